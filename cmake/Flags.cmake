@@ -1,0 +1,47 @@
+# Settings for every target of ours. They follow a parent project's flags on the command line, and so override them.
+# GLUE marks code with no hot loop, which is optimised less so that it builds sooner. FAST_MATH leaves CUDA's flags be.
+function(ordito_settings target)
+  set_target_properties(${target} PROPERTIES
+    CXX_STANDARD 20 CXX_STANDARD_REQUIRED ON CXX_EXTENSIONS OFF
+    CUDA_STANDARD 20 CUDA_STANDARD_REQUIRED ON CUDA_RUNTIME_LIBRARY Static
+    CXX_VISIBILITY_PRESET hidden CUDA_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON
+    INTERPROCEDURAL_OPTIMIZATION OFF)
+
+  # One IEEE rounding for each operation as written, with subnormals kept.
+  set(host -fno-fast-math -ffp-contract=off -fno-math-errno -Wall -Wextra)
+  set(device --fmad=false --ftz=false --prec-div=true --prec-sqrt=true)
+  if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION MATCHES "^12")
+    list(APPEND host -Wno-restrict)  # GCC 12 reports overlaps inside std::string that cannot happen.
+  endif()
+  if(ORDITO_WERROR)
+    list(APPEND host -Werror)
+    list(APPEND device --Werror=all-warnings)
+  endif()
+  list(JOIN host "," host_list)
+  target_compile_options(${target} PRIVATE
+    "$<$<COMPILE_LANGUAGE:CXX>:${host};-Wshadow>"
+    "$<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=${host_list}>")
+  if(NOT "FAST_MATH" IN_LIST ARGN)
+    target_compile_options(${target} PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:${device}>")
+  endif()
+
+  if("GLUE" IN_LIST ARGN)
+    target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O1>)
+  endif()
+
+  if(ORDITO_SANITIZE)
+    set(sanitize -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all)
+    target_compile_options(${target} PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:${sanitize};-D_GLIBCXX_ASSERTIONS>")
+    target_link_options(${target} PRIVATE ${sanitize})
+  endif()
+endfunction()
+
+# Compiles a text file into a target, as `extern const char* const ordito::embedded::<symbol>`.
+function(ordito_embed target symbol file)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
+  file(READ ${CMAKE_CURRENT_SOURCE_DIR}/${file} text)
+  set(source ${CMAKE_CURRENT_BINARY_DIR}/embedded/${symbol}.cpp)
+  file(CONFIGURE OUTPUT ${source} @ONLY CONTENT
+    "namespace ordito::embedded {\nextern const char* const @symbol@ = R\"embedded(@text@)embedded\";\n}\n")
+  target_sources(${target} PRIVATE ${source})
+endfunction()

@@ -1,0 +1,32 @@
+// The operations of <ordito/ordito.hpp> on device memory, with the same bits. No CUDA header is needed to include it.
+//
+// Every span and pointer refers to memory of the calling thread's current device. Work is queued on `stream`, and
+// results are ready when the stream reaches that point. A call waits for the stream only to validate its input (see
+// Options::validate) or to grow its scratch memory. In a build without CUDA every function throws Error.
+#pragma once
+
+#include <ordito/ordito.hpp>
+
+struct CUstream_st;
+
+namespace ordito::cuda {
+
+/// The same type as cudaStream_t.
+using Stream = CUstream_st*;
+
+ORDITO_API void volume(const Mesh& mesh, float* volume, Stream stream, const Options& options = {});
+ORDITO_API void area(const Mesh& mesh, float* area, Stream stream, const Options& options = {});
+ORDITO_API void vertex_areas(const Mesh& mesh, std::span<float> areas, Stream stream, const Options& options = {});
+ORDITO_API void normals(const Mesh& mesh, std::span<float> normals, Stream stream, const Options& options = {});
+ORDITO_API void sample(const Mesh& mesh, std::uint64_t seed, std::span<float> points, std::span<std::int32_t> faces,
+                       Stream stream, const Options& options = {});
+ORDITO_API void gradient(const Mesh& mesh, std::uint64_t seed, std::span<const float> upstream,
+                         std::span<float> gradient, Stream stream, const Options& options = {});
+ORDITO_API void sum(std::span<const float> values, float* sum, Stream stream, const Options& options = {});
+ORDITO_API void scatter(std::span<const float> values, std::span<const std::int32_t> index, std::span<float> sums,
+                        Stream stream, const Options& options = {});
+
+/// Frees the scratch memory that finished calls keep for the next one. Call it before cudaDeviceReset.
+ORDITO_API void release_scratch();
+
+}  // namespace ordito::cuda

@@ -1,0 +1,181 @@
+// The cpu back end: oneTBB over fixed blocks, which are combined in turn.
+#include <oneapi/tbb/task_arena.h>
+
+#include <fstream>
+#include <functional>
+#include <numeric>
+#include <utility>
+
+#include "arith/group_sums.hpp"
+#include "backends/cpu/cells.hpp"
+#include "backends/cpu/host_sums.hpp"
+#include "backends/device_on.hpp"
+
+namespace ordito::kernels {
+namespace {
+
+std::string processor_name() {
+  std::ifstream cpuinfo("/proc/cpuinfo");
+  for (std::string line; std::getline(cpuinfo, line);) {
+    const std::size_t colon = line.find(": ");
+    if (line.starts_with("model name") && colon != std::string::npos) return line.substr(colon + 2);
+  }
+  return "CPU";
+}
+
+std::size_t thread_count() { return static_cast<std::size_t>(tbb::this_task_arena::max_concurrency()); }
+
+class Cpu : public HostBackend {
+ public:
+  static DeviceInfo info() {
+    return {.id = "cpu",
+            .name = processor_name(),
+            .ordinary_repeats = true,
+            .details = {{"threads", std::to_string(thread_count())}, {"instruction_set", simd::instruction_set()}}};
+  }
+
+  template <class F, class T>
+  void scan(std::size_t count, const F& f, T* out) {
+    const std::span<T> offsets = scan_blocks(count, kBlock, f, out);
+    T sum{};
+    for (T& offset : offsets) sum += std::exchange(offset, sum);
+    add_offsets<T>(count, kBlock, offsets, out);
+  }
+
+  template <class F>
+  void sum(std::size_t count, const F& f, float* out, bool exact) {
+    if (!exact) {
+      *out = reduce_blocks<float>(count, kBlock, std::plus{}, [&](std::size_t begin, std::size_t end) {
+        return with_values(f, begin, end, simd::ordinary_sum);
+      });
+      return;
+    }
+    *out = reduce_blocks<FloatSum>(count, 8 * kBlock, MergeSums{}, [&](std::size_t begin, std::size_t end) {
+             FloatSum sum{};
+             for (std::size_t i = begin; i < end; i += kBlock) {
+               with_values(f, i, lesser(i + kBlock, end), [&](auto values) { simd::add_exactly(values, sum); });
+             }
+             return sum;
+           }).round();
+  }
+
+  void volume(const MeshView& mesh, float* out, bool exact) {
+    const std::size_t faces = mesh.face_count;
+    if (!exact) {
+      *out = reduce_blocks<float>(faces, kBlock, std::plus{}, std::bind_front(simd::ordinary_determinants, mesh)) / 6;
+      return;
+    }
+    // Short stretches, joined as a tree, keep the chains of additions short and so the bound tight.
+    constexpr std::size_t kStretch = 512;
+    const auto parts = map_blocks<VolumeEstimate>(faces, kBlock, [&](std::size_t begin, std::size_t end) {
+      VolumeEstimate block{};
+      for (std::size_t i = begin; i < end; i += kStretch) {
+        block = block + simd::estimate_determinants(mesh, i, lesser(i + kStretch, end));
+      }
+      return block;
+    });
+    if (join_as_tree(parts).decide((kStretch + 32) + kBlock / kStretch + 32, *out)) return;
+    *out = reduce_blocks<ProductSum>(faces, kBlock, MergeSums{}, [&](std::size_t begin, std::size_t end) {
+             ProductSum sum{};
+             simd::add_determinants(mesh, begin, end, sum);
+             return sum;
+           }).round<6>();
+  }
+
+  template <class F>
+  void scatter_add(std::size_t count, const F& f, std::size_t slots, float* out, bool exact) {
+    if (exact) {
+      scatter_into<ExactCells>(count, f, slots, out);
+    } else {
+      scatter_into<OrdinaryCells>(count, f, slots, out);
+    }
+  }
+
+ private:
+  static VolumeEstimate join_as_tree(std::span<const VolumeEstimate> parts) {
+    if (parts.size() <= 1) return parts.empty() ? VolumeEstimate{} : parts[0];
+    return join_as_tree(parts.first(parts.size() / 2)) + join_as_tree(parts.subspan(parts.size() / 2));
+  }
+
+  template <class F, class Add>
+  static void for_terms(const F& f, std::size_t begin, std::size_t end, const Add& add) {
+    for (std::size_t i = begin; i < end; ++i) {
+      const auto terms = f(i);
+      ORDITO_UNROLL
+      for (int k = 0; k < terms.kCount; ++k) add(terms.slot[k], terms.value[k]);
+    }
+  }
+
+  /// With few slots each block of items has its own copy of them. With many, each slot takes its terms in input order,
+  /// whether one thread or several do the work. The choice between the two does not depend on the thread count.
+  template <class Cells, class F>
+  void scatter_into(std::size_t count, const F& f, std::size_t slots, float* out) {
+    constexpr std::size_t kMostCopies = 64;
+    const std::size_t stride = divide_up(slots + 1, 16) * 16;  // Copies share no cache line.
+    std::size_t copies = lesser(kMostCopies, count / greater(kBlock, 4 * stride));
+    if (copies < 8) copies = 1;
+
+    Cells cells(*this, copies * stride);
+    if (copies == 1 && count > 8 * kBlock && thread_count() > 3) {
+      add_by_owner(count, f, cells);
+    } else if (count > 0) {
+      for_blocks(count, divide_up(count, copies), [&](std::size_t copy, std::size_t begin, std::size_t end) {
+        const std::size_t first = copy * stride;
+        for_terms(f, begin, end, [&](u32 slot, float x) { cells.add(first + slot, x); });
+      });
+    }
+    for_blocks(slots, kBlock / copies, [&](std::size_t, std::size_t begin, std::size_t end) {
+      for (std::size_t slot = begin; slot < end; ++slot) {
+        for (std::size_t copy = 1; copy < copies; ++copy) cells.merge(slot, copy * stride + slot);
+        out[slot] = cells.round(slot);
+      }
+    });
+    note_transient(cells.transient_bytes());
+  }
+
+  /// In rounds: threads sort blocks of terms by the owner of their slot, then each owner adds what it was sent.
+  template <class Cells, class F>
+  void add_by_owner(std::size_t count, const F& f, Cells& cells) {
+    struct Term {
+      u32 slot;
+      float value;
+    };
+    constexpr std::size_t kOwners = 64;
+    constexpr std::size_t kTermsPerItem = decltype(f(0))::kCount;
+    constexpr std::size_t kItems = 2 * kBlock / kTermsPerItem;
+    using Ends = std::array<u32, kOwners>;
+    const auto owner_of = [](u32 slot) { return (slot >> 10) % kOwners; };
+
+    const std::size_t blocks = 4 * thread_count();
+    auto* sorted = scratch<Term>(blocks * 2 * kBlock);
+    auto* ends = scratch<Ends>(blocks);
+    for (std::size_t first = 0; first < count; first += blocks * kItems) {
+      const std::size_t items = lesser(blocks * kItems, count - first);
+      for_blocks(items, kItems, [&](std::size_t block, std::size_t begin, std::size_t end) {
+        std::array<Term, 2 * kBlock> terms;
+        std::size_t size = 0;
+        Ends next{};
+        for_terms(f, first + begin, first + end, [&](u32 slot, float x) {
+          terms[size++] = {slot, x};
+          ++next[owner_of(slot)];
+        });
+        std::exclusive_scan(next.begin(), next.end(), next.begin(), u32{0});
+        for (std::size_t i = 0; i < size; ++i) sorted[block * 2 * kBlock + next[owner_of(terms[i].slot)]++] = terms[i];
+        ends[block] = next;
+      });
+      for_blocks(kOwners, 1, [&](std::size_t owner, std::size_t, std::size_t) {
+        for (std::size_t block = 0; block < divide_up(items, kItems); ++block) {
+          const Term* terms = sorted + block * 2 * kBlock;
+          const u32 end = ends[block][owner];
+          for (u32 i = owner == 0 ? 0 : ends[block][owner - 1]; i < end; ++i) cells.add(terms[i].slot, terms[i].value);
+        }
+      });
+    }
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<Device> open_cpu() { return std::make_unique<DeviceOn<Cpu>>(); }
+
+}  // namespace ordito::kernels

@@ -1,0 +1,32 @@
+// Sums of one block of items, shared by the cpu and sim back ends.
+#pragma once
+
+#include <array>
+
+#include "backends/cpu/simd.hpp"
+#include "backends/host.hpp"
+#include "job.hpp"
+
+namespace ordito::kernels {
+
+/// Calls `use` with the values `f(begin)` to `f(end - 1)`, of which there are at most a block.
+template <class F, class Use>
+auto with_values(const F& f, std::size_t begin, std::size_t end, const Use& use) {
+  if constexpr (std::is_same_v<F, Stored>) {
+    return use(std::span(f.values + begin, end - begin));
+  } else {
+    std::array<float, HostBackend::kBlock> values;
+    for (std::size_t i = begin; i < end; ++i) values[i - begin] = f(i);
+    return use(std::span<const float>(values.data(), end - begin));
+  }
+}
+
+struct MergeSums {
+  template <class Sum>
+  Sum operator()(Sum a, const Sum& b) const {
+    a.merge(b);
+    return a;
+  }
+};
+
+}  // namespace ordito::kernels

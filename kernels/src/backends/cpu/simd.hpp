@@ -1,0 +1,23 @@
+// The CPU's inner loops, compiled by Highway for several instruction sets and chosen at run time.
+// No result depends on the choice: ordinary sums keep a fixed number of lanes, and the others are exact or bounded.
+#pragma once
+
+#include <span>
+
+#include "arith/determinant.hpp"
+#include "arith/wide_sum.hpp"
+
+namespace ordito::kernels::simd {
+
+[[nodiscard]] const char* instruction_set();
+
+[[nodiscard]] float ordinary_sum(std::span<const float> values);
+void add_exactly(std::span<const float> values, FloatSum& sum);
+
+// These three add the determinants of the faces in [begin, end).
+[[nodiscard]] float ordinary_determinants(const MeshView& mesh, std::size_t begin, std::size_t end);
+/// A term passes through fewer than end - begin + 32 additions.
+[[nodiscard]] VolumeEstimate estimate_determinants(const MeshView& mesh, std::size_t begin, std::size_t end);
+void add_determinants(const MeshView& mesh, std::size_t begin, std::size_t end, ProductSum& sum);
+
+}  // namespace ordito::kernels::simd

@@ -1,0 +1,217 @@
+// The cuda back end: chooses a kernel and a launch shape for each primitive.
+#pragma once
+
+#include <thrust/iterator/counting_iterator.h>
+#include <thrust/iterator/transform_iterator.h>
+
+#include <cub/device/device_scan.cuh>
+#include <map>
+#include <variant>
+
+#include "backends/cuda/runtime.cuh"
+#include "backends/cuda/scatter.cuh"
+#include "backends/cuda/volume.cuh"
+#include "backends/scratch.hpp"
+
+namespace ordito::kernels::gpu {
+
+class Backend {
+ public:
+  /// The device must be the current one.
+  explicit Backend(int ordinal) : ordinal_(ordinal) {
+    check(cudaGetDeviceProperties(&properties_, ordinal), "reading the device's properties");
+  }
+
+  void use_stream(cudaStream_t stream) { stream_ = stream; }
+
+  [[nodiscard]] DeviceInfo info() const {
+    int driver = 0;
+    check(cudaDriverGetVersion(&driver), "reading the driver's version");
+    const auto version = [](int major, int minor) { return std::to_string(major) + "." + std::to_string(minor); };
+    return {.id = "cuda:" + std::to_string(ordinal_),
+            .name = properties_.name,
+            .details = {{"compute_capability", version(properties_.major, properties_.minor)},
+                        {"multiprocessors", std::to_string(properties_.multiProcessorCount)},
+                        {"memory", std::to_string(properties_.totalGlobalMem >> 20) + " MiB"},
+                        {"cuda_driver", version(driver / 1000, driver % 1000 / 10)},
+                        {"cuda_runtime", version(CUDART_VERSION / 1000, CUDART_VERSION % 1000 / 10)}}};
+  }
+
+  std::monostate enter() {
+    select();
+    scratch_.rewind();
+    clean_.rewind();
+    return {};
+  }
+
+  Memory allocate(std::size_t bytes) const {
+    select();
+    return gpu::allocate(bytes);
+  }
+
+  Memory upload(std::span<const std::byte> bytes) const {
+    Memory memory = allocate(bytes.size());
+    copy(memory.get(), bytes.data(), bytes.size());
+    return memory;
+  }
+
+  void download(const void* from, std::span<std::byte> to) const {
+    select();
+    copy(to.data(), from, to.size());
+  }
+
+  template <class T>
+  T* scratch(std::size_t count) {
+    return static_cast<T*>(scratch_.take(count * sizeof(T), gpu::allocate));
+  }
+
+  [[nodiscard]] std::size_t scratch_bytes() const { return scratch_.bytes() + clean_.bytes(); }
+
+  void release_scratch() {
+    scratch_ = {};
+    clean_ = {};
+  }
+
+  template <class Work>
+  double time(const Work& work) {
+    return stopwatch_.seconds(stream_, work);
+  }
+
+  template <class F>
+  void for_each(std::size_t count, const F& f) {
+    if (count > 0) launch(for_each_kernel<F>, {divide_up(count, kThreads), kThreads}, count, f);
+  }
+
+  template <class F, class Join, class T>
+  void reduce(std::size_t count, const F& f, Join join, T* out) {
+    const auto kernel = reduce_kernel<F, Join, T>;
+    const Grid grid = resident(kernel, kThreads, count);
+    launch(kernel, grid, count, f, join, scratch<T>(grid.blocks), clean<unsigned>(1), out);
+  }
+
+  template <class F, class T>
+  void scan(std::size_t count, const F& f, T* out) {
+    const auto items = thrust::make_transform_iterator(thrust::counting_iterator<u32>(0), f);
+    const auto size = static_cast<int>(count);
+    std::size_t bytes = 0;
+    check(cub::DeviceScan::InclusiveSum(nullptr, bytes, items, out, size, stream_), "sizing a scan");
+    check(cub::DeviceScan::InclusiveSum(scratch<std::byte>(bytes), bytes, items, out, size, stream_), "scanning");
+  }
+
+  template <class F>
+  void sum(std::size_t count, const F& f, float* out, bool exact) {
+    if (!exact) return ordinary_sum(count, f, 1, out);
+    const auto kernel = exact_sum_kernel<F>;
+    launch(kernel, resident(kernel, kWideThreads, divide_up(count, kUnroll<F>)), count, f, clean<FloatSum>(1),
+           clean<unsigned>(1), out);
+  }
+
+  void volume(const MeshView& mesh, float* out, bool exact) {
+    if (!exact) return ordinary_sum(mesh.face_count, OrdinaryDeterminant{mesh}, 1.0F / 6, out);
+    Grid grid = resident(exact_volume_kernel, kVolumeThreads, divide_up(mesh.face_count, kVolumeUnroll));
+    grid.cooperative = true;
+    launch(exact_volume_kernel, grid, mesh, scratch<VolumeEstimate>(grid.blocks), clean<ProductSum>(1),
+           clean<unsigned>(1), out);
+  }
+
+  template <class F>
+  void scatter_add(std::size_t count, const F& f, std::size_t slots, float* out, bool exact) {
+    if (slots == 0) return;
+    const std::size_t shared_bytes = slots * SharedSlot::kWords * sizeof(i32);
+    if (!exact || count == 0) {
+      zero(out, slots * sizeof(float));
+      for_each(count, AddAtomically<F>{f, out});
+    } else if (shared_bytes <= properties_.sharedMemPerBlockOptin) {
+      const auto kernel = few_groups_kernel<F>;
+      launch(kernel, resident(kernel, kScatterThreads, divide_up(count, kScatterUnroll<F>), shared_bytes), count, f,
+             static_cast<u32>(slots), clean<FloatSum>(slots), clean<unsigned>(1), out);
+    } else {
+      scatter_many(count, f, slots, out);
+    }
+  }
+
+ private:
+  struct Grid {
+    std::size_t blocks;
+    unsigned threads;
+    std::size_t shared_bytes = 0;
+    bool cooperative = false;
+  };
+
+  void select() const { check(cudaSetDevice(ordinal_), "selecting the device"); }
+
+  void copy(void* to, const void* from, std::size_t bytes) const {
+    check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream_), "copying");
+    check(cudaStreamSynchronize(stream_), "waiting for a copy");
+  }
+
+  void zero(void* memory, std::size_t bytes) const { check(cudaMemsetAsync(memory, 0, bytes, stream_), "clearing"); }
+
+  /// Scratch that is all zero. Every kernel leaves it so, which saves each run a launch to clear it.
+  template <class T>
+  T* clean(std::size_t count) {
+    return static_cast<T*>(clean_.take(count * sizeof(T), [&](std::size_t bytes) {
+      Memory memory = gpu::allocate(bytes);
+      zero(memory.get(), bytes);
+      return memory;
+    }));
+  }
+
+  /// Enough blocks for a thread an item, but no more than the device runs at once.
+  template <class Kernel>
+  Grid resident(Kernel* kernel, unsigned threads, std::size_t items, std::size_t shared_bytes = 0) {
+    int& each = blocks_each_[{reinterpret_cast<void*>(kernel), shared_bytes}];
+    if (each == 0) {
+      if (shared_bytes > 0) {
+        check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                                   static_cast<int>(properties_.sharedMemPerBlockOptin)),
+              "reserving shared memory");
+      }
+      check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&each, kernel, threads, shared_bytes), "sizing a launch");
+    }
+    const auto most = static_cast<std::size_t>(each * properties_.multiProcessorCount);
+    return {greater<std::size_t>(lesser(most, divide_up(items, threads)), 1), threads, shared_bytes};
+  }
+
+  template <class... Parameters, class... Arguments>
+  void launch(void (*kernel)(Parameters...), const Grid& grid, const Arguments&... arguments) const {
+    cudaLaunchAttribute cooperative{};
+    cooperative.id = cudaLaunchAttributeCooperative;
+    cooperative.val.cooperative = 1;
+    const cudaLaunchConfig_t config{
+        static_cast<unsigned>(grid.blocks), grid.threads, grid.shared_bytes, stream_, &cooperative, grid.cooperative};
+    check(cudaLaunchKernelEx(&config, kernel, arguments...), "launching a kernel");
+  }
+
+  template <class F>
+  void ordinary_sum(std::size_t count, const F& f, float factor, float* out) {
+    const auto kernel = ordinary_sum_kernel<F>;
+    const Grid grid = resident(kernel, kThreads, divide_up(count, kUnroll<F>));
+    zero(out, sizeof(float));
+    launch(kernel, grid, count, f, factor, out);
+  }
+
+  /// A slot takes 97 bytes of scratch, so very many are summed in batches, each with its own pass over the items.
+  template <class F>
+  void scatter_many(std::size_t count, const F& f, std::size_t slots, float* out) {
+    const std::size_t batch = divide_up(slots, divide_up(slots, properties_.totalGlobalMem / 2048));
+    const GroupMemory memory{clean<Word>(batch), clean<FloatSum>(batch), clean<std::uint8_t>(batch)};
+    const auto kernel = many_groups_kernel<F>;
+    Grid grid = resident(kernel, kScatterThreads, greater(count, batch));
+    grid.cooperative = true;
+    for (std::size_t first = 0; first < slots; first += batch) {
+      launch(kernel, grid, count, f, static_cast<u32>(first), static_cast<u32>(lesser(batch, slots - first)), memory,
+             out);
+    }
+  }
+
+  int ordinal_;
+  cudaDeviceProp properties_{};
+  cudaStream_t stream_ = nullptr;
+  Stopwatch stopwatch_;
+  Scratch scratch_;
+  Scratch clean_;
+  std::map<std::pair<void*, std::size_t>, int> blocks_each_;
+};
+
+}  // namespace ordito::kernels::gpu

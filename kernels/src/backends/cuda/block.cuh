@@ -1,0 +1,115 @@
+// What the threads of one block do together.
+#pragma once
+
+#include <cub/block/block_reduce.cuh>
+
+#include "arith/wide_sum.hpp"
+
+namespace ordito::kernels::gpu {
+
+constexpr int kWarp = 32;
+constexpr unsigned kAllLanes = 0xffffffffU;
+
+__device__ __forceinline__ std::size_t thread_in_grid() { return std::size_t{blockIdx.x} * blockDim.x + threadIdx.x; }
+__device__ __forceinline__ std::size_t threads_in_grid() { return std::size_t{gridDim.x} * blockDim.x; }
+
+/// Calls `use(f(i))` for this thread's share of the items, with `Unroll` loads in flight.
+template <int Threads, int Unroll, class F, class Use>
+__device__ __forceinline__ void for_my_items(std::size_t count, const F& f, Use&& use) {
+  constexpr std::size_t kTile = Threads * Unroll;
+  std::size_t i = blockIdx.x * kTile + threadIdx.x;
+  for (; i + (kTile - Threads) < count; i += gridDim.x * kTile) {
+    decltype(f(i)) items[Unroll];
+#pragma unroll
+    for (int k = 0; k < Unroll; ++k) items[k] = f(i + k * Threads);
+#pragma unroll
+    for (int k = 0; k < Unroll; ++k) use(items[k]);
+  }
+  if constexpr (Unroll > 1) {
+#pragma unroll 1
+    for (; i < count; i += Threads) use(f(i));
+  }
+}
+
+/// Joins one value from each thread, and gives the result to all of them.
+template <int Threads, class T, class Join>
+__device__ __forceinline__ T join_block(T mine, Join join) {
+  using Reduce = cub::BlockReduce<T, Threads>;
+  __shared__ typename Reduce::TempStorage storage;
+  __shared__ T result;
+  const T total = Reduce(storage).Reduce(mine, join);
+  if (threadIdx.x == 0) result = total;
+  __syncthreads();
+  return result;
+}
+
+/// Joins one value from each block of the grid.
+template <int Threads, class T, class Join>
+__device__ __forceinline__ T join_parts(const T* parts, Join join) {
+  T total{};
+  for (unsigned i = threadIdx.x; i < gridDim.x; i += Threads) total = join(total, parts[i]);
+  return join_block<Threads>(total, join);
+}
+
+/// True in the block that finishes last, which then sees what the others wrote. Leaves `*finished` zero again.
+__device__ __forceinline__ bool is_last_block(unsigned* finished) {
+  __syncthreads();
+  bool last = false;
+  if (threadIdx.x == 0) {
+    __threadfence();
+    last = atomicInc(finished, gridDim.x - 1) == gridDim.x - 1;
+    __threadfence();
+  }
+  return __syncthreads_or(last) != 0;
+}
+
+/// An exact sum in shared memory, with a copy for each lane so that a warp's additions never collide.
+template <class Sum>
+struct BlockSum {
+  using Lane = NarrowSum<Sum, kWarp>;
+
+  i32 words[Lane::kWords * kWarp];
+
+  /// The block must synchronise before it adds.
+  __device__ __forceinline__ void clear() {
+    for (unsigned i = threadIdx.x; i < Lane::kWords * kWarp; i += blockDim.x) words[i] = 0;
+  }
+
+  __device__ __forceinline__ Lane mine() { return {words + threadIdx.x % kWarp}; }
+
+  __device__ __forceinline__ void flush(Sum& total) {
+    __syncthreads();
+    const unsigned k = threadIdx.x;
+    if (k >= Lane::kWords) return;
+    i64 sum = 0;
+    i32 marks = 0;
+    for (unsigned lane = 0; lane < kWarp; ++lane) {
+      const i32 word = words[k * kWarp + (lane + k) % kWarp];
+      sum += word;
+      marks |= word;
+    }
+    if (k < Sum::kLimbs && sum != 0) fetch_add(&total.limb[k], sum);
+    if (k == Sum::kLimbs && marks != 0) set_bits(&total.specials, marks);
+  }
+};
+
+/// A lane of a BlockSum, for a hot loop that rarely adds to it: the addition stays out of line.
+template <class Sum>
+struct RareAdder {
+  typename BlockSum<Sum>::Lane lane;
+
+  __device__ __forceinline__ void add(double x) const { add_to(lane, x); }
+
+ private:
+  static __device__ __noinline__ void add_to(typename BlockSum<Sum>::Lane lane, double x) { lane.add(x); }
+};
+
+/// Rounds a sum in global memory, and leaves it zero for the next run.
+template <u32 Divisor = 1, class Sum>
+__device__ __forceinline__ float take_sum(Sum& total) {
+  const Sum sum = total;
+  total = {};
+  return sum.template round<Divisor>();
+}
+
+}  // namespace ordito::kernels::gpu

@@ -1,0 +1,65 @@
+// The inputs and outputs of one run of an operation. Pointers refer to the memory of the device that runs it.
+#pragma once
+
+#include "arith/triangle.hpp"
+
+namespace ordito::kernels {
+
+/// Sizes past these are refused. They keep every sum's slot in 32 bits and every count of terms under 2^31.
+constexpr std::size_t kMaxMeshElements = 700'000'000;
+constexpr std::size_t kMaxSamples = 700'000'000;
+constexpr std::size_t kMaxValues = 2'000'000'000;
+
+/// `rows` rows of `columns` values, and the group of each row.
+struct ArrayView {
+  const float* values = nullptr;
+  const i32* index = nullptr;
+  std::size_t rows = 0;
+  std::size_t columns = 1;
+  std::size_t groups = 0;
+};
+
+/// Values that lie in memory. Back ends load them as vectors.
+struct Stored {
+  const float* values;
+
+  ORDITO_HD float operator()(std::size_t i) const { return values[i]; }
+};
+
+struct Job {
+  bool on_arrays = false;
+  MeshView mesh;
+  ArrayView arrays;
+  u64 seed = 0;
+  std::size_t samples = 0;
+  const float* upstream = nullptr;  ///< For `gradient`. Null stands for the samples' own positions.
+  bool exact = true;
+
+  float* out = nullptr;
+  i32* out_faces = nullptr;  ///< For `sample`; may be null.
+};
+
+struct Shape {
+  std::size_t rows = 1;
+  std::size_t columns = 1;
+
+  [[nodiscard]] std::size_t size() const { return rows * columns; }
+};
+
+/// What the rest of the program knows of an operation.
+struct Operation {
+  const char* name;
+  const char* summary;
+  const char* rows;  ///< What a row of the output is, in the plural; empty for a single number.
+  Shape (*shape)(const Job&);
+  bool on_mesh = true;
+  bool on_arrays = false;
+  bool draws_samples = false;  ///< It uses the seed, and its result depends on the order of the faces.
+  bool gives_points = false;   ///< Its rows are surface points, each with a face.
+  bool needs_closed_mesh = false;
+  bool by_default = false;  ///< `audit` runs it when --ops is not given.
+
+  [[nodiscard]] constexpr bool is_scalar() const { return *rows == '\0'; }
+};
+
+}  // namespace ordito::kernels

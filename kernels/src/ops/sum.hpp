@@ -1,0 +1,21 @@
+#pragma once
+
+#include "job.hpp"
+
+namespace ordito::kernels {
+
+struct Sum {
+  static constexpr Operation kInfo{.name = "sum",
+                                   .summary = "Sum of all the values of an array",
+                                   .rows = "",
+                                   .shape = [](const Job&) { return Shape{}; },
+                                   .on_mesh = false,
+                                   .on_arrays = true};
+
+  template <class Real, class Backend>
+  static void run(Backend& backend, const Job& job) {
+    backend.sum(job.arrays.rows * job.arrays.columns, Stored{job.arrays.values}, job.out, job.exact);
+  }
+};
+
+}  // namespace ordito::kernels
