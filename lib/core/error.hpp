@@ -1,0 +1,29 @@
+#pragma once
+
+#include <fmt/core.h>
+
+#include <ordito/ordito.hpp>
+#include <string>
+#include <utility>
+
+namespace ordito {
+
+/// Throws an Error, which the command prints before it exits with 2.
+template <class... Arguments>
+[[noreturn]] void fail(fmt::format_string<Arguments...> message, Arguments&&... arguments) {
+  throw Error(fmt::format(message, std::forward<Arguments>(arguments)...));
+}
+
+/// Runs `work`, and puts `place` before the message of any Error from it.
+template <class Work>
+auto at_place(const std::string& place, const Work& work) {
+  try {
+    return work();
+  } catch (const Error& error) {
+    fail("{}: {}", place, error.what());
+  } catch (const std::bad_alloc&) {
+    fail("{}: out of memory", place);
+  }
+}
+
+}  // namespace ordito

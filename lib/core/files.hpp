@@ -1,0 +1,66 @@
+// Reading whole files, and writing them whole or not at all.
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <iosfwd>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace ordito {
+
+namespace fs = std::filesystem;
+
+/// The contents of a file, mapped if it is a regular one. Errors give the cause, and leave naming the file to callers.
+class Bytes {
+ public:
+  explicit Bytes(const fs::path& path);
+  static Bytes owning(std::string contents);
+
+  [[nodiscard]] std::string_view view() const { return view_; }
+
+  /// Lets the system take back the memory under a part that has been read. It stays readable.
+  void release(const char* begin, const char* end) const;
+
+ private:
+  Bytes() = default;
+
+  std::shared_ptr<const void> owner_;
+  std::string_view view_;
+  bool mapped_ = false;
+};
+
+/// The digest of a file's contents.
+[[nodiscard]] std::string file_digest(const fs::path& path);
+
+/// Throws unless `write_file` could write there.
+void check_writable(const fs::path& path);
+
+/// Writes beside `path` and renames, so that a failure or an interrupt leaves what was there. A link is followed, and
+/// an existing file keeps its permissions.
+void write_file(const fs::path& path, const std::function<void(std::ostream&)>& write);
+void write_file(const fs::path& path, std::string_view contents);
+
+/// Makes a folder whose name starts with `prefix` and is new.
+[[nodiscard]] fs::path make_unique_folder(const fs::path& prefix);
+
+/// A new folder, removed with all that it holds.
+class TemporaryFolder {
+ public:
+  TemporaryFolder();
+  ~TemporaryFolder();
+  TemporaryFolder(const TemporaryFolder&) = delete;
+  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
+
+  [[nodiscard]] const fs::path& path() const { return path_; }
+
+ private:
+  fs::path path_;
+};
+
+/// The files under a folder, at any depth and relative to it, sorted. Links to folders are listed, not entered.
+[[nodiscard]] std::vector<fs::path> files_under(const fs::path& folder);
+
+}  // namespace ordito

@@ -1,0 +1,116 @@
+// What a mesh file holds, before anything is asked of it.
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <limits>
+#include <map>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace ordito {
+
+/// Stands for a value that a row does not have.
+constexpr double kAbsent = std::numeric_limits<double>::quiet_NaN();
+
+/// How a column's numbers were stored, which decides how they are compared.
+enum class Precision { integer, float32, float64, decimal, label };
+
+struct Column {
+  std::string name;
+  Precision precision;
+  std::vector<double> values;
+};
+
+class Table {
+ public:
+  std::size_t rows = 0;
+  std::deque<Column> columns;  ///< A deque, so that adding one leaves references to the others valid.
+
+  [[nodiscard]] const Column* find(const std::string& name) const;
+  /// The column of that name, which is added if it is new.
+  Column& column(const std::string& name, Precision precision);
+  /// Sets one value; rows before it that have none become absent.
+  void set(const std::string& name, Precision precision, std::size_t row, double value);
+  /// Fixes the number of rows, and fills the columns up to it with absent values.
+  void finish(std::size_t count);
+  void remove(const std::string& name);
+
+ private:
+  std::map<std::string, std::size_t> places_;
+};
+
+/// Faces with any number of corners.
+class Polygons {
+ public:
+  std::vector<std::int32_t> corners;
+
+  /// Ends the face whose corners were just added.
+  void end_face() {
+    if (ends_.empty() && corners.size() == 3 * (count_ + 1)) {
+      ++count_;
+    } else {
+      end_face_at(corners.size());
+    }
+  }
+  /// Takes `corners` as triangles.
+  void set_triangles(std::vector<std::int32_t> triangles);
+  void append(const Polygons& other);
+
+  [[nodiscard]] std::size_t size() const { return count_; }
+  [[nodiscard]] bool all_triangles() const { return ends_.empty(); }
+  [[nodiscard]] std::size_t start(std::size_t face) const {
+    return ends_.empty() || face == 0 ? 3 * face : ends_[face - 1];
+  }
+  [[nodiscard]] std::span<const std::int32_t> operator[](std::size_t face) const {
+    return {corners.data() + start(face), start(face + 1) - start(face)};
+  }
+  bool operator==(const Polygons&) const = default;
+
+ private:
+  void end_face_at(std::size_t end);
+
+  std::size_t count_ = 0;
+  std::vector<std::uint32_t> ends_;  ///< Empty while every face is a triangle.
+};
+
+/// Values that float32 could not hold as they were stored.
+struct Rounding {
+  std::uint64_t count = 0;
+  double largest = 0;
+
+  float round(double x);
+};
+
+struct Model {
+  std::string format;
+  std::vector<float> positions;  ///< Read for the operations. Empty when details are read.
+  Polygons faces;
+  Rounding rounding;
+  std::vector<std::string> warnings;
+
+  // The details that `diff` reads, at the precision of the file.
+  Table vertex_data;  ///< x, y and z come first.
+  Table face_data;
+  Table corner_data;
+  std::map<std::string, Table> other_data;   ///< Rows in any order, such as line segments.
+  std::map<std::string, std::string> facts;  ///< Whatever else is neither geometry nor metadata, by a name for it.
+  std::string storage_order;                 ///< A digest of orders that the tables above do not show.
+  bool unindexed = false;                    ///< The format has corners but no vertices, as STL.
+  bool triangles_only = false;               ///< The format cannot hold polygons.
+};
+
+/// What the operations work on.
+struct TriangleMesh {
+  std::vector<float> vertices;
+  std::vector<std::int32_t> faces;
+
+  [[nodiscard]] std::size_t vertex_count() const { return vertices.size() / 3; }
+  [[nodiscard]] std::size_t face_count() const { return faces.size() / 3; }
+};
+
+/// The x, y and z of a model's details, for splitting and drawing its faces. What is not finite in float32 is 0.
+[[nodiscard]] std::vector<float> rounded_positions(const Table& vertex_data);
+
+}  // namespace ordito

@@ -1,0 +1,134 @@
+#include "core/text.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <numeric>
+
+#include "core/error.hpp"
+
+namespace ordito {
+namespace {
+
+constexpr std::string_view kSpaces = " \t\r\n\f\v";
+
+std::size_t edit_distance(std::string_view a, std::string_view b) {
+  std::vector<std::size_t> row(b.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (const char letter : a) {
+    std::size_t diagonal = row[0]++;
+    for (std::size_t j = 1; j <= b.size(); ++j) {
+      const std::size_t replace = diagonal + (letter == b[j - 1] ? 0 : 1);
+      diagonal = std::exchange(row[j], std::min({replace, row[j] + 1, row[j - 1] + 1}));
+    }
+  }
+  return row.back();
+}
+
+std::string shell_word(const std::string& word) {
+  constexpr std::string_view kPlain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=.,:/@%";
+  if (!word.empty() && word.find_first_not_of(kPlain) == std::string::npos) return word;
+  std::string quoted = "'";
+  for (const char c : word) quoted += c == '\'' ? std::string("'\\''") : std::string(1, c);
+  return quoted + "'";
+}
+
+}  // namespace
+
+std::string lower_case(std::string_view text) {
+  std::string lower(text);
+  for (char& c : lower) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
+  return lower;
+}
+
+std::string_view trimmed(std::string_view text) {
+  const std::size_t first = text.find_first_not_of(kSpaces);
+  if (first == std::string_view::npos) return text.substr(text.size());
+  return text.substr(first, text.find_last_not_of(kSpaces) - first + 1);
+}
+
+std::string_view without_bom(std::string_view text) { return text.starts_with("\xEF\xBB\xBF") ? text.substr(3) : text; }
+
+std::string joined(std::span<const std::string> parts, std::string_view separator) {
+  return fmt::to_string(fmt::join(parts, separator));
+}
+
+std::vector<std::string_view> split_lines(std::string_view text) {
+  std::vector<std::string_view> lines;
+  std::size_t start = 0;
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    const bool last = i + 1 == text.size();
+    if (last || text[i] == '\n' || (text[i] == '\r' && text[i + 1] != '\n')) {
+      lines.push_back(text.substr(start, i + 1 - start));
+      start = i + 1;
+    }
+  }
+  return lines;
+}
+
+std::string printable(std::string_view text) {
+  std::string shown;
+  for (const char c : text) {
+    const auto byte = static_cast<unsigned char>(c);
+    shown += byte < 0x20 || byte == 0x7f ? fmt::format("\\x{:02x}", byte) : std::string(1, c);
+  }
+  return shown;
+}
+
+std::string excerpt(std::string_view text, std::size_t most) {
+  return "'" + printable(text.substr(0, most)) + (text.size() > most ? "...'" : "'");
+}
+
+std::string with_commas(std::uint64_t count) {
+  return count < 1000 ? std::to_string(count) : fmt::format("{},{:03}", with_commas(count / 1000), count % 1000);
+}
+
+std::string counted(std::uint64_t count, std::string_view singular, std::string_view plural) {
+  if (count != 1 && !plural.empty()) return fmt::format("{} {}", with_commas(count), plural);
+  return fmt::format("{} {}{}", with_commas(count), singular, count == 1 ? "" : "s");
+}
+
+std::string shell_line(std::span<const std::string> words) {
+  std::vector<std::string> quoted;
+  std::transform(words.begin(), words.end(), std::back_inserter(quoted), shell_word);
+  return joined(quoted, " ");
+}
+
+std::vector<std::string> shell_words(std::string_view line) {
+  std::vector<std::string> words;
+  bool in_word = false;
+  char quote = 0;
+  for (std::size_t i = 0; i < line.size(); ++i) {
+    const char c = line[i];
+    if (quote == 0 && kSpaces.find(c) != std::string_view::npos) {
+      in_word = false;
+      continue;
+    }
+    if (!std::exchange(in_word, true)) words.emplace_back();
+    const char next = i + 1 < line.size() ? line[i + 1] : '\0';
+    if (c == '\\' && next != 0 && (quote == 0 || (quote == '"' && (next == '"' || next == '\\')))) {
+      words.back() += line[++i];
+    } else if (quote == 0 && (c == '"' || c == '\'')) {
+      quote = c;
+    } else if (c == quote) {
+      quote = 0;
+    } else {
+      words.back() += c;
+    }
+  }
+  if (quote != 0) fail("a {} is not closed", quote);
+  return words;
+}
+
+std::string nearest_word(std::string_view word, std::span<const std::string> candidates) {
+  const std::string lower = lower_case(word.substr(0, 200));
+  // A key that lacks only its section, as "count" for "sample.count", is one step from it.
+  const auto distance = [&](const std::string& candidate) {
+    return std::min(edit_distance(lower, candidate),
+                    1 + edit_distance(lower, std::string_view(candidate).substr(candidate.rfind('.') + 1)));
+  };
+  return *std::min_element(candidates.begin(), candidates.end(),
+                           [&](const std::string& a, const std::string& b) { return distance(a) < distance(b); });
+}
+
+}  // namespace ordito

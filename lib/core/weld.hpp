@@ -1,0 +1,52 @@
+#pragma once
+
+#include <array>
+#include <bit>
+#include <cstdint>
+#include <vector>
+
+#include "arith/random.hpp"
+
+namespace ordito {
+
+/// Numbers positions in the order in which they are first seen. Equal positions, -0 and +0 too, get the same number.
+class Welder {
+ public:
+  using Position = std::array<float, 3>;
+
+  std::int32_t add(const Position& p) {
+    if (2 * (positions_.size() / 3 + 1) > slots_.size()) grow();
+    std::int32_t& slot = find(p);
+    if (slot < 0) {
+      slot = static_cast<std::int32_t>(positions_.size() / 3);
+      positions_.insert(positions_.end(), p.begin(), p.end());
+    }
+    return slot;
+  }
+
+  [[nodiscard]] std::vector<float> take_positions() { return std::move(positions_); }
+
+ private:
+  [[nodiscard]] Position at(std::size_t i) const {
+    return {positions_[3 * i], positions_[3 * i + 1], positions_[3 * i + 2]};
+  }
+
+  std::int32_t& find(const Position& p) {
+    std::uint64_t hash = 0;
+    for (const float x : p) hash = kernels::mix(hash + std::bit_cast<std::uint32_t>(x + 0.0F));
+    for (;; ++hash) {
+      std::int32_t& slot = slots_[hash & (slots_.size() - 1)];
+      if (slot < 0 || at(static_cast<std::size_t>(slot)) == p) return slot;
+    }
+  }
+
+  void grow() {
+    slots_.assign(slots_.empty() ? 64 : 2 * slots_.size(), -1);
+    for (std::size_t i = 0; i < positions_.size() / 3; ++i) find(at(i)) = static_cast<std::int32_t>(i);
+  }
+
+  std::vector<float> positions_;
+  std::vector<std::int32_t> slots_;
+};
+
+}  // namespace ordito
