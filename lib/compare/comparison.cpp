@@ -1,0 +1,55 @@
+#include "compare/comparison.hpp"
+
+#include <algorithm>
+#include <array>
+
+namespace ordito::compare {
+
+const char* name_of(Kind kind) {
+  constexpr std::array kNames{"identical", "metadata", "reordered", "noise", "reordered+noise", "changed"};
+  return kNames[static_cast<std::size_t>(kind)];
+}
+
+Kind graver(Kind a, Kind b) {
+  if (std::min(a, b) == Kind::reordered && std::max(a, b) == Kind::noise) return Kind::reordered_noise;
+  return std::max(a, b);
+}
+
+void Spread::add(const Spread& later) {
+  compared += later.compared;
+  differing += later.differing;
+  beyond += later.beyond;
+  unbridgeable += later.unbridgeable;
+  absolute = std::max(absolute, later.absolute);
+  relative = std::max(relative, later.relative);
+  ulps = std::max(ulps, later.ulps);
+  if (first.empty()) first = later.first;
+  if (first_beyond.empty()) first_beyond = later.first_beyond;
+}
+
+void Comparison::reorder(const std::string& place) {
+  reordered = true;
+  if (first.empty()) first = place;
+}
+
+void Comparison::restructure(const std::string& note) {
+  if (!restructured) first = note;
+  if (restructured) notes.push_back(note);
+  restructured = true;
+}
+
+void Comparison::count(const std::string& name, std::uint64_t number) {
+  if (number > 0) counts[name] += number;
+}
+
+void Comparison::conclude() {
+  if (!restructured && spread.beyond > 0) {
+    if (reordered) notes.push_back("the order differs too: " + first);
+    first = spread.first_beyond;
+  }
+  if (first.empty()) first = spread.first;
+  kind = graver(reordered ? Kind::reordered : Kind::metadata, spread.differing > 0 ? Kind::noise : Kind::metadata);
+  if (restructured || spread.beyond > 0) kind = Kind::changed;
+}
+
+}  // namespace ordito::compare

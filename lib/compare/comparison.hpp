@@ -1,0 +1,68 @@
+// The answer to "how do these two differ?".
+#pragma once
+
+#include <algorithm>
+#include <optional>
+#include <string_view>
+
+#include "core/model.hpp"
+
+namespace ordito::compare {
+
+/// From the mildest to the gravest.
+enum class Kind { identical, metadata, reordered, noise, reordered_noise, changed };
+
+[[nodiscard]] const char* name_of(Kind kind);
+/// The graver of two, where reordering and noise together are graver than either.
+[[nodiscard]] Kind graver(Kind a, Kind b);
+
+/// A value passes if any limit that is given holds. With none given, 1e-5 of the data's scale applies.
+struct Tolerance {
+  std::optional<double> absolute;
+  std::optional<double> relative;  ///< Of the larger of the two values.
+  std::optional<std::uint64_t> ulps;
+};
+
+/// The size of the differences between paired values.
+struct Spread {
+  std::uint64_t compared = 0;
+  std::uint64_t differing = 0;
+  std::uint64_t beyond = 0;        ///< Outside the tolerance.
+  std::uint64_t unbridgeable = 0;  ///< Outside any tolerance: integers, labels, NaN or infinity against a number.
+  double absolute = 0;
+  double relative = 0;
+  std::uint64_t ulps = 0;
+  std::string first;
+  std::string first_beyond;
+
+  void add(const Spread& later);
+};
+
+/// The first mesh, and for each vertex its difference as a share of the tolerance; infinite where the structure
+/// differs.
+struct Heat {
+  TriangleMesh mesh;
+  std::vector<float> values;
+};
+
+/// An excess as a float that is still above 0 if it was.
+inline float heat_of(double excess) { return excess == 0 ? 0 : static_cast<float>(std::clamp(excess, 1e-30, 1e30)); }
+
+struct Comparison {
+  Kind kind = Kind::metadata;
+  Spread spread;
+  bool reordered = false;
+  bool restructured = false;  ///< Something differs that no tolerance could excuse.
+  std::string first;          ///< The first place where the two diverge.
+  std::vector<std::string> notes;
+  std::map<std::string, std::uint64_t> counts;  ///< Such as "lost_points"; only those that are not zero.
+  std::optional<Heat> heat;
+
+  void reorder(const std::string& place);
+  void restructure(const std::string& note);
+  void count(const std::string& name, std::uint64_t number);
+  /// Sets `kind` from what was found, given that the bytes differ.
+  void conclude();
+};
+
+}  // namespace ordito::compare

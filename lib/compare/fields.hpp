@@ -1,0 +1,49 @@
+// The columns of two tables, paired by name, each pair with its rule.
+#pragma once
+
+#include "compare/rule.hpp"
+
+namespace ordito::compare {
+
+using Row = std::uint32_t;
+constexpr Row kNoRow = ~Row{0};
+
+struct Field {
+  std::string name;
+  std::span<const double> a;
+  std::span<const double> b;
+  Rule rule;
+};
+
+using Fields = std::vector<Field>;
+
+/// Pairs the columns, and rounds those to float32 in place that both sides hold in no more than that.
+/// A column that one table lacks is a change of structure, which is noted in `result` as one of `things`.
+[[nodiscard]] Fields pair_columns(Table& a, Table& b, const Tolerance& tolerance, const std::string& things,
+                                  Comparison& result);
+
+/// The worst of the fields' excesses between two rows.
+[[nodiscard]] inline double row_excess(const Fields& fields, std::size_t a, std::size_t b) {
+  double worst = 0;
+  for (const Field& field : fields) worst = std::max(worst, field.rule.excess(field.a[a], field.b[b]));
+  return worst;
+}
+
+/// Adds two rows to `spread`, and gives their excess. `place()` names the row of the first table.
+template <class Place>
+double measure_row(const Fields& fields, std::size_t a, std::size_t b, Spread& spread, const Place& place) {
+  double worst = 0;
+  for (const Field& field : fields) {
+    const auto named = [&] { return field.name.empty() ? place() : place() + ", " + field.name; };
+    worst = std::max(worst, field.rule.measure(field.a[a], field.b[b], spread, named));
+  }
+  return worst;
+}
+
+/// A hash of a row of one side, which is `&Field::a` or `&Field::b`. Rows that are the same have the same hash.
+[[nodiscard]] std::uint64_t row_hash(const Fields& fields, std::span<const double> Field::*side, std::size_t row);
+
+/// Whether two tables of `rows` rows hold the same rows, in some order.
+[[nodiscard]] bool have_same_rows(const Fields& fields, std::size_t rows);
+
+}  // namespace ordito::compare

@@ -1,0 +1,117 @@
+#include "compare/key_tree.hpp"
+
+#include <oneapi/tbb/parallel_for.h>
+#include <oneapi/tbb/parallel_invoke.h>
+
+#include <algorithm>
+
+namespace ordito::compare {
+namespace {
+
+constexpr std::size_t kLeaf = 16;
+constexpr std::size_t kMostLeaves = 128;
+
+}  // namespace
+
+struct KeyTree::Entry {
+  double coordinate;
+  std::size_t place;
+};
+
+struct KeyTree::Walk {
+  const Search& search;
+  double radius;
+  std::size_t leaves = 0;
+};
+
+KeyTree::KeyTree(std::span<const Row> rows, std::size_t dimensions, const MakeKey& make_key)
+    : dimensions_(dimensions), rows_(rows.size()), nodes_(2 * std::bit_ceil(rows.size() / kLeaf + 1)) {
+  std::vector<double> keys(rows.size() * dimensions);
+  std::vector<Entry> entries(rows.size());
+  tbb::parallel_for(std::size_t{0}, rows.size(), [&](std::size_t i) {
+    make_key(rows[i], {&keys[i * dimensions], dimensions});
+    entries[i].place = i;
+  });
+  build(1, entries, keys);
+  keys_.resize(keys.size());
+  tbb::parallel_for(std::size_t{0}, rows.size(), [&](std::size_t i) {
+    rows_[i] = rows[entries[i].place];
+    std::copy_n(&keys[entries[i].place * dimensions], dimensions, &keys_[i * dimensions]);
+  });
+}
+
+void KeyTree::build(std::size_t node, std::span<Entry> entries, const std::vector<double>& keys) {
+  if (entries.size() <= kLeaf) return;
+  // The axis on which a sample is widest between its quartiles or, failing that, its ends.
+  constexpr std::size_t kSample = 8;
+  std::pair widest{-1.0, -1.0};
+  std::size_t axis = 0;
+  for (std::size_t k = 0; k < dimensions_; ++k) {
+    std::array<double, kSample> sample{};
+    for (std::size_t i = 0; i < kSample; ++i)
+      sample[i] = keys[entries[i * entries.size() / kSample].place * dimensions_ + k];
+    std::sort(sample.begin(), sample.end());
+    const std::pair width{std::min(sample[4] - sample[1], sample[6] - sample[3]), sample[7] - sample[0]};
+    if (width > widest) std::tie(widest, axis) = std::pair{width, k};
+  }
+  for (Entry& entry : entries) entry.coordinate = keys[entry.place * dimensions_ + axis];
+  const std::size_t half = entries.size() / 2;
+  std::nth_element(entries.begin(), entries.begin() + static_cast<std::ptrdiff_t>(half), entries.end(),
+                   [](const Entry& a, const Entry& b) { return a.coordinate < b.coordinate; });
+  nodes_[node] = {entries[half].coordinate, static_cast<std::uint32_t>(axis)};
+  const auto low = [&] { build(2 * node, entries.first(half), keys); };
+  const auto high = [&] { build(2 * node + 1, entries.subspan(half), keys); };
+  if (entries.size() > 4096) {
+    tbb::parallel_invoke(low, high);
+  } else {
+    low();
+    high();
+  }
+}
+
+std::vector<Row> KeyTree::nearest(const Search& search) {
+  found_.clear();
+  Walk walk{search, search.radius};
+  visit(1, 0, rows_.size(), walk);
+  std::vector<Row> rows(found_.size());
+  std::transform(found_.begin(), found_.end(), rows.begin(), [](const auto& found) { return found.second; });
+  return rows;
+}
+
+void KeyTree::visit(std::size_t node, std::size_t begin, std::size_t end, Walk& walk) {
+  if (walk.leaves >= kMostLeaves || (nodes_[node].all_taken && !walk.search.taken.empty())) return;
+  if (end - begin <= kLeaf) return visit_leaf(node, begin, end, walk);
+  const std::size_t middle = begin + (end - begin) / 2;
+  const double offset = walk.search.key[nodes_[node].axis] - nodes_[node].split;
+  const auto side = [&](bool high) {
+    high ? visit(2 * node + 1, middle, end, walk) : visit(2 * node, begin, middle, walk);
+  };
+  side(offset >= 0);
+  if (std::abs(offset) < walk.radius) side(offset < 0);
+  nodes_[node].all_taken = nodes_[2 * node].all_taken && nodes_[2 * node + 1].all_taken;
+}
+
+void KeyTree::visit_leaf(std::size_t node, std::size_t begin, std::size_t end, Walk& walk) {
+  const Search& search = walk.search;
+  const auto is_taken = [&](Row row) { return !search.taken.empty() && search.taken[row] != kNoRow; };
+  bool found_free = false;
+  for (std::size_t i = begin; i < end; ++i) {
+    double distance = 0;
+    for (std::size_t k = 0; k < dimensions_ && distance < walk.radius; ++k) {
+      distance = std::max(distance, std::abs(keys_[i * dimensions_ + k] - search.key[k]));
+    }
+    if (distance >= walk.radius || is_taken(rows_[i])) continue;
+    found_free = true;
+    const std::pair found{distance, rows_[i]};
+    found_.insert(std::upper_bound(found_.begin(), found_.end(), found), found);
+    if (found_.size() > search.most) found_.pop_back();
+    if (found_.size() == search.most) walk.radius = found_.back().first;
+  }
+  if (!found_free && std::all_of(rows_.data() + begin, rows_.data() + end, is_taken)) {
+    nodes_[node].all_taken = nodes_[node].all_taken || !search.taken.empty();
+  } else {
+    ++walk.leaves;
+  }
+}
+
+}  // namespace ordito::compare

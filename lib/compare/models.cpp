@@ -1,0 +1,218 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+
+#include "compare/align.hpp"
+#include "compare/compare.hpp"
+#include "compare/match_faces.hpp"
+#include "compare/tables.hpp"
+#include "core/text.hpp"
+#include "core/triangulate.hpp"
+
+namespace ordito::compare {
+namespace {
+
+struct Measured {
+  Spread spread;
+  std::vector<float> heat;
+  std::uint64_t moved_vertices = 0;
+};
+
+class MeshComparer {
+ public:
+  MeshComparer(const MeshFields& fields, bool unindexed, Comparison& result)
+      : m_(fields), unindexed_(unindexed), result_(result) {}
+
+  std::vector<float> compare() {
+    std::optional<Measured> best;
+    if (m_.vertices_a == m_.vertices_b && m_.faces_a == m_.faces_b) {
+      best = measure({Pairing::in_order(m_.vertices_a), Pairing::in_order(m_.faces_a.size()),
+                      std::vector<Row>(m_.faces_a.size())});
+    }
+    // Vertices that changed places with near ones look like noise in order.
+    const bool within = best && best->spread.beyond == 0;
+    if (!within || (best->moved_vertices > 0 && have_same_rows(m_.vertex, m_.vertices_a))) {
+      const MeshPairing pairing = match();
+      Measured matched = measure(pairing);
+      const bool complete = is_complete(pairing.faces) && is_complete(pairing.vertices);
+      const bool better = !best || (within ? matched.spread.differing == 0
+                                           : matched.spread.beyond < best->spread.beyond ||
+                                                 matched.spread.absolute < best->spread.absolute / 2);
+      if (!best || (complete && better)) {
+        best = std::move(matched);
+        complete ? note_order(pairing) : note_changes(pairing);
+      }
+    }
+    result_.spread.add(best->spread);
+    result_.count(unindexed_ ? "moved_corners" : "moved_vertices", best->moved_vertices);
+    return std::move(best->heat);
+  }
+
+ private:
+  static bool is_complete(const Pairing& pairing) {
+    return pairing.in_a.size() == pairing.in_b.size() &&
+           std::find(pairing.in_b.begin(), pairing.in_b.end(), kNoRow) == pairing.in_b.end();
+  }
+
+  [[nodiscard]] MeshPairing match() const {
+    MeshPairing pairing = match_faces(m_);
+    if (unindexed_) return pairing;
+    // What is left are vertices without faces, or without paired faces.
+    match_rows(m_.vertex, pairing.vertices);
+    if (m_.vertices_a == m_.vertices_b && is_complete(pairing.faces))
+      match_remaining_rows(m_.vertex, 3, pairing.vertices);
+    return pairing;
+  }
+
+  [[nodiscard]] std::string vertex_place(std::size_t vertex) const {
+    const bool by_face = unindexed_ && m_.faces_a.all_triangles();
+    return by_face ? fmt::format("face {}, corner {}", vertex / 3, vertex % 3) : fmt::format("vertex {}", vertex);
+  }
+
+  [[nodiscard]] Measured measure(const MeshPairing& pairing) const {
+    Measured measured{{}, std::vector<float>(m_.vertices_a, HUGE_VALF)};
+    for (std::size_t u = 0; u < m_.vertices_a; ++u) {
+      if (pairing.vertices.in_b[u] == kNoRow) continue;
+      const double excess =
+          measure_row(m_.vertex, u, pairing.vertices.in_b[u], measured.spread, [&] { return vertex_place(u); });
+      measured.heat[u] = heat_of(excess);
+      measured.moved_vertices += excess > 0 ? 1 : 0;
+    }
+    for (std::size_t a = 0; a < m_.faces_a.size(); ++a) {
+      const Row b = pairing.faces.in_b[a];
+      const auto corners = m_.faces_a[a];
+      double excess = b == kNoRow
+                          ? HUGE_VAL
+                          : measure_row(m_.face, a, b, measured.spread, [&] { return fmt::format("face {}", a); });
+      for (std::size_t k = 0; b != kNoRow && !m_.corner.empty() && k < corners.size(); ++k) {
+        const std::size_t partner = m_.faces_b.start(b) + (k + pairing.turns[a]) % corners.size();
+        const auto place = [&] { return fmt::format("face {}, corner {}", a, k); };
+        excess = std::max(excess, measure_row(m_.corner, m_.faces_a.start(a) + k, partner, measured.spread, place));
+      }
+      for (std::size_t k = 0; excess > 0 && k < corners.size(); ++k) {
+        measured.heat[corners[k]] = std::max(measured.heat[corners[k]], heat_of(excess));
+      }
+    }
+    return measured;
+  }
+
+  void note_order(const MeshPairing& pairing) {
+    if (const auto u = pairing.vertices.first_displaced(); u && !unindexed_) {
+      result_.reorder(fmt::format("vertex {} is vertex {} of the second", *u, pairing.vertices.in_b[*u]));
+    }
+    if (const auto a = pairing.faces.first_displaced()) {
+      result_.reorder(fmt::format("face {} is face {} of the second", *a, pairing.faces.in_b[*a]));
+    }
+    const auto turned = std::find_if(pairing.turns.begin(), pairing.turns.end(), [](Row turn) { return turn != 0; });
+    if (turned != pairing.turns.end())
+      result_.reorder(fmt::format("face {} starts at another corner", turned - pairing.turns.begin()));
+  }
+
+  /// The unpaired faces of A that pair with unpaired faces of B when their corners are reversed.
+  [[nodiscard]] std::vector<Row> find_flipped(const std::vector<Row>& lost, const std::vector<Row>& added) const {
+    constexpr std::size_t kMostSearched = 1 << 20;
+    if (lost.empty() || added.empty() || lost.size() > kMostSearched) return {};
+    const auto part = [](const Polygons& faces, const std::vector<Row>& rows, bool reverse) {
+      Polygons result;
+      for (const Row row : rows) {
+        const auto corners = faces[row];
+        reverse ? result.corners.insert(result.corners.end(), corners.rbegin(), corners.rend())
+                : result.corners.insert(result.corners.end(), corners.begin(), corners.end());
+        result.end_face();
+      }
+      return result;
+    };
+    const Polygons reversed = part(m_.faces_a, lost, true);
+    const Polygons others = part(m_.faces_b, added, false);
+    const Fields positions(m_.vertex.begin(), m_.vertex.begin() + 3);
+    const MeshPairing pairing = match_faces({reversed, others, m_.vertices_a, m_.vertices_b, positions, {}, {}, false});
+    std::vector<Row> flipped;
+    for (std::size_t i = 0; i < lost.size(); ++i) {
+      if (pairing.faces.in_b[i] != kNoRow) flipped.push_back(lost[i]);
+    }
+    return flipped;
+  }
+
+  void note_changes(const MeshPairing& pairing) {
+    const std::vector<Row> lost = unpaired(pairing.faces.in_b);
+    const std::vector<Row> added = unpaired(pairing.faces.in_a);
+    const std::vector<Row> flipped = find_flipped(lost, added);
+    if (!flipped.empty()) result_.restructure(fmt::format("face {} is flipped", flipped.front()));
+    if (lost.size() > flipped.size() || added.size() > flipped.size()) {
+      const auto other = std::mismatch(flipped.begin(), flipped.end(), lost.begin()).second;
+      result_.restructure(
+          other != lost.end()
+              ? fmt::format("face {} of the first has no partner with the same corners and connections", *other)
+              : fmt::format("the second has {} more", counted(added.size() - flipped.size(), "face")));
+    }
+    result_.count("flipped_faces", flipped.size());
+    result_.count("lost_faces", lost.size() - flipped.size());
+    result_.count("added_faces", added.size() - flipped.size());
+    if (unindexed_) return;
+    const std::size_t lost_vertices = unpaired(pairing.vertices.in_b).size();
+    const std::size_t added_vertices = unpaired(pairing.vertices.in_a).size();
+    if (lost_vertices + added_vertices > 0) {
+      result_.restructure(
+          fmt::format("{} against {}", counted(m_.vertices_a, "vertex", "vertices"), with_commas(m_.vertices_b)));
+    }
+    result_.count("lost_vertices", lost_vertices);
+    result_.count("added_vertices", added_vertices);
+  }
+
+  const MeshFields& m_;
+  bool unindexed_;
+  Comparison& result_;
+};
+
+void compare_remainder(Model& a, Model& b, const Tolerance& tolerance, Comparison& result) {
+  for (const auto& [name, table] : b.other_data) {
+    if (!a.other_data.contains(name)) result.restructure("only the second has " + excerpt(name));
+  }
+  for (auto& [name, table] : a.other_data) {
+    if (!b.other_data.contains(name)) {
+      result.restructure("only the first has " + excerpt(name));
+      continue;
+    }
+    Table& other = b.other_data[name];
+    const Fields fields = pair_columns(table, other, tolerance, excerpt(name), result);
+    if (!fields.empty()) compare_rows(fields, table.rows, other.rows, excerpt(name) + " row", result);
+  }
+  std::set<std::string> names;
+  for (const Model* model : {&a, &b}) {
+    for (const auto& [name, fact] : model->facts) names.insert(name);
+  }
+  for (const std::string& name : names) {
+    if (a.facts[name] != b.facts[name]) result.restructure("they differ in their " + name);
+  }
+  if (a.format == b.format && a.storage_order != b.storage_order) {
+    result.reorder("normals or texture coordinates are listed in another order");
+  }
+}
+
+}  // namespace
+
+Comparison compare_models(Model a, Model b, const Tolerance& tolerance, bool want_heat) {
+  Comparison result;
+  align_formats(a, b, result);
+  const MeshFields fields{a.faces,
+                          b.faces,
+                          a.vertex_data.rows,
+                          b.vertex_data.rows,
+                          pair_columns(a.vertex_data, b.vertex_data, tolerance, "vertices", result),
+                          pair_columns(a.face_data, b.face_data, tolerance, "faces", result),
+                          pair_columns(a.corner_data, b.corner_data, tolerance, "corners", result)};
+  std::vector<float> heat = a.faces.size() + b.faces.size() == 0
+                                ? compare_rows(fields.vertex, fields.vertices_a, fields.vertices_b, "point", result)
+                                : MeshComparer(fields, a.unindexed || b.unindexed, result).compare();
+  compare_remainder(a, b, tolerance, result);
+  result.conclude();
+  if (want_heat && result.kind > Kind::metadata) {
+    std::vector<float> positions = rounded_positions(a.vertex_data);
+    std::vector<std::int32_t> triangles = triangulate(std::move(a.faces), positions);
+    result.heat = Heat{{std::move(positions), std::move(triangles)}, std::move(heat)};
+  }
+  return result;
+}
+
+}  // namespace ordito::compare

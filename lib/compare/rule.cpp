@@ -1,0 +1,99 @@
+#include "compare/rule.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "arith/float_bits.hpp"
+
+namespace ordito::compare {
+namespace {
+
+constexpr double kDefaultShare = 1e-5;
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+
+std::uint64_t rank_of(double x) {
+  constexpr std::uint64_t kSign = std::uint64_t{1} << 63;
+  const auto bits = std::bit_cast<std::uint64_t>(x);
+  return (bits & kSign) != 0 ? kSign - (bits & ~kSign) : kSign + bits;
+}
+
+}  // namespace
+
+bool is_printed_float(double x) {
+  const double gap = std::abs(static_cast<float>(x) - x);
+  if (gap == 0 || !std::isfinite(x)) return true;
+  if (!(gap > 1e-14 * std::abs(x) && gap < std::abs(x))) return false;
+  // Printing moves a number by at most half of its last place, so x has no digits below twice the gap.
+  const double units = x * std::pow(10.0, -std::ceil(std::log10(2 * gap) - 1e-6));
+  return std::abs(units - std::round(units)) <= 1e-15 * std::abs(units);
+}
+
+Rule Rule::exact(Precision precision) {
+  Rule rule;
+  rule.exact_ = true;
+  rule.label_ = precision == Precision::label;
+  return rule;
+}
+
+Rule::Rule(const Tolerance& tolerance, std::optional<double> scale, bool float32)
+    : float32_(float32),
+      absolute_(tolerance.absolute.value_or(0)),
+      relative_(tolerance.relative.value_or(0)),
+      ulps_(tolerance.ulps.value_or(0)) {
+  if (!tolerance.absolute && !tolerance.relative && !tolerance.ulps) {
+    (scale ? absolute_ : relative_) = kDefaultShare * scale.value_or(1);
+  }
+  // Keys grow by 1 over a step of floor + rate * |x|, which is at least what any of the limits allows.
+  const auto steps = static_cast<double>(ulps_);
+  const double share = std::max({relative_, steps * (float32 ? 0x1p-23 : 0x1p-52), 1e-9});
+  key_rate_ = 1.01 * share / std::max(1 - share, 1e-6);
+  key_knee_ = std::clamp((absolute_ + steps * (float32 ? 0x1p-149 : 0)) / share, 1e-290, 1e290);
+}
+
+double Rule::key(double x) const {
+  constexpr double kFarAway = 1e15;
+  if (!std::isfinite(x)) return std::isnan(x) ? 2 * kFarAway : std::copysign(kFarAway, x);
+  if (exact_) return 4 * x;
+  const double size = std::abs(x);
+  const double growth =
+      size < key_knee_ ? std::log1p(size / key_knee_) : std::log(size + key_knee_) - std::log(key_knee_);
+  return std::copysign(growth / key_rate_, x);
+}
+
+std::uint64_t Rule::ulps(double a, double b) const {
+  if (float32_) return kernels::ulps_between(static_cast<float>(a), static_cast<float>(b));
+  return std::max(rank_of(a), rank_of(b)) - std::min(rank_of(a), rank_of(b));
+}
+
+double Rule::excess_of_different(double a, double b) const {
+  constexpr double kLeast = std::numeric_limits<double>::min();
+  if (a == b) return kLeast;
+  if (exact_ || !std::isfinite(a) || !std::isfinite(b)) return kInfinity;
+  const double gap = std::abs(a - b);
+  double size = std::min(gap / absolute_, gap / std::max(std::abs(a), std::abs(b)) / relative_);
+  if (ulps_ > 0) size = std::min(size, static_cast<double>(ulps(a, b)) / static_cast<double>(ulps_));
+  return std::clamp(size, kLeast, 1e300);
+}
+
+std::string Rule::describe(const std::string& place, double a, double b) const {
+  if (label_) return place + " differs";
+  const auto text = [&](double x) {
+    const bool narrow = float32_ && static_cast<float>(x) == x;
+    return narrow ? fmt::format("{}", static_cast<float>(x)) : fmt::format("{}", x);
+  };
+  return fmt::format("{}: {} against {}", place, text(a), text(b));
+}
+
+void Rule::widen(double a, double b, Spread& spread) const {
+  if (a == b) return;
+  if (exact_ || !std::isfinite(a) || !std::isfinite(b)) {
+    ++spread.unbridgeable;
+    return;
+  }
+  spread.absolute = std::max(spread.absolute, std::abs(a - b));
+  spread.relative = std::max(spread.relative, std::abs(a - b) / std::max(std::abs(a), std::abs(b)));
+  spread.ulps = std::max(spread.ulps, ulps(a, b));
+}
+
+}  // namespace ordito::compare

@@ -1,0 +1,65 @@
+#include "compare/tables.hpp"
+
+#include <fmt/core.h>
+
+#include "core/text.hpp"
+
+namespace ordito::compare {
+namespace {
+
+struct Measured {
+  Spread spread;
+  std::vector<float> excess;
+  std::uint64_t moved = 0;
+};
+
+Measured measure(const Fields& fields, const Pairing& pairing, const std::string& thing) {
+  Measured measured{{}, std::vector<float>(pairing.in_b.size(), HUGE_VALF)};
+  for (std::size_t a = 0; a < pairing.in_b.size(); ++a) {
+    if (pairing.in_b[a] == kNoRow) continue;
+    const double excess =
+        measure_row(fields, a, pairing.in_b[a], measured.spread, [&] { return fmt::format("{} {}", thing, a); });
+    measured.excess[a] = heat_of(excess);
+    measured.moved += excess > 0 ? 1 : 0;
+  }
+  return measured;
+}
+
+}  // namespace
+
+std::vector<float> compare_rows(const Fields& fields, std::size_t rows_a, std::size_t rows_b, const std::string& thing,
+                                Comparison& result) {
+  std::optional<Measured> best;
+  if (rows_a == rows_b) best = measure(fields, Pairing::in_order(rows_a), thing);
+  // Rows that changed places with near ones look like noise in order.
+  const bool settled =
+      best && best->spread.beyond == 0 && (best->spread.differing == 0 || !have_same_rows(fields, rows_a));
+  if (!settled) {
+    Pairing pairing(rows_a, rows_b);
+    match_rows(fields, pairing);
+    const std::vector<Row> lost = unpaired(pairing.in_b);
+    const std::vector<Row> added = unpaired(pairing.in_a);
+    if (rows_a == rows_b) match_remaining_rows(fields, fields.front().name == "x" ? 3 : fields.size(), pairing);
+    Measured matched = measure(fields, pairing, thing);
+    if (!best || matched.spread.beyond == 0 || matched.spread.beyond < best->spread.beyond ||
+        matched.spread.absolute < best->spread.absolute / 2) {
+      best = std::move(matched);
+      const std::optional<Row> displaced = pairing.first_displaced();
+      if (displaced && rows_a == rows_b) {
+        result.reorder(fmt::format("{0} {1} is {0} {2} of the second", thing, *displaced, pairing.in_b[*displaced]));
+      }
+    }
+    if (rows_a != rows_b) {
+      result.restructure(fmt::format("{} against {}; {} {} of the {} has no partner", counted(rows_a, thing),
+                                     with_commas(rows_b), thing, lost.empty() ? added.front() : lost.front(),
+                                     lost.empty() ? "second" : "first"));
+      result.count("lost_" + thing + "s", lost.size());
+      result.count("added_" + thing + "s", added.size());
+    }
+  }
+  result.spread.add(best->spread);
+  result.count("moved_" + thing + "s", best->moved);
+  return std::move(best->excess);
+}
+
+}  // namespace ordito::compare
