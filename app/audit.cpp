@@ -1,0 +1,201 @@
+#include "commands/audit.hpp"
+
+#include "command.hpp"
+#include "core/text.hpp"
+#include "device.hpp"
+
+namespace ordito::app {
+namespace {
+
+/// YAML users write true and false for on and off.
+std::string to_mode(const std::string& text) {
+  const std::string word = lower_case(trimmed(text));
+  if (word == "true" || word == "false") return word == "true" ? "on" : "off";
+  return to_choice(word, {"on", "off", "both"});
+}
+
+class Audit final : public Command {
+ public:
+  Audit(const std::string& command, const std::string& about, const std::string& example)
+      : Command(command, about, example) {
+    options_.command = command;
+    operands_name = "MESH";
+    operands_help = "Meshes, folders of them, and key=value settings";
+    take_specs("inputs");
+    take_threads();
+    add_work();
+    add_modes();
+    add_arrays();
+    add_gate();
+  }
+
+ private:
+  void add_work() {
+    Values names;
+    Values defaults;
+    for (const kernels::Operation* operation : kernels::operations()) {
+      names.emplace_back(operation->name);
+      if (operation->by_default) defaults.emplace_back(operation->name);
+    }
+    const bool general = name == "audit";
+    settings.add({"inputs", "", Type::paths, "", "", into(options_.inputs), {}, {"input", "mesh"}});
+    settings.add({"ops", general ? "--ops" : "", Type::words, "LIST",
+                  fmt::format("Of {}; or all (default: {})", joined(names, ", "), joined(defaults, ", ")),
+                  into(options_.operations), general ? Values{} : Values{name}});
+    settings.add({"runs",
+                  "--runs",
+                  Type::value,
+                  "N",
+                  "Runs for each operation, device and mode",
+                  count_into(options_.runs, 1, 1'000'000),
+                  {"16"}});
+    settings.add({"device",
+                  "--device",
+                  Type::words,
+                  "LIST",
+                  "Of cpu, sim, cuda, cuda:N (default: cpu and every GPU, or cpu,sim)",
+                  into(options_.devices),
+                  {},
+                  {"devices"}});
+    settings.add({"sample.seed",
+                  "--seed",
+                  Type::value,
+                  "S",
+                  "Below 0, each run draws its own",
+                  [this](const std::string& text) { options_.seed = to_seed(text, UINT64_MAX); },
+                  {"1234"},
+                  {"seed"}});
+    settings.add({"sample.samples",
+                  "--samples",
+                  Type::value,
+                  "N",
+                  "Points for sample and gradient",
+                  count_into(options_.samples, 1, kernels::kMaxSamples),
+                  {"100000"},
+                  {"samples", "sample.count"}});
+    settings.add({"obj_reader",
+                  "--obj-reader",
+                  Type::value,
+                  "NAME",
+                  "ordito, or tinyobjloader to see the mesh as that loads it",
+                  choice_into(options_.obj_reader, {"ordito", "tinyobjloader"}),
+                  {"ordito"}});
+    settings.add({"save", "--save", Type::path, "FILE", "One operation's first output, as .npy or, for sample, .ply",
+                  into(options_.save)});
+    settings.add({"shard", "--shard", Type::value, "I/N", "Do the Ith of N shares of the inputs, I from 1 to N",
+                  [this](const std::string& text) {
+                    const std::size_t slash = text.find('/');
+                    if (slash == std::string::npos) fail("expected I/N, such as 2/8, not {}", excerpt(text));
+                    options_.shards = to_count(text.substr(slash + 1), 1, 1'000'000);
+                    options_.shard = to_count(text.substr(0, slash), 1, options_.shards);
+                  }});
+    settings.add({"resume", "--resume", Type::flag, "", "Take the files that the results folder notes as finished",
+                  into(options_.resume)});
+  }
+
+  void add_modes() {
+    settings.add({"deterministic",
+                  "--deterministic",
+                  Type::value,
+                  "MODE",
+                  "on, off or both",
+                  [this](const std::string& text) { options_.deterministic = to_mode(text); },
+                  {"both"}});
+    for (const kernels::Operation* operation : kernels::operations()) {
+      settings.add(
+          {fmt::format("{}.deterministic", operation->name), fmt::format("--{}-deterministic", operation->name),
+           Type::value, "MODE", "Overrides --deterministic for this operation",
+           [this, operation](const std::string& text) { options_.operation_modes[operation->name] = to_mode(text); }});
+    }
+  }
+
+  void add_arrays() {
+    settings.add({"scatter.values",
+                  "--values",
+                  Type::path,
+                  "V.npy",
+                  "An array of N or N x K values, instead of a mesh",
+                  into(options_.values),
+                  {},
+                  {"values"}});
+    settings.add({"scatter.index",
+                  "--index",
+                  Type::path,
+                  "I.npy",
+                  "The group of each row of --values",
+                  into(options_.index),
+                  {},
+                  {"index"}});
+    settings.add({"scatter.random",
+                  "--random",
+                  Type::value,
+                  "N",
+                  "Seeded bell-shaped values, instead of a mesh",
+                  count_into(options_.random, 1, kernels::kMaxValues),
+                  {},
+                  {"random"}});
+    settings.add({"scatter.groups",
+                  "--groups",
+                  Type::value,
+                  "G",
+                  "Groups (default: the largest index + 1, or 16 for --random)",
+                  count_into(options_.groups, 1, kernels::kMaxValues),
+                  {},
+                  {"groups"}});
+  }
+
+  void add_gate() {
+    settings.add({"fail_on",
+                  "--fail-on",
+                  Type::value,
+                  "WHAT",
+                  "broken (the mode on varies), any or never",
+                  choice_into(options_.fail_on, {"broken", "any", "never"}),
+                  {"broken"}});
+    settings.add({"baseline", "--baseline", Type::path, "FILE",
+                  "Fail if a mode-on result differs from this saved JSON report", into(options_.baseline)});
+  }
+
+  Report run(Console& console) override {
+    if (name != "audit") options_.operations = {name};
+    for (const std::string& file : own_files()) {
+      std::error_code ignored;
+      if (fs::equivalent(file, options_.save, ignored)) fail("--save would replace {}, which this command reads", file);
+    }
+    options_.pictures = wants_pictures();
+    if (has_results_folder()) options_.journal = in_results("finished", ".jsonl");
+    return commands::audit(options_, console);
+  }
+
+  [[nodiscard]] Values own_files() const override {
+    Values files = options_.inputs;
+    files.insert(files.end(), {options_.values, options_.index, options_.baseline});
+    return files;
+  }
+
+  [[nodiscard]] std::string results_suffix() const override {
+    return options_.shards == 0 ? "" : fmt::format("-{}-of-{}", options_.shard, options_.shards);
+  }
+
+  commands::AuditOptions options_;
+};
+
+}  // namespace
+
+std::vector<std::unique_ptr<Command>> audit_commands() {
+  std::vector<std::unique_ptr<Command>> all;
+  all.push_back(std::make_unique<Audit>(
+      "audit", "Run operations on a mesh many times, with the deterministic mode off and on",
+      "ordito audit dragon.obj --runs 64\nordito audit scans/ --baseline saved.json -o report.xml\n"
+      "ordito audit -e spec.yaml sample.seed=7 results_dir=out"));
+  for (const kernels::Operation* operation : kernels::operations()) {
+    Values examples;
+    if (operation->on_mesh)
+      examples.push_back(fmt::format("ordito {0} dragon.obj --runs 64 --save {0}.npy", operation->name));
+    if (operation->on_arrays) examples.push_back(fmt::format("ordito {} --random 200000 --groups 16", operation->name));
+    all.push_back(std::make_unique<Audit>(operation->name, operation->summary, joined(examples, "\n")));
+  }
+  return all;
+}
+
+}  // namespace ordito::app

@@ -1,0 +1,123 @@
+#include "command.hpp"
+
+#include <oneapi/tbb/global_control.h>
+#include <oneapi/tbb/task_arena.h>
+#include <unistd.h>
+
+#include <iostream>
+
+#include "core/text.hpp"
+#include "core/varying.hpp"
+#include "process/child.hpp"
+#include "report/formats.hpp"
+#include "spec.hpp"
+
+namespace ordito::app {
+namespace {
+
+/// Runs `work` on exactly that many threads, even more than there are cores; on all cores for 0.
+template <class Work>
+Report on_threads(std::size_t threads, const Work& work) {
+  if (threads == 0) return work();
+  const tbb::global_control limit(tbb::global_control::max_allowed_parallelism, threads);
+  return tbb::task_arena(static_cast<int>(threads)).execute(work);
+}
+
+}  // namespace
+
+Command::Command(std::string command_name, std::string command_summary, std::string command_examples)
+    : name(std::move(command_name)), summary(std::move(command_summary)), examples(std::move(command_examples)) {
+  settings.add({"json", "--json", Type::flag, "", "Print the JSON report instead of text", into(json_)}).in_spec =
+      false;
+  settings.add({"reports", "-o,--report", Type::paths, "FILE",
+                "Also save the report as .json, .md, .xml (JUnit), .html or .txt; repeatable",
+                [this](const std::string& path) { outputs_.emplace_back(path); }});
+}
+
+void Command::take_specs(const std::string& operands_key) {
+  operands_key_ = operands_key;
+  settings
+      .add({"spec", "-e,--spec", Type::path, "FILE",
+            "Read settings from YAML; flags and key=value arguments win over it", into(spec_)})
+      .in_spec = false;
+  settings.add({"results_dir", "--results-dir", Type::path, "FOLDER",
+                "Save every report, and a spec that repeats this command", into(results_folder_)});
+}
+
+void Command::take_threads() {
+  settings.add(
+      {"threads", "--threads", Type::value, "N", "CPU threads (default: all cores)", count_into(threads_, 1, 4096)});
+}
+
+bool Command::wants_pictures() const { return std::any_of(outputs_.begin(), outputs_.end(), report::is_page); }
+
+fs::path Command::in_results(const std::string& stem, const std::string& extension) const {
+  return fs::path(results_folder_) / (stem + results_suffix() + extension);
+}
+
+void Command::resolve(const std::optional<Values>& tail) {
+  std::vector<Assignment> overrides;
+  Values plain;
+  for (const std::string& operand : operands) {
+    // Without "--", all after a command's first word belongs to that command.
+    const bool may_override = !operands_key_.empty() && (operands_key_ != "command" || plain.empty());
+    if (const std::optional<Assignment> assignment = may_override ? as_override(operand) : std::nullopt) {
+      std::erase_if(overrides, [&](const Assignment& earlier) { return earlier.key == assignment->key; });
+      overrides.push_back(*assignment);
+    } else {
+      plain.push_back(operand);
+    }
+  }
+  if (tail && operands_key_ == "command" && !plain.empty())
+    fail("{} is neither a flag nor key=value, and stands before --", excerpt(plain[0]));
+  if (tail) plain.insert(plain.end(), tail->begin(), tail->end());
+  operands = plain;
+  if (!operands_key_.empty()) {
+    settings.fill({{operands_key_, operands, "the command line"}});
+    settings.fill(overrides);
+    for (const Setting& setting : settings.all()) {
+      if (setting.key == "spec" && !setting.values.empty()) settings.fill(read_spec(setting.values[0]));
+    }
+  }
+  settings.apply();
+}
+
+void Command::prepare_outputs() {
+  if (has_results_folder()) {
+    std::error_code error;
+    fs::create_directories(results_folder_, error);
+    if (error) fail("cannot make the results folder {}: {}", results_folder_, error.message());
+    for (const char* extension : {".json", ".md", ".xml", ".html"}) outputs_.push_back(in_results("report", extension));
+  }
+  Values taken = own_files();
+  taken.push_back(spec_);
+  for (const fs::path& output : outputs_) {
+    report::check_output(output);
+    for (const std::string& file : taken) {
+      std::error_code ignored;
+      if (fs::equivalent(file, output, ignored))
+        fail("the report {} would replace {}, which this command uses", output.string(), file);
+    }
+  }
+}
+
+Status Command::execute(const std::optional<Values>& tail, Terminal& terminal) {
+  resolve(tail);
+  prepare_outputs();
+  const Report result = on_threads(threads_, [&] { return run(terminal); });
+  terminal.clear_progress();
+
+  // Files first: a reader that closes the pipe early must not cost them.
+  if (has_results_folder()) write_file(in_results("resolved-spec", ".yaml"), resolved_spec(settings));
+  for (const fs::path& output : outputs_) report::save(result, output);
+  const bool keep_marks = !process::environment_value(kKeepMarksVariable).empty();
+  if (json_) {
+    report::write_json(result, std::cout, keep_marks);
+  } else {
+    report::write_text(result, std::cout, {Terminal::takes_colour(STDOUT_FILENO), keep_marks});
+  }
+  if (!std::cout.flush()) fail("cannot write the report to standard output");
+  return status_of(result.head);
+}
+
+}  // namespace ordito::app

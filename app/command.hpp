@@ -1,0 +1,94 @@
+// What every subcommand has: settings, a way to run, and places for its report.
+#pragma once
+
+#include <memory>
+
+#include "core/console.hpp"
+#include "core/report.hpp"
+#include "settings.hpp"
+#include "terminal.hpp"
+
+namespace ordito::app {
+
+class Command {
+ public:
+  Command(std::string name, std::string summary, std::string examples);
+  virtual ~Command() = default;
+  Command(const Command&) = delete;
+  Command& operator=(const Command&) = delete;
+
+  const std::string name;
+  const std::string summary;
+  const std::string examples;
+  Settings settings;
+  std::string operands_name;  ///< For --help; empty if it takes none.
+  std::string operands_help;
+  Values operands;
+
+  /// Resolves the settings, checks the outputs, runs, and writes the reports. `tail` is what followed "--".
+  [[nodiscard]] Status execute(const std::optional<Values>& tail, Terminal& terminal);
+
+ protected:
+  using Type = Setting::Type;
+
+  /// Adds -e and --results-dir, and lets operands be key=value. The other operands go to the setting `operands_key`.
+  void take_specs(const std::string& operands_key);
+  void take_threads();
+
+  virtual Report run(Console& console) = 0;
+  /// The files that the command reads or writes itself, which no report may replace.
+  [[nodiscard]] virtual Values own_files() const { return operands; }
+  /// What tells this invocation's files in the results folder from those of others that share it.
+  [[nodiscard]] virtual std::string results_suffix() const { return ""; }
+
+  [[nodiscard]] bool wants_pictures() const;
+  [[nodiscard]] fs::path in_results(const std::string& stem, const std::string& extension) const;
+  [[nodiscard]] bool has_results_folder() const { return !results_folder_.empty(); }
+
+ private:
+  void resolve(const std::optional<Values>& tail);
+  void prepare_outputs();
+
+  std::string operands_key_;
+  std::string spec_;
+  std::string results_folder_;
+  std::vector<fs::path> outputs_;
+  bool json_ = false;
+  std::size_t threads_ = 0;
+};
+
+/// `audit`, and one for each operation.
+[[nodiscard]] std::vector<std::unique_ptr<Command>> audit_commands();
+[[nodiscard]] std::unique_ptr<Command> diff_command();
+[[nodiscard]] std::unique_ptr<Command> run_command();
+[[nodiscard]] std::unique_ptr<Command> math_command();
+[[nodiscard]] std::unique_ptr<Command> merge_command();
+[[nodiscard]] std::unique_ptr<Command> docs_command();
+[[nodiscard]] std::unique_ptr<Command> ops_command();
+[[nodiscard]] std::unique_ptr<Command> devices_command();
+
+/// Stores a setting's value as it is.
+[[nodiscard]] inline auto into(std::string& place) {
+  return [&place](const std::string& value) { place = value; };
+}
+[[nodiscard]] inline auto into(Values& place) {
+  return [&place](const std::string& value) { place.push_back(value); };
+}
+[[nodiscard]] inline auto into(bool& place) {
+  return [&place](const std::string& value) { place = to_truth(value); };
+}
+template <class Place>
+[[nodiscard]] auto count_into(Place& place, std::uint64_t least, std::uint64_t most) {
+  return [&place, least, most](const std::string& value) { place = to_count(value, least, most); };
+}
+[[nodiscard]] inline auto size_into(std::optional<double>& place) {
+  return [&place](const std::string& value) { place = to_size(value); };
+}
+[[nodiscard]] inline auto choice_into(std::string& place, const Values& choices) {
+  return [&place, choices](const std::string& value) { place = to_choice(value, choices); };
+}
+[[nodiscard]] inline auto choice_into(Values& place, const Values& choices) {
+  return [&place, choices](const std::string& value) { place.push_back(to_choice(value, choices)); };
+}
+
+}  // namespace ordito::app

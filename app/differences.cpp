@@ -1,0 +1,114 @@
+// diff and run, which share their tolerances.
+#include "command.hpp"
+#include "commands/run.hpp"
+
+namespace ordito::app {
+namespace {
+
+using Type = Setting::Type;
+
+void add_tolerances(Settings& settings, commands::DiffOptions& options) {
+  settings.add({"allow", "--allow", Type::words, "LIST", "Kinds that pass, of metadata, reordered, noise",
+                choice_into(options.allow, {"metadata", "reordered", "noise"})});
+  settings.add({"abs", "--abs", Type::value, "X", "Absolute tolerance (default: 1e-5 of the data's scale)",
+                size_into(options.tolerance.absolute)});
+  settings.add({"rel", "--rel", Type::value, "X", "Tolerance relative to the larger of two values",
+                size_into(options.tolerance.relative)});
+  settings.add({"ulps", "--ulps", Type::value, "N", "Tolerance in units of the last place",
+                count_into(options.tolerance.ulps, 0, UINT64_MAX)});
+}
+
+class Diff final : public Command {
+ public:
+  Diff()
+      : Command(
+            "diff", "Say how two meshes, arrays, files or folders differ",
+            "ordito diff first.obj second.ply\nordito diff out-a/ out-b/ --allow metadata,reordered,noise --abs 1e-6") {
+    operands_name = "A B";
+    operands_help = "Two files or two folders";
+    add_tolerances(settings, options_);
+    take_threads();
+  }
+
+ private:
+  Report run(Console& /*console*/) override {
+    if (operands.size() != 2) fail("diff needs two files or two folders, and got {}", operands.size());
+    options_.pictures = wants_pictures();
+    return commands::diff(operands[0], operands[1], options_);
+  }
+
+  commands::DiffOptions options_;
+};
+
+class Run final : public Command {
+ public:
+  Run()
+      : Command("run", "Run your own command many times, and explain how its outputs differ",
+                "ordito run --output out.ply -- ./export scan.bin out.ply\nordito run --why -- python train.py --save "
+                "{out}/model.npy") {
+    operands_name = "COMMAND";
+    operands_help = "After --. In an argument, {out} is a new empty folder and {run} the run's number";
+    take_specs("command");
+    settings.add({"command", "", Type::list, "", "", into(options_.command)});
+    settings.add({"output",
+                  "--output",
+                  Type::list,
+                  "PATH",
+                  "A file, folder or glob that the command writes; repeatable",
+                  into(options_.outputs),
+                  {},
+                  {"outputs"}});
+    settings.add({"runs", "--runs", Type::value, "N", "Runs", count_into(options_.runs, 1, 1'000'000), {"8"}});
+    settings.add(
+        {"no_stdout", "--no-stdout", Type::flag, "", "Do not compare standard output", into(options_.no_stdout)});
+    settings.add({"timeout", "--timeout", Type::value, "SECONDS", "A run that takes longer is stopped, and is an error",
+                  size_into(options_.timeout)});
+    settings.add({"directory",
+                  "--directory",
+                  Type::path,
+                  "FOLDER",
+                  "Where the command runs, and --output is relative to",
+                  into(options_.directory),
+                  {"."}});
+    settings.add({"why", "--why", Type::flag, "",
+                  "Look for the cause: threads, hash seed, addresses, clock, GPU libraries", into(options_.why)});
+    settings.add({"preset", "--preset", Type::value, "torch", "Make an unedited PyTorch script deterministic",
+                  choice_into(options_.preset, {"torch"})});
+    settings.add({"seed",
+                  "--seed",
+                  Type::value,
+                  "S",
+                  "The preset's seed; below 0 it seeds nothing",
+                  [this](const std::string& text) {
+                    const std::optional<std::uint64_t> seed = to_seed(text, INT64_MAX);
+                    options_.seed = seed ? static_cast<std::int64_t>(*seed) : -1;
+                  },
+                  {"1234"}});
+    settings.add({"keep", "--keep", Type::path, "FOLDER", "Keep one output of each distinct group in this new folder",
+                  into(options_.keep)});
+    settings.add({"baseline", "--baseline", Type::path, "FILE",
+                  "Fail if the outputs differ from this saved JSON report's", into(options_.baseline)});
+    add_tolerances(settings, options_.diff);
+  }
+
+ private:
+  Report run(Console& console) override {
+    options_.diff.pictures = wants_pictures();
+    return commands::run(options_, console);
+  }
+
+  [[nodiscard]] Values own_files() const override {
+    Values files{options_.baseline};
+    for (const std::string& output : options_.outputs) files.push_back(fs::path(options_.directory) / output);
+    return files;
+  }
+
+  commands::RunOptions options_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> diff_command() { return std::make_unique<Diff>(); }
+std::unique_ptr<Command> run_command() { return std::make_unique<Run>(); }
+
+}  // namespace ordito::app

@@ -1,0 +1,111 @@
+// Turns arguments into a command, and its outcome into an exit code.
+#include <CLI/CLI.hpp>
+#include <cfenv>
+#include <iostream>
+
+#include "command.hpp"
+#include "core/text.hpp"
+#include "process/child.hpp"
+
+namespace ordito::app {
+namespace {
+
+constexpr int kCouldNotCheck = static_cast<int>(Status::error);
+
+std::string footer_of(const std::string& examples) {
+  std::string footer = "Examples:\n";
+  for (const std::string_view line : split_lines(examples)) footer.append("  ").append(line);
+  return footer;
+}
+
+void declare(CLI::App& parser, Setting& setting) {
+  const auto given = [&setting](const Values& values) {
+    setting.values = values;
+    setting.origin = setting.flags.substr(setting.flags.find("--"));
+  };
+  if (setting.type == Setting::Type::flag) {
+    parser.add_flag_function(
+        setting.flags, [given](std::int64_t count) { given({count > 0 ? "true" : "false"}); }, setting.help);
+    return;
+  }
+  const std::string help = setting.help + (setting.otherwise.empty() ? "" : " (default: " + setting.otherwise[0] + ")");
+  // The plain callback gives each value as typed; CLI11's list options would split one that is in brackets.
+  parser
+      .add_option(setting.flags, CLI::callback_t([given](const Values& values) { return given(values), true; }), help)
+      ->type_name(setting.placeholder)
+      ->multi_option_policy(setting.is_list() ? CLI::MultiOptionPolicy::TakeAll : CLI::MultiOptionPolicy::TakeLast);
+}
+
+void declare(CLI::App& parser, Command& command) {
+  CLI::App* subcommand = parser.add_subcommand(command.name, command.summary)->footer(footer_of(command.examples));
+  if (!command.operands_name.empty())
+    subcommand->add_option(command.operands_name, command.operands, command.operands_help)->type_name("");
+  for (Setting& setting : command.settings.all()) {
+    if (!setting.flags.empty()) declare(*subcommand, setting);
+  }
+}
+
+int run(Values arguments, Terminal& terminal) {
+  std::vector<std::unique_ptr<Command>> commands = audit_commands();
+  for (const auto make :
+       {diff_command, run_command, math_command, merge_command, docs_command, ops_command, devices_command})
+    commands.push_back(make());
+
+  CLI::App parser(
+      "Shows that geometry results change from run to run, says why, and computes them so that they do not.", "ordito");
+  parser.set_version_flag("--version", "ordito " ORDITO_VERSION);
+  parser.footer(
+      footer_of(
+          "ordito audit dragon.obj --runs 64\nordito run --why --output out.stl -- openscad part.scad -o out.stl") +
+      "\n\nExit codes: 0 the check held, 1 results differ, 2 it could not be checked.");
+  parser.require_subcommand(0, 1);
+  Values names;
+  for (const auto& command : commands) {
+    declare(parser, *command);
+    names.push_back(command->name);
+  }
+  if (!arguments.empty() && !arguments[0].starts_with('-') &&
+      std::count(names.begin(), names.end(), arguments[0]) == 0) {
+    fail("there is no command {}; did you mean '{}'?", excerpt(arguments[0]), nearest_word(arguments[0], names));
+  }
+
+  // What follows "--" is the user's, and no parser looks at it.
+  std::optional<Values> tail;
+  if (const auto dashes = std::find(arguments.begin(), arguments.end(), "--"); dashes != arguments.end()) {
+    tail.emplace(dashes + 1, arguments.end());
+    arguments.erase(dashes, arguments.end());
+  }
+  try {
+    parser.parse(Values(arguments.rbegin(), arguments.rend()));
+  } catch (const CLI::Success& help) {
+    return parser.exit(help);
+  } catch (const CLI::ParseError& error) {
+    fail("{}\nSee 'ordito {}--help'.", error.what(),
+         parser.get_subcommands().empty() ? "" : parser.get_subcommands()[0]->get_name() + " ");
+  }
+  for (const auto& command : commands) {
+    if (parser.got_subcommand(command->name)) return static_cast<int>(command->execute(tail, terminal));
+  }
+  std::cerr << parser.help();
+  return kCouldNotCheck;
+}
+
+}  // namespace
+}  // namespace ordito::app
+
+int main(int argc, char** argv) {
+  std::fesetenv(FE_DFL_ENV);  // A parent project's -ffast-math links in code that flushes subnormals.
+  ordito::app::Terminal terminal;
+  try {
+    return ordito::app::run({argv + 1, argv + argc}, terminal);
+  } catch (const ordito::process::Interrupted& interrupt) {
+    terminal.error("interrupted");
+    std::signal(interrupt.signal, SIG_DFL);
+    std::raise(interrupt.signal);
+  } catch (const std::bad_alloc&) {
+    terminal.error("out of memory");
+  } catch (const std::exception& error) {
+    terminal.error(error.what());
+  }
+  return ordito::app::kCouldNotCheck;
+}

@@ -1,0 +1,54 @@
+#include "terminal.hpp"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <iostream>
+
+#include "core/text.hpp"
+#include "process/child.hpp"
+
+namespace ordito::app {
+
+bool Terminal::takes_colour(int descriptor) {
+  return isatty(descriptor) != 0 && process::environment_value("NO_COLOR").empty() &&
+         process::environment_value("TERM") != "dumb";
+}
+
+void Terminal::warn(const std::string& message) {
+  clear_progress();
+  std::cerr << (takes_colour(STDERR_FILENO) ? "ordito: \x1b[33mwarning\x1b[0m: " : "ordito: warning: ");
+  say(message);
+}
+
+void Terminal::error(const std::string& message) {
+  clear_progress();
+  std::cerr << "ordito: ";
+  say(message);
+}
+
+void Terminal::say(const std::string& message) {
+  std::string text;
+  for (const std::string_view line : split_lines(message)) text += printable(line.substr(0, line.find('\n'))) + "\n";
+  std::cerr << text;
+}
+
+void Terminal::progress(const std::string& label, double done) {
+  constexpr std::size_t kWidth = 24;
+  if (Clock::now() < next_draw_) return;
+  next_draw_ = Clock::now() + std::chrono::milliseconds(100);
+  if (isatty(STDERR_FILENO) == 0) return;
+  const auto filled = static_cast<std::size_t>(std::clamp(done, 0.0, 1.0) * kWidth);
+  const std::string line =
+      fmt::format("[{:<{}}] {:3.0f}% {}", std::string(filled, '#'), kWidth, 100 * done, printable(label).substr(0, 44));
+  std::cerr << fmt::format("\r{:<{}}", line, drawn_);
+  drawn_ = std::max(drawn_, line.size());
+}
+
+void Terminal::clear_progress() {
+  if (drawn_ > 0) std::cerr << fmt::format("\r{:{}}\r", "", drawn_);
+  drawn_ = 0;
+}
+
+}  // namespace ordito::app

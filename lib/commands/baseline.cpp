@@ -1,0 +1,118 @@
+#include "commands/baseline.hpp"
+
+#include "commands/devices.hpp"
+#include "core/text.hpp"
+
+namespace ordito::commands {
+namespace {
+
+std::string normal_path(const Json& entry) { return fs::path(valid_utf8(entry.at("path"))).lexically_normal(); }
+
+std::string size_of(const Json& entry) {
+  if (entry.contains("faces")) return counted(entry.at("faces"), "face");
+  return counted(entry.at("values"), "value") + " in " + counted(entry.at("groups"), "group");
+}
+
+const Json* exact_result(const Json& entry, const Json& operation) {
+  for (const Json& result : entry.at("results")) {
+    if (result.at("operation") == operation && result.at("deterministic") == true) return &result;
+  }
+  return nullptr;
+}
+
+std::string result_change(const Json& before, const Json& now) {
+  const std::string what =
+      fmt::format("{} on {}", now["operation"].get<std::string>(), now["device"].get<std::string>());
+  if (!now.contains("value")) return what + " has other bits than in the baseline";
+  return fmt::format("{} is {}, and was {} in the baseline", what, json_text(now["value"]),
+                     json_text(before.at("value")));
+}
+
+}  // namespace
+
+AuditBaseline::AuditBaseline(const fs::path& path, Json head, bool only_input)
+    : path_(path), saved_(read_report(path)), head_(std::move(head)), only_input_(only_input) {
+  if (!saved_.inputs)
+    fail("{}: it is a report of {}, not of an audit", path.string(), json_text(saved_.head["command"]));
+  in_saved_report(path_, [&] {
+    for (std::size_t i = 0; i < saved_.inputs->size(); ++i) {
+      const Json entry = (*saved_.inputs)[i];
+      if (!entry.contains("results")) continue;
+      by_path_.emplace(normal_path(entry), i);
+      by_digest_.emplace(entry.at("digest"), i);
+    }
+  });
+}
+
+/// The entry of the same path; else of the same geometry, for a dataset that has moved; else the only one of each.
+std::optional<Json> AuditBaseline::saved_entry(const Json& entry) const {
+  if (const auto found = by_path_.find(normal_path(entry)); found != by_path_.end())
+    return (*saved_.inputs)[found->second];
+  if (const auto found = by_digest_.find(entry["digest"]); found != by_digest_.end())
+    return (*saved_.inputs)[found->second];
+  if (only_input_ && by_path_.size() == 1) return (*saved_.inputs)[by_path_.begin()->second];
+  return std::nullopt;
+}
+
+Json AuditBaseline::changes(const Json& before, const Json& entry) const {
+  Json found = Json::object();
+  if (before.at("digest") != entry["digest"] || size_of(before) != size_of(entry)) {
+    found["input"] = size_of(before) == size_of(entry)
+                         ? "the input changed: its size is the same, and its data is not"
+                         : fmt::format("the input changed: it had {}, and has {}", size_of(before), size_of(entry));
+  }
+  std::vector<std::string> options;
+  for (const char* name : {"seed", "samples", "obj_reader"}) {
+    const Json& was = saved_.head.at("options").at(name);
+    const Json& is = head_["options"][name];
+    if (was != is) options.push_back(fmt::format("{} was {}, and is {}", name, json_text(was), json_text(is)));
+  }
+  if (!options.empty()) found["options"] = "the options changed: " + joined(options, "; ");
+  if (const std::string hardware = hardware_change(saved_.head.at("devices"), head_["devices"]); !hardware.empty()) {
+    found["hardware"] = hardware + ", which must not matter with the mode on";
+  }
+  return found;
+}
+
+void AuditBaseline::check(Json& entry) const {
+  if (!entry.contains("results")) return;
+  in_saved_report(path_, [&] {
+    const std::optional<Json> before = saved_entry(entry);
+    std::vector<std::string> differing;
+    std::vector<std::string> uncompared;
+    std::size_t compared = 0;
+    for (const Json& result : entry["results"]) {
+      if (!before || result["deterministic"] != true) continue;
+      const Json* saved = exact_result(*before, result["operation"]);
+      if (saved == nullptr) {
+        const std::string fault = "the baseline has no mode-on result of " + result["operation"].get<std::string>();
+        if (uncompared.empty() || uncompared.back() != fault) uncompared.push_back(fault);
+        continue;
+      }
+      ++compared;
+      if (saved->at("digest") != result["digest"] ||
+          saved->value("faces_digest", "") != result.value("faces_digest", "")) {
+        differing.push_back(result_change(*saved, result));
+      }
+    }
+    if (compared == 0 && uncompared.empty()) {
+      uncompared.emplace_back(before ? "nothing ran with the mode on, so nothing was compared with the baseline"
+                                     : "the baseline does not have this input");
+    }
+
+    Json changed = before ? changes(*before, entry) : Json::object();
+    if (!differing.empty()) {
+      const bool explained = changed.contains("input") || changed.contains("options");
+      changed["result"] =
+          explained ? "the result changed" : "the result changed, though the input and the options did not";
+    }
+    entry["baseline"] = {
+        {"compared", compared}, {"matches", differing.empty() && uncompared.empty()}, {"changed", changed}};
+    for (const std::string& fault : differing) entry["failures"].push_back(fault);
+    for (const std::string& fault : uncompared) entry["failures"].push_back(fault);
+    if (!differing.empty()) set_status(entry, Status::failed);
+    if (!uncompared.empty()) set_status(entry, Status::error);
+  });
+}
+
+}  // namespace ordito::commands

@@ -1,0 +1,30 @@
+// Holds an audit's mode-on results against a saved report. They must match on any hardware.
+#pragma once
+
+#include <map>
+
+#include "core/report.hpp"
+
+namespace ordito::commands {
+
+class AuditBaseline {
+ public:
+  /// `head` is the new report's, with its options and devices. `only_input` says that it will have one input.
+  AuditBaseline(const fs::path& path, Json head, bool only_input);
+
+  /// Adds "baseline" to the entry, and fails it if a result differs or could not be compared.
+  void check(Json& entry) const;
+
+ private:
+  [[nodiscard]] std::optional<Json> saved_entry(const Json& entry) const;
+  [[nodiscard]] Json changes(const Json& before, const Json& entry) const;
+
+  fs::path path_;
+  Report saved_;
+  Json head_;
+  bool only_input_;
+  std::map<std::string, std::size_t> by_path_;
+  std::map<std::string, std::size_t> by_digest_;
+};
+
+}  // namespace ordito::commands

@@ -1,0 +1,132 @@
+// Builds the page's figures from its data. Names go in as text nodes, never as markup.
+
+function html(tag, className, ...children) {
+  const node = Object.assign(document.createElement(tag), { className });
+  node.append(...children);
+  return node;
+}
+
+function svg(tag, attributes, ...children) {
+  const node = document.createElementNS("http://www.w3.org/2000/svg", tag);
+  for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
+  node.append(...children);
+  return node;
+}
+
+const figure = (content, caption) => html("figure", "", content, html("figcaption", "", caption));
+const count = (n) => n.toLocaleString("en-US");
+const modeOf = (series) => (series.deterministic ? "on" : "off");
+const deviceName = (id) => (id === "sim" ? "sim (simulated)" : id);
+const label = (x, y, anchor, text) => svg("text", { x, y, "text-anchor": anchor }, text);
+const WIDTH = 350, HEIGHT = 150, FLOOR = 120;
+
+function chart(kind, ...marks) {
+  return svg("svg", { viewBox: `0 0 ${WIDTH} ${HEIGHT}`, class: kind, role: "img" }, ...marks);
+}
+
+function bar(series, x, width, height, tip) {
+  return svg("rect", { class: modeOf(series), x, width, y: FLOOR - height, height }, svg("title", {}, tip));
+}
+
+/** The position of a float32 among all of them. */
+function rank(value) {
+  const bits = new Int32Array(Float32Array.of(value).buffer)[0];
+  return bits < 0 ? -(bits & 0x7fffffff) : bits;
+}
+
+function valuesFigure(pair) {
+  const { exact, operation, runs } = pair[0];
+  const all = pair.flatMap((series) => series.values.map((v) => ({ ...v, series, ulps: rank(v.value) - rank(exact) })));
+  const shown = all.filter((v) => typeof v.value === "number");
+  const reach = Math.max(2, ...shown.map((v) => Math.abs(v.ulps)));
+  const step = (WIDTH / 2 - 20) / reach, width = Math.max(1.5, Math.min(7, step / 2.2));
+  const bars = shown.map((v) =>
+    bar(v.series, WIDTH / 2 + step * v.ulps - (v.series.deterministic ? 0 : width), width,
+      Math.max(2, 108 * Math.sqrt(v.runs / runs)), `${v.value}: ${v.runs} of ${runs} runs`));
+  const drawing = chart("values", svg("line", { x1: 10, x2: WIDTH - 10, y1: FLOOR, y2: FLOOR }), ...bars,
+    label(10, FLOOR + 15, "start", `-${count(reach)} ULPs`), label(WIDTH / 2, FLOOR + 15, "middle", `exact: ${exact}`),
+    label(WIDTH - 10, FLOOR + 15, "end", `+${count(reach)} ULPs`));
+  const counts = pair.map((series) => `${series.distinct} with the mode ${modeOf(series)}`).join(", ");
+  return figure(drawing, `Distinct results of ${operation}: ${counts}. A taller bar is more runs.`);
+}
+
+function spreadFigure(pair) {
+  const bins = Math.max(4, ...pair.map((series) => series.picture.spread.length));
+  const total = pair[0].picture.spread.reduce((a, b) => a + b), step = (WIDTH - 20) / bins;
+  const marks = [svg("line", { x1: 10, x2: WIDTH - 10, y1: FLOOR, y2: FLOOR })];
+  for (let bin = 0; bin < bins; bin++) {
+    const x = 10 + step * (bin + 0.5), width = Math.min(16, step * 0.42);
+    const name = bin < 2 ? `${bin}` : bin < 11 ? `${2 ** (bin - 1)}+` : `2^${bin - 1}`;
+    if (bin % Math.ceil(bins / 8) === 0) marks.push(label(x, FLOOR + 15, "middle", name));
+    for (const series of pair) {
+      const n = series.picture.spread[bin] ?? 0;
+      if (n > 0) marks.push(bar(series, x - (series.deterministic ? 0 : width), width, Math.max(2, (108 * n) / total), `${count(n)} of ${count(total)}`));
+    }
+  }
+  marks.push(label(WIDTH / 2, FLOOR + 28, "middle", "ULPs between a sum's lowest and highest run"));
+  const counts = pair.map((series) => `${count(total - series.picture.spread[0])} with the mode ${modeOf(series)}`).join(", ");
+  return figure(chart("spread", ...marks), `Of ${count(total)} sums of ${pair[0].operation}, these varied: ${counts}.`);
+}
+
+function costFigure(pairs) {
+  const step = Math.min(44, (HEIGHT - 6) / pairs.length), thickness = Math.min(14, step / 2.4);
+  const time = (s) => (s < 1e-3 ? `${(s * 1e6).toFixed(1)} µs` : `${(s * 1e3).toFixed(2)} ms`);
+  const marks = pairs.flatMap((pair, row) => {
+    const longest = Math.max(...pair.map((series) => series.seconds)), top = 6 + row * step;
+    return [label(0, top + thickness + 3, "start", pair[0].operation), ...pair.flatMap((series, k) => {
+      const width = (170 * series.seconds) / longest, y = top + k * thickness;
+      return [svg("rect", { class: modeOf(series), x: 62, y, width, height: thickness - 1 }),
+        label(66 + width, y + thickness - 3, "start", time(series.seconds) + (series.cost ? `, ${series.cost.toFixed(2)}x` : ""))];
+    })];
+  });
+  return figure(chart("cost", ...marks), "The mode's cost: the median time of a run, off in red and on in blue.");
+}
+
+function meshNote(mesh) {
+  const reduced = mesh.reduced ? ` This is a reduced copy of the mesh, which has ${count(mesh.face_count)} faces and ${count(mesh.vertex_count)} vertices.` : "";
+  return html("p", "note", "Drag to turn; click, then scroll, to zoom." + reduced);
+}
+
+function sampleCaption(series) {
+  const { moved, segments } = series.picture, drawn = atob(segments).length / 24;
+  const start = `Mode ${modeOf(series)}: ${count(moved)} of ${count(series.rows)} samples moved`;
+  if (moved === 0) return `${start}. Blue dots are some of the samples.`;
+  return `${start} between two runs. A red segment leads from each${drawn < moved ? ` of the first ${count(drawn)}` : ""} to where it went.`;
+}
+
+function devicePictures(input, device) {
+  const mine = input.series.filter((series) => series.device === device);
+  const pairs = [...new Set(mine.map((series) => series.operation))].map((name) => mine.filter((series) => series.operation === name));
+  const parts = [];
+  if (input.mesh) {
+    const scene = new Scene(input.mesh);
+    const samples = pairs.find((pair) => pair[0].picture?.points !== undefined);
+    const views = samples?.map((series) => figure(scene.addView(series.picture), sampleCaption(series))) ?? [figure(scene.addView(), "")];
+    scene.draw();
+    parts.push(html("div", "row", ...views), meshNote(input.mesh));
+  }
+  const charts = pairs.flatMap((pair) =>
+    typeof pair[0].exact === "number" ? [valuesFigure(pair)] : pair[0].picture?.spread ? [spreadFigure(pair)] : []);
+  return [...parts, html("div", "row", ...charts, costFigure(pairs))];
+}
+
+function auditSection(input) {
+  const devices = [...new Set(input.series.map((series) => series.device))];
+  const choice = html("select", "", ...devices.map((id) => new Option(deviceName(id), id)));
+  choice.value = devices.find((id) => id !== "cpu") ?? "cpu";
+  const body = html("div", "");
+  choice.onchange = () => body.replaceChildren(...devicePictures(input, choice.value));
+  choice.onchange();
+  return html("section", "", html("h2", "", input.title, html("label", "", " on", choice)), body);
+}
+
+function differenceSection(input) {
+  const scene = new Scene(input.mesh);
+  const view = figure(scene.addView(), "The first mesh. Grey is the same, amber differs within the tolerance, and red differs beyond it or has no partner.");
+  scene.draw();
+  return html("section", "", html("h2", "", input.title + (input.run ? `, run ${input.run} against run 1` : "")), view, meshNote(input.mesh));
+}
+
+for (const input of JSON.parse(document.getElementById("data").textContent)) {
+  document.getElementById("pictures").append(input.series ? auditSection(input) : differenceSection(input));
+}
