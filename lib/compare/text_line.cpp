@@ -84,7 +84,7 @@ void TextLine::read(std::string_view line) {
       skeleton += number;
     } else {
       // Columns are padded to suit a number's width and sign.
-      if (trimmed(skeleton).empty()) skeleton.clear();
+      if (skeleton.find_first_not_of(" \t") == std::string::npos) skeleton.clear();
       if (skeleton.ends_with(' ') && std::strchr("([{=:,;|", skeleton[skeleton.size() - 2]) != nullptr)
         skeleton.pop_back();
       skeleton += kNumberMark;

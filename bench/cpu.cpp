@@ -1,0 +1,88 @@
+#include <oneapi/tbb/blocked_range.h>
+#include <oneapi/tbb/parallel_reduce.h>
+#include <oneapi/tbb/task_arena.h>
+
+#include "case.hpp"
+#include "io/formats.hpp"
+#include "plain_loops.hpp"
+
+namespace ordito::bench {
+namespace {
+
+constexpr int kRuns = 11;
+
+std::vector<int> thread_counts() {
+  const int cores = tbb::this_task_arena::max_concurrency();
+  std::vector<int> counts;
+  for (int threads = 1; threads < cores; threads *= 2) counts.push_back(threads);
+  counts.push_back(cores);
+  return counts;
+}
+
+/// The seconds to add up `loop(begin, count)` over blocks.
+template <class Loop>
+double time_loop(std::size_t count, float& out, const Loop& loop) {
+  return wall_seconds([&] {
+    out = tbb::parallel_deterministic_reduce(
+        tbb::blocked_range<std::size_t>(0, count, 1 << 16), 0.0F,
+        [&](const auto& range, float sum) { return sum + loop(range.begin(), range.size()); }, std::plus{});
+  });
+}
+
+void bench_on_threads(int threads, const AuditInput& mesh, const AuditInput& values) {
+  const auto cpu = kernels::open_cpu();
+  const auto named = [&](const char* work) { return fmt::format("cpu {}, {} threads", work, threads); };
+
+  Case volume(named("volume, large"), "volume", mesh, *cpu);
+  volume.time_exact(kRuns);
+  volume.time_ordinary(kRuns, "float loop");
+  volume.time_peer(kRuns, "float loop", [&] {
+    return time_loop(mesh.mesh.face_count(), *volume.where().out, [&](std::size_t begin, std::size_t count) {
+      return plain_determinants(mesh.mesh.vertices.data(), &mesh.mesh.faces[3 * begin], count) / 6;
+    });
+  });
+
+  Case sum(named("sum, 52M"), "sum", values, *cpu);
+  sum.time_exact(kRuns);
+  sum.time_ordinary(kRuns, "float loop");
+  sum.time_peer(kRuns, "float loop", [&] {
+    return time_loop(values.rows, *sum.where().out,
+                     [&](std::size_t begin, std::size_t count) { return plain_sum(&values.values[begin], count); });
+  });
+
+  for (const auto& [work, input] : {std::pair{"52M into 1,000", &values}, {"corners, large", &mesh}}) {
+    Case scatter(named(work), "scatter", *input, *cpu);
+    scatter.time_exact(3);
+    scatter.time_ordinary(3, "float loop");
+  }
+}
+
+}  // namespace
+
+void bench_cpu(const AuditInput& large) {
+  const AuditInput values = commands::random_input(52'000'000, 1000, 1);
+  for (const int threads : thread_counts())
+    tbb::task_arena(threads).execute([&] { bench_on_threads(threads, large, values); });
+}
+
+void bench_reading(const fs::path& obj) {
+  const TriangleMesh expected = io::load_mesh(obj).mesh;
+  const auto time_load = [&](io::ObjReader reader) {
+    return median_seconds(kRuns, [&] {
+      io::LoadedMesh loaded;
+      const double seconds = wall_seconds([&] { loaded = io::load_mesh(obj, reader); });
+      if (loaded.mesh.faces != expected.faces) fail("the readers disagree on the faces");
+      check_near("a reader's vertices", loaded.mesh.vertices, expected.vertices);
+      return seconds;
+    });
+  };
+  const double peer = time_load(io::ObjReader::tinyobjloader);
+  for (const int threads : thread_counts()) {
+    const std::string work = fmt::format("load OBJ, {} threads", threads);
+    print(work, "ordito", tbb::task_arena(threads).execute([&] { return time_load(io::ObjReader::ordito); }),
+          fs::file_size(obj));
+    print(work, "tinyobjloader", peer, fs::file_size(obj));
+  }
+}
+
+}  // namespace ordito::bench

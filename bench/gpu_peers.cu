@@ -1,0 +1,173 @@
+#include <thrust/iterator/counting_iterator.h>
+#include <thrust/iterator/transform_iterator.h>
+
+#include <cub/block/block_reduce.cuh>
+#include <cub/device/device_radix_sort.cuh>
+#include <cub/device/device_reduce.cuh>
+
+#include "arith/determinant.hpp"
+#include "backends/cuda/runtime.cuh"
+#include "gpu_peers.hpp"
+
+namespace ordito::bench {
+
+#if CUB_VERSION >= 300200
+/// Hands CUB memory that exists already, so that it is not timed for allocating.
+struct Preallocated {
+  void* memory;
+
+  void* allocate_sync(std::size_t, std::size_t = 0) { return memory; }
+  void deallocate_sync(void*, std::size_t, std::size_t = 0) noexcept {}
+  void* allocate(::cuda::stream_ref, std::size_t, std::size_t = 0) { return memory; }
+  void deallocate(::cuda::stream_ref, void*, std::size_t, std::size_t = 0) noexcept {}
+  bool operator==(const Preallocated&) const = default;
+  friend constexpr void get_property(const Preallocated&, ::cuda::mr::device_accessible) noexcept {}
+};
+#endif
+
+namespace {
+
+using namespace kernels;
+using gpu::check;
+
+constexpr int kThreads = 256;
+
+template <class Work>
+Timed timed(Work work) {
+  return [work, stopwatch = std::make_shared<gpu::Stopwatch>()] {
+    return stopwatch->seconds(nullptr, [&] {
+      work();
+      check(cudaGetLastError(), "running a peer");
+    });
+  };
+}
+
+template <class T>
+std::shared_ptr<T> allocate(std::size_t count) {
+  return std::static_pointer_cast<T>(gpu::allocate(count * sizeof(T)));
+}
+
+void zero(float* out, std::size_t count) { check(cudaMemsetAsync(out, 0, count * sizeof(float)), "clearing"); }
+
+struct FaceVolume {
+  MeshView mesh;
+
+  __host__ __device__ float operator()(u32 face) const {
+    return ordinary_determinant(mesh.triangle(face)) * (1.0F / 6);
+  }
+};
+
+__global__ void block_atomics(MeshView mesh, float* out) {
+  using Reduce = cub::BlockReduce<float, kThreads>;
+  __shared__ typename Reduce::TempStorage storage;
+  const u32 face = blockIdx.x * kThreads + threadIdx.x;
+  const float sum = Reduce(storage).Sum(face < mesh.face_count ? FaceVolume{mesh}(face) : 0);
+  if (threadIdx.x == 0) atomicAdd(out, sum);
+}
+
+__global__ void shared_atomics(ArrayView arrays, float* out) {
+  extern __shared__ float sums[];
+  for (u32 g = threadIdx.x; g < arrays.groups; g += blockDim.x) sums[g] = 0;
+  __syncthreads();
+  for (u32 i = blockIdx.x * blockDim.x + threadIdx.x; i < arrays.rows; i += gridDim.x * blockDim.x) {
+    atomicAdd(&sums[arrays.index[i]], arrays.values[i]);
+  }
+  __syncthreads();
+  for (u32 g = threadIdx.x; g < arrays.groups; g += blockDim.x) atomicAdd(&out[g], sums[g]);
+}
+
+__global__ void corner_areas(MeshView mesh, float* areas) {
+  const u32 face = blockIdx.x * kThreads + threadIdx.x;
+  if (face >= mesh.face_count) return;
+  const float third = mesh.triangle(face).weight<float>() / 6;
+  store_row(areas, face, {third, third, third});
+}
+
+__global__ void place_sums(const i32* keys, const float* sums, const i32* count, float* out) {
+  if (const i32 i = blockIdx.x * kThreads + threadIdx.x; i < *count) out[keys[i]] = sums[i];
+}
+
+#if CUB_VERSION >= 300200
+template <class Items>
+Timed reduce_gpu_to_gpu(Items items, std::size_t count, float* out) {
+  return timed([=, memory = gpu::allocate(std::size_t{64} << 20)] {
+    namespace execution = ::cuda::std::execution;
+    const execution::env environment{::cuda::execution::require(::cuda::execution::determinism::gpu_to_gpu),
+                                     execution::prop{::cuda::mr::get_memory_resource, Preallocated{memory.get()}}};
+    check(cub::DeviceReduce::Sum(items, out, static_cast<int>(count), environment), "reducing");
+  });
+}
+#else
+template <class Items>
+Timed reduce_gpu_to_gpu(Items, std::size_t, float*) {
+  return {};
+}
+#endif
+
+}  // namespace
+
+Timed device_copy(std::size_t bytes) {
+  return timed([bytes, from = gpu::allocate(bytes), to = gpu::allocate(bytes)] {
+    check(cudaMemcpyAsync(to.get(), from.get(), bytes, cudaMemcpyDeviceToDevice), "copying");
+  });
+}
+
+Timed volume_by_block_atomics(const Job& job) {
+  return timed([job] {
+    zero(job.out, 1);
+    block_atomics<<<divide_up(job.mesh.face_count, kThreads), kThreads>>>(job.mesh, job.out);
+  });
+}
+
+Timed cub_sum(const Job& job) {
+  const auto count = static_cast<int>(job.arrays.rows);
+  std::size_t bytes = 0;
+  check(cub::DeviceReduce::Sum(nullptr, bytes, job.arrays.values, job.out, count), "sizing");
+  return timed([=, memory = gpu::allocate(bytes)] {
+    std::size_t size = bytes;
+    check(cub::DeviceReduce::Sum(memory.get(), size, job.arrays.values, job.out, count), "reducing");
+  });
+}
+
+Timed cub_gpu_to_gpu(const Job& job) {
+  if (job.on_arrays) return reduce_gpu_to_gpu(job.arrays.values, job.arrays.rows, job.out);
+  return reduce_gpu_to_gpu(thrust::make_transform_iterator(thrust::counting_iterator<u32>(0), FaceVolume{job.mesh}),
+                           job.mesh.face_count, job.out);
+}
+
+Timed scatter_by_shared_atomics(const Job& job) {
+  if (job.arrays.groups > 12'000) return {};
+  int multiprocessors = 0;
+  check(cudaDeviceGetAttribute(&multiprocessors, cudaDevAttrMultiProcessorCount, 0), "counting multiprocessors");
+  const std::size_t blocks = lesser<std::size_t>(2 * multiprocessors, divide_up(job.arrays.rows, 1024));
+  return timed([=] {
+    zero(job.out, job.arrays.groups);
+    shared_atomics<<<blocks, 1024, job.arrays.groups * sizeof(float)>>>(job.arrays, job.out);
+  });
+}
+
+Timed scatter_by_sorting(const Job& job) {
+  const auto count = static_cast<int>(job.on_arrays ? job.arrays.rows : 3 * job.mesh.face_count);
+  const std::size_t groups = job.on_arrays ? job.arrays.groups : job.mesh.vertex_count;
+  const auto keys = allocate<i32>(count + groups + 1);
+  const auto floats = allocate<float>(2 * std::size_t(count) + groups);
+  const std::size_t bytes = 16 * std::size_t(count) + (1 << 20);
+  return timed([=, memory = gpu::allocate(bytes)] {
+    i32* unique = keys.get() + count;
+    float* areas = floats.get() + count;
+    float* sums = areas + count;
+    if (!job.on_arrays) corner_areas<<<divide_up(job.mesh.face_count, kThreads), kThreads>>>(job.mesh, areas);
+    std::size_t size = bytes;
+    check(cub::DeviceRadixSort::SortPairs(memory.get(), size, job.on_arrays ? job.arrays.index : job.mesh.faces,
+                                          keys.get(), job.on_arrays ? job.arrays.values : areas, floats.get(), count, 0,
+                                          bit_length(groups - 1)),
+          "sorting");
+    check(cub::DeviceReduce::ReduceByKey(memory.get(), size, keys.get(), unique, floats.get(), sums, unique + groups,
+                                         ::cuda::std::plus<>{}, count),
+          "reducing by key");
+    zero(job.out, groups);
+    place_sums<<<divide_up(groups, kThreads), kThreads>>>(unique, sums, unique + groups, job.out);
+  });
+}
+
+}  // namespace ordito::bench

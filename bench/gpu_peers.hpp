@@ -1,0 +1,24 @@
+// What people run on a GPU today. Each function prepares its memory, and gives one that runs once and returns the
+// seconds on the device; or an empty one, if the peer does not apply.
+#pragma once
+
+#include <functional>
+
+#include "job.hpp"
+
+namespace ordito::bench {
+
+using Timed = std::function<double()>;
+
+[[nodiscard]] Timed device_copy(std::size_t bytes);
+
+/// A thread for each face, a block reduction, and an atomicAdd for each block.
+[[nodiscard]] Timed volume_by_block_atomics(const kernels::Job& job);
+[[nodiscard]] Timed cub_sum(const kernels::Job& job);
+/// CUB's reduction with the gpu_to_gpu guarantee, of determinants or of values. It needs CCCL 3.2.
+[[nodiscard]] Timed cub_gpu_to_gpu(const kernels::Job& job);
+[[nodiscard]] Timed scatter_by_shared_atomics(const kernels::Job& job);
+/// A radix sort on just the index's bits, then a reduction by key. On a mesh, the corners' areas are written out first.
+[[nodiscard]] Timed scatter_by_sorting(const kernels::Job& job);
+
+}  // namespace ordito::bench

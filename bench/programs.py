@@ -1,0 +1,121 @@
+"""Whole commands, start-up included: ordito beside trimesh and fieldcompare, and its time and memory on large work."""
+
+import json
+import math
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from measurement import Measurement
+
+TRIMESH = """
+import sys, time, trimesh
+start = time.perf_counter()
+volume = trimesh.load(sys.argv[1]).volume
+print(volume, time.perf_counter() - start)
+"""
+
+FIELDCOMPARE = """
+import sys, time, meshio
+from fieldcompare.mesh import MeshFieldsComparator, meshio_utils
+start = time.perf_counter()
+a, b = (meshio_utils.from_meshio(meshio.read(path)) for path in sys.argv[1:])
+for fields in (a, b):
+    fields.domain.set_tolerances(abs_tol=1e-5, rel_tol=1e-5)
+print(bool(MeshFieldsComparator(a, b)()), time.perf_counter() - start)
+"""
+
+
+@dataclass
+class Finished:
+    output: str
+    seconds: float
+    peak_bytes: int
+
+
+def run(*command: object) -> Finished:
+    with tempfile.TemporaryFile("w+") as output:
+        start = time.perf_counter()
+        child = subprocess.Popen([str(word) for word in command], stdout=output, stderr=subprocess.DEVNULL)
+        _, status, usage = os.wait4(child.pid, 0)
+        seconds = time.perf_counter() - start
+        if status != 0:
+            raise RuntimeError(f"{command} failed with status {status}")
+        output.seek(0)
+        return Finished(output.read(), seconds, 1024 * usage.ru_maxrss)
+
+
+def median_run(times: int, *command: object) -> Finished:
+    return sorted((run(*command) for _ in range(times)), key=lambda each: each.seconds)[times // 2]
+
+
+def volume(ordito: Path, mesh: Path) -> Iterator[Measurement]:
+    """trimesh is timed after its import, and ordito as a whole process."""
+    peer = [run(sys.executable, "-c", TRIMESH, mesh).output.split() for _ in range(3)]
+    forms = {
+        "once": ["--device", "cpu", "--deterministic", "on", "--runs", "1"],
+        "16 runs, both modes, cpu and sim": ["--device", "cpu,sim"],
+    }
+    for form, flags in forms.items():
+        ours = median_run(7, ordito, "volume", mesh, "--json", *flags)
+        if not math.isclose(
+            json.loads(ours.output)["inputs"][0]["results"][0]["exact"], float(peer[0][0]), rel_tol=0.05
+        ):
+            raise RuntimeError("trimesh and ordito disagree on the volume")
+        yield Measurement(f"ordito volume, {form}", "ordito", ours.seconds)
+        yield Measurement(f"ordito volume, {form}", "trimesh", statistics.median(float(each[1]) for each in peer))
+
+
+def write_shuffled_torus(path: Path, side: int, seed: int) -> None:
+    """2 * side^2 faces, in random order, with noise of about one ULP."""
+    rng = np.random.default_rng(seed)
+    i, j = (each.ravel() for each in np.mgrid[:side, :side])
+    u, v = 2 * np.pi * i / side, 2 * np.pi * j / side
+    points = np.stack([(2 + np.cos(v)) * np.cos(u), (2 + np.cos(v)) * np.sin(u), np.sin(v)], 1)
+    a, b, c, d = (((i + di) % side) * side + (j + dj) % side for di, dj in [(0, 0), (1, 0), (1, 1), (0, 1)])
+    order = rng.permutation(len(points))
+    faces = np.zeros(2 * len(points), dtype=[("count", "u1"), ("corners", "<i4", 3)])
+    faces["count"] = 3
+    faces["corners"] = rng.permutation(
+        np.argsort(order)[np.concatenate([np.stack([a, b, c], 1), np.stack([a, c, d], 1)])]
+    )
+    header = f"ply\nformat binary_little_endian 1.0\nelement vertex {len(points)}\n"
+    header += "".join(f"property float {axis}\n" for axis in "xyz")
+    header += f"element face {len(faces)}\nproperty list uchar int vertex_indices\nend_header\n"
+    noisy = (points[order] + rng.uniform(-2e-7, 2e-7, points.shape)).astype("<f4")
+    path.write_bytes(header.encode() + noisy.tobytes() + faces.tobytes())
+
+
+def diff(ordito: Path, folder: Path) -> Iterator[Measurement]:
+    a, b = folder / "a.ply", folder / "b.ply"
+    for size, side in [("1M", 708), ("10M", 2237)]:
+        write_shuffled_torus(a, side, 1)
+        write_shuffled_torus(b, side, 2)
+        ours = median_run(3, ordito, "diff", a, b, "--allow", "reordered,noise", "--json")
+        if json.loads(ours.output)["kind"] != "reordered+noise":
+            raise RuntimeError("ordito diff gave the wrong kind")
+        yield Measurement(f"diff, {size} faces", "ordito", ours.seconds)
+        if size == "1M":
+            equal, seconds = run(sys.executable, "-c", FIELDCOMPARE, a, b).output.split()[-2:]
+            yield Measurement(
+                f"diff, {size} faces", "fieldcompare" + ("" if equal == "True" else " (found no match)"), float(seconds)
+            )
+
+
+def whole_audits(ordito: Path, folder: Path) -> Iterator[str]:
+    for flags in [[], ["--device", "cuda"]] if '"cuda:0"' in run(ordito, "devices", "--json").output else [[]]:
+        done = median_run(5, ordito, "audit", folder / "small.obj", "--runs", 64, *flags)
+        yield f"`ordito audit small.obj {' '.join(['--runs 64', *flags])}`: {done.seconds:.2f} s, {done.peak_bytes / 1e6:.0f} MB of host memory."
+    for runs in (2, 16):
+        done = run(ordito, "audit", folder / "large.obj", "--runs", runs, "--json")
+        mesh = json.loads(done.output)["inputs"][0]
+        share = done.peak_bytes / (12 * (mesh["vertices"] + mesh["faces"]))
+        yield f"`ordito audit large.obj --runs {runs}`: {done.seconds:.1f} s, {done.peak_bytes / 1e6:,.0f} MB of host memory, {share:.2f}x its arrays."

@@ -1,0 +1,74 @@
+#!/usr/bin/env python3
+"""Times ordito beside its peers in one run, checks the results, and prints ratios against the targets."""
+
+import argparse
+import importlib.util
+import json
+import subprocess
+import tempfile
+from pathlib import Path
+
+import programs
+import table
+from measurement import Measurement
+
+# Each part, and the Python modules that it needs.
+PARTS = {
+    "gpu": [],
+    "torch": ["torch"],
+    "cpu": [],
+    "read": [],
+    "volume": ["trimesh"],
+    "diff": ["fieldcompare", "meshio"],
+    "memory": [],
+}
+
+
+def choose_parts(asked: list[str], has_gpu: bool) -> list[str]:
+    chosen = []
+    for part in asked or PARTS:
+        lacking = [name for name in PARTS[part] if importlib.util.find_spec(name) is None]
+        if part in ("gpu", "torch") and not has_gpu:
+            lacking.append("a GPU")
+        if lacking:
+            print(f"Skipped {part}: it needs {' and '.join(lacking)}.")
+        else:
+            chosen.append(part)
+    return chosen
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("mesh", type=Path, help="subdivided once it is 'small', and four times 'large'")
+    parser.add_argument("--build", type=Path, default=Path("build"), help="configured with -DORDITO_BENCHMARK=ON")
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=[], help="the parts to run")
+    arguments = parser.parse_args()
+    ordito = arguments.build / "ordito"
+
+    devices = [
+        each
+        for each in json.loads(programs.run(ordito, "devices", "--json").output)["devices"]
+        if not each["simulated"]
+    ]
+    for device in devices:
+        print(", ".join(f"{key} {value}" for key, value in device.items() if key != "simulated"))
+    parts = choose_parts(arguments.only, len(devices) > 1)
+
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        command = [arguments.build / "ordito-bench", arguments.mesh, folder, "small", *parts]
+        lines = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout.splitlines()
+        measurements = [Measurement(**json.loads(line)) for line in lines]
+        # Before this process grows: a child's peak memory counts from its parent's.
+        notes = list(programs.whole_audits(ordito, folder)) if "memory" in parts else []
+        if "volume" in parts:
+            measurements += programs.volume(ordito, folder / "small.obj")
+        if "diff" in parts:
+            measurements += programs.diff(ordito, folder)
+        if "torch" in parts:
+            measurements += importlib.import_module("torch_peer").measure(folder / "small.obj")
+    print("", table.markdown(measurements), "", *(f"- {note}" for note in notes), sep="\n")
+
+
+if __name__ == "__main__":
+    main()

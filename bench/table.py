@@ -1,0 +1,85 @@
+"""The targets, and the table that holds measurements against them."""
+
+import re
+from collections.abc import Iterator
+
+from measurement import Measurement
+
+HARD_LIMIT = 5.0
+MANY_GROUPS = r"10M into 1M|corners, .*"
+FEW_GROUPS = r"200k into 16|10M into 1,000"
+
+# The work, the peer, and the most that our time may be of the peer's.
+TARGETS = [
+    (r"volume, small", "block atomics", 1.15),
+    (r"volume, large", "block atomics", 1.0),
+    (r"sum, 2\^28", "float sum", 1.05),
+    (r"volume, .*|sum, 2\^28", "CUB gpu_to_gpu", 1.0),
+    (r"sample, small", "float scan and search", 1.1),
+    (r"sample, large", "float scan and search", 1.3),
+    (FEW_GROUPS, "atomicAdd", 1.0),
+    (FEW_GROUPS, "shared atomics", 1.5),
+    (FEW_GROUPS, "sort and reduce", 1 / 3),
+    (FEW_GROUPS, "PyTorch", 1 / 30),
+    (MANY_GROUPS + r"|normals, .*|gradient, .*", "atomicAdd", 1.5),
+    (MANY_GROUPS, "sort and reduce", 1 / 1.8),
+    (MANY_GROUPS, "PyTorch", 1 / 10),
+    (r"cpu (volume|sum).*", "float loop", 1.5),
+    (r"load OBJ, 1 threads", "tinyobjloader", 1 / 5),
+    (r"ordito volume.*", "trimesh", 1 / 10),
+]
+
+
+def shown(seconds: float) -> str:
+    if seconds < 1e-2:
+        return f"{seconds * 1e6:,.1f} us" if seconds < 1e-4 else f"{seconds * 1e6:,.0f} us"
+    return f"{seconds * 1e3:.0f} ms" if seconds < 1 else f"{seconds:.2f} s"
+
+
+def verdict(ratio: float, limit: float | None) -> str:
+    return "" if limit is None else f"{limit:.3g}: {'met' if ratio <= limit else '**missed**'}"
+
+
+def rows(measurements: list[Measurement]) -> Iterator[list[str]]:
+    """A peer that was measured in several forms counts at its fastest."""
+    works: dict[str, dict[str, Measurement]] = {}
+    for each in measurements:
+        methods = works.setdefault(each.work, {})
+        if each.method not in methods or each.seconds < methods[each.method].seconds:
+            methods[each.method] = each
+    copy = works.pop("copy", {}).get("cudaMemcpy")
+    for work, methods in works.items():
+        ours = methods.pop("ordito", None)
+        if ours is None:
+            continue
+        rate = f"{ours.bytes / ours.seconds / 1e9:,.2f} GB/s" if ours.bytes else ""
+        if copy and ours.bytes and not work.startswith(("cpu", "load", "upload")):
+            rate = f"{(ours.bytes / ours.seconds) / (copy.bytes / copy.seconds):.0%}"
+        start = [work, shown(ours.seconds), rate]
+        if not methods:
+            yield [*start, "", "", "", ""]
+        for name, other in sorted(methods.items(), key=lambda item: item[0].startswith("hard")):
+            if name.startswith("hard"):
+                ratio = other.seconds / ours.seconds
+                yield [*start, f"ordito, {name[6:]}", shown(other.seconds), f"{ratio:.2f}", verdict(ratio, HARD_LIMIT)]
+            else:
+                ratio = ours.seconds / other.seconds
+                limit = next(
+                    (most for which, peer, most in TARGETS if peer == name and re.fullmatch(which, work)), None
+                )
+                yield [*start, name, shown(other.seconds), f"{ratio:.3g}", verdict(ratio, limit)]
+            start = ["", "", ""]
+
+
+def markdown(measurements: list[Measurement]) -> str:
+    header = [
+        ["Work", "ordito", "Bandwidth", "Against", "Its time", "Ratio", "Target"],
+        ["---", "---:", "---:", "---", "---:", "---:", "---"],
+    ]
+    lines = ["| " + " | ".join(row) + " |" for row in [*header, *rows(measurements)]]
+    lines += [
+        f"\n100% of bandwidth is a device-to-device copy: {m.bytes / m.seconds / 1e9:,.0f} GB/s."
+        for m in measurements
+        if m.work == "copy"
+    ]
+    return "\n".join(lines)

@@ -1,0 +1,34 @@
+find_package(doctest REQUIRED)
+find_package(Python3 3.9 REQUIRED COMPONENTS Interpreter)
+
+add_library(doctest_main STATIC doctest_main.cpp)
+ordito_settings(doctest_main GLUE)
+target_link_libraries(doctest_main PUBLIC doctest::doctest)
+
+add_executable(lib_tests
+  lib/compare_test.cpp lib/mutation_test.cpp lib/round_trip_test.cpp lib/topology_test.cpp lib/triangulate_test.cpp
+  lib/writers.cpp)
+ordito_settings(lib_tests GLUE)
+target_link_libraries(lib_tests PRIVATE ordito_data doctest_main)
+target_compile_definitions(lib_tests PRIVATE TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
+add_test(NAME lib COMMAND lib_tests)
+
+add_executable(kernel_tests kernels/api_test.cpp kernels/mesh_test.cpp kernels/reference.cpp kernels/sums_test.cpp)
+ordito_settings(kernel_tests GLUE)
+target_link_libraries(kernel_tests PRIVATE ordito ordito_kernels PkgConfig::MPFR doctest_main)
+add_test(NAME kernels COMMAND kernel_tests --test-suite-exclude=gpu)
+# Without a GPU this prints SKIPPED, and CTest lists it as not run.
+add_test(NAME kernels_on_gpu COMMAND kernel_tests --test-suite=gpu)
+set_tests_properties(kernels_on_gpu PROPERTIES SKIP_REGULAR_EXPRESSION SKIPPED)
+if(ORDITO_HAS_CUDA)
+  target_sources(kernel_tests PRIVATE kernels/stream_test.cpp)
+  target_link_libraries(kernel_tests PRIVATE CUDA::cudart_static)
+endif()
+
+file(GLOB cli_tests CONFIGURE_DEPENDS cli/test_*.py)
+foreach(file IN LISTS cli_tests)
+  cmake_path(GET file STEM name)
+  string(REPLACE test_ cli_ name ${name})
+  add_test(NAME ${name} COMMAND Python3::Interpreter -B -m pytest -q -rs -p no:cacheprovider ${file})
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT ORDITO=$<TARGET_FILE:ordito_command>)
+endforeach()

@@ -1,0 +1,77 @@
+import re
+from pathlib import Path
+
+import pytest
+from conftest import NO_GPU, ROOT, ordito, refusal, report, write
+
+AUDIT = "<!-- ordito: audit ../box.obj --device cpu,sim --samples 100 -->\n```text\nold\n```\n"
+
+
+def test_a_block_is_refreshed_and_nothing_else_is_touched():
+    before = (
+        "\ufeff# Title  \r\n\r\n````\r\n<!-- ordito: nonsense -->\r\n```\r\n````\r\n"
+        + AUDIT.replace("\n", "\r\n")
+        + "no newline"
+    )
+    page = write("docs/page.md", before)
+    assert "- old" in ordito("docs", page, "--check", code=1).stdout
+    assert page.read_bytes().decode() == before
+    ordito("docs", page)
+    start, end = before.split("old\r\n")
+    after = page.read_bytes().decode()
+    assert after.startswith(start) and after.endswith(end) and "12 faces" in after
+    assert "\n" not in after.replace("\r\n", "")
+    ordito("docs", page)
+    assert page.read_bytes().decode() == after
+
+
+@pytest.mark.parametrize("flags", ["", "--json"])
+def test_times_and_drifting_counts_do_not_make_a_block_stale_and_a_result_does(flags):
+    page = write("docs/page.md", AUDIT.replace("-->", f"{flags} -->"))
+    ordito("docs", page)
+    text = re.sub(r"[\d.]+ [um]s", "999.5 s", page.read_text())
+    page.write_text(re.sub(r"(simulated\)  off +)\d+", r"\g<1>63", text))
+    ordito("docs", page, "--check")
+    write("box.obj", Path("box.obj").read_text().replace(" 4\nv", " 8\nv").replace(" 4\nf", " 8\nf"))
+    assert re.search(r"^\+ .*48", ordito("docs", page, "--check", code=1).stdout, re.MULTILINE)
+
+
+@pytest.mark.parametrize(
+    ("block", "cause"),
+    [
+        (
+            "<!-- ordito: volume none.obj -->\n```\nkept\n```\n",
+            "line 5: the command exited with code 2\n  | ordito: none.obj",
+        ),
+        ("<!-- ordito: run -- touch started -->\n```\n```\n", "--allow-run"),
+        ("<!-- ordito: 'run' -- touch started -->\n```\n```\n", "--allow-run"),
+        ("<!-- ordito: ops -->\ntext\n", "line 5: no fenced block"),
+        ("<!-- ordito: ops -->\n```\n", "line 6: the fenced block is not closed"),
+    ],
+)
+def test_a_failure_loses_nothing(block, cause):
+    page = write("docs/page.md", AUDIT + block)
+    assert cause in refusal("docs", page)
+    assert page.read_text() == AUDIT + block and not Path("docs/started").exists()
+
+
+def test_a_run_block_needs_its_flag_and_its_varying_counts_stay_current():
+    page = write("page.md", "<!-- ordito: run --runs 3 -- od -An -N4 -tu4 /dev/urandom -->\n```\n```\n")
+    ordito("docs", page, "--allow-run")
+    assert "distinct outputs" in page.read_text()
+    ordito("docs", page, "--allow-run", "--check")
+
+
+def test_a_file_without_markers_does_not_pass():
+    assert "no marked block" in refusal("docs", write("page.md", "text\n"), "--check")
+
+
+def test_our_own_pages_are_current_and_their_gpu_blocks_are_skipped_without_one():
+    pages = [
+        page
+        for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
+        if re.search(r"\n\n<!-- ordito:", page.read_text())
+    ]
+    blocks = report("docs", "--check", *pages, env=NO_GPU)["blocks"]
+    assert {block["state"] for block in blocks} == {"current", "skipped"}
+    assert all(("cuda" in block["arguments"]) == (block["state"] == "skipped") for block in blocks)

@@ -1,0 +1,14 @@
+# A user's project. It finds an installed ordito, or fetches one if ORDITO_GIT_URL is given.
+cmake_minimum_required(VERSION 3.25)
+project(example LANGUAGES CXX)
+
+if(ORDITO_GIT_URL)
+  include(FetchContent)
+  FetchContent_Declare(ordito GIT_REPOSITORY ${ORDITO_GIT_URL} GIT_TAG ${ORDITO_GIT_TAG})
+  FetchContent_MakeAvailable(ordito)
+else()
+  find_package(ordito 0.1 REQUIRED)
+endif()
+
+add_executable(example example.cpp)
+target_link_libraries(example PRIVATE ordito::ordito)

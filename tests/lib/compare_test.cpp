@@ -1,0 +1,185 @@
+// Each case makes a known change, so the right kind follows from how the pair was made.
+#include "compare/compare.hpp"
+
+#include <doctest/doctest.h>
+
+#include <numeric>
+
+#include "writers.hpp"
+
+using namespace ordito;
+using compare::Kind;
+using writers::Random;
+
+namespace {
+
+struct Shape {
+  std::vector<std::array<double, 3>> points;
+  std::vector<std::vector<std::int32_t>> faces;
+
+  /// A sheet of quads, or of their triangles, with cells of the given size.
+  void add_sheet(int side, double cell, bool quads) {
+    const auto first = static_cast<std::int32_t>(points.size());
+    for (int i = 0; i < side * side; ++i) {
+      const int row = i / side, column = i % side, a = first + i;
+      points.push_back({cell * column, cell * row, 0});
+      if (row + 1 == side || column + 1 == side) continue;
+      if (quads) faces.push_back({a, a + 1, a + side + 1, a + side});
+      if (!quads) faces.insert(faces.end(), {{a, a + 1, a + side + 1}, {a, a + side + 1, a + side}});
+    }
+  }
+
+  [[nodiscard]] Shape soup() const {
+    Shape result{{}, faces};
+    for (auto& face : result.faces) {
+      for (std::int32_t& corner : face) {
+        result.points.push_back(points[corner]);
+        corner = static_cast<std::int32_t>(result.points.size() - 1);
+      }
+    }
+    return result;
+  }
+
+  [[nodiscard]] Shape shuffled(Random& random) const {
+    std::vector<std::int32_t> place(points.size());
+    std::iota(place.begin(), place.end(), 0);
+    std::shuffle(place.begin(), place.end(), random);
+    Shape result = *this;
+    for (std::size_t i = 0; i < points.size(); ++i) result.points[place[i]] = points[i];
+    for (auto& face : result.faces) {
+      for (std::int32_t& corner : face) corner = place[corner];
+      std::rotate(face.begin(), face.begin() + static_cast<std::ptrdiff_t>(random() % face.size()), face.end());
+    }
+    std::shuffle(result.faces.begin(), result.faces.end(), random);
+    return result;
+  }
+
+  [[nodiscard]] Shape noisy(Random& random, double size) const {
+    Shape result = *this;
+    for (auto& point : result.points) {
+      for (double& x : point) x += size * (static_cast<double>(random() % 2001) / 1000 - 1);
+    }
+    return result;
+  }
+
+  [[nodiscard]] Model model() const {
+    Model result;
+    io::add_position_columns(result, Precision::float64);
+    for (std::size_t i = 0; i < 3 * points.size(); ++i)
+      result.vertex_data.columns[i % 3].values.push_back(points[i / 3][i % 3]);
+    result.vertex_data.rows = points.size();
+    for (const auto& face : faces) {
+      result.faces.corners.insert(result.faces.corners.end(), face.begin(), face.end());
+      result.faces.end_face();
+    }
+    return result;
+  }
+};
+
+constexpr double kTolerance = 1e-3;
+
+compare::Comparison between(const Shape& a, const Shape& b) {
+  return compare::compare_models(a.model(), b.model(), {kTolerance, {}, {}});
+}
+
+std::map<std::string, Shape> awkward_shapes() {
+  std::map<std::string, Shape> shapes;
+  shapes["triangles"].add_sheet(20, 1, false);
+  shapes["quads"].add_sheet(20, 1, true);
+  shapes["soup"] = shapes["triangles"].soup();
+  shapes["points"] = {shapes["soup"].points, {}};
+  for (const int side : {9, 9, 5, 12}) shapes["sheets that coincide in part"].add_sheet(side, 1, false);
+  Shape& doubled = shapes["two-sided, with a repeated and a degenerate face and a stray vertex"] = shapes["triangles"];
+  for (const auto& face : shapes["triangles"].faces) doubled.faces.emplace_back(face.rbegin(), face.rend());
+  doubled.faces.insert(doubled.faces.end(), {{0, 1, 21}, {5, 5, 6}});
+  doubled.points.push_back({3, 3, 0});
+  Shape& pinched = shapes["a patch that is smaller than the noise"] = shapes["triangles"];
+  for (auto& point : pinched.points) {
+    if (point[0] < 6 && point[1] < 6) point = {point[0] * 1e-6, point[1] * 1e-6, 0};
+  }
+  Shape& fan = shapes["a fan of 500 faces"] = {{{0, 0, 1}}, {}};
+  for (int i = 0; i < 500; ++i) {
+    fan.points.push_back({9 * std::cos(i / 79.6), 9 * std::sin(i / 79.6), 0});
+    fan.faces.push_back({0, 1 + i, 1 + (i + 1) % 500});
+  }
+  return shapes;
+}
+
+Kind kind_of_texts(const char* a, const char* b) { return compare::compare_texts(a, b, {}).kind; }
+
+}  // namespace
+
+TEST_CASE("order and noise are told apart, alone and together, where vertices coincide too") {
+  for (const auto& named : awkward_shapes()) {
+    for (std::uint64_t seed = 0; seed < 8; ++seed) {
+      INFO(named.first, ", seed ", seed);
+      Random random(seed);
+      const Shape a = named.second.shuffled(random);
+      CHECK(between(a, a).kind == Kind::metadata);
+      CHECK(between(a, a.shuffled(random)).kind == Kind::reordered);
+      CHECK(between(a, a.noisy(random, 0.9 * kTolerance)).kind == Kind::noise);
+      CHECK(between(a, a.noisy(random, 0.9 * kTolerance).shuffled(random)).kind == Kind::reordered_noise);
+      CHECK(between(a, a.noisy(random, 5 * kTolerance).shuffled(random)).kind == Kind::changed);
+    }
+  }
+}
+
+TEST_CASE("a flip, a lost face and a changed connection are changes, and are counted") {
+  Random random(1);
+  const Shape a = awkward_shapes()["triangles"];
+  const auto counts = [&](const Shape& b) {
+    compare::Comparison result = between(a, b.shuffled(random));
+    CHECK(result.kind == Kind::changed);
+    return result.counts;
+  };
+  using Counts = std::map<std::string, std::uint64_t>;
+  Shape b = a;
+  std::swap(b.faces[100][0], b.faces[100][1]);
+  CHECK(counts(b) == Counts{{"flipped_faces", 1}});
+  b = a;
+  b.faces.erase(b.faces.begin() + 100);
+  CHECK(counts(b) == Counts{{"lost_faces", 1}});
+  b = a;
+  b.faces[0] = {0, 1, 20};
+  b.faces[1] = {1, 21, 20};
+  CHECK(counts(b) == Counts{{"added_faces", 2}, {"lost_faces", 2}});
+  CHECK(between(a, a.soup()).kind == Kind::changed);
+}
+
+TEST_CASE("the size of a move beyond the tolerance is found in any order") {
+  Random random(2);
+  for (const char* name : {"triangles", "soup", "points"}) {
+    const Shape a = awkward_shapes()[name];
+    Shape b = a;
+    b.points[57][2] += 0.25;
+    const compare::Comparison result = between(a, b.shuffled(random));
+    CHECK(result.kind == Kind::changed);
+    CHECK(result.spread.absolute == 0.25);
+    CHECK(result.spread.beyond == 1);
+  }
+}
+
+TEST_CASE("points pair up even where each one's nearest belongs to its neighbour") {
+  Shape a;
+  Shape b;
+  for (int i = 0; i < 300; ++i) {
+    a.points.push_back({i * kTolerance, 0, 0});
+    b.points.push_back({(299 - i + 0.8) * kTolerance, 0, 0});
+  }
+  CHECK(between(a, b).kind == Kind::reordered_noise);
+}
+
+TEST_CASE("text is compared number by number") {
+  CHECK(kind_of_texts("x = 1.50\r\n", "x =  15e-1\n\n") == Kind::metadata);
+  CHECK(kind_of_texts("at 2026-01-02 03:04:05.1 ok", "at 2027-11-12 13:14:15.25 ok") == Kind::metadata);
+  CHECK(kind_of_texts("G1 X10.000001 Y-0.0", "G1 X10.000002 Y0.0") == Kind::noise);
+  CHECK(kind_of_texts("a 1.0000001\na 2.0\nb", "b\na 2.0000001\na 1.0") == Kind::reordered_noise);
+  CHECK(kind_of_texts("count 1000000", "count 1000001") == Kind::changed);
+  CHECK(kind_of_texts("id 12345678901234567890", "id 12345678901234567891") == Kind::changed);
+  CHECK(kind_of_texts("version 1.2.3", "version 1.20.3") == Kind::changed);
+  CHECK(kind_of_texts("due 2026-01-02", "due 2026-01-03") == Kind::changed);
+  CHECK(kind_of_texts("1.5 2.5", "1.5 2.5 3.5") == Kind::changed);
+  CHECK(kind_of_texts("loss 0.5", "loss nan") == Kind::changed);
+  CHECK(kind_of_texts("a:\n  b: c", "a:\nb: c") == Kind::changed);
+  CHECK(kind_of_texts("a\na\nb", "a\nb\nb") == Kind::changed);
+}

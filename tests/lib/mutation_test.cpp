@@ -1,0 +1,107 @@
+// A damaged file is read as a valid mesh or refused with an Error. Under the sanitizers, nothing else may happen.
+#include <doctest/doctest.h>
+
+#include <sstream>
+
+#include "compare/compare.hpp"
+#include "core/topology.hpp"
+#include "io/gzip.hpp"
+#include "writers.hpp"
+
+using namespace ordito;
+using namespace writers;
+
+namespace {
+
+std::string mutated(std::string bytes, Random& random) {
+  constexpr std::array kPieces{"-1", "0", "4294967295", "99999999999999999999", "nan", "1e999", "\n", "\\\n",
+                               "#",  "/", " ",          "\xff\xff\xff\x7f",     "[",   "}"};
+  for (std::size_t edits = 1 + random() % 3; edits > 0 && !bytes.empty(); --edits) {
+    const std::size_t at = random() % bytes.size();
+    const std::size_t kind = random() % 5;
+    if (kind == 0) bytes[at] = static_cast<char>(random());
+    if (kind == 1) bytes[at] = static_cast<char>('0' + random() % 10);
+    if (kind == 2) bytes.erase(at, random() % 12);
+    if (kind == 3) bytes.replace(at, random() % 3, kPieces[random() % kPieces.size()]);
+    if (kind == 4) bytes.insert(at, bytes.substr(random() % bytes.size(), random() % 30));
+  }
+  return bytes;
+}
+
+template <class Work>
+bool succeeds(const Work& work) {
+  try {
+    work();
+    return true;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+std::map<std::string, std::string> originals(Random& random) {
+  auto files = in_every_format(random_mesh(random, 6), random);
+  for (const char* name : {"gltf_node_transforms.gltf", "glb_strip_and_fans.glb", "ply_extra_lists.ply",
+                           "ply_vertex_index.ply", "obj_concave_caps.obj", "obj_slashes_no_mtl.obj", "off_coff.off"}) {
+    files[name] = Bytes(fs::path(TEST_DATA) / "inputs" / name).view();
+  }
+  return files;
+}
+
+}  // namespace
+
+TEST_CASE("a mutated mesh is valid or refused") {
+  Random random(1);
+  for (const auto& file : originals(random)) {
+    INFO(file.first);
+    int accepted = 0;
+    constexpr int kTries = 1500;
+    for (int i = 0; i < kTries; ++i) {
+      const std::string bytes = mutated(file.second, random);
+      accepted += static_cast<int>(succeeds([&] {
+        const TriangleMesh mesh = read(file.first, bytes);
+        REQUIRE(std::all_of(mesh.vertices.begin(), mesh.vertices.end(), [](float x) { return std::isfinite(x); }));
+        REQUIRE(
+            std::all_of(mesh.faces.begin(), mesh.faces.end(), [&](std::size_t v) { return v < mesh.vertex_count(); }));
+        REQUIRE(find_edge_faults(mesh).open <= mesh.faces.size());
+      }));
+      succeeds([&] {
+        const auto details = [&](const std::string& text) { return parse(file.first, text, io::Reading::details); };
+        const Model model = details(bytes);
+        REQUIRE(compare::compare_models(model, model, {}).kind == compare::Kind::metadata);
+        static_cast<void>(compare::compare_models(model, details(file.second), {}, true));
+      });
+    }
+    CHECK(accepted > 0);
+    CHECK(accepted < kTries);
+  }
+}
+
+TEST_CASE("a file that says how long it is is refused at every shorter length") {
+  Random random(2);
+  auto files = in_every_format(random_mesh(random, 5), random);
+  for (const char* name : {"little.ply", "big.PLY", "binary.stl", "text.stl", "a.glb"}) {
+    for (std::size_t size = 0; size < files[name].size(); ++size) {
+      INFO(std::string(name), " cut to ", size);
+      CHECK_THROWS_AS((void)read(name, files[name].substr(0, size)), Error);
+    }
+  }
+  const std::string packed = gzipped(files["a.obj"]);
+  for (std::size_t size = 0; size < packed.size(); ++size)
+    CHECK_THROWS_AS((void)io::gunzip(packed.substr(0, size)), Error);
+}
+
+TEST_CASE("a mutated array or text is read whole or refused") {
+  Random random(3);
+  std::ostringstream out;
+  io::write_npy(out, std::vector<float>(12, 1.5F), {2, 3, 2});
+  const std::string text = "step 3: loss -1.5e-3 at 2026-01-02T03:04:05.6, v1.2.3\n  .5\t+7\r\n";
+  for (int i = 0; i < 5000; ++i) {
+    succeeds([&] {
+      const io::NpyFile file(Bytes::owning(mutated(out.str(), random)));
+      REQUIRE(file.array().column.values.size() == file.size());
+    });
+    const std::string other = mutated(text, random);
+    REQUIRE(compare::compare_texts(other, other + "\n", {}).kind == compare::Kind::metadata);
+    static_cast<void>(compare::compare_texts(text, other, {}));
+  }
+}
