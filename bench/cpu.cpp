@@ -1,4 +1,5 @@
 #include <oneapi/tbb/blocked_range.h>
+#include <oneapi/tbb/info.h>
 #include <oneapi/tbb/parallel_reduce.h>
 #include <oneapi/tbb/task_arena.h>
 
@@ -14,7 +15,7 @@ constexpr int kRuns = 11;
 std::vector<int> thread_counts() {
   const int cores = tbb::this_task_arena::max_concurrency();
   std::vector<int> counts;
-  for (int threads = 1; threads < cores; threads *= 2) counts.push_back(threads);
+  for (int threads = 1; threads < cores; threads *= 4) counts.push_back(threads);
   counts.push_back(cores);
   return counts;
 }
@@ -35,8 +36,8 @@ void bench_on_threads(int threads, const AuditInput& mesh, const AuditInput& val
 
   Case volume(named("volume, large"), "volume", mesh, *cpu);
   volume.time_exact(kRuns);
-  volume.time_ordinary(kRuns, "float loop");
-  volume.time_peer(kRuns, "float loop", [&] {
+  volume.time_ordinary(kRuns, "mode off");
+  volume.time_peer(kRuns, "plain float loop", [&] {
     return time_loop(mesh.mesh.face_count(), *volume.where().out, [&](std::size_t begin, std::size_t count) {
       return plain_determinants(mesh.mesh.vertices.data(), &mesh.mesh.faces[3 * begin], count) / 6;
     });
@@ -44,16 +45,17 @@ void bench_on_threads(int threads, const AuditInput& mesh, const AuditInput& val
 
   Case sum(named("sum, 52M"), "sum", values, *cpu);
   sum.time_exact(kRuns);
-  sum.time_ordinary(kRuns, "float loop");
-  sum.time_peer(kRuns, "float loop", [&] {
+  sum.time_ordinary(kRuns, "mode off");
+  sum.time_peer(kRuns, "plain float loop", [&] {
     return time_loop(values.rows, *sum.where().out,
                      [&](std::size_t begin, std::size_t count) { return plain_sum(&values.values[begin], count); });
   });
 
+  if (threads > 1 && threads < tbb::info::default_concurrency()) return;
   for (const auto& [work, input] : {std::pair{"52M into 1,000", &values}, {"corners, large", &mesh}}) {
     Case scatter(named(work), "scatter", *input, *cpu);
     scatter.time_exact(3);
-    scatter.time_ordinary(3, "float loop");
+    scatter.time_ordinary(3, "mode off");
   }
 }
 

@@ -1,6 +1,8 @@
 // The inputs and outputs of one run of an operation. Pointers refer to the memory of the device that runs it.
 #pragma once
 
+#include <type_traits>
+
 #include "arith/triangle.hpp"
 
 namespace ordito::kernels {
@@ -38,6 +40,10 @@ struct Job {
   float* out = nullptr;
   i32* out_faces = nullptr;  ///< For `sample`; may be null.
 };
+
+/// Whether the mode is on, as a type, so that a back end need not compile the other mode's kernel for each functor.
+template <class Real>
+using Exact = std::is_same<Real, double>;
 
 struct Shape {
   std::size_t rows = 1;

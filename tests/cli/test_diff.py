@@ -39,7 +39,7 @@ def test_known_pairs_have_their_kind_both_ways_and_only_identical_passes(name):
         ("vt 1 0", "vt 1.0 0.0 0.0", "metadata"),
         ("f 1/1/1 2/2/1 3/1/1", "f 2/2/1 3/1/1 1/1/1", "reordered"),
         ("vn 0 0 1", "vn 1e-9 0 1", "noise"),
-        ("v 1 0 0", "v 1.00000000001 0 0", "noise"),
+        ("v 1 0 0 0", "v 1.00000000001 0 0 0", "noise"),
         ("v 0 0 0", "v -0 0 0", "noise"),
         ("v 0 0 0", "v nan 0 0", "changed"),
         ("0 0 0 1 0 0", "0 0 0 0.5 0 0", "changed"),

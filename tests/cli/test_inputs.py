@@ -94,7 +94,9 @@ def test_float64_coordinates_are_reported_as_rounded():
 
 def test_a_pipe_is_read_by_its_contents():
     assert (
-        report("volume", "/dev/stdin", *QUICK, input=(DATA / "inputs/off_coff.off").read_text())["inputs"][0]["faces"]
+        report("volume", "/dev/stdin", *QUICK, input=(DATA / "inputs/off_counts_on_header.off").read_text())["inputs"][
+            0
+        ]["faces"]
         == 12
     )
 

@@ -31,11 +31,11 @@ struct VolumeEstimate {
   /// Writes the volume and returns true if every value within the error bound rounds to the same float.
   /// `additions` is at least the number of additions that any one term has passed through.
   ORDITO_HD bool decide(std::size_t additions, float& volume) const {
-    // A product passes 5 roundings before it is added, and the ends of the interval 2 more. Each errs by at most 2^-53
+    // A product passes 5 roundings before it is added, and the ends of the interval 3 more. Each errs by at most 2^-53
     // of the magnitude. The spare roundings and the last factor cover second-order terms and the magnitude's own error.
     const double bound = magnitude * (static_cast<double>(additions + 12) * 0x1.001p-53);
-    const auto low = static_cast<float>((sum - bound) / 6 + 0.0);
-    const auto high = static_cast<float>((sum + bound) / 6 + 0.0);
+    const auto low = static_cast<float>((sum - bound) * (1.0 / 6) + 0.0);
+    const auto high = static_cast<float>((sum + bound) * (1.0 / 6) + 0.0);
     volume = low;
     return bits_of(low) == bits_of(high);
   }

@@ -9,6 +9,9 @@
 
 namespace ordito::kernels {
 
+/// The slot of a term that is to be passed over.
+constexpr u32 kNoSlot = ~0U;
+
 /// What one item of the input adds: `value[i]` to the sum `slot[i]`.
 template <int N>
 struct Terms {
@@ -35,7 +38,7 @@ class Window {
   }
 
   /// Whether x is a whole number of units, and small enough. If so, that number is in `units`.
-  ORDITO_HD bool holds(double x, i64& units) const {
+  ORDITO_HD bool holds(float x, i64& units) const {
     const double scaled = x * scale_;
     if (!(fabs(scaled) <= limit_)) return false;
     units = static_cast<i64>(scaled);
@@ -100,48 +103,70 @@ struct GroupSums {
   Window window;
   WordKind kind;
 
-  struct Rest {
-    const GroupSums& sums;
-    u32 slot;
-
-    ORDITO_HD void add(double x) const {
-      if (sums.kind != WordKind::none) sums.memory.used_rest[slot] = 1;
-      sums.memory.rests[slot].add(x);
-    }
-  };
-
-  [[nodiscard]] ORDITO_HD Rest rest(u32 slot) const { return {*this, slot}; }
-
-  /// x is a float, or an exact sum of floats.
-  ORDITO_HD void add(u32 slot, double x) const {
-    i64 units = 0;
-    if (kind == WordKind::fixed && window.holds(x, units)) {
-      fetch_add(&memory.words[slot].fixed, units);
+  /// All the atomics are issued before any of their results is looked at, so that their latencies overlap.
+  template <int N>
+  ORDITO_HD void add(const Terms<N>& terms) const {
+    if (kind != WordKind::float64) {
+      ORDITO_UNROLL
+      for (int k = 0; k < N; ++k) {
+        if (terms.slot[k] == kNoSlot) continue;
+        if (i64 units = 0; kind == WordKind::fixed && window.holds(terms.value[k], units)) {
+          fetch_add(&memory.words[terms.slot[k]].fixed, units);
+        } else {
+          add_to_rest(memory, kind, terms.slot[k], terms.value[k]);
+        }
+      }
       return;
     }
-    if (kind == WordKind::float64) {
-      const double old = fetch_add(&memory.words[slot].float64, x);
-      x = rounding_error(old, x, old + x);
-      if (!is_lost(x)) return;
+    double old[N] = {};
+    ORDITO_UNROLL
+    for (int k = 0; k < N; ++k) {
+      if (terms.slot[k] != kNoSlot) old[k] = fetch_add(&memory.words[terms.slot[k]].float64, double{terms.value[k]});
     }
-    rest(slot).add(x);
+    ORDITO_UNROLL
+    for (int k = 0; k < N; ++k) {
+      const double error = rounding_error(old[k], terms.value[k], old[k] + terms.value[k]);
+      if (is_lost(error)) add_to_rest(memory, kind, terms.slot[k], error);
+    }
+  }
+
+  /// What `take` always needs. It is loaded apart, so that the loads of several groups can be in flight.
+  struct Peek {
+    i64 word;
+    bool has_rest;
+  };
+
+  [[nodiscard]] ORDITO_HD Peek peek(u32 slot) const {
+    if (kind == WordKind::none) return {0, true};
+    return {bit_cast<i64>(memory.words[slot]), memory.used_rest[slot] != 0};
   }
 
   /// Rounds the group's sum and clears its memory.
-  [[nodiscard]] ORDITO_HD float take(u32 slot) const {
-    const auto word = bit_cast<i64>(memory.words[slot]);
-    const bool has_rest = kind == WordKind::none || memory.used_rest[slot] != 0;
-    memory.words[slot] = {};
-    if (!has_rest && kind == WordKind::float64) return round_exact(bit_cast<double>(word));
+  [[nodiscard]] ORDITO_HD float take(u32 slot, Peek seen) const {
+    const i64 word = seen.word;
+    if (word != 0) memory.words[slot] = {};
+    if (!seen.has_rest && kind == WordKind::float64) return round_exact(bit_cast<double>(word));
     // Below 2^53 units the conversion to double is exact.
-    if (!has_rest && word < i64{1} << 53 && word > -(i64{1} << 53)) {
+    if (!seen.has_rest && word < i64{1} << 53 && word > -(i64{1} << 53)) {
       return round_exact(static_cast<double>(word) * power_of_two(window.unit()));
     }
+    return take_with_rest(memory, kind, window.unit(), slot, word);
+  }
+
+ private:
+  // These two stay out of line, and take copies, so that the usual path is short and keeps to registers.
+
+  static ORDITO_HD_COLD void add_to_rest(GroupMemory memory, WordKind kind, u32 slot, double x) {
+    if (kind != WordKind::none) memory.used_rest[slot] = 1;
+    memory.rests[slot].add(x);
+  }
+
+  static ORDITO_HD_COLD float take_with_rest(GroupMemory memory, WordKind kind, int unit, u32 slot, i64 word) {
     FloatSum sum = memory.rests[slot];
     memory.rests[slot] = {};
     memory.used_rest[slot] = 0;
     if (kind == WordKind::fixed) {
-      sum.add_private(digits_of(word, window.unit() - FloatSum::kUnit));
+      sum.add_private(digits_of(word, unit - FloatSum::kUnit));
     } else if (const auto x = bit_cast<double>(word); is_finite(x)) {
       sum.add_private(digits_of<FloatSum::kUnit>(x));
     } else {

@@ -23,4 +23,24 @@ ORDITO_HD void add_exactly(double& sum, double x, Rest&& rest) {
   if (is_lost(error)) rest.add(error);
 }
 
+/// The same for up to 16 floats. If their exponents are within 53 - 24 - 4 of each other they add up without rounding,
+/// so only their total needs the care. Otherwise they go to `rest` as they are.
+template <int N, class Rest>
+ORDITO_HD void add_batch(double& sum, const float (&values)[N], Rest&& rest) {
+  static_assert(N <= 16);
+  u32 largest = 0;
+  u32 least = ~0U;
+  double total = 0;
+  ORDITO_UNROLL
+  for (int k = 0; k < N; ++k) {
+    const u32 magnitude = bits_of(values[k]) << 1;
+    largest = greater(largest, magnitude);
+    least = lesser(least, magnitude - 1);  // Zeros wrap, and drop out.
+    total += values[k];
+  }
+  if (static_cast<int>(largest >> 24) - static_cast<int>(least >> 24) <= 25) return add_exactly(sum, total, rest);
+  ORDITO_UNROLL
+  for (int k = 0; k < N; ++k) rest.add(values[k]);
+}
+
 }  // namespace ordito::kernels

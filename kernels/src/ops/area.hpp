@@ -19,7 +19,7 @@ struct Area {
 
   template <class Real, class Backend>
   static void run(Backend& backend, const Job& job) {
-    backend.sum(job.mesh.face_count, FaceArea<Real>{job.mesh}, job.out, job.exact);
+    backend.sum(job.mesh.face_count, FaceArea<Real>{job.mesh}, job.out, Exact<Real>{});
   }
 };
 

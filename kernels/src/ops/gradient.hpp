@@ -34,7 +34,7 @@ struct Gradient {
   template <class Real, class Backend>
   static void run(Backend& backend, const Job& job) {
     backend.scatter_add(job.samples, SampleGradient<Real>{Sampler<Real>::build(backend, job), job.upstream},
-                        3 * job.mesh.vertex_count, job.out, job.exact);
+                        3 * job.mesh.vertex_count, job.out, Exact<Real>{});
   }
 };
 

@@ -44,7 +44,7 @@ struct Normals {
   template <class Real, class Backend>
   static void run(Backend& backend, const Job& job) {
     backend.scatter_add(job.mesh.face_count, CornerNormals<Real>{job.mesh}, 3 * job.mesh.vertex_count, job.out,
-                        job.exact);
+                        Exact<Real>{});
     backend.for_each(job.mesh.vertex_count, Normalise<Real>{job.out});
   }
 };

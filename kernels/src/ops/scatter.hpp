@@ -52,11 +52,11 @@ struct Scatter {
     const std::size_t slots = kInfo.shape(job).size();
     const std::size_t values = job.arrays.rows * job.arrays.columns;
     if (!job.on_arrays) {
-      backend.scatter_add(job.mesh.face_count, CornerAreas<Real>{job.mesh}, slots, job.out, job.exact);
+      backend.scatter_add(job.mesh.face_count, CornerAreas<Real>{job.mesh}, slots, job.out, Exact<Real>{});
     } else if (job.arrays.columns == 1) {
-      backend.scatter_add(values, IndexedValue{job.arrays}, slots, job.out, job.exact);
+      backend.scatter_add(values, IndexedValue{job.arrays}, slots, job.out, Exact<Real>{});
     } else {
-      backend.scatter_add(values, IndexedColumn{job.arrays}, slots, job.out, job.exact);
+      backend.scatter_add(values, IndexedColumn{job.arrays}, slots, job.out, Exact<Real>{});
     }
   }
 };

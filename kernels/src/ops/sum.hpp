@@ -14,7 +14,7 @@ struct Sum {
 
   template <class Real, class Backend>
   static void run(Backend& backend, const Job& job) {
-    backend.sum(job.arrays.rows * job.arrays.columns, Stored{job.arrays.values}, job.out, job.exact);
+    backend.sum(job.arrays.rows * job.arrays.columns, Stored{job.arrays.values}, job.out, Exact<Real>{});
   }
 };
 

@@ -15,7 +15,7 @@ struct Volume {
   /// Each back end fuses the determinants with their sum; the arithmetic is in arith/determinant.hpp.
   template <class Real, class Backend>
   static void run(Backend& backend, const Job& job) {
-    backend.volume(job.mesh, job.out, job.exact);
+    backend.volume(job.mesh, job.out, Exact<Real>{});
   }
 };
 

@@ -67,14 +67,16 @@ class Cpu : public HostBackend {
     }
     // Short stretches, joined as a tree, keep the chains of additions short and so the bound tight.
     constexpr std::size_t kStretch = 512;
-    const auto parts = map_blocks<VolumeEstimate>(faces, kBlock, [&](std::size_t begin, std::size_t end) {
-      VolumeEstimate block{};
-      for (std::size_t i = begin; i < end; i += kStretch) {
-        block = block + simd::estimate_determinants(mesh, i, lesser(i + kStretch, end));
-      }
-      return block;
-    });
-    if (join_as_tree(parts).decide((kStretch + 32) + kBlock / kStretch + 32, *out)) return;
+    for (const auto estimate : {simd::quick_determinants, simd::estimate_determinants}) {
+      const auto parts = map_blocks<VolumeEstimate>(faces, kBlock, [&](std::size_t begin, std::size_t end) {
+        VolumeEstimate block{};
+        for (std::size_t i = begin; i < end; i += kStretch) {
+          block = block + estimate(mesh, i, lesser(i + kStretch, end));
+        }
+        return block;
+      });
+      if (join_as_tree(parts).decide((kStretch + 32) + kBlock / kStretch + 32, *out)) return;
+    }
     *out = reduce_blocks<ProductSum>(faces, kBlock, MergeSums{}, [&](std::size_t begin, std::size_t end) {
              ProductSum sum{};
              simd::add_determinants(mesh, begin, end, sum);

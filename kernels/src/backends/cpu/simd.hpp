@@ -14,9 +14,11 @@ namespace ordito::kernels::simd {
 [[nodiscard]] float ordinary_sum(std::span<const float> values);
 void add_exactly(std::span<const float> values, FloatSum& sum);
 
-// These three add the determinants of the faces in [begin, end).
+// These add the determinants of the faces in [begin, end).
 [[nodiscard]] float ordinary_determinants(const MeshView& mesh, std::size_t begin, std::size_t end);
-/// A term passes through fewer than end - begin + 32 additions.
+// In both estimates a term passes through fewer than end - begin + 32 additions. The quick one has about half the
+// arithmetic, and a bound that is looser by the ratio of a face's distance from the origin to its size.
+[[nodiscard]] VolumeEstimate quick_determinants(const MeshView& mesh, std::size_t begin, std::size_t end);
 [[nodiscard]] VolumeEstimate estimate_determinants(const MeshView& mesh, std::size_t begin, std::size_t end);
 void add_determinants(const MeshView& mesh, std::size_t begin, std::size_t end, ProductSum& sum);
 

@@ -87,6 +87,17 @@ HWY_INLINE bool uses_last_vertex(const MeshView& mesh, const i32* corners) {
   return !hn::AllFalse(d, hn::Eq(largest, hn::Set(d, static_cast<i32>(mesh.vertex_count - 1))));
 }
 
+/// Asks for a later step's indices, and for a few of a nearer one's vertices, which bring their neighbours along.
+HWY_INLINE void prefetch(const MeshView& mesh, std::size_t face) {
+  constexpr std::size_t kVerticesAhead = 128;
+  constexpr std::size_t kIndicesAhead = 512;
+  if (face + kIndicesAhead + kStep > mesh.face_count) return;
+  const i32* corners = mesh.faces + 3 * (face + kVerticesAhead);
+  for (std::size_t k = 0; k < 3 * kStep; k += 13)
+    __builtin_prefetch(mesh.vertices + 3 * std::size_t{static_cast<u32>(corners[k])});
+  for (std::size_t k = 0; k < 3 * kStep; k += 16) __builtin_prefetch(mesh.faces + 3 * (face + kIndicesAhead) + k);
+}
+
 /// A copy of a step's faces with room after it. Missing faces are all zero, and add nothing.
 struct PaddedStep {
   float vertices[9 * kStep + 1];
@@ -108,6 +119,7 @@ HWY_INLINE void add_faces(const MeshView& mesh, std::size_t begin, std::size_t e
   for (std::size_t face = begin; face < end; face += kStep) {
     const float* vertices = mesh.vertices;
     const i32* corners = mesh.faces + 3 * face;
+    prefetch(mesh, face);
     if (HWY_UNLIKELY(end - face < kStep || uses_last_vertex(mesh, corners))) {
       padded.fill(mesh, corners, lesser(kStep, end - face));
       vertices = padded.vertices;
@@ -137,6 +149,20 @@ struct Widened {
   HWY_INLINE void add(std::size_t /*lane*/, const Points<Floats>& a, const Points<Floats>& b, const Points<Floats>& c) {
     sink.add(widen<0>(a), widen<0>(b), widen<0>(c));
     if constexpr (kFloats > kDoubles) sink.add(widen<1>(a), widen<1>(b), widen<1>(c));
+  }
+};
+
+/// a . (b x c). Products of two floats are exact, so only the three terms' sizes count towards the error.
+struct QuickSink {
+  Doubles sum;
+  Doubles squares;
+
+  HWY_INLINE void add(const Points<Doubles>& a, const Points<Doubles>& b, const Points<Doubles>& c) {
+    const Doubles x = a.x * hn::MulSub(b.y, c.z, b.z * c.y);
+    const Doubles y = a.y * hn::MulSub(b.z, c.x, b.x * c.z);
+    const Doubles z = a.z * hn::MulSub(b.x, c.y, b.y * c.x);
+    sum = sum + ((x + y) + z);
+    squares = squares + hn::MulAdd(x, x, hn::MulAdd(y, y, z * z));
   }
 };
 
@@ -205,6 +231,14 @@ float ordinary_determinants(const MeshView& mesh, std::size_t begin, std::size_t
   return sum;
 }
 
+VolumeEstimate quick_determinants(const MeshView& mesh, std::size_t begin, std::size_t end) {
+  Widened<QuickSink> wide{{hn::Zero(DD()), hn::Zero(DD())}};
+  add_faces(mesh, begin, end, wide);
+  // The sizes of n terms add up to at most the root of n times their squares (Cauchy and Schwarz).
+  const double squares = hn::GetLane(hn::SumOfLanes(DD(), wide.sink.squares));
+  return {hn::GetLane(hn::SumOfLanes(DD(), wide.sink.sum)), sqrt(static_cast<double>(3 * (end - begin)) * squares)};
+}
+
 VolumeEstimate estimate_determinants(const MeshView& mesh, std::size_t begin, std::size_t end) {
   Widened<EstimateSink> wide{{hn::Zero(DD()), hn::Zero(DD())}};
   add_faces(mesh, begin, end, wide);
@@ -224,11 +258,16 @@ HWY_AFTER_NAMESPACE();
 namespace ordito::kernels::simd {
 
 HWY_EXPORT(ordinary_determinants);
+HWY_EXPORT(quick_determinants);
 HWY_EXPORT(estimate_determinants);
 HWY_EXPORT(add_determinants);
 
 float ordinary_determinants(const MeshView& mesh, std::size_t begin, std::size_t end) {
   return HWY_DYNAMIC_DISPATCH(ordinary_determinants)(mesh, begin, end);
+}
+
+VolumeEstimate quick_determinants(const MeshView& mesh, std::size_t begin, std::size_t end) {
+  return HWY_DYNAMIC_DISPATCH(quick_determinants)(mesh, begin, end);
 }
 
 VolumeEstimate estimate_determinants(const MeshView& mesh, std::size_t begin, std::size_t end) {

@@ -99,8 +99,12 @@ class Backend {
   }
 
   template <class F>
-  void sum(std::size_t count, const F& f, float* out, bool exact) {
-    if (!exact) return ordinary_sum(count, f, 1, out);
+  void sum(std::size_t count, const F& f, float* out, std::false_type /*exact*/) {
+    ordinary_sum(count, f, 1, out);
+  }
+
+  template <class F>
+  void sum(std::size_t count, const F& f, float* out, std::true_type /*exact*/) {
     const auto kernel = exact_sum_kernel<F>;
     launch(kernel, resident(kernel, kWideThreads, divide_up(count, kUnroll<F>)), count, f, clean<FloatSum>(1),
            clean<unsigned>(1), out);
@@ -110,17 +114,21 @@ class Backend {
     if (!exact) return ordinary_sum(mesh.face_count, OrdinaryDeterminant{mesh}, 1.0F / 6, out);
     Grid grid = resident(exact_volume_kernel, kVolumeThreads, divide_up(mesh.face_count, kVolumeUnroll));
     grid.cooperative = true;
-    launch(exact_volume_kernel, grid, mesh, scratch<VolumeEstimate>(grid.blocks), clean<ProductSum>(1),
-           clean<unsigned>(1), out);
+    launch(exact_volume_kernel, grid, mesh, volume_additions(mesh.face_count, grid.blocks),
+           scratch<VolumeEstimate>(grid.blocks), clean<ProductSum>(1), clean<unsigned>(1), out);
   }
 
   template <class F>
-  void scatter_add(std::size_t count, const F& f, std::size_t slots, float* out, bool exact) {
-    if (slots == 0) return;
+  void scatter_add(std::size_t count, const F& f, std::size_t slots, float* out, std::false_type /*exact*/) {
+    zero(out, slots * sizeof(float));
+    for_each(count, AddAtomically<F>{f, out});
+  }
+
+  template <class F>
+  void scatter_add(std::size_t count, const F& f, std::size_t slots, float* out, std::true_type /*exact*/) {
     const std::size_t shared_bytes = slots * SharedSlot::kWords * sizeof(i32);
-    if (!exact || count == 0) {
+    if (count == 0 || slots == 0) {
       zero(out, slots * sizeof(float));
-      for_each(count, AddAtomically<F>{f, out});
     } else if (shared_bytes <= properties_.sharedMemPerBlockOptin) {
       const auto kernel = few_groups_kernel<F>;
       launch(kernel, resident(kernel, kScatterThreads, divide_up(count, kScatterUnroll<F>), shared_bytes), count, f,
@@ -191,18 +199,16 @@ class Backend {
     launch(kernel, grid, count, f, factor, out);
   }
 
-  /// A slot takes 97 bytes of scratch, so very many are summed in batches, each with its own pass over the items.
+  /// A slot takes 97 bytes of scratch, of which few are ever touched. They get at most a twentieth of the device.
   template <class F>
   void scatter_many(std::size_t count, const F& f, std::size_t slots, float* out) {
-    const std::size_t batch = divide_up(slots, divide_up(slots, properties_.totalGlobalMem / 2048));
-    const GroupMemory memory{clean<Word>(batch), clean<FloatSum>(batch), clean<std::uint8_t>(batch)};
+    const std::size_t capacity = divide_up(slots, divide_up(slots, properties_.totalGlobalMem / 2048));
+    const GroupMemory memory{clean<Word>(capacity), clean<FloatSum>(capacity), clean<std::uint8_t>(capacity)};
+    const auto cached = static_cast<u32>(properties_.l2CacheSize * 3.0 / 8 / sizeof(FloatSum));
     const auto kernel = many_groups_kernel<F>;
-    Grid grid = resident(kernel, kScatterThreads, greater(count, batch));
+    Grid grid = resident(kernel, kScatterThreads, greater(count, capacity));
     grid.cooperative = true;
-    for (std::size_t first = 0; first < slots; first += batch) {
-      launch(kernel, grid, count, f, static_cast<u32>(first), static_cast<u32>(lesser(batch, slots - first)), memory,
-             out);
-    }
+    launch(kernel, grid, count, f, static_cast<u32>(slots), memory, static_cast<u32>(capacity), cached, out);
   }
 
   int ordinal_;

@@ -1,7 +1,7 @@
 // What the threads of one block do together.
 #pragma once
 
-#include <cub/block/block_reduce.cuh>
+#include <cub/util_ptx.cuh>
 
 #include "arith/wide_sum.hpp"
 
@@ -13,37 +13,64 @@ constexpr unsigned kAllLanes = 0xffffffffU;
 __device__ __forceinline__ std::size_t thread_in_grid() { return std::size_t{blockIdx.x} * blockDim.x + threadIdx.x; }
 __device__ __forceinline__ std::size_t threads_in_grid() { return std::size_t{gridDim.x} * blockDim.x; }
 
-/// Calls `use(f(i))` for this thread's share of the items, with `Unroll` loads in flight.
+/// Calls `use(items)` with arrays of this thread's share of the `f(i)`, whose loads are in flight together. Past the
+/// end, an array is filled with `padding`.
+template <int Threads, int Unroll, class F, class Item, class Use>
+__device__ __forceinline__ void for_my_batches(std::size_t count, const F& f, const Item& padding, Use&& use) {
+  constexpr std::size_t kTile = Threads * Unroll;
+  for (std::size_t i = blockIdx.x * kTile + threadIdx.x; i < count; i += gridDim.x * kTile) {
+    Item items[Unroll];
+    if (i + (kTile - Threads) < count) {
+#pragma unroll
+      for (int k = 0; k < Unroll; ++k) items[k] = f(i + k * Threads);
+    } else {
+#pragma unroll
+      for (int k = 0; k < Unroll; ++k) items[k] = i + k * Threads < count ? f(i + k * Threads) : padding;
+    }
+    use(items);
+  }
+}
+
+/// The same, one item at a time. A value-initialised item must add nothing.
 template <int Threads, int Unroll, class F, class Use>
 __device__ __forceinline__ void for_my_items(std::size_t count, const F& f, Use&& use) {
-  constexpr std::size_t kTile = Threads * Unroll;
-  std::size_t i = blockIdx.x * kTile + threadIdx.x;
-  for (; i + (kTile - Threads) < count; i += gridDim.x * kTile) {
-    decltype(f(i)) items[Unroll];
+  for_my_batches<Threads, Unroll>(count, f, decltype(f(0)){}, [&](const auto& items) {
 #pragma unroll
-    for (int k = 0; k < Unroll; ++k) items[k] = f(i + k * Threads);
-#pragma unroll
-    for (int k = 0; k < Unroll; ++k) use(items[k]);
-  }
-  if constexpr (Unroll > 1) {
-#pragma unroll 1
-    for (; i < count; i += Threads) use(f(i));
-  }
+    for (const auto& item : items) use(item);
+  });
 }
 
-/// Joins one value from each thread, and gives the result to all of them.
+/// Joins one value from each lane, as a tree. Lane 0 gets the result.
+template <class T, class Join>
+__device__ __forceinline__ T join_warp(T mine, Join join) {
+#pragma unroll
+  for (int step = kWarp / 2; step > 0; step /= 2) {
+    mine = join(mine, cub::ShuffleDown<kWarp>(mine, step, kWarp - 1, kAllLanes));
+  }
+  return mine;
+}
+
+/// Joins one value from each thread, as a tree. Thread 0 gets the result.
 template <int Threads, class T, class Join>
 __device__ __forceinline__ T join_block(T mine, Join join) {
-  using Reduce = cub::BlockReduce<T, Threads>;
-  __shared__ typename Reduce::TempStorage storage;
-  __shared__ T result;
-  const T total = Reduce(storage).Reduce(mine, join);
-  if (threadIdx.x == 0) result = total;
+  __shared__ T of_warp[Threads / kWarp];
+  mine = join_warp(mine, join);
+  if (threadIdx.x % kWarp == 0) of_warp[threadIdx.x / kWarp] = mine;
   __syncthreads();
-  return result;
+  if (threadIdx.x < kWarp) mine = join_warp(threadIdx.x < Threads / kWarp ? of_warp[threadIdx.x] : T{}, join);
+  return mine;
 }
 
-/// Joins one value from each block of the grid.
+/// Gives every thread the value of thread 0.
+template <class T>
+__device__ __forceinline__ T broadcast(const T& value) {
+  __shared__ T shared;
+  if (threadIdx.x == 0) shared = value;
+  __syncthreads();
+  return shared;
+}
+
+/// Joins one value from each block of the grid. Thread 0 gets the result.
 template <int Threads, class T, class Join>
 __device__ __forceinline__ T join_parts(const T* parts, Join join) {
   T total{};

@@ -1,6 +1,8 @@
 // Kernels that visit every item, or join them into one value.
 #pragma once
 
+#include <cub/block/block_reduce.cuh>
+
 #include "arith/two_sum.hpp"
 #include "backends/cuda/block.cuh"
 #include "job.hpp"
@@ -49,7 +51,8 @@ __global__ void __launch_bounds__(kWideThreads, 2)
   block.clear();
   __syncthreads();
   double sum = 0;
-  for_my_items<kWideThreads, kUnroll<F>>(count, f, [&](float x) { add_exactly(sum, x, block.mine()); });
+  for_my_batches<kWideThreads, kUnroll<F>>(count, f, 0.0F,
+                                           [&](const auto& values) { add_batch(sum, values, block.mine()); });
   block.mine().add(sum);
   block.flush(*total);
   if (is_last_block(finished) && threadIdx.x == 0) *out = take_sum(*total);

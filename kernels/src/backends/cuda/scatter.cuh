@@ -14,13 +14,25 @@ template <class F>
 constexpr int kTermsPerItem = decltype(std::declval<F>()(0))::kCount;
 
 template <class F>
-constexpr int kScatterUnroll = kTermsPerItem<F> == 1 ? 4 : 1;
+constexpr int kScatterUnroll = kTermsPerItem<F> == 1   ? 4
+                               : kTermsPerItem<F> == 3 ? 2
+                                                       : 1;
 
-template <int Unroll, class F, class Add>
+/// Calls `add` with the terms of several of this thread's items as one Terms, in which kNoSlot pads the last.
+template <class F, class Add>
 __device__ __forceinline__ void for_my_terms(std::size_t count, const F& f, Add&& add) {
-  for_my_items<kScatterThreads, Unroll>(count, f, [&](const auto& terms) {
+  constexpr int kEach = kTermsPerItem<F>;
+  constexpr int kAll = kEach * kScatterUnroll<F>;
+  Terms<kEach> padding{};
+  for (u32& slot : padding.slot) slot = kNoSlot;
+  for_my_batches<kScatterThreads, kScatterUnroll<F>>(count, f, padding, [&](const auto& items) {
+    Terms<kAll> terms;
 #pragma unroll
-    for (int k = 0; k < kTermsPerItem<F>; ++k) add(terms.slot[k], terms.value[k]);
+    for (int k = 0; k < kAll; ++k) {
+      terms.slot[k] = items[k / kEach].slot[k % kEach];
+      terms.value[k] = items[k / kEach].value[k % kEach];
+    }
+    add(terms);
   });
 }
 
@@ -46,7 +58,12 @@ __global__ void __launch_bounds__(kScatterThreads, 1)
   constexpr u32 kWords = SharedSlot::kWords;
   for (u32 i = threadIdx.x; i < slots * kWords; i += kScatterThreads) words[i] = 0;
   __syncthreads();
-  for_my_terms<kScatterUnroll<F>>(count, f, [&](u32 slot, float x) { SharedSlot{words + slot * kWords}.add(x); });
+  for_my_terms(count, f, [&](const auto& terms) {
+#pragma unroll
+    for (int k = 0; k < terms.kCount; ++k) {
+      if (terms.slot[k] != kNoSlot) SharedSlot{words + terms.slot[k] * kWords}.add(terms.value[k]);
+    }
+  });
   __syncthreads();
   for (u32 i = threadIdx.x; i < slots * kWords; i += kScatterThreads) {
     SharedSlot{words + i / kWords * kWords}.flush(i % kWords, totals[i / kWords]);
@@ -59,7 +76,7 @@ __global__ void __launch_bounds__(kScatterThreads, 1)
 struct ScatterPlan {
   Window window;
   WordKind kind;
-  u32 hot_slot;  ///< A slot that so many terms go to that its atomics would queue; ~0 if there is none.
+  u32 hot_slot;  ///< A slot that so many terms go to that its atomics would queue, or kNoSlot.
 };
 
 template <class F>
@@ -71,40 +88,71 @@ __device__ __forceinline__ ScatterPlan plan_scatter(std::size_t count, const F& 
   };
   const auto terms = f(threadIdx.x * count / kScatterThreads);
   const u64 lanes = __popc(__match_any_sync(kAllLanes, terms.slot[0]));
-  const Largest largest = join_block<kScatterThreads>(
+  const Largest largest = broadcast(join_block<kScatterThreads>(
       Largest{largest_exponent(terms), lanes << 32 | terms.slot[0]}, [](const Largest& a, const Largest& b) {
         return Largest{greater(a.exponent, b.exponent), greater(a.lanes_and_slot, b.lanes_and_slot)};
-      });
+      }));
   const Window window(largest.exponent, count * kTermsPerItem<F>);
   const SampleFit fit(terms, window, largest.exponent);
   const int outside = __syncthreads_count(fit.outside_window);
   const int far_below = __syncthreads_count(fit.far_below);
   return {window, choose_word(kScatterThreads, outside, far_below),
-          (largest.lanes_and_slot >> 32) >= kHotLanes ? static_cast<u32>(largest.lanes_and_slot) : ~0U};
+          (largest.lanes_and_slot >> 32) >= kHotLanes ? static_cast<u32>(largest.lanes_and_slot) : kNoSlot};
 }
 
-/// Sums the `slots` slots from `first` on, in a cooperative launch. `count` is not zero.
+/// Adds the terms of the `slots` slots from `first` on. Those of the hot slot gather in shared memory first.
+template <class F>
+__device__ __forceinline__ void add_range(std::size_t count, const F& f, u32 first, u32 slots, const GroupSums& sums,
+                                          u32 hot_slot, BlockSum<FloatSum>& hot) {
+  const bool has_hot = hot_slot - first < slots;
+  for_my_terms(count, f, [&](auto& terms) {
+#pragma unroll
+    for (int k = 0; k < terms.kCount; ++k) {
+      const bool is_hot = has_hot && terms.slot[k] == hot_slot;
+      if (is_hot) RareAdder<FloatSum>{hot.mine()}.add(terms.value[k]);
+      terms.slot[k] = terms.slot[k] - first < slots && !is_hot ? terms.slot[k] - first : kNoSlot;
+    }
+    sums.add(terms);
+  });
+  if (!has_hot) return;
+  hot.flush(sums.memory.rests[hot_slot - first]);
+  if (threadIdx.x == 0) sums.memory.used_rest[hot_slot - first] = 1;
+}
+
+__device__ __forceinline__ void take_range(u32 slots, const GroupSums& sums, float* out) {
+  constexpr u32 kUnroll = 4;
+  const auto stride = static_cast<u32>(threads_in_grid());
+  for (u32 slot = thread_in_grid(); slot < slots; slot += kUnroll * stride) {
+    GroupSums::Peek seen[kUnroll];
+#pragma unroll
+    for (u32 k = 0; k < kUnroll; ++k) seen[k] = sums.peek(lesser(slot + k * stride, slots - 1));
+#pragma unroll
+    for (u32 k = 0; k < kUnroll; ++k) {
+      if (slot + k * stride < slots) out[slot + k * stride] = sums.take(slot + k * stride, seen[k]);
+    }
+  }
+}
+
+/// A cooperative launch, for a `count` that is not zero. `memory` holds `capacity` slots, so more take several passes
+/// over the items. Terms that all go to FloatSums are faster in a few passes of `cached` slots, which stay in the L2.
 template <class F>
 __global__ void __launch_bounds__(kScatterThreads, 1)
-    many_groups_kernel(std::size_t count, F f, u32 first, u32 slots, GroupMemory memory, float* out) {
+    many_groups_kernel(std::size_t count, F f, u32 slots, GroupMemory memory, u32 capacity, u32 cached, float* out) {
+  constexpr u32 kMostCachedPasses = 8;
   __shared__ BlockSum<FloatSum> hot;
   hot.clear();
   const ScatterPlan plan = plan_scatter(count, f);
   const GroupSums sums{memory, plan.window, plan.kind};
-  for_my_terms<kScatterUnroll<F>>(count, f, [&](u32 slot, float x) {
-    if (slot - first >= slots) return;
-    if (slot == plan.hot_slot) {
-      hot.mine().add(x);
-    } else {
-      sums.add(slot - first, x);
-    }
-  });
-  if (const u32 slot = plan.hot_slot - first; slot < slots) {
-    hot.flush(memory.rests[slot]);
-    if (threadIdx.x == 0) memory.used_rest[slot] = 1;
+  const bool keep_cached =
+      plan.kind == WordKind::none && plan.hot_slot == kNoSlot && slots <= kMostCachedPasses * cached;
+  const u32 step = keep_cached ? lesser(cached, capacity) : capacity;
+  for (u32 first = 0; first < slots; first += step) {
+    const u32 size = lesser(step, slots - first);
+    if (first > 0) cooperative_groups::this_grid().sync();
+    add_range(count, f, first, size, sums, plan.hot_slot, hot);
+    cooperative_groups::this_grid().sync();
+    take_range(size, sums, out + first);
   }
-  cooperative_groups::this_grid().sync();
-  for (u32 slot = thread_in_grid(); slot < slots; slot += threads_in_grid()) out[first + slot] = sums.take(slot);
 }
 
 }  // namespace ordito::kernels::gpu

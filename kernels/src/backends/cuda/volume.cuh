@@ -9,7 +9,7 @@
 namespace ordito::kernels::gpu {
 
 constexpr int kVolumeThreads = 1024;
-constexpr int kVolumeUnroll = 2;
+constexpr int kVolumeUnroll = 3;
 
 struct OrdinaryDeterminant {
   MeshView mesh;
@@ -33,7 +33,8 @@ __device__ __noinline__ void sum_determinants(MeshView mesh, ProductSum* total, 
 }
 
 __global__ void __launch_bounds__(kVolumeThreads, 1)
-    exact_volume_kernel(MeshView mesh, VolumeEstimate* parts, ProductSum* total, unsigned* finished, float* out) {
+    exact_volume_kernel(MeshView mesh, std::size_t additions, VolumeEstimate* parts, ProductSum* total,
+                        unsigned* finished, float* out) {
   const auto plus = [](const VolumeEstimate& a, const VolumeEstimate& b) { return a + b; };
   VolumeEstimate estimate{};
   for_my_items<kVolumeThreads, kVolumeUnroll>(
@@ -44,14 +45,22 @@ __global__ void __launch_bounds__(kVolumeThreads, 1)
   cooperative_groups::this_grid().sync();
 
   // Every block adds the same parts in the same order, so all of them come to the same decision.
-  estimate = join_parts<kVolumeThreads>(parts, plus);
-  const std::size_t in_thread = 3 * (mesh.face_count / threads_in_grid() + kVolumeUnroll);
-  const std::size_t in_block = 5 + kVolumeThreads / kWarp;  // A tree over a warp, then the warps in turn.
-  if (float volume = 0; estimate.decide(in_thread + 2 * in_block + divide_up(gridDim.x, kVolumeThreads), volume)) {
-    if (thread_in_grid() == 0) *out = volume;
-    return;
+  bool decided = false;
+  if (threadIdx.x < kWarp) {
+    estimate = {};
+#pragma unroll 8
+    for (unsigned i = threadIdx.x; i < gridDim.x; i += kWarp) estimate = estimate + parts[i];
+    estimate = join_warp(estimate, plus);
+    float volume = 0;
+    decided = threadIdx.x == 0 && estimate.decide(additions, volume);
+    if (decided && blockIdx.x == 0) *out = volume;
   }
-  sum_determinants(mesh, total, finished, out);
+  if (__syncthreads_or(decided) == 0) sum_determinants(mesh, total, finished, out);
+}
+
+/// The most additions that a term of the estimate passes through: in its thread, three trees, and the blocks' parts.
+inline std::size_t volume_additions(std::size_t faces, std::size_t blocks) {
+  return 3 * (faces / (blocks * kVolumeThreads) + kVolumeUnroll) + 3 * 5 + divide_up(blocks, kWarp);
 }
 
 }  // namespace ordito::kernels::gpu

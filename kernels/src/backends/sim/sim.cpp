@@ -50,7 +50,11 @@ class Sim : public HostBackend {
     }
     *out = sum_in_shared_words<FloatSum>(count, [&](std::size_t begin, std::size_t end, auto shared) {
              double sum = 0;
-             for (std::size_t i = begin; i < end; ++i) add_exactly(sum, f(i), shared);
+             for (std::size_t i = begin; i < end;) {
+               float values[16];
+               for (float& x : values) x = i < end ? f(i++) : 0;
+               add_batch(sum, values, shared);
+             }
              shared.add(sum);
            }).round();
   }
@@ -85,8 +89,8 @@ class Sim : public HostBackend {
       scatter_in_shared_words(count, f, slots, out);
     } else {
       const GroupSums sums = plan_group_sums(count, f, slots);
-      add_on_arrival(count, f, [&](u32 slot, float x) { sums.add(slot, x); });
-      for_each(slots, [&](std::size_t slot) { out[slot] = sums.take(static_cast<u32>(slot)); });
+      add_on_arrival(count, f, [&](u32 slot, float x) { sums.add(Terms<1>{{slot}, {x}}); });
+      for_each(slots, [&](u32 slot) { out[slot] = sums.take(slot, sums.peek(slot)); });
     }
   }
 
