@@ -16,7 +16,10 @@ std::vector<YAML::Node> parse(const std::string& text) {
   try {
     return YAML::LoadAll(text);
   } catch (const YAML::Exception& error) {
-    fail("line {}: not valid YAML: {}", error.mark.line + 1, printable(error.msg));
+    const char* hint = text.find("\n\t") != std::string::npos       ? "; indent with spaces, not tabs"
+                       : text.find("\xC2\xA0") != std::string::npos ? "; the text has a non-breaking space in it"
+                                                                    : "";
+    fail("line {}: not valid YAML: {}{}", error.mark.line + 1, printable(error.msg), hint);
   }
 }
 

@@ -40,6 +40,9 @@ class Finished:
     seconds: float
     peak_bytes: int
 
+    def cost(self) -> str:
+        return f"{self.seconds:.2f} s, {self.peak_bytes / 1e6:,.0f} MB of host memory"
+
 
 def run(*command: object) -> Finished:
     with tempfile.TemporaryFile("w+") as output:
@@ -113,9 +116,9 @@ def diff(ordito: Path, folder: Path) -> Iterator[Measurement]:
 def whole_audits(ordito: Path, folder: Path) -> Iterator[str]:
     for flags in [[], ["--device", "cuda"]] if '"cuda:0"' in run(ordito, "devices", "--json").output else [[]]:
         done = median_run(5, ordito, "audit", folder / "small.obj", "--runs", 64, *flags)
-        yield f"`ordito audit small.obj {' '.join(['--runs 64', *flags])}`: {done.seconds:.2f} s, {done.peak_bytes / 1e6:.0f} MB of host memory."
+        yield f"`ordito audit small.obj {' '.join(['--runs 64', *flags])}`: {done.cost()}."
     for runs in (2, 16):
         done = run(ordito, "audit", folder / "large.obj", "--runs", runs, "--json")
         mesh = json.loads(done.output)["inputs"][0]
         share = done.peak_bytes / (12 * (mesh["vertices"] + mesh["faces"]))
-        yield f"`ordito audit large.obj --runs {runs}`: {done.seconds:.1f} s, {done.peak_bytes / 1e6:,.0f} MB of host memory, {share:.2f}x its arrays."
+        yield f"`ordito audit large.obj --runs {runs}`: {done.cost()}, {share:.2f}x its arrays."

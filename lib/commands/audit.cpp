@@ -62,6 +62,7 @@ class DatasetAudit {
     if (!options.baseline.empty()) {
       baseline_.emplace(options.baseline, head, paths_.size() == 1);
       head["baseline"] = options.baseline;
+      head["missing"] = baseline_->missing(options.inputs, paths_);
     }
     // Results that drawn seeds gave, or that must be saved, cannot be taken from an earlier run.
     if (!options.journal.empty() && !options.on_arrays() && options.seed && options.save.empty()) {
@@ -139,7 +140,7 @@ class DatasetAudit {
 
 void summarise(Report& report) {
   Json summary{{"passed", 0}, {"failed", 0}, {"error", 0}};
-  Status worst = Status::passed;
+  Status worst = report.head.value("missing", Json::array()).empty() ? Status::passed : Status::failed;
   for (std::size_t i = 0; report.inputs && i < report.inputs->size(); ++i) {
     const Status status = status_of((*report.inputs)[i]);
     summary[name_of(status)] = summary[name_of(status)].get<std::size_t>() + 1;

@@ -94,8 +94,11 @@ class SeriesRunner {
     if (distinct.runs++ > 0) return;
 
     if (is_scalar_) distinct.value = output.download().values[0];
-    if (plan_.exact != nullptr)
-      error_ulps_ = std::max(error_ulps_, device_.compare(output.view(), plan_.exact->view(), shape_).ulps);
+    if (plan_.exact != nullptr) {
+      const kernels::Difference error = device_.compare(output.view(), plan_.exact->view(), shape_);
+      error_ulps_ = std::max(error_ulps_, error.ulps);
+      error_distance_ = std::max(error_distance_, error.distance);
+    }
     if (run == 0) return;
     if (!ranges_) {
       ranges_ = device_.allocate(shape_.size() * sizeof(kernels::Range));
@@ -129,7 +132,10 @@ class SeriesRunner {
       result["max_distance"] = json_double(distance_);
     }
     result["max_ulps"] = spread_ulps_;
-    if (plan_.exact != nullptr) result["error_ulps"] = error_ulps_;
+    if (plan_.exact != nullptr) {
+      result["error_ulps"] = error_ulps_;
+      result["error_distance"] = json_double(error_distance_);
+    }
     result["digest"] = digest(bytes_of(first.values));
     if (plan_.operation.gives_points) result["faces_digest"] = digest(bytes_of(first.faces));
     return result;
@@ -160,6 +166,7 @@ class SeriesRunner {
   std::vector<u64> moved_;
   std::vector<u64> moved_faces_;
   double distance_ = 0;
+  double error_distance_ = 0;
   u64 spread_ulps_ = 0;
   u64 error_ulps_ = 0;
   u64 most_moved_rows_ = 0;

@@ -1,5 +1,7 @@
 #include "commands/auditor.hpp"
 
+#include <unistd.h>
+
 #include <random>
 
 #include "commands/devices.hpp"
@@ -42,6 +44,16 @@ void check_save(const AuditOptions& options, const std::vector<const Operation*>
     fail("cannot save {}: --save writes .npy, and .ply for sample", options.save);
   }
   check_writable(options.save);
+}
+
+/// Linux grants more memory than it has and then kills the process, so a stray index of a billion is refused here.
+void check_fits(const Operation& operation, kernels::Shape shape) {
+  constexpr std::size_t kBytesPerValue = 32;  // Three outputs, a copy, and the working memory of a sum.
+  const auto memory = static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
+  if (shape.size() > memory / kBytesPerValue) {
+    fail("out of memory: auditing {} {} of {} takes about {} GB, and this machine has {}", with_commas(shape.rows),
+         operation.rows, operation.name, shape.size() * kBytesPerValue / 1'000'000'000, memory / 1'000'000'000);
+  }
 }
 
 /// Whether all the devices gave the same bits, for each operation and mode.
@@ -175,6 +187,7 @@ void Auditor::audit_operation(kernels::Device& device, const Operation& operatio
     return job;
   };
 
+  if (!device.info().id.starts_with("cuda")) check_fits(operation, operation.shape(job_for(0)));
   std::optional<DeviceOutput> reference;
   if (!seeds_vary(operation)) {
     reference.emplace(device, operation, operation.shape(job_for(0)));

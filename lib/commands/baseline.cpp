@@ -1,12 +1,14 @@
 #include "commands/baseline.hpp"
 
+#include <set>
+
 #include "commands/devices.hpp"
 #include "core/text.hpp"
 
 namespace ordito::commands {
 namespace {
 
-std::string normal_path(const Json& entry) { return fs::path(valid_utf8(entry.at("path"))).lexically_normal(); }
+std::string normal_path(const std::string& path) { return fs::path(valid_utf8(path)).lexically_normal(); }
 
 std::string size_of(const Json& entry) {
   if (entry.contains("faces")) return counted(entry.at("faces"), "face");
@@ -38,15 +40,31 @@ AuditBaseline::AuditBaseline(const fs::path& path, Json head, bool only_input)
     for (std::size_t i = 0; i < saved_.inputs->size(); ++i) {
       const Json entry = (*saved_.inputs)[i];
       if (!entry.contains("results")) continue;
-      by_path_.emplace(normal_path(entry), i);
+      by_path_.emplace(normal_path(entry.at("path")), i);
       by_digest_.emplace(entry.at("digest"), i);
     }
   });
 }
 
+std::vector<std::string> AuditBaseline::missing(const std::vector<std::string>& folders,
+                                                const std::vector<std::string>& paths) const {
+  std::set<std::string> present;
+  for (const std::string& path : paths) present.insert(normal_path(path));
+  std::vector<std::string> gone;
+  for (const auto& saved : by_path_) {
+    const auto holds_it = [&](const std::string& folder) {
+      const fs::path inside = fs::path(saved.first).lexically_relative(normal_path(folder));
+      return !inside.empty() && *inside.begin() != "..";
+    };
+    if (!present.contains(saved.first) && std::any_of(folders.begin(), folders.end(), holds_it))
+      gone.push_back(saved.first);
+  }
+  return gone;
+}
+
 /// The entry of the same path; else of the same geometry, for a dataset that has moved; else the only one of each.
 std::optional<Json> AuditBaseline::saved_entry(const Json& entry) const {
-  if (const auto found = by_path_.find(normal_path(entry)); found != by_path_.end())
+  if (const auto found = by_path_.find(normal_path(entry.at("path"))); found != by_path_.end())
     return (*saved_.inputs)[found->second];
   if (const auto found = by_digest_.find(entry["digest"]); found != by_digest_.end())
     return (*saved_.inputs)[found->second];

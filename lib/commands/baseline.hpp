@@ -15,6 +15,10 @@ class AuditBaseline {
   /// Adds "baseline" to the entry, and fails it if a result differs or could not be compared.
   void check(Json& entry) const;
 
+  /// The baseline's inputs that lay in one of `folders` and are not among `paths`.
+  [[nodiscard]] std::vector<std::string> missing(const std::vector<std::string>& folders,
+                                                 const std::vector<std::string>& paths) const;
+
  private:
   [[nodiscard]] std::optional<Json> saved_entry(const Json& entry) const;
   [[nodiscard]] Json changes(const Json& before, const Json& entry) const;

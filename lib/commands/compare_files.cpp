@@ -54,6 +54,15 @@ struct File {
   Bytes contents;
 };
 
+/// In other files, such as Markdown or a program's output, a line that starts so may well be content.
+std::string_view comment_start(const fs::path& path) {
+  for (const char* extension :
+       {".txt", ".csv", ".tsv", ".dat", ".xyz", ".pts", ".pcd", ".mtl", ".yaml", ".yml", ".toml"}) {
+    if (io::has_extension(path, extension)) return "# ";
+  }
+  return io::has_extension(path, ".gcode") ? ";" : "";
+}
+
 Comparison compare_contents(const File& a, const File& b, const compare::Tolerance& tolerance, bool want_heat) {
   if (io::has_mesh_extension(a.path) || io::has_mesh_extension(b.path)) {
     Model first;
@@ -66,7 +75,7 @@ Comparison compare_contents(const File& a, const File& b, const compare::Toleran
     std::optional<Array> second = b.array();
     if (first && second) return compare::compare_arrays(std::move(*first), std::move(*second), tolerance);
   } else if (compare::is_text(a.contents.view()) && compare::is_text(b.contents.view())) {
-    return compare::compare_texts(a.contents.view(), b.contents.view(), tolerance);
+    return compare::compare_texts(a.contents.view(), b.contents.view(), tolerance, comment_start(a.path));
   }
   return compare::compare_bytes(a.contents.view(), b.contents.view());
 }

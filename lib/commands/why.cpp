@@ -48,10 +48,11 @@ class Inquiry {
 
   /// First without seeds, which tells algorithms that do not repeat from a missing seed.
   void add_preset_controls(std::vector<Control>& controls) const {
-    controls.push_back({"gpu-libraries", "PyTorch uses algorithms that do not repeat",
+    controls.push_back({"gpu-libraries", "the torch preset, no seeds", "PyTorch uses algorithms that do not repeat",
                         "ordito run --preset torch --seed -1 --", runner_.preset().conditions(-1)});
     if (options_.seed < 0) return;
-    controls.push_back({"gpu-libraries", "a random generator of Python, NumPy or PyTorch has no seed",
+    controls.push_back({"gpu-libraries", "the torch preset",
+                        "a random generator of Python, NumPy or PyTorch has no seed",
                         fmt::format("ordito run --preset torch --seed {} --", options_.seed),
                         runner_.preset().conditions(options_.seed)});
   }
@@ -83,7 +84,7 @@ class Inquiry {
   }
 
   Verdict try_control(const Control& control) {
-    Json trial{{"id", control.id}, {"setting", control.setting}};
+    Json trial{{"id", control.id}, {"change", control.change}, {"setting", control.setting}};
     Verdict verdict = Verdict::untried;
     try {
       if (!control.untried.empty()) fail("{}", control.untried);
@@ -115,7 +116,7 @@ class Inquiry {
       ids.push_back(id);
     }
     all.id = joined(ids, "+");
-    all.setting = "these together";
+    all.change = "these together";
     return all;
   }
 

@@ -11,8 +11,9 @@ namespace ordito::compare {
 
 [[nodiscard]] Comparison compare_arrays(Array a, Array b, const Tolerance& tolerance);
 
-/// Line by line and number by number.
-[[nodiscard]] Comparison compare_texts(std::string_view a, std::string_view b, const Tolerance& tolerance);
+/// Line by line and number by number. Lines that start with `comment`, if it is given, are metadata.
+[[nodiscard]] Comparison compare_texts(std::string_view a, std::string_view b, const Tolerance& tolerance,
+                                       std::string_view comment = {});
 
 [[nodiscard]] Comparison compare_bytes(std::string_view a, std::string_view b);
 

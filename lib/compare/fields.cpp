@@ -3,6 +3,7 @@
 #include <oneapi/tbb/parallel_for.h>
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 
 #include "arith/random.hpp"
@@ -71,7 +72,8 @@ struct Family {
 
 }  // namespace
 
-Fields pair_columns(Table& a, Table& b, const Tolerance& tolerance, const std::string& things, Comparison& result) {
+Fields pair_columns(Table& a, Table& b, const Tolerance& tolerance, const std::string& things, Comparison& result,
+                    double least_diagonal) {
   std::vector<std::pair<Column*, Column*>> pairs;
   std::map<std::string, Family> families;
   for (Column& first : a.columns) {
@@ -101,7 +103,8 @@ Fields pair_columns(Table& a, Table& b, const Tolerance& tolerance, const std::s
     if (!is_whole(*first) || !is_whole(*second)) {
       const std::string name = family_of(first->name);
       const Family& family = families[name];
-      rule = Rule(tolerance, name == "position" ? family.diagonal : family.magnitude, family.float32);
+      const double scale = name == "position" ? std::max(family.diagonal, least_diagonal) : family.magnitude;
+      rule = Rule(tolerance, scale, family.float32);
       for (std::size_t side = 0; family.float32 && side < 2; ++side) {
         for (double& x : (side == 0 ? first : second)->values) x = static_cast<float>(x);
       }
@@ -109,6 +112,15 @@ Fields pair_columns(Table& a, Table& b, const Tolerance& tolerance, const std::s
     fields.push_back({first->name, first->values, second->values, rule});
   }
   return fields;
+}
+
+double diagonal_of(const Table& a, const Table& b) {
+  std::array<Extent, 3> extents;
+  for (std::size_t axis = 0; axis < 3; ++axis) {
+    extents[axis].add(a.columns[axis]);
+    extents[axis].add(b.columns[axis]);
+  }
+  return std::hypot(extents[0].width(), extents[1].width(), extents[2].width());
 }
 
 std::uint64_t row_hash(const Fields& fields, std::span<const double> Field::*side, std::size_t row) {

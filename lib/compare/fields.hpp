@@ -19,8 +19,12 @@ using Fields = std::vector<Field>;
 
 /// Pairs the columns, and rounds those to float32 in place that both sides hold in no more than that.
 /// A column that one table lacks is a change of structure, which is noted in `result` as one of `things`.
+/// Positions are judged by their bounding box, or by `least_diagonal` where they are part of something larger.
 [[nodiscard]] Fields pair_columns(Table& a, Table& b, const Tolerance& tolerance, const std::string& things,
-                                  Comparison& result);
+                                  Comparison& result, double least_diagonal = 0);
+
+/// The diagonal of the bounding box of two tables whose first columns are x, y and z.
+[[nodiscard]] double diagonal_of(const Table& a, const Table& b);
 
 /// The worst of the fields' excesses between two rows.
 [[nodiscard]] inline double row_excess(const Fields& fields, std::size_t a, std::size_t b) {

@@ -166,6 +166,7 @@ class MeshComparer {
 };
 
 void compare_remainder(Model& a, Model& b, const Tolerance& tolerance, Comparison& result) {
+  const double diagonal = a.other_data.empty() ? 0 : diagonal_of(a.vertex_data, b.vertex_data);
   for (const auto& [name, table] : b.other_data) {
     if (!a.other_data.contains(name)) result.restructure("only the second has " + excerpt(name));
   }
@@ -175,7 +176,7 @@ void compare_remainder(Model& a, Model& b, const Tolerance& tolerance, Compariso
       continue;
     }
     Table& other = b.other_data[name];
-    const Fields fields = pair_columns(table, other, tolerance, excerpt(name), result);
+    const Fields fields = pair_columns(table, other, tolerance, excerpt(name), result, diagonal);
     if (!fields.empty()) compare_rows(fields, table.rows, other.rows, excerpt(name) + " row", result);
   }
   std::set<std::string> names;

@@ -11,19 +11,28 @@
 namespace ordito::compare {
 namespace {
 
-using Lines = std::vector<std::string_view>;
+struct Line {
+  std::string_view text;
+  std::size_t number;
+};
 
-Lines lines_of(std::string_view text) {
-  Lines lines = split_lines(without_bom(text));
-  while (!lines.empty() && trimmed(lines.back()).empty()) lines.pop_back();
+using Lines = std::vector<Line>;
+
+Lines lines_of(std::string_view text, std::string_view comment) {
+  Lines lines;
+  for (std::size_t number = 1; const std::string_view line : split_lines(without_bom(text))) {
+    if (comment.empty() || !line.starts_with(comment)) lines.push_back({line, number});
+    ++number;
+  }
+  while (!lines.empty() && trimmed(lines.back().text).empty()) lines.pop_back();
   return lines;
 }
 
 class TextComparer {
  public:
-  TextComparer(std::string_view a, std::string_view b, const Tolerance& tolerance)
-      : a_(lines_of(a)),
-        b_(lines_of(b)),
+  TextComparer(Lines a, Lines b, const Tolerance& tolerance)
+      : a_(std::move(a)),
+        b_(std::move(b)),
         narrow_(tolerance, std::nullopt, true),
         wide_(tolerance, std::nullopt, false) {}
 
@@ -67,40 +76,42 @@ class TextComparer {
     for (std::size_t i = 0; i < a_.size() && !result.restructured; ++i) {
       const Row j = pairing.in_b[i];
       if (j == kNoRow) {
-        result.restructure(fmt::format("line {}: {} is past the end of the second", i + 1, excerpt(trimmed(a_[i]))));
+        result.restructure(fmt::format("line {}: {} is past the end of the second", a_[i].number, shown(a_[i])));
         break;
       }
-      x.read(a_[i]);
-      y.read(b_[j]);
+      x.read(a_[i].text);
+      y.read(b_[j].text);
       if (x.skeleton != y.skeleton) {
-        result.restructure(fmt::format("line {}: {} against {}", i + 1, shown(a_[i]), shown(b_[j])));
+        result.restructure(fmt::format("line {}: {} against {}", a_[i].number, shown(a_[i]), shown(b_[j])));
         break;
       }
       for (std::size_t k = 0; k < x.numbers.size(); ++k) {
         rule_for(x.numbers[k], y.numbers[k]).measure(x.numbers[k].value, y.numbers[k].value, result.spread, [&] {
-          return fmt::format("line {}, number {}", i + 1, k + 1);
+          return fmt::format("line {}, number {}", a_[i].number, k + 1);
         });
       }
     }
     if (b_.size() > a_.size() && !result.restructured) {
       result.restructure(
-          fmt::format("line {}: {} is past the end of the first", a_.size() + 1, excerpt(trimmed(b_[a_.size()]))));
+          fmt::format("line {}: {} is past the end of the first", b_[a_.size()].number, shown(b_[a_.size()])));
     }
     if (const auto i = pairing.first_displaced()) {
-      result.reorder(fmt::format("line {} is line {} of the second", *i + 1, pairing.in_b[*i] + 1));
+      result.reorder(fmt::format("line {} is line {} of the second", a_[*i].number, b_[pairing.in_b[*i]].number));
     }
     result.conclude();
     return result;
   }
 
-  static std::string shown(std::string_view line) { return excerpt(line.substr(0, line.find_first_of("\r\n")), 100); }
+  static std::string shown(const Line& line) {
+    return excerpt(line.text.substr(0, line.text.find_first_of("\r\n")), 100);
+  }
 
   [[nodiscard]] Pairing match() const {
     std::unordered_map<std::string, Group> groups;
     TextLine line;
     for (std::size_t side = 0; side < 2; ++side) {
-      for (Row i = 0; const std::string_view text : side == 0 ? a_ : b_) {
-        line.read(text);
+      for (Row i = 0; const Line& each : side == 0 ? a_ : b_) {
+        line.read(each.text);
         Group& group = groups[line.skeleton];
         group.lines[side].push_back(i++);
         group.columns[side].resize(line.numbers.size());
@@ -138,8 +149,8 @@ class TextComparer {
 
 }  // namespace
 
-Comparison compare_texts(std::string_view a, std::string_view b, const Tolerance& tolerance) {
-  return TextComparer(a, b, tolerance).compare();
+Comparison compare_texts(std::string_view a, std::string_view b, const Tolerance& tolerance, std::string_view comment) {
+  return TextComparer(lines_of(a, comment), lines_of(b, comment), tolerance).compare();
 }
 
 }  // namespace ordito::compare

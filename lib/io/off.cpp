@@ -40,7 +40,10 @@ Header read_header(Scanner& scanner) {
   header.vertices =
       read_count(scanner, letters == std::string::npos ? "the keyword OFF or the vertex count" : "the vertex count");
   header.faces = read_count(scanner, "the face count");
-  scanner.next_line();  // The count of edges is unused, and often left out.
+  // The count of edges is unused, and often left out. It may stand alone on the next line.
+  Scanner ahead = scanner;
+  if (!ahead.has_word() && ahead.find_word() && !ahead.word().empty() && !ahead.has_word()) scanner = ahead;
+  scanner.next_line();
   if (header.vertices * 5 + header.faces * 2 > scanner.remaining() + 1) {
     fail("the file is truncated: its header declares {} vertices and {} faces, and only {} bytes follow",
          header.vertices, header.faces, scanner.remaining());

@@ -85,7 +85,8 @@ PlyHeader read_ply_header(std::string_view bytes) {
     } else if (keyword != "comment" && keyword != "obj_info" && !header.elements.empty()) {
       // Before the first element a stray line can only be a comment without its keyword, as Blender once wrote.
       if (scanner.at_end()) scanner.fail("the file is truncated: it ends before 'end_header'");
-      scanner.fail("{} is not a PLY header line", excerpt(keyword));
+      scanner.fail("{} is not a PLY header line{}", excerpt(keyword),
+                   keyword.find("\xC2\xA0") == std::string::npos ? "" : "; it has a non-breaking space in it");
     }
   }
   if (!has_format) scanner.fail("the header has no 'format' line");

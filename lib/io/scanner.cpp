@@ -46,7 +46,7 @@ std::size_t line_number(std::string_view text, const char* position) {
 }
 
 void expect_no_more_data(Scanner& scanner, Model& model) {
-  if (!scanner.find_word() || scanner.peek() == '\0') return;
+  if (!scanner.find_word() || scanner.at_padding()) return;
   if (std::int64_t ignored = 0; scanner.take_integer(ignored)) {
     scanner.fail("there is more data here than the header's counts declare");
   }

@@ -16,6 +16,10 @@ class Scanner {
   [[nodiscard]] const char* position() const { return at_; }
   [[nodiscard]] std::size_t remaining() const { return static_cast<std::size_t>(end_ - at_); }
   [[nodiscard]] bool at_end() const { return at_ == end_; }
+  /// Whether only zero bytes are left, as in a file that was padded to a block.
+  [[nodiscard]] bool at_padding() const {
+    return std::string_view(at_, end_).find_first_not_of('\0') == std::string_view::npos;
+  }
   /// The next character. The text ends as a line does.
   [[nodiscard]] char peek() const { return at_ == end_ ? '\n' : *at_; }
 

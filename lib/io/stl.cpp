@@ -109,7 +109,7 @@ class TextReader {
       : source_(source), scanner_(without_bom(source.view())), builder_(source.details(), Precision::decimal) {}
 
   Model read() {
-    while (scanner_.find_word() && scanner_.peek() != '\0') {
+    while (scanner_.find_word() && !scanner_.at_padding()) {
       const std::string_view first = without_bom(scanner_.word());
       if (!lower_case(first).starts_with("solid")) scanner_.fail("expected 'solid', found {}", excerpt(first));
       scanner_.next_line();
@@ -176,6 +176,9 @@ bool is_text(std::string_view bytes) {
       kHeaderBytes + kTriangleBytes * load<std::uint32_t>(&bytes[kHeaderBytes - 4]) == bytes.size()) {
     return false;
   }
+  if (const std::string start = lower_case(bytes.substr(0, 2048));
+      start.find("vertex", start.find("loop")) != std::string::npos)
+    return true;
   Scanner scanner(without_bom(bytes));
   scanner.find_word();
   return lower_case(scanner.word().substr(0, 5)) == "solid" &&

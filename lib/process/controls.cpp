@@ -19,8 +19,9 @@ std::string assignments(const Environment& environment) {
   return joined(words, " ");
 }
 
-Control by_environment(const std::string& id, const std::string& summary, const Environment& environment) {
-  return {id, summary, assignments(environment), {environment}};
+Control by_environment(const std::string& id, const std::string& change, const std::string& summary,
+                       const Environment& environment) {
+  return {id, change, summary, assignments(environment), {environment}};
 }
 
 /// `value`, followed by what the user has in the same variable.
@@ -35,7 +36,11 @@ std::string cublas_workspace() {
 }
 
 Control frozen_clock() {
-  Control control{"clock", "the output holds the time, or is seeded by it", "faketime -f '2020-01-01 00:00:00'", {}};
+  Control control{"clock",
+                  "a frozen clock",
+                  "the output holds the time, or is seeded by it",
+                  "faketime -f '2020-01-01 00:00:00'",
+                  {}};
   for (const char* folder : {"/usr/lib/" ORDITO_LIBRARY_ARCHITECTURE, "/usr/lib64", "/usr/lib", "/usr/local/lib"}) {
     const fs::path library = fs::path(folder) / "faketime/libfaketimeMT.so.1";
     if (!fs::exists(library)) continue;
@@ -57,17 +62,19 @@ std::vector<Control> standard_controls() {
                                {"NUMBA_NUM_THREADS", "1"}, {"RAYON_NUM_THREADS", "1"},    {"GOMAXPROCS", "1"}};
   const std::string threads = "threads finish in another order each time";
   return {
-      by_environment("threads", threads, one_thread),
-      {"threads", threads, assignments(one_thread) + " taskset -c 0", {one_thread, true}},
-      by_environment("hash-seed", "sets or dictionaries are walked in an order that a random hash seed decides",
+      by_environment("threads", "thread counts of 1", threads, one_thread),
+      {"threads", "and only one CPU", threads, assignments(one_thread) + " taskset -c 0", {one_thread, true}},
+      by_environment("hash-seed", "fixed hash seeds",
+                     "sets or dictionaries are walked in an order that a random hash seed decides",
                      {{"PYTHONHASHSEED", "0"}, {"PERL_HASH_SEED", "0"}, {"QT_HASH_SEED", "0"}}),
       {"addresses",
+       "no address randomisation",
        "the output depends on memory addresses, as when a container is ordered by pointer",
        "setarch -R",
        {{}, false, true}},
-      by_environment("clock", "the output holds the time", {{"SOURCE_DATE_EPOCH", "1577836800"}}),
+      by_environment("clock", "SOURCE_DATE_EPOCH", "the output holds the time", {{"SOURCE_DATE_EPOCH", "1577836800"}}),
       frozen_clock(),
-      by_environment("gpu-libraries", "a GPU library picks algorithms that do not repeat",
+      by_environment("gpu-libraries", "cuBLAS, TensorFlow, XLA", "a GPU library picks algorithms that do not repeat",
                      {{"CUBLAS_WORKSPACE_CONFIG", cublas_workspace()},
                       {"TF_DETERMINISTIC_OPS", "1"},
                       {"TF_CUDNN_DETERMINISTIC", "1"},

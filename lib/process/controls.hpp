@@ -10,6 +10,7 @@ namespace ordito::process {
 
 struct Control {
   std::string id;
+  std::string change;   ///< What it does, in a few words.
   std::string summary;  ///< What the cause is, if this control removes the difference.
   std::string setting;  ///< What to put before the command to get the same effect.
   Conditions conditions;

@@ -36,15 +36,22 @@ std::string outcome_of(const Json& result) {
                      shown_count(result.at("rows")), shown(result.at("rows_are")));
 }
 
+/// Next to zero a tiny error is billions of steps, so past a whole significand's worth the distance says more.
+std::string error_of(const Json& result) {
+  if (!result.contains("error_ulps") || result.contains("changed_face")) return "-";
+  if (result["error_ulps"] < 1 << 23) return shown_count(result["error_ulps"]);
+  return shown_size(result.at("error_distance")) + " absolute";
+}
+
 Row result_row(const Json& result) {
   const bool loose = drifts(result);
-  const bool has_error = result.contains("error_ulps") && !result.contains("changed_face");
+
   return {shown(result.at("operation")),
           device_of(result),
           mode_of(result),
           varying(shown_count(result.at("distinct")), loose),
           varying(outcome_of(result), loose),
-          varying(has_error ? shown_count(result["error_ulps"]) : "-", loose),
+          varying(error_of(result), loose),
           varying(shown_seconds(result.at("seconds"))),
           result.contains("cost") ? varying(fmt::format("{:.2f}x", result["cost"].get<double>())) : "",
           varying(shown_bytes(result.at("peak_bytes")))};
@@ -144,6 +151,20 @@ std::string verdict_of(const Json& head, std::size_t inputs) {
   return "with the mode on, every run and device gave the same bits" + all + ".";
 }
 
+void describe_missing(const Json& head, Document& document) {
+  Row paths;
+  for (const Json& path : head.value("missing", Json::array())) {
+    paths.push_back(shown(path));
+    document.checks.push_back(
+        {shown(head["command"]), paths.back(), Status::failed, "the baseline has it, and it is gone"});
+  }
+  if (paths.empty()) return;
+  document.verdict = fmt::format("{} of the baseline cannot be found.", counted(paths.size(), "input"));
+  paths.resize(std::min(paths.size(), kMostOtherRows));
+  document.heading("In the baseline, and gone");
+  document.list(paths);
+}
+
 }  // namespace
 
 void describe_audit(const Report& report, Document& document) {
@@ -158,6 +179,10 @@ void describe_audit(const Report& report, Document& document) {
   if (head.contains("resumed"))
     setting += fmt::format(" {} had been finished before.", counted(head["resumed"], "input"));
   document.paragraph(setting + " Mode off is ordinary float32 code; mode on is exact.");
+  if (inputs.size() <= kMostInFull) {
+    document.paragraph(
+        "Distinct counts different results. Error is in float32 steps from the exact one. Cost is time on / time off.");
+  }
   document.list(shown_devices(head.at("devices")));
 
   std::vector<Row> rows{{"Input", "Faces", "Distinct, mode off", "Status", "Reason"}};
@@ -175,9 +200,10 @@ void describe_audit(const Report& report, Document& document) {
   if (inputs.size() > kMostInFull) {
     const std::size_t left_out = inputs.size() - (rows.size() - 1);
     document.table(std::move(rows), "lrrll");
-    if (left_out > 0) document.paragraph(fmt::format("The JSON report has {} more.", counted(left_out, "input")));
+    if (left_out > 0) document.paragraph(fmt::format("The JSON report has {}.", counted(left_out, "more input")));
   }
   document.verdict = verdict_of(head, inputs.size());
+  describe_missing(head, document);
 }
 
 }  // namespace ordito::report

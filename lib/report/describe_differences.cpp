@@ -1,4 +1,6 @@
 // The reports of diff and run.
+#include <set>
+
 #include "core/text.hpp"
 #include "report/document.hpp"
 
@@ -6,7 +8,6 @@ namespace ordito::report {
 namespace {
 
 constexpr std::size_t kMostFiles = 50;
-constexpr std::size_t kMostGroups = 3;
 
 std::string meaning_of(const Json& kind) {
   static const std::map<std::string, std::string> kMeanings{
@@ -57,14 +58,14 @@ void describe_files(const Json& files, const std::string& prefix, std::size_t mo
     document.list(details_of(files[i]));
   }
   if (files.size() > most)
-    document.paragraph(fmt::format("The JSON report has {} more.", counted(files.size() - most, "file")));
+    document.paragraph(fmt::format("The JSON report has {}.", counted(files.size() - most, "more file")));
 }
 
 std::string verdict_of(const Json& head, Status status) {
   const std::string kind = shown(head["kind"]);
   if (status == Status::error) return "a file could not be read.";
   if (kind == "identical" || kind == "changed") return kind + ".";
-  return kind + (status == Status::passed ? ", which is allowed." : ", and --allow does not list all that was found.");
+  return kind + (status == Status::passed ? ", which is allowed." : ", and --allow does not cover it.");
 }
 
 void describe_causes(const Json& head, Document& document) {
@@ -72,25 +73,22 @@ void describe_causes(const Json& head, Document& document) {
   if (head["distinct"] == 1) return document.paragraph("The runs did not differ, so there was no cause to look for.");
   Row causes;
   for (const Json& cause : head["causes"]) {
-    causes.push_back(fmt::format(
-        "{}: {}. Put this before the command{}: {}", shown(cause["id"]), shown(cause["summary"]),
-        cause["together"] == true ? ", together with the other settings here" : "", shown(cause["setting"])));
+    causes.push_back(fmt::format("{}: {}.", shown(cause["id"]), shown(cause["summary"])));
+    causes.push_back(fmt::format("Put this before the command{}: {}",
+                                 cause["together"] == true ? ", together with the other settings here" : "",
+                                 shown(cause["setting"])));
   }
   if (causes.empty())
     document.paragraph(
         "Cause not found: no control removed the difference. The program may draw on the system's random source, or "
         "use atomics of its own.");
   document.list(causes);
-  std::vector<Row> rows{{"Trial", "Outcome", "Setting"}};
+  std::vector<Row> rows{{"Trial", "Change", "Outcome"}};
   for (const Json& trial : head["trials"]) {
     const std::string outcome = trial.contains("reason")      ? "not made: " + shown(trial["reason"])
                                 : trial["outcome"] == "equal" ? varying(shown_count(trial["runs"])) + " equal runs"
                                                               : "still differs";
-    const std::string setting = shown(trial["setting"]);
-    rows.push_back({shown(trial["id"]), outcome,
-                    setting.size() > 48
-                        ? setting.substr(0, setting.find(' ')) + " ... " + setting.substr(setting.rfind(' ') + 1)
-                        : setting});
+    rows.push_back({shown(trial["id"]), shown(trial["change"]), outcome});
   }
   document.table(std::move(rows), "lll");
 }
@@ -98,17 +96,21 @@ void describe_causes(const Json& head, Document& document) {
 void describe_groups(const Json& groups, Document& document) {
   const std::size_t first_block = document.blocks.size();
   Row kept;
+  std::set<std::string> kinds;
   for (std::size_t i = 0; i < groups.size(); ++i) {
     const Json& group = groups[i];
     const std::string run = "run " + shown(group["runs"][0]);
     if (group.contains("kept")) kept.push_back(shown(group["kept"]));
     if (i == 0) continue;
-    if (i <= kMostGroups) describe_files(group["files"], run + " against run 1, ", 5, document);
+    if (kinds.insert(shown(group["kind"])).second)
+      describe_files(group["files"], run + " against run 1, ", 5, document);
     for (const Json& file : group["files"])
       document.checks.push_back({"run", run + ": " + shown(file["path"]), status_of(file), message_of(file)});
   }
-  if (groups.size() > kMostGroups + 1)
-    document.paragraph(fmt::format("The JSON report has {} more.", counted(groups.size() - kMostGroups - 1, "group")));
+  if (const std::size_t others = groups.size() - 1 - kinds.size(); others > 0) {
+    document.paragraph(fmt::format("The JSON report has {} of the same {}.", counted(others, "more output"),
+                                   kinds.size() == 1 ? "kind" : "kinds"));
+  }
   if (!kept.empty()) document.paragraph("Kept: " + shown(joined(kept, ", ")));
   for (std::size_t i = first_block; i < document.blocks.size(); ++i) document.blocks[i].varies = true;
 }

@@ -175,8 +175,9 @@ def test_a_report_that_cannot_be_written_whole_leaves_the_old_one():
 
 def on_terminal(*arguments, **env):
     ours, theirs = pty.openpty()
+    inherited = {name: value for name, value in os.environ.items() if name != "NO_COLOR"}
     child = subprocess.Popen(
-        [BINARY, *arguments], stdout=theirs, stderr=theirs, env={"TERM": "xterm", "PATH": os.environ["PATH"], **env}
+        [BINARY, *arguments], stdout=theirs, stderr=theirs, env={**inherited, "TERM": "xterm", **env}
     )
     os.close(theirs)
     shown = b""
@@ -211,3 +212,10 @@ def test_the_table_of_operations_matches_what_they_do():
         assert table[operation, device, "on" if on else "off"]["per_run"] == (result["distinct"] == 1)
     assert not table["sample", "cpu", "on"]["any_order"] and table["volume", "cuda", "on"]["any_order"]
     assert not table["math", "cpu", "intrinsic"]["available"]
+
+
+def test_an_error_next_to_zero_is_shown_as_a_distance():
+    shown = ordito("normals", "ring.obj", *QUICK, "-o", "normals.json").stdout
+    off = json.loads(Path("normals.json").read_text())["inputs"][0]["results"][0]
+    assert off["error_ulps"] > 2**23 and 0 < off["error_distance"] < 1e-4
+    assert " absolute " in shown

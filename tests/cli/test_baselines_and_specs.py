@@ -48,6 +48,13 @@ def test_a_baseline_never_passes_what_it_did_not_compare():
         assert cause in refusal("volume", "box.obj", "--baseline", write("bad.json", text))
 
 
+def test_a_file_that_is_gone_from_a_folder_fails_its_baseline():
+    ordito("volume", ".", *QUICK, "-o", "saved.json")
+    os.remove("ring.obj")
+    assert report("volume", ".", *QUICK, "--baseline", "saved.json", code=1)["missing"] == ["ring.obj"]
+    ordito("volume", "box.obj", *QUICK, "--baseline", "saved.json")
+
+
 def test_the_stored_schema_1_files_still_open_and_match():
     made = report("audit", "-e", DATA / "schema1/spec.yaml", "--baseline", DATA / "schema1/audit.json")
     assert made["inputs"][0]["baseline"]["compared"] == 12

@@ -9,7 +9,10 @@ import pytest
 from conftest import DATA, ordito, refusal, report, write
 
 PAIRS = json.loads((DATA / "pairs/expected.json").read_text())
-TEXTURED = "v 0 0 0 1 0 0\nv 1 0 0 0 1 0\nv 0 1 0 0 0 1\nvt 0 0\nvt 1 0\nvn 0 0 1\nusemtl red\no part\nf 1/1/1 2/2/1 3/1/1\nl 1 2\n"
+TEXTURED = (
+    "v 0 0 0 1 0 0\nv 1 0 0 0 1 0\nv 0 1 0 0 0 1\nvt 0 0\nvt 1 0\nvn 0 0 1\n"
+    "usemtl red\no part\nf 1/1/1 2/2/1 3/1/1\nl 1 2\n"
+)
 
 
 def kind(a, b, *flags):
@@ -52,6 +55,14 @@ def test_known_pairs_have_their_kind_both_ways_and_only_identical_passes(name):
 )
 def test_all_that_an_obj_holds_is_compared(old, new, expected):
     assert kind(write("a.obj", TEXTURED), write("b.obj", TEXTURED.replace(old, new))) == expected
+
+
+def test_comments_are_metadata_in_data_files_and_content_elsewhere():
+    for extension, expected in [("csv", "metadata"), ("md", "changed")]:
+        assert (
+            kind(write(f"a.{extension}", "# job 17\n1,2.5\n"), write(f"b.{extension}", "# job 18\n# more\n1,2.5\n"))
+            == expected
+        )
 
 
 def test_formats_compare_with_each_other():

@@ -79,7 +79,8 @@ def test_a_deep_tree_of_nodes_is_read_and_a_cycle_is_refused():
 
 def test_ply_strips_are_faces():
     header = "ply\nformat ascii 1.0\nelement vertex 4\n" + "".join(f"property float {k}\n" for k in "xyz")
-    body = "element tristrips 1\nproperty list int int vertex_indices\nend_header\n0 0 0\n1 0 0\n0 2 0\n0 0 3\n9 0 2 1 3 -1 2 0 3 1\n"
+    header += "element tristrips 1\nproperty list int int vertex_indices\nend_header\n"
+    body = "0 0 0\n1 0 0\n0 2 0\n0 0 3\n9 0 2 1 3 -1 2 0 3 1\n"
     assert measure(write("a.ply", header + body))[:2] == (4, 1)
 
 

@@ -5,8 +5,9 @@ import pytest
 from conftest import NO_GPU, needs_gpu, ordito, refusal, report
 
 AT_ONE_AND_A_HALF = {
-    "pow": 1.5**3, "exp": math.exp(1.5), "exp10": 10**1.5, "log": math.log(1.5), "log2": math.log2(1.5), "log10": math.log10(1.5),
-    "sin": math.sin(1.5), "cos": math.cos(1.5), "tan": math.tan(1.5), "div": 0.5, "sqrt": 1.5**0.5, "rsqrt": 1.5**-0.5,
+    "pow": 1.5**3, "exp": math.exp(1.5), "exp10": 10**1.5, "log": math.log(1.5), "log2": math.log2(1.5),
+    "log10": math.log10(1.5), "sin": math.sin(1.5), "cos": math.cos(1.5), "tan": math.tan(1.5),
+    "div": 0.5, "sqrt": 1.5**0.5, "rsqrt": 1.5**-0.5,
 }  # fmt: skip
 
 

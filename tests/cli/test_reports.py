@@ -16,13 +16,21 @@ HOSTILE = "<img src=x onerror=alert(1)><script>&\"'|`*_[a](b)\n\x1b#.obj"
 # Appended to a page. It reports what the page drew, and whether a key turns the mesh.
 PROBE = """<script>
 const pixels = (canvas) => canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height).data;
-const tally = (data, test) => data.reduce((n, _, i) => n + (i % 4 === 0 && data[i + 3] > 0 && test(data[i], data[i + 1])), 0);
+const tally = (data, test) =>
+  data.reduce((n, _, i) => n + (i % 4 === 0 && data[i + 3] > 0 && test(data[i], data[i + 1])), 0);
 const canvases = [...document.querySelectorAll("canvas")];
-const seen = { drawn: canvases.map((c) => tally(pixels(c), () => true)), red: canvases.map((c) => tally(pixels(c), (r, g) => r > 2.5 * g)) };
+const seen = {
+  drawn: canvases.map((c) => tally(pixels(c), () => true)),
+  red: canvases.map((c) => tally(pixels(c), (r, g) => r > 2.5 * g)),
+};
 const before = canvases.at(-1).toDataURL();
 canvases[0].dispatchEvent(new KeyboardEvent("keydown", { key: "ArrowLeft" }));
-Object.assign(seen, { turned: before !== canvases.at(-1).toDataURL(), images: document.images.length, text: document.querySelector("main").textContent,
-  charts: [...document.querySelectorAll("svg")].map((chart) => [chart.getAttribute("class"), chart.querySelectorAll("rect").length]) });
+Object.assign(seen, {
+  turned: before !== canvases.at(-1).toDataURL(),
+  images: document.images.length,
+  text: document.querySelector("main").textContent,
+  charts: [...document.querySelectorAll("svg")].map((s) => [s.classList.value, s.querySelectorAll("rect").length]),
+});
 document.documentElement.textContent = "SEEN" + JSON.stringify(seen) + "SEEN";
 </script>"""
 
@@ -90,7 +98,8 @@ def test_the_page_draws_moved_samples_off_beside_on_and_can_be_turned():
 @needs("chromium")
 def test_the_page_of_a_run_colours_where_meshes_differ_and_keeps_output_as_text():
     write("moved.obj", re.sub(r"v 5\.8\d* ", "v 6 ", Path("ring.obj").read_text()))
-    script = "[ {run} = 1 ] && cp ring.obj {out}/a.obj || cp moved.obj {out}/a.obj; echo '</script><img src=x> {run}a'{run}; seq {run}"
+    script = "[ {run} = 1 ] && cp ring.obj {out}/a.obj || cp moved.obj {out}/a.obj\n"
+    script += "echo '</script><img src=x> {run}a'{run}; seq {run}"
     ordito("run", "--runs", 2, "-o", "page.html", "--", "sh", "-c", script, code=1)
     seen = in_browser("page.html")
     assert 0 < seen["red"][0] < seen["drawn"][0] / 4

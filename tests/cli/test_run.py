@@ -30,7 +30,8 @@ int main() {
 FAKE_TORCH = """
 import types
 calls = {}
-cuda = types.SimpleNamespace(**{f"enable_{n}_sdp": lambda on, n=n: calls.update({n: on}) for n in ("math", "flash", "mem_efficient", "cudnn")})
+names = ("math", "flash", "mem_efficient", "cudnn")
+cuda = types.SimpleNamespace(**{f"enable_{n}_sdp": lambda on, n=n: calls.update({n: on}) for n in names})
 backends = types.SimpleNamespace(cuda=cuda, cudnn=types.SimpleNamespace(benchmark=True, deterministic=False))
 def manual_seed(seed): calls["seed"] = seed
 def use_deterministic_algorithms(on, warn_only): calls["algorithms"] = (on, warn_only)
@@ -39,7 +40,8 @@ def use_deterministic_algorithms(on, warn_only): calls["algorithms"] = (on, warn
 TRAINING = """
 import sys, numpy, torch
 torch.manual_seed(0)
-sums = torch.zeros(16, device="cuda").index_add_(0, torch.randint(16, (200_000,), device="cuda"), torch.randn(200_000, device="cuda"))
+index = torch.randint(16, (200_000,), device="cuda")
+sums = torch.zeros(16, device="cuda").index_add_(0, index, torch.randn(200_000, device="cuda"))
 q, k, v = (torch.randn(4, 8, 2048, 64, device="cuda", dtype=torch.half, requires_grad=True) for _ in range(3))
 torch.nn.functional.scaled_dot_product_attention(q, k, v).square().sum().backward()
 numpy.save(sys.argv[1] + "/sums.npy", sums.cpu().numpy())
@@ -181,7 +183,8 @@ def test_the_preset_sets_up_a_stand_in_for_torch_and_runs_the_users_sitecustomiz
     write("site/sitecustomize.py", "print('mine')")
     script = """
 import os, random, warnings, numpy, torch
-print(random.random(), numpy.random.rand(), sorted(torch.calls.items()), vars(torch.backends.cudnn), os.environ["CUBLAS_WORKSPACE_CONFIG"])
+print(random.random(), numpy.random.rand(), sorted(torch.calls.items()))
+print(vars(torch.backends.cudnn), os.environ["CUBLAS_WORKSPACE_CONFIG"])
 warnings.warn("grid_sampler_2d_backward_cuda does not have a deterministic implementation, but you set it")
 """
     made = report(
@@ -189,8 +192,9 @@ warnings.warn("grid_sampler_2d_backward_cuda does not have a deterministic imple
     )
     assert made["torch_warnings"] == ["grid_sampler_2d_backward_cuda"]
     assert Path("kept/run-1/{stdout}").read_text() == (
-        "mine\n0.9664535356921388 0.1915194503788923 [('algorithms', (True, True)), ('cudnn', False), ('flash', False), "
-        "('math', True), ('mem_efficient', False), ('seed', 1234)] {'benchmark': False, 'deterministic': True} :4096:8\n"
+        "mine\n0.9664535356921388 0.1915194503788923 [('algorithms', (True, True)), ('cudnn', False), "
+        "('flash', False), ('math', True), ('mem_efficient', False), ('seed', 1234)]\n"
+        "{'benchmark': False, 'deterministic': True} :4096:8\n"
     )
     own = {"PYTHONPATH": "site", "CUBLAS_WORKSPACE_CONFIG": ":16:8"}
     ordito(

@@ -17,6 +17,12 @@ constexpr std::size_t kSumLanes = 64;
 constexpr std::size_t kStretch = 1024;
 constexpr int kExactSpread = 19;
 
+/// Asks for the line that is a page ahead, where the processor's own prefetcher does not look. It cannot fault.
+HWY_INLINE void prefetch(const float* values) {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): the address may lie past the array, where no pointer may be formed.
+  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(values) + 4096));
+}
+
 const char* target_name() { return hwy::TargetName(HWY_TARGET); }
 
 float ordinary_sum(const float* values, std::size_t count) {
@@ -26,6 +32,7 @@ float ordinary_sum(const float* values, std::size_t count) {
   for (; i + kSumLanes <= count; i += kSumLanes) {
     ORDITO_UNROLL
     for (std::size_t k = 0; k < kSumLanes; k += hn::MaxLanes(d)) {
+      if (k % 16 == 0) prefetch(values + i + k);
       hn::Store(hn::Add(hn::Load(d, lanes + k), hn::LoadU(d, values + i + k)), d, lanes + k);
     }
   }
@@ -53,6 +60,7 @@ bool sum_stretch(const float* values, double& sum) {
     }
     ORDITO_UNROLL
     for (std::size_t k = 0; k < 4 * kHalf; k += hn::MaxLanes(df)) {
+      if (k % 16 == 0) prefetch(values + i + k);
       const auto magnitude = hn::BitCast(du, hn::Abs(hn::LoadU(df, values + i + k)));
       largest = hn::Max(largest, magnitude);
       least = hn::Min(least, hn::Sub(magnitude, hn::Set(du, 1)));  // Zeros wrap, and drop out.
