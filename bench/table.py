@@ -25,7 +25,7 @@ TARGETS = [
     (MANY_GROUPS, "sort and reduce", 1 / 1.8),
     (MANY_GROUPS, "PyTorch", 1 / 10),
     (r"cpu (volume|sum).*", "plain float loop", 1.5),
-    (r"cpu (volume|sum).*", "mode off", 1.5),
+    (r"cpu .*", "mode off", 1.5),
     (r"load OBJ, 1 threads", "tinyobjloader", 1 / 5),
     (r"ordito volume.*", "trimesh", 1 / 10),
 ]

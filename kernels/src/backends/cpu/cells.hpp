@@ -13,7 +13,11 @@ class OrdinaryCells {
  public:
   OrdinaryCells(HostBackend& backend, std::size_t count) : sums_(backend.zeroed_scratch<float>(count)) {}
 
-  void add(std::size_t cell, float x) { sums_[cell] += x; }
+  /// Gives a function that adds a float to a cell, counted from `first`.
+  [[nodiscard]] auto adder(std::size_t first) {
+    return [sums = sums_ + first](u32 cell, float x) { sums[cell] += x; };
+  }
+
   void merge(std::size_t cell, std::size_t from) { sums_[cell] += sums_[from]; }
   [[nodiscard]] float round(std::size_t cell) const { return sums_[cell]; }
   [[nodiscard]] static std::size_t transient_bytes() { return 0; }
@@ -28,10 +32,19 @@ class ExactCells {
   ExactCells(HostBackend& backend, std::size_t count)
       : sums_(backend.zeroed_scratch<double>(count)), tickets_(backend.zeroed_scratch<u32>(count)) {}
 
-  void add(std::size_t cell, double x) { add_exactly(sums_[cell], x, Rest{*this, cell}); }
+  [[nodiscard]] auto adder(std::size_t first) {
+    return [this, sums = sums_ + first](u32 cell, double x) {
+      const double old = sums[cell];
+      const double sum = sums[cell] = old + x;
+      // Taking the larger operand off a sum is exact, so one of these shows any rounding.
+      if (differ(sum - old, x) || differ(sum - x, old)) [[unlikely]] {
+        keep_error(sums + cell, old, x);
+      }
+    };
+  }
 
   void merge(std::size_t cell, std::size_t from) {
-    add(cell, sums_[from]);
+    adder(cell)(0, sums_[from]);
     if (tickets_[from] != 0) rest(cell).merge(rest(from));
   }
 
@@ -45,12 +58,13 @@ class ExactCells {
   [[nodiscard]] std::size_t transient_bytes() const { return rests_.size() * sizeof(FloatSum); }
 
  private:
-  struct Rest {
-    ExactCells& cells;
-    std::size_t cell;
+  /// False for a NaN, which makes it one branch where != takes two.
+  static bool differ(double a, double b) { return a < b || a > b; }
 
-    ORDITO_HD_COLD void add(double x) const { cells.rest(cell).add(x); }
-  };
+  ORDITO_HD_COLD void keep_error(const double* sum, double old, double x) {
+    const double error = rounding_error(old, x, *sum);
+    if (is_lost(error)) rest(static_cast<std::size_t>(sum - sums_)).add(error);
+  }
 
   FloatSum& rest(std::size_t cell) {
     u32& ticket = tickets_[cell];

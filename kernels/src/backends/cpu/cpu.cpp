@@ -99,12 +99,30 @@ class Cpu : public HostBackend {
     return join_as_tree(parts.first(parts.size() / 2)) + join_as_tree(parts.subspan(parts.size() / 2));
   }
 
-  template <class F, class Add>
-  static void for_terms(const F& f, std::size_t begin, std::size_t end, const Add& add) {
-    for (std::size_t i = begin; i < end; ++i) {
-      const auto terms = f(i);
+  /// Out of line, because GCC 12's vectoriser crashes on this loop inside its callers.
+  template <class F, class Item>
+  [[gnu::noinline]] static void make_items(const F f, std::size_t first, std::span<Item> items) {
+    for (Item& item : items) item = f(first++);
+  }
+
+  /// Exact terms that take computing are made a batch at a time. Were each added at once, its many instructions would
+  /// wait in the processor's queue, and keep the next items from starting. Ordinary terms are faster without that.
+  template <class Cells, class F, class Add>
+  static void for_terms(const F f, std::size_t begin, std::size_t end, const Add add) {
+    using Item = decltype(f(0));
+    const auto add_item = [&](const Item& item) {
       ORDITO_UNROLL
-      for (int k = 0; k < terms.kCount; ++k) add(terms.slot[k], terms.value[k]);
+      for (int k = 0; k < Item::kCount; ++k) add(item.slot[k], item.value[k]);
+    };
+    if constexpr (Item::kCount == 1 || std::is_same_v<Cells, OrdinaryCells>) {
+      for (std::size_t i = begin; i < end; ++i) add_item(f(i));
+    } else {
+      std::array<Item, 64> items;
+      for (std::size_t first = begin; first < end; first += items.size()) {
+        const std::span batch(items.data(), lesser(items.size(), end - first));
+        make_items(f, first, batch);
+        for (const Item& item : batch) add_item(item);
+      }
     }
   }
 
@@ -122,8 +140,7 @@ class Cpu : public HostBackend {
       add_by_owner(count, f, cells);
     } else if (count > 0) {
       for_blocks(count, divide_up(count, copies), [&](std::size_t copy, std::size_t begin, std::size_t end) {
-        const std::size_t first = copy * stride;
-        for_terms(f, begin, end, [&](u32 slot, float x) { cells.add(first + slot, x); });
+        for_terms<Cells>(f, begin, end, cells.adder(copy * stride));
       });
     }
     for_blocks(slots, kBlock / copies, [&](std::size_t, std::size_t begin, std::size_t end) {
@@ -157,7 +174,7 @@ class Cpu : public HostBackend {
         std::array<Term, 2 * kBlock> terms;
         std::size_t size = 0;
         Ends next{};
-        for_terms(f, first + begin, first + end, [&](u32 slot, float x) {
+        for_terms<Cells>(f, first + begin, first + end, [&](u32 slot, float x) {
           terms[size++] = {slot, x};
           ++next[owner_of(slot)];
         });
@@ -166,10 +183,11 @@ class Cpu : public HostBackend {
         ends[block] = next;
       });
       for_blocks(kOwners, 1, [&](std::size_t owner, std::size_t, std::size_t) {
+        const auto add = cells.adder(0);
         for (std::size_t block = 0; block < divide_up(items, kItems); ++block) {
           const Term* terms = sorted + block * 2 * kBlock;
           const u32 end = ends[block][owner];
-          for (u32 i = owner == 0 ? 0 : ends[block][owner - 1]; i < end; ++i) cells.add(terms[i].slot, terms[i].value);
+          for (u32 i = owner == 0 ? 0 : ends[block][owner - 1]; i < end; ++i) add(terms[i].slot, terms[i].value);
         }
       });
     }
