@@ -77,8 +77,8 @@ def volume(ordito: Path, mesh: Path) -> Iterator[Measurement]:
         yield Measurement(f"ordito volume, {form}", "trimesh", statistics.median(float(each[1]) for each in peer))
 
 
-def write_shuffled_torus(path: Path, side: int, seed: int) -> None:
-    """2 * side^2 faces, in random order, with noise of about one ULP."""
+def write_shuffled_torus(path: Path, side: int, seed: int, noise: float) -> None:
+    """2 * side^2 faces, in random order, each coordinate moved by up to `noise`."""
     rng = np.random.default_rng(seed)
     i, j = (each.ravel() for each in np.mgrid[:side, :side])
     u, v = 2 * np.pi * i / side, 2 * np.pi * j / side
@@ -93,24 +93,24 @@ def write_shuffled_torus(path: Path, side: int, seed: int) -> None:
     header = f"ply\nformat binary_little_endian 1.0\nelement vertex {len(points)}\n"
     header += "".join(f"property float {axis}\n" for axis in "xyz")
     header += f"element face {len(faces)}\nproperty list uchar int vertex_indices\nend_header\n"
-    noisy = (points[order] + rng.uniform(-2e-7, 2e-7, points.shape)).astype("<f4")
+    noisy = (points[order] + rng.uniform(-noise, noise, points.shape)).astype("<f4")
     path.write_bytes(header.encode() + noisy.tobytes() + faces.tobytes())
 
 
 def diff(ordito: Path, folder: Path) -> Iterator[Measurement]:
     a, b = folder / "a.ply", folder / "b.ply"
-    for size, side in [("1M", 708), ("10M", 2237)]:
-        write_shuffled_torus(a, side, 1)
-        write_shuffled_torus(b, side, 2)
+    for size, side, noise in [("1M", 708, 0), ("1M", 708, 2e-7), ("10M", 2237, 2e-7)]:
+        kind = "reordered+noise" if noise else "reordered"
+        work = f"diff, {size} faces, {kind}"
+        write_shuffled_torus(a, side, 1, noise)
+        write_shuffled_torus(b, side, 2, noise)
         ours = median_run(3, ordito, "diff", a, b, "--allow", "reordered,noise", "--json")
-        if json.loads(ours.output)["kind"] != "reordered+noise":
+        if json.loads(ours.output)["kind"] != kind:
             raise RuntimeError("ordito diff gave the wrong kind")
-        yield Measurement(f"diff, {size} faces", "ordito", ours.seconds)
+        yield Measurement(work, "ordito", ours.seconds)
         if size == "1M":
             equal, seconds = run(sys.executable, "-c", FIELDCOMPARE, a, b).output.split()[-2:]
-            yield Measurement(
-                f"diff, {size} faces", "fieldcompare" + ("" if equal == "True" else " (found no match)"), float(seconds)
-            )
+            yield Measurement(work, "fieldcompare" + ("" if equal == "True" else " (found no match)"), float(seconds))
 
 
 def whole_audits(ordito: Path, folder: Path) -> Iterator[str]:

@@ -44,7 +44,9 @@ Json describe(const std::string& path, Comparison& comparison, const DiffOptions
     file["passing_tolerance"] = {
         {"abs", rounded_up(spread.absolute)}, {"rel", rounded_up(spread.relative)}, {"ulps", spread.ulps}};
   }
-  if (comparison.heat && !comparison.heat->values.empty()) {
+  // A mesh that is only reordered is grey all over, and one such picture is enough.
+  const bool worth_showing = comparison.kind != Kind::reordered || pictures.empty();
+  if (worth_showing && comparison.heat && !comparison.heat->values.empty()) {
     pictures.push_back({{"title", path}, {"mesh", mesh_preview(comparison.heat->mesh, comparison.heat->values)}});
   }
   return file;

@@ -88,13 +88,14 @@ class FaceMatcher {
     Pairing& vertices = result_.vertices;
     bool possible = true;
     tried_.clear();
-    for (std::size_t k = 0, j = turn; possible && k < corners_a.size();
-         ++k, j = j + 1 == corners_b.size() ? 0 : j + 1) {
+    for (std::size_t k = 0, j = turn; k < corners_a.size(); ++k, j = j + 1 == corners_b.size() ? 0 : j + 1) {
       const auto u = static_cast<Row>(corners_a[k]);
       const auto v = static_cast<Row>(corners_b[j]);
       if (vertices.in_b[u] == v) continue;
       possible = vertices.in_b[u] == kNoRow && vertices.in_a[v] == kNoRow;
-      if (possible) vertices.pair(tried_.emplace_back(u), v);
+      if (!possible) break;
+      vertices.pair(tried_.emplace_back(u), v);
+      prefetch_vertices(u, v);
     }
     double worst = possible ? row_excess(m_.face, a, b) : 0;
     for (const Row u : tried_) {
@@ -106,7 +107,8 @@ class FaceMatcher {
       worst = std::max(
           worst, row_excess(m_.corner, m_.faces_a.start(a) + k, m_.faces_b.start(b) + (k + turn) % corners_b.size()));
     }
-    return possible ? std::min(worst, kAnyCost) : kImpossible;
+    if (!possible) return kImpossible;
+    return std::min(worst, kAnyCost);
   }
 
   /// Pairs two faces, and queues the faces around their new vertices. False if some vertex's valence differs.
@@ -125,8 +127,29 @@ class FaceMatcher {
         const Row face = around_a_.face_of(corner);
         if (++known_[face] <= 3 && face != a) queue(face);
       }
+      prefetch_faces(around_a_, u, m_.faces_a, result_.faces.in_b);
+      prefetch_faces(around_b_, v, m_.faces_b, result_.faces.in_a);
     }
     return flawless;
+  }
+
+  // In shuffled meshes every step misses the cache. These two ask early for what the next steps read.
+
+  static void prefetch_faces(const Incidence& around, Row vertex, const Polygons& faces,
+                             const std::vector<Row>& partners) {
+    for (const Row corner : around.at(vertex)) {
+      __builtin_prefetch(&faces.corners[corner]);
+      __builtin_prefetch(&partners[around.face_of(corner)]);
+    }
+  }
+
+  void prefetch_vertices(Row u, Row v) const {
+    for (const Field& field : m_.vertex) {
+      __builtin_prefetch(&field.a[u]);
+      __builtin_prefetch(&field.b[v]);
+    }
+    __builtin_prefetch(around_a_.at(u).data());
+    __builtin_prefetch(around_b_.at(v).data());
   }
 
   void queue(Row face) { (known_[face] == 1 ? by_vertex_ : by_edge_).push_back(face); }
