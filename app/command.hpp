@@ -21,7 +21,7 @@ class Command {
   const std::string summary;
   const std::string examples;
   Settings settings;
-  std::string operands_name;  ///< For --help; empty if it takes none.
+  std::string operands_name;  ///< One word, for --help; empty if it takes none.
   std::string operands_help;
   Values operands;
 

@@ -24,7 +24,7 @@ class Diff final : public Command {
       : Command(
             "diff", "Say how two meshes, arrays, files or folders differ",
             "ordito diff first.obj second.ply\nordito diff out-a/ out-b/ --allow metadata,reordered,noise --abs 1e-6") {
-    operands_name = "A B";
+    operands_name = "PATHS";
     operands_help = "Two files or two folders";
     add_tolerances(settings, options_);
     take_threads();

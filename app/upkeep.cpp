@@ -26,7 +26,7 @@ class Docs final : public Command {
   Docs()
       : Command("docs", "Refresh the output under <!-- ordito: ARGUMENTS --> lines in Markdown",
                 "ordito docs README.md --check") {
-    operands_name = "FILE.md";
+    operands_name = "FILE";
     operands_help = "Markdown files";
     settings.add(
         {"check", "--check", Type::flag, "", "Change nothing, and fail on a stale block", into(options_.check)});
