@@ -122,6 +122,13 @@ TEST_CASE("every operation gives its definition's bits on the GPU" * doctest::te
   on_gpu(check_ordinary_is_near);
 }
 
+TEST_CASE("the volume of a mesh too large for the GPU's cache has its definition's bits" * doctest::test_suite("gpu")) {
+  if (!has_gpu()) return;
+  const Mesh mesh = rough_torus(900);
+  const Bits expected = bits(reference::volume(mesh));
+  on_gpu([&](Device& device) { CHECK(run(device, "volume", mesh) == expected); });
+}
+
 TEST_CASE("with the mode off, results are near the exact ones") { on_host_devices(check_ordinary_is_near); }
 
 TEST_CASE("with the mode off, the cpu repeats on every thread count and instruction set, and sim does not") {

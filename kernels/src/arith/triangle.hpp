@@ -60,18 +60,24 @@ struct Triangle {
   }
 };
 
+using Corners = Vec3<u32>;
+
 struct MeshView {
   const float* vertices = nullptr;
   const i32* faces = nullptr;
   std::size_t vertex_count = 0;
   std::size_t face_count = 0;
 
-  [[nodiscard]] ORDITO_HD Triangle triangle(std::size_t face) const {
-    const auto a = static_cast<u32>(faces[3 * face]);
-    const auto b = static_cast<u32>(faces[3 * face + 1]);
-    const auto c = static_cast<u32>(faces[3 * face + 2]);
-    return {{a, b, c}, load_row(vertices, a), load_row(vertices, b), load_row(vertices, c)};
+  [[nodiscard]] ORDITO_HD Corners corners(std::size_t face) const {
+    return {static_cast<u32>(faces[3 * face]), static_cast<u32>(faces[3 * face + 1]),
+            static_cast<u32>(faces[3 * face + 2])};
   }
+
+  [[nodiscard]] ORDITO_HD Triangle triangle(const Corners& at) const {
+    return {{at.x, at.y, at.z}, load_row(vertices, at.x), load_row(vertices, at.y), load_row(vertices, at.z)};
+  }
+
+  [[nodiscard]] ORDITO_HD Triangle triangle(std::size_t face) const { return triangle(corners(face)); }
 };
 
 }  // namespace ordito::kernels

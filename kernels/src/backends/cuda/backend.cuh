@@ -113,9 +113,10 @@ class Backend {
   void volume(const MeshView& mesh, float* out, bool exact) {
     if (!exact) return ordinary_sum(mesh.face_count, OrdinaryDeterminant{mesh}, 1.0F / 6, out);
     Grid grid = resident(exact_volume_kernel, kVolumeThreads, divide_up(mesh.face_count, kVolumeUnroll));
+    grid.blocks = lesser<std::size_t>(grid.blocks, kVolumeThreads);
     grid.cooperative = true;
     launch(exact_volume_kernel, grid, mesh, volume_additions(mesh.face_count, grid.blocks),
-           scratch<VolumeEstimate>(grid.blocks), clean<ProductSum>(1), clean<unsigned>(1), out);
+           clean<Mailbox>(grid.blocks * grid.blocks), clean<ProductSum>(1), clean<unsigned>(1), out);
   }
 
   template <class F>
