@@ -41,7 +41,7 @@ struct Piece {
   ObjSkips skips;
   std::exception_ptr error;
 
-  void parse(std::string_view piece) {
+  [[gnu::flatten]] void parse(std::string_view piece) {
     text = piece;
     positions.clear();
     faces.corners.clear();

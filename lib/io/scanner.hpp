@@ -3,7 +3,10 @@
 
 #include <fast_float/fast_float.h>
 
+#include <bit>
+
 #include "core/text.hpp"
+#include "io/scalar.hpp"
 #include "io/source.hpp"
 
 namespace ordito::io {
@@ -98,6 +101,7 @@ class Scanner {
 
   /// Reads a whole number if one starts here. Those past 10^18 are given as that, which is past every limit.
   bool take_integer(std::int64_t& value) {
+    if (take_short_integer(value)) return true;
     constexpr std::uint64_t kHuge = 1'000'000'000'000'000'000;
     const char* next = at_;
     const bool negative = peek() == '-';
@@ -137,6 +141,21 @@ class Scanner {
   /// Old DOS editors end a file with Ctrl-Z.
   static bool is_blank(char c) { return c == ' ' || c == '\t' || c == '\f' || c == '\v' || c == '\x1a'; }
   static bool is_newline(char c) { return c == '\n' || c == '\r'; }
+
+  /// Most indices are one to seven digits with no sign, which one machine word converts at once.
+  bool take_short_integer(std::int64_t& value) {
+    if (remaining() < sizeof(std::uint64_t)) return false;
+    std::uint64_t word = load<std::uint64_t>(at_) ^ 0x3030303030303030;
+    const std::uint64_t above_nine = ((word + 0x7676767676767676) | word) & 0x8080808080808080;
+    const int digits = std::countr_zero(above_nine) / 8;
+    if (digits == 0 || digits == 8) return false;
+    word <<= 64 - 8 * digits;
+    word = (word * 10 + (word >> 8)) & 0x00ff00ff00ff00ff;
+    word = (word * 100 + (word >> 16)) & 0x0000ffff0000ffff;
+    value = static_cast<std::uint32_t>(word * 10'000 + (word >> 32));
+    at_ += digits;
+    return true;
+  }
 
   /// At a backslash that ends its line, moves to the last character of the line ending.
   bool join_lines();

@@ -5,6 +5,7 @@
 #include "compare/compare.hpp"
 #include "core/digest.hpp"
 #include "io/gzip.hpp"
+#include "io/scanner.hpp"
 #include "writers.hpp"
 
 using namespace ordito;
@@ -51,6 +52,23 @@ TEST_CASE("the file format alone is metadata") {
     const auto result = compare::compare_models(parse("little.ply", files["little.ply"], io::Reading::details),
                                                 parse(file.first, file.second, io::Reading::details), {});
     CHECK(result.kind == compare::Kind::metadata);
+  }
+}
+
+TEST_CASE("a whole number of any length ends at the first byte that is not a digit") {
+  Random random(4);
+  for (std::int64_t limit = 10; limit <= 1'000'000'000'000; limit *= 10) {
+    for (int byte = 0; byte < 256; ++byte) {
+      if (byte >= '0' && byte <= '9') continue;
+      const auto written = static_cast<std::int64_t>(random() % static_cast<std::uint64_t>(limit));
+      const std::string rest = static_cast<char>(byte) + std::string(random() % 9, '7');
+      const std::string text = std::string(random() % 2, '0') + std::to_string(written) + rest;
+      io::Scanner scanner(text);
+      std::int64_t value = -1;
+      CHECK(scanner.take_integer(value));
+      CHECK(value == written);
+      CHECK(scanner.remaining() == rest.size());
+    }
   }
 }
 
