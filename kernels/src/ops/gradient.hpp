@@ -6,12 +6,21 @@
 namespace ordito::kernels {
 
 template <class Real>
+struct StorePick {
+  Sampler<Real> sampler;
+  u32* picked;
+
+  ORDITO_HD void operator()(std::size_t i) const { picked[i] = sampler.pick(philox(sampler.seed, i)); }
+};
+
+template <class Real>
 struct SampleGradient {
   Sampler<Real> sampler;
+  const u32* picked;
   const float* upstream;
 
   ORDITO_HD Terms<9> operator()(std::size_t i) const {
-    const Draw draw = sampler.draw(i);
+    const Draw draw = sampler.draw(i, Exact<Real>::value ? picked : nullptr);
     const Vec3<float> g = upstream != nullptr ? load_row(upstream, i) : draw.position();
     return corner_terms(draw.triangle, scaled(1 - draw.u - draw.v, g), scaled(draw.u, g), scaled(draw.v, g));
   }
@@ -33,8 +42,15 @@ struct Gradient {
 
   template <class Real, class Backend>
   static void run(Backend& backend, const Job& job) {
-    backend.scatter_add(job.samples, SampleGradient<Real>{Sampler<Real>::build(backend, job), job.upstream},
-                        3 * job.mesh.vertex_count, job.out, Exact<Real>{});
+    const auto sampler = Sampler<Real>::build(backend, job);
+    // Exact group sums may go over the samples more than once, so each one's face is searched for once, beforehand.
+    u32* picked = nullptr;
+    if constexpr (Exact<Real>::value) {
+      picked = backend.template scratch<u32>(job.samples);
+      backend.for_each(job.samples, StorePick<Real>{sampler, picked});
+    }
+    backend.scatter_add(job.samples, SampleGradient<Real>{sampler, picked, job.upstream}, 3 * job.mesh.vertex_count,
+                        job.out, Exact<Real>{});
   }
 };
 

@@ -35,10 +35,13 @@ struct Sampler {
     return {job.mesh, FacePicker<Real>::build(backend, job.mesh, job.samples), job.seed};
   }
 
-  [[nodiscard]] ORDITO_HD Draw draw(std::size_t i) const {
+  [[nodiscard]] ORDITO_HD u32 pick(const RandomWords& r) const { return picker.pick(u64{r.r0} << 32 | r.r1); }
+
+  /// `picked` holds every sample's face, if they were picked beforehand.
+  [[nodiscard]] ORDITO_HD Draw draw(std::size_t i, const u32* picked = nullptr) const {
     constexpr u32 kOne = 1U << 24;
     const RandomWords r = philox(seed, i);
-    const u32 face = picker.pick(u64{r.r0} << 32 | r.r1);
+    const u32 face = picked != nullptr ? picked[i] : pick(r);
     u32 u = r.r2 >> 8;
     u32 v = r.r3 >> 8;
     if (u + v > kOne) {
