@@ -44,6 +44,7 @@ add_library(ordito_data STATIC
   compare/key_tree.cpp
   compare/match_faces.cpp
   compare/match_rows.cpp
+  compare/match_sorted.cpp
   compare/models.cpp
   compare/rule.cpp
   compare/tables.cpp

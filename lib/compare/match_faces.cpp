@@ -95,7 +95,6 @@ class FaceMatcher {
       possible = vertices.in_b[u] == kNoRow && vertices.in_a[v] == kNoRow;
       if (!possible) break;
       vertices.pair(tried_.emplace_back(u), v);
-      prefetch_vertices(u, v);
     }
     double worst = possible ? row_excess(m_.face, a, b) : 0;
     for (const Row u : tried_) {
@@ -127,29 +126,8 @@ class FaceMatcher {
         const Row face = around_a_.face_of(corner);
         if (++known_[face] <= 3 && face != a) queue(face);
       }
-      prefetch_faces(around_a_, u, m_.faces_a, result_.faces.in_b);
-      prefetch_faces(around_b_, v, m_.faces_b, result_.faces.in_a);
     }
     return flawless;
-  }
-
-  // In shuffled meshes every step misses the cache. These two ask early for what the next steps read.
-
-  static void prefetch_faces(const Incidence& around, Row vertex, const Polygons& faces,
-                             const std::vector<Row>& partners) {
-    for (const Row corner : around.at(vertex)) {
-      __builtin_prefetch(&faces.corners[corner]);
-      __builtin_prefetch(&partners[around.face_of(corner)]);
-    }
-  }
-
-  void prefetch_vertices(Row u, Row v) const {
-    for (const Field& field : m_.vertex) {
-      __builtin_prefetch(&field.a[u]);
-      __builtin_prefetch(&field.b[v]);
-    }
-    __builtin_prefetch(around_a_.at(u).data());
-    __builtin_prefetch(around_b_.at(v).data());
   }
 
   void queue(Row face) { (known_[face] == 1 ? by_vertex_ : by_edge_).push_back(face); }

@@ -5,7 +5,7 @@
 
 #include "compare/align.hpp"
 #include "compare/compare.hpp"
-#include "compare/match_faces.hpp"
+#include "compare/match_sorted.hpp"
 #include "compare/tables.hpp"
 #include "core/text.hpp"
 #include "core/triangulate.hpp"
@@ -56,7 +56,7 @@ class MeshComparer {
   }
 
   [[nodiscard]] MeshPairing match() const {
-    MeshPairing pairing = match_faces(m_);
+    MeshPairing pairing = match_faces_sorted(m_);
     if (unindexed_) return pairing;
     // What is left are vertices without faces, or without paired faces.
     match_rows(m_.vertex, pairing.vertices);

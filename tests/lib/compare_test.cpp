@@ -146,6 +146,36 @@ TEST_CASE("a flip, a lost face and a changed connection are changes, and are cou
   CHECK(between(a, a.soup()).kind == Kind::changed);
 }
 
+TEST_CASE("values on faces and corners stay with them in any order, among faces of mixed sizes") {
+  const auto labelled = [](const Shape& shape) {
+    Model model = shape.model();
+    for (const auto& face : shape.faces) {
+      const auto label_of = [&](std::int32_t v) { return 100 * shape.points[v][0] + shape.points[v][1]; };
+      double label = 0;
+      for (const std::int32_t v : face) label += label_of(v);
+      model.face_data.set("material", Precision::integer, model.face_data.rows++, label);
+      for (const std::int32_t v : face) {
+        model.corner_data.set("u", Precision::integer, model.corner_data.rows++, label + label_of(v));
+      }
+    }
+    return model;
+  };
+  Random random(3);
+  Shape shape;
+  shape.add_sheet(12, 1, false);
+  shape.add_sheet(9, 2, true);
+  const Model a = labelled(shape.shuffled(random));
+  const Model b = labelled(shape.shuffled(random));
+  CHECK(compare::compare_models(a, b, {}).kind == Kind::reordered);
+  for (Table Model::*table : {&Model::face_data, &Model::corner_data}) {
+    Model changed = b;
+    (changed.*table).columns[0].values[77] += 1;
+    const compare::Comparison result = compare::compare_models(a, changed, {});
+    CHECK(result.kind == Kind::changed);
+    CHECK(result.spread.beyond == 1);
+  }
+}
+
 TEST_CASE("the size of a move beyond the tolerance is found in any order") {
   Random random(2);
   for (const char* name : {"triangles", "soup", "points"}) {
