@@ -72,23 +72,33 @@ void KeyTree::build(std::size_t node, std::span<Entry> entries, const std::vecto
 std::vector<Row> KeyTree::nearest(const Search& search) {
   found_.clear();
   Walk walk{search, search.radius};
-  visit(1, 0, rows_.size(), walk);
+  waiting_.assign({{0, 1, 0, rows_.size()}});
+  while (!waiting_.empty() && waiting_.front().distance < walk.radius && walk.leaves < kMostLeaves) {
+    std::pop_heap(waiting_.begin(), waiting_.end());
+    const Branch branch = waiting_.back();
+    waiting_.pop_back();
+    descend(branch, walk);
+  }
   std::vector<Row> rows(found_.size());
   std::transform(found_.begin(), found_.end(), rows.begin(), [](const auto& found) { return found.second; });
   return rows;
 }
 
-void KeyTree::visit(std::size_t node, std::size_t begin, std::size_t end, Walk& walk) {
-  if (walk.leaves >= kMostLeaves || (nodes_[node].all_taken && !walk.search.taken.empty())) return;
-  if (end - begin <= kLeaf) return visit_leaf(node, begin, end, walk);
-  const std::size_t middle = begin + (end - begin) / 2;
-  const double offset = walk.search.key[nodes_[node].axis] - nodes_[node].split;
-  const auto side = [&](bool high) {
-    high ? visit(2 * node + 1, middle, end, walk) : visit(2 * node, begin, middle, walk);
-  };
-  side(offset >= 0);
-  if (std::abs(offset) < walk.radius) side(offset < 0);
-  nodes_[node].all_taken = nodes_[2 * node].all_taken && nodes_[2 * node + 1].all_taken;
+/// Goes down to the leaf nearest to the key, and leaves the other side of each split for later.
+void KeyTree::descend(Branch branch, Walk& walk) {
+  while (walk.search.taken.empty() || !nodes_[branch.node].all_taken) {
+    const auto [distance, node, begin, end] = branch;
+    if (end - begin <= kLeaf) return visit_leaf(node, begin, end, walk);
+    const std::size_t middle = begin + (end - begin) / 2;
+    const double offset = walk.search.key[nodes_[node].axis] - nodes_[node].split;
+    branch = {distance, 2 * node, begin, middle};
+    Branch other{distance, 2 * node + 1, middle, end};
+    if (offset >= 0) std::swap(branch, other);
+    other.distance = std::max(distance, std::abs(offset));
+    if (other.distance >= walk.radius) continue;
+    waiting_.push_back(other);
+    std::push_heap(waiting_.begin(), waiting_.end());
+  }
 }
 
 void KeyTree::visit_leaf(std::size_t node, std::size_t begin, std::size_t end, Walk& walk) {
@@ -107,11 +117,12 @@ void KeyTree::visit_leaf(std::size_t node, std::size_t begin, std::size_t end, W
     if (found_.size() > search.most) found_.pop_back();
     if (found_.size() == search.most) walk.radius = found_.back().first;
   }
-  if (!found_free && std::all_of(rows_.data() + begin, rows_.data() + end, is_taken)) {
-    nodes_[node].all_taken = nodes_[node].all_taken || !search.taken.empty();
-  } else {
+  if (found_free || search.taken.empty() || !std::all_of(rows_.data() + begin, rows_.data() + end, is_taken)) {
     ++walk.leaves;
+    return;
   }
+  nodes_[node].all_taken = true;
+  for (; node > 1 && nodes_[node ^ 1].all_taken; node /= 2) nodes_[node / 2].all_taken = true;
 }
 
 }  // namespace ordito::compare

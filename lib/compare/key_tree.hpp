@@ -38,11 +38,20 @@ class KeyTree {
     std::uint32_t axis = 0;
     bool all_taken = false;
   };
+  /// A node that a search has yet to enter. The greatest goes first: the nearest and, among those, the deepest.
+  struct Branch {
+    double distance;  ///< None of its rows is nearer.
+    std::size_t node, begin, end;
+
+    bool operator<(const Branch& other) const {
+      return distance != other.distance ? distance > other.distance : node < other.node;
+    }
+  };
   struct Entry;
   struct Walk;
 
   void build(std::size_t node, std::span<Entry> entries, const std::vector<double>& keys);
-  void visit(std::size_t node, std::size_t begin, std::size_t end, Walk& walk);
+  void descend(Branch branch, Walk& walk);
   void visit_leaf(std::size_t node, std::size_t begin, std::size_t end, Walk& walk);
 
   std::size_t dimensions_;
@@ -50,6 +59,7 @@ class KeyTree {
   std::vector<double> keys_;
   std::vector<Node> nodes_;  ///< Node i has the children 2i and 2i + 1, which halve its range of rows.
   std::vector<std::pair<double, Row>> found_;
+  std::vector<Branch> waiting_;  ///< A heap.
 };
 
 }  // namespace ordito::compare

@@ -5,6 +5,7 @@
 
 #include <numeric>
 
+#include "compare/key_tree.hpp"
 #include "writers.hpp"
 
 using namespace ordito;
@@ -187,6 +188,22 @@ TEST_CASE("the size of a move beyond the tolerance is found in any order") {
     CHECK(result.spread.absolute == 0.25);
     CHECK(result.spread.beyond == 1);
   }
+}
+
+TEST_CASE("a search finds a row just across a split before it tires of far ones") {
+  // Rows 0 and 1 are neighbours on the two sides of the first split. All others are equally far from them.
+  constexpr compare::Row kRows = 20'000;
+  std::vector<compare::Row> rows(kRows);
+  std::iota(rows.begin(), rows.end(), 0);
+  compare::KeyTree tree(rows, 2, [](compare::Row row, std::span<double> key) {
+    key[0] = (row % 2 == 0 ? -1.0 : 1.0) * (1 + row / 2.0);
+    key[1] = row < 2 ? 0 : 1e6;
+  });
+  const std::array key{-1.0, 0.0};
+  const std::vector<compare::Row> found = tree.nearest({key, HUGE_VAL, 3, {}});
+  REQUIRE(found.size() == 3);
+  CHECK(found[0] == 0);
+  CHECK(found[1] == 1);
 }
 
 TEST_CASE("points pair up even where each one's nearest belongs to its neighbour") {
