@@ -2,17 +2,11 @@
 
 #include <numeric>
 
+#include "compare/fields.hpp"
 #include "core/triangulate.hpp"
 
 namespace ordito::compare {
 namespace {
-
-std::vector<double> gathered(const std::vector<double>& values, const std::vector<std::int32_t>& rows) {
-  std::vector<double> result;
-  result.reserve(rows.size());
-  for (const std::size_t row : rows) result.push_back(values[row]);
-  return result;
-}
 
 void gather(Table& table, const std::vector<std::int32_t>& rows) {
   for (Column& column : table.columns) column.values = gathered(column.values, rows);

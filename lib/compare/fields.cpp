@@ -22,21 +22,6 @@ std::string family_of(const std::string& name) {
   return name.substr(0, name.find('['));
 }
 
-struct Extent {
-  double low = std::numeric_limits<double>::infinity();
-  double high = -std::numeric_limits<double>::infinity();
-
-  void add(const Column& column) {
-    for (const double x : column.values) {
-      if (!std::isfinite(x)) continue;
-      low = std::min(low, x);
-      high = std::max(high, x);
-    }
-  }
-  [[nodiscard]] double width() const { return low > high ? 0 : high - low; }
-  [[nodiscard]] double magnitude() const { return low > high ? 0 : std::max(-low, high); }
-};
-
 bool is_whole(const Column& column) {
   return column.precision == Precision::integer || column.precision == Precision::label;
 }
@@ -72,6 +57,14 @@ struct Family {
 
 }  // namespace
 
+void Extent::add(std::span<const double> values) {
+  for (const double x : values) {
+    if (!std::isfinite(x)) continue;
+    low = std::min(low, x);
+    high = std::max(high, x);
+  }
+}
+
 Fields pair_columns(Table& a, Table& b, const Tolerance& tolerance, const std::string& things, Comparison& result,
                     double least_diagonal) {
   std::vector<std::pair<Column*, Column*>> pairs;
@@ -85,8 +78,8 @@ Fields pair_columns(Table& a, Table& b, const Tolerance& tolerance, const std::s
     pairs.emplace_back(&first, &second);
     if (is_whole(first) && is_whole(second)) continue;
     Extent extent;
-    extent.add(first);
-    extent.add(second);
+    extent.add(first.values);
+    extent.add(second.values);
     Family& family = families[family_of(first.name)];
     family.diagonal = std::hypot(family.diagonal, extent.width());
     family.magnitude = std::max(family.magnitude, extent.magnitude());
@@ -117,13 +110,13 @@ Fields pair_columns(Table& a, Table& b, const Tolerance& tolerance, const std::s
 double diagonal_of(const Table& a, const Table& b) {
   std::array<Extent, 3> extents;
   for (std::size_t axis = 0; axis < 3; ++axis) {
-    extents[axis].add(a.columns[axis]);
-    extents[axis].add(b.columns[axis]);
+    extents[axis].add(a.columns[axis].values);
+    extents[axis].add(b.columns[axis].values);
   }
   return std::hypot(extents[0].width(), extents[1].width(), extents[2].width());
 }
 
-std::uint64_t row_hash(const Fields& fields, std::span<const double> Field::*side, std::size_t row) {
+std::uint64_t row_hash(const Fields& fields, Side side, std::size_t row) {
   std::uint64_t hash = 1;
   for (const Field& field : fields) {
     const double x = (field.*side)[row];

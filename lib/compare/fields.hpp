@@ -17,6 +17,27 @@ struct Field {
 
 using Fields = std::vector<Field>;
 
+/// `&Field::a` or `&Field::b`.
+using Side = std::span<const double> Field::*;
+
+/// The range of the finite values seen.
+struct Extent {
+  double low = std::numeric_limits<double>::infinity();
+  double high = -std::numeric_limits<double>::infinity();
+
+  void add(std::span<const double> values);
+  [[nodiscard]] double width() const { return low > high ? 0 : high - low; }
+  [[nodiscard]] double magnitude() const { return low > high ? 0 : std::max(-low, high); }
+};
+
+/// The values at `rows`, in that order.
+template <class Index>
+[[nodiscard]] std::vector<double> gathered(std::span<const double> values, const std::vector<Index>& rows) {
+  std::vector<double> result(rows.size());
+  for (std::size_t i = 0; i < rows.size(); ++i) result[i] = values[rows[i]];
+  return result;
+}
+
 /// Pairs the columns, and rounds those to float32 in place that both sides hold in no more than that.
 /// A column that one table lacks is a change of structure, which is noted in `result` as one of `things`.
 /// Positions are judged by their bounding box, or by `least_diagonal` where they are part of something larger.
@@ -44,8 +65,8 @@ double measure_row(const Fields& fields, std::size_t a, std::size_t b, Spread& s
   return worst;
 }
 
-/// A hash of a row of one side, which is `&Field::a` or `&Field::b`. Rows that are the same have the same hash.
-[[nodiscard]] std::uint64_t row_hash(const Fields& fields, std::span<const double> Field::*side, std::size_t row);
+/// A hash of a row of one side. Rows that are the same have the same hash.
+[[nodiscard]] std::uint64_t row_hash(const Fields& fields, Side side, std::size_t row);
 
 /// Whether two tables of `rows` rows hold the same rows, in some order.
 [[nodiscard]] bool have_same_rows(const Fields& fields, std::size_t rows);

@@ -249,7 +249,7 @@ class FaceMatcher {
   }
 
   /// A face's key is the same from any starting corner: the mean position, and the largest of each other value.
-  KeyTree make_tree(const Polygons& faces, std::span<const double> Field::*side, std::span<const Row> partners) const {
+  KeyTree make_tree(const Polygons& faces, Side side, std::span<const Row> partners) const {
     constexpr std::size_t kMostDimensions = 16;
     const std::size_t all = m_.vertex.size() + m_.face.size() + m_.corner.size();
     return {unpaired(partners), std::min(all, kMostDimensions), [&](Row face, std::span<double> key) {

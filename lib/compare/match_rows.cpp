@@ -10,8 +10,6 @@
 namespace ordito::compare {
 namespace {
 
-using Side = std::span<const double> Field::*;
-
 /// Rows with more columns than this are searched by their first ones.
 constexpr std::size_t kMostDimensions = 64;
 constexpr std::size_t kCandidates = 16;

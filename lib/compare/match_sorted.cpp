@@ -8,8 +8,6 @@
 namespace ordito::compare {
 namespace {
 
-using Side = std::span<const double> Field::*;
-
 /// Puts two zero bits after each of ten.
 std::uint32_t spaced_bits(std::uint32_t x) {
   x = (x | x << 16) & 0x030000ff;
@@ -32,16 +30,11 @@ std::vector<Row> vertex_order(const Fields& vertex, Side side, std::size_t count
   std::vector<std::uint32_t> keys(count);
   for (std::size_t axis = 0; axis < std::min<std::size_t>(3, vertex.size()); ++axis) {
     const std::span<const double> values = vertex[axis].*side;
-    double low = HUGE_VAL;
-    double high = -HUGE_VAL;
-    for (const double x : values) {
-      if (!std::isfinite(x)) continue;
-      low = std::min(low, x);
-      high = std::max(high, x);
-    }
-    if (high <= low) continue;
+    Extent extent;
+    extent.add(values);
+    if (extent.width() == 0) continue;
     for (Row row = 0; row < count; ++row) {
-      const double cell = (values[row] - low) / (high - low) * kLastCell;
+      const double cell = (values[row] - extent.low) / extent.width() * kLastCell;
       keys[row] |= spaced_bits(static_cast<std::uint32_t>(cell > 0 ? std::min(cell, kLastCell) : 0)) << axis;
     }
   }
@@ -85,11 +78,7 @@ struct SortedMesh {
   }
 
   void gather(Fields& fields, Side side, const std::vector<Row>& rows) {
-    for (Field& field : fields) {
-      std::vector<double>& column = columns.emplace_back(rows.size());
-      for (std::size_t i = 0; i < rows.size(); ++i) column[i] = (field.*side)[rows[i]];
-      field.*side = column;
-    }
+    for (Field& field : fields) field.*side = columns.emplace_back(gathered(field.*side, rows));
   }
 };
 

@@ -13,12 +13,6 @@
 namespace ordito::compare {
 namespace {
 
-struct Measured {
-  Spread spread;
-  std::vector<float> heat;
-  std::uint64_t moved_vertices = 0;
-};
-
 class MeshComparer {
  public:
   MeshComparer(const MeshFields& fields, bool unindexed, Comparison& result)
@@ -32,20 +26,18 @@ class MeshComparer {
     }
     // Vertices that changed places with near ones look like noise in order.
     const bool within = best && best->spread.beyond == 0;
-    if (!within || (best->moved_vertices > 0 && have_same_rows(m_.vertex, m_.vertices_a))) {
+    if (!within || (best->moved > 0 && have_same_rows(m_.vertex, m_.vertices_a))) {
       const MeshPairing pairing = match();
       Measured matched = measure(pairing);
       const bool complete = is_complete(pairing.faces) && is_complete(pairing.vertices);
-      const bool better = !best || (within ? matched.spread.differing == 0
-                                           : matched.spread.beyond < best->spread.beyond ||
-                                                 matched.spread.absolute < best->spread.absolute / 2);
+      const bool better = !best || (within ? matched.spread.differing == 0 : matched.is_closer_than(*best));
       if (!best || (complete && better)) {
         best = std::move(matched);
         complete ? note_order(pairing) : note_changes(pairing);
       }
     }
     result_.spread.add(best->spread);
-    result_.count(unindexed_ ? "moved_corners" : "moved_vertices", best->moved_vertices);
+    result_.count(unindexed_ ? "moved_corners" : "moved_vertices", best->moved);
     return std::move(best->heat);
   }
 
@@ -71,14 +63,7 @@ class MeshComparer {
   }
 
   [[nodiscard]] Measured measure(const MeshPairing& pairing) const {
-    Measured measured{{}, std::vector<float>(m_.vertices_a, HUGE_VALF)};
-    for (std::size_t u = 0; u < m_.vertices_a; ++u) {
-      if (pairing.vertices.in_b[u] == kNoRow) continue;
-      const double excess =
-          measure_row(m_.vertex, u, pairing.vertices.in_b[u], measured.spread, [&] { return vertex_place(u); });
-      measured.heat[u] = heat_of(excess);
-      measured.moved_vertices += excess > 0 ? 1 : 0;
-    }
+    Measured measured = measure_rows(m_.vertex, pairing.vertices, [&](std::size_t u) { return vertex_place(u); });
     for (std::size_t a = 0; a < m_.faces_a.size(); ++a) {
       const Row b = pairing.faces.in_b[a];
       const auto corners = m_.faces_a[a];

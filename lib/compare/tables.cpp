@@ -5,32 +5,12 @@
 #include "core/text.hpp"
 
 namespace ordito::compare {
-namespace {
-
-struct Measured {
-  Spread spread;
-  std::vector<float> excess;
-  std::uint64_t moved = 0;
-};
-
-Measured measure(const Fields& fields, const Pairing& pairing, const std::string& thing) {
-  Measured measured{{}, std::vector<float>(pairing.in_b.size(), HUGE_VALF)};
-  for (std::size_t a = 0; a < pairing.in_b.size(); ++a) {
-    if (pairing.in_b[a] == kNoRow) continue;
-    const double excess =
-        measure_row(fields, a, pairing.in_b[a], measured.spread, [&] { return fmt::format("{} {}", thing, a); });
-    measured.excess[a] = heat_of(excess);
-    measured.moved += excess > 0 ? 1 : 0;
-  }
-  return measured;
-}
-
-}  // namespace
 
 std::vector<float> compare_rows(const Fields& fields, std::size_t rows_a, std::size_t rows_b, const std::string& thing,
                                 Comparison& result) {
+  const auto place = [&](std::size_t a) { return fmt::format("{} {}", thing, a); };
   std::optional<Measured> best;
-  if (rows_a == rows_b) best = measure(fields, Pairing::in_order(rows_a), thing);
+  if (rows_a == rows_b) best = measure_rows(fields, Pairing::in_order(rows_a), place);
   // Rows that changed places with near ones look like noise in order.
   const bool settled =
       best && best->spread.beyond == 0 && (best->spread.differing == 0 || !have_same_rows(fields, rows_a));
@@ -40,9 +20,8 @@ std::vector<float> compare_rows(const Fields& fields, std::size_t rows_a, std::s
     const std::vector<Row> lost = unpaired(pairing.in_b);
     const std::vector<Row> added = unpaired(pairing.in_a);
     if (rows_a == rows_b) match_remaining_rows(fields, fields.front().name == "x" ? 3 : fields.size(), pairing);
-    Measured matched = measure(fields, pairing, thing);
-    if (!best || matched.spread.beyond == 0 || matched.spread.beyond < best->spread.beyond ||
-        matched.spread.absolute < best->spread.absolute / 2) {
+    Measured matched = measure_rows(fields, pairing, place);
+    if (!best || matched.spread.beyond == 0 || matched.is_closer_than(*best)) {
       best = std::move(matched);
       const std::optional<Row> displaced = pairing.first_displaced();
       if (displaced && rows_a == rows_b) {
@@ -59,7 +38,7 @@ std::vector<float> compare_rows(const Fields& fields, std::size_t rows_a, std::s
   }
   result.spread.add(best->spread);
   result.count("moved_" + thing + "s", best->moved);
-  return std::move(best->excess);
+  return std::move(best->heat);
 }
 
 }  // namespace ordito::compare
