@@ -18,7 +18,7 @@ struct AuditInput {
   std::size_t groups = 0;
 };
 
-/// `check_closed` counts the edges that keep it from having a volume.
+/// With `check_closed`, edges that keep it from having a volume are warned of.
 [[nodiscard]] AuditInput load_mesh_input(const std::string& path, const AuditOptions& options, bool check_closed);
 [[nodiscard]] AuditInput load_array_input(const AuditOptions& options, bool needs_index);
 

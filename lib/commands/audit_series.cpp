@@ -198,6 +198,10 @@ HostOutput DeviceOutput::download() const {
   return host;
 }
 
+bool have_same_bits(const Json& a, const Json& b) {
+  return a.at("digest") == b.at("digest") && a.value("faces_digest", "") == b.value("faces_digest", "");
+}
+
 Series run_series(const SeriesPlan& plan) {
   const kernels::Job job = plan.job_for(0);
   return SeriesRunner(plan, job).run(job);

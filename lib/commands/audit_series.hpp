@@ -50,4 +50,7 @@ struct Series {
 
 [[nodiscard]] Series run_series(const SeriesPlan& plan);
 
+/// Whether the first outputs of two series' results had the same bits.
+[[nodiscard]] bool have_same_bits(const Json& a, const Json& b);
+
 }  // namespace ordito::commands

@@ -67,10 +67,7 @@ Json agreement_of(const Json& results) {
         first = &result;
         agreement.push_back({{"operation", result["operation"]}, {"deterministic", exact}, {"identical", true}});
       }
-      if ((*first)["digest"] != result["digest"] ||
-          first->value("faces_digest", "") != result.value("faces_digest", "")) {
-        agreement.back()["identical"] = false;
-      }
+      if (!have_same_bits(*first, result)) agreement.back()["identical"] = false;
     }
   }
   return agreement;

@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "commands/audit_series.hpp"
 #include "commands/devices.hpp"
 #include "core/text.hpp"
 
@@ -31,6 +32,16 @@ std::string result_change(const Json& before, const Json& now) {
 }
 
 }  // namespace
+
+std::string options_change(const Json& before, const Json& now, std::initializer_list<const char*> names) {
+  std::vector<std::string> changes;
+  for (const char* name : names) {
+    const Json& was = before.at(name);
+    if (was != now[name])
+      changes.push_back(fmt::format("{} was {}, and is {}", name, json_text(was), json_text(now[name])));
+  }
+  return changes.empty() ? "" : "the options changed: " + joined(changes, "; ");
+}
 
 AuditBaseline::AuditBaseline(const fs::path& path, Json head, bool only_input)
     : path_(path), saved_(read_report(path)), head_(std::move(head)), only_input_(only_input) {
@@ -79,13 +90,9 @@ Json AuditBaseline::changes(const Json& before, const Json& entry) const {
                          ? "the input changed: its size is the same, and its data is not"
                          : fmt::format("the input changed: it had {}, and has {}", size_of(before), size_of(entry));
   }
-  std::vector<std::string> options;
-  for (const char* name : {"seed", "samples", "obj_reader"}) {
-    const Json& was = saved_.head.at("options").at(name);
-    const Json& is = head_["options"][name];
-    if (was != is) options.push_back(fmt::format("{} was {}, and is {}", name, json_text(was), json_text(is)));
-  }
-  if (!options.empty()) found["options"] = "the options changed: " + joined(options, "; ");
+  const std::string options =
+      options_change(saved_.head.at("options"), head_["options"], {"seed", "samples", "obj_reader"});
+  if (!options.empty()) found["options"] = options;
   if (const std::string hardware = hardware_change(saved_.head.at("devices"), head_["devices"]); !hardware.empty()) {
     found["hardware"] = hardware + ", which must not matter with the mode on";
   }
@@ -108,10 +115,7 @@ void AuditBaseline::check(Json& entry) const {
         continue;
       }
       ++compared;
-      if (saved->at("digest") != result["digest"] ||
-          saved->value("faces_digest", "") != result.value("faces_digest", "")) {
-        differing.push_back(result_change(*saved, result));
-      }
+      if (!have_same_bits(*saved, result)) differing.push_back(result_change(*saved, result));
     }
     if (compared == 0 && uncompared.empty()) {
       uncompared.emplace_back(before ? "nothing ran with the mode on, so nothing was compared with the baseline"

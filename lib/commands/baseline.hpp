@@ -7,6 +7,9 @@
 
 namespace ordito::commands {
 
+/// How the named options differ from a saved report's, as a sentence; empty if they are the same.
+[[nodiscard]] std::string options_change(const Json& before, const Json& now, std::initializer_list<const char*> names);
+
 class AuditBaseline {
  public:
   /// `head` is the new report's, with its options and devices. `only_input` says that it will have one input.

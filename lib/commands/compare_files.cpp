@@ -13,9 +13,9 @@ using compare::Comparison;
 
 struct File {
   explicit File(const fs::path& name)
-      : path(name), stored(at_place(name, [&] { return Bytes(name); })), contents(at_place(name, [&] {
-          return io::is_gzip(stored.view()) ? Bytes::owning(io::gunzip(stored.view())) : stored;
-        })) {}
+      : path(name),
+        stored(at_place(name, [&] { return Bytes(name); })),
+        contents(at_place(name, [&] { return io::unpacked(stored); })) {}
 
   [[nodiscard]] bool is_array() const { return io::is_npy(contents.view()) || io::has_extension(path, ".npy"); }
 

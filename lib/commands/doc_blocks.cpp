@@ -46,7 +46,7 @@ std::string DocBlock::as_body(std::string_view output) const {
 }
 
 std::vector<DocBlock> find_doc_blocks(std::string_view text) {
-  if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) fail("the file is UTF-16; save it as UTF-8");
+  if (has_utf16_bom(text)) fail("the file is UTF-16; save it as UTF-8");
   const std::vector<std::string_view> lines = split_lines(without_bom(text));
   const auto end_of_block = [&](std::size_t opening) {
     std::size_t i = opening + 1;

@@ -3,11 +3,13 @@
 #include "arith/float_bits.hpp"
 #include "commands/devices.hpp"
 #include "commands/math_arguments.hpp"
+#include "compare/rule.hpp"
 #include "core/text.hpp"
 
 namespace ordito::commands {
 namespace {
 
+using compare::Rule;
 using kernels::math::Function;
 using kernels::math::Variant;
 
@@ -21,8 +23,6 @@ struct Form {
   [[nodiscard]] bool on_cuda() const { return device != "cpu"; }
   [[nodiscard]] std::string label() const { return device + " " + name; }
 };
-
-bool same(float a, float b) { return kernels::bits_of(a) == kernels::bits_of(b) || (std::isnan(a) && std::isnan(b)); }
 
 /// The kind of special value that makes a wrong result no matter of ULPs; null for an ordinary one.
 const char* special_kind(float x, float got, float right) {
@@ -53,7 +53,7 @@ Json errors_of(const Form& form, const MathArguments& arguments, const std::vect
   double relative = 0;
   for (std::size_t i = 0; i < right.size(); ++i) {
     const float got = form.values[i];
-    if (same(got, right[i])) continue;
+    if (Rule::same(got, right[i])) continue;
     beyond += within(tolerance, got, right[i]) ? 0 : 1;
     if (const char* kind = special_kind(arguments.x[i], got, right[i])) {
       ++special[kind];
@@ -80,7 +80,7 @@ Json pair_of(const Form& a, const Form& b) {
   std::uint64_t ulps = 0;
   double gap = 0;
   for (std::size_t i = 0; i < a.values.size(); ++i) {
-    if (same(a.values[i], b.values[i])) continue;
+    if (Rule::same(a.values[i], b.values[i])) continue;
     ++differing;
     if (!std::isfinite(a.values[i]) || !std::isfinite(b.values[i])) continue;
     ulps = std::max(ulps, kernels::ulps_between(a.values[i], b.values[i]));
@@ -200,7 +200,7 @@ class MathAudit {
       const std::vector<float> values = evaluate(form, special);
       for (std::size_t i = 0; i < right.size(); ++i) {
         Json result{{"form", form.label()}, {"value", json_float(values[i])}};
-        const char* kind = same(values[i], right[i]) ? nullptr : special_kind(special.x[i], values[i], right[i]);
+        const char* kind = Rule::same(values[i], right[i]) ? nullptr : special_kind(special.x[i], values[i], right[i]);
         if (kind != nullptr) result["wrong"] = kind;
         rows[i]["results"].push_back(std::move(result));
       }

@@ -1,5 +1,6 @@
 #include "commands/run.hpp"
 
+#include "commands/baseline.hpp"
 #include "commands/devices.hpp"
 #include "commands/why.hpp"
 #include "core/text.hpp"
@@ -37,13 +38,9 @@ Json against_baseline(const Json& saved, const Json& head) {
                                    [&](const Json& group) { return known.contains(group["digest"]); });
   Json changed = Json::object();
   const Json now = Json::parse(json_text(head["options"]));
-  std::vector<std::string> options;
-  for (const char* name : {"command", "output", "no_stdout", "preset", "seed"}) {
-    const Json& was = saved.at("options").at(name);
-    if (was != now[name])
-      options.push_back(fmt::format("{} was {}, and is {}", name, json_text(was), json_text(now[name])));
-  }
-  if (!options.empty()) changed["options"] = "the options changed: " + joined(options, "; ");
+  const std::string options =
+      options_change(saved.at("options"), now, {"command", "output", "no_stdout", "preset", "seed"});
+  if (!options.empty()) changed["options"] = options;
   if (const std::string hardware = hardware_change(saved.at("devices"), head["devices"]); !hardware.empty())
     changed["hardware"] = hardware;
   if (!matches) {

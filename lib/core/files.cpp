@@ -113,12 +113,8 @@ void write_file(const fs::path& path, const std::function<void(std::ostream&)>& 
   check_writable(path);
   const Uninterrupted uninterrupted;
   const fs::path target = destination(path);
-  const fs::path folder = make_unique_folder(target.parent_path() / ".ordito-writing-");
-  const std::shared_ptr<void> remove_folder(nullptr, [&](void*) {
-    std::error_code ignored;
-    fs::remove_all(folder, ignored);
-  });
-  const fs::path draft = folder / "draft";
+  const TemporaryFolder folder(target.parent_path() / ".ordito-writing-");
+  const fs::path draft = folder.path() / "draft";
   std::ofstream out(draft, std::ios::binary);
   write(out);
   out.close();
@@ -141,7 +137,7 @@ fs::path make_unique_folder(const fs::path& prefix) {
   return name;
 }
 
-TemporaryFolder::TemporaryFolder() : path_(make_unique_folder(fs::absolute(fs::temp_directory_path()) / "ordito-")) {}
+TemporaryFolder::TemporaryFolder() : TemporaryFolder(fs::absolute(fs::temp_directory_path()) / "ordito-") {}
 
 TemporaryFolder::~TemporaryFolder() {
   std::error_code ignored;

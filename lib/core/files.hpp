@@ -50,6 +50,7 @@ void write_file(const fs::path& path, std::string_view contents);
 class TemporaryFolder {
  public:
   TemporaryFolder();
+  explicit TemporaryFolder(const fs::path& prefix) : path_(make_unique_folder(prefix)) {}
   ~TemporaryFolder();
   TemporaryFolder(const TemporaryFolder&) = delete;
   TemporaryFolder& operator=(const TemporaryFolder&) = delete;

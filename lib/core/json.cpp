@@ -32,7 +32,7 @@ std::string json_fault(const std::exception& error) {
 
 template <class Value>
 Value parse_json(std::string_view text, const typename Value::parser_callback_t& filter) {
-  if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) fail("the file is UTF-16; save it as UTF-8");
+  if (has_utf16_bom(text)) fail("the file is UTF-16; save it as UTF-8");
   check_depth(text);
   try {
     return Value::parse(text, filter);

@@ -49,6 +49,8 @@ std::string_view trimmed(std::string_view text) {
 
 std::string_view without_bom(std::string_view text) { return text.starts_with("\xEF\xBB\xBF") ? text.substr(3) : text; }
 
+bool has_utf16_bom(std::string_view text) { return text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF"); }
+
 std::string joined(std::span<const std::string> parts, std::string_view separator) {
   return fmt::to_string(fmt::join(parts, separator));
 }

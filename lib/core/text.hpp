@@ -12,6 +12,7 @@ namespace ordito {
 [[nodiscard]] std::string lower_case(std::string_view text);
 [[nodiscard]] std::string_view trimmed(std::string_view text);
 [[nodiscard]] std::string_view without_bom(std::string_view text);
+[[nodiscard]] bool has_utf16_bom(std::string_view text);
 [[nodiscard]] std::string joined(std::span<const std::string> parts, std::string_view separator);
 
 /// The lines of `text`, which end in LF, CRLF or CR. Each keeps its ending.

@@ -64,7 +64,7 @@ void refuse_impostors(std::string_view bytes) {
 
 /// Asked only of a file that could not be read, because a binary STL may have UTF-16 in its header.
 bool is_wide_text(std::string_view bytes) {
-  if (bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF")) return true;
+  if (has_utf16_bom(bytes)) return true;
   if (bytes.size() < 8) return false;
   const auto zeros_from = [&](std::size_t i) {
     return bytes[i] == 0 && bytes[i + 2] == 0 && bytes[i + 4] == 0 && bytes[i + 6] == 0;
@@ -93,10 +93,7 @@ bool has_extension(const fs::path& path, std::string_view extension) {
 
 bool has_mesh_extension(const fs::path& path) { return format_by_extension(path) != nullptr; }
 
-Bytes read_unpacked(const fs::path& path) {
-  const Bytes bytes(path);
-  return is_gzip(bytes.view()) ? Bytes::owning(gunzip(bytes.view())) : bytes;
-}
+Bytes unpacked(const Bytes& bytes) { return is_gzip(bytes.view()) ? Bytes::owning(gunzip(bytes.view())) : bytes; }
 
 std::string side_files_digest(const Bytes& contents, const fs::path& path) {
   if (!is_gltf(path) || contents.view().find("\"uri\"") == std::string_view::npos) return "";
@@ -105,7 +102,7 @@ std::string side_files_digest(const Bytes& contents, const fs::path& path) {
 
 std::string content_digest(const fs::path& path) {
   return file_digest(path) +
-         (is_gltf(path) ? at_place(path, [&] { return side_files_digest(read_unpacked(path), path); }) : "");
+         (is_gltf(path) ? at_place(path, [&] { return side_files_digest(unpacked(Bytes(path)), path); }) : "");
 }
 
 Model parse_model(const Bytes& contents, const fs::path& path, Reading reading, ObjReader obj_reader) {
@@ -131,14 +128,14 @@ LoadedMesh to_mesh(Model model) {
 
 LoadedMesh load_mesh(const fs::path& path, ObjReader obj_reader) {
   return at_place(path, [&] {
-    Model model = parse_model(read_unpacked(path), path, Reading::geometry, obj_reader);
+    Model model = parse_model(unpacked(Bytes(path)), path, Reading::geometry, obj_reader);
     return to_mesh(std::move(model));
   });
 }
 
 NpyFile load_npy(const fs::path& path) {
   return at_place(path, [&] {
-    Bytes bytes = read_unpacked(path);
+    Bytes bytes = unpacked(Bytes(path));
     refuse_impostors(bytes.view());
     return NpyFile(std::move(bytes));
   });

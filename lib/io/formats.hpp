@@ -13,7 +13,7 @@ enum class ObjReader { ordito, tinyobjloader };
 [[nodiscard]] bool has_extension(const fs::path& path, std::string_view extension);
 
 /// A file's contents, unpacked if they are gzipped. Errors do not name the file.
-[[nodiscard]] Bytes read_unpacked(const fs::path& path);
+[[nodiscard]] Bytes unpacked(const Bytes& bytes);
 
 /// A digest of the buffers and images that a glTF file keeps in other files; empty for any other file.
 [[nodiscard]] std::string side_files_digest(const Bytes& contents, const fs::path& path);

@@ -64,7 +64,7 @@ class Scanner {
     return {start, at_};
   }
 
-  /// What is left of this line, which is not passed.
+  /// Passes what is left of this line, but not its ending.
   std::string_view rest_of_line() {
     const char* start = at_;
     while (!is_newline(peek())) ++at_;

@@ -20,7 +20,6 @@ class Source {
   Source(Bytes bytes, fs::path path, Reading reading)
       : bytes_(std::move(bytes)), path_(std::move(path)), reading_(reading), released_(bytes_.view().data()) {}
 
-  [[nodiscard]] const Bytes& bytes() const { return bytes_; }
   [[nodiscard]] std::string_view view() const { return bytes_.view(); }
   [[nodiscard]] const fs::path& path() const { return path_; }
   [[nodiscard]] bool details() const { return reading_ == Reading::details; }
