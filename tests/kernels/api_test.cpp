@@ -1,3 +1,5 @@
+#include <oneapi/tbb/task_group.h>
+
 #include <array>
 #include <cfenv>
 #include <future>
@@ -23,26 +25,34 @@ bool sums_exactly(const ordito::Options& options = {}) {
 
 TEST_CASE("the public functions give the definitions' bits, from several threads at once") {
   const reference::Mesh torus = rough_torus(80);
+  const auto upstream = std::span(torus.vertices).last(3000);
   const auto work = [&] {
     const ordito::Mesh mesh{torus.vertices, torus.faces};
     std::vector<float> areas(torus.vertices.size() / 3), normals(torus.vertices.size()), gradient(normals.size()),
         points(3000);
     ordito::vertex_areas(mesh, areas);
     ordito::normals(mesh, normals);
-    ordito::sample(mesh, 7, points);
-    ordito::gradient(mesh, 7, points, gradient);
+    std::vector<std::int32_t> faces(1000, -1);
+    ordito::sample(mesh, 7, points, faces);
+    ordito::gradient(mesh, 7, upstream, gradient);
     return std::vector{bits(ordito::volume(mesh)),
                        bits(ordito::area(mesh)),
                        bits(ordito::sum(torus.vertices)),
                        bits(areas),
                        bits(normals),
                        bits(points),
-                       bits(gradient)};
+                       bits(gradient),
+                       Bits(faces.begin(), faces.end())};
   };
-  const std::vector expected{bits(reference::volume(torus)),           bits(reference::area(torus)),
-                             bits(reference::sum(torus.vertices)),     bits(reference::vertex_areas(torus)),
-                             bits(reference::normals(torus)),          bits(reference::sample(torus, 1000, 7)),
-                             bits(reference::gradient(torus, 1000, 7))};
+  const std::vector<std::int32_t> faces = reference::sample_faces(torus, 1000, 7);
+  const std::vector expected{bits(reference::volume(torus)),
+                             bits(reference::area(torus)),
+                             bits(reference::sum(torus.vertices)),
+                             bits(reference::vertex_areas(torus)),
+                             bits(reference::normals(torus)),
+                             bits(reference::sample(torus, 1000, 7)),
+                             bits(reference::gradient(torus, upstream, 7)),
+                             Bits(faces.begin(), faces.end())};
   std::array<std::future<std::vector<Bits>>, 6> calls;
   for (auto& call : calls) call = std::async(std::launch::async, work);
   for (auto& call : calls) CHECK(call.get() == expected);
@@ -65,6 +75,38 @@ TEST_CASE("the mode is on by default; a scope overrides the process, and a call 
   ordito::set_deterministic(false);
   CHECK_FALSE(sums_exactly());
   ordito::set_deterministic(true);
+}
+
+TEST_CASE("a call from a cancelled task group still does all its work") {
+  const std::vector<float> ones(1'000'000, 1);
+  float sum = -1;
+  tbb::task_group group;
+  group.run([&] {
+    group.cancel();
+    sum = ordito::sum(ones);
+  });
+  group.wait();
+  CHECK(sum == 1'000'000);
+}
+
+TEST_CASE("a scope does not reach the caller's other tasks") {
+  const std::vector<float> ones(2'000'000, 1);
+  std::atomic<int> leaks = 0;
+  std::atomic<bool> done = false;
+  on_threads(8, [&] {
+    tbb::task_group group;
+    group.run([&] {
+      const ordito::DeterministicScope off(false);
+      for (int i = 0; i < 1000; ++i) static_cast<void>(ordito::sum(ones));
+      done = true;
+    });
+    while (!done) {
+      for (int i = 0; i < 100; ++i) group.run([&] { leaks += ordito::deterministic() ? 0 : 1; });
+      std::this_thread::sleep_for(std::chrono::microseconds(50));
+    }
+    group.wait();
+  });
+  CHECK(leaks == 0);
 }
 
 TEST_CASE("the caller's rounding direction changes nothing, and is left as it was") {

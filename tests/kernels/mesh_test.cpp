@@ -56,12 +56,13 @@ void check_hard_meshes(const OnDevices& on_devices) {
   for (const auto& named : hard_meshes()) {
     INFO(named.first);
     const Mesh& mesh = named.second;
-    const std::map<std::string, Bits> expected{{"volume", bits(reference::volume(mesh))},
-                                               {"area", bits(reference::area(mesh))},
-                                               {"scatter", bits(reference::vertex_areas(mesh))},
-                                               {"normals", bits(reference::normals(mesh))},
-                                               {"sample", bits(reference::sample(mesh, kSamples, kSeed))},
-                                               {"gradient", bits(reference::gradient(mesh, kSamples, kSeed))}};
+    const std::map<std::string, Bits> expected{
+        {"volume", bits(reference::volume(mesh))},
+        {"area", bits(reference::area(mesh))},
+        {"scatter", bits(reference::vertex_areas(mesh))},
+        {"normals", bits(reference::normals(mesh))},
+        {"sample", bits(reference::sample(mesh, kSamples, kSeed))},
+        {"gradient", bits(reference::gradient(mesh, reference::sample(mesh, kSamples, kSeed), kSeed))}};
     for (const auto* operation : ordito::kernels::operations()) {
       if (!operation->on_mesh) continue;
       INFO(std::string(operation->name));

@@ -163,12 +163,19 @@ std::vector<float> sample(const Mesh& mesh, std::size_t count, std::uint64_t see
   return points;
 }
 
-std::vector<float> gradient(const Mesh& mesh, std::size_t count, std::uint64_t seed) {
+std::vector<std::int32_t> sample_faces(const Mesh& mesh, std::size_t count, std::uint64_t seed) {
+  std::vector<std::int32_t> faces;
+  for (const Draw& draw : draws(mesh, count, seed)) faces.push_back(static_cast<std::int32_t>(draw.face));
+  return faces;
+}
+
+std::vector<float> gradient(const Mesh& mesh, std::span<const float> upstream, std::uint64_t seed) {
+  const std::size_t count = upstream.size() / 3;
   const std::vector<Draw> all = draws(mesh, count, seed);
   return onto_corners(
       mesh, count, 3, [&](std::size_t i) { return all[i].face; },
       [&](std::size_t i, std::size_t corner, std::size_t axis) {
-        return all[i].weights[corner] * all[i].position[axis];
+        return all[i].weights[corner] * upstream[3 * i + axis];
       });
 }
 

@@ -21,7 +21,7 @@ struct Mesh {
 [[nodiscard]] std::vector<float> vertex_areas(const Mesh& mesh);
 [[nodiscard]] std::vector<float> normals(const Mesh& mesh);
 [[nodiscard]] std::vector<float> sample(const Mesh& mesh, std::size_t count, std::uint64_t seed);
-/// With each sample's position as its upstream gradient.
-[[nodiscard]] std::vector<float> gradient(const Mesh& mesh, std::size_t count, std::uint64_t seed);
+[[nodiscard]] std::vector<std::int32_t> sample_faces(const Mesh& mesh, std::size_t count, std::uint64_t seed);
+[[nodiscard]] std::vector<float> gradient(const Mesh& mesh, std::span<const float> upstream, std::uint64_t seed);
 
 }  // namespace reference

@@ -28,10 +28,10 @@ class OnDevice {
 
   /// Reads through `stream`, so the values are right only if the work was queued there.
   [[nodiscard]] Bits fetch(cudaStream_t stream) const {
-    std::vector<float> values(size_);
+    Bits values(size_);
     require(cudaMemcpyAsync(values.data(), memory_.get(), size_ * sizeof(T), cudaMemcpyDefault, stream));
     require(cudaStreamSynchronize(stream));
-    return bits(values);
+    return values;
   }
 
  private:
@@ -55,6 +55,7 @@ TEST_CASE("device pointers on the callers' own streams give the definitions' bit
     const ordito::Mesh mesh{vertices.span(), faces.span()};
     const std::array out{floats(1),         floats(1),    floats(1),         floats(count),
                          floats(3 * count), floats(3000), floats(3 * count), floats(count)};
+    const OnDevice picked(std::vector<std::int32_t>(1000, -1));
     for (const bool validate : {true, false, false}) {
       const ordito::Options options{.validate = validate};
       ordito::cuda::volume(mesh, out[0].span().data(), stream, options);
@@ -62,23 +63,26 @@ TEST_CASE("device pointers on the callers' own streams give the definitions' bit
       ordito::cuda::sum(vertices.span().subspan(1), out[2].span().data(), stream, options);
       ordito::cuda::vertex_areas(mesh, out[3].span(), stream, options);
       ordito::cuda::normals(mesh, out[4].span(), stream, options);
-      ordito::cuda::sample(mesh, 7, out[5].span(), {}, stream, options);
-      ordito::cuda::gradient(mesh, 7, out[5].span(), out[6].span(), stream, options);
+      ordito::cuda::sample(mesh, 7, out[5].span(), picked.span(), stream, options);
+      ordito::cuda::gradient(mesh, 7, vertices.span().last(3000), out[6].span(), stream, options);
       ordito::cuda::scatter(vertices.span(), faces.span().first(3 * count), out[7].span(), stream, options);
     }
     std::vector<Bits> results(out.size());
     std::transform(out.begin(), out.end(), results.begin(), [&](const auto& each) { return each.fetch(stream); });
+    results.push_back(picked.fetch(stream));
     require(cudaStreamDestroy(stream));
     return results;
   };
+  const std::vector<std::int32_t> picked = reference::sample_faces(torus, 1000, 7);
   const std::vector expected{bits(reference::volume(torus)),
                              bits(reference::area(torus)),
                              bits(reference::sum(std::span(torus.vertices).subspan(1))),
                              bits(reference::vertex_areas(torus)),
                              bits(reference::normals(torus)),
                              bits(reference::sample(torus, 1000, 7)),
-                             bits(reference::gradient(torus, 1000, 7)),
-                             bits(reference::scatter(torus.vertices, torus.faces, count))};
+                             bits(reference::gradient(torus, std::span(torus.vertices).last(3000), 7)),
+                             bits(reference::scatter(torus.vertices, torus.faces, count)),
+                             Bits(picked.begin(), picked.end())};
   std::array<std::future<std::vector<Bits>>, 6> calls;
   for (auto& call : calls) call = std::async(std::launch::async, work);
   for (auto& call : calls) CHECK(call.get() == expected);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <oneapi/tbb/parallel_for.h>
+#include <oneapi/tbb/task_arena.h>
 
 #include <cfenv>
 #include <chrono>
@@ -37,7 +38,10 @@ void for_blocks(std::size_t count, std::size_t size, const Work& work) {
   };
   const Blocks all(0, divide_up(count, size));
   if (all.size() > 1) {
-    tbb::parallel_for(all, run);
+    // We may be inside a caller's task. Its cancellation must not cut our loop short, and while this thread waits for
+    // ours it must not take up the caller's other tasks, which would see its DeterministicScope and rounding mode.
+    tbb::task_group_context own(tbb::task_group_context::isolated);
+    tbb::this_task_arena::isolate([&] { tbb::parallel_for(all, run, own); });
   } else {
     run(all);
   }
