@@ -23,13 +23,20 @@ def test_sim_drifts_with_the_mode_off_and_nothing_does_with_it_on():
     for (_, device, on), result in results(made).items():
         assert (result["distinct"] > 1) == (device == "sim" and not on), result
         assert result["seconds"] > 0 and result["peak_bytes"] > 12 * 20480
-        assert not on or result["error_ulps"] == 0
     assert all(row["identical"] for row in made["inputs"][0]["agreement"] if row["deterministic"])
     sample = results(made)["sample", "sim", False]
     assert sample["moved"]["max"] > 0 and sample["max_distance"] > 0
     volume = results(made)["volume", "sim", False]
     ranks = np.array([each["value"] for each in volume["values"]], np.float32).view(np.int32)
     assert volume["max_ulps"] == ranks.max() - ranks.min()
+    lines = [line.split() for line in Path("ring.obj").read_text().splitlines()]
+    points = [[Fraction(float(np.float32(x))) for x in line[1:]] for line in lines if line[0] == "v"]
+    corners = [[points[int(line[i]) - 1] for i in (1, k, k + 1)] for line in lines if line[0] == "f" for k in (2, 3)]
+    exact = np.float32(
+        sum(a[k] * (b[k - 2] * c[k - 1] - b[k - 1] * c[k - 2]) for a, b, c in corners for k in range(3)) / 6
+    )
+    assert [np.float32(results(made)["volume", device, True]["value"]) for device in ("cpu", "sim")] == [exact] * 2
+    assert volume["error_ulps"] == abs(ranks - exact.view(np.int32)).max() > 0
     assert sum(each["runs"] for each in volume["values"]) == 16
     assert "simulated" in ordito("volume", "ring.obj", "--device", "sim").stdout
 

@@ -1,6 +1,7 @@
 // A damaged file is read as a valid mesh or refused with an Error. Under the sanitizers, nothing else may happen.
 #include <doctest/doctest.h>
 
+#include <set>
 #include <sstream>
 
 #include "compare/compare.hpp"
@@ -26,6 +27,22 @@ std::string mutated(std::string bytes, Random& random) {
     if (kind == 4) bytes.insert(at, bytes.substr(random() % bytes.size(), random() % 30));
   }
   return bytes;
+}
+
+/// The pairs of positions that an odd number of sides join.
+std::size_t open_edges(const TriangleMesh& mesh) {
+  using Point = std::array<float, 3>;
+  const auto point = [&](std::size_t corner) {
+    const float* xyz = &mesh.vertices[3 * static_cast<std::size_t>(mesh.faces[corner])];
+    return Point{xyz[0], xyz[1], xyz[2]};
+  };
+  std::set<std::pair<Point, Point>> odd;
+  for (std::size_t i = 0; i < mesh.faces.size(); ++i) {
+    const Point from = point(i);
+    const Point to = point(i % 3 == 2 ? i - 2 : i + 1);
+    if (from != to && odd.erase(std::minmax(from, to)) == 0) odd.insert(std::minmax(from, to));
+  }
+  return odd.size();
 }
 
 template <class Work>
@@ -62,7 +79,7 @@ TEST_CASE("a mutated mesh is valid or refused") {
         REQUIRE(std::all_of(mesh.vertices.begin(), mesh.vertices.end(), [](float x) { return std::isfinite(x); }));
         REQUIRE(
             std::all_of(mesh.faces.begin(), mesh.faces.end(), [&](std::size_t v) { return v < mesh.vertex_count(); }));
-        REQUIRE(find_edge_faults(mesh).open <= mesh.faces.size());
+        REQUIRE(find_edge_faults(mesh).open == open_edges(mesh));
       }));
       succeeds([&] {
         const auto details = [&](const std::string& text) { return parse(file.first, text, io::Reading::details); };
