@@ -2,7 +2,8 @@
 include(CMakePackageConfigHelpers)
 
 set(config_dir ${CMAKE_INSTALL_LIBDIR}/cmake/ordito)
-install(TARGETS ordito EXPORT ordito-config FILE_SET HEADERS)
+install(TARGETS ordito EXPORT ordito-config)
+install(DIRECTORY kernels/include/ordito TYPE INCLUDE)
 install(EXPORT ordito-config NAMESPACE ordito:: DESTINATION ${config_dir})
 write_basic_package_version_file(ordito-config-version.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES ${PROJECT_BINARY_DIR}/ordito-config-version.cmake DESTINATION ${config_dir})

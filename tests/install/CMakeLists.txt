@@ -1,6 +1,10 @@
 # A user's project. It finds an installed ordito, or fetches one if ORDITO_GIT_URL is given.
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 3.22)
 project(example LANGUAGES CXX)
+
+if(EXAMPLE_CUDA)
+  enable_language(CUDA)
+endif()
 
 if(ORDITO_GIT_URL)
   include(FetchContent)
