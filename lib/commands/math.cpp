@@ -65,6 +65,8 @@ Json errors_of(const Form& form, const MathArguments& arguments, const std::vect
       std::tie(most_ulps, worst) = std::pair{ulps, i};
   }
   Json result{{"max_ulps", most_ulps}, {"max_absolute", absolute}, {"max_relative", relative}, {"special", special}};
+  if (right.size() == 1 && !special.empty())
+    result["max_ulps"] = result["max_absolute"] = result["max_relative"] = nullptr;
   if (most_ulps > 0) {
     result["worst"] = {{"x", json_float(arguments.x[worst])},
                        {"value", json_float(form.values[worst])},
@@ -77,17 +79,23 @@ Json errors_of(const Form& form, const MathArguments& arguments, const std::vect
 
 Json pair_of(const Form& a, const Form& b) {
   std::size_t differing = 0;
+  std::size_t unmeasured = 0;
   std::uint64_t ulps = 0;
   double gap = 0;
   for (std::size_t i = 0; i < a.values.size(); ++i) {
     if (Rule::same(a.values[i], b.values[i])) continue;
     ++differing;
-    if (!std::isfinite(a.values[i]) || !std::isfinite(b.values[i])) continue;
+    if (!std::isfinite(a.values[i]) || !std::isfinite(b.values[i])) {
+      ++unmeasured;
+      continue;
+    }
     ulps = std::max(ulps, kernels::ulps_between(a.values[i], b.values[i]));
     gap = std::max(gap, std::abs(double{a.values[i]} - b.values[i]));
   }
-  return {{"a", a.label()},         {"b", b.label()},   {"equal", differing == 0},
-          {"differing", differing}, {"max_ulps", ulps}, {"max_absolute", gap}};
+  Json pair{{"a", a.label()},   {"b", b.label()},      {"equal", differing == 0}, {"differing", differing},
+            {"max_ulps", ulps}, {"max_absolute", gap}, {"not_finite", unmeasured}};
+  if (unmeasured == a.values.size()) pair["max_ulps"] = pair["max_absolute"] = nullptr;
+  return pair;
 }
 
 class MathAudit {

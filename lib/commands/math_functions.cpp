@@ -123,8 +123,8 @@ const std::vector<MathFunction>& math_functions() {
        10000,
        3,
        {{1, 0}, {0, 0}, {1e38F, 2e38F}}},
-      {"sqrt", Function::sqrt, "sqrtf", "fast sqrtf", "0 ULPs", "none stated", 0.001F, 1000},
-      {"rsqrt", Function::rsqrt, "rsqrtf", "fast rsqrtf", "2 ULPs", "none stated", 0.001F, 1000},
+      {"sqrt", Function::sqrt, "sqrtf", "fast sqrtf", "0 ULPs", "1 ULP", 0.001F, 1000},
+      {"rsqrt", Function::rsqrt, "rsqrtf", "fast rsqrtf", "2 ULPs", "2 ULPs", 0.001F, 1000},
   };
   return kAll;
 }

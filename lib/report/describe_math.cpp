@@ -20,22 +20,29 @@ std::string special_counts(const Json& result) {
   return counts.empty() ? "none" : joined(counts, ", ");
 }
 
+/// No count of ULPs says how far a NaN is from a number, so the count of the other points must not stand alone.
+std::string measure(const Json& others, bool has_unmeasured) {
+  if (others.is_null()) return "special";
+  return (others.is_number_float() ? shown_size(others) : shown_count(others)) + (has_unmeasured ? " + specials" : "");
+}
+
 void describe_results(const Json& head, Document& document) {
   const bool at = head.contains("x");
   std::vector<Row> rows{{"Device", "Form", at ? "Value" : "Worst at", "Error (ULPs)", "Absolute", "Wrong specials",
                          "Calls/s", "CUDA documents"}};
   for (const Json& result : head["results"]) {
     const std::string label = shown(result["device"]) + " " + shown(result["name"]);
+    const bool special = !result["special"].empty();
     rows.push_back({shown(result["device"]), shown(result["name"]),
                     at                         ? shown_float(result["value"])
                     : result.contains("worst") ? shown_float(result["worst"]["x"])
                                                : "-",
-                    shown_count(result["max_ulps"]), shown_size(result["max_absolute"]), special_counts(result),
-                    varying(fmt::format("{:.2e}", result["per_second"].get<double>())),
+                    measure(result["max_ulps"], special), measure(result["max_absolute"], special),
+                    special_counts(result), varying(fmt::format("{:.2e}", result["per_second"].get<double>())),
                     shown(result.value("documented", "-"))});
     document.checks.push_back({"math " + shown(head["function"]), label, status_of(result),
-                               fmt::format("up to {} from the correctly rounded value; wrong special values: {}",
-                                           counted(result["max_ulps"], "ULP"), special_counts(result))});
+                               fmt::format("ULPs from the correctly rounded value: {}; wrong special values: {}",
+                                           measure(result["max_ulps"], special), special_counts(result))});
   }
   document.table(std::move(rows), "llrrrlrl");
   if (!head.contains("not_run")) return;
@@ -50,7 +57,8 @@ void describe_pairs(const Json& head, Document& document) {
   for (const Json& pair : head["pairs"]) {
     const std::string no = head.contains("x") ? "no" : "not at " + counted(pair["differing"], "point");
     rows.push_back({shown(pair["a"]), shown(pair["b"]), pair["equal"] == true ? "yes" : no,
-                    shown_count(pair["max_ulps"]), shown_size(pair["max_absolute"])});
+                    measure(pair["max_ulps"], pair["not_finite"] != 0),
+                    measure(pair["max_absolute"], pair["not_finite"] != 0)});
   }
   document.table(std::move(rows), "lllrr");
 }

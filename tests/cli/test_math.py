@@ -68,3 +68,18 @@ def test_the_fast_square_is_off_and_makes_nan_of_a_negative_base():
     assert forms["standard"]["max_ulps"] == 0 and forms["intrinsic"]["max_ulps"] > 4
     negative = on_gpu("--range", "-2:-1", "--points", 100, "--max-ulps", 1000, code=1)
     assert negative["standard"]["passed"] and negative["intrinsic"]["special"] == {"nan": 100}
+
+
+@needs_gpu
+def test_a_nan_is_not_counted_in_ulps():
+    made = report("math", "pow", "--at", "-1,2", "--device", "cuda:0")
+    assert {r["variant"]: r["max_ulps"] for r in made["results"]} == {"standard": 0, "intrinsic": None, "product": 0}
+    assert all(pair["equal"] or pair["max_ulps"] is None for pair in made["pairs"])
+
+
+@needs_gpu
+@pytest.mark.parametrize(("function", "bounds"), [("sqrt", [0, 1]), ("rsqrt", [2, 2])])
+def test_the_roots_keep_the_bounds_of_the_cuda_guide(function, bounds):
+    forms = report("math", function, "--range", "1:4", "--points", 2e7, "--device", "cuda:0")["results"]
+    assert [int(form["documented"].split()[0]) for form in forms] == bounds
+    assert all(form["max_ulps"] <= bound for form, bound in zip(forms, bounds, strict=True))
