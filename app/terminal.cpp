@@ -1,6 +1,6 @@
 #include "terminal.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -29,8 +29,13 @@ void Terminal::error(const std::string& message) {
 }
 
 void Terminal::say(const std::string& message) {
+  // A message is one line, but for the lines that it quotes from a program. Any other break is in a user's text.
+  constexpr std::string_view kQuote = "\n  | ";
   std::string text;
-  for (const std::string_view line : split_lines(message)) text += printable(line.substr(0, line.find('\n'))) + "\n";
+  for (std::size_t start = 0, end = 0; end != std::string::npos; start = end + 1) {
+    end = message.find(kQuote, start);
+    text += printable(message.substr(start, end - start)) + "\n";
+  }
   std::cerr << text;
 }
 
@@ -41,7 +46,7 @@ void Terminal::progress(const std::string& label, double done) {
   if (isatty(STDERR_FILENO) == 0) return;
   const auto filled = static_cast<std::size_t>(std::clamp(done, 0.0, 1.0) * kWidth);
   const std::string line =
-      fmt::format("[{:<{}}] {:3.0f}% {}", std::string(filled, '#'), kWidth, 100 * done, printable(label).substr(0, 44));
+      fmt::format("[{:<{}}] {:3.0f}% {}", std::string(filled, '#'), kWidth, 100 * done, printable(label.substr(0, 44)));
   std::cerr << fmt::format("\r{:<{}}", line, drawn_);
   drawn_ = std::max(drawn_, line.size());
 }

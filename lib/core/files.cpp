@@ -10,6 +10,7 @@
 #include <csignal>
 #include <cstring>
 #include <fstream>
+#include <map>
 
 #include "core/digest.hpp"
 #include "core/error.hpp"
@@ -17,28 +18,12 @@
 namespace ordito {
 namespace {
 
-class Descriptor {
- public:
-  explicit Descriptor(int number) : number_(number) {}
-  ~Descriptor() {
-    if (number_ >= 0) close(number_);
-  }
-  Descriptor(const Descriptor&) = delete;
-  Descriptor& operator=(const Descriptor&) = delete;
-
-  [[nodiscard]] int number() const { return number_; }
-
- private:
-  int number_;
-};
-
 /// Holds back Ctrl-C and its like, so that they cannot leave a temporary file behind.
 class Uninterrupted {
  public:
   Uninterrupted() {
     sigset_t signals;
-    sigemptyset(&signals);
-    for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGXFSZ}) sigaddset(&signals, signal);
+    sigfillset(&signals);
     pthread_sigmask(SIG_BLOCK, &signals, &outer_);
   }
   ~Uninterrupted() { pthread_sigmask(SIG_SETMASK, &outer_, nullptr); }
@@ -59,9 +44,46 @@ std::string read_stream(int descriptor) {
   return contents;
 }
 
-fs::path destination(const fs::path& path) { return fs::weakly_canonical(fs::absolute(path)); }
+class FolderWalk {
+ public:
+  explicit FolderWalk(fs::path root) : root_(std::move(root)) { enter({}, fs::canonical(root_)); }
+
+  std::vector<fs::path> files;
+
+ private:
+  void enter(const fs::path& name, const fs::path& real) {
+    constexpr int kMostVisits = 100;
+    open_.push_back(real);
+    std::error_code error;
+    const fs::directory_iterator entries(root_ / name, error);
+    if (error) fail("{}: cannot open: {}", (root_ / name).string(), error.message());
+    for (const fs::directory_entry& entry : entries) {
+      const fs::path inside = name / entry.path().filename();
+      const bool is_link = entry.is_symlink();
+      const bool is_folder = entry.is_directory(error);
+      const fs::path target = is_link && is_folder ? fs::canonical(entry) : real / inside.filename();
+      const auto leads_back = [&](const fs::path& folder) { return is_within(folder, target); };
+      if (!is_folder || (is_link && std::any_of(open_.begin(), open_.end(), leads_back))) {
+        files.push_back(inside);
+      } else if (is_link && ++visits_[target] > kMostVisits) {
+        fail("{}: {} is past the limit of 100 links to one folder", root_.string(), target.string());
+      } else {
+        enter(inside, target);
+      }
+    }
+    open_.pop_back();
+  }
+
+  fs::path root_;
+  std::vector<fs::path> open_;
+  std::map<fs::path, int> visits_;
+};
 
 }  // namespace
+
+Descriptor::~Descriptor() {
+  if (number_ >= 0) close(number_);
+}
 
 Bytes::Bytes(const fs::path& path) {
   const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
@@ -100,7 +122,7 @@ std::string file_digest(const fs::path& path) {
 }
 
 void check_writable(const fs::path& path) {
-  const fs::path target = destination(path);
+  const fs::path target = resolved(path);
   const fs::path folder = target.parent_path();
   if (fs::exists(target) && !fs::is_regular_file(target)) fail("cannot write {}: it is not a file", path.string());
   if (!fs::is_directory(folder)) fail("cannot write {}: there is no folder {}", path.string(), folder.string());
@@ -112,7 +134,7 @@ void check_writable(const fs::path& path) {
 void write_file(const fs::path& path, const std::function<void(std::ostream&)>& write) {
   check_writable(path);
   const Uninterrupted uninterrupted;
-  const fs::path target = destination(path);
+  const fs::path target = resolved(path);
   const TemporaryFolder folder(target.parent_path() / ".ordito-writing-");
   const fs::path draft = folder.path() / "draft";
   std::ofstream out(draft, std::ios::binary);
@@ -137,20 +159,59 @@ fs::path make_unique_folder(const fs::path& prefix) {
   return name;
 }
 
-TemporaryFolder::TemporaryFolder() : TemporaryFolder(fs::absolute(fs::temp_directory_path()) / "ordito-") {}
+TemporaryFolder::TemporaryFolder() : TemporaryFolder(resolved(fs::temp_directory_path()) / "ordito-") {}
 
 TemporaryFolder::~TemporaryFolder() {
-  std::error_code ignored;
-  fs::remove_all(path_, ignored);
+  try {
+    if (!released_) remove_tree(path_);
+  } catch (const fs::filesystem_error&) {
+    return;  // It is left to whoever cleans the temporary folder.
+  }
+}
+
+void remove_tree(const fs::path& path) {
+  std::error_code error;
+  fs::remove_all(path, error);
+  if (!error) return;
+  if (fs::is_directory(fs::symlink_status(path))) {
+    fs::permissions(path, fs::perms::owner_all, fs::perm_options::add);
+    for (const fs::path& inside : std::vector<fs::path>(fs::directory_iterator(path), {})) remove_tree(inside);
+  }
+  fs::remove(path);
 }
 
 std::vector<fs::path> files_under(const fs::path& folder) {
-  std::vector<fs::path> files;
-  for (const fs::directory_entry& entry : fs::recursive_directory_iterator(folder)) {
-    if (entry.is_symlink() || !entry.is_directory()) files.push_back(entry.path().lexically_relative(folder));
-  }
+  std::vector<fs::path> files = FolderWalk(folder).files;
   std::sort(files.begin(), files.end());
   return files;
+}
+
+bool is_present(const fs::path& path) {
+  std::error_code ignored;
+  return fs::exists(fs::symlink_status(path, ignored));
+}
+
+fs::path resolved(const fs::path& path) {
+  std::error_code error;
+  fs::path whole = fs::weakly_canonical(fs::absolute(path), error);
+  if (error) whole = fs::absolute(path).lexically_normal();
+  return whole.has_filename() ? whole : whole.parent_path();
+}
+
+fs::path location_of(const fs::path& path) {
+  const fs::path whole = path.has_filename() ? fs::absolute(path) : fs::absolute(path).parent_path();
+  const fs::path name = whole.filename();
+  return name.empty() || name == "." || name == ".." ? resolved(whole) : resolved(whole.parent_path()) / name;
+}
+
+bool is_within(const fs::path& inner, const fs::path& outer) {
+  const fs::path relative = resolved(inner).lexically_relative(resolved(outer));
+  return !relative.empty() && *relative.begin() != "..";
+}
+
+bool is_our_own(const fs::path& path) {
+  return std::any_of(path.begin(), path.end(),
+                     [](const fs::path& part) { return part.string().starts_with(".ordito-"); });
 }
 
 }  // namespace ordito

@@ -7,11 +7,30 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 namespace ordito {
 
 namespace fs = std::filesystem;
+
+/// An open file, closed with this.
+class Descriptor {
+ public:
+  Descriptor() = default;
+  explicit Descriptor(int number) : number_(number) {}
+  Descriptor(Descriptor&& other) noexcept : number_(std::exchange(other.number_, -1)) {}
+  Descriptor& operator=(Descriptor other) noexcept {
+    std::swap(number_, other.number_);
+    return *this;
+  }
+  ~Descriptor();
+
+  [[nodiscard]] int number() const { return number_; }
+
+ private:
+  int number_ = -1;
+};
 
 /// The contents of a file, mapped if it is a regular one. Errors give the cause, and leave naming the file to callers.
 class Bytes {
@@ -56,12 +75,30 @@ class TemporaryFolder {
   TemporaryFolder& operator=(const TemporaryFolder&) = delete;
 
   [[nodiscard]] const fs::path& path() const { return path_; }
+  /// Leaves it in place after all.
+  void release() { released_ = true; }
 
  private:
   fs::path path_;
+  bool released_ = false;
 };
 
-/// The files under a folder, at any depth and relative to it, sorted. Links to folders are listed, not entered.
+/// Removes a file, a link or a folder, read-only folders included.
+void remove_tree(const fs::path& path);
+
+/// The files under a folder, at any depth and relative to it, sorted. A link to a folder is entered, unless it leads
+/// back to one that holds it; then it is listed.
 [[nodiscard]] std::vector<fs::path> files_under(const fs::path& folder);
+
+/// Whether anything has this name, if only a link to nothing.
+[[nodiscard]] bool is_present(const fs::path& path);
+/// Absolute, with every link resolved. It need not exist.
+[[nodiscard]] fs::path resolved(const fs::path& path);
+/// As `resolved`, but if the last part is a link, this is the link's own place.
+[[nodiscard]] fs::path location_of(const fs::path& path);
+/// Whether `inner` is `outer` or lies under it, once links are resolved.
+[[nodiscard]] bool is_within(const fs::path& inner, const fs::path& outer);
+/// Whether it is, or lies in, one of the hidden folders that ordito works in.
+[[nodiscard]] bool is_our_own(const fs::path& path);
 
 }  // namespace ordito

@@ -1,8 +1,11 @@
 #include "core/text.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
+#include <clocale>
+#include <cwchar>
 #include <numeric>
 
 #include "core/error.hpp"
@@ -23,6 +26,19 @@ std::size_t edit_distance(std::string_view a, std::string_view b) {
     }
   }
   return row.back();
+}
+
+/// The bytes of the first character; 0 if it is not UTF-8, is a control, or breaks or reverses the line.
+std::size_t printable_size(std::string_view text) {
+  static const locale_t kUtf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
+  const locale_t outer = uselocale(kUtf8);
+  std::mbstate_t state{};
+  wchar_t c = 0;
+  const std::size_t size = std::mbrtowc(&c, text.data(), text.size(), &state);
+  uselocale(outer);
+  const auto in = [c](wchar_t first, wchar_t last) { return c >= first && c <= last; };
+  return size > 4 || c > 0x10ffff || in(0, 0x1f) || in(0x7f, 0x9f) || in(0x2028, 0x202e) || in(0x2066, 0x2069) ? 0
+                                                                                                               : size;
 }
 
 std::string shell_word(const std::string& word) {
@@ -70,9 +86,11 @@ std::vector<std::string_view> split_lines(std::string_view text) {
 
 std::string printable(std::string_view text) {
   std::string shown;
-  for (const char c : text) {
-    const auto byte = static_cast<unsigned char>(c);
-    shown += byte < 0x20 || byte == 0x7f ? fmt::format("\\x{:02x}", byte) : std::string(1, c);
+  while (!text.empty()) {
+    const std::size_t size = printable_size(text);
+    shown +=
+        size == 0 ? fmt::format("\\x{:02x}", static_cast<unsigned char>(text[0])) : std::string(text.substr(0, size));
+    text.remove_prefix(std::max<std::size_t>(size, 1));
   }
   return shown;
 }

@@ -18,7 +18,8 @@ namespace ordito {
 /// The lines of `text`, which end in LF, CRLF or CR. Each keeps its ending.
 [[nodiscard]] std::vector<std::string_view> split_lines(std::string_view text);
 
-/// Writes control characters as \xNN, so that a user's text cannot drive a terminal or break a line.
+/// Writes control characters, and bytes that are not UTF-8, as \xNN, so that a user's text cannot drive a terminal or
+/// break a line.
 [[nodiscard]] std::string printable(std::string_view text);
 /// The start of a user's text, printable and in quotes.
 [[nodiscard]] std::string excerpt(std::string_view text, std::size_t most = 60);

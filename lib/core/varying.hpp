@@ -9,6 +9,8 @@ namespace ordito {
 
 /// Set in the environment of the commands that `ordito docs` runs.
 constexpr const char* kKeepMarksVariable = "ORDITO_MARK_VARYING";
+/// Set by `ordito docs --check` to a folder, which takes every file that a block would write.
+constexpr const char* kWriteIntoVariable = "ORDITO_WRITE_INTO";
 
 // Users' text cannot hold these, because reports print its control characters as \xNN.
 constexpr char kVaryingWords = '\x01';

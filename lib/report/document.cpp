@@ -35,10 +35,18 @@ std::string shown(const Json& value) {
   std::string text = value.is_string() ? value.get<std::string>() : json_text(value);
   if (value.is_number_float() && text.ends_with(".0")) text.resize(text.size() - 2);
   if (text.size() > kLongest) text = text.substr(0, kLongest) + "...";
-  return printable(valid_utf8(text));
+  return printable(text);
 }
 
 std::string shown_count(const Json& count) { return with_commas(count.get<std::uint64_t>()); }
+
+std::string some_of(const Json& names, std::size_t count) {
+  constexpr std::size_t kMost = 10;
+  Row first;
+  for (std::size_t i = 0; i < std::min(names.size(), kMost); ++i) first.push_back(shown(names[i]));
+  const std::size_t more = std::max(count, names.size()) - first.size();
+  return joined(first, ", ") + (more == 0 ? "" : " and " + with_commas(more) + " more");
+}
 
 std::string shown_size(const Json& number) {
   return number.is_number() ? fmt::format("{:.3g}", number.get<double>()) : shown(number);

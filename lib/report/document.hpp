@@ -53,6 +53,8 @@ void describe_devices(const Json& head, Document& document);
 /// Any value for a cell or a sentence. Text is made valid UTF-8 without control characters, and cut if very long.
 [[nodiscard]] std::string shown(const Json& value);
 [[nodiscard]] std::string shown_count(const Json& count);
+/// The first few of `count` names, of which `names` has at least those.
+[[nodiscard]] std::string some_of(const Json& names, std::size_t count = 0);
 /// Three significant digits.
 [[nodiscard]] std::string shown_size(const Json& number);
 [[nodiscard]] std::string shown_seconds(double seconds);

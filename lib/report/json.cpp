@@ -19,6 +19,15 @@ bool varies(const Json& object, const std::string& key) {
   return kAlways.contains(key) || of_run || (drifts && !kIdentity.contains(key));
 }
 
+/// JSON lets U+0080 to U+009F stand as they are, and a terminal obeys them.
+std::string without_controls(std::string json) {
+  for (std::size_t at = 0; (at = json.find('\xC2', at)) != std::string::npos; ++at) {
+    const auto code = static_cast<unsigned char>(json[at + 1]);
+    if (code < 0xA0) json.replace(at, 2, fmt::format("\\u{:04x}", code));
+  }
+  return json;
+}
+
 class Writer {
  public:
   Writer(std::ostream& out, bool keep_marks) : out_(out), keep_marks_(keep_marks) {}
@@ -26,14 +35,14 @@ class Writer {
   /// Writes as the library's own indenting does. `more` adds members that are not in memory.
   void write(const Json& value, std::size_t depth, const std::function<void()>& more = {}) {
     if (!value.is_structured() || value.empty()) {
-      out_ << json_text(value);
+      out_ << without_controls(json_text(value));
       return;
     }
     out_ << (value.is_object() ? '{' : '[');
     for (auto member = value.begin(); member != value.end(); ++member) {
       out_ << (member == value.begin() ? "" : ",");
       new_line(depth + 1);
-      if (value.is_object()) out_ << json_text(member.key()) << ": ";
+      if (value.is_object()) out_ << without_controls(json_text(member.key())) << ": ";
       const bool marked = keep_marks_ && value.is_object() && varies(value, member.key());
       if (marked) out_ << (member->is_structured() ? kVaryingLines : kVaryingWords);
       write(*member, depth + 1);
