@@ -62,6 +62,9 @@ target_compile_definitions(ordito_data PRIVATE ORDITO_VERSION="${PROJECT_VERSION
 add_library(ordito_commands STATIC
   process/child.cpp
   process/controls.cpp
+  process/descendants.cpp
+  process/interrupt.cpp
+  process/keeper.cpp
   process/outputs.cpp
   commands/audit.cpp
   commands/audit_input.cpp

@@ -5,6 +5,7 @@
 #include "core/varying.hpp"
 #include "device.hpp"
 #include "process/child.hpp"
+#include "process/interrupt.hpp"
 
 namespace ordito::commands {
 namespace {
@@ -86,10 +87,10 @@ class DocFile {
       return std::string(block.body);
     }
     const std::string marked = output_of(words);
-    const bool current = matches_marked(block.body, marked);
+    const bool current = matches_marked(block.contents, marked);
     outcome["state"] = current ? "current" : options_.check ? "stale" : "refreshed";
     if (current) return std::string(block.body);
-    outcome["difference"] = difference(block.body, marked);
+    outcome["difference"] = difference(block.contents, marked);
     return block.as_body(without_marks(marked));
   }
 
@@ -101,6 +102,8 @@ class DocFile {
                            folder.path() / "err"};
     launch.command.insert(launch.command.end(), words.begin(), words.end());
     launch.conditions.environment[kKeepMarksVariable] = "1";
+    if (options_.check)
+      launch.conditions.environment[kWriteIntoVariable] = make_unique_folder(folder.path() / "files-");
     const process::Ending ending = process::run_child(launch);
     // Exit code 1 is a finding, which a page may well show.
     if (ending.exit_code.value_or(2) > 1)

@@ -1,8 +1,6 @@
 // Runs a program, never through a shell, and leaves none of its processes behind.
 #pragma once
 
-#include <array>
-#include <csignal>
 #include <map>
 #include <optional>
 
@@ -26,15 +24,19 @@ struct Launch {
   fs::path standard_error;
   Conditions conditions = {};
   std::optional<double> timeout = std::nullopt;
+  double linger = 0;  ///< Seconds to wait, after a success, for the processes that it left running.
 };
 
 struct Ending {
   std::optional<int> exit_code;  ///< None if it was killed.
   std::string description;       ///< Such as "exited with code 3".
   double seconds = 0;
+  std::string stopped;         ///< The names of processes that outlived a success by more than `linger`.
+  bool stopped_a_job = false;  ///< One of them was no daemon: it kept the command's session or standard output.
 };
 
-/// Standard input is empty. Throws Error if the program cannot start, and Interrupted after a signal to us.
+/// Standard input is empty. Every descendant has ended when this returns or throws.
+/// Throws Error if the program cannot start, and Interrupted after a signal to us.
 [[nodiscard]] Ending run_child(const Launch& launch);
 
 /// The last lines of a file, for an error message; empty if it has none.
@@ -42,25 +44,5 @@ struct Ending {
 
 /// The value of one of our environment variables; empty if it is not set.
 [[nodiscard]] std::string environment_value(const char* name);
-
-/// Unwinds the stack so that clean-up happens. The application then ends by the same signal.
-struct Interrupted {
-  int signal;
-};
-
-/// While one lives, Ctrl-C and its like are only noted, for `check_interrupt` to act on.
-class InterruptScope {
- public:
-  InterruptScope();
-  ~InterruptScope();
-  InterruptScope(const InterruptScope&) = delete;
-  InterruptScope& operator=(const InterruptScope&) = delete;
-
- private:
-  static constexpr std::array kSignals{SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGPIPE};
-  std::array<struct sigaction, kSignals.size()> outer_{};
-};
-
-void check_interrupt();
 
 }  // namespace ordito::process

@@ -1,0 +1,168 @@
+#include "process/keeper.hpp"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sched.h>
+#include <sys/personality.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <chrono>
+#include <cmath>
+#include <csignal>
+
+#include "core/text.hpp"
+#include "process/descendants.hpp"
+
+namespace ordito::process {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+bool redirect(int descriptor, const char* path, int flags) {
+  const int file = open(path, flags, 0666);
+  return file == descriptor || (file >= 0 && dup2(file, descriptor) >= 0 && close(file) == 0);
+}
+
+bool pin_to_one_cpu() {
+  cpu_set_t cpus;
+  CPU_ZERO(&cpus);
+  CPU_SET(sched_getcpu(), &cpus);
+  return sched_setaffinity(0, sizeof cpus, &cpus) == 0;
+}
+
+/// Returns only on failure, with the step that failed.
+const char* become(const Launch& launch) {
+  constexpr int kWrite = O_WRONLY | O_CREAT | O_TRUNC;
+  constexpr unsigned long kAskPersona = 0xffffffff;
+  if (setsid() < 0 || prctl(PR_SET_PDEATHSIG, SIGKILL) != 0) return "start a session for";
+  if (!redirect(0, "/dev/null", O_RDONLY) || !redirect(1, launch.standard_output.c_str(), kWrite) ||
+      !redirect(2, launch.standard_error.c_str(), kWrite)) {
+    return "capture the output of";
+  }
+  if (chdir(launch.directory.c_str()) != 0) return "enter the folder for";
+  if (launch.conditions.one_cpu && !pin_to_one_cpu()) return "set the CPU affinity of";
+  if (launch.conditions.fixed_addresses &&
+      personality(static_cast<unsigned long>(personality(kAskPersona)) | ADDR_NO_RANDOMIZE) < 0) {
+    return "turn off address randomisation for";
+  }
+  for (const auto& [name, value] : launch.conditions.environment) setenv(name.c_str(), value.c_str(), 1);
+  std::vector<char*> arguments(launch.command.size() + 1);
+  std::transform(launch.command.begin(), launch.command.end(), arguments.begin(),
+                 [](const std::string& word) { return const_cast<char*>(word.c_str()); });
+  execvp(arguments[0], arguments.data());
+  return "start";
+}
+
+class Keeper {
+ public:
+  Keeper(const Launch& launch, int lifeline) : launch_(launch), lifeline_(lifeline) {
+    // Out of reach of what is sent to ordito's process group or name.
+    sigset_t signals;
+    sigfillset(&signals);
+    sigprocmask(SIG_BLOCK, &signals, &outer_mask_);
+    setsid();
+    prctl(PR_SET_NAME, "keeper");
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGCHLD);
+    endings_ = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
+  }
+
+  Account run() {
+    start();
+    const double limit = launch_.timeout.value_or(INFINITY);
+    wait_until(limit, [&] { return command_ended_; });
+    account_.seconds = seconds();
+    if (command_ended_ && account_.status == 0) {
+      wait_until(std::min(limit, account_.seconds + launch_.linger), [&] { return all_ended_; });
+      note_leftovers();
+    }
+    account_.timed_out = !command_ended_;
+    stop();
+    return account_;
+  }
+
+ private:
+  [[nodiscard]] double seconds() const { return std::chrono::duration<double>(Clock::now() - started_).count(); }
+
+  void start() {
+    std::array<int, 2> channel{};
+    command_ = endings_ >= 0 && pipe2(channel.data(), O_CLOEXEC) == 0 ? fork() : -1;
+    if (command_ < 0) {
+      account_ = {"make a process for", errno};
+      command_ended_ = true;
+      return;
+    }
+    if (command_ == 0) {
+      sigprocmask(SIG_SETMASK, &outer_mask_, nullptr);
+      account_ = {become(launch_), errno};
+      _exit(write(channel[1], &account_, sizeof account_) < 0 ? 126 : 127);
+    }
+    close(channel[1]);
+    if (read(channel[0], &account_, sizeof account_) <= 0) account_ = {};
+  }
+
+  void reap() {
+    for (signalfd_siginfo ending{}; read(endings_, &ending, sizeof ending) > 0;) continue;
+    int status = 0;
+    pid_t child = 0;
+    while ((child = waitpid(-1, &status, WNOHANG)) > 0) {
+      if (child != command_ || command_ended_) continue;
+      command_ended_ = true;
+      account_.status = status;
+    }
+    all_ended_ = child < 0;
+  }
+
+  template <class Done>
+  void wait_until(double deadline, const Done& done) {
+    for (reap(); !done() && seconds() < deadline; reap()) {
+      std::array<pollfd, 2> events{{{endings_, POLLIN, 0}, {lifeline_, POLLIN, 0}}};
+      poll(events.data(), events.size(), static_cast<int>(std::clamp(1000 * (deadline - seconds()), 1.0, 60'000.0)));
+      if (events[1].revents != 0) return;
+    }
+  }
+
+  void note_leftovers() {
+    std::vector<std::string> names;
+    for (const Process& child : children()) {
+      std::error_code ignored;
+      const bool has_our_output =
+          fs::equivalent("/proc/" + std::to_string(child.id) + "/fd/1", launch_.standard_output, ignored);
+      account_.stopped_a_job = account_.stopped_a_job || child.session == command_ || has_our_output;
+      if (std::find(names.begin(), names.end(), child.name) == names.end()) names.push_back(child.name);
+    }
+    joined(names, ", ").copy(account_.stopped.data(), account_.stopped.size() - 1);
+  }
+
+  void stop() {
+    constexpr double kGraceSeconds = 1;
+    for (const Process& child : children()) {
+      const pid_t group = getpgid(child.id);
+      kill(group > 1 && group != getpgrp() ? -group : child.id, SIGTERM);
+    }
+    lifeline_ = -1;
+    wait_until(seconds() + kGraceSeconds, [&] { return all_ended_; });
+    kill_descendants();
+  }
+
+  const Launch& launch_;
+  int lifeline_;
+  int endings_;
+  sigset_t outer_mask_{};
+  Clock::time_point started_ = Clock::now();
+  pid_t command_ = -1;
+  bool command_ended_ = false;
+  bool all_ended_ = false;
+  Account account_;
+};
+
+}  // namespace
+
+// It allocates after fork, which glibc and musl allow whatever other threads were doing.
+Account keep(const Launch& launch, int lifeline) { return Keeper(launch, lifeline).run(); }
+
+}  // namespace ordito::process
