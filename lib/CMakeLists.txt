@@ -63,9 +63,14 @@ add_library(ordito_commands STATIC
   process/child.cpp
   process/controls.cpp
   process/descendants.cpp
+  process/folder_watch.cpp
   process/interrupt.cpp
   process/keeper.cpp
   process/outputs.cpp
+  process/place.cpp
+  process/rescue.cpp
+  process/reservation.cpp
+  process/shelter.cpp
   commands/audit.cpp
   commands/audit_input.cpp
   commands/audit_series.cpp

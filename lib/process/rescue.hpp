@@ -1,0 +1,24 @@
+// Where a file goes that is in the way and may be the only copy.
+#pragma once
+
+#include "core/files.hpp"
+
+namespace ordito::process {
+
+/// A visible folder that is made when first needed, and never removed.
+class Rescue {
+ public:
+  explicit Rescue(fs::path parent) : parent_(std::move(parent)) {}
+
+  /// Moves `path` in as `name`, or a numbered form of it if that is taken, and gives where it is.
+  fs::path take(const fs::path& path, const fs::path& name);
+
+ private:
+  fs::path parent_;
+  fs::path folder_;
+};
+
+/// Renames, or copies and then removes where that crosses file systems.
+void move_path(const fs::path& from, const fs::path& to);
+
+}  // namespace ordito::process
