@@ -82,6 +82,7 @@ add_library(ordito_commands STATIC
   commands/doc_blocks.cpp
   commands/docs.cpp
   commands/journal.cpp
+  commands/last_copies.cpp
   commands/math.cpp
   commands/math_arguments.cpp
   commands/math_functions.cpp

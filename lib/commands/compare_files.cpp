@@ -82,7 +82,14 @@ Comparison compare_contents(const File& a, const File& b, const compare::Toleran
 
 }  // namespace
 
+void refuse_empty_data(const fs::path& path, const fs::path& name) {
+  const bool is_data = io::has_mesh_extension(path) || io::has_extension(path, ".npy");
+  std::error_code ignored;
+  if (is_data && fs::is_regular_file(path, ignored) && fs::is_empty(path)) fail("{}: the file is empty", name.string());
+}
+
 Comparison compare_files(const fs::path& a, const fs::path& b, const compare::Tolerance& tolerance, bool want_heat) {
+  for (const fs::path& path : {a, b}) refuse_empty_data(path, path);
   const File first(a);
   const File second(b);
   const bool same_contents = first.contents.view() == second.contents.view();

@@ -9,4 +9,7 @@ namespace ordito::commands {
 [[nodiscard]] compare::Comparison compare_files(const fs::path& a, const fs::path& b,
                                                 const compare::Tolerance& tolerance, bool want_heat);
 
+/// A mesh or an array of zero bytes is what a writer that failed leaves, and two of them prove nothing.
+void refuse_empty_data(const fs::path& path, const fs::path& name);
+
 }  // namespace ordito::commands

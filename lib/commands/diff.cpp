@@ -56,14 +56,19 @@ bool wants_heat(const DiffOptions& options, const Json& pictures) {
   return options.pictures && pictures.size() < kMostPreviews;
 }
 
+bool has_contents(const fs::path& path) {
+  std::error_code ignored;
+  return fs::is_regular_file(path, ignored);
+}
+
 Comparison compare_entries(const fs::path& a, const fs::path& b, const DiffOptions& options, bool want_heat) {
-  if (fs::is_regular_file(a) && fs::is_regular_file(b)) return compare_files(a, b, options.tolerance, want_heat);
-  const auto is_present = [](const fs::path& path) {
-    return fs::is_symlink(path) || (fs::exists(path) && !fs::is_directory(path));
+  if (has_contents(a) && has_contents(b)) return compare_files(a, b, options.tolerance, want_heat);
+  const auto is_file = [](const fs::path& path) {
+    return is_present(path) && !fs::is_directory(fs::symlink_status(path));
   };
   Comparison result;
-  if (!is_present(a) || !is_present(b)) {
-    result.restructure(is_present(a) ? "only the first has this file" : "only the second has this file");
+  if (!is_file(a) || !is_file(b)) {
+    result.restructure(is_file(a) ? "only the first has this file" : "only the second has this file");
   } else if (entry_digest(a) != entry_digest(b)) {
     result.restructure("a link leads elsewhere");
   }
@@ -87,7 +92,7 @@ Json DiffOptions::settings() const {
 }
 
 std::string entry_digest(const fs::path& path) {
-  if (fs::is_regular_file(path)) return io::content_digest(path);
+  if (has_contents(path)) return io::content_digest(path);
   if (!fs::is_symlink(path)) fail("{}: it is a pipe, socket or device, which cannot be compared", path.string());
   return "link to " + fs::read_symlink(path).string();
 }
@@ -101,6 +106,7 @@ Differences compare_folders(const fs::path& a, const fs::path& b, const DiffOpti
   found.compared = names.size();
   for (const fs::path& name : names) {
     try {
+      if (fs::is_symlink(a / name) && !has_contents(a / name)) found.bare_links.push_back(name);
       Comparison comparison = compare_entries(a / name, b / name, options, wants_heat(options, pictures));
       if (comparison.kind == Kind::identical) continue;
       found.kind = graver(found.kind, comparison.kind);
@@ -121,11 +127,12 @@ Report diff(const std::string& a, const std::string& b, const DiffOptions& optio
   const bool folders = fs::is_directory(a) && fs::is_directory(b);
   if (folders) {
     found = compare_folders(a, b, options, report.pictures);
-    if (found.compared == 0) fail("{} and {} have no files, so nothing was compared", a, b);
+    if (found.compared == found.bare_links.size() && found.status == Status::passed)
+      fail("{} and {} have no files, so nothing was compared", a, b);
   } else {
     Comparison comparison = compare_files(a, b, options.tolerance, options.pictures);
     found.files.push_back(describe(a, comparison, options, report.pictures));
-    found = {comparison.kind, status_of(found.files[0]), 1, std::move(found.files)};
+    found = {comparison.kind, status_of(found.files[0]), 1, std::move(found.files), {}};
   }
   set_status(report.head, found.status);
   report.head.update({{"kind", name_of(found.kind)},
@@ -135,6 +142,7 @@ Report diff(const std::string& a, const std::string& b, const DiffOptions& optio
                       {"options", options.settings()},
                       {"compared", found.compared},
                       {"files", std::move(found.files)}});
+  if (!found.bare_links.empty()) report.head["bare_links"] = found.bare_links;
   return report;
 }
 

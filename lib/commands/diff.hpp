@@ -19,7 +19,8 @@ struct Differences {
   compare::Kind kind = compare::Kind::identical;
   Status status = Status::passed;
   std::size_t compared = 0;
-  Json files = Json::array();  ///< Of a folder, those that are not identical.
+  Json files = Json::array();           ///< Of a folder, those that are not identical.
+  std::vector<std::string> bare_links;  ///< Links to nothing or back up, of which only the text was compared.
 };
 
 /// Compares two folders file by file. A file that cannot be read is an entry with an error. Adds to `pictures`.

@@ -4,6 +4,7 @@
 #include "commands/devices.hpp"
 #include "commands/why.hpp"
 #include "core/text.hpp"
+#include "process/interrupt.hpp"
 
 namespace ordito::commands {
 namespace {
@@ -31,11 +32,12 @@ std::optional<Report> read_baseline(const std::string& path) {
 }
 
 /// The baseline holds digests, so only equal bytes can pass.
-Json against_baseline(const Json& saved, const Json& head) {
+Json against_baseline(const Json& saved, const Json& head, const std::vector<std::string>& lossy_digests) {
   std::set<std::string> known;
   for (const Json& group : saved.at("groups")) known.insert(group.at("digest").get<std::string>());
-  const bool matches = std::all_of(head["groups"].begin(), head["groups"].end(),
-                                   [&](const Json& group) { return known.contains(group["digest"]); });
+  bool matches = true;
+  for (std::size_t i = 0; i < lossy_digests.size(); ++i)
+    matches = matches && (known.contains(head["groups"][i]["digest"]) || known.contains(lossy_digests[i]));
   Json changed = Json::object();
   const Json now = Json::parse(json_text(head["options"]));
   const std::string options =
@@ -72,7 +74,8 @@ class Repeater {
       console.progress(fmt::format("run {} of {}", number, options_.runs),
                        static_cast<double>(number - 1) / static_cast<double>(options_.runs));
       if (number == options_.runs && groups_.size() == 1) guard.before_last_run();
-      const Runner::Outcome outcome = at_place(fmt::format("run {}", number), [&] { return runner_.run(number, {}); });
+      const Runner::Outcome outcome = at_place(
+          fmt::format("run {}", number), [&] { return number == 1 ? runner_.run_first() : runner_.run(number, {}); });
       if (number == 1) guard.after_first_run();
       const auto [place, is_new] = places_.try_emplace(outcome.digest, groups_.size());
       if (is_new) add_group(number, outcome);
@@ -82,7 +85,9 @@ class Repeater {
       drift.slowest_seconds = std::max(drift.slowest_seconds, outcome.seconds);
     }
     if (!runner_.wrote_something())
-      fail("the command printed nothing, so nothing was compared; name what it writes with --output");
+      fail(
+          "the command printed nothing and left no output that holds anything, so nothing was compared; name what it "
+          "writes with --output");
     set_status(report_.head, status_);
     report_.head.update(
         {{"kind", name_of(kind_)}, {"runs", options_.runs}, {"distinct", groups_.size()}, {"groups", groups_}});
@@ -92,15 +97,22 @@ class Repeater {
     return drift;
   }
 
+  [[nodiscard]] const std::vector<std::string>& lossy_digests() const { return lossy_digests_; }
   [[nodiscard]] const std::vector<fs::path>& stores() const { return stores_; }
 
  private:
   void add_group(std::size_t number, const Runner::Outcome& outcome) {
     Json group{{"runs", Json::array()}, {"digest", outcome.digest}};
     if (number == 1) {
-      report_.head["outputs"] = outcome.files;
+      Json& outputs = report_.head["outputs"] = Json::object();
+      for (const auto& [name, contents] : outcome.files)
+        outputs.get_ref<Json::object_t&>().emplace_back(valid_utf8(name) == name ? name : printable(name), contents);
     } else {
       Differences found = compare_folders(stores_.front(), outcome.store, options_.diff, report_.pictures);
+      // The digests say that the runs differ, and nothing may overrule them.
+      if (found.kind == compare::Kind::identical)
+        fail("run {} wrote other bytes than run 1, in a file that the outputs refer to and that has changed since",
+             number);
       kind_ = graver(kind_, found.kind);
       status_ = std::max(status_, found.status);
       group["kind"] = name_of(found.kind);
@@ -110,10 +122,11 @@ class Repeater {
     }
     if (number == 1 || !options_.keep.empty()) {
       const std::string name = fmt::format("run-{}", number);
-      fs::rename(outcome.store, stores_.emplace_back(runner_.folder() / name));
+      stores_.push_back(runner_.retain(outcome, name));
       if (!options_.keep.empty()) group["kept"] = (fs::path(options_.keep) / name).string();
     }
     groups_.push_back(std::move(group));
+    lossy_digests_.push_back(outcome.lossy_digest);
   }
 
   Runner& runner_;
@@ -122,35 +135,44 @@ class Repeater {
   Json groups_ = Json::array();
   std::map<std::string, std::size_t> places_;
   std::vector<fs::path> stores_;
+  std::vector<std::string> lossy_digests_;
   compare::Kind kind_ = compare::Kind::identical;
   Status status_ = Status::passed;
 };
 
-/// Outputs are kept only once the user's own files are back, in case --keep lies among them.
-void run_and_keep(const RunOptions& options, Console& console, Report& report) {
+Json json_of(const LeftOut& left_out) {
+  constexpr std::size_t kMostNames = 1000;
+  std::vector<std::string> names = left_out.written;
+  names.resize(std::min(names.size(), kMostNames));
+  Json json{{"written", names}, {"written_count", left_out.written.size()}, {"inputs", left_out.inputs}};
+  if (left_out.folder_too_large) json["folder_too_large"] = true;
+  if (!left_out.stopped.empty()) json["stopped"] = left_out.stopped;
+  return json;
+}
+
+/// Gives each group's lossy digest.
+std::vector<std::string> run_and_keep(const RunOptions& options, Console& console, Report& report) {
   const process::InterruptScope interrupts;
-  const TemporaryFolder kept;
-  {
-    Runner runner(options, console);
-    Repeater repeater(runner, options, report);
-    const Drift drift = repeater.run_all(console);
-    if (!options.preset.empty() && !runner.preset().was_applied()) {
-      console.warn(
-          "the command never imported torch under the preset; python -I, -E and -S keep the preset from loading");
-    }
-    if (options.why) {
-      const bool differs = drift.largest_group < drift.runs;
-      report.head.update(differs ? find_causes(runner, options, drift, console)
-                                 : Json{{"causes", Json::array()}, {"trials", Json::array()}});
-    }
-    if (runner.preset().was_applied()) report.head["torch_warnings"] = runner.torch_warnings();
-    for (const fs::path& store : repeater.stores()) fs::rename(store, kept.path() / store.filename());
+  Runner runner(options, console);
+  Repeater repeater(runner, options, report);
+  const Drift drift = repeater.run_all(console);
+  if (!options.preset.empty() && !runner.preset().was_applied()) {
+    console.warn(
+        "the command never imported torch under the preset; python -I, -E and -S keep the preset from loading");
   }
+  if (options.why) {
+    const bool differs = drift.largest_group < drift.runs;
+    report.head.update(differs ? find_causes(runner, options, drift, console)
+                               : Json{{"causes", Json::array()}, {"trials", Json::array()}});
+  }
+  if (runner.preset().was_applied()) report.head["torch_warnings"] = runner.torch_warnings();
+  report.head["left_out"] = json_of(runner.finish());
   process::check_interrupt();
-  if (options.keep.empty()) return;
-  for (const fs::path& store : std::vector<fs::path>(fs::directory_iterator(kept.path()), {})) {
-    process::move_path(store, fs::absolute(options.keep) / store.filename());
+  // Only once the user's own files are back, in case --keep lies among them.
+  for (const fs::path& store : repeater.stores()) {
+    if (!options.keep.empty()) process::move_path(store, fs::absolute(options.keep) / store.filename());
   }
+  return repeater.lossy_digests();
 }
 
 }  // namespace
@@ -166,11 +188,12 @@ Report run(const RunOptions& options, Console& console) {
                      {"preset", options.preset},
                      {"seed", options.seed}};
   head["options"].update(options.diff.settings());
-  run_and_keep(options, console, report);
+  const std::vector<std::string> lossy_digests = run_and_keep(options, console, report);
   // Only now, so that we hold no GPU while the command runs.
   head["devices"] = machine_hardware();
   if (baseline) {
-    head["baseline"] = in_saved_report(options.baseline, [&] { return against_baseline(baseline->head, head); });
+    head["baseline"] =
+        in_saved_report(options.baseline, [&] { return against_baseline(baseline->head, head, lossy_digests); });
     if (head["baseline"]["matches"] == false) set_status(head, std::max(status_of(head), Status::failed));
   }
   return report;

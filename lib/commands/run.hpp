@@ -13,6 +13,10 @@ struct RunOptions {
   std::size_t runs = 8;
   bool no_stdout = false;
   std::optional<double> timeout;
+  /// Seconds to wait for processes that outlive the command. Unless it is given, a job that must be stopped is an
+  /// error.
+  std::optional<double> linger;
+  static constexpr double kLinger = 5;
   bool why = false;
   std::string preset;
   std::int64_t seed = 1234;  ///< For the preset.

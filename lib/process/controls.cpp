@@ -1,6 +1,6 @@
 #include "process/controls.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/text.hpp"
 

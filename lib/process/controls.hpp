@@ -27,6 +27,7 @@ class TorchPreset {
 
   /// A negative seed leaves the random generators alone.
   [[nodiscard]] Conditions conditions(std::int64_t seed) const;
+  [[nodiscard]] const fs::path& folder() const { return folder_.path(); }
   /// Whether some run has imported torch, and so taken the settings.
   [[nodiscard]] bool was_applied() const;
 

@@ -1,181 +1,232 @@
 #include "process/outputs.hpp"
 
-#include <glob.h>
+#include <fcntl.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 
 #include "core/error.hpp"
+#include "process/folder_watch.hpp"
 
 namespace ordito::process {
 namespace {
 
-constexpr std::string_view kShelterPrefix = ".ordito-saved-";
+struct Age {
+  std::optional<std::int64_t> born;  ///< None where the file system does not record it.
+  std::int64_t changed;
+  bool is_sole_name;
+};
 
-bool is_present(const fs::path& path) { return fs::exists(fs::symlink_status(path)); }
-
-fs::path resolved(const fs::path& path) {
-  const fs::path whole = fs::weakly_canonical(fs::absolute(path));
-  return whole.has_filename() ? whole : whole.parent_path();
+Age age_of(const fs::path& path) {
+  struct statx status {};
+  statx(AT_FDCWD, path.c_str(), AT_SYMLINK_NOFOLLOW, STATX_BTIME | STATX_MTIME | STATX_NLINK, &status);
+  const auto nanoseconds = [](statx_timestamp time) { return time.tv_sec * 1'000'000'000 + time.tv_nsec; };
+  Age age{std::nullopt, nanoseconds(status.stx_mtime), status.stx_nlink == 1};
+  if ((status.stx_mask & STATX_BTIME) != 0) age.born = nanoseconds(status.stx_btime);
+  return age;
 }
 
-std::string escaped_for_glob(const std::string& text) {
-  std::string escaped;
-  for (const char c : text) {
-    if (std::string_view("*?[\\").find(c) != std::string_view::npos) escaped += '\\';
-    escaped += c;
+void check_movable(const fs::path& path, const fs::path& directory) {
+  if (!fs::is_symlink(path) && (is_within(directory, path) || is_within(fs::temp_directory_path(), path))) {
+    fail("--output {} holds the working or the temporary folder; name the files with a glob, or use {{out}}",
+         path.string());
   }
-  return escaped;
+  if (fs::is_other(path)) fail("--output {} is not a file or a folder", path.string());
 }
 
-/// Where an output is kept in a store: its own path, with nothing that would lead out of the store.
-fs::path stored_name(const fs::path& path) {
+/// The first release keeps a file beside its place, with no record.
+void warn_of_unrecorded_shelters(const Place& place, Console& console) {
+  std::error_code ignored;
+  for (const auto& entry :
+       fs::directory_iterator(place.is_glob() ? place.root() : place.root().parent_path(), ignored)) {
+    if (entry.path().filename().string().starts_with(".ordito-saved-"))
+      console.warn(entry.path().string() + " has a file of yours that a killed run moved aside");
+  }
+}
+
+}  // namespace
+
+void copy_through_links(const fs::path& from, const fs::path& to) {
+  const auto copy = [](const fs::path& file, const fs::path& target) {
+    if (is_present(target)) return;  // Two names may cover the same file.
+    fs::create_directories(target.parent_path());
+    std::error_code error;
+    if (fs::is_regular_file(file, error)) {
+      fs::copy_file(file, target, error);
+    } else if (fs::is_symlink(file)) {
+      fs::copy_symlink(file, target, error);
+    } else {
+      fail("{}: it is a pipe, socket or device, which cannot be compared", file.string());
+    }
+    if (error) fail("cannot copy {}: {}", file.string(), error.message());
+  };
+  std::error_code ignored;
+  if (!fs::is_directory(from, ignored)) return copy(from, to);
+  for (const fs::path& inside : files_under(from)) copy(from / inside, to / inside);
+}
+
+Outputs::Outputs(const std::vector<std::string>& names, const fs::path& directory,
+                 const std::vector<std::string>& command, const fs::path& scratch, Rescue& rescue, Console& console)
+    : directory_(resolved(directory)), console_(console) {
+  constexpr int kMostLinks = 40;
+  // Putting back what a killed run left can change what the names mean.
+  for (std::vector<Place> claimed;;) {
+    outputs_.clear();
+    link_targets_.clear();
+    for (const std::string& name : names) {
+      const Place& place = outputs_.emplace_back(Output{name, Place::named(name, directory_)}).place;
+      fs::path path = place.root();
+      for (int hops = 0; !place.is_glob() && fs::is_symlink(path); ++hops) {
+        if (hops == kMostLinks) fail("--output {} is a link that leads back to itself", name);
+        path = link_targets_.emplace_back(location_of(path.parent_path() / fs::read_symlink(path))).root();
+      }
+    }
+    if (reservation_ && claimed == places()) break;
+    claimed = places();
+    reservation_.emplace(Claim{directory_, scratch, claimed}, rescue, console);
+  }
+  for (const Output& output : outputs_) warn_of_unrecorded_shelters(output.place, console);
+  set_aside(command);
+  started_ = next_file_time();
+}
+
+Outputs::~Outputs() {
+  try {
+    clear();
+  } catch (const std::exception& error) {
+    console_.error(fmt::format("cannot remove the last run's output: {}", error.what()));
+  }
+}
+
+std::vector<Place> Outputs::places() const {
+  std::vector<Place> all = link_targets_;
+  for (const Output& output : outputs_) all.push_back(output.place);
+  return all;
+}
+
+void Outputs::set_aside(const std::vector<std::string>& command) {
+  std::set<fs::path> named;
+  for (const std::string& argument : command) {
+    const fs::path path = directory_ / argument.substr(argument.find('=') + 1);
+    if (is_present(path)) named.insert({location_of(path), resolved(path)});
+  }
+  std::set<fs::path> found;
+  for (const Place& place : places()) {
+    for (const fs::path& match : place.matches()) {
+      const fs::path path = location_of(match);
+      check_movable(path, directory_);
+      found.insert(path);
+      if (place.is_glob() && fs::is_regular_file(path) && named.contains(path)) inputs_.insert(path);
+      if (!place.is_glob() && fs::is_symlink(path)) links_.insert(path);
+    }
+  }
+  // Paths sort part by part, so a folder comes just before what it holds.
+  std::vector<fs::path> homes;
+  for (const fs::path& path : found) {
+    if (homes.empty() || !path.string().starts_with((homes.back() / "").string())) homes.push_back(path);
+  }
+  if (reservation_) sheltered_ = reservation_->set_aside(homes);
+  for (auto* paths : {&inputs_, &links_})
+    std::erase_if(*paths, [&](const fs::path& path) { return !sheltered_.contains(path); });
+}
+
+/// The places were empty at the start. But a link that the command made on the way leads to places that were not.
+bool Outputs::is_ours(const fs::path& path) const {
+  const fs::path location = location_of(path);
+  return location == path.lexically_normal() || sheltered_.contains(location) || age_of(path).born >= started_;
+}
+
+void Outputs::clear() const {
+  for (const Place& place : places()) {
+    for (const fs::path& path : place.matches()) {
+      if (!may_remove_ || !is_ours(path)) continue;
+      if (location_of(path) != path.lexically_normal() && holds_moved_file(path)) continue;
+      remove_tree(path);
+    }
+  }
+}
+
+void Outputs::prepare(const std::set<fs::path>& withheld) {
+  clear();
+  for (const auto& [home, shelter] : sheltered_) {
+    const bool is_input = inputs_.contains(home) && !withheld.contains(home);
+    const bool is_folder = fs::is_directory(fs::symlink_status(shelter));
+    if (!is_input && !is_folder && !links_.contains(home)) continue;
+    fs::create_directories(is_folder ? home : home.parent_path());
+    if (fs::is_symlink(shelter)) {
+      fs::copy_symlink(shelter, home);
+    } else if (is_input) {
+      if (std::error_code error; !fs::copy_file(shelter, home, error))
+        fail("cannot copy the input {} for the run: {}", home.string(), error.message());
+      fs::last_write_time(home, fs::last_write_time(shelter));
+    } else {
+      for (const fs::directory_entry& entry : fs::recursive_directory_iterator(shelter)) {
+        if (entry.is_directory()) fs::create_directories(home / entry.path().lexically_relative(shelter));
+      }
+    }
+  }
+}
+
+bool Outputs::is_untouched_input(const fs::path& path) const {
+  if (!inputs_.contains(path) || !is_present(path)) return false;
+  const fs::path& original = sheltered_.at(path);
+  if (fs::is_symlink(original)) return fs::is_symlink(path) && age_of(resolved(path)).changed < started_;
+  return age_of(path).changed == age_of(original).changed && file_digest(path) == file_digest(original);
+}
+
+std::set<fs::path> Outputs::untouched_inputs() const {
+  std::set<fs::path> untouched = inputs_;
+  std::erase_if(untouched, [&](const fs::path& path) { return !is_untouched_input(path); });
+  return untouched;
+}
+
+bool Outputs::holds_moved_file(const fs::path& path) const {
+  const auto was_moved = [&](const fs::path& file) {
+    const Age age = age_of(file);
+    return age.born && *age.born < started_ && age.is_sole_name && !fs::is_symlink(file);
+  };
+  if (!fs::is_directory(fs::symlink_status(path))) return was_moved(path);
+  return std::any_of(fs::recursive_directory_iterator(path, fs::directory_options::skip_permission_denied), {},
+                     [&](const fs::directory_entry& entry) { return !entry.is_directory() && was_moved(entry); });
+}
+
+/// Its own path, with nothing that would lead out of the store.
+fs::path Outputs::stored_name(const Output& output, const fs::path& path) const {
+  fs::path typed = output.name;
+  if (output.place.is_glob()) {
+    typed = fs::path(output.name.substr(0, output.name.find_first_of("*?["))).parent_path() /
+            path.lexically_relative(output.place.root());
+    typed = (directory_ / typed).lexically_normal().lexically_relative(directory_);
+  }
   fs::path name;
-  for (const fs::path& part : path.lexically_normal().relative_path()) {
+  for (const fs::path& part : typed.lexically_normal().relative_path()) {
     if (!part.empty()) name /= part == ".." ? "{up}" : part;
   }
   return name;
 }
 
-}  // namespace
-
-void move_path(const fs::path& from, const fs::path& to) {
-  fs::create_directories(to.parent_path());
-  std::error_code error;
-  fs::rename(from, to, error);
-  if (!error) return;
-  fs::copy(from, to, fs::copy_options::recursive | fs::copy_options::copy_symlinks);
-  fs::remove_all(from);
-}
-
-bool is_within(const fs::path& inner, const fs::path& outer) {
-  const fs::path relative = resolved(inner).lexically_relative(resolved(outer));
-  return !relative.empty() && *relative.begin() != "..";
-}
-
-Outputs::Outputs(const std::vector<std::string>& names, const fs::path& directory,
-                 const std::vector<std::string>& command, Console& console)
-    : directory_(resolved(directory)), console_(console) {
-  for (const std::string& name : names) {
-    const bool is_glob = name.find_first_of("*?[") != std::string::npos && !is_present(directory_ / name);
-    places_.push_back(
-        {name, is_glob ? fs::path(escaped_for_glob(directory_)) / name : resolved(directory_ / name), is_glob});
-  }
-  const auto is_argument = [&](const fs::path& path) {
-    return std::any_of(command.begin(), command.end(), [&](const std::string& argument) {
-      std::error_code ignored;
-      return fs::equivalent(directory_ / argument.substr(argument.find('=') + 1), path, ignored);
-    });
-  };
-  try {
-    for (const Place& place : places_) {
-      for (const fs::path& path : matches(place))
-        set_aside(path, place.is_glob && fs::is_regular_file(path) && is_argument(path));
+std::set<fs::path> Outputs::written() const {
+  std::set<fs::path> paths;
+  for (const Place& place : places()) {
+    for (const fs::path& path : place.matches()) {
+      if (is_ours(path) && !is_untouched_input(location_of(path))) paths.insert(path);
     }
-  } catch (...) {
-    restore();
-    throw;
   }
-  all_aside_ = true;
-}
-
-Outputs::~Outputs() { restore(); }
-
-std::vector<fs::path> Outputs::matches(const Place& place) const {
-  std::vector<fs::path> paths;
-  if (!place.is_glob) {
-    if (is_present(place.path)) paths.push_back(place.path);
-    return paths;
-  }
-  glob_t found{};
-  glob(place.path.c_str(), 0, nullptr, &found);
-  for (std::size_t i = 0; i < found.gl_pathc; ++i) {
-    const fs::path path = fs::path(found.gl_pathv[i]).lexically_normal();
-    if (path.string().find(kShelterPrefix) == std::string::npos)
-      paths.push_back(path.has_filename() ? path : path.parent_path());
-  }
-  globfree(&found);
   return paths;
 }
 
-void Outputs::set_aside(const fs::path& path, bool is_input) {
-  if (is_within(directory_, path) || is_within(fs::temp_directory_path(), path)) {
-    fail("--output {} holds the working or the temporary folder; name the files with a glob, or use {{out}}",
-         path.string());
-  }
-  if (fs::is_other(path)) fail("--output {} is not a file or a folder", path.string());
-  const fs::path shelter = make_unique_folder(path.parent_path() / kShelterPrefix) / path.filename();
-  std::error_code error;
-  fs::rename(path, shelter, error);
-  if (error) {
-    fs::remove(shelter.parent_path());
-    fail("cannot move {} aside for the runs: {}; have the command write to {{out}}", path.string(), error.message());
-  }
-  saved_.push_back({path, shelter, is_input});
-}
-
-void Outputs::clear() const {
-  for (const Place& place : places_) {
-    for (const fs::path& path : matches(place)) fs::remove_all(path);
-  }
-}
-
-void Outputs::prepare() {
-  clear();
-  for (const Saved& saved : saved_) {
-    if (saved.is_input) fs::copy_file(saved.shelter, saved.home);
-    if (!fs::is_directory(fs::symlink_status(saved.shelter))) continue;
-    fs::create_directories(saved.home);
-    for (const fs::directory_entry& entry : fs::recursive_directory_iterator(saved.shelter)) {
-      const fs::path inside = entry.path().lexically_relative(saved.shelter);
-      if (entry.is_directory() && inside.string().find(kShelterPrefix) == std::string::npos)
-        fs::create_directories(saved.home / inside);
+void Outputs::collect(const fs::path& store) const {
+  for (const Output& output : outputs_) {
+    bool wrote = false;
+    for (const fs::path& path : output.place.matches()) {
+      std::error_code ignored;
+      const bool is_old = !is_ours(path) && age_of(path).changed < started_;
+      if (is_old || is_untouched_input(location_of(path)) || !fs::exists(path, ignored)) continue;
+      const fs::path copy = store / stored_name(output, path);
+      copy_through_links(path, copy);
+      wrote = wrote || is_present(copy);
     }
-  }
-}
-
-bool Outputs::is_unchanged_input(const fs::path& path) const {
-  return std::any_of(saved_.begin(), saved_.end(), [&](const Saved& saved) {
-    return saved.is_input && saved.home == path && file_digest(path) == file_digest(saved.shelter);
-  });
-}
-
-void Outputs::collect(const fs::path& store) {
-  std::vector<std::pair<fs::path, fs::path>> files;
-  for (const Place& place : places_) {
-    const std::size_t before = files.size();
-    for (const fs::path& path : matches(place)) {
-      const fs::path name = stored_name(place.is_glob ? path.lexically_relative(directory_) : fs::path(place.name));
-      if (fs::is_directory(path)) {
-        for (const fs::path& inside : files_under(path)) files.emplace_back(path / inside, name / inside);
-      } else if (!is_unchanged_input(path)) {
-        files.emplace_back(path, name);
-      }
-    }
-    if (files.size() == before) fail("the command did not write {}", place.name);
-  }
-  for (const auto& [path, name] : files) {
-    if (is_present(store / name)) continue;  // Two names may cover the same file.
-    fs::create_directories((store / name).parent_path());
-    // A link stands for its file, which may be another output: copying leaves both in place until all are taken.
-    fs::is_regular_file(path) ? static_cast<void>(fs::copy_file(path, store / name)) : move_path(path, store / name);
-  }
-}
-
-void Outputs::restore() noexcept {
-  try {
-    if (all_aside_) clear();
-  } catch (const std::exception& error) {
-    console_.error(fmt::format("cannot remove the last run's output: {}", error.what()));
-  }
-  for (auto saved = saved_.rbegin(); saved != saved_.rend(); ++saved) {
-    std::error_code error;
-    fs::rename(saved->shelter, saved->home, error);
-    if (error) {
-      console_.error(fmt::format("cannot put {} back ({}); it is at {}", saved->home.string(), error.message(),
-                                 saved->shelter.string()));
-    } else {
-      fs::remove(saved->shelter.parent_path(), error);
-    }
+    if (!wrote) throw NotWritten("the command did not write " + output.name);
   }
 }
 

@@ -93,6 +93,28 @@ void describe_causes(const Json& head, Document& document) {
   document.table(std::move(rows), "lll");
 }
 
+void describe_scope(const Json& head, Document& document) {
+  Json compared = Json::array();
+  for (const auto& [name, digest] : head["outputs"].items())
+    compared.push_back(name == "{stdout}" ? "standard output" : name);
+  const std::size_t first_block = document.blocks.size();
+  document.paragraph("Compared: " + some_of(compared) + ".");
+  const Json& left_out = head["left_out"];
+  if (left_out["written_count"] != 0) {
+    document.paragraph("Not compared, though written in the working folder: " +
+                       some_of(left_out["written"], left_out["written_count"]) + ". Name outputs with --output.");
+  }
+  if (left_out.contains("folder_too_large"))
+    document.paragraph("The working folder is too large to search whole for other files that were written.");
+  if (!left_out["inputs"].empty())
+    document.paragraph("Not compared, since no run wrote them: " + some_of(left_out["inputs"]) + ".");
+  if (left_out.contains("stopped"))
+    document.paragraph(
+        "Stopped after the command had ended, with whatever was still to come: " + shown(left_out["stopped"]) + ".");
+  // One block that may be any lines, so that a page stays current when a line comes or goes.
+  for (std::size_t i = first_block; i < document.blocks.size(); ++i) document.blocks[i].varies = true;
+}
+
 void describe_groups(const Json& groups, Document& document) {
   const std::size_t first_block = document.blocks.size();
   Row kept;
@@ -122,6 +144,9 @@ void describe_diff(const Json& head, Document& document) {
   if (head["folders"] == true) {
     document.paragraph(fmt::format("{}: {} of {} differ.", pair, with_commas(head["files"].size()),
                                    counted(head["compared"], "file")));
+    if (head.contains("bare_links"))
+      document.paragraph(
+          "Compared only as text, since they lead to nothing or back up: " + some_of(head["bare_links"]) + ".");
     describe_files(head["files"], "", kMostFiles, document);
   } else {
     document.heading(pair + ": " + meaning_of(head["kind"]));
@@ -145,6 +170,7 @@ void describe_run(const Json& head, Document& document) {
                     "runs differ (about 3/N).",
                     runs, 100 * head["rate_ruled_out"].get<double>()));
   }
+  describe_scope(head, document);
   describe_groups(head["groups"], document);
   Status repeats = Status::passed;
   for (const Check& check : document.checks) repeats = std::max(repeats, check.status.value_or(Status::passed));
