@@ -3,6 +3,7 @@
 #include "command.hpp"
 #include "core/text.hpp"
 #include "device.hpp"
+#include "io/formats.hpp"
 
 namespace ordito::app {
 namespace {
@@ -80,8 +81,10 @@ class Audit final : public Command {
                   "ordito, or tinyobjloader to see the mesh as that loads it",
                   choice_into(options_.obj_reader, {"ordito", "tinyobjloader"}),
                   {"ordito"}});
-    settings.add({"save", "--save", Type::path, "FILE", "One operation's first output, as .npy or, for sample, .ply",
-                  into(options_.save)});
+    settings
+        .add({"save", "--save", Type::path, "FILE", "One operation's first output, as .npy or, for sample, .ply",
+              into(options_.save)})
+        .is_written = true;
     settings.add({"shard", "--shard", Type::value, "I/N", "Do the Ith of N shares of the inputs, I from 1 to N",
                   [this](const std::string& text) {
                     const std::size_t slash = text.find('/');
@@ -158,7 +161,7 @@ class Audit final : public Command {
 
   Report run(Console& console) override {
     if (name != "audit") options_.operations = {name};
-    for (const std::string& file : own_files()) {
+    for (const std::string& file : is_present(options_.save) ? own_files() : Values{}) {
       std::error_code ignored;
       if (fs::equivalent(file, options_.save, ignored)) fail("--save would replace {}, which this command reads", file);
     }
@@ -168,7 +171,9 @@ class Audit final : public Command {
   }
 
   [[nodiscard]] Values own_files() const override {
-    Values files = options_.inputs;
+    Values files = with_files_under(options_.inputs);
+    std::erase_if(files, [](const std::string& file) { return !io::has_mesh_extension(file); });
+    files.insert(files.end(), options_.inputs.begin(), options_.inputs.end());
     files.insert(files.end(), {options_.values, options_.index, options_.baseline});
     return files;
   }

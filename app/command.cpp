@@ -15,6 +15,8 @@
 namespace ordito::app {
 namespace {
 
+constexpr std::array kResultFormats{".json", ".md", ".xml", ".html"};
+
 /// Runs `work` on exactly that many threads, even more than there are cores; on all cores for 0.
 template <class Work>
 Report on_threads(std::size_t threads, const Work& work) {
@@ -25,13 +27,25 @@ Report on_threads(std::size_t threads, const Work& work) {
 
 }  // namespace
 
+Values with_files_under(const Values& paths) {
+  Values files = paths;
+  for (const std::string& path : paths) {
+    std::error_code ignored;
+    if (!fs::is_directory(path, ignored)) continue;
+    for (const fs::path& file : files_under(path)) files.push_back(path / file);
+  }
+  return files;
+}
+
 Command::Command(std::string command_name, std::string command_summary, std::string command_examples)
     : name(std::move(command_name)), summary(std::move(command_summary)), examples(std::move(command_examples)) {
   settings.add({"json", "--json", Type::flag, "", "Print the JSON report instead of text", into(json_)}).in_spec =
       false;
-  settings.add({"reports", "-o,--report", Type::paths, "FILE",
-                "Also save the report as .json, .md, .xml (JUnit), .html or .txt; repeatable",
-                [this](const std::string& path) { outputs_.emplace_back(path); }});
+  settings
+      .add({"reports", "-o,--report", Type::paths, "FILE",
+            "Also save the report as .json, .md, .xml (JUnit), .html or .txt; repeatable",
+            [this](const std::string& path) { outputs_.emplace_back(path); }})
+      .is_written = true;
 }
 
 void Command::take_specs(const std::string& operands_key) {
@@ -40,8 +54,10 @@ void Command::take_specs(const std::string& operands_key) {
       .add({"spec", "-e,--spec", Type::path, "FILE",
             "Read settings from YAML; flags and key=value arguments win over it", into(spec_)})
       .in_spec = false;
-  settings.add({"results_dir", "--results-dir", Type::path, "FOLDER",
-                "Save every report, and a spec that repeats this command", into(results_folder_)});
+  settings
+      .add({"results_dir", "--results-dir", Type::path, "FOLDER",
+            "Save every report, and a spec that repeats this command", into(results_folder_)})
+      .is_written = true;
 }
 
 void Command::take_threads() {
@@ -79,20 +95,25 @@ void Command::resolve(const std::optional<Values>& tail) {
       if (setting.key == "spec" && !setting.values.empty()) settings.fill(read_spec(setting.values[0]));
     }
   }
+  divert_writes();
+  applied_ = true;
   settings.apply();
 }
 
-void Command::prepare_outputs() {
-  if (has_results_folder()) {
-    std::error_code error;
-    fs::create_directories(results_folder_, error);
-    if (error) fail("cannot make the results folder {}: {}", results_folder_, error.message());
-    for (const char* extension : {".json", ".md", ".xml", ".html"}) outputs_.push_back(in_results("report", extension));
+void Command::divert_writes() {
+  const fs::path folder = process::environment_value(kWriteIntoVariable);
+  unsetenv(kWriteIntoVariable);
+  for (Setting& setting : settings.all()) {
+    if (folder.empty() || !setting.is_written) continue;
+    for (std::string& value : setting.values) value = folder / resolved(value).filename();
   }
+}
+
+void Command::check_not_own(const std::vector<fs::path>& outputs) const {
+  if (std::none_of(outputs.begin(), outputs.end(), is_present)) return;
   Values taken = own_files();
   taken.push_back(spec_);
-  for (const fs::path& output : outputs_) {
-    report::check_output(output);
+  for (const fs::path& output : outputs) {
     for (const std::string& file : taken) {
       std::error_code ignored;
       if (fs::equivalent(file, output, ignored))
@@ -101,15 +122,65 @@ void Command::prepare_outputs() {
   }
 }
 
+/// Before the work, so that no way of ending leaves an earlier verdict under the name of this one's.
+void Command::retire_results() const {
+  if (!has_results_folder()) return;
+  for (const char* extension : kResultFormats) {
+    const fs::path earlier = in_results("report", extension);
+    check_not_own({earlier, in_results("previous-report", extension)});
+    if (fs::is_regular_file(earlier)) fs::rename(resolved(earlier), in_results("previous-report", extension));
+  }
+}
+
+void Command::prepare_outputs() {
+  retire_results();
+  if (has_results_folder()) {
+    std::error_code error;
+    fs::create_directories(results_folder_, error);
+    if (error) fail("cannot make the results folder {}: {}", results_folder_, error.message());
+    for (const char* extension : kResultFormats) outputs_.push_back(in_results("report", extension));
+  }
+  for (const fs::path& output : outputs_) report::check_output(output);
+  check_not_own(outputs_);
+}
+
+void Command::give_up(Terminal& terminal) {
+  // The fault that led here is the one to report.
+  const auto quietly = [](const auto& step) {
+    try {
+      step();
+    } catch (const std::exception&) {
+      return;
+    }
+  };
+  if (!applied_) quietly([&] { divert_writes(), settings.apply(); });
+  quietly([&] { retire_results(); });
+  for (const fs::path& output : outputs_) {
+    if (is_present(output)) terminal.warn(output.string() + " was left as it was, and says nothing of this run");
+  }
+}
+
+Report Command::checked_run(const std::optional<Values>& tail, Terminal& terminal) {
+  try {
+    resolve(tail);
+    prepare_outputs();
+    return on_threads(threads_, [&] { return run(terminal); });
+  } catch (...) {
+    give_up(terminal);
+    throw;
+  }
+}
+
 Status Command::execute(const std::optional<Values>& tail, Terminal& terminal) {
-  resolve(tail);
-  prepare_outputs();
-  const Report result = on_threads(threads_, [&] { return run(terminal); });
+  const Report result = checked_run(tail, terminal);
   terminal.clear_progress();
 
   // Files first: a reader that closes the pipe early must not cost them.
   if (has_results_folder()) write_file(in_results("resolved-spec", ".yaml"), resolved_spec(settings));
   for (const fs::path& output : outputs_) report::save(result, output);
+  for (const char* extension : kResultFormats) {
+    if (has_results_folder()) fs::remove(in_results("previous-report", extension));
+  }
   const bool keep_marks = !process::environment_value(kKeepMarksVariable).empty();
   if (json_) {
     report::write_json(result, std::cout, keep_marks);

@@ -27,6 +27,8 @@ class Command {
 
   /// Resolves the settings, checks the outputs, runs, and writes the reports. `tail` is what followed "--".
   [[nodiscard]] Status execute(const std::optional<Values>& tail, Terminal& terminal);
+  /// For a command line that cannot be run: sees that no earlier report passes for this one's.
+  void give_up(Terminal& terminal);
 
  protected:
   using Type = Setting::Type;
@@ -47,7 +49,11 @@ class Command {
 
  private:
   void resolve(const std::optional<Values>& tail);
+  void divert_writes();
+  void check_not_own(const std::vector<fs::path>& outputs) const;
+  void retire_results() const;
   void prepare_outputs();
+  [[nodiscard]] Report checked_run(const std::optional<Values>& tail, Terminal& terminal);
 
   std::string operands_key_;
   std::string spec_;
@@ -55,6 +61,7 @@ class Command {
   std::vector<fs::path> outputs_;
   bool json_ = false;
   std::size_t threads_ = 0;
+  bool applied_ = false;
 };
 
 /// `audit`, and one for each operation.
@@ -66,6 +73,9 @@ class Command {
 [[nodiscard]] std::unique_ptr<Command> docs_command();
 [[nodiscard]] std::unique_ptr<Command> ops_command();
 [[nodiscard]] std::unique_ptr<Command> devices_command();
+
+/// The paths, and the files under those that are folders.
+[[nodiscard]] Values with_files_under(const Values& paths);
 
 /// Stores a setting's value as it is.
 [[nodiscard]] inline auto into(std::string& place) {

@@ -1,6 +1,7 @@
 // diff and run, which share their tolerances.
 #include "command.hpp"
 #include "commands/run.hpp"
+#include "process/folder_watch.hpp"
 
 namespace ordito::app {
 namespace {
@@ -37,6 +38,8 @@ class Diff final : public Command {
     return commands::diff(operands[0], operands[1], options_);
   }
 
+  [[nodiscard]] Values own_files() const override { return with_files_under(operands); }
+
   commands::DiffOptions options_;
 };
 
@@ -63,6 +66,9 @@ class Run final : public Command {
         {"no_stdout", "--no-stdout", Type::flag, "", "Do not compare standard output", into(options_.no_stdout)});
     settings.add({"timeout", "--timeout", Type::value, "SECONDS", "A run that takes longer is stopped, and is an error",
                   size_into(options_.timeout)});
+    settings.add({"linger", "--linger", Type::value, "SECONDS",
+                  "Stop processes that outlive the command by this long, and compare what is there",
+                  size_into(options_.linger)});
     settings.add({"directory",
                   "--directory",
                   Type::path,
@@ -84,8 +90,10 @@ class Run final : public Command {
                     options_.seed = seed ? static_cast<std::int64_t>(*seed) : -1;
                   },
                   {"1234"}});
-    settings.add({"keep", "--keep", Type::path, "FOLDER", "Keep one output of each distinct group in this new folder",
-                  into(options_.keep)});
+    settings
+        .add({"keep", "--keep", Type::path, "FOLDER", "Keep one output of each distinct group in this new folder",
+              into(options_.keep)})
+        .is_written = true;
     settings.add({"baseline", "--baseline", Type::path, "FILE",
                   "Fail if the outputs differ from this saved JSON report's", into(options_.baseline)});
     add_tolerances(settings, options_.diff);
@@ -100,6 +108,7 @@ class Run final : public Command {
   [[nodiscard]] Values own_files() const override {
     Values files{options_.baseline};
     for (const std::string& output : options_.outputs) files.push_back(fs::path(options_.directory) / output);
+    for (const fs::path& path : process::paths_named(options_.command, options_.directory)) files.push_back(path);
     return files;
   }
 

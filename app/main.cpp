@@ -2,10 +2,11 @@
 #include <CLI/CLI.hpp>
 #include <cfenv>
 #include <iostream>
+#include <mutex>
 
 #include "command.hpp"
 #include "core/text.hpp"
-#include "process/child.hpp"
+#include "process/interrupt.hpp"
 
 namespace ordito::app {
 namespace {
@@ -18,9 +19,22 @@ std::string footer_of(const std::string& examples) {
   return footer;
 }
 
+/// CLI11 reads an argument such as [old] as a list. A NUL, which no argument can hold, hides the last bracket from it.
+Values guarded(Values arguments) {
+  for (std::string& argument : arguments) {
+    if (argument.starts_with('[') && argument.ends_with(']')) argument += '\0';
+  }
+  return arguments;
+}
+
+Values unguarded(Values arguments) {
+  for (std::string& argument : arguments) std::erase(argument, '\0');
+  return arguments;
+}
+
 void declare(CLI::App& parser, Setting& setting) {
   const auto given = [&setting](const Values& values) {
-    setting.values = values;
+    setting.values = unguarded(values);
     setting.origin = setting.flags.substr(setting.flags.find("--"));
   };
   if (setting.type == Setting::Type::flag) {
@@ -29,7 +43,6 @@ void declare(CLI::App& parser, Setting& setting) {
     return;
   }
   const std::string help = setting.help + (setting.otherwise.empty() ? "" : " (default: " + setting.otherwise[0] + ")");
-  // The plain callback gives each value as typed; CLI11's list options would split one that is in brackets.
   parser
       .add_option(setting.flags, CLI::callback_t([given](const Values& values) { return given(values), true; }), help)
       ->type_name(setting.placeholder)
@@ -38,8 +51,14 @@ void declare(CLI::App& parser, Setting& setting) {
 
 void declare(CLI::App& parser, Command& command) {
   CLI::App* subcommand = parser.add_subcommand(command.name, command.summary)->footer(footer_of(command.examples));
-  if (!command.operands_name.empty())
-    subcommand->add_option(command.operands_name, command.operands, command.operands_help)->type_name("");
+  if (!command.operands_name.empty()) {
+    const auto given = [&command](const Values& values) { return command.operands = unguarded(values), true; };
+    subcommand->add_option(command.operands_name, CLI::callback_t(given), command.operands_help)
+        ->type_name("")
+        ->expected(1, -1)
+        ->allow_extra_args()
+        ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
+  }
   for (Setting& setting : command.settings.all()) {
     if (!setting.flags.empty()) declare(*subcommand, setting);
   }
@@ -76,11 +95,14 @@ int run(Values arguments, Terminal& terminal) {
     arguments.erase(dashes, arguments.end());
   }
   try {
-    parser.parse(Values(arguments.rbegin(), arguments.rend()));
+    parser.parse(guarded({arguments.rbegin(), arguments.rend()}));
   } catch (const CLI::Success& help) {
     return parser.exit(help);
   } catch (const CLI::ParseError& error) {
-    fail("{}\nSee 'ordito {}--help'.", error.what(),
+    for (const auto& command : commands) {
+      if (parser.got_subcommand(command->name)) command->give_up(terminal);
+    }
+    fail("{}; see 'ordito {}--help'", error.what(),
          parser.get_subcommands().empty() ? "" : parser.get_subcommands()[0]->get_name() + " ");
   }
   for (const auto& command : commands) {
@@ -95,6 +117,20 @@ int run(Values arguments, Terminal& terminal) {
 
 int main(int argc, char** argv) {
   std::fesetenv(FE_DFL_ENV);  // A parent project's -ffast-math links in code that flushes subnormals.
+  ordito::process::survive_file_size_limit();
+  // A thread that cannot be started throws inside oneTBB, where nothing of ours can catch it.
+  std::set_terminate([] {
+    static std::mutex once;
+    once.lock();
+    try {
+      if (std::current_exception()) throw;
+    } catch (const std::exception& error) {
+      std::fprintf(stderr, "ordito: cannot go on: %s; if memory or processes are limited, try fewer --threads\n",
+                   error.what());
+      std::_Exit(ordito::app::kCouldNotCheck);
+    }
+    std::abort();
+  });
   ordito::app::Terminal terminal;
   try {
     return ordito::app::run({argv + 1, argv + argc}, terminal);

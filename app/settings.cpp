@@ -35,6 +35,16 @@ std::optional<T> number_in(std::string_view text) {
   return status == std::errc() && end == text.data() + text.size() ? std::optional(value) : std::nullopt;
 }
 
+void check_and_store(Setting& setting) {
+  if (setting.origin.empty()) setting.values = setting.otherwise;
+  if (setting.type == Setting::Type::words) setting.values = split_at_commas(setting.values);
+  if (!setting.is_list() && setting.values.size() > 1) fail("expected one value, not a list");
+  // An unset shell variable must not turn a gate's baseline or device into none.
+  const bool blank = setting.values.empty() || (setting.values[0].empty() && setting.type != Setting::Type::list);
+  if (!setting.origin.empty() && blank) fail("the value is empty");
+  for (const std::string& value : setting.values) setting.store(value);
+}
+
 }  // namespace
 
 Setting* Settings::find(const std::string& key) {
@@ -74,17 +84,15 @@ void Settings::fill(const std::vector<Assignment>& assignments) {
 }
 
 void Settings::apply() {
+  std::exception_ptr first_fault;
   for (Setting& setting : all_) {
-    if (setting.origin.empty()) setting.values = setting.otherwise;
-    if (setting.type == Setting::Type::words) setting.values = split_at_commas(setting.values);
-    at_place(setting.origin, [&] {
-      if (!setting.is_list() && setting.values.size() > 1) fail("expected one value, not a list");
-      // An unset shell variable must not turn a gate's baseline or device into none.
-      const bool blank = setting.values.empty() || (setting.values[0].empty() && setting.type != Setting::Type::list);
-      if (!setting.origin.empty() && blank) fail("the value is empty");
-      for (const std::string& value : setting.values) setting.store(value);
-    });
+    try {
+      at_place(setting.origin, [&] { check_and_store(setting); });
+    } catch (const Error&) {
+      if (!first_fault) first_fault = std::current_exception();
+    }
   }
+  if (first_fault) std::rethrow_exception(first_fault);
 }
 
 std::optional<Assignment> as_override(const std::string& argument) {

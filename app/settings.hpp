@@ -30,7 +30,8 @@ struct Setting {
   std::function<void(const std::string& value)> store;  ///< Called for each value, and throws on a bad one.
   Values otherwise = {};                                ///< The default.
   std::vector<std::string> aliases = {};
-  bool in_spec = true;  ///< False for what concerns one invocation, such as --json.
+  bool in_spec = true;      ///< False for what concerns one invocation, such as --json.
+  bool is_written = false;  ///< It names a file or folder that the command writes.
 
   Values values = {};
   std::string origin = {};  ///< Where the values came from, for errors; empty if they are the default.
@@ -56,7 +57,7 @@ class Settings {
   /// that suggests the nearest one.
   void fill(const std::vector<Assignment>& assignments);
 
-  /// Checks and stores every setting.
+  /// Checks and stores every setting. The first fault is thrown once all that can be stored are.
   void apply();
 
  private:

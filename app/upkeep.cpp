@@ -15,9 +15,11 @@ class Merge final : public Command {
   }
 
  private:
-  Report run(Console& /*console*/) override {
+  [[nodiscard]] Values own_files() const override { return commands::shard_reports(operands); }
+
+  Report run(Console& console) override {
     if (operands.empty()) fail("merge needs the shards' reports, or their results folder");
-    return commands::merge(operands);
+    return commands::merge(operands, console);
   }
 };
 

@@ -73,6 +73,7 @@ add_library(ordito_commands STATIC
   process/shelter.cpp
   commands/audit.cpp
   commands/audit_input.cpp
+  commands/audit_listing.cpp
   commands/audit_series.cpp
   commands/auditor.cpp
   commands/baseline.cpp
@@ -87,6 +88,7 @@ add_library(ordito_commands STATIC
   commands/math_arguments.cpp
   commands/math_functions.cpp
   commands/merge.cpp
+  commands/pairing.cpp
   commands/run.cpp
   commands/runner.cpp
   commands/why.cpp

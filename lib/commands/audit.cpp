@@ -1,6 +1,7 @@
 // Walks the inputs of an audit: which files, which shard, which are done already.
 #include "commands/audit.hpp"
 
+#include "commands/audit_listing.hpp"
 #include "commands/auditor.hpp"
 #include "commands/baseline.hpp"
 #include "commands/devices.hpp"
@@ -22,33 +23,12 @@ void check_inputs(const AuditOptions& options) {
   if (options.resume && options.journal.empty()) fail("--resume needs --results-dir, where finished files are noted");
 }
 
-/// Hidden files are left out of a folder: macOS puts a "._name.obj" beside each mesh that it copies.
-std::vector<std::string> list_inputs(const AuditOptions& options) {
-  if (options.on_arrays()) return {options.values};
-  std::vector<std::string> paths;
-  for (const std::string& input : options.inputs) {
-    std::error_code ignored;
-    if (!fs::is_directory(input, ignored)) {
-      paths.push_back(input);
-      continue;
-    }
-    const std::size_t before = paths.size();
-    for (const fs::path& file : files_under(input)) {
-      const bool hidden =
-          std::any_of(file.begin(), file.end(), [](const fs::path& part) { return part.string().starts_with('.'); });
-      if (!hidden && io::has_mesh_extension(file)) paths.push_back(fs::path(input) / file);
-    }
-    if (paths.size() == before) fail("{}: the folder has no meshes", input);
-  }
-  return paths;
-}
-
 class DatasetAudit {
  public:
-  DatasetAudit(const AuditOptions& options, Console& console)
+  DatasetAudit(const AuditOptions& options, Listing listing, Console& console)
       : options_(options),
         console_(console),
-        paths_(list_inputs(options)),
+        paths_(std::move(listing.paths)),
         auditor_(options),
         report_(options.command) {
     alone_ = options.on_arrays() || (paths_.size() == 1 && paths_ == options.inputs && options.shards == 0);
@@ -59,31 +39,36 @@ class DatasetAudit {
     if (!options.seed) head["seeds"] = auditor_.drawn_seeds();
     head["options"] = auditor_.settings();
     head["devices"] = auditor_.devices();
+    for (const auto& [kind, group] : listing.left_out)
+      head["left_out"].push_back({{"kind", kind}, {"count", group.count}, {"paths", group.paths}});
     if (!options.baseline.empty()) {
-      baseline_.emplace(options.baseline, head, paths_.size() == 1);
+      baseline_.emplace(options.baseline, head, options.inputs, paths_);
       head["baseline"] = options.baseline;
-      head["missing"] = baseline_->missing(options.inputs, paths_);
+      head["missing"] = baseline_->missing();
+      head["baseline_inputs"] = baseline_->size();
     }
     // Results that drawn seeds gave, or that must be saved, cannot be taken from an earlier run.
     if (!options.journal.empty() && !options.on_arrays() && options.seed && options.save.empty()) {
       journal_.emplace(options.journal, Json{head["version"], head["options"]}, options.resume);
     }
     if (options.shards > 0) {
-      head["shard"] = {{"index", options.shard},
-                       {"count", options.shards},
-                       {"inputs", paths_.size()},
-                       {"listing", digest(joined(paths_, "\n"))}};
+      head["shard"] = {{"index", options.shard},           {"count", options.shards},
+                       {"inputs", paths_.size()},          {"listing", digest(joined(paths_, "\n"))},
+                       {"sizes", digest_of_sizes(paths_)}, {"directory", fs::current_path().string()}};
     }
   }
 
   Report run() {
     JsonList& entries = report_.inputs.emplace();
+    std::string contents;
     const std::size_t first = options_.shards > 0 ? options_.shard - 1 : 0;
     for (std::size_t i = first; i < paths_.size(); i += std::max<std::size_t>(options_.shards, 1)) {
+      if (options_.shards > 0) contents = with_contents(contents, paths_[i]);
       Json entry = entry_or_error(i);
       if (baseline_) baseline_->check(entry);
       entries.push_back(entry);
     }
+    if (options_.shards > 0) report_.head["shard"]["contents"] = contents;
     if (options_.resume) report_.head["resumed"] = resumed_;
     summarise(report_);
     return std::move(report_);
@@ -152,7 +137,7 @@ void summarise(Report& report) {
 
 Report audit(const AuditOptions& options, Console& console) {
   check_inputs(options);
-  return DatasetAudit(options, console).run();
+  return DatasetAudit(options, list_inputs(options), console).run();
 }
 
 }  // namespace ordito::commands

@@ -43,6 +43,11 @@ struct AuditOptions {
 void summarise(Report& report);
 
 /// Joins the reports of all the shards of an audit. A path is a report, or a results folder that holds some.
-[[nodiscard]] Report merge(const std::vector<std::string>& paths);
+[[nodiscard]] Report merge(const std::vector<std::string>& paths, Console& console);
+[[nodiscard]] std::vector<std::string> shard_reports(const std::vector<std::string>& paths);
+
+/// Folds the contents of one more of a shard's inputs into `so_far`, for `merge` to see whether they have changed
+/// since.
+[[nodiscard]] std::string with_contents(const std::string& so_far, const fs::path& path);
 
 }  // namespace ordito::commands

@@ -9,8 +9,6 @@
 namespace ordito::commands {
 namespace {
 
-std::string normal_path(const std::string& path) { return fs::path(valid_utf8(path)).lexically_normal(); }
-
 std::string size_of(const Json& entry) {
   if (entry.contains("faces")) return counted(entry.at("faces"), "face");
   return counted(entry.at("values"), "value") + " in " + counted(entry.at("groups"), "group");
@@ -43,8 +41,9 @@ std::string options_change(const Json& before, const Json& now, std::initializer
   return changes.empty() ? "" : "the options changed: " + joined(changes, "; ");
 }
 
-AuditBaseline::AuditBaseline(const fs::path& path, Json head, bool only_input)
-    : path_(path), saved_(read_report(path)), head_(std::move(head)), only_input_(only_input) {
+AuditBaseline::AuditBaseline(const fs::path& path, Json head, const std::vector<std::string>& operands,
+                             const std::vector<std::string>& paths)
+    : path_(path), saved_(read_report(path)), head_(std::move(head)), only_input_(paths.size() == 1) {
   if (!saved_.inputs)
     fail("{}: it is a report of {}, not of an audit", path.string(), json_text(saved_.head["command"]));
   in_saved_report(path_, [&] {
@@ -55,28 +54,15 @@ AuditBaseline::AuditBaseline(const fs::path& path, Json head, bool only_input)
       by_digest_.emplace(entry.at("digest"), i);
     }
   });
+  std::set<std::string> saved_paths;
+  for (const auto& saved : by_path_) saved_paths.insert(saved.first);
+  pairing_ = pair_inputs(saved_paths, operands, paths);
 }
 
-std::vector<std::string> AuditBaseline::missing(const std::vector<std::string>& folders,
-                                                const std::vector<std::string>& paths) const {
-  std::set<std::string> present;
-  for (const std::string& path : paths) present.insert(normal_path(path));
-  std::vector<std::string> gone;
-  for (const auto& saved : by_path_) {
-    const auto holds_it = [&](const std::string& folder) {
-      const fs::path inside = fs::path(saved.first).lexically_relative(normal_path(folder));
-      return !inside.empty() && *inside.begin() != "..";
-    };
-    if (!present.contains(saved.first) && std::any_of(folders.begin(), folders.end(), holds_it))
-      gone.push_back(saved.first);
-  }
-  return gone;
-}
-
-/// The entry of the same path; else of the same geometry, for a dataset that has moved; else the only one of each.
+/// The entry of the same file; else of the same geometry, for one that was renamed; else the only one of each.
 std::optional<Json> AuditBaseline::saved_entry(const Json& entry) const {
-  if (const auto found = by_path_.find(normal_path(entry.at("path"))); found != by_path_.end())
-    return (*saved_.inputs)[found->second];
+  if (const auto found = pairing_.saved_as.find(normal_path(entry.at("path"))); found != pairing_.saved_as.end())
+    return (*saved_.inputs)[by_path_.at(found->second)];
   if (const auto found = by_digest_.find(entry["digest"]); found != by_digest_.end())
     return (*saved_.inputs)[found->second];
   if (only_input_ && by_path_.size() == 1) return (*saved_.inputs)[by_path_.begin()->second];

@@ -3,6 +3,7 @@
 
 #include <map>
 
+#include "commands/pairing.hpp"
 #include "core/report.hpp"
 
 namespace ordito::commands {
@@ -12,15 +13,16 @@ namespace ordito::commands {
 
 class AuditBaseline {
  public:
-  /// `head` is the new report's, with its options and devices. `only_input` says that it will have one input.
-  AuditBaseline(const fs::path& path, Json head, bool only_input);
+  /// `head` is the new report's, with its options and devices. `paths` are the files that `operands` gave.
+  AuditBaseline(const fs::path& path, Json head, const std::vector<std::string>& operands,
+                const std::vector<std::string>& paths);
 
   /// Adds "baseline" to the entry, and fails it if a result differs or could not be compared.
   void check(Json& entry) const;
 
-  /// The baseline's inputs that lay in one of `folders` and are not among `paths`.
-  [[nodiscard]] std::vector<std::string> missing(const std::vector<std::string>& folders,
-                                                 const std::vector<std::string>& paths) const;
+  /// The baseline's inputs that lay in one of the audited folders and are there no more.
+  [[nodiscard]] const std::vector<std::string>& missing() const { return pairing_.missing; }
+  [[nodiscard]] std::size_t size() const { return by_path_.size(); }
 
  private:
   [[nodiscard]] std::optional<Json> saved_entry(const Json& entry) const;
@@ -32,6 +34,7 @@ class AuditBaseline {
   bool only_input_;
   std::map<std::string, std::size_t> by_path_;
   std::map<std::string, std::size_t> by_digest_;
+  Pairing pairing_;
 };
 
 }  // namespace ordito::commands

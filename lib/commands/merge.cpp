@@ -1,32 +1,21 @@
 #include "commands/audit.hpp"
+#include "core/digest.hpp"
 #include "core/text.hpp"
+#include "io/formats.hpp"
 
 namespace ordito::commands {
 namespace {
 
-std::vector<fs::path> list_reports(const std::vector<std::string>& paths) {
-  std::vector<fs::path> reports;
-  for (const std::string& path : paths) {
-    if (!fs::is_directory(path)) {
-      reports.emplace_back(path);
-      continue;
-    }
-    const std::size_t before = reports.size();
-    for (const fs::path& file : files_under(path)) {
-      if (file.filename().string().starts_with("report-") && file.extension() == ".json")
-        reports.push_back(path / file);
-    }
-    if (reports.size() == before) fail("{}: the folder has no shard's report, such as report-1-of-4.json", path);
-  }
-  return reports;
-}
-
 /// What every shard of one audit has in common.
 Json identity_of(const Json& head) {
   const Json& shard = head.at("shard");
-  return {{"number of shards", shard.at("count")}, {"list of inputs", {shard.at("listing"), shard.at("inputs")}},
-          {"options", head.at("options")},         {"command", head.at("command")},
-          {"version", head.at("version")},         {"baseline", head.value("baseline", "")}};
+  return {{"number of shards", shard.at("count")},
+          {"list of inputs", {shard.at("listing"), shard.at("inputs")}},
+          {"options", head.at("options")},
+          {"command", head.at("command")},
+          {"version", head.at("version")},
+          {"baseline", head.value("baseline", "")},
+          {"sizes of the inputs, so one is from before a change", shard.value("sizes", "")}};
 }
 
 class Merger {
@@ -48,6 +37,7 @@ class Merger {
     if (index < 1 || index > count() || shard.inputs->size() != (total() + count() - index) / count()) {
       fail("{}: it does not have the inputs of shard {} of {}", path.string(), index, count());
     }
+    check_current(path, shard);
     shards_[index] = {path, entries_.size()};
     for (std::size_t i = 0; i < shard.inputs->size(); ++i) {
       const Json entry = (*shard.inputs)[i];
@@ -59,6 +49,8 @@ class Merger {
       if (std::find(devices.begin(), devices.end(), device) == devices.end()) devices.push_back(device);
     }
   }
+
+  [[nodiscard]] std::size_t unverified() const { return unverified_; }
 
   Report finish() {
     std::vector<std::string> missing;
@@ -84,20 +76,73 @@ class Merger {
     std::size_t first_entry;
   };
 
+  /// The inputs are looked for where the shard ran, or else from here.
+  void check_current(const fs::path& path, const Report& shard) {
+    const Json& note = shard.head["shard"];
+    const fs::path there = note.value("directory", "");
+    std::string contents;
+    bool found = shard.inputs && shard.inputs->size() == 0;
+    for (std::size_t i = 0; shard.inputs && i < shard.inputs->size(); ++i) {
+      const fs::path input =
+          (is_present(there) ? there : "") / fs::path((*shard.inputs)[i].at("path").get<std::string>());
+      found = found || is_present(input);
+      contents = with_contents(contents, input);
+    }
+    if (!found || !note.contains("contents")) {
+      ++unverified_;
+    } else if (note["contents"] != contents) {
+      fail("{}: an input of this shard has changed or gone since it was audited; run shard {} again", path.string(),
+           json_text(note["index"]));
+    }
+  }
+
   [[nodiscard]] std::size_t count() const { return head_["shard"]["count"]; }
   [[nodiscard]] std::size_t total() const { return head_["shard"]["inputs"]; }
 
   Json head_;
   std::map<std::size_t, Shard> shards_;
   JsonList entries_;
+  std::size_t unverified_ = 0;
 };
 
 }  // namespace
 
-Report merge(const std::vector<std::string>& paths) {
+std::vector<std::string> shard_reports(const std::vector<std::string>& paths) {
+  std::vector<std::string> reports;
+  for (const std::string& path : paths) {
+    if (!fs::is_directory(path)) {
+      reports.push_back(path);
+      continue;
+    }
+    const std::size_t before = reports.size();
+    for (const fs::path& file : files_under(path)) {
+      if (file.filename().string().starts_with("report-") && file.extension() == ".json")
+        reports.push_back(path / file);
+    }
+    if (reports.size() == before) fail("{}: the folder has no shard's report, such as report-1-of-4.json", path);
+  }
+  return reports;
+}
+
+std::string with_contents(const std::string& so_far, const fs::path& path) {
+  // A report has U+FFFD for the bytes of a name that are not UTF-8, so such a file cannot be found again.
+  if (valid_utf8(path).find("\uFFFD") != std::string::npos) return so_far;
+  try {
+    return digest(so_far + (fs::is_regular_file(path) ? io::content_digest(path) : "none"));
+  } catch (const std::exception&) {
+    return digest(so_far + "unreadable");
+  }
+}
+
+Report merge(const std::vector<std::string>& paths, Console& console) {
   Merger merger;
-  for (const fs::path& path : list_reports(paths)) in_saved_report(path, [&] { merger.add(path); });
-  return merger.finish();
+  for (const std::string& path : shard_reports(paths)) in_saved_report(path, [&] { merger.add(path); });
+  Report report = merger.finish();
+  if (merger.unverified() > 0) {
+    console.warn(fmt::format("for {}, whether the inputs have changed since could not be checked here",
+                             counted(merger.unverified(), "shard")));
+  }
+  return report;
 }
 
 }  // namespace ordito::commands

@@ -1,6 +1,6 @@
 #include "compare/rule.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "compare/tables.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/text.hpp"
 

@@ -151,6 +151,22 @@ std::string verdict_of(const Json& head, std::size_t inputs) {
   return "with the mode on, every run and device gave the same bits" + all + ".";
 }
 
+void describe_left_out(const Json& head, std::size_t inputs, Document& document) {
+  Row lines;
+  for (const Json& group : head.value("left_out", Json::array())) {
+    if (lines.size() == kMostOtherRows) break;
+    const char* reason = group.at("kind") == "hidden" ? "hidden" : "not a mesh format that ordito reads";
+    lines.push_back(fmt::format("{} ({})", some_of(group.at("paths"), group.at("count")), reason));
+  }
+  const std::size_t saved = head.value("baseline_inputs", std::size_t{0});
+  const std::size_t here = inputs + head.value("missing", Json::array()).size();
+  if (saved > here && !head.contains("shard"))
+    lines.push_back(fmt::format("{} of the baseline's {}, which this audit was not given", with_commas(saved - here),
+                                counted(saved, "input")));
+  if (!lines.empty()) document.heading("Left out");
+  document.list(lines);
+}
+
 void describe_missing(const Json& head, Document& document) {
   Row paths;
   for (const Json& path : head.value("missing", Json::array())) {
@@ -177,7 +193,7 @@ void describe_audit(const Report& report, Document& document) {
   if (head.contains("shard"))
     setting += fmt::format(" Shard {} of {}.", shown(head["shard"].at("index")), shown(head["shard"].at("count")));
   if (head.contains("resumed"))
-    setting += fmt::format(" {} had been finished before.", counted(head["resumed"], "input"));
+    setting += fmt::format(" {} had been finished before.", varying(counted(head["resumed"], "input")));
   document.paragraph(setting + " Mode off is ordinary float32 code; mode on is exact.");
   if (inputs.size() <= kMostInFull) {
     document.paragraph(
@@ -202,6 +218,7 @@ void describe_audit(const Report& report, Document& document) {
     document.table(std::move(rows), "lrrll");
     if (left_out > 0) document.paragraph(fmt::format("The JSON report has {}.", counted(left_out, "more input")));
   }
+  describe_left_out(head, inputs.size(), document);
   document.verdict = verdict_of(head, inputs.size());
   describe_missing(head, document);
 }
