@@ -45,6 +45,10 @@ def write(name, contents):
     return path
 
 
+def shell(script):
+    return ["--", "sh", "-c", script]
+
+
 def without_times(value):
     if isinstance(value, dict):
         return {key: without_times(item) for key, item in value.items() if key not in ("seconds", "cost")}
@@ -59,7 +63,8 @@ needs_gpu = pytest.mark.skipif("no_cuda" in report("devices"), reason="skipped: 
 
 
 @pytest.fixture(autouse=True)
-def in_own_folder(tmp_path, monkeypatch):
+def in_own_folder(tmp_path, tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("TMPDIR", str(tmp_path_factory.mktemp("temporary")))
     for mesh in (ROOT / "meshes").glob("*.obj"):
         shutil.copy(mesh, tmp_path)
     monkeypatch.chdir(tmp_path)

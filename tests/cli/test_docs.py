@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 from conftest import NO_GPU, ROOT, ordito, refusal, report, write
+from markdown_it import MarkdownIt
 
 AUDIT = "<!-- ordito: audit ../box.obj --device cpu,sim --samples 100 -->\n```text\nold\n```\n"
 
@@ -75,3 +76,46 @@ def test_our_own_pages_are_current_and_their_gpu_blocks_are_skipped_without_one(
     blocks = report("docs", "--check", *pages, env=NO_GPU)["blocks"]
     assert {block["state"] for block in blocks} == {"current", "skipped"}
     assert all(("cuda" in block["arguments"]) == (block["state"] == "skipped") for block in blocks)
+
+
+BLOCK = "<!-- ordito: volume box.obj --runs 1 --device cpu -->\n```text\nSTALE\n```\n"
+
+
+def nested(first, rest):
+    return first + BLOCK.replace("\n", "\n" + rest).removesuffix(rest)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [nested("> ", "> "), nested("1. ", "   "), nested("- > ", "  > "), "- ```sh\n  make\n  ```\n\n" + BLOCK],
+)
+def test_a_block_in_a_quote_or_a_list_is_refreshed_and_stays_there(text):
+    page = write("page.md", text + "\nThe end.\n")
+    before = [token.type for token in MarkdownIt().parse(page.read_text())]
+    ordito("docs", page, "--check", code=1)
+    ordito("docs", page)
+    assert [token.type for token in MarkdownIt().parse(page.read_text())] == before
+    assert "STALE" not in page.read_text() and "12 faces" in page.read_text()
+    ordito("docs", page, "--check")
+
+
+def test_an_indented_example_is_not_run():
+    assert "no marked block" in refusal("docs", write("page.md", nested("    ", "    ")))
+
+
+@pytest.mark.parametrize("later", ["```sh\nmake\n```\n", "```\nmake\n```\n", BLOCK, "```\na\n```\n\n```sh\nb\n```\n"])
+def test_prose_after_a_forgotten_fence_is_kept(later):
+    text = BLOCK.removesuffix("```\n") + "\nA week of writing.\n\n" + later
+    assert "not closed" in refusal("docs", write("page.md", text))
+    assert Path("page.md").read_text() == text
+
+
+@pytest.mark.parametrize("flags", ["--save mine.npy", "-o mine.json", "results_dir=out", "-e spec.yaml"])
+def test_check_writes_no_file(flags):
+    for name in ("mine.npy", "mine.json"):
+        write(name, "mine")
+    write("spec.yaml", "save: mine.npy")
+    page = write("page.md", BLOCK.replace("-->", flags + " -->"))
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    ordito("docs", page, "--check", code=1)
+    assert {path: path.read_bytes() for path in Path().iterdir()} == before

@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 
 import pytest
-from conftest import BINARY, needs, needs_gpu, ordito, refusal, report, write
+from conftest import BINARY, needs, needs_gpu, ordito, refusal, report, shell, write
 
 PROGRAMS = {
     "hash-seed": "print(*{f'part {i}' for i in range(30)}, sep='\\n')",
@@ -52,10 +52,6 @@ torch.randn(99, device="cuda").histc()
 
 def python(source, *arguments):
     return ["--", sys.executable, "-c", source, *arguments]
-
-
-def shell(script):
-    return ["--", "sh", "-c", script]
 
 
 def causes(*command):

@@ -1,0 +1,186 @@
+"""Whatever the command does, and however ordito ends, the user's files survive."""
+
+import contextlib
+import os
+import random
+import resource
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+from conftest import BINARY, QUICK, ordito, refusal, report, shell, write
+
+
+def start(*arguments):
+    return subprocess.Popen([BINARY, "run", *map(str, arguments)], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
+
+
+def wait_for(name, child):
+    while not Path(name).exists():
+        assert child.poll() is None, child.stderr.read()
+        time.sleep(0.01)
+
+
+def copies_of(contents, folder="."):
+    return [path for path in Path(folder).rglob("*") if path.is_file() and path.read_bytes() == contents.encode()]
+
+
+def descendants(pid):
+    found = []
+    for task in Path(f"/proc/{pid}/task").glob("*/children"):
+        with contextlib.suppress(OSError):
+            found += [each for child in task.read_text().split() for each in (int(child), *descendants(child))]
+    return found
+
+
+@pytest.mark.parametrize(
+    ("second", "refused"), [("out/a.txt", True), ("out", True), ("*/*.txt", True), ("*/b*", False)]
+)
+def test_a_second_run_is_refused_only_if_its_outputs_overlap(second, refused):
+    write("out/a.txt", "mine")
+    script = "echo a > out/a.txt; touch started; until [ -e go ]; do sleep 0.02; done"
+    first = start("--runs", 2, "--output", "out/a.txt", *shell(script))
+    wait_for("started", first)
+    done = ordito("run", "--runs", 2, "--output", second, *shell("echo b > out/b.txt"), code=2 if refused else 0)
+    assert ("another 'ordito run'" in done.stderr) == refused
+    write("go", "")
+    assert first.wait(20) == 0
+    assert os.listdir("out") == ["a.txt"] and Path("out/a.txt").read_text() == "mine"
+
+
+@pytest.mark.parametrize("output", ["work/*/*.txt", "work/input/scan.txt"])
+def test_a_link_that_the_command_makes_does_not_put_its_target_at_risk(output):
+    write("data/scan.txt", "only copy")
+    script = "mkdir -p work/made; ln -sfn ../data work/input; cp data/scan.txt work/made/a.txt"
+    ordito("run", "--runs", 2, "--output", output, *shell(script), code=0 if "*" in output else 2)
+    assert Path("data/scan.txt").read_text() == "only copy"
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "mv scan.txt done.txt",
+        "cat scan.txt > done.txt && rm scan.txt",
+        "mv scan.txt done.txt; exit 1",
+        "cat scan.txt > done.txt; : > scan.txt",
+        "mv scan.txt done.txt || echo other > done.txt",
+        "mv ../out*/far.txt done.txt",
+        "mv scan.txt {out}/; echo > done.txt",
+    ],
+)
+def test_an_output_that_may_be_the_last_copy_is_kept_and_named(script):
+    write("outside/far.txt" if "far" in script else "job/scan.txt", "only copy")
+    os.makedirs("job", exist_ok=True)
+    done = ordito("run", "--runs", 3, "--directory", "job", "--output", "done.txt", *shell(script), code=None)
+    [copy] = copies_of("only copy")
+    assert done.returncode in (1, 2) and copy.parts[1] in done.stderr
+
+
+def test_the_outputs_of_the_only_run_that_worked_are_kept():
+    write("outside/far.txt", "only copy")
+    os.mkdir("job")
+    script = "cat ../out*/* > done.txt && rm ../out*/*"
+    assert "worked only once" in refusal("run", "--directory", "job", "--output", "done.txt", *shell(script))
+    assert copies_of("only copy", os.environ["TMPDIR"])
+
+
+@pytest.mark.parametrize("cleaning", ["rm -rf build", "find . -mindepth 1 -delete"])
+def test_a_command_that_cleans_does_not_reach_the_shelter(cleaning):
+    inode = write("build/out.txt", "mine").stat().st_ino
+    ordito("run", "--runs", 2, "--output", "build/out.txt", *shell(f"{cleaning}; mkdir build; echo a > build/out.txt"))
+    assert copies_of("mine") == [Path("build/out.txt")] and Path("build/out.txt").stat().st_ino == inode
+    assert not list(Path().glob("ordito-kept*"))
+
+
+def test_a_link_at_an_output_is_still_that_link():
+    write("v1.txt", "mine")
+    os.symlink("v1.txt", "current.txt")
+    ordito("run", "--runs", 2, "--output", "current.txt", *shell("echo a > draft; mv draft current.txt"))
+    assert os.readlink("current.txt") == "v1.txt" and Path("v1.txt").read_text() == "mine"
+
+
+def test_a_worker_in_its_own_session_ends_with_a_timeout():
+    write("out.txt", "mine")
+    script = "setsid sh -c 'trap \"\" TERM; echo $$ > pid; sleep 60; echo late > out.txt' & sleep 60"
+    assert "timed out" in refusal("run", "--timeout", 0.5, "--output", "out.txt", *shell(script))
+    assert not Path(f"/proc/{int(Path('pid').read_text())}").exists()
+    assert Path("out.txt").read_text() == "mine"
+
+
+@pytest.mark.parametrize("number", [signal.SIGUSR1, signal.SIGUSR2, signal.SIGXCPU, signal.SIGALRM, signal.SIGRTMIN])
+def test_any_signal_that_ends_a_process_lets_it_clean_up(number):
+    write("out.txt", "mine")
+    child = start("--output", "out.txt", *shell("echo a > out.txt; touch started; sleep 60"))
+    wait_for("started", child)
+    child.send_signal(number)
+    assert child.wait(20) == -number
+    assert Path("out.txt").read_text() == "mine"
+
+
+def test_a_file_size_limit_is_an_error_like_any_other():
+    write("in.txt", "mine\n" * 9000)
+
+    def limit():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (8192, 8192))
+
+    assert "in.txt" in refusal("run", "--output", "*.txt", "--", "cp", "in.txt", "out.txt", preexec_fn=limit)
+    assert copies_of("mine\n" * 9000) == [Path("in.txt")]
+
+
+def test_the_run_after_a_kill_restores_the_file_and_keeps_later_work():
+    write("out.txt", "mine")
+    child = start("--output", "out.txt", *shell("touch started; sleep 60"))
+    wait_for("started", child)
+    child.kill()
+    child.wait()
+    write("out.txt", "later work")
+    said = ordito("run", "--runs", 2, "--output", "out.txt", *shell("echo a > out.txt")).stderr
+    [later] = copies_of("later work")
+    assert "was killed" in said and str(later) in said and Path("out.txt").read_text() == "mine"
+
+
+def test_kills_at_random_moments_never_lose_a_file():
+    mine = {name: f"mine {name}" for name in ["out.txt", "folder/deep/a.txt", "in.dat", "target.txt"]}
+    mine |= {f"old-{i}.dat": f"old {i}" for i in range(200)}
+    for name, contents in mine.items():
+        write(name, contents)
+    os.symlink("target.txt", "link.txt")
+    outputs = [word for name in ("out.txt", "folder", "*.dat", "link.txt") for word in ("--output", name)]
+    script = "for f in out.txt folder/deep/b.txt link.txt; do echo {run} > $f; done; cp $0 copy.dat"
+    arguments = ["--runs", 3, *outputs, *shell(script), "in.dat"]
+    began = time.monotonic()
+    ordito("run", *arguments, code=1)
+    whole = time.monotonic() - began
+    chance = random.Random(10)
+    recoveries = 0
+    for _ in range(40):
+        # More than one kill in a row stops the recovery itself.
+        for _ in range(chance.randint(1, 3)):
+            child = start(*arguments)
+            time.sleep(chance.uniform(0, whole))
+            for pid in [child.pid, *(descendants(child.pid) if chance.random() < 0.5 else [])]:
+                with contextlib.suppress(ProcessLookupError):
+                    os.kill(pid, signal.SIGKILL)
+            child.communicate()
+        recoveries += "had been moved aside" in ordito("run", *arguments, code=1).stderr
+        assert {name: Path(name).read_text() for name in mine} == mine
+        assert os.readlink("link.txt") == "target.txt"
+    assert recoveries > 5
+
+
+def test_no_report_or_saved_output_replaces_an_input():
+    for folder in ("old", "new"):
+        write(f"{folder}/stats.json", "mine")
+    ordito("sample", "box.obj", *QUICK, "--save", write("points.ply", ""))
+    scan = write("scans/scan.ply", Path("points.ply").read_bytes())
+    ordito("volume", "box.obj", *QUICK, "--shard", "1/1", "--results-dir", "out")
+    for arguments in [
+        ["diff", "old", "new", "-o", "new/stats.json"],
+        ["sample", "scans", *QUICK, "--save", scan],
+        ["run", "-o", "old/stats.json", "--", "cat", "old/stats.json"],
+        ["merge", "out", "-o", "out/report-1-of-1.json"],
+    ]:
+        assert "would replace" in refusal(*arguments)
+    assert len(copies_of("mine")) == 2 and report("merge", "out")["passed"]
