@@ -1,9 +1,9 @@
-#include "commands/audit.hpp"
+#include "audit/audit.hpp"
 
+#include "base/text.hpp"
 #include "command.hpp"
-#include "core/text.hpp"
 #include "device.hpp"
-#include "io/formats.hpp"
+#include "formats/formats.hpp"
 
 namespace ordito::app {
 namespace {

@@ -6,10 +6,10 @@
 
 #include <iostream>
 
-#include "core/text.hpp"
-#include "core/varying.hpp"
+#include "base/text.hpp"
+#include "document/varying.hpp"
+#include "document/writers.hpp"
 #include "process/child.hpp"
-#include "report/formats.hpp"
 #include "spec.hpp"
 
 namespace ordito::app {

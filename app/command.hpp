@@ -3,8 +3,8 @@
 
 #include <memory>
 
-#include "core/console.hpp"
-#include "core/report.hpp"
+#include "base/console.hpp"
+#include "base/report.hpp"
 #include "settings.hpp"
 #include "terminal.hpp"
 

@@ -1,7 +1,7 @@
 // diff and run, which share their tolerances.
 #include "command.hpp"
-#include "commands/run.hpp"
 #include "process/folder_watch.hpp"
+#include "run/run.hpp"
 
 namespace ordito::app {
 namespace {

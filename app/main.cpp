@@ -4,8 +4,8 @@
 #include <iostream>
 #include <mutex>
 
+#include "base/text.hpp"
 #include "command.hpp"
-#include "core/text.hpp"
 #include "process/interrupt.hpp"
 
 namespace ordito::app {

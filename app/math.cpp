@@ -1,8 +1,8 @@
-#include "commands/math.hpp"
+#include "math/math.hpp"
 
+#include "base/text.hpp"
 #include "command.hpp"
-#include "commands/math_functions.hpp"
-#include "core/text.hpp"
+#include "math/functions.hpp"
 
 namespace ordito::app {
 namespace {

@@ -6,8 +6,8 @@
 #include <filesystem>
 #include <map>
 
-#include "core/error.hpp"
-#include "core/text.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
 #include "spec.hpp"
 
 namespace ordito::app {

@@ -2,9 +2,9 @@
 
 #include <yaml-cpp/yaml.h>
 
-#include "core/error.hpp"
-#include "core/files.hpp"
-#include "core/text.hpp"
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "base/text.hpp"
 
 namespace ordito::app {
 namespace {

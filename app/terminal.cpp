@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <iostream>
 
-#include "core/text.hpp"
+#include "base/text.hpp"
 #include "process/child.hpp"
 
 namespace ordito::app {

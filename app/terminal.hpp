@@ -2,7 +2,7 @@
 
 #include <chrono>
 
-#include "core/console.hpp"
+#include "base/console.hpp"
 
 namespace ordito::app {
 

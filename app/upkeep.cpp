@@ -1,8 +1,8 @@
 // The small commands: merge, docs, ops and devices.
+#include "audit/audit.hpp"
 #include "command.hpp"
-#include "commands/audit.hpp"
-#include "commands/devices.hpp"
-#include "commands/docs.hpp"
+#include "docs/docs.hpp"
+#include "hardware/devices.hpp"
 
 namespace ordito::app {
 namespace {

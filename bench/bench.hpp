@@ -4,7 +4,7 @@
 
 #include <functional>
 
-#include "commands/audit_input.hpp"
+#include "audit/input.hpp"
 
 namespace ordito::bench {
 

@@ -1,8 +1,8 @@
 #pragma once
 
+#include "audit/series.hpp"
+#include "base/digest.hpp"
 #include "bench.hpp"
-#include "commands/audit_series.hpp"
-#include "core/digest.hpp"
 
 namespace ordito::bench {
 

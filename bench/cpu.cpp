@@ -4,7 +4,7 @@
 #include <oneapi/tbb/task_arena.h>
 
 #include "case.hpp"
-#include "io/formats.hpp"
+#include "formats/formats.hpp"
 #include "plain_loops.hpp"
 
 namespace ordito::bench {

@@ -1,7 +1,7 @@
 #include <iostream>
 
 #include "bench.hpp"
-#include "io/formats.hpp"
+#include "formats/formats.hpp"
 
 namespace ordito::bench {
 

@@ -12,31 +12,31 @@ find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 
 # Reading and comparing files. It stands apart so that the sanitized build of the parsers stays small.
 add_library(ordito_data STATIC
-  core/digest.cpp
-  core/files.cpp
-  core/json.cpp
-  core/model.cpp
-  core/preview.cpp
-  core/report.cpp
-  core/text.cpp
-  core/topology.cpp
-  core/triangulate.cpp
-  core/varying.cpp
-  io/formats.cpp
-  io/gltf.cpp
-  io/gltf_file.cpp
-  io/gltf_remainder.cpp
-  io/gzip.cpp
-  io/npy.cpp
-  io/obj.cpp
-  io/obj_details.cpp
-  io/obj_parser.cpp
-  io/obj_tinyobjloader.cpp
-  io/off.cpp
-  io/ply.cpp
-  io/ply_header.cpp
-  io/scanner.cpp
-  io/stl.cpp
+  base/digest.cpp
+  base/files.cpp
+  base/json.cpp
+  data/model.cpp
+  document/preview.cpp
+  base/report.cpp
+  base/text.cpp
+  geometry/topology.cpp
+  geometry/triangulate.cpp
+  document/varying.cpp
+  formats/formats.cpp
+  formats/gltf.cpp
+  formats/gltf_file.cpp
+  formats/gltf_remainder.cpp
+  formats/gzip.cpp
+  formats/npy.cpp
+  formats/obj.cpp
+  formats/obj_details.cpp
+  formats/obj_parser.cpp
+  formats/obj_tinyobjloader.cpp
+  formats/off.cpp
+  formats/ply.cpp
+  formats/ply_header.cpp
+  formats/scanner.cpp
+  formats/stl.cpp
   compare/align.cpp
   compare/arrays.cpp
   compare/bytes.cpp
@@ -52,7 +52,7 @@ add_library(ordito_data STATIC
   compare/text_line.cpp
   compare/texts.cpp)
 ordito_settings(ordito_data)
-target_include_directories(ordito_data PUBLIC . ../kernels/include ../kernels/src PRIVATE ${XXHASH_INCLUDE_DIR})
+target_include_directories(ordito_data PUBLIC . ../kernels/include ../kernels/engine PRIVATE ${XXHASH_INCLUDE_DIR})
 target_link_libraries(ordito_data
   PUBLIC fmt::fmt nlohmann_json::nlohmann_json FastFloat::fast_float TBB::tbb ZLIB::ZLIB
          $<IF:$<TARGET_EXISTS:yaml-cpp::yaml-cpp>,yaml-cpp::yaml-cpp,yaml-cpp>
@@ -71,49 +71,49 @@ add_library(ordito_commands STATIC
   process/rescue.cpp
   process/reservation.cpp
   process/shelter.cpp
-  commands/audit.cpp
-  commands/audit_input.cpp
-  commands/audit_listing.cpp
-  commands/audit_series.cpp
-  commands/auditor.cpp
-  commands/baseline.cpp
-  commands/compare_files.cpp
-  commands/devices.cpp
-  commands/diff.cpp
-  commands/doc_blocks.cpp
-  commands/docs.cpp
-  commands/journal.cpp
-  commands/last_copies.cpp
-  commands/math.cpp
-  commands/math_arguments.cpp
-  commands/math_functions.cpp
-  commands/merge.cpp
-  commands/pairing.cpp
-  commands/run.cpp
-  commands/runner.cpp
-  commands/why.cpp
-  report/describe_audit.cpp
-  report/describe_differences.cpp
-  report/describe_listings.cpp
-  report/describe_math.cpp
-  report/document.cpp
-  report/formats.cpp
-  report/html.cpp
-  report/json.cpp
-  report/junit.cpp
-  report/markdown.cpp
-  report/text.cpp)
+  audit/audit.cpp
+  audit/input.cpp
+  audit/listing.cpp
+  audit/series.cpp
+  audit/auditor.cpp
+  audit/baseline.cpp
+  diff/compare_files.cpp
+  hardware/devices.cpp
+  diff/diff.cpp
+  docs/blocks.cpp
+  docs/docs.cpp
+  audit/journal.cpp
+  run/last_copies.cpp
+  math/math.cpp
+  math/arguments.cpp
+  math/functions.cpp
+  audit/merge.cpp
+  audit/pairing.cpp
+  run/run.cpp
+  run/runner.cpp
+  run/why.cpp
+  audit/document.cpp
+  diff/document.cpp
+  listing/document.cpp
+  math/document.cpp
+  document/document.cpp
+  document/writers.cpp
+  document/html.cpp
+  document/json.cpp
+  document/junit.cpp
+  document/markdown.cpp
+  document/text.cpp)
 ordito_settings(ordito_commands GLUE)
 ordito_embed(ordito_commands torch_preset process/torch_preset.py)
-ordito_embed(ordito_commands page_style report/page/style.css)
-ordito_embed(ordito_commands page_viewer report/page/viewer.js)
-ordito_embed(ordito_commands page_pictures report/page/pictures.js)
+ordito_embed(ordito_commands page_style document/page/style.css)
+ordito_embed(ordito_commands page_viewer document/page/viewer.js)
+ordito_embed(ordito_commands page_pictures document/page/pictures.js)
 target_link_libraries(ordito_commands PUBLIC ordito_data ordito_kernels PRIVATE PkgConfig::CMARK PkgConfig::MPFR)
 set(cuda_version none)
 if(ORDITO_HAS_CUDA)
   set(cuda_version ${CUDAToolkit_VERSION})
 endif()
-set_source_files_properties(commands/devices.cpp PROPERTIES COMPILE_DEFINITIONS
+set_source_files_properties(hardware/devices.cpp PROPERTIES COMPILE_DEFINITIONS
   "ORDITO_COMPILER=\"${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}\";ORDITO_CUDA_VERSION=\"${cuda_version}\"")
 set_source_files_properties(process/controls.cpp PROPERTIES COMPILE_DEFINITIONS
   "ORDITO_LIBRARY_ARCHITECTURE=\"${CMAKE_LIBRARY_ARCHITECTURE}\"")

@@ -3,7 +3,7 @@
 #include <numeric>
 
 #include "compare/fields.hpp"
-#include "core/triangulate.hpp"
+#include "geometry/triangulate.hpp"
 
 namespace ordito::compare {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "base/text.hpp"
 #include "compare/compare.hpp"
-#include "core/text.hpp"
 
 namespace ordito::compare {
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "compare/comparison.hpp"
-#include "core/array.hpp"
+#include "data/array.hpp"
 
 namespace ordito::compare {
 

@@ -5,7 +5,7 @@
 #include <optional>
 #include <string_view>
 
-#include "core/model.hpp"
+#include "data/model.hpp"
 
 namespace ordito::compare {
 

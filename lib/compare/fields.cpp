@@ -7,7 +7,7 @@
 #include <atomic>
 
 #include "arith/random.hpp"
-#include "core/text.hpp"
+#include "base/text.hpp"
 
 namespace ordito::compare {
 namespace {

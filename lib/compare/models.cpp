@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <set>
 
+#include "base/text.hpp"
 #include "compare/align.hpp"
 #include "compare/compare.hpp"
 #include "compare/match_sorted.hpp"
 #include "compare/tables.hpp"
-#include "core/text.hpp"
-#include "core/triangulate.hpp"
+#include "geometry/triangulate.hpp"
 
 namespace ordito::compare {
 namespace {

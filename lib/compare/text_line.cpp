@@ -6,7 +6,7 @@
 #include <cmath>
 #include <cstring>
 
-#include "core/text.hpp"
+#include "base/text.hpp"
 
 namespace ordito::compare {
 namespace {

@@ -3,10 +3,10 @@
 #include <array>
 #include <unordered_map>
 
+#include "base/text.hpp"
 #include "compare/compare.hpp"
 #include "compare/match_rows.hpp"
 #include "compare/text_line.hpp"
-#include "core/text.hpp"
 
 namespace ordito::compare {
 namespace {

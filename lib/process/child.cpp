@@ -8,8 +8,8 @@
 
 #include <cstring>
 
-#include "core/error.hpp"
-#include "core/text.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
 #include "process/descendants.hpp"
 #include "process/interrupt.hpp"
 #include "process/keeper.hpp"

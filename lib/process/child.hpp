@@ -4,7 +4,7 @@
 #include <map>
 #include <optional>
 
-#include "core/files.hpp"
+#include "base/files.hpp"
 
 namespace ordito::process {
 

@@ -8,7 +8,7 @@
 #include <fstream>
 #include <sstream>
 
-#include "core/files.hpp"
+#include "base/files.hpp"
 
 namespace ordito::process {
 

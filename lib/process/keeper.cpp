@@ -13,7 +13,7 @@
 #include <cmath>
 #include <csignal>
 
-#include "core/text.hpp"
+#include "base/text.hpp"
 #include "process/descendants.hpp"
 
 namespace ordito::process {

@@ -3,7 +3,7 @@
 
 #include <set>
 
-#include "core/error.hpp"
+#include "base/error.hpp"
 #include "process/reservation.hpp"
 
 namespace ordito::process {

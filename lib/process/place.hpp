@@ -1,7 +1,7 @@
 // Where an output may appear: one path, or the paths that a glob matches.
 #pragma once
 
-#include "core/files.hpp"
+#include "base/files.hpp"
 
 namespace ordito::process {
 

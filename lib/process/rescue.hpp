@@ -1,7 +1,7 @@
 // Where a file goes that is in the way and may be the only copy.
 #pragma once
 
-#include "core/files.hpp"
+#include "base/files.hpp"
 
 namespace ordito::process {
 

@@ -4,8 +4,8 @@
 #include <random>
 #include <thread>
 
-#include "core/error.hpp"
-#include "core/text.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
 #include "process/interrupt.hpp"
 
 namespace ordito::process {

@@ -9,7 +9,7 @@
 #include <fstream>
 #include <set>
 
-#include "core/error.hpp"
+#include "base/error.hpp"
 
 namespace ordito::process {
 namespace {

@@ -6,7 +6,7 @@
 
 #include <optional>
 
-#include "core/console.hpp"
+#include "base/console.hpp"
 #include "process/place.hpp"
 #include "process/rescue.hpp"
 

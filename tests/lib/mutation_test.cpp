@@ -5,8 +5,8 @@
 #include <sstream>
 
 #include "compare/compare.hpp"
-#include "core/topology.hpp"
-#include "io/gzip.hpp"
+#include "formats/gzip.hpp"
+#include "geometry/topology.hpp"
 #include "writers.hpp"
 
 using namespace ordito;

@@ -2,10 +2,10 @@
 
 #include <sstream>
 
+#include "base/digest.hpp"
 #include "compare/compare.hpp"
-#include "core/digest.hpp"
-#include "io/gzip.hpp"
-#include "io/scanner.hpp"
+#include "formats/gzip.hpp"
+#include "formats/scanner.hpp"
 #include "writers.hpp"
 
 using namespace ordito;

@@ -1,4 +1,4 @@
-#include "core/topology.hpp"
+#include "geometry/topology.hpp"
 
 #include <doctest/doctest.h>
 

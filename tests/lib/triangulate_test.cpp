@@ -1,4 +1,4 @@
-#include "core/triangulate.hpp"
+#include "geometry/triangulate.hpp"
 
 #include <doctest/doctest.h>
 

@@ -3,7 +3,7 @@
 #define ZLIB_CONST
 #include <zlib.h>
 
-#include "core/digest.hpp"
+#include "base/digest.hpp"
 
 namespace writers {
 namespace {

@@ -4,7 +4,7 @@
 #include <map>
 #include <random>
 
-#include "io/formats.hpp"
+#include "formats/formats.hpp"
 
 namespace writers {
 

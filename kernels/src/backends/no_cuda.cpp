@@ -1,6 +1,6 @@
 // Takes the place of the CUDA sources in a build without the CUDA Toolkit.
 #include "device.hpp"
-#include "math/functions.hpp"
+#include "math_forms.hpp"
 
 namespace ordito::kernels {
 namespace {

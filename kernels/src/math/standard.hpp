@@ -2,7 +2,7 @@
 #pragma once
 
 #include "arith/host_device.hpp"
-#include "math/functions.hpp"
+#include "math_forms.hpp"
 
 namespace ordito::kernels::math {
 

@@ -1,0 +1,146 @@
+#include "audit/input.hpp"
+
+#include <oneapi/tbb/parallel_for.h>
+#include <oneapi/tbb/parallel_invoke.h>
+
+#include <numbers>
+#include <numeric>
+
+#include "arith/random.hpp"
+#include "base/digest.hpp"
+#include "base/text.hpp"
+#include "formats/formats.hpp"
+#include "geometry/topology.hpp"
+
+namespace ordito::commands {
+namespace {
+
+std::string input_digest(const std::vector<float>& floats, const std::vector<std::int32_t>& integers) {
+  return digest(digest(bytes_of(floats)) + digest(bytes_of(integers)));
+}
+
+void note_rounding(Json& description, const Rounding& rounding) {
+  if (rounding.count > 0)
+    description["rounded"] = {{"values", rounding.count}, {"largest", json_double(rounding.largest)}};
+}
+
+void describe_arrays(AuditInput& input) {
+  input.on_arrays = true;
+  input.description["values"] = input.values.size();
+  input.description["groups"] = input.groups;
+  input.description["digest"] = input_digest(input.values, input.index);
+  input.description["warnings"] = Json::array();
+}
+
+void load_index(const AuditOptions& options, AuditInput& input) {
+  const io::NpyFile file = io::load_npy(options.index);
+  at_place(options.index, [&] {
+    if (file.size() != input.rows || file.shape().empty() || file.shape()[0] != input.rows) {
+      fail("it has {}, but {} has {}: there must be one index for each row", counted(file.size(), "index", "indices"),
+           options.values, counted(input.rows, "row"));
+    }
+    input.index = file.indices();
+    const auto largest = std::max_element(input.index.begin(), input.index.end());
+    const std::size_t needed = input.index.empty() ? 0 : static_cast<std::size_t>(*largest) + 1;
+    input.groups = options.groups.value_or(needed);
+    if (needed > input.groups) {
+      fail("index {} is {}, which is out of range for --groups {}", largest - input.index.begin(), *largest,
+           input.groups);
+    }
+    if (input.groups == 0) fail("the array is empty, so give --groups");
+  });
+}
+
+}  // namespace
+
+AuditInput load_mesh_input(const std::string& path, const AuditOptions& options, bool check_closed) {
+  io::LoadedMesh loaded =
+      io::load_mesh(path, options.obj_reader == "tinyobjloader" ? io::ObjReader::tinyobjloader : io::ObjReader::ordito);
+  AuditInput input;
+  input.mesh = std::move(loaded.mesh);
+  EdgeFaults faults;
+  std::string geometry;
+  tbb::parallel_invoke([&] { faults = find_edge_faults(input.mesh); },
+                       [&] { geometry = input_digest(input.mesh.vertices, input.mesh.faces); });
+
+  if (check_closed && faults.open > 0) {
+    loaded.warnings.push_back(
+        fmt::format("the mesh is open ({} on the rim of a hole), so its volume depends on where the origin is",
+                    counted(faults.open, "edge")));
+  }
+  if (check_closed && faults.inconsistent > 0) {
+    loaded.warnings.push_back(fmt::format(
+        "the mesh is inconsistently wound ({} between faces that point opposite ways), so its volume means little",
+        counted(faults.inconsistent, "edge")));
+  }
+  input.description = {{"path", path},
+                       {"format", loaded.format},
+                       {"vertices", input.mesh.vertex_count()},
+                       {"faces", input.mesh.face_count()},
+                       {"closed", faults.open == 0},
+                       {"open_edges", faults.open},
+                       {"inconsistent_edges", faults.inconsistent},
+                       {"digest", geometry},
+                       {"warnings", loaded.warnings}};
+  note_rounding(input.description, loaded.rounding);
+  return input;
+}
+
+AuditInput load_array_input(const AuditOptions& options, bool needs_index) {
+  const io::NpyFile file = io::load_npy(options.values);
+  AuditInput input;
+  Rounding rounding;
+  input.values = file.floats(rounding);
+  input.rows = file.shape().empty() ? 1 : file.shape()[0];
+  if (!file.shape().empty()) input.row_shape.assign(file.shape().begin() + 1, file.shape().end());
+  if (needs_index && options.index.empty()) fail("scatter needs --index beside --values");
+  if (!options.index.empty()) load_index(options, input);
+  double columns = 1;
+  for (const std::size_t size : input.row_shape) columns *= static_cast<double>(size);
+  if (columns == 0) fail("{}: its rows have no columns", options.values);
+  if (columns * static_cast<double>(std::max<std::size_t>(input.groups, 1)) > kernels::kMaxValues) {
+    fail("{}: its groups' sums are past the limit of 2 billion values", options.values);
+  }
+  input.description = {{"path", options.values}, {"index", options.index}};
+  describe_arrays(input);
+  note_rounding(input.description, rounding);
+  return input;
+}
+
+AuditInput random_input(std::size_t count, std::size_t groups, std::uint64_t seed) {
+  AuditInput input;
+  input.values.resize(count);
+  input.index.resize(count);
+  input.rows = count;
+  input.groups = groups;
+  tbb::parallel_for(std::size_t{0}, count, [&](std::size_t i) {
+    // The sum of four uniform numbers, scaled to a variance of 1.
+    const kernels::RandomWords r = kernels::philox(seed, 2 * i);
+    const std::int64_t sum = std::int64_t{r.r0} + r.r1 + r.r2 + r.r3 - 2 * std::int64_t{UINT32_MAX};
+    input.values[i] = static_cast<float>(static_cast<double>(sum) * (std::numbers::sqrt3 * 0x1p-32));
+    input.index[i] = static_cast<std::int32_t>(kernels::philox(seed, 2 * i + 1).r0 * groups >> 32);
+  });
+  input.description = {{"path", "random values"}};
+  describe_arrays(input);
+  return input;
+}
+
+Resident::Resident(kernels::Device& device, const AuditInput& input) {
+  const auto floats = std::as_bytes(std::span(input.on_arrays ? input.values : input.mesh.vertices));
+  const auto integers = std::as_bytes(std::span(input.on_arrays ? input.index : input.mesh.faces));
+  floats_ = device.upload(floats);
+  integers_ = device.upload(integers);
+  bytes_ = floats.size() + integers.size();
+  const auto* reals = static_cast<const float*>(floats_.get());
+  const auto* numbers = integers.empty() ? nullptr : static_cast<const std::int32_t*>(integers_.get());
+  job_.on_arrays = input.on_arrays;
+  if (input.on_arrays) {
+    const std::size_t columns =
+        std::accumulate(input.row_shape.begin(), input.row_shape.end(), std::size_t{1}, std::multiplies{});
+    job_.arrays = {reals, numbers, input.rows, columns, input.groups};
+  } else {
+    job_.mesh = {reals, numbers, input.mesh.vertex_count(), input.mesh.face_count()};
+  }
+}
+
+}  // namespace ordito::commands

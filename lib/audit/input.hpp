@@ -1,0 +1,44 @@
+// One thing to audit: a mesh or a pair of arrays, on the host and on a device.
+#pragma once
+
+#include "audit/audit.hpp"
+#include "data/model.hpp"
+#include "device.hpp"
+
+namespace ordito::commands {
+
+struct AuditInput {
+  Json description;  ///< The start of its entry in the report.
+  bool on_arrays = false;
+  TriangleMesh mesh;
+  std::vector<float> values;
+  std::vector<std::int32_t> index;
+  std::vector<std::size_t> row_shape;  ///< The dimensions of the values after the first.
+  std::size_t rows = 0;
+  std::size_t groups = 0;
+};
+
+/// With `check_closed`, edges that keep it from having a volume are warned of.
+[[nodiscard]] AuditInput load_mesh_input(const std::string& path, const AuditOptions& options, bool check_closed);
+[[nodiscard]] AuditInput load_array_input(const AuditOptions& options, bool needs_index);
+
+/// Bell-shaped values in uniform groups. Only integer arithmetic and one multiplication make them, so that they are the
+/// same on every machine.
+[[nodiscard]] AuditInput random_input(std::size_t count, std::size_t groups, std::uint64_t seed);
+
+/// An input in a device's memory, and a job that refers to it.
+class Resident {
+ public:
+  Resident(kernels::Device& device, const AuditInput& input);
+
+  [[nodiscard]] const kernels::Job& job() const { return job_; }
+  [[nodiscard]] std::size_t bytes() const { return bytes_; }
+
+ private:
+  kernels::Memory floats_;
+  kernels::Memory integers_;
+  kernels::Job job_;
+  std::size_t bytes_;
+};
+
+}  // namespace ordito::commands

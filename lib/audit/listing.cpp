@@ -1,0 +1,48 @@
+#include "audit/listing.hpp"
+
+#include "base/digest.hpp"
+#include "base/text.hpp"
+#include "formats/formats.hpp"
+
+namespace ordito::commands {
+namespace {
+
+void add_folder(const std::string& folder, Listing& listing) {
+  constexpr std::size_t kMostNames = 100;
+  const std::size_t before = listing.paths.size();
+  for (const fs::path& file : files_under(folder)) {
+    const bool hidden =
+        std::any_of(file.begin(), file.end(), [](const fs::path& part) { return part.string().starts_with('.'); });
+    const bool is_mesh = io::has_mesh_extension(file);
+    // macOS puts a "._name.obj" beside each mesh that it copies.
+    if (hidden && (!is_mesh || file.filename().string().starts_with("._"))) continue;
+    if (is_mesh && !hidden) {
+      listing.paths.push_back(folder / file);
+      continue;
+    }
+    Listing::Group& group = listing.left_out[hidden ? "hidden" : lower_case(file.extension().string())];
+    if (group.count++ < kMostNames) group.paths.push_back(folder / file);
+  }
+  if (listing.paths.size() == before) fail("{}: the folder has no meshes", folder);
+}
+
+}  // namespace
+
+Listing list_inputs(const AuditOptions& options) {
+  if (options.on_arrays()) return {{options.values}, {}};
+  Listing listing;
+  for (const std::string& input : options.inputs) {
+    std::error_code ignored;
+    fs::is_directory(input, ignored) ? add_folder(input, listing) : listing.paths.push_back(input);
+  }
+  return listing;
+}
+
+std::string digest_of_sizes(const std::vector<std::string>& paths) {
+  std::string sizes;
+  std::error_code ignored;
+  for (const std::string& path : paths) sizes += fmt::format("{} ", fs::file_size(path, ignored));
+  return digest(sizes);
+}
+
+}  // namespace ordito::commands

@@ -1,0 +1,210 @@
+#include "audit/series.hpp"
+
+#include <map>
+
+#include "arith/float_bits.hpp"
+#include "base/digest.hpp"
+#include "document/preview.hpp"
+
+namespace ordito::commands {
+namespace {
+
+using kernels::u64;
+
+template <class T>
+T median(std::vector<T> values) {
+  std::nth_element(values.begin(), values.begin() + std::ssize(values) / 2, values.end());
+  return values[values.size() / 2];
+}
+
+Json summary(const std::vector<u64>& counts) {
+  if (counts.empty()) return {{"min", 0}, {"median", 0}, {"max", 0}};
+  const auto [least, most] = std::minmax_element(counts.begin(), counts.end());
+  return {{"min", *least}, {"median", median(counts)}, {"max", *most}};
+}
+
+/// Some of the first run's samples, and a segment for each that lay elsewhere in the run where most moved.
+Json sample_picture(const HostOutput& first, const HostOutput& other) {
+  constexpr std::size_t kPoints = 1500;
+  constexpr std::size_t kSegments = 5000;
+  std::vector<float> segments;
+  std::size_t moved = 0;
+  for (std::size_t i = 0; i < other.faces.size(); ++i) {
+    const auto from = std::span(first.values).subspan(3 * i, 3);
+    const auto to = std::span(other.values).subspan(3 * i, 3);
+    if (bytes_of(from) == bytes_of(to) || ++moved > kSegments) continue;
+    segments.insert(segments.end(), from.begin(), from.end());
+    segments.insert(segments.end(), to.begin(), to.end());
+  }
+  const auto points = std::span(first.values).first(std::min(first.values.size(), 3 * kPoints));
+  return {{"points", base64(bytes_of(points))}, {"segments", base64(bytes_of(segments))}, {"moved", moved}};
+}
+
+class SeriesRunner {
+ public:
+  SeriesRunner(const SeriesPlan& plan, const kernels::Job& job)
+      : plan_(plan),
+        device_(plan.device),
+        shape_(plan.operation.shape(job)),
+        is_scalar_(plan.operation.is_scalar()),
+        first_(device_, plan.operation, shape_),
+        later_(device_, plan.operation, shape_) {}
+
+  Series run(const kernels::Job& first_job) {
+    device_.release_scratch();
+    // A GPU's first call loads code and allocates. Elsewhere the median of a few runs leaves that out for nothing.
+    if (device_.info().id.starts_with("cuda")) device_.run(plan_.operation, later_.receive(first_job));
+    std::size_t scratch = 0;
+    for (std::size_t run = 0; run < plan_.runs; ++run) {
+      const DeviceOutput& output = run == 0 ? first_ : later_;
+      seconds_.push_back(device_.run(plan_.operation, output.receive(run == 0 ? first_job : plan_.job_for(run))));
+      if (run == 0) scratch = device_.scratch_bytes();
+      fold_in(output, run);
+    }
+
+    Series series{{}, {}, first_.download()};
+    series.result = describe(series.first, first_job.exact);
+    series.result["seconds"] = median(seconds_);
+    series.result["peak_bytes"] = plan_.input_bytes + first_.bytes() + scratch;
+    if (plan_.operation.gives_points) series.result["unreachable_faces"] = device_.unreachable_faces(plan_.job_for(0));
+    if (plan_.pictures && !is_scalar_) {
+      series.picture = plan_.operation.gives_points ? sample_picture(series.first, most_moved_) : spread_picture();
+    }
+    return series;
+  }
+
+ private:
+  struct Distinct {
+    std::size_t runs = 0;
+    float value = 0;
+  };
+
+  void fold_in(const DeviceOutput& output, std::size_t run) {
+    const kernels::Difference difference = device_.compare(output.view(), first_.view(), shape_);
+    if (run > 0) {
+      if (plan_.pictures && plan_.operation.gives_points && difference.moved_rows > most_moved_rows_) {
+        most_moved_rows_ = difference.moved_rows;
+        most_moved_ = output.download();
+      }
+      moved_.push_back(difference.moved_rows);
+      moved_faces_.push_back(difference.moved_faces);
+      distance_ = std::max(distance_, difference.distance);
+    }
+    Distinct& distinct = distinct_[{difference.fingerprint[0], difference.fingerprint[1]}];
+    if (distinct.runs++ > 0) return;
+
+    if (is_scalar_) distinct.value = output.download().values[0];
+    if (plan_.exact != nullptr) {
+      const kernels::Difference error = device_.compare(output.view(), plan_.exact->view(), shape_);
+      error_ulps_ = std::max(error_ulps_, error.ulps);
+      error_distance_ = std::max(error_distance_, error.distance);
+    }
+    if (run == 0) return;
+    if (!ranges_) {
+      ranges_ = device_.allocate(shape_.size() * sizeof(kernels::Range));
+      device_.widen(first_.view().values, ranges(), shape_.size(), true);
+    }
+    spread_ulps_ = device_.widen(output.view().values, ranges(), shape_.size(), false);
+  }
+
+  [[nodiscard]] kernels::Range* ranges() const { return static_cast<kernels::Range*>(ranges_.get()); }
+
+  [[nodiscard]] Json describe(const HostOutput& first, bool exact) const {
+    Json result{{"operation", plan_.operation.name},
+                {"device", device_.info().id},
+                {"deterministic", exact},
+                {"runs", plan_.runs},
+                {"distinct", distinct_.size()}};
+    if (is_scalar_) {
+      result["value"] = json_float(first.values[0]);
+      std::map<kernels::i64, Distinct> in_order;
+      for (const auto& [fingerprint, distinct] : distinct_) {
+        in_order[2 * kernels::rank_of(distinct.value) - (std::signbit(distinct.value) ? 1 : 0)] = distinct;
+      }
+      for (const auto& [rank, distinct] : in_order)
+        result["values"].push_back({{"value", json_float(distinct.value)}, {"runs", distinct.runs}});
+      if (plan_.exact != nullptr) result["exact"] = json_float(plan_.exact->download().values[0]);
+    } else {
+      result["rows"] = shape_.rows;
+      result["rows_are"] = plan_.operation.rows;
+      result["moved"] = summary(moved_);
+      if (plan_.operation.gives_points) result["changed_face"] = summary(moved_faces_);
+      result["max_distance"] = json_double(distance_);
+    }
+    result["max_ulps"] = spread_ulps_;
+    if (plan_.exact != nullptr) {
+      result["error_ulps"] = error_ulps_;
+      result["error_distance"] = json_double(error_distance_);
+    }
+    result["digest"] = digest(bytes_of(first.values));
+    if (plan_.operation.gives_points) result["faces_digest"] = digest(bytes_of(first.faces));
+    return result;
+  }
+
+  /// How many values spread over 0, 1, 2 to 3, 4 to 7 ULPs and so on.
+  [[nodiscard]] Json spread_picture() const {
+    std::vector<kernels::Range> all(ranges_ ? shape_.size() : 0);
+    if (ranges_) device_.download(ranges(), std::as_writable_bytes(std::span(all)));
+    std::vector<std::size_t> counts{shape_.size() - all.size()};
+    for (const kernels::Range& range : all) {
+      const auto bin = static_cast<std::size_t>(kernels::bit_length(kernels::ulps_between(range.low, range.high)));
+      counts.resize(std::max(counts.size(), bin + 1));
+      ++counts[bin];
+    }
+    return {{"spread", counts}};
+  }
+
+  const SeriesPlan& plan_;
+  kernels::Device& device_;
+  kernels::Shape shape_;
+  bool is_scalar_;
+  DeviceOutput first_;
+  DeviceOutput later_;
+  kernels::Memory ranges_;
+  std::map<std::pair<u64, u64>, Distinct> distinct_;
+  std::vector<double> seconds_;
+  std::vector<u64> moved_;
+  std::vector<u64> moved_faces_;
+  double distance_ = 0;
+  double error_distance_ = 0;
+  u64 spread_ulps_ = 0;
+  u64 error_ulps_ = 0;
+  u64 most_moved_rows_ = 0;
+  HostOutput most_moved_;
+};
+
+}  // namespace
+
+DeviceOutput::DeviceOutput(kernels::Device& device, const kernels::Operation& operation, kernels::Shape shape)
+    : device_(&device),
+      shape_(shape),
+      values_(device.allocate(shape.size() * sizeof(float))),
+      faces_(operation.gives_points ? device.allocate(shape.rows * sizeof(std::int32_t)) : nullptr) {}
+
+kernels::OutputView DeviceOutput::view() const {
+  return {static_cast<const float*>(values_.get()), static_cast<const std::int32_t*>(faces_.get())};
+}
+
+kernels::Job DeviceOutput::receive(kernels::Job job) const {
+  job.out = static_cast<float*>(values_.get());
+  job.out_faces = static_cast<std::int32_t*>(faces_.get());
+  return job;
+}
+
+HostOutput DeviceOutput::download() const {
+  HostOutput host{std::vector<float>(shape_.size()), std::vector<std::int32_t>(faces_ ? shape_.rows : 0)};
+  device_->download(values_.get(), std::as_writable_bytes(std::span(host.values)));
+  if (faces_) device_->download(faces_.get(), std::as_writable_bytes(std::span(host.faces)));
+  return host;
+}
+
+bool have_same_bits(const Json& a, const Json& b) {
+  return a.at("digest") == b.at("digest") && a.value("faces_digest", "") == b.value("faces_digest", "");
+}
+
+Series run_series(const SeriesPlan& plan) {
+  const kernels::Job job = plan.job_for(0);
+  return SeriesRunner(plan, job).run(job);
+}
+
+}  // namespace ordito::commands

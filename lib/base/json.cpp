@@ -1,0 +1,66 @@
+#include "base/json.hpp"
+
+#include <charconv>
+#include <cmath>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+
+namespace ordito {
+namespace {
+
+void check_depth(std::string_view text) {
+  constexpr int kDeepest = 200;
+  int depth = 0;
+  bool quoted = false;
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    const char c = text[i];
+    if (c == '"') quoted = !quoted;
+    if (quoted && c == '\\') ++i;
+    if (!quoted && (c == ']' || c == '}')) --depth;
+    if (!quoted && (c == '[' || c == '{') && ++depth > kDeepest)
+      fail("the JSON is past the limit of 200 levels of nesting");
+  }
+}
+
+}  // namespace
+
+std::string json_fault(const std::exception& error) {
+  const std::string_view message = error.what();
+  return printable(message.substr(message.find("] ") + 2, 300));
+}
+
+template <class Value>
+Value parse_json(std::string_view text, const typename Value::parser_callback_t& filter) {
+  if (has_utf16_bom(text)) fail("the file is UTF-16; save it as UTF-8");
+  check_depth(text);
+  try {
+    return Value::parse(text, filter);
+  } catch (const nlohmann::json::exception& error) {
+    fail("not valid JSON: {}", json_fault(error));
+  }
+}
+
+template Json parse_json<Json>(std::string_view, const Json::parser_callback_t&);
+template nlohmann::json parse_json<nlohmann::json>(std::string_view, const nlohmann::json::parser_callback_t&);
+
+Json json_double(double x) {
+  if (std::isfinite(x)) return x;
+  return std::isnan(x) ? "nan" : x > 0 ? "inf" : "-inf";
+}
+
+Json json_float(float x) {
+  // The float's shortest digits, unless a reader that goes through float64 would round them to its neighbour.
+  const std::string digits = fmt::format("{}", x);
+  double shortest = 0;
+  std::from_chars(digits.data(), digits.data() + digits.size(), shortest);
+  return json_double(static_cast<float>(shortest) == x ? shortest : x);
+}
+
+std::string json_text(const Json& value, int indent) {
+  return value.dump(indent, ' ', false, Json::error_handler_t::replace);
+}
+
+std::string valid_utf8(const std::string& text) { return Json::parse(json_text(text)); }
+
+}  // namespace ordito

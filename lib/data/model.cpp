@@ -1,0 +1,80 @@
+#include "data/model.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/error.hpp"
+#include "job.hpp"
+
+namespace ordito {
+
+const Column* Table::find(const std::string& name) const {
+  const auto place = places_.find(name);
+  return place == places_.end() ? nullptr : &columns[place->second];
+}
+
+Column& Table::column(const std::string& name, Precision precision) {
+  const auto [place, added] = places_.try_emplace(name, columns.size());
+  if (added) columns.push_back({name, precision, {}});
+  return columns[place->second];
+}
+
+void Table::set(const std::string& name, Precision precision, std::size_t row, double value) {
+  std::vector<double>& values = column(name, precision).values;
+  if (values.size() <= row) values.resize(row + 1, kAbsent);
+  values[row] = value;
+}
+
+void Table::finish(std::size_t count) {
+  rows = count;
+  for (Column& each : columns) each.values.resize(count, kAbsent);
+}
+
+void Table::remove(const std::string& name) {
+  std::erase_if(columns, [&](const Column& each) { return each.name == name; });
+  places_.clear();
+  for (std::size_t i = 0; i < columns.size(); ++i) places_[columns[i].name] = i;
+}
+
+void Polygons::end_face_at(std::size_t end) {
+  if (end > 3 * kernels::kMaxMeshElements) fail("the faces are past the limit of 2.1 billion corners");
+  while (ends_.size() < count_) ends_.push_back(static_cast<std::uint32_t>(3 * (ends_.size() + 1)));
+  ends_.push_back(static_cast<std::uint32_t>(end));
+  ++count_;
+}
+
+void Polygons::set_triangles(std::vector<std::int32_t> triangles) {
+  corners = std::move(triangles);
+  count_ = corners.size() / 3;
+  ends_.clear();
+}
+
+void Polygons::append(const Polygons& other) {
+  const std::size_t first = corners.size();
+  corners.insert(corners.end(), other.corners.begin(), other.corners.end());
+  if (all_triangles() && other.all_triangles()) {
+    count_ += other.size();
+    return;
+  }
+  for (std::size_t face = 0; face < other.size(); ++face) end_face_at(first + other.start(face + 1));
+}
+
+float Rounding::round(double x) {
+  const auto rounded = static_cast<float>(x);
+  if (rounded != x && std::isfinite(x)) {
+    ++count;
+    largest = std::max(largest, std::abs(rounded - x));
+  }
+  return rounded;
+}
+
+std::vector<float> rounded_positions(const Table& vertex_data) {
+  std::vector<float> positions(3 * vertex_data.rows);
+  for (std::size_t i = 0; i < positions.size(); ++i) {
+    const auto x = static_cast<float>(vertex_data.columns[i % 3].values[i / 3]);
+    positions[i] = std::isfinite(x) ? x : 0;
+  }
+  return positions;
+}
+
+}  // namespace ordito

@@ -1,0 +1,59 @@
+// The container of a glTF 2.0 asset: its JSON, its buffers and the accessors into them.
+#pragma once
+
+#include <nlohmann/json.hpp>
+#include <set>
+
+#include "data/scalar.hpp"
+#include "formats/source.hpp"
+
+namespace ordito::io {
+
+/// An accessor's values, row by row. Normalised integers have been scaled.
+struct Accessor {
+  std::size_t rows = 0;
+  std::size_t width = 0;
+  Precision precision = Precision::float32;
+  std::vector<double> values;
+};
+
+class GltfFile {
+ public:
+  explicit GltfFile(const Source& source);
+
+  [[nodiscard]] const nlohmann::json& root() const { return root_; }
+
+  /// Entry `index` of a top-level list, such as "nodes".
+  [[nodiscard]] const nlohmann::json& entry(const char* list, const nlohmann::json& index) const;
+
+  /// The number of an accessor's rows, without reading them.
+  [[nodiscard]] std::size_t rows(const nlohmann::json& index) const;
+  [[nodiscard]] Accessor accessor(const nlohmann::json& index);
+  [[nodiscard]] bool was_read(std::size_t accessor) const { return read_.contains(accessor); }
+
+  [[nodiscard]] std::string_view buffer_view(const nlohmann::json& index);
+  /// What a data URI holds, or the file that a relative one names.
+  [[nodiscard]] Bytes resource(const std::string& uri) const;
+
+ private:
+  std::string_view buffer(const nlohmann::json& index);
+  Accessor read_accessor(const nlohmann::json& description);
+  void read_rows(const nlohmann::json& place, Scalar type, Accessor& into);
+
+  fs::path folder_;
+  nlohmann::json root_;
+  std::string_view binary_chunk_;
+  std::map<std::size_t, Bytes> buffers_;
+  std::set<std::size_t> read_;
+};
+
+/// A member that may be left out, and is then null: a list or object with nothing in it.
+[[nodiscard]] const nlohmann::json& optional_member(const nlohmann::json& object, const char* name);
+
+/// Adds what is in the file beside the default scene's geometry to the model's details.
+void add_gltf_remainder(GltfFile& file, const std::set<std::size_t>& placed_meshes, Model& model);
+
+/// A primitive's material as a label. Its name is metadata.
+[[nodiscard]] double gltf_material_label(const GltfFile& file, const nlohmann::json& index);
+
+}  // namespace ordito::io

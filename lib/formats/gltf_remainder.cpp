@@ -1,0 +1,112 @@
+// What a glTF file holds beside the default scene's geometry. A change there must not pass as metadata.
+#include "base/digest.hpp"
+#include "base/json.hpp"
+#include "formats/gltf_file.hpp"
+#include "formats/readers.hpp"
+
+namespace ordito::io {
+namespace {
+
+using nlohmann::json;
+
+/// Drops names and extras, and spells every number one way.
+json without_metadata(json value) {
+  if (value.is_number()) return value.get<double>();
+  if (value.is_object()) {
+    value.erase("name");
+    value.erase("extras");
+  }
+  if (value.is_structured()) {
+    for (json& member : value) member = without_metadata(std::move(member));
+  }
+  return value;
+}
+
+/// An image that is missing is known by its address alone.
+std::string resource_digest(const GltfFile& file, const std::string& uri) {
+  try {
+    return digest(file.resource(uri).view());
+  } catch (const Error&) {
+    return uri;
+  }
+}
+
+void add_fact(Model& model, const std::string& name, const json& value) {
+  if (!value.empty()) model.facts[name] += without_metadata(value).dump();
+}
+
+void add_scene_facts(const json& root, const std::set<std::size_t>& placed_meshes, Model& model) {
+  const json& meshes = optional_member(root, "meshes");
+  for (std::size_t i = 0; i < meshes.size(); ++i) {
+    const json& mesh = meshes.at(i);
+    if (!placed_meshes.contains(i)) add_fact(model, "meshes outside the default scene", mesh);
+    add_fact(model, "morph weights", optional_member(mesh, "weights"));
+    for (const json& primitive : optional_member(mesh, "primitives")) {
+      add_fact(model, "morph targets", optional_member(primitive, "targets"));
+      add_fact(model, "extensions of primitives", optional_member(primitive, "extensions"));
+      if (const int mode = primitive.value("mode", 4); mode > 0 && mode < 4) add_fact(model, "lines", primitive);
+    }
+  }
+  // Where nodes do more than place the meshes that were read, all of them count.
+  const json& nodes = optional_member(root, "nodes");
+  const bool only_place_meshes = std::none_of(nodes.begin(), nodes.end(), [](const json& node) {
+    return node.contains("camera") || node.contains("skin") || node.contains("weights") || node.contains("extensions");
+  });
+  if (!only_place_meshes || root.contains("animations") || optional_member(root, "scenes").size() > 1) {
+    add_fact(model, "nodes", nodes);
+    add_fact(model, "scenes", optional_member(root, "scenes"));
+  }
+}
+
+}  // namespace
+
+double gltf_material_label(const GltfFile& file, const json& index) {
+  return label_of(without_metadata(file.entry("materials", index)).dump());
+}
+
+void add_gltf_remainder(GltfFile& file, const std::set<std::size_t>& placed_meshes, Model& model) {
+  const json& root = file.root();
+  for (const char* name : {"textures", "samplers", "animations", "skins", "cameras", "extensions"}) {
+    add_fact(model, name, optional_member(root, name));
+  }
+  add_scene_facts(root, placed_meshes, model);
+
+  std::multiset<std::string> materials;
+  for (const json& material : optional_member(root, "materials")) materials.insert(without_metadata(material).dump());
+  add_fact(model, "materials", materials);
+  for (const json& image : optional_member(root, "images")) {
+    model.facts["images"] +=
+        image.contains("uri") ? resource_digest(file, image["uri"]) : digest(file.buffer_view(image.at("bufferView")));
+  }
+  std::size_t unread = 0;
+  for (std::size_t i = 0; i < optional_member(root, "accessors").size(); ++i) {
+    if (file.was_read(i)) continue;
+    const Accessor accessor = file.accessor(i);
+    Table& table = model.other_data[fmt::format("other accessor {}", ++unread)];
+    for (std::size_t k = 0; k < accessor.values.size(); ++k) {
+      const std::size_t row = k / accessor.width;
+      table.set("row", Precision::integer, row, static_cast<double>(row));
+      table.set(fmt::format("component {}", k % accessor.width), accessor.precision, row, accessor.values[k]);
+    }
+    table.finish(accessor.rows);
+  }
+}
+
+std::string gltf_side_files_digest(const Source& source) {
+  try {
+    const GltfFile file(source);
+    std::string digests;
+    for (const char* list : {"buffers", "images"}) {
+      for (const json& item : optional_member(file.root(), list)) {
+        const std::string uri = item.value("uri", "data:");
+        if (uri.starts_with("data:")) continue;
+        digests += std::string_view(list) == "buffers" ? digest(file.resource(uri).view()) : resource_digest(file, uri);
+      }
+    }
+    return digests.empty() ? digests : digest(digests);
+  } catch (const json::exception& error) {
+    fail("not valid glTF: {}", json_fault(error));
+  }
+}
+
+}  // namespace ordito::io

@@ -1,0 +1,118 @@
+// Geomview's Object File Format, in text.
+#include <array>
+
+#include "formats/readers.hpp"
+#include "formats/scanner.hpp"
+
+namespace ordito::io {
+namespace {
+
+struct Header {
+  bool normals = false;
+  std::size_t vertices = 0;
+  std::size_t faces = 0;
+};
+
+std::size_t read_count(Scanner& scanner, const char* what) {
+  scanner.find_word();
+  const std::int64_t count = scanner.integer(what);
+  if (count < 0) scanner.fail("{} is negative", what);
+  return static_cast<std::size_t>(count);
+}
+
+/// The keyword is [ST][C][N][4][n]OFF. It is optional, and the first count may be joined to it.
+Header read_header(Scanner& scanner) {
+  Header header;
+  if (!scanner.find_word()) fail("the file has only comments");
+  const std::string_view first = Scanner(scanner).word();
+  const std::size_t letters = lower_case(first.substr(0, 12)).find("off");
+  if (letters != std::string::npos) {
+    const std::string_view prefix = first.substr(0, letters);
+    if (prefix.find_first_not_of("STCN4n") != std::string_view::npos)
+      scanner.fail("{} is not an OFF keyword", excerpt(first));
+    if (prefix.find('4') != std::string_view::npos)
+      scanner.fail("4OFF has four-dimensional points, which are not read");
+    header.normals = prefix.find('N') != std::string_view::npos;
+    for (const char c : first.substr(0, letters + 3)) scanner.take(c);
+    if (Scanner(scanner).word() == "BINARY") scanner.fail("binary OFF is not read; save it as text OFF or as PLY");
+    if (prefix.ends_with('n') && read_count(scanner, "the dimension") != 3) scanner.fail("the dimension is not 3");
+  }
+  header.vertices =
+      read_count(scanner, letters == std::string::npos ? "the keyword OFF or the vertex count" : "the vertex count");
+  header.faces = read_count(scanner, "the face count");
+  // The count of edges is unused, and often left out. It may stand alone on the next line.
+  Scanner ahead = scanner;
+  if (!ahead.has_word() && ahead.find_word() && !ahead.word().empty() && !ahead.has_word()) scanner = ahead;
+  scanner.next_line();
+  if (header.vertices * 5 + header.faces * 2 > scanner.remaining() + 1) {
+    fail("the file is truncated: its header declares {} vertices and {} faces, and only {} bytes follow",
+         header.vertices, header.faces, scanner.remaining());
+  }
+  check_limit(header.vertices, "vertices");
+  check_limit(header.faces, "faces");
+  return header;
+}
+
+/// The normal and colour after a vertex, or the colour after a face.
+void read_extras(Scanner& scanner, bool normals, Table* table, std::size_t row) {
+  constexpr std::array kNames{"nx", "ny", "nz", "red", "green", "blue", "alpha", "u", "v"};
+  for (std::size_t k = normals ? 0 : 3; scanner.has_word(); ++k) {
+    const auto value = scanner.real<double>("a colour or normal");
+    if (k == kNames.size()) scanner.fail("the line has too many values for one vertex or face");
+    if (table != nullptr) table->set(kNames[k], Precision::decimal, row, value);
+  }
+  scanner.next_line();
+}
+
+void expect_line(Scanner& scanner, const char* things, std::size_t read, std::size_t declared) {
+  if (!scanner.find_word()) scanner.fail("the file is truncated: it ends after {} of {} {}", read, declared, things);
+}
+
+}  // namespace
+
+Model read_off(Source& source) {
+  Scanner scanner(without_bom(source.view()));
+  const Header header = read_header(scanner);
+  const bool details = source.details();
+  Model model;
+  if (details) {
+    add_position_columns(model, Precision::decimal);
+  } else {
+    model.positions.reserve(3 * header.vertices);
+  }
+  for (std::size_t i = 0; i < header.vertices; ++i) {
+    expect_line(scanner, "vertices", i, header.vertices);
+    for (std::size_t axis = 0; axis < 3; ++axis) {
+      if (details) {
+        model.vertex_data.columns[axis].values.push_back(scanner.real<double>("a coordinate"));
+      } else {
+        model.positions.push_back(scanner.coordinate());
+      }
+    }
+    read_extras(scanner, header.normals, details ? &model.vertex_data : nullptr, i);
+    source.passed(scanner.position());
+  }
+  model.faces.corners.reserve(3 * header.faces);
+  for (std::size_t i = 0; i < header.faces; ++i) {
+    expect_line(scanner, "faces", i, header.faces);
+    const std::int64_t corners = scanner.integer("a face's number of corners");
+    if (corners < 3) scanner.fail("a face needs at least 3 corners, and this one has {}", corners);
+    for (std::int64_t k = 0; k < corners; ++k) {
+      const std::int64_t vertex = scanner.integer("a vertex index");
+      if (static_cast<std::size_t>(vertex) >= header.vertices) {
+        scanner.fail("vertex index {} is out of range: the file has {} vertices, counted from 0", vertex,
+                     header.vertices);
+      }
+      model.faces.corners.push_back(static_cast<std::int32_t>(vertex));
+    }
+    model.faces.end_face();
+    read_extras(scanner, false, details ? &model.face_data : nullptr, i);
+    source.passed(scanner.position());
+  }
+  expect_no_more_data(scanner, model);
+  model.vertex_data.finish(details ? header.vertices : 0);
+  model.face_data.finish(header.faces);
+  return model;
+}
+
+}  // namespace ordito::io

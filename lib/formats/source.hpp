@@ -1,0 +1,66 @@
+// What every reader is given, and the checks that all of them share.
+#pragma once
+
+#include <cmath>
+
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "data/model.hpp"
+#include "job.hpp"
+
+namespace ordito::io {
+
+enum class Reading {
+  geometry,  ///< Float32 positions, which must be finite, and faces.
+  details,   ///< Everything, at the file's precision. A coordinate may be NaN or infinite.
+};
+
+class Source {
+ public:
+  Source(Bytes bytes, fs::path path, Reading reading)
+      : bytes_(std::move(bytes)), path_(std::move(path)), reading_(reading), released_(bytes_.view().data()) {}
+
+  [[nodiscard]] std::string_view view() const { return bytes_.view(); }
+  [[nodiscard]] const fs::path& path() const { return path_; }
+  [[nodiscard]] bool details() const { return reading_ == Reading::details; }
+
+  /// Says how far a reader has come, so that a large file need not stay in memory beside its mesh.
+  void passed(const char* position) {
+    constexpr std::ptrdiff_t kStep = std::ptrdiff_t{1} << 25;
+    if (position - released_ > kStep) bytes_.release(std::exchange(released_, position), position);
+  }
+
+ private:
+  Bytes bytes_;
+  fs::path path_;
+  Reading reading_;
+  const char* released_;
+};
+
+/// An error at a place in a text. Its line is counted once, when it is reported.
+class TextError : public Error {
+ public:
+  TextError(const char* position, const std::string& message) : Error(message), position_(position) {}
+
+  [[nodiscard]] const char* position() const { return position_; }
+
+ private:
+  const char* position_;
+};
+
+inline void check_limit(std::uint64_t count, const char* things) {
+  if (count > kernels::kMaxMeshElements) fail("{} {} are past the limit of 700 million", count, things);
+}
+
+/// Why a coordinate cannot be used.
+inline std::string coordinate_fault(double x) {
+  if (std::isnan(x)) return "is nan, not a number";
+  return std::isinf(x) ? "is not finite" : fmt::format("is {}, which is not finite in float32", x);
+}
+
+/// Adds x, y and z to a model's details, so that they come first.
+inline void add_position_columns(Model& model, Precision precision) {
+  for (const char* axis : {"x", "y", "z"}) model.vertex_data.column(axis, precision);
+}
+
+}  // namespace ordito::io

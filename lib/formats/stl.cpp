@@ -1,0 +1,192 @@
+// STL, in text and binary. Its triangles share no vertices, so equal positions are welded for the operations.
+#include "data/scalar.hpp"
+#include "formats/readers.hpp"
+#include "formats/scanner.hpp"
+#include "geometry/weld.hpp"
+
+namespace ordito::io {
+namespace {
+
+constexpr std::size_t kHeaderBytes = 84;
+constexpr std::size_t kTriangleBytes = 50;
+
+using Triple = std::array<double, 3>;
+
+class Builder {
+ public:
+  Builder(bool details, Precision precision) : details_(details) {
+    model_.unindexed = model_.triangles_only = true;
+    if (!details) return;
+    add_position_columns(model_, precision);
+    for (const char* name : {"facet nx", "facet ny", "facet nz"}) model_.face_data.column(name, precision);
+  }
+
+  Model& model() { return model_; }
+
+  void add_corner(const Triple& p) {
+    if (!details_) {
+      const Welder::Position position{static_cast<float>(p[0]), static_cast<float>(p[1]), static_cast<float>(p[2])};
+      model_.faces.corners.push_back(welder_.add(position));
+      return;
+    }
+    for (std::size_t axis = 0; axis < 3; ++axis) model_.vertex_data.columns[axis].values.push_back(p[axis]);
+    model_.faces.corners.push_back(static_cast<std::int32_t>(model_.vertex_data.rows++));
+  }
+
+  void end_face(const Triple& normal) {
+    for (std::size_t axis = 0; details_ && axis < 3; ++axis)
+      model_.face_data.columns[axis].values.push_back(normal[axis]);
+    model_.faces.end_face();
+    check_limit(model_.faces.size(), "faces");
+  }
+
+  Model finish() {
+    model_.positions = welder_.take_positions();
+    model_.face_data.finish(model_.faces.size());
+    return std::move(model_);
+  }
+
+ private:
+  bool details_;
+  Model model_;
+  Welder welder_;
+};
+
+Model read_binary(Source& source) {
+  const std::string_view bytes = source.view();
+  if (bytes.size() < kHeaderBytes) {
+    fail(
+        "the file is truncated, or not STL: it does not start with 'solid', and {} bytes are too few for a binary "
+        "header",
+        bytes.size());
+  }
+  std::size_t count = load<std::uint32_t>(&bytes[kHeaderBytes - 4]);
+  const std::size_t body = bytes.size() - kHeaderBytes;
+  Builder builder(source.details(), Precision::float32);
+  if (count * kTriangleBytes > body) {
+    fail("the file is truncated: its header declares {} triangles, which take {} bytes, and it has {}", count,
+         kHeaderBytes + count * kTriangleBytes, bytes.size());
+  }
+  // Programs that stream their output cannot go back to fill the count in.
+  if (count == 0 && body > 0 && body % kTriangleBytes == 0) {
+    count = body / kTriangleBytes;
+    builder.model().warnings.push_back(
+        fmt::format("the header counts 0 triangles; the {} that follow are read", count));
+  }
+  const std::string_view extra = bytes.substr(kHeaderBytes + count * kTriangleBytes);
+  if (extra.size() >= kTriangleBytes && extra.find_first_not_of('\0') != std::string_view::npos) {
+    fail("the header declares {} triangles, but {} more bytes follow them", count, extra.size());
+  }
+  check_limit(count, "faces");
+  builder.model().faces.corners.reserve(3 * count);
+
+  const auto triple = [](const char* at) { return Triple{load<float>(at), load<float>(at + 4), load<float>(at + 8)}; };
+  for (std::size_t face = 0; face < count; ++face) {
+    const char* record = &bytes[kHeaderBytes + face * kTriangleBytes];
+    for (std::size_t corner = 1; corner <= 3; ++corner) {
+      const Triple p = triple(record + 12 * corner);
+      for (const double x : p) {
+        if (!source.details() && !std::isfinite(x)) fail("triangle {}: a coordinate {}", face + 1, coordinate_fault(x));
+      }
+      builder.add_corner(p);
+    }
+    builder.end_face(triple(record));
+    if (const auto colour = load<std::uint16_t>(record + 48); colour != 0 && source.details()) {
+      builder.model().face_data.set("attribute", Precision::integer, face, colour);
+    }
+    source.passed(record);
+  }
+  // Materialise Magics keeps the colour of the whole part in the header.
+  if (const std::size_t at = bytes.substr(0, 80).find("COLOR="); at <= 70) {
+    builder.model().facts["colour in the header"] = bytes.substr(at + 6, 4);
+  }
+  return builder.finish();
+}
+
+class TextReader {
+ public:
+  explicit TextReader(Source& source)
+      : source_(source), scanner_(without_bom(source.view())), builder_(source.details(), Precision::decimal) {}
+
+  Model read() {
+    while (scanner_.find_word() && !scanner_.at_padding()) {
+      const std::string_view first = without_bom(scanner_.word());
+      if (!lower_case(first).starts_with("solid")) scanner_.fail("expected 'solid', found {}", excerpt(first));
+      scanner_.next_line();
+      for (std::string word = next(); !word.starts_with("endsolid"); word = next()) {
+        if (word == "end" && lower_case(scanner_.word()) == "solid") break;
+        if (word != "facet") scanner_.fail("expected 'facet' or 'endsolid', found {}", excerpt(word));
+        read_facet();
+      }
+      scanner_.next_line();
+    }
+    return builder_.finish();
+  }
+
+ private:
+  std::string next() {
+    const bool found = scanner_.find_word();
+    std::string word = lower_case(scanner_.word());
+    if (!found || (scanner_.at_end() && word != "endsolid"))
+      scanner_.fail("the file is truncated: it ends before 'endsolid'");
+    return word;
+  }
+
+  void expect(std::string_view found, std::string_view wanted) {
+    if (found != wanted) scanner_.fail("expected '{}', found {}", wanted, excerpt(found));
+  }
+
+  void read_facet() {
+    Triple normal{kAbsent, kAbsent, kAbsent};
+    std::string word = next();
+    if (word == "normal") {
+      for (std::size_t axis = 0; axis < 3 && scanner_.has_word(); ++axis) {
+        if (source_.details()) {
+          normal[axis] = scanner_.real<double>("a normal");
+        } else {
+          scanner_.word();
+        }
+      }
+      word = next();
+    }
+    expect(word, "outer");
+    expect(next(), "loop");
+    std::size_t corners = 0;
+    for (word = next(); word == "vertex"; word = next(), ++corners) {
+      Triple p{};
+      for (double& x : p) x = source_.details() ? scanner_.real<double>("a coordinate") : scanner_.coordinate();
+      builder_.add_corner(p);
+    }
+    expect(word, "endloop");
+    if (corners < 3) scanner_.fail("a facet needs at least 3 vertices, and this one has {}", corners);
+    expect(next(), "endfacet");
+    builder_.end_face(normal);
+    source_.passed(scanner_.position());
+  }
+
+  Source& source_;
+  Scanner scanner_;
+  Builder builder_;
+};
+
+/// A binary header may start with "solid" too. Text has no zero byte at its start, and a binary count almost surely
+/// does.
+bool is_text(std::string_view bytes) {
+  if (bytes.size() >= kHeaderBytes &&
+      kHeaderBytes + kTriangleBytes * load<std::uint32_t>(&bytes[kHeaderBytes - 4]) == bytes.size()) {
+    return false;
+  }
+  if (const std::string start = lower_case(bytes.substr(0, 2048));
+      start.find("vertex", start.find("loop")) != std::string::npos)
+    return true;
+  Scanner scanner(without_bom(bytes));
+  scanner.find_word();
+  return lower_case(scanner.word().substr(0, 5)) == "solid" &&
+         bytes.substr(0, kHeaderBytes + kTriangleBytes).find('\0') == std::string_view::npos;
+}
+
+}  // namespace
+
+Model read_stl(Source& source) { return is_text(source.view()) ? TextReader(source).read() : read_binary(source); }
+
+}  // namespace ordito::io

@@ -1,0 +1,231 @@
+#include "run/runner.hpp"
+
+#include <thread>
+#include <variant>
+
+#include "base/digest.hpp"
+#include "base/text.hpp"
+#include "diff/compare_files.hpp"
+#include "process/interrupt.hpp"
+
+namespace ordito::commands {
+namespace {
+
+constexpr std::string_view kOut = "{out}";
+constexpr std::string_view kRun = "{run}";
+
+std::string replaced(std::string text, std::string_view mark, const std::string& value) {
+  for (std::size_t at = 0; (at = text.find(mark, at)) != std::string::npos; at += value.size())
+    text.replace(at, mark.size(), value);
+  return text;
+}
+
+/// Those under {out} are collected with that folder.
+std::vector<std::string> outputs_elsewhere(const RunOptions& options) {
+  std::vector<std::string> names = options.outputs;
+  std::erase_if(names, [](const std::string& name) { return name.starts_with(kOut); });
+  return names;
+}
+
+Runner::Outcome outcome_of(const fs::path& store, double seconds) {
+  Runner::Outcome outcome{store, {}, "", "", seconds};
+  Json files = Json::object();
+  std::string unprintable;
+  for (const fs::path& name : files_under(store)) {
+    const std::string contents = outcome.files.emplace_back(name, entry_digest(store / name)).second;
+    // Appended directly: an ordered object would search all earlier names for each.
+    files.get_ref<Json::object_t&>().emplace_back(name.string(), contents);
+    if (const std::string both = name.string() + '\0' + contents + '\0'; valid_utf8(both) != both) unprintable += both;
+  }
+  outcome.lossy_digest = digest(json_text(files));
+  outcome.digest = unprintable.empty() ? outcome.lossy_digest : digest(outcome.lossy_digest + unprintable);
+  return outcome;
+}
+
+}  // namespace
+
+Runner::Runner(const RunOptions& options, Console& console)
+    : options_(options),
+      console_(console),
+      uses_out_folder_(std::any_of(options.command.begin(), options.command.end(),
+                                   [](const std::string& word) { return word.find(kOut) != std::string::npos; })),
+      rescue_(resolved(options.directory)),
+      last_copies_(folder_, rescue_, console) {
+  if (options.no_stdout && options.outputs.empty() && !uses_out_folder_) {
+    fail("with --no-stdout there is nothing to compare; give --output, or {{out}} in an argument");
+  }
+  outputs_ = std::make_unique<process::Outputs>(outputs_elsewhere(options), options.directory, options.command,
+                                                folder_.path(), rescue_, console);
+  watch_ = std::make_unique<process::FolderWatch>(options.directory, options.command,
+                                                  std::vector{folder_.path(), preset_.folder()});
+}
+
+void Runner::prepare(const std::set<fs::path>& withheld) {
+  // {out} has the same path in every run, so a program that prints or stores it does not differ by that.
+  remove_tree(out());
+  fs::create_directory(out());
+  outputs_->prepare(withheld);
+}
+
+process::Launch Runner::launch_of(std::size_t number, std::optional<double> timeout) const {
+  process::Launch launch{{}, options_.directory, folder_.path() / "stdout", folder_.path() / "stderr"};
+  launch.timeout = options_.timeout ? options_.timeout : timeout;
+  launch.linger = options_.linger.value_or(RunOptions::kLinger);
+  for (const std::string& word : options_.command) {
+    launch.command.push_back(replaced(replaced(word, kRun, std::to_string(number)), kOut, out()));
+  }
+  if (!options_.preset.empty()) launch.conditions = preset_.conditions(options_.seed);
+  return launch;
+}
+
+Runner::Outcome Runner::run(std::size_t number, const process::Conditions& conditions, std::optional<double> timeout) {
+  const fs::path store = folder_.path() / "latest";
+  remove_tree(store);
+  fs::create_directory(store);
+  prepare({});
+  process::Launch launch = launch_of(number, timeout);
+  launch.conditions.add(conditions);
+  std::string loss;
+  try {
+    const process::Ending ending = process::run_child(launch);
+    loss = loss_in_last_run();
+    check(ending);
+    collect(store);
+    Outcome outcome = outcome_of(store, ending.seconds);
+    last_copies_.note_run(store, outcome.digest, loss);
+    return outcome;
+  } catch (...) {
+    secure_last_run(loss.empty() ? loss_in_last_run() : loss);
+    if (!process::is_interrupted()) last_copies_.note_failure();
+    throw;
+  }
+}
+
+void Runner::check(const process::Ending& ending) {
+  const fs::path standard_error = folder_.path() / "stderr";
+  if (ending.exit_code != 0) fail("the command {}{}", ending.description, process::last_lines(standard_error));
+  if (ending.stopped_a_job && !options_.linger) {
+    fail(
+        "the command left {} running, which may have had more to write; make it wait for that, or give --linger "
+        "SECONDS to stop it after so long and compare what is there",
+        ending.stopped);
+  }
+  if (!ending.stopped.empty()) left_out_.stopped = ending.stopped;
+  torch_warnings_.merge(process::torch_warnings(Bytes(standard_error).view()));
+}
+
+void Runner::collect(const fs::path& store) {
+  outputs_->collect(store);
+  for (const std::string& name : options_.outputs) {
+    if (!name.starts_with(kOut)) continue;
+    if (process::Place::named("." + name.substr(kOut.size()), out()).matches().empty() || !uses_out_folder_)
+      fail("the command did not write {}", name);
+  }
+  if (uses_out_folder_) {
+    process::copy_through_links(out(), store / kOut);
+    if (!is_present(store / kOut)) fail("the command wrote nothing into {{out}}");
+  }
+  if (!options_.no_stdout) fs::rename(folder_.path() / "stdout", store / "{stdout}");
+  for (const fs::path& name : files_under(store)) {
+    if (!fs::is_symlink(store / name) && fs::file_size(store / name) > 0) wrote_something_ = true;
+    refuse_empty_data(store / name, name);
+  }
+}
+
+/// Says what the last run took away for good, if anything.
+std::string Runner::loss_in_last_run() {
+  const std::vector<fs::path> gone = watch_->consumed();
+  if (!gone.empty()) {
+    return fmt::format("removed or emptied {}{}", gone[0].string(),
+                       gone.size() == 1 ? "" : " and " + counted(gone.size() - 1, "other file"));
+  }
+  std::set<fs::path> written = outputs_->written();
+  written.insert(out());
+  const bool moved = std::any_of(written.begin(), written.end(),
+                                 [&](const fs::path& path) { return outputs_->holds_moved_file(path); });
+  return moved ? "moved a file that it did not make into its outputs" : "";
+}
+
+/// For a run that has no store.
+void Runner::secure_last_run(const std::string& loss) {
+  if (loss.empty()) return;
+  std::set<fs::path> written = outputs_->written();
+  for (const fs::path& path : {out(), folder_.path() / "stdout"}) {
+    if (is_present(path) && !fs::is_empty(path)) written.insert(path);
+  }
+  try {
+    for (const fs::path& path : written) last_copies_.keep(path, loss);
+  } catch (const std::exception& error) {
+    outputs_->leave_outputs();
+    folder_.release();
+    console_.error(fmt::format("the command {}, so its outputs are left where they are, and in {}: {}", loss,
+                               folder_.path().string(), error.what()));
+  }
+}
+
+/// Runs the command without these files. Those that it then writes are outputs from now on.
+bool Runner::makes_again(const std::set<fs::path>& inputs) {
+  prepare(inputs);
+  try {
+    static_cast<void>(process::run_child(launch_of(1, {})));
+  } catch (const Error&) {
+    // It may be the program that was withheld.
+  } catch (...) {
+    secure_last_run(loss_in_last_run());
+    throw;
+  }
+  std::set<fs::path> made = inputs;
+  std::erase_if(made, [](const fs::path& path) { return !fs::is_regular_file(path) || fs::is_empty(path); });
+  secure_last_run(loss_in_last_run());
+  for (const fs::path& path : made) outputs_->take_as_output(path);
+  return !made.empty();
+}
+
+// A file that a glob covers and the command names may be an input, or an old output that makes it skip its work.
+Runner::Outcome Runner::run_first() {
+  constexpr std::size_t kMostTriedAlone = 8;
+  const auto outcome_or_error = [&]() -> std::variant<Outcome, Error> {
+    try {
+      return run(1, {});
+    } catch (const process::NotWritten& error) {
+      return error;
+    }
+  };
+  const std::variant<Outcome, Error> first = outcome_or_error();
+  const Outcome* outcome = std::get_if<Outcome>(&first);
+  const std::set<fs::path> doubtful = outputs_->untouched_inputs();
+  bool found = doubtful.size() > kMostTriedAlone && makes_again(doubtful);
+  for (const fs::path& input : doubtful) {
+    if (doubtful.size() <= kMostTriedAlone && makes_again({input})) found = true;
+  }
+  if (found) return run_first();
+  if (outcome == nullptr) throw std::get<Error>(first);
+  for (const fs::path& input : doubtful)
+    left_out_.inputs.push_back(input.lexically_relative(resolved(options_.directory)));
+  return *outcome;
+}
+
+fs::path Runner::retain(const Outcome& outcome, const std::string& name) {
+  fs::path path = folder_.path() / name;
+  fs::rename(outcome.store, path);
+  last_copies_.note_retained(path);
+  return path;
+}
+
+LeftOut Runner::finish() {
+  outputs_->clear();
+  left_out_.written = watch_->written();
+  left_out_.folder_too_large = watch_->is_partial();
+  outputs_.reset();
+  return left_out_;
+}
+
+void SecondGuard::after_first_run() {
+  // The kernel's coarse clock, which time() reads, may lag by a tick.
+  next_second_ =
+      std::chrono::ceil<std::chrono::seconds>(std::chrono::system_clock::now()) + std::chrono::milliseconds(20);
+}
+
+void SecondGuard::before_last_run() const { std::this_thread::sleep_until(next_second_); }
+
+}  // namespace ordito::commands

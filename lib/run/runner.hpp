@@ -1,0 +1,86 @@
+// One run of the user's command after another, each from the same starting state.
+#pragma once
+
+#include <chrono>
+#include <set>
+
+#include "process/controls.hpp"
+#include "process/folder_watch.hpp"
+#include "process/outputs.hpp"
+#include "run/last_copies.hpp"
+#include "run/run.hpp"
+
+namespace ordito::commands {
+
+struct LeftOut {
+  std::vector<std::string> written;  ///< In the working folder, and no output.
+  bool folder_too_large = false;     ///< So `written` may lack some.
+  std::vector<std::string> inputs;   ///< Matches of a glob that no run wrote.
+  std::string stopped;               ///< Processes that outlived the command.
+};
+
+class Runner {
+ public:
+  Runner(const RunOptions& options, Console& console);
+
+  struct Outcome {
+    fs::path store;                                          ///< What the run wrote. The next run replaces it.
+    std::vector<std::pair<std::string, std::string>> files;  ///< Each file's name in the store, and its digest.
+    std::string digest;
+    std::string lossy_digest;  ///< What the first release stores: blind to bytes of names that are not UTF-8.
+    double seconds;
+  };
+
+  /// Throws if the command fails or an output is missing. `timeout` applies where the user gave none.
+  [[nodiscard]] Outcome run(std::size_t number, const process::Conditions& conditions,
+                            std::optional<double> timeout = {});
+
+  /// Run 1, after which it is settled which matches of a glob are inputs.
+  [[nodiscard]] Outcome run_first();
+
+  /// Moves the last run's store to where later runs leave it alone.
+  [[nodiscard]] fs::path retain(const Outcome& outcome, const std::string& name);
+
+  /// Puts the user's files back, and says what the runs left out of the comparison.
+  [[nodiscard]] LeftOut finish();
+
+  [[nodiscard]] const process::TorchPreset& preset() const { return preset_; }
+  [[nodiscard]] const std::set<std::string>& torch_warnings() const { return torch_warnings_; }
+
+  [[nodiscard]] bool wrote_something() const { return wrote_something_; }
+
+ private:
+  [[nodiscard]] fs::path out() const { return folder_.path() / "out"; }
+  [[nodiscard]] process::Launch launch_of(std::size_t number, std::optional<double> timeout) const;
+  void prepare(const std::set<fs::path>& withheld);
+  void check(const process::Ending& ending);
+  void collect(const fs::path& store);
+  [[nodiscard]] std::string loss_in_last_run();
+  void secure_last_run(const std::string& loss);
+  [[nodiscard]] bool makes_again(const std::set<fs::path>& inputs);
+
+  const RunOptions& options_;
+  Console& console_;
+  bool uses_out_folder_;
+  TemporaryFolder folder_;
+  process::TorchPreset preset_;
+  process::Rescue rescue_;
+  LastCopies last_copies_;
+  std::unique_ptr<process::Outputs> outputs_;
+  std::unique_ptr<process::FolderWatch> watch_;
+  std::set<std::string> torch_warnings_;
+  LeftOut left_out_;
+  bool wrote_something_ = false;
+};
+
+/// Holds the last of a series of runs back until the clock's second has changed, so that a timestamp shows.
+class SecondGuard {
+ public:
+  void after_first_run();
+  void before_last_run() const;
+
+ private:
+  std::chrono::system_clock::time_point next_second_;
+};
+
+}  // namespace ordito::commands
