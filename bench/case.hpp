@@ -16,10 +16,10 @@ class Case {
         operation_(kernels::operation_named(operation)),
         device_(device),
         resident_(device, input),
-        output_(device, operation_, operation_.shape(job(true))) {
+        output_(device, operation_, operation_.shape(job(kernels::Mode::exact))) {
     const auto cpu = kernels::open_cpu();
     const commands::Resident on_host(*cpu, input);
-    const commands::DeviceOutput reference(*cpu, operation_, operation_.shape(job(true)));
+    const commands::DeviceOutput reference(*cpu, operation_, operation_.shape(job(kernels::Mode::exact)));
     kernels::Job host_job = on_host.job();
     host_job.samples = kSamples;
     cpu->run(operation_, reference.receive(host_job));
@@ -30,11 +30,12 @@ class Case {
   }
 
   /// Where the input and the output lie on the device, for a peer.
-  [[nodiscard]] kernels::Job where() const { return output_.receive(job(false)); }
+  [[nodiscard]] kernels::Job where() const { return output_.receive(job(kernels::Mode::ordinary)); }
 
   /// Times the mode on, and requires the bits that the CPU gives.
   void time_exact(int runs, const std::string& method = "ordito") {
-    const double seconds = median_seconds(runs, [&] { return device_.run(operation_, output_.receive(job(true))); });
+    const double seconds =
+        median_seconds(runs, [&] { return device_.run(operation_, output_.receive(job(kernels::Mode::exact))); });
     if (bytes_of(output_.download().values) != bytes_of(exact_)) fail("{}: the bits are not the CPU's", work_);
     print(work_, method, seconds, bytes_);
   }
@@ -52,10 +53,10 @@ class Case {
   }
 
  private:
-  [[nodiscard]] kernels::Job job(bool exact) const {
+  [[nodiscard]] kernels::Job job(kernels::Mode mode) const {
     kernels::Job result = resident_.job();
     result.samples = kSamples;
-    result.exact = exact;
+    result.mode = mode;
     return result;
   }
 

@@ -1,8 +1,6 @@
 // The inputs and outputs of one run of an operation. Pointers refer to the memory of the device that runs it.
 #pragma once
 
-#include <type_traits>
-
 #include "arith/triangle.hpp"
 
 namespace ordito::kernels {
@@ -28,6 +26,9 @@ struct Stored {
   ORDITO_HD float operator()(std::size_t i) const { return values[i]; }
 };
 
+/// Whether the deterministic mode is off or on. It says nothing of the element type.
+enum class Mode { ordinary, exact };
+
 struct Job {
   bool on_arrays = false;
   MeshView mesh;
@@ -35,15 +36,11 @@ struct Job {
   u64 seed = 0;
   std::size_t samples = 0;
   const float* upstream = nullptr;  ///< For `gradient`. Null stands for the samples' own positions.
-  bool exact = true;
+  Mode mode = Mode::exact;
 
   float* out = nullptr;
   i32* out_faces = nullptr;  ///< For `sample`; may be null.
 };
-
-/// Whether the mode is on, as a type, so that a back end need not compile the other mode's kernel for each functor.
-template <class Real>
-using Exact = std::is_same<Real, double>;
 
 struct Shape {
   std::size_t rows = 1;

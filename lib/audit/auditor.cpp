@@ -180,7 +180,7 @@ void Auditor::audit_operation(kernels::Device& device, const Operation& operatio
     kernels::Job job = redraw ? reuploaded->job() : resident.job();
     job.seed = seed_of(run);
     job.samples = options_.samples;
-    job.exact = exact;
+    job.mode = exact ? kernels::Mode::exact : kernels::Mode::ordinary;
     return job;
   };
 

@@ -63,7 +63,7 @@ class SeriesRunner {
     }
 
     Series series{{}, {}, first_.download()};
-    series.result = describe(series.first, first_job.exact);
+    series.result = describe(series.first, first_job.mode == kernels::Mode::exact);
     series.result["seconds"] = median(seconds_);
     series.result["peak_bytes"] = plan_.input_bytes + first_.bytes() + scratch;
     if (plan_.operation.gives_points) series.result["unreachable_faces"] = device_.unreachable_faces(plan_.job_for(0));

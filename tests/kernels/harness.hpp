@@ -19,6 +19,7 @@ namespace harness {
 
 using ordito::kernels::Device;
 using ordito::kernels::Job;
+using ordito::kernels::Mode;
 using Bits = std::vector<std::uint32_t>;
 using Random = std::mt19937_64;
 
@@ -55,10 +56,10 @@ inline Bits run(Device& device, const char* name, const reference::Mesh& mesh, c
 }
 
 inline Bits run(Device& device, const char* name, std::span<const float> values, std::span<const std::int32_t> index,
-                std::size_t groups, bool exact = true) {
+                std::size_t groups, Mode mode = Mode::exact) {
   return run(device, name, values, index, {}, [&](Job& job, const float* floats, const std::int32_t* integers) {
     job.on_arrays = true;
-    job.exact = exact;
+    job.mode = mode;
     job.arrays = {floats, integers, values.size(), 1, groups};
   });
 }

@@ -12,11 +12,11 @@ using reference::Mesh;
 constexpr std::size_t kSamples = 9000;
 constexpr std::uint64_t kSeed = 0x123456789abcdef;
 
-Job sampling(bool exact = true) {
+Job sampling(Mode mode = Mode::exact) {
   Job job;
   job.samples = kSamples;
   job.seed = kSeed;
-  job.exact = exact;
+  job.mode = mode;
   return job;
 }
 
@@ -92,7 +92,7 @@ void check_ordinary_is_near(Device& device) {
   for (const char* name : {"volume", "area", "scatter", "normals"}) {
     INFO(std::string(name));
     const Bits exact = run(device, name, mesh);
-    const Bits ordinary = run(device, name, mesh, sampling(false));
+    const Bits ordinary = run(device, name, mesh, sampling(Mode::ordinary));
     float worst = 0;
     for (std::size_t i = 0; i < exact.size(); ++i) {
       const auto x = std::bit_cast<float>(exact[i]);
@@ -101,7 +101,7 @@ void check_ordinary_is_near(Device& device) {
     CHECK(worst < 1e-4);
   }
   const Bits exact = run(device, "sample", mesh, sampling());
-  const Bits ordinary = run(device, "sample", mesh, sampling(false));
+  const Bits ordinary = run(device, "sample", mesh, sampling(Mode::ordinary));
   CHECK(std::inner_product(exact.begin(), exact.end(), ordinary.begin(), 0U, std::plus{}, std::equal_to{}) >
         exact.size() * 9 / 10);
 }
@@ -141,7 +141,8 @@ TEST_CASE("with the mode off, the cpu repeats on every thread count and instruct
     std::set<Bits> on_sim;
     on_host_devices([&](Device& device) {
       for (int i = 0; i < (device.info().simulated ? 4 : 1); ++i) {
-        (device.info().simulated ? on_sim : on_cpu).insert(run(device, operation->name, mesh, sampling(false)));
+        (device.info().simulated ? on_sim : on_cpu)
+            .insert(run(device, operation->name, mesh, sampling(Mode::ordinary)));
       }
     });
     CHECK(on_cpu.size() == 1);
@@ -152,9 +153,9 @@ TEST_CASE("with the mode off, the cpu repeats on every thread count and instruct
 TEST_CASE("a float32 running sum starves the small faces after a large one, and the exact one does not") {
   Mesh mesh{{0, 0, 0, 16384, 0, 0, 0, 16384, 0, 1, 0, 0, 0, 1, 0}, {0, 1, 2}};
   for (int i = 0; i < 10; ++i) mesh.faces.insert(mesh.faces.end(), {0, 3, 4, 0, 0, 3});
-  Job job = sampling(false);
+  Job job = sampling(Mode::ordinary);
   job.mesh = {mesh.vertices.data(), mesh.faces.data(), 5, 21};
   CHECK(ordito::kernels::open_cpu()->unreachable_faces(job) == 10);
-  job.exact = true;
+  job.mode = Mode::exact;
   CHECK(ordito::kernels::open_cpu()->unreachable_faces(job) == 0);
 }

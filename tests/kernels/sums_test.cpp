@@ -115,7 +115,7 @@ TEST_CASE("the order of the values changes an ordinary sum and not an exact one"
   for (std::uint64_t seed = 0; seed < 8; ++seed) {
     std::shuffle(values.begin(), values.end(), Random(seed));
     exact.insert(run(*cpu, "sum", values, {}, 1));
-    ordinary.insert(run(*cpu, "sum", values, {}, 1, false));
+    ordinary.insert(run(*cpu, "sum", values, {}, 1, Mode::ordinary));
   }
   CHECK(exact.size() == 1);
   CHECK(ordinary.size() > 1);

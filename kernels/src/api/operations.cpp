@@ -65,8 +65,12 @@ Call scatter_call(std::span<const float> values, std::span<const std::int32_t> i
   return call;
 }
 
+kernels::Mode mode_of(const Options& options) {
+  return options.deterministic.value_or(deterministic()) ? kernels::Mode::exact : kernels::Mode::ordinary;
+}
+
 void run_on_host(Call call, const Options& options) {
-  call.job.exact = options.deterministic.value_or(deterministic());
+  call.job.mode = mode_of(options);
   const kernels::Operation& operation = kernels::operation_named(call.operation);
   const auto cpu = kernels::open_cpu();
   if (options.validate) cpu->validate(operation, call.job);
@@ -74,7 +78,7 @@ void run_on_host(Call call, const Options& options) {
 }
 
 void run_on_stream(Call call, cuda::Stream stream, const Options& options) {
-  call.job.exact = options.deterministic.value_or(deterministic());
+  call.job.mode = mode_of(options);
   kernels::start_on_stream(kernels::operation_named(call.operation), call.job, options.validate, stream);
 }
 

@@ -88,8 +88,8 @@ struct WideSum {
     }
   }
 
-  template <class Real>
-  ORDITO_HD void add(Real x) {
+  template <class Term>
+  ORDITO_HD void add(Term x) {
     if (is_finite(x)) {
       add(digits_of<Unit>(x));
     } else {
@@ -185,14 +185,14 @@ struct NarrowSum {
 
   i32* words;
 
-  template <class Real>
-  ORDITO_HD void add(Real x) const {
+  template <class Term>
+  ORDITO_HD void add(Term x) const {
     if (!is_finite(x)) {
       set_bits(&words[Sum::kLimbs * Stride], special_marks(x));
       return;
     }
     const Digits digits = digits_of<Sum::kUnit>(x);
-    constexpr int kDigits = sizeof(Real) == 4 ? 2 : 3;
+    constexpr int kDigits = sizeof(Term) == 4 ? 2 : 3;
     i32 carry = 0;
     ORDITO_UNROLL
     for (int i = 0; i < kDigits; ++i) {

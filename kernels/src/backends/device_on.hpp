@@ -67,13 +67,14 @@ class DeviceOn final : public Device {
 
   u64 unreachable_faces(const Job& job) override {
     [[maybe_unused]] const auto scope = backend_.enter();
-    return job.exact ? count_unreachable<double>(job.mesh) : count_unreachable<float>(job.mesh);
+    return job.mode == Mode::exact ? count_unreachable<Mode::exact>(job.mesh)
+                                   : count_unreachable<Mode::ordinary>(job.mesh);
   }
 
  private:
-  template <class Real>
+  template <Mode kMode>
   u64 count_unreachable(const MeshView& mesh) {
-    return reduce(mesh.face_count, IsUnreachable<Real>{mesh, FacePicker<Real>::build(backend_, mesh, 0)}, Plus{});
+    return reduce(mesh.face_count, IsUnreachable<kMode>{mesh, FacePicker<kMode>::build(backend_, mesh, 0)}, Plus{});
   }
 
   template <class T>

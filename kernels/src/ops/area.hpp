@@ -1,15 +1,15 @@
 #pragma once
 
-#include "job.hpp"
+#include "ops/working.hpp"
 
 namespace ordito::kernels {
 
-template <class Real>
+template <class Element, Mode kMode>
 struct FaceArea {
   MeshView mesh;
 
-  ORDITO_HD float operator()(std::size_t face) const {
-    return static_cast<float>(mesh.triangle(face).weight<Real>() / 2);
+  ORDITO_HD Element operator()(std::size_t face) const {
+    return static_cast<Element>(mesh.triangle(face).weight<Working<Element, kMode>>() / 2);
   }
 };
 
@@ -17,9 +17,9 @@ struct Area {
   static constexpr Operation kInfo{
       .name = "area", .summary = "Surface area of a mesh", .rows = "", .shape = [](const Job&) { return Shape{}; }};
 
-  template <class Real, class Backend>
+  template <class Element, Mode kMode, class Backend>
   static void run(Backend& backend, const Job& job) {
-    backend.sum(job.mesh.face_count, FaceArea<Real>{job.mesh}, job.out, Exact<Real>{});
+    backend.template sum<kMode>(job.mesh.face_count, FaceArea<Element, kMode>{job.mesh}, job.out);
   }
 };
 

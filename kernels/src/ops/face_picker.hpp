@@ -25,19 +25,19 @@ struct Larger {
   ORDITO_HD u64 operator()(u64 a, u64 b) const { return greater(a, b); }
 };
 
-template <class Real>
+template <Mode kMode>
 struct FacePicker;
 
 /// The ordinary method: a float32 running sum of the areas, and a binary search.
 template <>
-struct FacePicker<float> {
+struct FacePicker<Mode::ordinary> {
   const float* sums;
   u32 last;
 
   template <class Backend>
   static FacePicker build(Backend& backend, const MeshView& mesh, std::size_t /*samples*/) {
     auto* sums = backend.template scratch<float>(mesh.face_count);
-    backend.scan(mesh.face_count, FaceArea<float>{mesh}, sums);
+    backend.scan(mesh.face_count, FaceArea<float, Mode::ordinary>{mesh}, sums);
     return {sums, static_cast<u32>(mesh.face_count - 1)};
   }
 
@@ -103,7 +103,7 @@ struct FillGuide {
 
 /// The exact method: integer shares, whose running sum is the same in any order.
 template <>
-struct FacePicker<double> {
+struct FacePicker<Mode::exact> {
   Shares shares;
   const u64* sums;
   const u32* guide;

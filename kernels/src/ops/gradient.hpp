@@ -5,22 +5,22 @@
 
 namespace ordito::kernels {
 
-template <class Real>
+template <Mode kMode>
 struct StorePick {
-  Sampler<Real> sampler;
+  Sampler<kMode> sampler;
   u32* picked;
 
   ORDITO_HD void operator()(std::size_t i) const { picked[i] = sampler.pick(philox(sampler.seed, i)); }
 };
 
-template <class Real>
+template <Mode kMode>
 struct SampleGradient {
-  Sampler<Real> sampler;
+  Sampler<kMode> sampler;
   const u32* picked;
   const float* upstream;
 
   ORDITO_HD Terms<9> operator()(std::size_t i) const {
-    const Draw draw = sampler.draw(i, Exact<Real>::value ? picked : nullptr);
+    const Draw draw = sampler.draw(i, kMode == Mode::exact ? picked : nullptr);
     const Vec3<float> g = upstream != nullptr ? load_row(upstream, i) : draw.position();
     return corner_terms(draw.triangle, scaled(1 - draw.u - draw.v, g), scaled(draw.u, g), scaled(draw.v, g));
   }
@@ -40,17 +40,17 @@ struct Gradient {
                                        },
                                    .draws_samples = true};
 
-  template <class Real, class Backend>
+  template <class Element, Mode kMode, class Backend>
   static void run(Backend& backend, const Job& job) {
-    const auto sampler = Sampler<Real>::build(backend, job);
+    const auto sampler = Sampler<kMode>::build(backend, job);
     // Exact group sums may go over the samples more than once, so each one's face is searched for once, beforehand.
     u32* picked = nullptr;
-    if constexpr (Exact<Real>::value) {
+    if constexpr (kMode == Mode::exact) {
       picked = backend.template scratch<u32>(job.samples);
-      backend.for_each(job.samples, StorePick<Real>{sampler, picked});
+      backend.for_each(job.samples, StorePick<kMode>{sampler, picked});
     }
-    backend.scatter_add(job.samples, SampleGradient<Real>{sampler, picked, job.upstream}, 3 * job.mesh.vertex_count,
-                        job.out, Exact<Real>{});
+    backend.template scatter_add<kMode>(job.samples, SampleGradient<kMode>{sampler, picked, job.upstream},
+                                        3 * job.mesh.vertex_count, job.out);
   }
 };
 

@@ -32,10 +32,10 @@ struct HasArea {
   ORDITO_HD u64 operator()(std::size_t face) const { return mesh.triangle(face).weight<double>() > 0 ? 1 : 0; }
 };
 
-template <class Real>
+template <Mode kMode>
 struct IsUnreachable {
   MeshView mesh;
-  FacePicker<Real> picker;
+  FacePicker<kMode> picker;
 
   ORDITO_HD u64 operator()(std::size_t face) const {
     return picker.can_pick(static_cast<u32>(face)) ? 0 : HasArea{mesh}(face);

@@ -1,11 +1,10 @@
 // Every operation. The devices, the subcommands, --ops, the reports and the tests all walk this list.
 //
-// An operation has a `kInfo` and a `run<Real>(backend, job)`, where Real is double with the mode on and float with it
-// off. A back end offers `scratch`, `for_each`, `reduce`, `scan`, `sum`, `scatter_add` and `volume`.
+// An operation has a `kInfo` and a `run<Element, kMode>(backend, job)`. A job's elements are float32. A back end
+// offers `scratch`, `for_each`, `reduce` and `scan`, and for each mode `sum`, `scatter_add` and `volume`.
 #pragma once
 
 #include <array>
-#include <type_traits>
 
 #include "ops/area.hpp"
 #include "ops/gradient.hpp"
@@ -30,10 +29,10 @@ struct OperationList {
   template <class Op, class Backend>
   static void run_if(const Operation& operation, Backend& backend, const Job& job) {
     if (&operation != &Op::kInfo) return;
-    if (job.exact) {
-      Op::template run<double>(backend, job);
+    if (job.mode == Mode::exact) {
+      Op::template run<float, Mode::exact>(backend, job);
     } else {
-      Op::template run<float>(backend, job);
+      Op::template run<float, Mode::ordinary>(backend, job);
     }
   }
 };

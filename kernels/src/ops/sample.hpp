@@ -24,15 +24,15 @@ struct Draw {
   }
 };
 
-template <class Real>
+template <Mode kMode>
 struct Sampler {
   MeshView mesh;
-  FacePicker<Real> picker;
+  FacePicker<kMode> picker;
   u64 seed;
 
   template <class Backend>
   static Sampler build(Backend& backend, const Job& job) {
-    return {job.mesh, FacePicker<Real>::build(backend, job.mesh, job.samples), job.seed};
+    return {job.mesh, FacePicker<kMode>::build(backend, job.mesh, job.samples), job.seed};
   }
 
   [[nodiscard]] ORDITO_HD u32 pick(const RandomWords& r) const { return picker.pick(u64{r.r0} << 32 | r.r1); }
@@ -52,9 +52,9 @@ struct Sampler {
   }
 };
 
-template <class Real>
+template <Mode kMode>
 struct StoreSample {
-  Sampler<Real> sampler;
+  Sampler<kMode> sampler;
   float* points;
   i32* faces;
 
@@ -77,9 +77,9 @@ struct Sample {
                                    .gives_points = true,
                                    .by_default = true};
 
-  template <class Real, class Backend>
+  template <class Element, Mode kMode, class Backend>
   static void run(Backend& backend, const Job& job) {
-    backend.for_each(job.samples, StoreSample<Real>{Sampler<Real>::build(backend, job), job.out, job.out_faces});
+    backend.for_each(job.samples, StoreSample<kMode>{Sampler<kMode>::build(backend, job), job.out, job.out_faces});
   }
 };
 

@@ -1,17 +1,17 @@
 #pragma once
 
 #include "arith/group_sums.hpp"
-#include "job.hpp"
+#include "ops/working.hpp"
 
 namespace ordito::kernels {
 
-template <class Real>
+template <class Element, Mode kMode>
 struct CornerAreas {
   MeshView mesh;
 
   ORDITO_HD Terms<3> operator()(std::size_t face) const {
     const Triangle t = mesh.triangle(face);
-    const auto third = static_cast<float>(t.weight<Real>() / 6);
+    const auto third = static_cast<Element>(t.weight<Working<Element, kMode>>() / 6);
     return {{t.corner[0], t.corner[1], t.corner[2]}, {third, third, third}};
   }
 };
@@ -47,16 +47,16 @@ struct Scatter {
       .on_arrays = true,
       .by_default = true};
 
-  template <class Real, class Backend>
+  template <class Element, Mode kMode, class Backend>
   static void run(Backend& backend, const Job& job) {
     const std::size_t slots = kInfo.shape(job).size();
     const std::size_t values = job.arrays.rows * job.arrays.columns;
     if (!job.on_arrays) {
-      backend.scatter_add(job.mesh.face_count, CornerAreas<Real>{job.mesh}, slots, job.out, Exact<Real>{});
+      backend.template scatter_add<kMode>(job.mesh.face_count, CornerAreas<Element, kMode>{job.mesh}, slots, job.out);
     } else if (job.arrays.columns == 1) {
-      backend.scatter_add(values, IndexedValue{job.arrays}, slots, job.out, Exact<Real>{});
+      backend.template scatter_add<kMode>(values, IndexedValue{job.arrays}, slots, job.out);
     } else {
-      backend.scatter_add(values, IndexedColumn{job.arrays}, slots, job.out, Exact<Real>{});
+      backend.template scatter_add<kMode>(values, IndexedColumn{job.arrays}, slots, job.out);
     }
   }
 };

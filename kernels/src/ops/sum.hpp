@@ -12,9 +12,9 @@ struct Sum {
                                    .on_mesh = false,
                                    .on_arrays = true};
 
-  template <class Real, class Backend>
+  template <class Element, Mode kMode, class Backend>
   static void run(Backend& backend, const Job& job) {
-    backend.sum(job.arrays.rows * job.arrays.columns, Stored{job.arrays.values}, job.out, Exact<Real>{});
+    backend.template sum<kMode>(job.arrays.rows * job.arrays.columns, Stored{job.arrays.values}, job.out);
   }
 };
 

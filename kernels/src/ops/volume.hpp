@@ -13,9 +13,9 @@ struct Volume {
                                    .by_default = true};
 
   /// Each back end fuses the determinants with their sum; the arithmetic is in arith/determinant.hpp.
-  template <class Real, class Backend>
+  template <class Element, Mode kMode, class Backend>
   static void run(Backend& backend, const Job& job) {
-    backend.volume(job.mesh, job.out, Exact<Real>{});
+    backend.template volume<kMode>(job.mesh, job.out);
   }
 };
 

@@ -42,9 +42,9 @@ class Cpu : public HostBackend {
     add_offsets<T>(count, kBlock, offsets, out);
   }
 
-  template <class F>
-  void sum(std::size_t count, const F& f, float* out, bool exact) {
-    if (!exact) {
+  template <Mode kMode, class F>
+  void sum(std::size_t count, const F& f, float* out) {
+    if constexpr (kMode == Mode::ordinary) {
       *out = reduce_blocks<float>(count, kBlock, std::plus{}, [&](std::size_t begin, std::size_t end) {
         return with_values(f, begin, end, simd::ordinary_sum);
       });
@@ -59,9 +59,10 @@ class Cpu : public HostBackend {
            }).round();
   }
 
-  void volume(const MeshView& mesh, float* out, bool exact) {
+  template <Mode kMode>
+  void volume(const MeshView& mesh, float* out) {
     const std::size_t faces = mesh.face_count;
-    if (!exact) {
+    if constexpr (kMode == Mode::ordinary) {
       *out = reduce_blocks<float>(faces, kBlock, std::plus{}, std::bind_front(simd::ordinary_determinants, mesh)) / 6;
       return;
     }
@@ -81,12 +82,12 @@ class Cpu : public HostBackend {
              ProductSum sum{};
              simd::add_determinants(mesh, begin, end, sum);
              return sum;
-           }).round<6>();
+           }).template round<6>();
   }
 
-  template <class F>
-  void scatter_add(std::size_t count, const F& f, std::size_t slots, float* out, bool exact) {
-    if (exact) {
+  template <Mode kMode, class F>
+  void scatter_add(std::size_t count, const F& f, std::size_t slots, float* out) {
+    if constexpr (kMode == Mode::exact) {
       scatter_into<ExactCells>(count, f, slots, out);
     } else {
       scatter_into<OrdinaryCells>(count, f, slots, out);

@@ -98,20 +98,20 @@ class Backend {
     check(cub::DeviceScan::InclusiveSum(scratch<std::byte>(bytes), bytes, items, out, size, stream_), "scanning");
   }
 
-  template <class F>
-  void sum(std::size_t count, const F& f, float* out, std::false_type /*exact*/) {
-    ordinary_sum(count, f, 1, out);
+  template <Mode kMode, class F>
+  void sum(std::size_t count, const F& f, float* out) {
+    if constexpr (kMode == Mode::ordinary) {
+      ordinary_sum(count, f, 1, out);
+    } else {
+      const auto kernel = exact_sum_kernel<F>;
+      launch(kernel, resident(kernel, kWideThreads, divide_up(count, kUnroll<F>)), count, f, clean<FloatSum>(1),
+             clean<unsigned>(1), out);
+    }
   }
 
-  template <class F>
-  void sum(std::size_t count, const F& f, float* out, std::true_type /*exact*/) {
-    const auto kernel = exact_sum_kernel<F>;
-    launch(kernel, resident(kernel, kWideThreads, divide_up(count, kUnroll<F>)), count, f, clean<FloatSum>(1),
-           clean<unsigned>(1), out);
-  }
-
-  void volume(const MeshView& mesh, float* out, bool exact) {
-    if (!exact) return ordinary_sum(mesh.face_count, OrdinaryDeterminant{mesh}, 1.0F / 6, out);
+  template <Mode kMode>
+  void volume(const MeshView& mesh, float* out) {
+    if (kMode == Mode::ordinary) return ordinary_sum(mesh.face_count, OrdinaryDeterminant{mesh}, 1.0F / 6, out);
     Grid grid = resident(exact_volume_kernel, kVolumeThreads, divide_up(mesh.face_count, kVolumeUnroll));
     grid.blocks = lesser<std::size_t>(grid.blocks, kVolumeThreads);
     grid.cooperative = true;
@@ -119,16 +119,13 @@ class Backend {
            clean<Mailbox>(grid.blocks * grid.blocks), clean<ProductSum>(1), clean<unsigned>(1), out);
   }
 
-  template <class F>
-  void scatter_add(std::size_t count, const F& f, std::size_t slots, float* out, std::false_type /*exact*/) {
-    zero(out, slots * sizeof(float));
-    for_each(count, AddAtomically<F>{f, out});
-  }
-
-  template <class F>
-  void scatter_add(std::size_t count, const F& f, std::size_t slots, float* out, std::true_type /*exact*/) {
-    const std::size_t shared_bytes = slots * SharedSlot::kWords * sizeof(i32);
-    if (count == 0 || slots == 0) {
+  template <Mode kMode, class F>
+  void scatter_add(std::size_t count, const F& f, std::size_t slots, float* out) {
+    [[maybe_unused]] const std::size_t shared_bytes = slots * SharedSlot::kWords * sizeof(i32);
+    if constexpr (kMode == Mode::ordinary) {
+      zero(out, slots * sizeof(float));
+      for_each(count, AddAtomically<F>{f, out});
+    } else if (count == 0 || slots == 0) {
       zero(out, slots * sizeof(float));
     } else if (shared_bytes <= properties_.sharedMemPerBlockOptin) {
       const auto kernel = few_groups_kernel<F>;

@@ -40,9 +40,9 @@ class Sim : public HostBackend {
     add_offsets<T>(count, kScanTile, offsets, out);
   }
 
-  template <class F>
-  void sum(std::size_t count, const F& f, float* out, bool exact) {
-    if (!exact) {
+  template <Mode kMode, class F>
+  void sum(std::size_t count, const F& f, float* out) {
+    if constexpr (kMode == Mode::ordinary) {
       *out = join_on_arrival<float>(count, std::plus{}, [&](std::size_t begin, std::size_t end) {
         return with_values(f, begin, end, simd::ordinary_sum);
       });
@@ -59,9 +59,10 @@ class Sim : public HostBackend {
            }).round();
   }
 
-  void volume(const MeshView& mesh, float* out, bool exact) {
+  template <Mode kMode>
+  void volume(const MeshView& mesh, float* out) {
     const std::size_t faces = mesh.face_count;
-    if (!exact) {
+    if constexpr (kMode == Mode::ordinary) {
       *out = join_on_arrival<float>(faces, std::plus{}, [&](std::size_t begin, std::size_t end) {
         return simd::ordinary_determinants(mesh, begin, end) / 6;
       });
@@ -77,12 +78,12 @@ class Sim : public HostBackend {
              ExactDeterminants sum{};
              for (std::size_t face = begin; face < end; ++face) sum.add(mesh.triangle(face), shared);
              sum.flush(shared);
-           }).round<6>();
+           }).template round<6>();
   }
 
-  template <class F>
-  void scatter_add(std::size_t count, const F& f, std::size_t slots, float* out, bool exact) {
-    if (!exact) {
+  template <Mode kMode, class F>
+  void scatter_add(std::size_t count, const F& f, std::size_t slots, float* out) {
+    if constexpr (kMode == Mode::ordinary) {
       std::fill_n(out, slots, 0.0F);
       add_on_arrival(count, f, [&](u32 slot, float x) { out[slot] += x; });
     } else if (slots <= kSharedSlots) {
