@@ -3,7 +3,7 @@
 #include "base/text.hpp"
 #include "command.hpp"
 #include "device.hpp"
-#include "formats/formats.hpp"
+#include "formats/table.hpp"
 
 namespace ordito::app {
 namespace {
@@ -172,7 +172,7 @@ class Audit final : public Command {
 
   [[nodiscard]] Values own_files() const override {
     Values files = with_files_under(options_.inputs);
-    std::erase_if(files, [](const std::string& file) { return !io::has_mesh_extension(file); });
+    std::erase_if(files, [](const std::string& file) { return formats::promise_of(file) != formats::Promise::mesh; });
     files.insert(files.end(), options_.inputs.begin(), options_.inputs.end());
     files.insert(files.end(), {options_.values, options_.index, options_.baseline});
     return files;

@@ -4,7 +4,7 @@
 #include <oneapi/tbb/task_arena.h>
 
 #include "case.hpp"
-#include "formats/formats.hpp"
+#include "formats/load.hpp"
 #include "plain_loops.hpp"
 
 namespace ordito::bench {
@@ -68,20 +68,20 @@ void bench_cpu(const AuditInput& large) {
 }
 
 void bench_reading(const fs::path& obj) {
-  const TriangleMesh expected = io::load_mesh(obj).mesh;
-  const auto time_load = [&](io::ObjReader reader) {
+  const TriangleMesh expected = formats::load_mesh(obj).mesh;
+  const auto time_load = [&](formats::ObjReader reader) {
     return median_seconds(kRuns, [&] {
-      io::LoadedMesh loaded;
-      const double seconds = wall_seconds([&] { loaded = io::load_mesh(obj, reader); });
+      formats::LoadedMesh loaded;
+      const double seconds = wall_seconds([&] { loaded = formats::load_mesh(obj, reader); });
       if (loaded.mesh.faces != expected.faces) fail("the readers disagree on the faces");
       check_near("a reader's vertices", loaded.mesh.vertices, expected.vertices);
       return seconds;
     });
   };
-  const double peer = time_load(io::ObjReader::tinyobjloader);
+  const double peer = time_load(formats::ObjReader::tinyobjloader);
   for (const int threads : thread_counts()) {
     const std::string work = fmt::format("load OBJ, {} threads", threads);
-    print(work, "ordito", tbb::task_arena(threads).execute([&] { return time_load(io::ObjReader::ordito); }),
+    print(work, "ordito", tbb::task_arena(threads).execute([&] { return time_load(formats::ObjReader::ordito); }),
           fs::file_size(obj));
     print(work, "tinyobjloader", peer, fs::file_size(obj));
   }

@@ -1,7 +1,7 @@
 #include <iostream>
 
 #include "bench.hpp"
-#include "formats/formats.hpp"
+#include "formats/load.hpp"
 
 namespace ordito::bench {
 
@@ -34,7 +34,7 @@ void write_obj(const fs::path& path, const TriangleMesh& mesh) {
 /// Subdivides the mesh once and four times, and writes small.obj and large.obj as needed.
 void run(const fs::path& mesh, const fs::path& folder, const std::vector<std::string>& parts) {
   const auto wanted = [&](const char* part) { return std::count(parts.begin(), parts.end(), part) > 0; };
-  const AuditInput small = as_input(subdivided(io::load_mesh(mesh).mesh));
+  const AuditInput small = as_input(subdivided(formats::load_mesh(mesh).mesh));
   write_obj(folder / "small.obj", small.mesh);
   if (wanted("read")) bench_reading(folder / "small.obj");
   if (!wanted("cpu") && !wanted("gpu") && !wanted("memory")) return;

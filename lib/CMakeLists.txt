@@ -22,7 +22,10 @@ add_library(ordito_data STATIC
   geometry/topology.cpp
   geometry/triangulate.cpp
   document/varying.cpp
-  formats/formats.cpp
+  formats/impostors.cpp
+  formats/load.cpp
+  formats/table.cpp
+  data/tensor.cpp
   formats/gltf.cpp
   formats/gltf_file.cpp
   formats/gltf_remainder.cpp
@@ -38,7 +41,8 @@ add_library(ordito_data STATIC
   formats/scanner.cpp
   formats/stl.cpp
   compare/align.cpp
-  compare/arrays.cpp
+  compare/contents.cpp
+  compare/tensors.cpp
   compare/bytes.cpp
   compare/comparison.cpp
   compare/fields.cpp

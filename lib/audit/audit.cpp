@@ -8,7 +8,7 @@
 #include "base/digest.hpp"
 #include "base/text.hpp"
 #include "document/preview.hpp"
-#include "formats/formats.hpp"
+#include "formats/table.hpp"
 #include "hardware/devices.hpp"
 
 namespace ordito::commands {
@@ -90,7 +90,7 @@ class DatasetAudit {
   Json entry_of(std::size_t i) {
     const std::string& path = paths_[i];
     const bool noted = journal_ && fs::is_regular_file(path);
-    const std::string contents = noted ? io::content_digest(path) : "";
+    const std::string contents = noted ? formats::content_digest(path) : "";
     if (std::optional<Json> entry = noted ? journal_->find(path, contents) : std::nullopt) {
       ++resumed_;
       return std::move(*entry);

@@ -6,7 +6,8 @@
 
 #include "base/text.hpp"
 #include "document/preview.hpp"
-#include "formats/formats.hpp"
+#include "formats/load.hpp"
+#include "formats/npy.hpp"
 #include "hardware/devices.hpp"
 
 namespace ordito::commands {
@@ -220,8 +221,8 @@ void Auditor::save(const AuditInput& input, const Operation& operation, const ke
     shape.push_back(size.columns);
   }
   write_file(options_.save, [&](std::ostream& out) {
-    io::has_extension(options_.save, ".ply") ? io::write_points_ply(out, output.values, output.faces)
-                                             : io::write_npy(out, output.values, shape);
+    formats::has_extension(options_.save, ".ply") ? formats::write_points_ply(out, output.values, output.faces)
+                                                  : formats::write_npy(out, output.values, shape);
   });
 }
 

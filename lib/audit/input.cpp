@@ -9,7 +9,7 @@
 #include "arith/random.hpp"
 #include "base/digest.hpp"
 #include "base/text.hpp"
-#include "formats/formats.hpp"
+#include "formats/load.hpp"
 #include "geometry/topology.hpp"
 
 namespace ordito::commands {
@@ -33,9 +33,9 @@ void describe_arrays(AuditInput& input) {
 }
 
 void load_index(const AuditOptions& options, AuditInput& input) {
-  const io::NpyFile file = io::load_npy(options.index);
+  const Tensor file = formats::load_tensor(options.index);
   at_place(options.index, [&] {
-    if (file.size() != input.rows || file.shape().empty() || file.shape()[0] != input.rows) {
+    if (file.size() != input.rows || file.shape.empty() || file.shape[0] != input.rows) {
       fail("it has {}, but {} has {}: there must be one index for each row", counted(file.size(), "index", "indices"),
            options.values, counted(input.rows, "row"));
     }
@@ -54,8 +54,8 @@ void load_index(const AuditOptions& options, AuditInput& input) {
 }  // namespace
 
 AuditInput load_mesh_input(const std::string& path, const AuditOptions& options, bool check_closed) {
-  io::LoadedMesh loaded =
-      io::load_mesh(path, options.obj_reader == "tinyobjloader" ? io::ObjReader::tinyobjloader : io::ObjReader::ordito);
+  formats::LoadedMesh loaded = formats::load_mesh(
+      path, options.obj_reader == "tinyobjloader" ? formats::ObjReader::tinyobjloader : formats::ObjReader::ordito);
   AuditInput input;
   input.mesh = std::move(loaded.mesh);
   EdgeFaults faults;
@@ -87,12 +87,12 @@ AuditInput load_mesh_input(const std::string& path, const AuditOptions& options,
 }
 
 AuditInput load_array_input(const AuditOptions& options, bool needs_index) {
-  const io::NpyFile file = io::load_npy(options.values);
+  const Tensor file = formats::load_tensor(options.values);
   AuditInput input;
   Rounding rounding;
   input.values = file.floats(rounding);
-  input.rows = file.shape().empty() ? 1 : file.shape()[0];
-  if (!file.shape().empty()) input.row_shape.assign(file.shape().begin() + 1, file.shape().end());
+  input.rows = file.shape.empty() ? 1 : file.shape[0];
+  if (!file.shape.empty()) input.row_shape.assign(file.shape.begin() + 1, file.shape.end());
   if (needs_index && options.index.empty()) fail("scatter needs --index beside --values");
   if (!options.index.empty()) load_index(options, input);
   double columns = 1;

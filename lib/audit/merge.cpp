@@ -1,7 +1,7 @@
 #include "audit/audit.hpp"
 #include "base/digest.hpp"
 #include "base/text.hpp"
-#include "formats/formats.hpp"
+#include "formats/table.hpp"
 
 namespace ordito::commands {
 namespace {
@@ -128,7 +128,7 @@ std::string with_contents(const std::string& so_far, const fs::path& path) {
   // A report has U+FFFD for the bytes of a name that are not UTF-8, so such a file cannot be found again.
   if (valid_utf8(path).find("\uFFFD") != std::string::npos) return so_far;
   try {
-    return digest(so_far + (fs::is_regular_file(path) ? io::content_digest(path) : "none"));
+    return digest(so_far + (fs::is_regular_file(path) ? formats::content_digest(path) : "none"));
   } catch (const std::exception&) {
     return digest(so_far + "unreadable");
   }

@@ -35,6 +35,7 @@ class Descriptor {
 /// The contents of a file, mapped if it is a regular one. Errors give the cause, and leave naming the file to callers.
 class Bytes {
  public:
+  Bytes() = default;
   explicit Bytes(const fs::path& path);
   static Bytes owning(std::string contents);
 
@@ -44,8 +45,6 @@ class Bytes {
   void release(const char* begin, const char* end) const;
 
  private:
-  Bytes() = default;
-
   std::shared_ptr<const void> owner_;
   std::string_view view_;
   bool mapped_ = false;

@@ -101,6 +101,11 @@ struct Model {
   bool triangles_only = false;               ///< The format cannot hold polygons.
 };
 
+/// Adds x, y and z to a model's details, so that they come first.
+inline void add_position_columns(Model& model, Precision precision) {
+  for (const char* axis : {"x", "y", "z"}) model.vertex_data.column(axis, precision);
+}
+
 /// What the operations work on.
 struct TriangleMesh {
   std::vector<float> vertices;

@@ -9,7 +9,7 @@
 
 #include "data/model.hpp"
 
-namespace ordito::io {
+namespace ordito {
 
 enum class Scalar { i8, u8, i16, u16, i32, u32, i64, u64, f16, f32, f64 };
 
@@ -68,4 +68,4 @@ inline double load(Scalar type, const char* bytes, std::endian order = std::endi
   return load<double>(bytes, order);
 }
 
-}  // namespace ordito::io
+}  // namespace ordito

@@ -5,7 +5,7 @@
 
 #include "diff/compare_files.hpp"
 #include "document/preview.hpp"
-#include "formats/formats.hpp"
+#include "formats/table.hpp"
 
 namespace ordito::commands {
 namespace {
@@ -92,7 +92,7 @@ Json DiffOptions::settings() const {
 }
 
 std::string entry_digest(const fs::path& path) {
-  if (has_contents(path)) return io::content_digest(path);
+  if (has_contents(path)) return formats::content_digest(path);
   if (!fs::is_symlink(path)) fail("{}: it is a pipe, socket or device, which cannot be compared", path.string());
   return "link to " + fs::read_symlink(path).string();
 }

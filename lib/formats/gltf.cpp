@@ -4,7 +4,7 @@
 #include "formats/gltf_file.hpp"
 #include "formats/readers.hpp"
 
-namespace ordito::io {
+namespace ordito::formats {
 namespace {
 
 using nlohmann::json;
@@ -293,4 +293,4 @@ Model read_gltf(Source& source) {
   }
 }
 
-}  // namespace ordito::io
+}  // namespace ordito::formats

@@ -8,7 +8,7 @@
 #include "base/json.hpp"
 #include "base/text.hpp"
 
-namespace ordito::io {
+namespace ordito::formats {
 namespace {
 
 using nlohmann::json;
@@ -215,4 +215,4 @@ Accessor GltfFile::accessor(const json& index) {
   return at_place("accessor " + index.dump(), [&] { return read_accessor(description); });
 }
 
-}  // namespace ordito::io
+}  // namespace ordito::formats

@@ -7,7 +7,7 @@
 #include "data/scalar.hpp"
 #include "formats/source.hpp"
 
-namespace ordito::io {
+namespace ordito::formats {
 
 /// An accessor's values, row by row. Normalised integers have been scaled.
 struct Accessor {
@@ -56,4 +56,4 @@ void add_gltf_remainder(GltfFile& file, const std::set<std::size_t>& placed_mesh
 /// A primitive's material as a label. Its name is metadata.
 [[nodiscard]] double gltf_material_label(const GltfFile& file, const nlohmann::json& index);
 
-}  // namespace ordito::io
+}  // namespace ordito::formats

@@ -4,7 +4,7 @@
 #include "formats/gltf_file.hpp"
 #include "formats/readers.hpp"
 
-namespace ordito::io {
+namespace ordito::formats {
 namespace {
 
 using nlohmann::json;
@@ -93,6 +93,7 @@ void add_gltf_remainder(GltfFile& file, const std::set<std::size_t>& placed_mesh
 }
 
 std::string gltf_side_files_digest(const Source& source) {
+  if (source.view().find("\"uri\"") == std::string_view::npos) return "";
   try {
     const GltfFile file(source);
     std::string digests;
@@ -109,4 +110,4 @@ std::string gltf_side_files_digest(const Source& source) {
   }
 }
 
-}  // namespace ordito::io
+}  // namespace ordito::formats

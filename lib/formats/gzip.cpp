@@ -8,7 +8,7 @@
 
 #include "base/error.hpp"
 
-namespace ordito::io {
+namespace ordito::formats {
 namespace {
 
 constexpr std::size_t kMiB = std::size_t{1} << 20;
@@ -62,4 +62,4 @@ std::string gunzip(std::string_view bytes) {
   return out;
 }
 
-}  // namespace ordito::io
+}  // namespace ordito::formats

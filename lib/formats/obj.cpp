@@ -8,7 +8,7 @@
 #include "formats/obj_parser.hpp"
 #include "formats/readers.hpp"
 
-namespace ordito::io {
+namespace ordito::formats {
 namespace {
 
 constexpr std::size_t kPieceBytes = std::size_t{1} << 19;
@@ -146,4 +146,4 @@ Model read_obj(Source& source) {
   return model;
 }
 
-}  // namespace ordito::io
+}  // namespace ordito::formats

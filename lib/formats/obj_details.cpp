@@ -5,7 +5,7 @@
 #include "base/digest.hpp"
 #include "formats/obj_parser.hpp"
 
-namespace ordito::io {
+namespace ordito::formats {
 namespace {
 
 /// Texture coordinates or normals, and which of them each corner uses.
@@ -172,4 +172,4 @@ Model read_obj_details(std::string_view text) {
   return sink.finish();
 }
 
-}  // namespace ordito::io
+}  // namespace ordito::formats

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-namespace ordito::io {
+namespace ordito::formats {
 
 ObjStatement classify_obj_statement(const Scanner& scanner, std::string_view keyword) {
   using Words = std::initializer_list<std::string_view>;
@@ -44,4 +44,4 @@ void ObjSkips::warn(std::string_view text, Model& model) const {
   }
 }
 
-}  // namespace ordito::io
+}  // namespace ordito::formats

@@ -3,7 +3,7 @@
 
 #include "formats/scanner.hpp"
 
-namespace ordito::io {
+namespace ordito::formats {
 
 /// A face's corner as written: counted from 1, negative from the end, and 0 if not given.
 struct ObjCorner {
@@ -87,4 +87,4 @@ ObjSkips parse_obj(std::string_view text, Sink& sink) {
 
 [[nodiscard]] Model read_obj_details(std::string_view text);
 
-}  // namespace ordito::io
+}  // namespace ordito::formats

@@ -5,7 +5,7 @@
 #include "base/text.hpp"
 #include "formats/readers.hpp"
 
-namespace ordito::io {
+namespace ordito::formats {
 namespace {
 
 /// A stream over bytes that are already in memory.
@@ -52,4 +52,4 @@ Model read_obj_with_tinyobjloader(Source& source) {
   return model;
 }
 
-}  // namespace ordito::io
+}  // namespace ordito::formats

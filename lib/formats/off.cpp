@@ -4,7 +4,7 @@
 #include "formats/readers.hpp"
 #include "formats/scanner.hpp"
 
-namespace ordito::io {
+namespace ordito::formats {
 namespace {
 
 struct Header {
@@ -115,4 +115,4 @@ Model read_off(Source& source) {
   return model;
 }
 
-}  // namespace ordito::io
+}  // namespace ordito::formats

@@ -4,7 +4,7 @@
 #include "formats/readers.hpp"
 #include "formats/scanner.hpp"
 
-namespace ordito::io {
+namespace ordito::formats {
 namespace {
 
 /// One row to a line.
@@ -291,4 +291,4 @@ Model read_ply(Source& source) {
   return BodyReader(source, header, TextRows(header.body)).read();
 }
 
-}  // namespace ordito::io
+}  // namespace ordito::formats

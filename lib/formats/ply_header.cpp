@@ -4,7 +4,7 @@
 
 #include "formats/scanner.hpp"
 
-namespace ordito::io {
+namespace ordito::formats {
 namespace {
 
 Scalar read_type(const Scanner& scanner, std::string_view word) {
@@ -99,4 +99,4 @@ PlyHeader read_ply_header(std::string_view bytes) {
   return header;
 }
 
-}  // namespace ordito::io
+}  // namespace ordito::formats

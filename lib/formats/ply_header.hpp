@@ -5,7 +5,7 @@
 #include "data/scalar.hpp"
 #include "formats/source.hpp"
 
-namespace ordito::io {
+namespace ordito::formats {
 
 struct PlyProperty {
   std::string name;
@@ -28,4 +28,4 @@ struct PlyHeader {
 /// Refuses counts that the body is too short for, so a reader may reserve memory by them.
 [[nodiscard]] PlyHeader read_ply_header(std::string_view bytes);
 
-}  // namespace ordito::io
+}  // namespace ordito::formats

@@ -1,9 +1,9 @@
-// One function for each mesh format. formats.cpp has the table that chooses among them.
+// One function for each mesh format. table.cpp has the table that chooses among them.
 #pragma once
 
 #include "formats/source.hpp"
 
-namespace ordito::io {
+namespace ordito::formats {
 
 [[nodiscard]] Model read_obj(Source& source);
 /// Geometry as tinyobjloader loads it, faults included.
@@ -17,4 +17,4 @@ namespace ordito::io {
 /// A digest of the buffers and images that a glTF file keeps in other files; empty if it has none.
 [[nodiscard]] std::string gltf_side_files_digest(const Source& source);
 
-}  // namespace ordito::io
+}  // namespace ordito::formats

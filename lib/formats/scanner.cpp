@@ -1,6 +1,6 @@
 #include "formats/scanner.hpp"
 
-namespace ordito::io {
+namespace ordito::formats {
 
 bool Scanner::join_lines() {
   Scanner after({at_ + 1, end_});
@@ -55,4 +55,4 @@ void expect_no_more_data(Scanner& scanner, Model& model) {
   model.facts["text after the last face"] = trimmed(rest);
 }
 
-}  // namespace ordito::io
+}  // namespace ordito::formats

@@ -9,7 +9,7 @@
 #include "data/scalar.hpp"
 #include "formats/source.hpp"
 
-namespace ordito::io {
+namespace ordito::formats {
 
 class Scanner {
  public:
@@ -182,4 +182,4 @@ class Scanner {
 /// Refuses numbers after the last element that a header declares, because they would be dropped.
 void expect_no_more_data(Scanner& scanner, Model& model);
 
-}  // namespace ordito::io
+}  // namespace ordito::formats

@@ -8,19 +8,27 @@
 #include "data/model.hpp"
 #include "job.hpp"
 
-namespace ordito::io {
+namespace ordito::formats {
 
 enum class Reading {
   geometry,  ///< Float32 positions, which must be finite, and faces.
   details,   ///< Everything, at the file's precision. A coordinate may be NaN or infinite.
 };
 
+enum class ObjReader { ordito, tinyobjloader };
+
 class Source {
  public:
-  Source(Bytes bytes, fs::path path, Reading reading)
-      : bytes_(std::move(bytes)), path_(std::move(path)), reading_(reading), released_(bytes_.view().data()) {}
+  Source(Bytes bytes, fs::path path, Reading reading, ObjReader obj_reader = ObjReader::ordito)
+      : bytes_(std::move(bytes)),
+        path_(std::move(path)),
+        reading_(reading),
+        obj_reader_(obj_reader),
+        released_(bytes_.view().data()) {}
 
   [[nodiscard]] std::string_view view() const { return bytes_.view(); }
+  [[nodiscard]] const Bytes& bytes() const { return bytes_; }
+  [[nodiscard]] ObjReader obj_reader() const { return obj_reader_; }
   [[nodiscard]] const fs::path& path() const { return path_; }
   [[nodiscard]] bool details() const { return reading_ == Reading::details; }
 
@@ -34,7 +42,14 @@ class Source {
   Bytes bytes_;
   fs::path path_;
   Reading reading_;
+  ObjReader obj_reader_;
   const char* released_;
+};
+
+/// A sound file that holds what its reader does not understand. It is compared as bytes.
+class Unsupported : public Error {
+ public:
+  using Error::Error;
 };
 
 /// An error at a place in a text. Its line is counted once, when it is reported.
@@ -58,9 +73,4 @@ inline std::string coordinate_fault(double x) {
   return std::isinf(x) ? "is not finite" : fmt::format("is {}, which is not finite in float32", x);
 }
 
-/// Adds x, y and z to a model's details, so that they come first.
-inline void add_position_columns(Model& model, Precision precision) {
-  for (const char* axis : {"x", "y", "z"}) model.vertex_data.column(axis, precision);
-}
-
-}  // namespace ordito::io
+}  // namespace ordito::formats

@@ -4,7 +4,7 @@
 #include "formats/scanner.hpp"
 #include "geometry/weld.hpp"
 
-namespace ordito::io {
+namespace ordito::formats {
 namespace {
 
 constexpr std::size_t kHeaderBytes = 84;
@@ -189,4 +189,4 @@ bool is_text(std::string_view bytes) {
 
 Model read_stl(Source& source) { return is_text(source.view()) ? TextReader(source).read() : read_binary(source); }
 
-}  // namespace ordito::io
+}  // namespace ordito::formats

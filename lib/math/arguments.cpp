@@ -13,7 +13,7 @@ std::vector<float> parse_floats(const char* flag, std::string text, char separat
   std::replace(text.begin(), text.end(), separator, ' ');
   return at_place(fmt::format("{} {}", flag, printable(typed)), [&] {
     std::vector<float> values;
-    io::Scanner scanner(text);
+    formats::Scanner scanner(text);
     while (scanner.has_word()) {
       try {
         values.push_back(scanner.real<float>("a value"));

@@ -65,7 +65,7 @@ struct Shape {
 
   [[nodiscard]] Model model() const {
     Model result;
-    io::add_position_columns(result, Precision::float64);
+    add_position_columns(result, Precision::float64);
     for (std::size_t i = 0; i < 3 * points.size(); ++i)
       result.vertex_data.columns[i % 3].values.push_back(points[i / 3][i % 3]);
     result.vertex_data.rows = points.size();

@@ -1,6 +1,7 @@
 // A damaged file is read as a valid mesh or refused with an Error. Under the sanitizers, nothing else may happen.
 #include <doctest/doctest.h>
 
+#include <numeric>
 #include <set>
 #include <sstream>
 
@@ -82,7 +83,9 @@ TEST_CASE("a mutated mesh is valid or refused") {
         REQUIRE(find_edge_faults(mesh).open == open_edges(mesh));
       }));
       succeeds([&] {
-        const auto details = [&](const std::string& text) { return parse(file.first, text, io::Reading::details); };
+        const auto details = [&](const std::string& text) {
+          return parse(file.first, text, formats::Reading::details);
+        };
         const Model model = details(bytes);
         REQUIRE(compare::compare_models(model, model, {}).kind == compare::Kind::metadata);
         static_cast<void>(compare::compare_models(model, details(file.second), {}, true));
@@ -104,18 +107,20 @@ TEST_CASE("a file that says how long it is is refused at every shorter length") 
   }
   const std::string packed = gzipped(files["a.obj"]);
   for (std::size_t size = 0; size < packed.size(); ++size)
-    CHECK_THROWS_AS((void)io::gunzip(packed.substr(0, size)), Error);
+    CHECK_THROWS_AS((void)formats::gunzip(packed.substr(0, size)), Error);
 }
 
 TEST_CASE("a mutated array or text is read whole or refused") {
   Random random(3);
   std::ostringstream out;
-  io::write_npy(out, std::vector<float>(12, 1.5F), {2, 3, 2});
+  formats::write_npy(out, std::vector<float>(12, 1.5F), {2, 3, 2});
   const std::string text = "step 3: loss -1.5e-3 at 2026-01-02T03:04:05.6, v1.2.3\n  .5\t+7\r\n";
   for (int i = 0; i < 5000; ++i) {
     succeeds([&] {
-      const io::NpyFile file(Bytes::owning(mutated(out.str(), random)));
-      REQUIRE(file.array().column.values.size() == file.size());
+      const Tensor tensor = parse_npy(mutated(out.str(), random));
+      REQUIRE(std::reduce(tensor.shape.begin(), tensor.shape.end(), std::size_t{1}, std::multiplies{}) ==
+              tensor.size());
+      REQUIRE(compare::compare_tensors(tensor, tensor, {}).kind == compare::Kind::metadata);
     });
     const std::string other = mutated(text, random);
     REQUIRE(compare::compare_texts(other, other + "\n", {}).kind == compare::Kind::metadata);

@@ -18,7 +18,7 @@ TEST_CASE("the same geometry gives the same bits in every format, however it is 
     const TriangleMesh mesh = random_mesh(random, 1 + seed);
     for (const auto& file : in_every_format(mesh, random)) {
       INFO(file.first);
-      const TriangleMesh back = read(file.first, io::gunzip(gzipped(file.second)));
+      const TriangleMesh back = read(file.first, formats::gunzip(gzipped(file.second)));
       CHECK(back.faces == mesh.faces);
       CHECK((bytes_of(back.vertices) == bytes_of(mesh.vertices)));
     }
@@ -49,8 +49,8 @@ TEST_CASE("the file format alone is metadata") {
   files.erase("a.obj");  // It has a normal and a texture coordinate more.
   for (const auto& file : files) {
     INFO(file.first);
-    const auto result = compare::compare_models(parse("little.ply", files["little.ply"], io::Reading::details),
-                                                parse(file.first, file.second, io::Reading::details), {});
+    const auto result = compare::compare_models(parse("little.ply", files["little.ply"], formats::Reading::details),
+                                                parse(file.first, file.second, formats::Reading::details), {});
     CHECK(result.kind == compare::Kind::metadata);
   }
 }
@@ -63,7 +63,7 @@ TEST_CASE("a whole number of any length ends at the first byte that is not a dig
       const auto written = static_cast<std::int64_t>(random() % static_cast<std::uint64_t>(limit));
       const std::string rest = static_cast<char>(byte) + std::string(random() % 9, '7');
       const std::string text = std::string(random() % 2, '0') + std::to_string(written) + rest;
-      io::Scanner scanner(text);
+      formats::Scanner scanner(text);
       std::int64_t value = -1;
       CHECK(scanner.take_integer(value));
       CHECK(value == written);
@@ -93,8 +93,8 @@ TEST_CASE("tinyobjloader agrees with our reader on a plain file") {
     text += fmt::format("v {}.25 -{}.5 {}\n", random() % 999, random() % 999, random() % 999);
   for (int i = 0; i < 500; ++i)
     text += fmt::format("f {} {} -{}\n", 1 + random() % 300, 1 + random() % 300, 1 + random() % 300);
-  const Model theirs =
-      io::parse_model(Bytes::owning(text), "a.obj", io::Reading::geometry, io::ObjReader::tinyobjloader);
+  const Model theirs = formats::read_model(
+      {Bytes::owning(text), "a.obj", formats::Reading::geometry, formats::ObjReader::tinyobjloader});
   const TriangleMesh ours = read("a.obj", text);
   CHECK(theirs.positions == ours.vertices);
   CHECK(theirs.faces.corners == ours.faces);
@@ -103,18 +103,18 @@ TEST_CASE("tinyobjloader agrees with our reader on a plain file") {
 TEST_CASE("an array reads back as it was written") {
   const std::vector<float> values{1.5F, -0.0F, 1e-45F, 3e38F, 7, 8};
   std::ostringstream out;
-  io::write_npy(out, values, {2, 3});
-  const io::NpyFile file(Bytes::owning(out.str()));
+  formats::write_npy(out, values, {2, 3});
+  const Tensor file = parse_npy(out.str());
   Rounding rounding;
-  CHECK(file.shape() == std::vector<std::size_t>{2, 3});
+  CHECK(file.shape == std::vector<std::size_t>{2, 3});
   CHECK((bytes_of(file.floats(rounding)) == bytes_of(values)));
   CHECK(rounding.count == 0);
 }
 
 TEST_CASE("gzip members are joined, and a bomb is refused") {
-  CHECK(io::gunzip(gzipped("one ") + gzipped("two")) == "one two");
+  CHECK(formats::gunzip(gzipped("one ") + gzipped("two")) == "one two");
   const std::string member = gzipped(std::string(std::size_t{8} << 20, ' '));
   std::string bomb;
   for (int i = 0; i < 2000; ++i) bomb += member;
-  CHECK_THROWS_WITH((void)io::gunzip(bomb), doctest::Contains("past the limit"));
+  CHECK_THROWS_WITH((void)formats::gunzip(bomb), doctest::Contains("past the limit"));
 }

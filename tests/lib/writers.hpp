@@ -4,7 +4,8 @@
 #include <map>
 #include <random>
 
-#include "formats/formats.hpp"
+#include "formats/load.hpp"
+#include "formats/npy.hpp"
 
 namespace writers {
 
@@ -20,12 +21,17 @@ using Random = std::mt19937_64;
 [[nodiscard]] std::string gzipped(const std::string& bytes);
 
 [[nodiscard]] inline ordito::Model parse(const std::string& name, const std::string& bytes,
-                                         ordito::io::Reading reading) {
-  return ordito::io::parse_model(ordito::Bytes::owning(bytes), name, reading);
+                                         ordito::formats::Reading reading) {
+  return ordito::formats::read_model({ordito::Bytes::owning(bytes), name, reading});
+}
+
+[[nodiscard]] inline ordito::Tensor parse_npy(const std::string& bytes) {
+  ordito::formats::Source source(ordito::Bytes::owning(bytes), "a.npy", ordito::formats::Reading::details);
+  return ordito::formats::read_npy(source);
 }
 
 [[nodiscard]] inline TriangleMesh read(const std::string& name, const std::string& bytes) {
-  return ordito::io::to_mesh(parse(name, bytes, ordito::io::Reading::geometry)).mesh;
+  return ordito::formats::to_mesh(parse(name, bytes, ordito::formats::Reading::geometry)).mesh;
 }
 
 }  // namespace writers

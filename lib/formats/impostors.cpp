@@ -1,0 +1,31 @@
+#include "formats/impostors.hpp"
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+
+namespace ordito::formats {
+
+void refuse_impostors(std::string_view bytes) {
+  if (bytes.empty()) fail("the file is empty");
+  if (trimmed(without_bom(bytes)).empty()) fail("the file is empty but for white space");
+  const std::string start = lower_case(trimmed(without_bom(bytes.substr(0, 1024))));
+  if (start.starts_with("version https://git-lfs"))
+    fail("it is a Git LFS pointer, not the file itself; run 'git lfs pull'");
+  if (start.starts_with("<") &&
+      (start.find("<html") != std::string::npos || start.find("<!doctype html") != std::string::npos ||
+       start.find("<head") != std::string::npos || start.starts_with("<?xml"))) {
+    fail("it is a web page (HTML or XML), not a mesh; download the raw file");
+  }
+  if (bytes.starts_with("PK\x03\x04")) fail("it is a zip archive; unpack it first");
+}
+
+bool is_wide_text(std::string_view bytes) {
+  if (has_utf16_bom(bytes)) return true;
+  if (bytes.size() < 8) return false;
+  const auto zeros_from = [&](std::size_t i) {
+    return bytes[i] == 0 && bytes[i + 2] == 0 && bytes[i + 4] == 0 && bytes[i + 6] == 0;
+  };
+  return zeros_from(0) != zeros_from(1);
+}
+
+}  // namespace ordito::formats

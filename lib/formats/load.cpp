@@ -1,0 +1,46 @@
+#include "formats/load.hpp"
+
+#include <ostream>
+
+#include "base/digest.hpp"
+#include "base/text.hpp"
+#include "formats/impostors.hpp"
+#include "formats/npy.hpp"
+#include "geometry/triangulate.hpp"
+
+namespace ordito::formats {
+
+LoadedMesh to_mesh(Model model) {
+  if (model.faces.size() == 0) {
+    if (model.positions.empty()) fail("it has no faces and no vertices");
+    fail("it has no faces: it is a point cloud or lines, with {}{}",
+         counted(model.positions.size() / 3, "vertex", "vertices"),
+         model.warnings.empty() ? "" : "; " + model.warnings.front());
+  }
+  std::vector<std::int32_t> faces = triangulate(std::move(model.faces), model.positions);
+  return {{std::move(model.positions), std::move(faces)}, model.format, model.rounding, std::move(model.warnings)};
+}
+
+LoadedMesh load_mesh(const fs::path& path, ObjReader obj_reader) {
+  return at_place(path, [&] {
+    Model model = read_model({unpacked(Bytes(path)), path, Reading::geometry, obj_reader});
+    return to_mesh(std::move(model));
+  });
+}
+
+Tensor load_tensor(const fs::path& path) {
+  return at_place(path, [&] {
+    Source source(unpacked(Bytes(path)), path, Reading::geometry);
+    refuse_impostors(source.view());
+    return read_npy(source);
+  });
+}
+
+void write_points_ply(std::ostream& out, std::span<const float> points, std::span<const std::int32_t> faces) {
+  out << "ply\nformat binary_little_endian 1.0\nelement vertex " << faces.size()
+      << "\nproperty float x\nproperty float y\nproperty float z\nproperty int face\nend_header\n";
+  for (std::size_t i = 0; i < faces.size(); ++i)
+    out << bytes_of(points.subspan(3 * i, 3)) << bytes_of(faces.subspan(i, 1));
+}
+
+}  // namespace ordito::formats

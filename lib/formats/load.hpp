@@ -1,0 +1,23 @@
+// Files as the operations take them, and as they give them back. Errors name the file.
+#pragma once
+
+#include "formats/table.hpp"
+
+namespace ordito::formats {
+
+struct LoadedMesh {
+  TriangleMesh mesh;
+  std::string format;
+  Rounding rounding;
+  std::vector<std::string> warnings;
+};
+
+/// Triangulates, and refuses a file without faces.
+[[nodiscard]] LoadedMesh to_mesh(Model model);
+[[nodiscard]] LoadedMesh load_mesh(const fs::path& path, ObjReader obj_reader = ObjReader::ordito);
+[[nodiscard]] Tensor load_tensor(const fs::path& path);
+
+/// Points as a binary PLY, each with the face that it lies on.
+void write_points_ply(std::ostream& out, std::span<const float> points, std::span<const std::int32_t> faces);
+
+}  // namespace ordito::formats
