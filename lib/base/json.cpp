@@ -49,6 +49,11 @@ Json json_double(double x) {
   return std::isnan(x) ? "nan" : x > 0 ? "inf" : "-inf";
 }
 
+double double_in(const Json& number) {
+  if (number == "nan") return NAN;
+  return number == "inf" ? HUGE_VAL : number == "-inf" ? -HUGE_VAL : number.get<double>();
+}
+
 Json json_float(float x) {
   // The float's shortest digits, unless a reader that goes through float64 would round them to its neighbour.
   const std::string digits = fmt::format("{}", x);

@@ -18,6 +18,8 @@ template <class Value = Json>
 /// A number that reads back to the same float32, or "nan", "inf" or "-inf".
 [[nodiscard]] Json json_float(float x);
 [[nodiscard]] Json json_double(double x);
+/// Reads back what either of them gave.
+[[nodiscard]] double double_in(const Json& number);
 
 /// Bytes that are not UTF-8, as a file name may have, become U+FFFD.
 [[nodiscard]] std::string json_text(const Json& value, int indent = -1);
