@@ -9,10 +9,17 @@ namespace ordito::app {
 namespace {
 
 /// YAML users write true and false for on and off.
-std::string to_mode(const std::string& text) {
+audit::Modes to_modes(const std::string& text) {
   const std::string word = lower_case(trimmed(text));
-  if (word == "true" || word == "false") return word == "true" ? "on" : "off";
-  return to_choice(word, {"on", "off", "both"});
+  if (word == "true" || word == "false") return word == "true" ? audit::Modes::on : audit::Modes::off;
+  return to_enum<audit::Modes>(word);
+}
+
+audit::Share to_share(const std::string& text) {
+  const std::size_t slash = text.find('/');
+  if (slash == std::string::npos) fail("expected I/N, such as 2/8, not {}", excerpt(text));
+  const std::size_t count = to_count(text.substr(slash + 1), 1, 1'000'000);
+  return {to_count(text.substr(0, slash), 1, count), count};
 }
 
 class Audit final : public Command {
@@ -39,32 +46,29 @@ class Audit final : public Command {
       if (operation->by_default) defaults.emplace_back(operation->name);
     }
     const bool general = name == "audit";
-    settings.add({"inputs", "", Type::paths, "", "", into(options_.inputs), {}, {"input", "mesh"}});
-    settings.add({"ops", general ? "--ops" : "", Type::words, "LIST",
-                  fmt::format("Of {}; or all (default: {})", joined(names, ", "), joined(defaults, ", ")),
-                  into(options_.operations), general ? Values{} : Values{name}});
-    settings.add({"runs",
-                  "--runs",
-                  Type::value,
-                  "N",
-                  "Runs for each operation, device and mode",
-                  count_into(options_.runs, 1, 1'000'000),
-                  {"16"}});
+    settings.add({"inputs", "", Type::paths, "", "", into(options_.inputs), {"input", "mesh"}});
+    settings.add(
+        {"ops",
+         general ? "--ops" : "",
+         Type::words,
+         "LIST",
+         fmt::format("Of {}; or all (default: {})", joined(names, ", "), joined(defaults, ", ")),
+         {[this](const std::string& text) { add_operation(lower_case(text)); }, general ? Values{} : Values{name}}});
+    settings.add({"runs", "--runs", Type::value, "N", "Runs for each operation, device and mode",
+                  count_into(options_.runs, 1, 1'000'000)});
     settings.add({"device",
                   "--device",
                   Type::words,
                   "LIST",
                   "Of cpu, sim, cuda, cuda:N (default: cpu and every GPU, or cpu,sim)",
-                  into(options_.devices),
-                  {},
+                  parsed_into(options_.devices, hardware::DeviceId::parse),
                   {"devices"}});
     settings.add({"sample.seed",
                   "--seed",
                   Type::value,
                   "S",
                   "Below 0, each run draws its own",
-                  [this](const std::string& text) { options_.seed = to_seed(text, UINT64_MAX); },
-                  {"1234"},
+                  seed_into(options_.seed, UINT64_MAX),
                   {"seed"}});
     settings.add({"sample.samples",
                   "--samples",
@@ -72,43 +76,34 @@ class Audit final : public Command {
                   "N",
                   "Points for sample and gradient",
                   count_into(options_.samples, 1, kernels::kMaxSamples),
-                  {"100000"},
                   {"samples", "sample.count"}});
-    settings.add({"obj_reader",
-                  "--obj-reader",
-                  Type::value,
-                  "NAME",
-                  "ordito, or tinyobjloader to see the mesh as that loads it",
-                  choice_into(options_.obj_reader, {"ordito", "tinyobjloader"}),
-                  {"ordito"}});
+    settings.add({"obj_reader", "--obj-reader", Type::value, "NAME",
+                  "ordito, or tinyobjloader to see the mesh as that loads it", into(options_.obj_reader)});
     settings
         .add({"save", "--save", Type::path, "FILE", "One operation's first output, as .npy or, for sample, .ply",
               into(options_.save)})
         .is_written = true;
     settings.add({"shard", "--shard", Type::value, "I/N", "Do the Ith of N shares of the inputs, I from 1 to N",
-                  [this](const std::string& text) {
-                    const std::size_t slash = text.find('/');
-                    if (slash == std::string::npos) fail("expected I/N, such as 2/8, not {}", excerpt(text));
-                    options_.shards = to_count(text.substr(slash + 1), 1, 1'000'000);
-                    options_.shard = to_count(text.substr(0, slash), 1, options_.shards);
-                  }});
+                  parsed_into(options_.shard, to_share)});
     settings.add({"resume", "--resume", Type::flag, "", "Take the files that the results folder notes as finished",
                   into(options_.resume)});
   }
 
+  /// An operation's own subcommand runs that one, whatever a spec says.
+  void add_operation(const std::string& typed) {
+    const std::string& operation = name == "audit" ? typed : name;
+    options_.all_operations = options_.all_operations || operation == "all";
+    if (operation != "all") options_.operations.push_back(&kernels::operation_named(operation));
+  }
+
   void add_modes() {
-    settings.add({"deterministic",
-                  "--deterministic",
-                  Type::value,
-                  "MODE",
-                  "on, off or both",
-                  [this](const std::string& text) { options_.deterministic = to_mode(text); },
-                  {"both"}});
+    settings.add({"deterministic", "--deterministic", Type::value, "MODE", "on, off or both",
+                  parsed_into(options_.modes, to_modes, name_of<audit::Modes>)});
     for (const kernels::Operation* operation : kernels::operations()) {
-      settings.add(
-          {fmt::format("{}.deterministic", operation->name), fmt::format("--{}-deterministic", operation->name),
-           Type::value, "MODE", "Overrides --deterministic for this operation",
-           [this, operation](const std::string& text) { options_.operation_modes[operation->name] = to_mode(text); }});
+      settings.add({fmt::format("{}.deterministic", operation->name),
+                    fmt::format("--{}-deterministic", operation->name), Type::value, "MODE",
+                    "Overrides --deterministic for this operation",
+                    parsed_into(options_.own_modes[operation], to_modes)});
     }
   }
 
@@ -119,7 +114,6 @@ class Audit final : public Command {
                   "V.npy",
                   "An array of N or N x K values, instead of a mesh",
                   into(options_.values),
-                  {},
                   {"values"}});
     settings.add({"scatter.index",
                   "--index",
@@ -127,7 +121,6 @@ class Audit final : public Command {
                   "I.npy",
                   "The group of each row of --values",
                   into(options_.index),
-                  {},
                   {"index"}});
     settings.add({"scatter.random",
                   "--random",
@@ -135,39 +128,32 @@ class Audit final : public Command {
                   "N",
                   "Seeded bell-shaped values, instead of a mesh",
                   count_into(options_.random, 1, kernels::kMaxValues),
-                  {},
                   {"random"}});
-    settings.add({"scatter.groups",
-                  "--groups",
-                  Type::value,
-                  "G",
-                  "Groups (default: the largest index + 1, or 16 for --random)",
-                  count_into(options_.groups, 1, kernels::kMaxValues),
-                  {},
-                  {"groups"}});
+    settings.add(
+        {"scatter.groups",
+         "--groups",
+         Type::value,
+         "G",
+         fmt::format("Groups (default: the largest index + 1, or {} for --random)", audit::Options::kRandomGroups),
+         count_into(options_.groups, 1, kernels::kMaxValues),
+         {"groups"}});
   }
 
   void add_gate() {
-    settings.add({"fail_on",
-                  "--fail-on",
-                  Type::value,
-                  "WHAT",
-                  "broken (the mode on varies), any or never",
-                  choice_into(options_.fail_on, {"broken", "any", "never"}),
-                  {"broken"}});
+    settings.add({"fail_on", "--fail-on", Type::value, "WHAT", "broken (the mode on varies), any or never",
+                  into(options_.fail_on)});
     settings.add({"baseline", "--baseline", Type::path, "FILE",
                   "Fail if a mode-on result differs from this saved JSON report", into(options_.baseline)});
   }
 
   Report run(Console& console) override {
-    if (name != "audit") options_.operations = {name};
     for (const std::string& file : is_present(options_.save) ? own_files() : Values{}) {
       std::error_code ignored;
       if (fs::equivalent(file, options_.save, ignored)) fail("--save would replace {}, which this command reads", file);
     }
     options_.pictures = wants_pictures();
     if (has_results_folder()) options_.journal = in_results("finished", ".jsonl");
-    return commands::audit(options_, console);
+    return report_of(audit::perform(options_, console));
   }
 
   [[nodiscard]] Values own_files() const override {
@@ -179,10 +165,10 @@ class Audit final : public Command {
   }
 
   [[nodiscard]] std::string results_suffix() const override {
-    return options_.shards == 0 ? "" : fmt::format("-{}-of-{}", options_.shard, options_.shards);
+    return options_.shard ? fmt::format("-{}-of-{}", options_.shard->index, options_.shard->count) : "";
   }
 
-  commands::AuditOptions options_;
+  audit::Options options_;
 };
 
 }  // namespace

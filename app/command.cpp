@@ -17,12 +17,12 @@ namespace {
 
 constexpr std::array kResultFormats{".json", ".md", ".xml", ".html"};
 
-/// Runs `work` on exactly that many threads, even more than there are cores; on all cores for 0.
+/// Runs `work` on exactly that many threads, even more than there are cores; on all cores for none.
 template <class Work>
-Report on_threads(std::size_t threads, const Work& work) {
-  if (threads == 0) return work();
-  const tbb::global_control limit(tbb::global_control::max_allowed_parallelism, threads);
-  return tbb::task_arena(static_cast<int>(threads)).execute(work);
+Report on_threads(std::optional<std::size_t> threads, const Work& work) {
+  if (!threads) return work();
+  const tbb::global_control limit(tbb::global_control::max_allowed_parallelism, *threads);
+  return tbb::task_arena(static_cast<int>(*threads)).execute(work);
 }
 
 }  // namespace
@@ -44,7 +44,7 @@ Command::Command(std::string command_name, std::string command_summary, std::str
   settings
       .add({"reports", "-o,--report", Type::paths, "FILE",
             "Also save the report as .json, .md, .xml (JUnit), .html or .txt; repeatable",
-            [this](const std::string& path) { outputs_.emplace_back(path); }})
+            parsed_into(outputs_, std::identity{})})
       .is_written = true;
 }
 
@@ -65,7 +65,7 @@ void Command::take_threads() {
       {"threads", "--threads", Type::value, "N", "CPU threads (default: all cores)", count_into(threads_, 1, 4096)});
 }
 
-bool Command::wants_pictures() const { return std::any_of(outputs_.begin(), outputs_.end(), report::is_page); }
+bool Command::wants_pictures() const { return std::any_of(outputs_.begin(), outputs_.end(), document::is_page); }
 
 fs::path Command::in_results(const std::string& stem, const std::string& extension) const {
   return fs::path(results_folder_) / (stem + results_suffix() + extension);
@@ -101,8 +101,8 @@ void Command::resolve(const std::optional<Values>& tail) {
 }
 
 void Command::divert_writes() {
-  const fs::path folder = process::environment_value(kWriteIntoVariable);
-  unsetenv(kWriteIntoVariable);
+  const fs::path folder = process::environment_value(document::kWriteIntoVariable);
+  unsetenv(document::kWriteIntoVariable);
   for (Setting& setting : settings.all()) {
     if (folder.empty() || !setting.is_written) continue;
     for (std::string& value : setting.values) value = folder / resolved(value).filename();
@@ -140,7 +140,7 @@ void Command::prepare_outputs() {
     if (error) fail("cannot make the results folder {}: {}", results_folder_, error.message());
     for (const char* extension : kResultFormats) outputs_.push_back(in_results("report", extension));
   }
-  for (const fs::path& output : outputs_) report::check_output(output);
+  for (const fs::path& output : outputs_) document::check_output(output);
   check_not_own(outputs_);
 }
 
@@ -177,18 +177,18 @@ Status Command::execute(const std::optional<Values>& tail, Terminal& terminal) {
 
   // Files first: a reader that closes the pipe early must not cost them.
   if (has_results_folder()) write_file(in_results("resolved-spec", ".yaml"), resolved_spec(settings));
-  for (const fs::path& output : outputs_) report::save(result, output);
+  for (const fs::path& output : outputs_) document::save(result, output);
   for (const char* extension : kResultFormats) {
     if (has_results_folder()) fs::remove(in_results("previous-report", extension));
   }
-  const bool keep_marks = !process::environment_value(kKeepMarksVariable).empty();
+  const bool keep_marks = !process::environment_value(document::kKeepMarksVariable).empty();
   if (json_) {
-    report::write_json(result, std::cout, keep_marks);
+    document::write_json(result, std::cout, keep_marks);
   } else {
-    report::write_text(result, std::cout, {Terminal::takes_colour(STDOUT_FILENO), keep_marks});
+    document::write_text(result, std::cout, {Terminal::takes_colour(STDOUT_FILENO), keep_marks});
   }
   if (!std::cout.flush()) fail("cannot write the report to standard output");
-  return status_of(result.head);
+  return result.document.status;
 }
 
 }  // namespace ordito::app

@@ -4,11 +4,13 @@
 #include <memory>
 
 #include "base/console.hpp"
-#include "base/report.hpp"
-#include "settings.hpp"
+#include "bindings.hpp"
+#include "document/report.hpp"
 #include "terminal.hpp"
 
 namespace ordito::app {
+
+using document::Report;
 
 class Command {
  public:
@@ -60,7 +62,7 @@ class Command {
   std::string results_folder_;
   std::vector<fs::path> outputs_;
   bool json_ = false;
-  std::size_t threads_ = 0;
+  std::optional<std::size_t> threads_;
   bool applied_ = false;
 };
 
@@ -76,29 +78,5 @@ class Command {
 
 /// The paths, and the files under those that are folders.
 [[nodiscard]] Values with_files_under(const Values& paths);
-
-/// Stores a setting's value as it is.
-[[nodiscard]] inline auto into(std::string& place) {
-  return [&place](const std::string& value) { place = value; };
-}
-[[nodiscard]] inline auto into(Values& place) {
-  return [&place](const std::string& value) { place.push_back(value); };
-}
-[[nodiscard]] inline auto into(bool& place) {
-  return [&place](const std::string& value) { place = to_truth(value); };
-}
-template <class Place>
-[[nodiscard]] auto count_into(Place& place, std::uint64_t least, std::uint64_t most) {
-  return [&place, least, most](const std::string& value) { place = to_count(value, least, most); };
-}
-[[nodiscard]] inline auto size_into(std::optional<double>& place) {
-  return [&place](const std::string& value) { place = to_size(value); };
-}
-[[nodiscard]] inline auto choice_into(std::string& place, const Values& choices) {
-  return [&place, choices](const std::string& value) { place = to_choice(value, choices); };
-}
-[[nodiscard]] inline auto choice_into(Values& place, const Values& choices) {
-  return [&place, choices](const std::string& value) { place.push_back(to_choice(value, choices)); };
-}
 
 }  // namespace ordito::app

@@ -42,7 +42,8 @@ void declare(CLI::App& parser, Setting& setting) {
         setting.flags, [given](std::int64_t count) { given({count > 0 ? "true" : "false"}); }, setting.help);
     return;
   }
-  const std::string help = setting.help + (setting.otherwise.empty() ? "" : " (default: " + setting.otherwise[0] + ")");
+  const std::string help =
+      setting.help + (setting.binding.otherwise.empty() ? "" : " (default: " + setting.binding.otherwise[0] + ")");
   parser
       .add_option(setting.flags, CLI::callback_t([given](const Values& values) { return given(values), true; }), help)
       ->type_name(setting.placeholder)

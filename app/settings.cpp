@@ -36,13 +36,13 @@ std::optional<T> number_in(std::string_view text) {
 }
 
 void check_and_store(Setting& setting) {
-  if (setting.origin.empty()) setting.values = setting.otherwise;
+  if (setting.origin.empty()) setting.values = setting.binding.otherwise;
   if (setting.type == Setting::Type::words) setting.values = split_at_commas(setting.values);
   if (!setting.is_list() && setting.values.size() > 1) fail("expected one value, not a list");
   // An unset shell variable must not turn a gate's baseline or device into none.
   const bool blank = setting.values.empty() || (setting.values[0].empty() && setting.type != Setting::Type::list);
   if (!setting.origin.empty() && blank) fail("the value is empty");
-  for (const std::string& value : setting.values) setting.store(value);
+  for (const std::string& value : setting.values) setting.binding.store(value);
 }
 
 }  // namespace

@@ -12,6 +12,12 @@ namespace ordito::app {
 
 using Values = std::vector<std::string>;
 
+/// Where a setting's values go.
+struct Binding {
+  std::function<void(const std::string& value)> store;  ///< Called for each value, and throws on a bad one.
+  Values otherwise = {};                                ///< The default, as it would be typed.
+};
+
 struct Setting {
   enum class Type {
     value,
@@ -27,8 +33,7 @@ struct Setting {
   Type type;
   std::string placeholder;
   std::string help;
-  std::function<void(const std::string& value)> store;  ///< Called for each value, and throws on a bad one.
-  Values otherwise = {};                                ///< The default.
+  Binding binding;
   std::vector<std::string> aliases = {};
   bool in_spec = true;      ///< False for what concerns one invocation, such as --json.
   bool is_written = false;  ///< It names a file or folder that the command writes.

@@ -3,7 +3,7 @@ set(ORDITO_CCCL_DIR "" CACHE PATH "Headers of CCCL 3.2 or later, for CUB's gpu_t
 add_executable(ordito-bench main.cpp cpu.cpp plain_loops.cpp workloads.cpp)
 ordito_settings(ordito-bench)
 set_target_properties(ordito-bench PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
-target_link_libraries(ordito-bench PRIVATE ordito_commands)
+target_link_libraries(ordito-bench PRIVATE ordito_audit)
 # Peers get the compiler's full freedom.
 set_source_files_properties(plain_loops.cpp PROPERTIES COMPILE_OPTIONS "-O3;-ffast-math;-ffp-contract=fast")
 

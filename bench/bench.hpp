@@ -8,11 +8,11 @@
 
 namespace ordito::bench {
 
-using commands::AuditInput;
+using audit::Input;
 
 /// Splits each face into four at the midpoints of its edges.
 [[nodiscard]] TriangleMesh subdivided(const TriangleMesh& mesh);
-[[nodiscard]] AuditInput as_input(TriangleMesh mesh);
+[[nodiscard]] Input as_input(TriangleMesh mesh);
 
 /// Values with random signs and exponents, over the whole range of float32 short of overflow in their sum.
 void spread_over_all_exponents(std::vector<float>& values);
@@ -29,8 +29,8 @@ void print(const std::string& work, const std::string& method, double seconds, s
 /// Throws unless a peer's result is near the exact one: a peer that skips the work must not look fast.
 void check_near(const std::string& what, std::span<const float> got, std::span<const float> exact);
 
-void bench_cpu(const AuditInput& large);
+void bench_cpu(const Input& large);
 void bench_reading(const fs::path& obj);
-void bench_gpu(const AuditInput& small, const AuditInput& large);
+void bench_gpu(const Input& small, const Input& large);
 
 }  // namespace ordito::bench

@@ -11,15 +11,15 @@ class Case {
  public:
   static constexpr std::size_t kSamples = 1'000'000;
 
-  Case(std::string work, const char* operation, const AuditInput& input, kernels::Device& device)
+  Case(std::string work, const char* operation, const Input& input, kernels::Device& device)
       : work_(std::move(work)),
         operation_(kernels::operation_named(operation)),
         device_(device),
         resident_(device, input),
         output_(device, operation_, operation_.shape(job(kernels::Mode::exact))) {
     const auto cpu = kernels::open_cpu();
-    const commands::Resident on_host(*cpu, input);
-    const commands::DeviceOutput reference(*cpu, operation_, operation_.shape(job(kernels::Mode::exact)));
+    const audit::Resident on_host(*cpu, input);
+    const audit::DeviceOutput reference(*cpu, operation_, operation_.shape(job(kernels::Mode::exact)));
     kernels::Job host_job = on_host.job();
     host_job.samples = kSamples;
     cpu->run(operation_, reference.receive(host_job));
@@ -63,8 +63,8 @@ class Case {
   std::string work_;
   const kernels::Operation& operation_;
   kernels::Device& device_;
-  commands::Resident resident_;
-  commands::DeviceOutput output_;
+  audit::Resident resident_;
+  audit::DeviceOutput output_;
   std::vector<float> exact_;
   std::size_t bytes_ = 0;
 };

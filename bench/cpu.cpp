@@ -30,7 +30,7 @@ double time_loop(std::size_t count, float& out, const Loop& loop) {
   });
 }
 
-void bench_on_threads(int threads, const AuditInput& mesh, const AuditInput& values) {
+void bench_on_threads(int threads, const Input& mesh, const Input& values) {
   const auto cpu = kernels::open_cpu();
   const auto named = [&](const char* work) { return fmt::format("cpu {}, {} threads", work, threads); };
 
@@ -61,8 +61,8 @@ void bench_on_threads(int threads, const AuditInput& mesh, const AuditInput& val
 
 }  // namespace
 
-void bench_cpu(const AuditInput& large) {
-  const AuditInput values = commands::random_input(52'000'000, 1000, 1);
+void bench_cpu(const Input& large) {
+  const Input values = audit::random_input(52'000'000, 1000, 1);
   for (const int threads : thread_counts())
     tbb::task_arena(threads).execute([&] { bench_on_threads(threads, large, values); });
 }

@@ -10,10 +10,10 @@ void time_if_there(Case& work, const std::string& method, const Timed& peer) {
   if (peer) work.time_peer(kRuns, method, peer);
 }
 
-void bench_mesh(kernels::Device& gpu, const std::string& size, const AuditInput& input) {
+void bench_mesh(kernels::Device& gpu, const std::string& size, const Input& input) {
   const std::size_t bytes = (input.mesh.vertices.size() + input.mesh.faces.size()) * sizeof(float);
   print("upload, " + size, "ordito",
-        median_seconds(3, [&] { return wall_seconds([&] { const commands::Resident resident(gpu, input); }); }), bytes);
+        median_seconds(3, [&] { return wall_seconds([&] { const audit::Resident resident(gpu, input); }); }), bytes);
   {
     Case volume("volume, " + size, "volume", input, gpu);
     volume.time_exact(kRuns);
@@ -22,7 +22,7 @@ void bench_mesh(kernels::Device& gpu, const std::string& size, const AuditInput&
     time_if_there(volume, "CUB gpu_to_gpu", cub_gpu_to_gpu(volume.where()));
   }
   const auto time_hard_volume = [&](const char* name, const auto& change) {
-    AuditInput hard = input;
+    Input hard = input;
     change(hard.mesh);
     Case("volume, " + size, "volume", hard, gpu).time_exact(kRuns, name);
   };
@@ -46,7 +46,7 @@ void bench_mesh(kernels::Device& gpu, const std::string& size, const AuditInput&
 }
 
 void bench_sum(kernels::Device& gpu) {
-  AuditInput input = commands::random_input(std::size_t{1} << 28, 1, 1);
+  Input input = audit::random_input(std::size_t{1} << 28, 1, 1);
   input.index = {};
   {
     Case sum("sum, 2^28", "sum", input, gpu);
@@ -60,14 +60,14 @@ void bench_sum(kernels::Device& gpu) {
 }
 
 void bench_groups(kernels::Device& gpu, const std::string& work, std::size_t count, std::size_t groups) {
-  const AuditInput input = commands::random_input(count, groups, 1);
+  const Input input = audit::random_input(count, groups, 1);
   Case usual(work, "scatter", input, gpu);
   usual.time_exact(kRuns);
   usual.time_ordinary(kRuns, "atomicAdd");
   time_if_there(usual, "shared atomics", scatter_by_shared_atomics(usual.where()));
   usual.time_peer(kRuns, "sort and reduce", scatter_by_sorting(usual.where()));
 
-  AuditInput hard = input;
+  Input hard = input;
   spread_over_all_exponents(hard.values);
   Case(work, "scatter", hard, gpu).time_exact(kRuns, "hard: every exponent");
   std::fill(hard.index.begin(), hard.index.end(), 3);
@@ -78,7 +78,7 @@ void bench_groups(kernels::Device& gpu, const std::string& work, std::size_t cou
 
 }  // namespace
 
-void bench_gpu(const AuditInput& small, const AuditInput& large) {
+void bench_gpu(const Input& small, const Input& large) {
   constexpr std::size_t kCopyBytes = std::size_t{1} << 31;
   const auto gpu = kernels::open_cuda(0);
   print("copy", "cudaMemcpy", median_seconds(kRuns, device_copy(kCopyBytes)), 2 * kCopyBytes);

@@ -34,11 +34,11 @@ void write_obj(const fs::path& path, const TriangleMesh& mesh) {
 /// Subdivides the mesh once and four times, and writes small.obj and large.obj as needed.
 void run(const fs::path& mesh, const fs::path& folder, const std::vector<std::string>& parts) {
   const auto wanted = [&](const char* part) { return std::count(parts.begin(), parts.end(), part) > 0; };
-  const AuditInput small = as_input(subdivided(formats::load_mesh(mesh).mesh));
+  const Input small = as_input(subdivided(formats::load_mesh(mesh).mesh));
   write_obj(folder / "small.obj", small.mesh);
   if (wanted("read")) bench_reading(folder / "small.obj");
   if (!wanted("cpu") && !wanted("gpu") && !wanted("memory")) return;
-  const AuditInput large = as_input(subdivided(subdivided(subdivided(small.mesh))));
+  const Input large = as_input(subdivided(subdivided(subdivided(small.mesh))));
   if (wanted("memory")) write_obj(folder / "large.obj", large.mesh);
   if (wanted("cpu")) bench_cpu(large);
   if (!wanted("gpu")) return;

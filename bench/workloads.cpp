@@ -35,8 +35,8 @@ TriangleMesh subdivided(const TriangleMesh& mesh) {
   return result;
 }
 
-AuditInput as_input(TriangleMesh mesh) {
-  AuditInput input;
+Input as_input(TriangleMesh mesh) {
+  Input input;
   input.mesh = std::move(mesh);
   return input;
 }

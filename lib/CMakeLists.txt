@@ -3,6 +3,7 @@ find_package(nlohmann_json 3.11 REQUIRED)
 find_package(FastFloat REQUIRED)
 find_package(tinyobjloader REQUIRED)
 find_package(yaml-cpp REQUIRED)
+set(yaml $<IF:$<TARGET_EXISTS:yaml-cpp::yaml-cpp>,yaml-cpp::yaml-cpp,yaml-cpp>)  # Also for base64.
 find_package(ZLIB REQUIRED)
 find_package(TBB 2021 REQUIRED)
 find_package(PkgConfig REQUIRED)
@@ -10,114 +11,75 @@ pkg_check_modules(MPFR REQUIRED IMPORTED_TARGET GLOBAL mpfr)
 pkg_check_modules(CMARK REQUIRED IMPORTED_TARGET GLOBAL libcmark)
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 
-# Reading and comparing files. It stands apart so that the sanitized build of the parsers stays small.
-add_library(ordito_data STATIC
-  base/digest.cpp
-  base/files.cpp
-  base/json.cpp
-  data/model.cpp
-  document/preview.cpp
-  base/report.cpp
-  base/text.cpp
-  geometry/topology.cpp
-  geometry/triangulate.cpp
-  document/varying.cpp
-  formats/impostors.cpp
-  formats/load.cpp
-  formats/table.cpp
-  data/tensor.cpp
-  formats/gltf.cpp
-  formats/gltf_file.cpp
-  formats/gltf_remainder.cpp
-  formats/gzip.cpp
-  formats/npy.cpp
-  formats/obj.cpp
-  formats/obj_details.cpp
-  formats/obj_parser.cpp
-  formats/obj_tinyobjloader.cpp
-  formats/off.cpp
-  formats/ply.cpp
-  formats/ply_header.cpp
-  formats/scanner.cpp
-  formats/stl.cpp
-  compare/align.cpp
-  compare/contents.cpp
-  compare/tensors.cpp
-  compare/bytes.cpp
-  compare/comparison.cpp
-  compare/fields.cpp
-  compare/key_tree.cpp
-  compare/match_faces.cpp
-  compare/match_rows.cpp
-  compare/match_sorted.cpp
-  compare/models.cpp
-  compare/rule.cpp
-  compare/tables.cpp
-  compare/text_line.cpp
-  compare/texts.cpp)
-ordito_settings(ordito_data)
-target_include_directories(ordito_data PUBLIC . ../kernels/include ../kernels/engine PRIVATE ${XXHASH_INCLUDE_DIR})
-target_link_libraries(ordito_data
-  PUBLIC fmt::fmt nlohmann_json::nlohmann_json FastFloat::fast_float TBB::tbb ZLIB::ZLIB
-         $<IF:$<TARGET_EXISTS:yaml-cpp::yaml-cpp>,yaml-cpp::yaml-cpp,yaml-cpp>
-  PRIVATE tinyobjloader::tinyobjloader)
-target_compile_definitions(ordito_data PRIVATE ORDITO_VERSION="${PROJECT_VERSION}")
+# The library ordito_NAME, of the folder NAME. Its include path has a link to that folder alone, so a file that
+# includes a part which it does not use fails to compile.
+function(ordito_part name)
+  cmake_parse_arguments(PARSE_ARGV 1 part GLUE "" "USES;SOURCES")
+  list(TRANSFORM part_SOURCES PREPEND ${name}/)
+  add_library(ordito_${name} STATIC ${part_SOURCES})
+  ordito_settings(ordito_${name} ${ARGN})
+  set(view ${CMAKE_CURRENT_BINARY_DIR}/views/${name})
+  file(MAKE_DIRECTORY ${view})
+  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/${name} ${view}/${name} SYMBOLIC)
+  target_include_directories(ordito_${name} PUBLIC ${view})
+  target_link_libraries(ordito_${name} PUBLIC ${part_USES})
+endfunction()
 
-add_library(ordito_commands STATIC
-  process/child.cpp
-  process/controls.cpp
-  process/descendants.cpp
-  process/folder_watch.cpp
-  process/interrupt.cpp
-  process/keeper.cpp
-  process/outputs.cpp
-  process/place.cpp
-  process/rescue.cpp
-  process/reservation.cpp
-  process/shelter.cpp
-  audit/audit.cpp
-  audit/input.cpp
-  audit/listing.cpp
-  audit/series.cpp
-  audit/auditor.cpp
-  audit/baseline.cpp
-  diff/compare_files.cpp
-  hardware/devices.cpp
-  diff/diff.cpp
-  docs/blocks.cpp
-  docs/docs.cpp
-  audit/journal.cpp
-  run/last_copies.cpp
-  math/math.cpp
-  math/arguments.cpp
-  math/functions.cpp
-  audit/merge.cpp
-  audit/pairing.cpp
-  run/run.cpp
-  run/runner.cpp
-  run/why.cpp
-  audit/document.cpp
-  diff/document.cpp
-  listing/document.cpp
-  math/document.cpp
-  document/document.cpp
-  document/writers.cpp
-  document/html.cpp
-  document/json.cpp
-  document/junit.cpp
-  document/markdown.cpp
-  document/text.cpp)
-ordito_settings(ordito_commands GLUE)
-ordito_embed(ordito_commands torch_preset process/torch_preset.py)
-ordito_embed(ordito_commands page_style document/page/style.css)
-ordito_embed(ordito_commands page_viewer document/page/viewer.js)
-ordito_embed(ordito_commands page_pictures document/page/pictures.js)
-target_link_libraries(ordito_commands PUBLIC ordito_data ordito_kernels PRIVATE PkgConfig::CMARK PkgConfig::MPFR)
+ordito_part(base USES fmt::fmt nlohmann_json::nlohmann_json
+  SOURCES digest.cpp files.cpp json.cpp json_form.cpp text.cpp)
+target_include_directories(ordito_base PUBLIC ../kernels/include PRIVATE ${XXHASH_INCLUDE_DIR})
+
+ordito_part(data USES ordito_base
+  SOURCES model.cpp tensor.cpp)
+# Only the limits and the arithmetic, so that the sanitized build of the parsers stays small.
+target_include_directories(ordito_data PUBLIC ../kernels/engine)
+
+ordito_part(geometry USES ordito_data TBB::tbb
+  SOURCES topology.cpp triangulate.cpp)
+
+ordito_part(formats USES ordito_geometry FastFloat::fast_float tinyobjloader::tinyobjloader ZLIB::ZLIB ${yaml}
+  SOURCES gltf.cpp gltf_file.cpp gltf_remainder.cpp gzip.cpp impostors.cpp load.cpp npy.cpp obj.cpp obj_details.cpp
+          obj_parser.cpp obj_tinyobjloader.cpp off.cpp ply.cpp ply_header.cpp scanner.cpp stl.cpp table.cpp)
+
+ordito_part(compare USES ordito_geometry
+  SOURCES align.cpp bytes.cpp comparison.cpp contents.cpp fields.cpp key_tree.cpp match_faces.cpp match_rows.cpp
+          match_sorted.cpp models.cpp rule.cpp tables.cpp tensors.cpp text_line.cpp texts.cpp)
+
+ordito_part(process GLUE USES ordito_base
+  SOURCES child.cpp controls.cpp descendants.cpp folder_watch.cpp interrupt.cpp keeper.cpp outputs.cpp place.cpp
+          rescue.cpp reservation.cpp shelter.cpp)
+ordito_embed(ordito_process torch_preset process/torch_preset.py)
+target_compile_definitions(ordito_process PRIVATE ORDITO_LIBRARY_ARCHITECTURE="${CMAKE_LIBRARY_ARCHITECTURE}")
+
+ordito_part(document GLUE USES ordito_geometry ${yaml}
+  SOURCES document.cpp html.cpp json.cpp junit.cpp markdown.cpp preview.cpp report.cpp text.cpp varying.cpp
+          writers.cpp)
+ordito_embed(ordito_document page_style document/page/style.css)
+ordito_embed(ordito_document page_viewer document/page/viewer.js)
+ordito_embed(ordito_document page_pictures document/page/pictures.js)
+target_compile_definitions(ordito_document PRIVATE ORDITO_VERSION="${PROJECT_VERSION}")
+set_source_files_properties(document/preview.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
+
+ordito_part(hardware GLUE USES ordito_base ordito_kernels
+  SOURCES devices.cpp)
 set(cuda_version none)
 if(ORDITO_HAS_CUDA)
   set(cuda_version ${CUDAToolkit_VERSION})
 endif()
-set_source_files_properties(hardware/devices.cpp PROPERTIES COMPILE_DEFINITIONS
-  "ORDITO_COMPILER=\"${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}\";ORDITO_CUDA_VERSION=\"${cuda_version}\"")
-set_source_files_properties(process/controls.cpp PROPERTIES COMPILE_DEFINITIONS
-  "ORDITO_LIBRARY_ARCHITECTURE=\"${CMAKE_LIBRARY_ARCHITECTURE}\"")
+target_compile_definitions(ordito_hardware PRIVATE
+  "ORDITO_COMPILER=\"${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}\"" ORDITO_CUDA_VERSION="${cuda_version}")
+
+# The features. Only run knows another.
+ordito_part(audit GLUE USES ordito_document ordito_formats ordito_hardware
+  SOURCES audit.cpp auditor.cpp baseline.cpp document.cpp entries.cpp input.cpp journal.cpp json.cpp listing.cpp
+          merge.cpp pairing.cpp series.cpp)
+ordito_part(diff GLUE USES ordito_compare ordito_document ordito_formats
+  SOURCES compare_files.cpp diff.cpp document.cpp json.cpp)
+ordito_part(run GLUE USES ordito_diff ordito_hardware ordito_process
+  SOURCES baseline.cpp document.cpp json.cpp last_copies.cpp run.cpp runner.cpp why.cpp)
+ordito_part(math GLUE USES ordito_compare ordito_document ordito_formats ordito_hardware PkgConfig::MPFR
+  SOURCES arguments.cpp document.cpp functions.cpp json.cpp math.cpp)
+ordito_part(docs GLUE USES ordito_document ordito_kernels ordito_process PkgConfig::CMARK
+  SOURCES blocks.cpp docs.cpp report.cpp)
+ordito_part(listing GLUE USES ordito_document ordito_hardware
+  SOURCES devices.cpp operations.cpp)

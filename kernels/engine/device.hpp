@@ -23,6 +23,8 @@ struct DeviceInfo {
   bool simulated = false;
   bool ordinary_repeats = false;  ///< Whether results repeat even with the mode off.
   std::vector<std::pair<std::string, std::string>> details = {};
+
+  bool operator==(const DeviceInfo&) const = default;
 };
 
 /// How one output differs from another of the same shape.

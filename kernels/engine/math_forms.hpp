@@ -1,6 +1,7 @@
 // The float32 functions that CUDA has a fast form of, and the ways to evaluate them.
 #pragma once
 
+#include <array>
 #include <span>
 
 namespace ordito::kernels::math {
@@ -13,9 +14,7 @@ enum class Variant {
   product,    ///< x * x, for a square.
 };
 
-constexpr const char* name_of(Variant variant) {
-  return variant == Variant::standard ? "standard" : variant == Variant::intrinsic ? "intrinsic" : "product";
-}
+constexpr auto names_of(Variant /*unused*/) { return std::array{"standard", "intrinsic", "product"}; }
 
 constexpr bool is_available(Variant variant, bool on_cuda) { return on_cuda || variant != Variant::intrinsic; }
 

@@ -2,25 +2,25 @@
 #pragma once
 
 #include "audit/input.hpp"
+#include "audit/result.hpp"
 #include "audit/series.hpp"
 
-namespace ordito::commands {
+namespace ordito::audit {
 
 class Auditor {
  public:
   /// Checks the options against each other and opens the devices.
-  explicit Auditor(const AuditOptions& options);
+  explicit Auditor(const Options& options);
 
-  [[nodiscard]] Json devices() const;
-  /// The options that shape the results.
-  [[nodiscard]] Json settings() const;
+  [[nodiscard]] hardware::Devices devices() const;
+  [[nodiscard]] Plan plan() const;
   [[nodiscard]] const std::vector<std::uint64_t>& drawn_seeds() const { return drawn_seeds_; }
 
-  [[nodiscard]] AuditInput load(const std::string& path) const;
+  [[nodiscard]] Input load(const std::string& path) const;
 
   using Progress = std::function<void(const std::string& step, double done)>;
   /// Gives the input's entry in the report. `picture`, if not null, gets what the HTML page draws.
-  [[nodiscard]] Json audit(const AuditInput& input, const Progress& progress, Json* picture);
+  [[nodiscard]] Entry audit(const Input& input, const Progress& progress, Json* picture);
 
  private:
   struct Work;
@@ -28,17 +28,17 @@ class Auditor {
   void audit_on(kernels::Device& device, Work& work);
   void audit_operation(kernels::Device& device, const kernels::Operation& operation, const Resident& resident,
                        Work& work);
-  [[nodiscard]] std::string mode_of(const kernels::Operation& operation) const;
+  [[nodiscard]] Modes modes_of(const kernels::Operation& operation) const;
   [[nodiscard]] std::uint64_t seed_of(std::size_t run) const;
   [[nodiscard]] bool seeds_vary(const kernels::Operation& operation) const;
-  void save(const AuditInput& input, const kernels::Operation& operation, const kernels::Job& job,
+  void save(const Input& input, const kernels::Operation& operation, const kernels::Job& job,
             const HostOutput& output) const;
-  void judge(Json& entry) const;
+  void judge(Entry& entry) const;
 
-  const AuditOptions& options_;
+  const Options& options_;
   std::vector<const kernels::Operation*> operations_;
   std::vector<std::unique_ptr<kernels::Device>> devices_;
   std::vector<std::uint64_t> drawn_seeds_;
 };
 
-}  // namespace ordito::commands
+}  // namespace ordito::audit

@@ -4,37 +4,31 @@
 #include <map>
 
 #include "audit/pairing.hpp"
-#include "base/report.hpp"
+#include "audit/result.hpp"
 
-namespace ordito::commands {
+namespace ordito::audit {
 
-/// How the named options differ from a saved report's, as a sentence; empty if they are the same.
-[[nodiscard]] std::string options_change(const Json& before, const Json& now, std::initializer_list<const char*> names);
-
-class AuditBaseline {
+class SavedAudit {
  public:
-  /// `head` is the new report's, with its options and devices. `paths` are the files that `operands` gave.
-  AuditBaseline(const fs::path& path, Json head, const std::vector<std::string>& operands,
-                const std::vector<std::string>& paths);
+  /// `now` has the new audit's plan and devices. `paths` are the files that the options' inputs gave.
+  SavedAudit(const Options& options, const Result& now, const std::vector<std::string>& paths);
 
-  /// Adds "baseline" to the entry, and fails it if a result differs or could not be compared.
-  void check(Json& entry) const;
+  [[nodiscard]] Baseline summary() const { return {path_, pairing_.missing, by_path_.size()}; }
 
-  /// The baseline's inputs that lay in one of the audited folders and are there no more.
-  [[nodiscard]] const std::vector<std::string>& missing() const { return pairing_.missing; }
-  [[nodiscard]] std::size_t size() const { return by_path_.size(); }
+  /// Gives the entry its baseline check, and fails it if a result differs or could not be compared.
+  void check(Entry& entry) const;
 
  private:
-  [[nodiscard]] std::optional<Json> saved_entry(const Json& entry) const;
-  [[nodiscard]] Json changes(const Json& before, const Json& entry) const;
+  [[nodiscard]] std::optional<Entry> saved_entry(const Entry& entry) const;
 
-  fs::path path_;
-  Report saved_;
-  Json head_;
+  std::string path_;
+  Result saved_;
   bool only_input_;
+  std::string options_change_;
+  std::string hardware_change_;
   std::map<std::string, std::size_t> by_path_;
   std::map<std::string, std::size_t> by_digest_;
   Pairing pairing_;
 };
 
-}  // namespace ordito::commands
+}  // namespace ordito::audit

@@ -1,227 +1,228 @@
-#include "document/document.hpp"
-
+#include "audit/result.hpp"
 #include "base/text.hpp"
 
-namespace ordito::report {
+namespace ordito::audit {
 namespace {
+
+using namespace document;
 
 /// More inputs than this get a row each, not a table each.
 constexpr std::size_t kMostInFull = 4;
 constexpr std::size_t kMostPassedRows = 20;
 constexpr std::size_t kMostOtherRows = 500;
 
-std::string device_of(const Json& result) {
-  return result.at("device") == "sim" ? "sim (simulated)" : shown(result["device"]);
+std::string device_of(const SeriesResult& result) {
+  return result.device == "sim" ? "sim (simulated)" : shown(result.device);
 }
 
-const char* mode_of(const Json& result) { return result.at("deterministic") == true ? "on" : "off"; }
-
-/// Whether a result's counts may rightly be others next time.
-bool drifts(const Json& result) { return result.at("deterministic") == false || result.contains("cause"); }
-
-std::string size_of(const Json& entry) {
-  if (!entry.contains("faces"))
-    return counted(entry.at("values"), "value") + ", " + counted(entry.at("groups"), "group");
-  return fmt::format("{}, {}, {}", counted(entry.at("vertices"), "vertex", "vertices"), counted(entry["faces"], "face"),
-                     entry.at("closed") == true ? "closed" : "open");
-}
-
-std::string outcome_of(const Json& result) {
-  if (result.contains("value")) {
-    const Json& values = result.at("values");
-    return values.size() == 1 ? shown(result["value"])
-                              : shown(values.front().at("value")) + " to " + shown(values.back().at("value"));
+Row lines_of(const hardware::Devices& devices) {
+  Row lines;
+  for (const kernels::DeviceInfo& device : devices) {
+    std::string name = device.name;
+    if (const std::string threads = hardware::detail_of(device, "threads"); !threads.empty())
+      name += fmt::format(", {} threads, {}", threads, hardware::detail_of(device, "instruction_set"));
+    lines.push_back(
+        shown(device.id) + ": " +
+        (device.simulated ? shown(name) + " (a model on the CPU, not a GPU measurement)" : varying(shown(name))));
   }
-  const Json& most = result.at("moved").at("max");
-  return fmt::format("{}{} of {} {} moved", most == 0 || result.at("runs") == 2 ? "" : "up to ", shown_count(most),
-                     shown_count(result.at("rows")), shown(result.at("rows_are")));
+  return lines;
+}
+
+std::string size_of(const InputFacts& input) {
+  if (input.arrays) return counted(input.arrays->values, "value") + ", " + counted(input.arrays->groups, "group");
+  const MeshFacts mesh = input.mesh.value_or(MeshFacts{});
+  return fmt::format("{}, {}, {}", counted(mesh.vertices, "vertex", "vertices"), counted(mesh.faces, "face"),
+                     mesh.open_edges == 0 ? "closed" : "open");
+}
+
+std::string outcome_of(const SeriesResult& result) {
+  if (const auto& numbers = result.numbers) {
+    if (numbers->distinct.size() <= 1) return shown(numbers->first);
+    return shown(numbers->distinct.front().value) + " to " + shown(numbers->distinct.back().value);
+  }
+  const Rows rows = result.rows.value_or(Rows{});
+  return fmt::format("{}{} of {} {} moved", rows.moved.max == 0 || result.runs == 2 ? "" : "up to ",
+                     with_commas(rows.moved.max), with_commas(rows.count), shown(rows.are));
 }
 
 /// Next to zero a tiny error is billions of steps, so past a whole significand's worth the distance says more.
-std::string error_of(const Json& result) {
-  if (!result.contains("error_ulps") || result.contains("changed_face")) return "-";
-  if (result["error_ulps"] < 1 << 23) return shown_count(result["error_ulps"]);
-  return shown_size(result.at("error_distance")) + " absolute";
+std::string error_of(const SeriesResult& result) {
+  if (!result.error_ulps || (result.rows && result.rows->changed_face)) return "-";
+  if (*result.error_ulps < 1 << 23 || !result.error_distance) return with_commas(*result.error_ulps);
+  return shown_size(*result.error_distance) + " absolute";
 }
 
-Row result_row(const Json& result) {
-  const bool loose = drifts(result);
-
-  return {shown(result.at("operation")),
+Row result_row(const SeriesResult& result) {
+  return {shown(result.operation),
           device_of(result),
-          mode_of(result),
-          varying(shown_count(result.at("distinct")), loose),
-          varying(outcome_of(result), loose),
-          varying(error_of(result), loose),
-          varying(shown_seconds(result.at("seconds"))),
-          result.contains("cost") ? varying(fmt::format("{:.2f}x", result["cost"].get<double>())) : "",
-          varying(shown_bytes(result.at("peak_bytes")))};
+          mode_word(result.exact),
+          varying(with_commas(result.distinct), result.drifts()),
+          varying(outcome_of(result), result.drifts()),
+          varying(error_of(result), result.drifts()),
+          varying(shown_seconds(result.seconds)),
+          result.cost ? varying(fmt::format("{:.2f}x", *result.cost)) : "",
+          varying(shown_bytes(static_cast<double>(result.peak_bytes)))};
 }
 
-Row notes_of(const Json& entry) {
+Row notes_of(const Entry& entry) {
   Row notes;
-  for (const Json& warning : entry.at("warnings")) notes.push_back("Warning: " + shown(warning) + ".");
-  if (entry.contains("rounded")) {
-    notes.push_back(fmt::format("{} had to be rounded to float32, by at most {}.",
-                                counted(entry["rounded"].at("values"), "value"),
-                                shown_size(entry["rounded"].at("largest"))));
+  for (const std::string& warning : entry.input.warnings) notes.push_back("Warning: " + shown(warning) + ".");
+  if (const auto& rounded = entry.input.rounded) {
+    notes.push_back(fmt::format("{} had to be rounded to float32, by at most {}.", counted(rounded->count, "value"),
+                                shown_size(rounded->largest)));
   }
-  for (const Json& result : entry.at("results")) {
-    if (!result.contains("changed_face") || (!drifts(result) && result.at("unreachable_faces") == 0)) continue;
-    const std::string moved = result.at("distinct") == 1 ? ""
-                                                         : fmt::format("a median of {} samples moved, by up to {}; ",
-                                                                       shown_count(result.at("moved").at("median")),
-                                                                       shown_size(result.at("max_distance")));
-    notes.push_back(fmt::format("{} on {}, mode {}: {} with area can never be picked.", shown(result["operation"]),
-                                device_of(result), mode_of(result),
-                                varying(moved + counted(result.at("unreachable_faces"), "face"), drifts(result))));
+  for (const SeriesResult& result : entry.results) {
+    if (!result.rows || !result.unreachable_faces || (!result.drifts() && *result.unreachable_faces == 0)) continue;
+    const std::string moved =
+        fmt::format("a median of {} samples moved, by up to {}; ", with_commas(result.rows->moved.median),
+                    shown_size(result.rows->max_distance));
+    notes.push_back(fmt::format(
+        "{} on {}, mode {}: {} with area can never be picked.", shown(result.operation), device_of(result),
+        mode_word(result.exact),
+        varying((result.distinct == 1 ? "" : moved) + counted(*result.unreachable_faces, "face"), result.drifts())));
   }
-  if (entry.contains("baseline")) {
-    if (entry["baseline"].at("matches") == true) notes.emplace_back("The mode-on results match the baseline.");
-    for (const Json& change : entry["baseline"].at("changed"))
-      notes.push_back("Since the baseline, " + shown(change) + ".");
-  }
+  if (!entry.baseline) return notes;
+  if (entry.baseline->matches) notes.emplace_back("The mode-on results match the baseline.");
+  for (const auto& [what, change] : entry.baseline->changed)
+    notes.push_back("Since the baseline, " + shown(change) + ".");
   return notes;
 }
 
-Row failures_of(const Json& entry) {
-  if (entry.contains("error")) return {shown(entry["error"])};
-  Row failures;
-  for (const Json& failure : entry.at("failures")) failures.push_back(shown(failure));
-  return failures;
-}
+Row failures_of(const Entry& entry) { return shown(entry.error ? Row{*entry.error} : entry.failures); }
 
 /// The failures, and what has changed since the baseline that may explain them.
-std::string message_of(const Json& entry) {
+std::string message_of(const Entry& entry) {
   Row parts = failures_of(entry);
-  if (!parts.empty() && entry.contains("baseline")) {
-    for (const Json& change : entry["baseline"].at("changed")) parts.push_back(shown(change));
+  if (!parts.empty() && entry.baseline) {
+    for (const auto& [what, change] : entry.baseline->changed) parts.push_back(shown(change));
   }
   return joined(parts, "; ");
 }
 
-void describe_in_full(const Json& entry, Document& document) {
-  if (entry.contains("error")) {
-    document.heading(shown(entry.at("path")));
+void describe_in_full(const Entry& entry, Document& page) {
+  if (entry.error) {
+    page.heading(shown(entry.path));
   } else {
-    document.heading(shown(entry.at("path")) + ": " + size_of(entry));
+    page.heading(shown(entry.path) + ": " + size_of(entry.input));
     std::vector<Row> rows{
         {"Operation", "Device", "Mode", "Distinct", "Result", "Error (ULPs)", "Time", "Cost", "Memory"}};
-    for (const Json& result : entry.at("results")) rows.push_back(result_row(result));
-    document.table(std::move(rows), "lllrlrrrr");
-    document.list(notes_of(entry));
+    for (const SeriesResult& result : entry.results) rows.push_back(result_row(result));
+    page.table(std::move(rows), "lllrlrrrr");
+    page.list(notes_of(entry));
   }
   Row failures = failures_of(entry);
   for (std::string& failure : failures)
-    failure = fmt::format("{}: {}.", verdict_word(status_of(entry)), varying(failure, !entry.contains("error")));
-  document.list(failures);
+    failure = fmt::format("{}: {}.", verdict_word(entry.status), varying(failure, !entry.error));
+  page.list(failures);
 }
 
-Row dataset_row(const Json& entry) {
-  if (entry.contains("error")) return {shown(entry.at("path")), "", "", name_of(Status::error), message_of(entry)};
+Row dataset_row(const Entry& entry) {
   std::size_t distinct_off = 0;
-  for (const Json& result : entry.at("results")) {
-    if (result.at("deterministic") == false)
-      distinct_off = std::max(distinct_off, result.at("distinct").get<std::size_t>());
-  }
-  return {shown(entry.at("path")), shown_count(entry.at("faces")),
-          distinct_off == 0 ? "-" : varying(with_commas(distinct_off)), name_of(status_of(entry)), message_of(entry)};
+  for (const SeriesResult& result : entry.results)
+    distinct_off = std::max(distinct_off, result.exact ? 0 : result.distinct);
+  const char* none = entry.error ? "" : "-";
+  return {shown(entry.path), entry.input.mesh ? with_commas(entry.input.mesh->faces) : "",
+          distinct_off == 0 ? none : varying(with_commas(distinct_off)), name_of(entry.status), message_of(entry)};
 }
 
-std::string verdict_of(const Json& head, std::size_t inputs) {
-  const Json& summary = head.at("summary");
-  const Json& options = head.at("options");
-  if (head["passed"] == false) {
+std::string verdict_of(const Result& result) {
+  const std::size_t inputs = result.entries.size();
+  const Plan& plan = result.plan;
+  if (result.baseline && !result.baseline->missing.empty())
+    return fmt::format("{} of the baseline cannot be found.", counted(result.baseline->missing.size(), "input"));
+  if (result.status() != Status::passed) {
     if (inputs == 1)
-      return status_of(head) == Status::failed ? "results differ; see above."
+      return result.status() == Status::failed ? "results differ; see above."
                                                : "something could not be compared; see above.";
     return fmt::format("of {}, {} failed and {} could not be checked.", counted(inputs, "input"),
-                       shown_count(summary.at("failed")), shown_count(summary.at("error")));
+                       with_commas(result.entries.count(Status::failed)),
+                       with_commas(result.entries.count(Status::error)));
   }
   if (inputs == 0) return "this shard has no inputs.";
   const std::string all = inputs == 1 ? "" : " for all " + counted(inputs, "input");
-  if (head.contains("baseline")) return "the mode-on results match the baseline" + all + ".";
-  if (options.at("fail_on") == "never") return "--fail-on never, so nothing was required.";
-  if (options.at("runs") == 1 && options.at("device").size() == 1)
-    return "one run on one device, so nothing was compared.";
-  if (options["fail_on"] == "any") return "every run and device gave the same bits" + all + ".";
-  const Json& modes = options.at("deterministic");
-  if (std::all_of(modes.begin(), modes.end(), [](const Json& mode) { return mode == "off"; })) {
+  if (result.baseline) return "the mode-on results match the baseline" + all + ".";
+  if (plan.fail_on == FailOn::never) return "--fail-on never, so nothing was required.";
+  if (plan.runs == 1 && plan.devices.size() == 1) return "one run on one device, so nothing was compared.";
+  if (plan.fail_on == FailOn::any) return "every run and device gave the same bits" + all + ".";
+  if (std::all_of(plan.modes.begin(), plan.modes.end(), [](const auto& each) { return each.second == Modes::off; }))
     return "nothing ran with the mode on, so nothing was required; --fail-on any fails on drift with it off.";
-  }
   return "with the mode on, every run and device gave the same bits" + all + ".";
 }
 
-void describe_left_out(const Json& head, std::size_t inputs, Document& document) {
-  Row lines;
-  for (const Json& group : head.value("left_out", Json::array())) {
-    if (lines.size() == kMostOtherRows) break;
-    const char* reason = group.at("kind") == "hidden" ? "hidden" : "not a mesh format that ordito reads";
-    lines.push_back(fmt::format("{} ({})", some_of(group.at("paths"), group.at("count")), reason));
-  }
-  const std::size_t saved = head.value("baseline_inputs", std::size_t{0});
-  const std::size_t here = inputs + head.value("missing", Json::array()).size();
-  if (saved > here && !head.contains("shard"))
-    lines.push_back(fmt::format("{} of the baseline's {}, which this audit was not given", with_commas(saved - here),
-                                counted(saved, "input")));
-  if (!lines.empty()) document.heading("Left out");
-  document.list(lines);
-}
-
-void describe_missing(const Json& head, Document& document) {
-  Row paths;
-  for (const Json& path : head.value("missing", Json::array())) {
-    paths.push_back(shown(path));
-    document.checks.push_back(
-        {shown(head["command"]), paths.back(), Status::failed, "the baseline has it, and it is gone"});
-  }
-  if (paths.empty()) return;
-  document.verdict = fmt::format("{} of the baseline cannot be found.", counted(paths.size(), "input"));
-  paths.resize(std::min(paths.size(), kMostOtherRows));
-  document.heading("In the baseline, and gone");
-  document.list(paths);
-}
-
-}  // namespace
-
-void describe_audit(const Report& report, Document& document) {
-  const Json& head = report.head;
-  const JsonList& inputs = report.inputs.value();
-  const Json& options = head.at("options");
+void describe_plan(const Result& result, Document& page) {
+  const Plan& plan = result.plan;
   std::string setting =
-      fmt::format("{} of each operation, {}.", counted(options.at("runs"), "run"),
-                  head.contains("seeds") ? "each with its own seed" : "seed " + shown(options.at("seed")));
-  if (head.contains("shard"))
-    setting += fmt::format(" Shard {} of {}.", shown(head["shard"].at("index")), shown(head["shard"].at("count")));
-  if (head.contains("resumed"))
-    setting += fmt::format(" {} had been finished before.", varying(counted(head["resumed"], "input")));
-  document.paragraph(setting + " Mode off is ordinary float32 code; mode on is exact.");
-  if (inputs.size() <= kMostInFull) {
-    document.paragraph(
+      fmt::format("{} of each operation, {}.", counted(plan.runs, "run"),
+                  plan.seed.value ? fmt::format("seed {}", *plan.seed.value) : "each with its own seed");
+  if (result.shard) setting += fmt::format(" Shard {} of {}.", result.shard->index, result.shard->count);
+  if (result.resumed)
+    setting += fmt::format(" {} had been finished before.", varying(counted(*result.resumed, "input")));
+  page.paragraph(setting + " Mode off is ordinary float32 code; mode on is exact.");
+  if (result.entries.size() <= kMostInFull) {
+    page.paragraph(
         "Distinct counts different results. Error is in float32 steps from the exact one. Cost is time on / time off.");
   }
-  document.list(shown_devices(head.at("devices")));
+  page.list(lines_of(result.devices));
+}
 
+void describe_entries(const Result& result, Document& page) {
+  const std::size_t count = result.entries.size();
   std::vector<Row> rows{{"Input", "Faces", "Distinct, mode off", "Status", "Reason"}};
   std::array<std::size_t, 2> listed{};
-  for (std::size_t i = 0; i < inputs.size(); ++i) {
-    const Json entry = inputs[i];
-    const bool passed = status_of(entry) == Status::passed;
-    document.checks.push_back({shown(head["command"]), shown(entry.at("path")), status_of(entry), message_of(entry)});
-    if (inputs.size() <= kMostInFull) {
-      describe_in_full(entry, document);
+  for (std::size_t i = 0; i < count; ++i) {
+    const Entry entry = result.entries[i];
+    const bool passed = entry.status == Status::passed;
+    page.checks.push_back({shown(result.command), shown(entry.path), entry.status, message_of(entry)});
+    if (count <= kMostInFull) {
+      describe_in_full(entry, page);
     } else if (listed[passed ? 0 : 1]++ < (passed ? kMostPassedRows : kMostOtherRows)) {
       rows.push_back(dataset_row(entry));
     }
   }
-  if (inputs.size() > kMostInFull) {
-    const std::size_t left_out = inputs.size() - (rows.size() - 1);
-    document.table(std::move(rows), "lrrll");
-    if (left_out > 0) document.paragraph(fmt::format("The JSON report has {}.", counted(left_out, "more input")));
-  }
-  describe_left_out(head, inputs.size(), document);
-  document.verdict = verdict_of(head, inputs.size());
-  describe_missing(head, document);
+  if (count <= kMostInFull) return;
+  const std::size_t unlisted = count - (rows.size() - 1);
+  page.table(std::move(rows), "lrrll");
+  if (unlisted > 0) page.paragraph(fmt::format("The JSON report has {}.", counted(unlisted, "more input")));
 }
 
-}  // namespace ordito::report
+void describe_left_out(const Result& result, Document& page) {
+  Row lines;
+  for (const LeftOut& group : result.left_out) {
+    if (lines.size() == kMostOtherRows) break;
+    const char* reason = group.kind == LeftOut::kHidden ? "hidden" : "not a mesh format that ordito reads";
+    lines.push_back(fmt::format("{} ({})", some_of(group.paths, group.count), reason));
+  }
+  if (const auto& baseline = result.baseline; baseline && !result.shard) {
+    if (const std::size_t here = result.entries.size() + baseline->missing.size(); baseline->inputs > here) {
+      lines.push_back(fmt::format("{} of the baseline's {}, which this audit was not given",
+                                  with_commas(baseline->inputs - here), counted(baseline->inputs, "input")));
+    }
+  }
+  if (!lines.empty()) page.heading("Left out");
+  page.list(lines);
+}
+
+void describe_missing(const Result& result, Document& page) {
+  if (!result.baseline || result.baseline->missing.empty()) return;
+  Row paths = shown(result.baseline->missing);
+  for (const std::string& path : paths)
+    page.checks.push_back({shown(result.command), path, Status::failed, "the baseline has it, and it is gone"});
+  paths.resize(std::min(paths.size(), kMostOtherRows));
+  page.heading("In the baseline, and gone");
+  page.list(paths);
+}
+
+}  // namespace
+
+Document describe(const Result& result) {
+  Document page;
+  describe_plan(result, page);
+  describe_entries(result, page);
+  describe_left_out(result, page);
+  describe_missing(result, page);
+  page.verdict = verdict_of(result);
+  page.pictures = result.pictures;
+  return page;
+}
+
+}  // namespace ordito::audit

@@ -12,27 +12,20 @@
 #include "formats/load.hpp"
 #include "geometry/topology.hpp"
 
-namespace ordito::commands {
+namespace ordito::audit {
 namespace {
 
 std::string input_digest(const std::vector<float>& floats, const std::vector<std::int32_t>& integers) {
   return digest(digest(bytes_of(floats)) + digest(bytes_of(integers)));
 }
 
-void note_rounding(Json& description, const Rounding& rounding) {
-  if (rounding.count > 0)
-    description["rounded"] = {{"values", rounding.count}, {"largest", json_double(rounding.largest)}};
-}
-
-void describe_arrays(AuditInput& input) {
+void describe_arrays(Input& input, std::optional<std::string> index) {
   input.on_arrays = true;
-  input.description["values"] = input.values.size();
-  input.description["groups"] = input.groups;
-  input.description["digest"] = input_digest(input.values, input.index);
-  input.description["warnings"] = Json::array();
+  input.facts.arrays = {std::move(index), input.values.size(), input.groups};
+  input.facts.digest = input_digest(input.values, input.index);
 }
 
-void load_index(const AuditOptions& options, AuditInput& input) {
+void load_index(const Options& options, Input& input) {
   const Tensor file = formats::load_tensor(options.index);
   at_place(options.index, [&] {
     if (file.size() != input.rows || file.shape.empty() || file.shape[0] != input.rows) {
@@ -53,15 +46,13 @@ void load_index(const AuditOptions& options, AuditInput& input) {
 
 }  // namespace
 
-AuditInput load_mesh_input(const std::string& path, const AuditOptions& options, bool check_closed) {
-  formats::LoadedMesh loaded = formats::load_mesh(
-      path, options.obj_reader == "tinyobjloader" ? formats::ObjReader::tinyobjloader : formats::ObjReader::ordito);
-  AuditInput input;
+Input load_mesh_input(const std::string& path, const Options& options, bool check_closed) {
+  formats::LoadedMesh loaded = formats::load_mesh(path, options.obj_reader);
+  Input input;
   input.mesh = std::move(loaded.mesh);
   EdgeFaults faults;
-  std::string geometry;
   tbb::parallel_invoke([&] { faults = find_edge_faults(input.mesh); },
-                       [&] { geometry = input_digest(input.mesh.vertices, input.mesh.faces); });
+                       [&] { input.facts.digest = input_digest(input.mesh.vertices, input.mesh.faces); });
 
   if (check_closed && faults.open > 0) {
     loaded.warnings.push_back(
@@ -73,22 +64,17 @@ AuditInput load_mesh_input(const std::string& path, const AuditOptions& options,
         "the mesh is inconsistently wound ({} between faces that point opposite ways), so its volume means little",
         counted(faults.inconsistent, "edge")));
   }
-  input.description = {{"path", path},
-                       {"format", loaded.format},
-                       {"vertices", input.mesh.vertex_count()},
-                       {"faces", input.mesh.face_count()},
-                       {"closed", faults.open == 0},
-                       {"open_edges", faults.open},
-                       {"inconsistent_edges", faults.inconsistent},
-                       {"digest", geometry},
-                       {"warnings", loaded.warnings}};
-  note_rounding(input.description, loaded.rounding);
+  input.path = path;
+  input.facts.mesh = {loaded.format, input.mesh.vertex_count(), input.mesh.face_count(), faults.open,
+                      faults.inconsistent};
+  input.facts.warnings = std::move(loaded.warnings);
+  if (loaded.rounding.count > 0) input.facts.rounded = loaded.rounding;
   return input;
 }
 
-AuditInput load_array_input(const AuditOptions& options, bool needs_index) {
+Input load_array_input(const Options& options, bool needs_index) {
   const Tensor file = formats::load_tensor(options.values);
-  AuditInput input;
+  Input input;
   Rounding rounding;
   input.values = file.floats(rounding);
   input.rows = file.shape.empty() ? 1 : file.shape[0];
@@ -101,14 +87,14 @@ AuditInput load_array_input(const AuditOptions& options, bool needs_index) {
   if (columns * static_cast<double>(std::max<std::size_t>(input.groups, 1)) > kernels::kMaxValues) {
     fail("{}: its groups' sums are past the limit of 2 billion values", options.values);
   }
-  input.description = {{"path", options.values}, {"index", options.index}};
-  describe_arrays(input);
-  note_rounding(input.description, rounding);
+  input.path = options.values;
+  describe_arrays(input, options.index);
+  if (rounding.count > 0) input.facts.rounded = rounding;
   return input;
 }
 
-AuditInput random_input(std::size_t count, std::size_t groups, std::uint64_t seed) {
-  AuditInput input;
+Input random_input(std::size_t count, std::size_t groups, std::uint64_t seed) {
+  Input input;
   input.values.resize(count);
   input.index.resize(count);
   input.rows = count;
@@ -120,12 +106,12 @@ AuditInput random_input(std::size_t count, std::size_t groups, std::uint64_t see
     input.values[i] = static_cast<float>(static_cast<double>(sum) * (std::numbers::sqrt3 * 0x1p-32));
     input.index[i] = static_cast<std::int32_t>(kernels::philox(seed, 2 * i + 1).r0 * groups >> 32);
   });
-  input.description = {{"path", "random values"}};
-  describe_arrays(input);
+  input.path = "random values";
+  describe_arrays(input, std::nullopt);
   return input;
 }
 
-Resident::Resident(kernels::Device& device, const AuditInput& input) {
+Resident::Resident(kernels::Device& device, const Input& input) {
   const auto floats = std::as_bytes(std::span(input.on_arrays ? input.values : input.mesh.vertices));
   const auto integers = std::as_bytes(std::span(input.on_arrays ? input.index : input.mesh.faces));
   floats_ = device.upload(floats);
@@ -143,4 +129,4 @@ Resident::Resident(kernels::Device& device, const AuditInput& input) {
   }
 }
 
-}  // namespace ordito::commands
+}  // namespace ordito::audit

@@ -1,14 +1,16 @@
 // One thing to audit: a mesh or a pair of arrays, on the host and on a device.
 #pragma once
 
-#include "audit/audit.hpp"
+#include "audit/entry.hpp"
+#include "audit/options.hpp"
 #include "data/model.hpp"
 #include "device.hpp"
 
-namespace ordito::commands {
+namespace ordito::audit {
 
-struct AuditInput {
-  Json description;  ///< The start of its entry in the report.
+struct Input {
+  std::string path;
+  InputFacts facts;
   bool on_arrays = false;
   TriangleMesh mesh;
   std::vector<float> values;
@@ -19,17 +21,17 @@ struct AuditInput {
 };
 
 /// With `check_closed`, edges that keep it from having a volume are warned of.
-[[nodiscard]] AuditInput load_mesh_input(const std::string& path, const AuditOptions& options, bool check_closed);
-[[nodiscard]] AuditInput load_array_input(const AuditOptions& options, bool needs_index);
+[[nodiscard]] Input load_mesh_input(const std::string& path, const Options& options, bool check_closed);
+[[nodiscard]] Input load_array_input(const Options& options, bool needs_index);
 
 /// Bell-shaped values in uniform groups. Only integer arithmetic and one multiplication make them, so that they are the
 /// same on every machine.
-[[nodiscard]] AuditInput random_input(std::size_t count, std::size_t groups, std::uint64_t seed);
+[[nodiscard]] Input random_input(std::size_t count, std::size_t groups, std::uint64_t seed);
 
 /// An input in a device's memory, and a job that refers to it.
 class Resident {
  public:
-  Resident(kernels::Device& device, const AuditInput& input);
+  Resident(kernels::Device& device, const Input& input);
 
   [[nodiscard]] const kernels::Job& job() const { return job_; }
   [[nodiscard]] std::size_t bytes() const { return bytes_; }
@@ -41,4 +43,4 @@ class Resident {
   std::size_t bytes_;
 };
 
-}  // namespace ordito::commands
+}  // namespace ordito::audit

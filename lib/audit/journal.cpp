@@ -4,10 +4,10 @@
 
 #include "base/digest.hpp"
 
-namespace ordito::commands {
+namespace ordito::audit {
 
-Journal::Journal(const fs::path& path, const Json& settings, bool resume)
-    : path_(path), settings_(json_text(settings)) {
+Journal::Journal(const fs::path& path, const Plan& plan, bool resume)
+    : path_(path), settings_(json_text(Json::array({document::this_version(), json_of(plan)}))) {
   std::ifstream in(path, std::ios::binary);
   std::streamoff offset = 0;
   for (std::string line; resume && std::getline(in, line); offset += std::ssize(line) + 1) {
@@ -24,18 +24,18 @@ std::string Journal::key(const std::string& path, const std::string& contents_di
   return digest(settings_ + contents_digest + path);
 }
 
-std::optional<Json> Journal::find(const std::string& path, const std::string& contents_digest) const {
+std::optional<Entry> Journal::find(const std::string& path, const std::string& contents_digest) const {
   const auto found = offsets_.find(key(path, contents_digest));
   if (found == offsets_.end()) return std::nullopt;
   std::ifstream in(path_, std::ios::binary);
   Json note;
   in.seekg(found->second) >> note;
-  return std::optional<Json>(std::in_place, std::move(note["entry"]));
+  return at_place(path_, [&] { return from_json<Entry>(std::move(note["entry"])); });
 }
 
-void Journal::add(const std::string& path, const std::string& contents_digest, const Json& entry) {
-  out_ << json_text({{"key", key(path, contents_digest)}, {"entry", entry}}) << std::endl;
+void Journal::add(const std::string& path, const std::string& contents_digest, const Entry& entry) {
+  out_ << json_text({{"key", key(path, contents_digest)}, {"entry", json_of(entry)}}) << std::endl;
   if (!out_) fail("cannot write {}: {}", path_.string(), std::strerror(errno));
 }
 
-}  // namespace ordito::commands
+}  // namespace ordito::audit

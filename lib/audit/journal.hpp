@@ -4,18 +4,18 @@
 #include <fstream>
 #include <map>
 
-#include "base/report.hpp"
+#include "audit/result.hpp"
 
-namespace ordito::commands {
+namespace ordito::audit {
 
 class Journal {
  public:
-  /// Starts the file anew, unless `resume`. Notes made under other `settings` are never used.
-  Journal(const fs::path& path, const Json& settings, bool resume);
+  /// Starts the file anew, unless `resume`. Notes made under another plan or version are never used.
+  Journal(const fs::path& path, const Plan& plan, bool resume);
 
   /// The entry noted for this file, if its contents are still the same.
-  [[nodiscard]] std::optional<Json> find(const std::string& path, const std::string& contents_digest) const;
-  void add(const std::string& path, const std::string& contents_digest, const Json& entry);
+  [[nodiscard]] std::optional<Entry> find(const std::string& path, const std::string& contents_digest) const;
+  void add(const std::string& path, const std::string& contents_digest, const Entry& entry);
 
  private:
   [[nodiscard]] std::string key(const std::string& path, const std::string& contents_digest) const;
@@ -26,4 +26,4 @@ class Journal {
   std::ofstream out_;
 };
 
-}  // namespace ordito::commands
+}  // namespace ordito::audit

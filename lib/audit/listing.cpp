@@ -4,7 +4,7 @@
 #include "base/text.hpp"
 #include "formats/table.hpp"
 
-namespace ordito::commands {
+namespace ordito::audit {
 namespace {
 
 void add_folder(const std::string& folder, Listing& listing) {
@@ -20,7 +20,9 @@ void add_folder(const std::string& folder, Listing& listing) {
       listing.paths.push_back(folder / file);
       continue;
     }
-    Listing::Group& group = listing.left_out[hidden ? "hidden" : lower_case(file.extension().string())];
+    const std::string kind = hidden ? LeftOut::kHidden : lower_case(file.extension().string());
+    LeftOut& group = listing.left_out[kind];
+    group.kind = kind;
     if (group.count++ < kMostNames) group.paths.push_back(folder / file);
   }
   if (listing.paths.size() == before) fail("{}: the folder has no meshes", folder);
@@ -28,7 +30,7 @@ void add_folder(const std::string& folder, Listing& listing) {
 
 }  // namespace
 
-Listing list_inputs(const AuditOptions& options) {
+Listing list_inputs(const Options& options) {
   if (options.on_arrays()) return {{options.values}, {}};
   Listing listing;
   for (const std::string& input : options.inputs) {
@@ -45,4 +47,4 @@ std::string digest_of_sizes(const std::vector<std::string>& paths) {
   return digest(sizes);
 }
 
-}  // namespace ordito::commands
+}  // namespace ordito::audit

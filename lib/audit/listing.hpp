@@ -5,21 +5,16 @@
 
 #include "audit/audit.hpp"
 
-namespace ordito::commands {
+namespace ordito::audit {
 
 struct Listing {
-  struct Group {
-    std::size_t count = 0;
-    std::vector<std::string> paths;  ///< The first hundred.
-  };
-
   std::vector<std::string> paths;
-  std::map<std::string, Group> left_out;  ///< By extension; hidden meshes are under "hidden".
+  std::map<std::string, LeftOut> left_out;  ///< By kind.
 };
 
-[[nodiscard]] Listing list_inputs(const AuditOptions& options);
+[[nodiscard]] Listing list_inputs(const Options& options);
 
 /// Equal on every machine that has the same files, and cheap enough for each shard to take of all of them.
 [[nodiscard]] std::string digest_of_sizes(const std::vector<std::string>& paths);
 
-}  // namespace ordito::commands
+}  // namespace ordito::audit

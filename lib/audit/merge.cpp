@@ -1,107 +1,104 @@
-#include "audit/audit.hpp"
+#include "audit/merge.hpp"
+
 #include "base/digest.hpp"
 #include "base/text.hpp"
 #include "formats/table.hpp"
 
-namespace ordito::commands {
+namespace ordito::audit {
 namespace {
 
-/// What every shard of one audit has in common.
-Json identity_of(const Json& head) {
-  const Json& shard = head.at("shard");
-  return {{"number of shards", shard.at("count")},
-          {"list of inputs", {shard.at("listing"), shard.at("inputs")}},
-          {"options", head.at("options")},
-          {"command", head.at("command")},
-          {"version", head.at("version")},
-          {"baseline", head.value("baseline", "")},
-          {"sizes of the inputs, so one is from before a change", shard.value("sizes", "")}};
+/// What every shard of one audit has in common, each under the name that an error gives it.
+Members<std::string> identity_of(const Result& result, const Shard& shard) {
+  return {{"number of shards", std::to_string(shard.count)},
+          {"list of inputs", shard.listing + std::to_string(shard.inputs)},
+          {"options", json_text(json_of(result.plan))},
+          {"command", result.command},
+          {"version", result.version},
+          {"baseline", result.baseline ? result.baseline->path : ""},
+          {"sizes of the inputs, so one is from before a change", shard.sizes}};
+}
+
+/// False if that cannot be checked here. The inputs are looked for where the shard ran, or else from here.
+bool is_known_current(const Shard& shard, const Entries& entries) {
+  const fs::path directory = is_present(shard.directory) ? shard.directory : "";
+  std::string contents;
+  bool found = entries.size() == 0;
+  for (std::size_t i = 0; i < entries.size(); ++i) {
+    const fs::path input = directory / entries[i].path;
+    found = found || is_present(input);
+    contents = with_contents(contents, input);
+  }
+  if (!found || !shard.contents) return false;
+  if (*shard.contents != contents)
+    fail("an input of this shard has changed or gone since it was audited; run shard {} again", shard.index);
+  return true;
 }
 
 class Merger {
  public:
-  void add(const fs::path& path) {
-    const Report shard = read_report(path);
-    if (!shard.head.contains("shard") || !shard.inputs)
-      fail("{}: it is not the report of a shard; those come from --shard I/N", path.string());
-    const Json identity = identity_of(shard.head);
-    if (shards_.empty()) head_ = shard.head;
-    for (const Json expected = identity_of(head_); const auto& [name, value] : expected.items()) {
-      if (identity[name] == value) continue;
-      fail("{} and {} are not shards of one audit: they differ in the {}", shards_.begin()->second.path.string(),
-           path.string(), name);
+  void add(const std::string& path) {
+    const Result part = read_result(path);
+    if (!part.shard) fail("{}: it is not the report of a shard; those come from --shard I/N", path);
+    const Shard& shard = *part.shard;
+    if (parts_.empty()) {
+      whole_ = part;
+      first_ = shard;
     }
-    const std::size_t index = shard.head["shard"].at("index");
-    if (shards_.contains(index))
-      fail("shard {} is given twice: by {} and by {}", index, shards_[index].path.string(), path.string());
-    if (index < 1 || index > count() || shard.inputs->size() != (total() + count() - index) / count()) {
-      fail("{}: it does not have the inputs of shard {} of {}", path.string(), index, count());
-    }
-    check_current(path, shard);
-    shards_[index] = {path, entries_.size()};
-    for (std::size_t i = 0; i < shard.inputs->size(); ++i) {
-      const Json entry = (*shard.inputs)[i];
-      static_cast<void>(status_of(entry));
-      entries_.push_back(entry);
-    }
-    Json& devices = head_.at("devices");
-    for (const Json& device : shard.head.at("devices")) {
-      if (std::find(devices.begin(), devices.end(), device) == devices.end()) devices.push_back(device);
+    check_belongs(path, part, shard);
+    if (!at_place(path, [&] { return is_known_current(shard, part.entries); })) ++unverified_;
+    parts_[shard.index] = {path, entries_.size()};
+    for (std::size_t i = 0; i < part.entries.size(); ++i) entries_.push_back(part.entries[i]);
+    for (const kernels::DeviceInfo& device : part.devices) {
+      if (std::find(whole_.devices.begin(), whole_.devices.end(), device) == whole_.devices.end())
+        whole_.devices.push_back(device);
     }
   }
 
-  [[nodiscard]] std::size_t unverified() const { return unverified_; }
-
-  Report finish() {
+  Result finish(Console& console) {
     std::vector<std::string> missing;
-    for (std::size_t index = 1; index <= count() && missing.size() < 20; ++index) {
-      if (!shards_.contains(index)) missing.push_back(std::to_string(index));
+    for (std::size_t index = 1; index <= first_.count && missing.size() < 20; ++index) {
+      if (!parts_.contains(index)) missing.push_back(std::to_string(index));
     }
-    if (!missing.empty()) fail("missing {} of {} shards: {}", count() - shards_.size(), count(), joined(missing, ", "));
-
-    Report report("");
-    JsonList& inputs = report.inputs.emplace();
-    for (std::size_t i = 0; i < total(); ++i)
-      inputs.push_back(entries_[shards_[i % count() + 1].first_entry + i / count()]);
-    report.head = head_;
-    report.head.erase("shard");
-    report.head.erase("resumed");
-    summarise(report);
-    return report;
+    if (!missing.empty())
+      fail("missing {} of {} shards: {}", first_.count - parts_.size(), first_.count, joined(missing, ", "));
+    if (unverified_ > 0) {
+      console.warn(fmt::format("for {}, whether the inputs have changed since could not be checked here",
+                               counted(unverified_, "shard")));
+    }
+    whole_.shard.reset();
+    whole_.resumed.reset();
+    whole_.entries = {};
+    for (std::size_t i = 0; i < first_.inputs; ++i)
+      whole_.entries.push_back(entries_[parts_[i % first_.count + 1].first_entry + i / first_.count]);
+    return std::move(whole_);
   }
 
  private:
-  struct Shard {
-    fs::path path;
+  struct Part {
+    std::string path;
     std::size_t first_entry;
   };
 
-  /// The inputs are looked for where the shard ran, or else from here.
-  void check_current(const fs::path& path, const Report& shard) {
-    const Json& note = shard.head["shard"];
-    const fs::path there = note.value("directory", "");
-    std::string contents;
-    bool found = shard.inputs && shard.inputs->size() == 0;
-    for (std::size_t i = 0; shard.inputs && i < shard.inputs->size(); ++i) {
-      const fs::path input =
-          (is_present(there) ? there : "") / fs::path((*shard.inputs)[i].at("path").get<std::string>());
-      found = found || is_present(input);
-      contents = with_contents(contents, input);
-    }
-    if (!found || !note.contains("contents")) {
-      ++unverified_;
-    } else if (note["contents"] != contents) {
-      fail("{}: an input of this shard has changed or gone since it was audited; run shard {} again", path.string(),
-           json_text(note["index"]));
+  void check_belongs(const std::string& path, const Result& part, const Shard& shard) const {
+    const Members<std::string> expected = identity_of(whole_, first_);
+    Members<std::string> identity = identity_of(part, shard);
+    if (shard.sizes.empty() || first_.sizes.empty()) identity.back() = expected.back();  // The first release has none.
+    if (const auto other = std::mismatch(expected.begin(), expected.end(), identity.begin()).first;
+        other != expected.end())
+      fail("{} and {} are not shards of one audit: they differ in the {}", parts_.begin()->second.path, path,
+           other->first);
+    if (parts_.contains(shard.index))
+      fail("shard {} is given twice: by {} and by {}", shard.index, parts_.at(shard.index).path, path);
+    if (shard.index < 1 || shard.index > shard.count ||
+        part.entries.size() != (shard.inputs + shard.count - shard.index) / shard.count) {
+      fail("{}: it does not have the inputs of shard {} of {}", path, shard.index, shard.count);
     }
   }
 
-  [[nodiscard]] std::size_t count() const { return head_["shard"]["count"]; }
-  [[nodiscard]] std::size_t total() const { return head_["shard"]["inputs"]; }
-
-  Json head_;
-  std::map<std::size_t, Shard> shards_;
-  JsonList entries_;
+  Result whole_;
+  Shard first_;
+  std::map<std::size_t, Part> parts_;
+  Entries entries_;
   std::size_t unverified_ = 0;
 };
 
@@ -134,15 +131,10 @@ std::string with_contents(const std::string& so_far, const fs::path& path) {
   }
 }
 
-Report merge(const std::vector<std::string>& paths, Console& console) {
+Result merge(const std::vector<std::string>& paths, Console& console) {
   Merger merger;
-  for (const std::string& path : shard_reports(paths)) in_saved_report(path, [&] { merger.add(path); });
-  Report report = merger.finish();
-  if (merger.unverified() > 0) {
-    console.warn(fmt::format("for {}, whether the inputs have changed since could not be checked here",
-                             counted(merger.unverified(), "shard")));
-  }
-  return report;
+  for (const std::string& path : shard_reports(paths)) merger.add(path);
+  return merger.finish(console);
 }
 
-}  // namespace ordito::commands
+}  // namespace ordito::audit

@@ -5,7 +5,7 @@
 #include "base/files.hpp"
 #include "base/json.hpp"
 
-namespace ordito::commands {
+namespace ordito::audit {
 namespace {
 
 /// Empty if `path` is not under `folder`.
@@ -86,4 +86,4 @@ Pairing pair_inputs(const std::set<std::string>& saved, const std::vector<std::s
   return pairing;
 }
 
-}  // namespace ordito::commands
+}  // namespace ordito::audit

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-namespace ordito::commands {
+namespace ordito::audit {
 
 struct Pairing {
   std::map<std::string, std::string> saved_as;  ///< By today's normal path.
@@ -20,4 +20,4 @@ struct Pairing {
 [[nodiscard]] Pairing pair_inputs(const std::set<std::string>& saved, const std::vector<std::string>& operands,
                                   const std::vector<std::string>& paths);
 
-}  // namespace ordito::commands
+}  // namespace ordito::audit

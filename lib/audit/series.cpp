@@ -6,9 +6,10 @@
 #include "base/digest.hpp"
 #include "document/preview.hpp"
 
-namespace ordito::commands {
+namespace ordito::audit {
 namespace {
 
+using document::base64;
 using kernels::u64;
 
 template <class T>
@@ -17,10 +18,10 @@ T median(std::vector<T> values) {
   return values[values.size() / 2];
 }
 
-Json summary(const std::vector<u64>& counts) {
-  if (counts.empty()) return {{"min", 0}, {"median", 0}, {"max", 0}};
+Counts summary(const std::vector<u64>& counts) {
+  if (counts.empty()) return {};
   const auto [least, most] = std::minmax_element(counts.begin(), counts.end());
-  return {{"min", *least}, {"median", median(counts)}, {"max", *most}};
+  return {*least, median(counts), *most};
 }
 
 /// Some of the first run's samples, and a segment for each that lay elsewhere in the run where most moved.
@@ -64,9 +65,9 @@ class SeriesRunner {
 
     Series series{{}, {}, first_.download()};
     series.result = describe(series.first, first_job.mode == kernels::Mode::exact);
-    series.result["seconds"] = median(seconds_);
-    series.result["peak_bytes"] = plan_.input_bytes + first_.bytes() + scratch;
-    if (plan_.operation.gives_points) series.result["unreachable_faces"] = device_.unreachable_faces(plan_.job_for(0));
+    series.result.seconds = median(seconds_);
+    series.result.peak_bytes = plan_.input_bytes + first_.bytes() + scratch;
+    if (plan_.operation.gives_points) series.result.unreachable_faces = device_.unreachable_faces(plan_.job_for(0));
     if (plan_.pictures && !is_scalar_) {
       series.picture = plan_.operation.gives_points ? sample_picture(series.first, most_moved_) : spread_picture();
     }
@@ -74,10 +75,7 @@ class SeriesRunner {
   }
 
  private:
-  struct Distinct {
-    std::size_t runs = 0;
-    float value = 0;
-  };
+  using Distinct = Numbers::Distinct;
 
   void fold_in(const DeviceOutput& output, std::size_t run) {
     const kernels::Difference difference = device_.compare(output.view(), first_.view(), shape_);
@@ -109,36 +107,32 @@ class SeriesRunner {
 
   [[nodiscard]] kernels::Range* ranges() const { return static_cast<kernels::Range*>(ranges_.get()); }
 
-  [[nodiscard]] Json describe(const HostOutput& first, bool exact) const {
-    Json result{{"operation", plan_.operation.name},
-                {"device", device_.info().id},
-                {"deterministic", exact},
-                {"runs", plan_.runs},
-                {"distinct", distinct_.size()}};
+  [[nodiscard]] SeriesResult describe(const HostOutput& first, bool exact) const {
+    SeriesResult result{plan_.operation.name, device_.info().id, exact, plan_.runs, distinct_.size()};
     if (is_scalar_) {
-      result["value"] = json_float(first.values[0]);
-      std::map<kernels::i64, Distinct> in_order;
-      for (const auto& [fingerprint, distinct] : distinct_) {
-        in_order[2 * kernels::rank_of(distinct.value) - (std::signbit(distinct.value) ? 1 : 0)] = distinct;
-      }
-      for (const auto& [rank, distinct] : in_order)
-        result["values"].push_back({{"value", json_float(distinct.value)}, {"runs", distinct.runs}});
-      if (plan_.exact != nullptr) result["exact"] = json_float(plan_.exact->download().values[0]);
+      result.numbers = numbers(first.values[0]);
     } else {
-      result["rows"] = shape_.rows;
-      result["rows_are"] = plan_.operation.rows;
-      result["moved"] = summary(moved_);
-      if (plan_.operation.gives_points) result["changed_face"] = summary(moved_faces_);
-      result["max_distance"] = json_double(distance_);
+      result.rows = {shape_.rows, plan_.operation.rows, summary(moved_),
+                     plan_.operation.gives_points ? std::optional(summary(moved_faces_)) : std::nullopt, distance_};
     }
-    result["max_ulps"] = spread_ulps_;
+    result.max_ulps = spread_ulps_;
     if (plan_.exact != nullptr) {
-      result["error_ulps"] = error_ulps_;
-      result["error_distance"] = json_double(error_distance_);
+      result.error_ulps = error_ulps_;
+      result.error_distance = error_distance_;
     }
-    result["digest"] = digest(bytes_of(first.values));
-    if (plan_.operation.gives_points) result["faces_digest"] = digest(bytes_of(first.faces));
+    result.digest = digest(bytes_of(first.values));
+    if (plan_.operation.gives_points) result.faces_digest = digest(bytes_of(first.faces));
     return result;
+  }
+
+  [[nodiscard]] Numbers numbers(float first) const {
+    std::map<kernels::i64, Distinct> in_order;
+    for (const auto& [fingerprint, distinct] : distinct_)
+      in_order[2 * kernels::rank_of(distinct.value) - (std::signbit(distinct.value) ? 1 : 0)] = distinct;
+    Numbers all{first, {}, {}};
+    for (const auto& [rank, distinct] : in_order) all.distinct.push_back(distinct);
+    if (plan_.exact != nullptr) all.exact = plan_.exact->download().values[0];
+    return all;
   }
 
   /// How many values spread over 0, 1, 2 to 3, 4 to 7 ULPs and so on.
@@ -198,13 +192,9 @@ HostOutput DeviceOutput::download() const {
   return host;
 }
 
-bool have_same_bits(const Json& a, const Json& b) {
-  return a.at("digest") == b.at("digest") && a.value("faces_digest", "") == b.value("faces_digest", "");
-}
-
 Series run_series(const SeriesPlan& plan) {
   const kernels::Job job = plan.job_for(0);
   return SeriesRunner(plan, job).run(job);
 }
 
-}  // namespace ordito::commands
+}  // namespace ordito::audit

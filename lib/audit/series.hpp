@@ -3,10 +3,10 @@
 
 #include <functional>
 
-#include "base/json.hpp"
+#include "audit/entry.hpp"
 #include "device.hpp"
 
-namespace ordito::commands {
+namespace ordito::audit {
 
 /// An operation's output on the host.
 struct HostOutput {
@@ -43,14 +43,11 @@ struct SeriesPlan {
 };
 
 struct Series {
-  Json result;
+  SeriesResult result;
   Json picture;
   HostOutput first;
 };
 
 [[nodiscard]] Series run_series(const SeriesPlan& plan);
 
-/// Whether the first outputs of two series' results had the same bits.
-[[nodiscard]] bool have_same_bits(const Json& a, const Json& b);
-
-}  // namespace ordito::commands
+}  // namespace ordito::audit

@@ -1,14 +1,8 @@
 #include "compare/comparison.hpp"
 
 #include <algorithm>
-#include <array>
 
 namespace ordito::compare {
-
-const char* name_of(Kind kind) {
-  constexpr std::array kNames{"identical", "metadata", "reordered", "noise", "reordered+noise", "changed"};
-  return kNames[static_cast<std::size_t>(kind)];
-}
 
 Kind graver(Kind a, Kind b) {
   if (std::min(a, b) == Kind::reordered && std::max(a, b) == Kind::noise) return Kind::reordered_noise;

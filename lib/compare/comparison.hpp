@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <optional>
 #include <string_view>
 
@@ -12,7 +13,10 @@ namespace ordito::compare {
 /// From the mildest to the gravest.
 enum class Kind { identical, metadata, reordered, noise, reordered_noise, changed };
 
-[[nodiscard]] const char* name_of(Kind kind);
+constexpr auto names_of(Kind /*unused*/) {
+  return std::array{"identical", "metadata", "reordered", "noise", "reordered+noise", "changed"};
+}
+
 /// The graver of two, where reordering and noise together are graver than either.
 [[nodiscard]] Kind graver(Kind a, Kind b);
 

@@ -6,7 +6,7 @@
 #include "formats/gzip.hpp"
 #include "formats/table.hpp"
 
-namespace ordito::commands {
+namespace ordito::diff {
 namespace {
 
 using compare::Comparison;
@@ -63,4 +63,4 @@ Comparison compare_files(const fs::path& a, const fs::path& b, const compare::To
   return result;
 }
 
-}  // namespace ordito::commands
+}  // namespace ordito::diff

@@ -3,7 +3,7 @@
 #include "base/files.hpp"
 #include "compare/comparison.hpp"
 
-namespace ordito::commands {
+namespace ordito::diff {
 
 /// Compares two files as what they are: meshes, arrays, text or bytes. Errors name the file.
 [[nodiscard]] compare::Comparison compare_files(const fs::path& a, const fs::path& b,
@@ -12,4 +12,4 @@ namespace ordito::commands {
 /// A mesh or an array of zero bytes is what a writer that failed leaves, and two of them prove nothing.
 void refuse_empty_data(const fs::path& path, const fs::path& name);
 
-}  // namespace ordito::commands
+}  // namespace ordito::diff

@@ -1,35 +1,73 @@
 // `ordito diff`, and the comparing that `ordito run` shares with it.
 #pragma once
 
-#include "base/report.hpp"
 #include "compare/comparison.hpp"
+#include "document/report.hpp"
 
-namespace ordito::commands {
+namespace ordito::diff {
 
-struct DiffOptions {
+using compare::Kind;
+
+struct Options {
   compare::Tolerance tolerance;
-  std::vector<std::string> allow;  ///< Of metadata, reordered and noise.
+  std::vector<Kind> allow;  ///< Of metadata, reordered and noise.
   bool pictures = false;
 
-  [[nodiscard]] bool allows(compare::Kind kind) const;
-  [[nodiscard]] Json settings() const;
+  [[nodiscard]] bool allows(Kind kind) const;
+};
+
+/// The least limits that would each let a difference pass.
+struct PassingTolerance {
+  double absolute;
+  double relative;
+  std::uint64_t ulps;
+};
+
+struct Details {
+  std::string first;
+  bool reordered = false;
+  std::vector<std::string> notes;
+  std::map<std::string, std::uint64_t> counts;
+  compare::Spread spread;
+  std::optional<PassingTolerance> passing;
+};
+
+struct FileDifference {
+  std::string path;
+  Kind kind = Kind::identical;
+  Status status = Status::passed;
+  std::optional<std::string> error = {};  ///< Why it could not be compared.
+  std::optional<Details> details = {};    ///< None if it is identical, too.
 };
 
 struct Differences {
-  compare::Kind kind = compare::Kind::identical;
+  Kind kind = Kind::identical;
   Status status = Status::passed;
   std::size_t compared = 0;
-  Json files = Json::array();           ///< Of a folder, those that are not identical.
+  std::vector<FileDifference> files;    ///< Of a folder, those that are not identical.
   std::vector<std::string> bare_links;  ///< Links to nothing or back up, of which only the text was compared.
 };
 
+struct Result {
+  std::string a;
+  std::string b;
+  bool folders = false;
+  Options options;
+  Differences found = {};
+  document::Pictures pictures = {};
+};
+
 /// Compares two folders file by file. A file that cannot be read is an entry with an error. Adds to `pictures`.
-[[nodiscard]] Differences compare_folders(const fs::path& a, const fs::path& b, const DiffOptions& options,
-                                          Json& pictures);
+[[nodiscard]] Differences compare_folders(const fs::path& a, const fs::path& b, const Options& options,
+                                          document::Pictures& pictures);
 
 /// What stands for an entry of a folder: a digest of a file's contents, or where a link to no file leads.
 [[nodiscard]] std::string entry_digest(const fs::path& path);
 
-[[nodiscard]] Report diff(const std::string& a, const std::string& b, const DiffOptions& options);
+[[nodiscard]] Result perform(const std::string& a, const std::string& b, const Options& options);
 
-}  // namespace ordito::commands
+void map_json(JsonForm& form, Options& options);
+void map_json(JsonForm& form, FileDifference& file);
+[[nodiscard]] document::Report report_of(const Result& result);
+
+}  // namespace ordito::diff

@@ -10,7 +10,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 
-namespace ordito::commands {
+namespace ordito::docs {
 namespace {
 
 /// What follows `<!-- ordito:`, if the line starts so.
@@ -135,4 +135,4 @@ std::vector<DocBlock> find_doc_blocks(std::string_view text) {
   return Page(without_bom(text)).marked_blocks();
 }
 
-}  // namespace ordito::commands
+}  // namespace ordito::docs

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-namespace ordito::commands {
+namespace ordito::docs {
 
 /// A fenced block after a line `<!-- ordito: ARGUMENTS -->`. The views refer to the file's text.
 struct DocBlock {
@@ -24,4 +24,4 @@ struct DocBlock {
 /// As CommonMark reads the text, so a marker in a code block is an example. Errors give the line.
 [[nodiscard]] std::vector<DocBlock> find_doc_blocks(std::string_view text);
 
-}  // namespace ordito::commands
+}  // namespace ordito::docs

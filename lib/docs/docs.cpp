@@ -7,8 +7,11 @@
 #include "process/child.hpp"
 #include "process/interrupt.hpp"
 
-namespace ordito::commands {
+namespace ordito::docs {
 namespace {
+
+using document::matches_marked;
+using document::without_marks;
 
 bool needs_gpu(const std::vector<std::string>& words) {
   for (std::size_t i = 1; i < words.size() && words[i] != "--"; ++i) {
@@ -20,10 +23,10 @@ bool needs_gpu(const std::vector<std::string>& words) {
 }
 
 /// The lines of each that the other lacks, but for what varies.
-Json difference(std::string_view body, std::string_view marked) {
+std::vector<std::string> difference(std::string_view body, std::string_view marked) {
   constexpr std::size_t kLookAhead = 50;
   const std::vector<std::string_view> old_lines = split_lines(body);
-  Json lines = Json::array();
+  std::vector<std::string> lines;
   std::size_t next = 0;
   const auto drop_until = [&](std::size_t end) {
     for (; next < end; ++next) lines.push_back("- " + std::string(trimmed(old_lines[next])));
@@ -45,21 +48,21 @@ Json difference(std::string_view body, std::string_view marked) {
 
 class DocFile {
  public:
-  DocFile(const std::string& path, const DocsOptions& options)
+  DocFile(const std::string& path, const Options& options)
       : path_(path), options_(options), text_(Bytes(path).view()) {}
 
   /// Gives each block's outcome. The file is written only if every command worked.
-  Json refresh(Console& console) {
+  std::vector<Outcome> refresh(Console& console) {
     const std::vector<DocBlock> blocks = find_doc_blocks(text_);
     if (blocks.empty()) fail("it has no marked block; a marker is a line such as <!-- ordito: volume cube.obj -->");
     if (!options_.check) check_writable(path_);
-    Json outcomes = Json::array();
+    std::vector<Outcome> outcomes;
     std::string fresh;
     const char* copied = text_.data();
     for (const DocBlock& block : blocks) {
       console.progress(fmt::format("{}:{}", path_, block.line),
                        static_cast<double>(outcomes.size()) / static_cast<double>(blocks.size()));
-      Json outcome{{"path", path_}, {"line", block.line}, {"arguments", block.arguments}};
+      Outcome outcome{path_, block.line, block.arguments};
       const std::string body = at_place(fmt::format("line {}", block.line), [&] { return refreshed(block, outcome); });
       fresh.append(copied, block.body.data()).append(body);
       copied = block.body.data() + block.body.size();
@@ -74,7 +77,7 @@ class DocFile {
 
  private:
   /// A block that is current keeps its old times, so that refreshing twice changes nothing.
-  std::string refreshed(const DocBlock& block, Json& outcome) const {
+  std::string refreshed(const DocBlock& block, Outcome& outcome) const {
     const std::vector<std::string> words = shell_words(block.arguments);
     if (words.empty()) fail("the marker has no arguments");
     if (words[0] == "docs") fail("a block cannot run 'ordito docs'");
@@ -82,15 +85,15 @@ class DocFile {
       fail("this block starts a program; give --allow-run if you trust the file");
     if (words[0].starts_with('-') && words.size() > 1) fail("the marker's first word must be a subcommand");
     if (needs_gpu(words) && kernels::cuda_status().devices == 0) {
-      outcome["state"] = "skipped";
-      outcome["reason"] = "it needs a GPU, and " + kernels::cuda_status().reason;
+      outcome.state = State::skipped;
+      outcome.reason = "it needs a GPU, and " + kernels::cuda_status().reason;
       return std::string(block.body);
     }
     const std::string marked = output_of(words);
     const bool current = matches_marked(block.contents, marked);
-    outcome["state"] = current ? "current" : options_.check ? "stale" : "refreshed";
+    outcome.state = current ? State::current : options_.check ? State::stale : State::refreshed;
     if (current) return std::string(block.body);
-    outcome["difference"] = difference(block.contents, marked);
+    outcome.difference = difference(block.contents, marked);
     return block.as_body(without_marks(marked));
   }
 
@@ -101,9 +104,9 @@ class DocFile {
                            folder.path() / "out",
                            folder.path() / "err"};
     launch.command.insert(launch.command.end(), words.begin(), words.end());
-    launch.conditions.environment[kKeepMarksVariable] = "1";
+    launch.conditions.environment[document::kKeepMarksVariable] = "1";
     if (options_.check)
-      launch.conditions.environment[kWriteIntoVariable] = make_unique_folder(folder.path() / "files-");
+      launch.conditions.environment[document::kWriteIntoVariable] = make_unique_folder(folder.path() / "files-");
     const process::Ending ending = process::run_child(launch);
     // Exit code 1 is a finding, which a page may well show.
     if (ending.exit_code.value_or(2) > 1)
@@ -112,22 +115,22 @@ class DocFile {
   }
 
   std::string path_;
-  const DocsOptions& options_;
+  const Options& options_;
   std::string text_;
 };
 
 }  // namespace
 
-Report docs(const DocsOptions& options, Console& console) {
+Result perform(const Options& options, Console& console) {
   const process::InterruptScope interrupts;
-  Report report("docs");
+  Result result;
   for (const std::string& path : options.files) {
-    for (Json& outcome : at_place(path, [&] { return DocFile(path, options).refresh(console); })) {
-      if (outcome["state"] == "stale") set_status(report.head, Status::failed);
-      report.head["blocks"].push_back(std::move(outcome));
+    for (Outcome& outcome : at_place(path, [&] { return DocFile(path, options).refresh(console); })) {
+      if (outcome.state == State::stale) result.status = Status::failed;
+      result.blocks.push_back(std::move(outcome));
     }
   }
-  return report;
+  return result;
 }
 
-}  // namespace ordito::commands
+}  // namespace ordito::docs

@@ -2,16 +2,35 @@
 #pragma once
 
 #include "base/console.hpp"
-#include "base/report.hpp"
+#include "document/report.hpp"
 
-namespace ordito::commands {
+namespace ordito::docs {
 
-struct DocsOptions {
+struct Options {
   std::vector<std::string> files;
   bool check = false;
   bool allow_run = false;
 };
 
-[[nodiscard]] Report docs(const DocsOptions& options, Console& console);
+enum class State { current, refreshed, skipped, stale };
 
-}  // namespace ordito::commands
+constexpr auto names_of(State /*unused*/) { return std::array{"current", "refreshed", "skipped", "stale"}; }
+
+struct Outcome {
+  std::string path;
+  std::size_t line = 0;
+  std::string arguments;
+  State state = State::current;
+  std::optional<std::string> reason = {};                   ///< Why it was skipped.
+  std::optional<std::vector<std::string>> difference = {};  ///< Lines that start with - or +.
+};
+
+struct Result {
+  Status status = Status::passed;
+  std::vector<Outcome> blocks;
+};
+
+[[nodiscard]] Result perform(const Options& options, Console& console);
+[[nodiscard]] document::Report report_of(const Result& result);
+
+}  // namespace ordito::docs

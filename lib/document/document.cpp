@@ -1,8 +1,10 @@
 #include "document/document.hpp"
 
+#include <fmt/format.h>
+
 #include "base/text.hpp"
 
-namespace ordito::report {
+namespace ordito::document {
 
 void Document::list(const Row& items, Block::Type type) {
   if (items.empty()) return;
@@ -14,43 +16,36 @@ void Document::table(std::vector<Row> rows, const std::string& alignment) {
   blocks.push_back({Block::Type::table, std::move(rows), alignment});
 }
 
-Document describe(const Report& report) {
-  using Describe = void (*)(const Json&, Document&);
-  static const std::map<std::string, Describe> kByCommand{{"diff", describe_diff},      {"run", describe_run},
-                                                          {"math", describe_math},      {"docs", describe_docs},
-                                                          {"ops", describe_operations}, {"devices", describe_devices}};
-  Document document;
-  document.title = "ordito " + shown(report.head["command"]);
-  document.status = status_of(report.head);
-  if (report.inputs) {
-    describe_audit(report, document);
-  } else {
-    kByCommand.at(report.head["command"])(report.head, document);
-  }
-  return document;
+void Document::mark_varying_from(std::size_t first_block) {
+  for (Block& block : std::span(blocks).subspan(first_block)) block.varies = true;
 }
 
-std::string shown(const Json& value) {
+std::string shown(const std::string& text) {
   constexpr std::size_t kLongest = 1000;
-  std::string text = value.is_string() ? value.get<std::string>() : json_text(value);
-  if (value.is_number_float() && text.ends_with(".0")) text.resize(text.size() - 2);
-  if (text.size() > kLongest) text = text.substr(0, kLongest) + "...";
-  return printable(text);
+  return printable(text.size() > kLongest ? text.substr(0, kLongest) + "..." : text);
 }
 
-std::string shown_count(const Json& count) { return with_commas(count.get<std::uint64_t>()); }
+Row shown(Row texts) {
+  for (std::string& text : texts) text = shown(text);
+  return texts;
+}
 
-std::string some_of(const Json& names, std::size_t count) {
-  constexpr std::size_t kMost = 10;
-  Row first;
-  for (std::size_t i = 0; i < std::min(names.size(), kMost); ++i) first.push_back(shown(names[i]));
+std::string shown(float number) { return shown(double_in(json_float(number))); }
+
+std::string shown(double number) {
+  const Json json = json_double(number);
+  const std::string text = json.is_string() ? json.get<std::string>() : json_text(json);
+  return text.ends_with(".0") ? text.substr(0, text.size() - 2) : text;
+}
+
+std::string some_of(const Row& names, std::size_t count) {
+  constexpr std::ptrdiff_t kMost = 10;
+  const Row first = shown(Row(names.begin(), names.begin() + std::min(std::ssize(names), kMost)));
   const std::size_t more = std::max(count, names.size()) - first.size();
   return joined(first, ", ") + (more == 0 ? "" : " and " + with_commas(more) + " more");
 }
 
-std::string shown_size(const Json& number) {
-  return number.is_number() ? fmt::format("{:.3g}", number.get<double>()) : shown(number);
-}
+std::string shown_size(double number) { return std::isfinite(number) ? fmt::format("{:.3g}", number) : shown(number); }
 
 std::string shown_seconds(double seconds) {
   if (seconds < 0.9995e-3) return fmt::format("{:.3g} us", seconds * 1e6);
@@ -62,21 +57,8 @@ std::string shown_bytes(double bytes) {
   return bytes < 999.5e6 ? fmt::format("{:.3g} MB", bytes / 1e6) : fmt::format("{:.3g} GB", bytes / 1e9);
 }
 
-Row shown_devices(const Json& devices) {
-  Row lines;
-  for (const Json& device : devices) {
-    std::string hardware = shown(device.at("name"));
-    if (device.contains("threads"))
-      hardware += fmt::format(", {} threads, {}", shown(device["threads"]), shown(device.at("instruction_set")));
-    lines.push_back(shown(device.at("id")) + ": " +
-                    (device.at("simulated") == true ? hardware + " (a model on the CPU, not a GPU measurement)"
-                                                    : varying(hardware)));
-  }
-  return lines;
-}
-
 const char* verdict_word(Status status) {
   return status == Status::passed ? "PASSED" : status == Status::failed ? "FAILED" : "NOT CHECKED";
 }
 
-}  // namespace ordito::report
+}  // namespace ordito::document

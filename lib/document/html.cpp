@@ -10,7 +10,7 @@ extern const char* const page_viewer;
 extern const char* const page_pictures;
 }  // namespace ordito::embedded
 
-namespace ordito::report {
+namespace ordito::document {
 namespace {
 
 std::string element(const char* tag, const std::string& text, const char* attributes = "") {
@@ -50,7 +50,7 @@ std::string script_data(const Json& data) {
 
 void write_html(const Report& report, std::ostream& out) {
   constexpr std::size_t kMostTextBytes = 1'500'000;
-  const Document document = describe(report);
+  const Document& document = report.document;
   out << "<!doctype html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n"
       << R"(<meta name="viewport" content="width=device-width, initial-scale=1">)" << '\n'
       << R"(<meta http-equiv="Content-Security-Policy" content="default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'">)"
@@ -72,8 +72,8 @@ void write_html(const Report& report, std::ostream& out) {
     out << html;
   }
   out << "</main>\n"
-      << R"(<script type="application/json" id="data">)" << script_data(report.pictures) << "</script>\n<script>"
+      << R"(<script type="application/json" id="data">)" << script_data(document.pictures) << "</script>\n<script>"
       << embedded::page_viewer << embedded::page_pictures << "</script>\n</html>\n";
 }
 
-}  // namespace ordito::report
+}  // namespace ordito::document

@@ -1,23 +1,10 @@
 #include <ostream>
-#include <set>
 
 #include "document/varying.hpp"
 #include "document/writers.hpp"
 
-namespace ordito::report {
+namespace ordito::document {
 namespace {
-
-/// Times and hardware, and all that a result with the mode off or with drawn seeds measured.
-bool varies(const Json& object, const std::string& key) {
-  static const std::set<std::string> kAlways{"seconds",  "cost",  "peak_bytes", "per_second", "devices",
-                                             "versions", "seeds", "not_run",    "no_cuda",    "trials"};
-  static const std::set<std::string> kIdentity{"operation", "device", "deterministic", "runs"};
-  const bool drifts = object.contains("deterministic") && object.contains("operation") &&
-                      (object["deterministic"] == false || object.contains("cause"));
-  const bool of_run = object.contains("outputs") && object["distinct"] != 1 &&
-                      (key == "groups" || key == "outputs" || key == "distinct");
-  return kAlways.contains(key) || of_run || (drifts && !kIdentity.contains(key));
-}
 
 /// JSON lets U+0080 to U+009F stand as they are, and a terminal obeys them.
 std::string without_controls(std::string json) {
@@ -42,8 +29,9 @@ class Writer {
     for (auto member = value.begin(); member != value.end(); ++member) {
       out_ << (member == value.begin() ? "" : ",");
       new_line(depth + 1);
-      if (value.is_object()) out_ << without_controls(json_text(member.key())) << ": ";
-      const bool marked = keep_marks_ && value.is_object() && varies(value, member.key());
+      const bool varies = value.is_object() && member.key().starts_with(kVaryingKey);
+      if (value.is_object()) out_ << without_controls(json_text(member.key().substr(varies ? 1 : 0))) << ": ";
+      const bool marked = keep_marks_ && varies;
       if (marked) out_ << (member->is_structured() ? kVaryingLines : kVaryingWords);
       write(*member, depth + 1);
       if (marked) out_ << kVaryingEnd;
@@ -53,12 +41,12 @@ class Writer {
     out_ << (value.is_object() ? '}' : ']');
   }
 
-  void write_inputs(const JsonList& inputs) {
+  void write_inputs(const Report& report) {
     out_ << ",\n  \"inputs\": [";
-    for (std::size_t i = 0; i < inputs.size(); ++i) {
+    for (std::size_t i = 0; i < report.input_count; ++i) {
       out_ << (i == 0 ? "" : ",");
       new_line(2);
-      write(inputs[i], 2);
+      write(report.input(i), 2);
     }
     out_ << "\n  ]";
   }
@@ -74,10 +62,10 @@ class Writer {
 
 void write_json(const Report& report, std::ostream& out, bool keep_marks) {
   Writer writer(out, keep_marks);
-  writer.write(report.head, 0, [&] {
-    if (report.inputs) writer.write_inputs(*report.inputs);
+  writer.write(report.json, 0, [&] {
+    if (report.input) writer.write_inputs(report);
   });
   out << '\n';
 }
 
-}  // namespace ordito::report
+}  // namespace ordito::document

@@ -3,10 +3,10 @@
 #include "document/document.hpp"
 #include "document/writers.hpp"
 
-namespace ordito::report {
+namespace ordito::document {
 
 void write_junit(const Report& report, std::ostream& out) {
-  const Document document = describe(report);
+  const Document& document = report.document;
   const auto count = [&](std::optional<Status> status) {
     return std::count_if(document.checks.begin(), document.checks.end(),
                          [&](const Check& check) { return check.status == status; });
@@ -30,4 +30,4 @@ void write_junit(const Report& report, std::ostream& out) {
   out << "  </testsuite>\n</testsuites>\n";
 }
 
-}  // namespace ordito::report
+}  // namespace ordito::document

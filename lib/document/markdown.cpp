@@ -3,7 +3,7 @@
 #include "document/document.hpp"
 #include "document/writers.hpp"
 
-namespace ordito::report {
+namespace ordito::document {
 namespace {
 
 /// Whatever could start markup, a link, a mention, an emoji or a formula is escaped.
@@ -40,7 +40,7 @@ void write_table(const Block& table, std::ostream& out) {
 }  // namespace
 
 void write_markdown(const Report& report, std::ostream& out) {
-  const Document document = describe(report);
+  const Document& document = report.document;
   out << "## " << escaped(document.title) << "\n";
   if (!document.verdict.empty())
     out << "\n**" << verdict_word(document.status) << "**: " << escaped(document.verdict) << "\n";
@@ -67,4 +67,4 @@ void write_markdown(const Report& report, std::ostream& out) {
   }
 }
 
-}  // namespace ordito::report
+}  // namespace ordito::document

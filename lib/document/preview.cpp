@@ -11,7 +11,7 @@
 
 #include "base/digest.hpp"
 
-namespace ordito {
+namespace ordito::document {
 namespace {
 
 constexpr std::size_t kMostVertices = 65'000;
@@ -103,4 +103,4 @@ Json mesh_preview(const TriangleMesh& mesh, std::span<const float> heat) {
           {"face_count", mesh.face_count()}};
 }
 
-}  // namespace ordito
+}  // namespace ordito::document

@@ -4,7 +4,7 @@
 #include "base/json.hpp"
 #include "data/model.hpp"
 
-namespace ordito {
+namespace ordito::document {
 
 /// A report shows at most this many meshes, which keeps its page under 10 MB.
 constexpr std::size_t kMostPreviews = 3;
@@ -14,4 +14,4 @@ constexpr std::size_t kMostPreviews = 3;
 
 [[nodiscard]] std::string base64(std::string_view bytes);
 
-}  // namespace ordito
+}  // namespace ordito::document

@@ -3,7 +3,7 @@
 #include "document/document.hpp"
 #include "document/writers.hpp"
 
-namespace ordito::report {
+namespace ordito::document {
 namespace {
 
 std::size_t width_of(const std::string& cell) {
@@ -46,7 +46,7 @@ std::string block_text(const Block& block, const TextStyle& style) {
 }  // namespace
 
 void write_text(const Report& report, std::ostream& out, const TextStyle& style) {
-  const Document document = describe(report);
+  const Document& document = report.document;
   std::string text;
   const Block* last = nullptr;
   for (const Block& block : document.blocks) {
@@ -63,4 +63,4 @@ void write_text(const Report& report, std::ostream& out, const TextStyle& style)
   out << (style.keep_marks ? text : without_marks(text));
 }
 
-}  // namespace ordito::report
+}  // namespace ordito::document

@@ -5,7 +5,7 @@
 
 #include "base/text.hpp"
 
-namespace ordito {
+namespace ordito::document {
 namespace {
 
 /// One space between words, none at the ends of a line, and no empty lines.
@@ -58,4 +58,4 @@ bool matches_marked(std::string_view text, std::string_view marked) {
   return !reached.empty() && reached.back() == subject.size();
 }
 
-}  // namespace ordito
+}  // namespace ordito::document

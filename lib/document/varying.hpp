@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-namespace ordito {
+namespace ordito::document {
 
 /// Set in the environment of the commands that `ordito docs` runs.
 constexpr const char* kKeepMarksVariable = "ORDITO_MARK_VARYING";
@@ -29,4 +29,4 @@ constexpr char kVaryingEnd = '\x03';
 /// Whether `text` is `marked`, but for the marked parts and the amount of white space in a line.
 [[nodiscard]] bool matches_marked(std::string_view text, std::string_view marked);
 
-}  // namespace ordito
+}  // namespace ordito::document

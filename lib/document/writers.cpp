@@ -3,7 +3,7 @@
 #include "base/text.hpp"
 #include "document/varying.hpp"
 
-namespace ordito::report {
+namespace ordito::document {
 namespace {
 
 using Write = void (*)(const Report&, std::ostream&);
@@ -47,4 +47,4 @@ std::string escaped_markup(const std::string& text) {
   return escaped;
 }
 
-}  // namespace ordito::report
+}  // namespace ordito::document

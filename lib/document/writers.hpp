@@ -3,9 +3,9 @@
 
 #include <iosfwd>
 
-#include "base/report.hpp"
+#include "document/report.hpp"
 
-namespace ordito::report {
+namespace ordito::document {
 
 struct TextStyle {
   bool colour = false;
@@ -27,4 +27,4 @@ void save(const Report& report, const fs::path& path);
 /// Text as XML or HTML, in an element or in a quoted attribute.
 [[nodiscard]] std::string escaped_markup(const std::string& text);
 
-}  // namespace ordito::report
+}  // namespace ordito::document

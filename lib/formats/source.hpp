@@ -1,6 +1,7 @@
 // What every reader is given, and the checks that all of them share.
 #pragma once
 
+#include <array>
 #include <cmath>
 
 #include "base/error.hpp"
@@ -16,6 +17,8 @@ enum class Reading {
 };
 
 enum class ObjReader { ordito, tinyobjloader };
+
+constexpr auto names_of(ObjReader /*unused*/) { return std::array{"ordito", "tinyobjloader"}; }
 
 class Source {
  public:

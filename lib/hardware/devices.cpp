@@ -6,89 +6,75 @@
 #include <charconv>
 
 #include "base/text.hpp"
-#include "math_forms.hpp"
 
-namespace ordito::commands {
+namespace ordito::hardware {
 namespace {
 
-constexpr std::string_view kCudaPrefix = "cuda:";
+using Kind = DeviceId::Kind;
 
-std::string hardware_of(const Json& devices) {
+std::string hardware_of(const Devices& devices) {
   std::vector<std::string> parts;
-  for (const Json& device : devices) {
-    if (device.at("simulated").get<bool>()) continue;
-    parts.push_back(device.at("name"));
-    if (device.contains("threads")) parts.back() += " with " + device["threads"].get<std::string>() + " threads";
-    if (device.contains("cuda_driver")) parts.back() += " with driver " + device["cuda_driver"].get<std::string>();
+  for (const kernels::DeviceInfo& device : devices) {
+    if (device.simulated) continue;
+    std::string& part = parts.emplace_back(device.name);
+    if (const std::string threads = detail_of(device, "threads"); !threads.empty())
+      part += " with " + threads + " threads";
+    if (const std::string driver = detail_of(device, "cuda_driver"); !driver.empty()) part += " with driver " + driver;
   }
   return parts.empty() ? "a simulated device" : joined(parts, " and ");
 }
 
-Json guarantee(const std::string& operation, const char* device, const char* mode, bool runs, bool devices,
-               bool order) {
-  return {{"operation", operation}, {"device", device},          {"mode", mode},      {"available", true},
-          {"per_run", runs},        {"across_devices", devices}, {"any_order", order}};
-}
-
 }  // namespace
 
-int cuda_ordinal(const std::string& id) {
-  int ordinal = -1;
-  const char* end = id.data() + id.size();
-  if (!id.starts_with(kCudaPrefix) || std::from_chars(id.data() + kCudaPrefix.size(), end, ordinal).ptr != end ||
-      ordinal < 0) {
-    fail("there is no device {}; there are cpu, sim, cuda and cuda:N", excerpt(id));
+DeviceId DeviceId::parse(const std::string& text) {
+  constexpr std::string_view kPrefix = "cuda:";
+  const std::string name = lower_case(trimmed(text));
+  for (const Kind kind : {Kind::cpu, Kind::sim, Kind::cuda}) {
+    if (name == DeviceId{kind}.text()) return {kind};
   }
-  return ordinal;
+  int ordinal = -1;
+  const char* end = name.data() + name.size();
+  if (!name.starts_with(kPrefix) || std::from_chars(name.data() + kPrefix.size(), end, ordinal).ptr != end ||
+      ordinal < 0)
+    fail("there is no device {}; there are cpu, sim, cuda and cuda:N", excerpt(name));
+  return {Kind::cuda, ordinal};
 }
 
-std::vector<std::string> resolve_devices(const std::vector<std::string>& names, const std::string& otherwise) {
-  if (names.empty()) {
-    if (kernels::cuda_status().devices > 0) return resolve_devices({"cpu", "cuda"}, "");
-    return resolve_devices({"cpu", otherwise}, "");
-  }
-  std::vector<std::string> ids;
-  const auto add = [&](const std::string& id) {
+std::string DeviceId::text() const {
+  if (!is_gpu()) return kind == Kind::cpu ? "cpu" : "sim";
+  return ordinal ? fmt::format("cuda:{}", *ordinal) : "cuda";
+}
+
+std::vector<DeviceId> resolve(const std::vector<DeviceId>& wanted, Kind otherwise) {
+  if (wanted.empty())
+    return resolve({{Kind::cpu}, {kernels::cuda_status().devices > 0 ? Kind::cuda : otherwise}}, otherwise);
+  std::vector<DeviceId> ids;
+  const auto add = [&](const DeviceId& id) {
     if (std::find(ids.begin(), ids.end(), id) == ids.end()) ids.push_back(id);
   };
-  for (const std::string& typed : names) {
-    const std::string name = lower_case(trimmed(typed));
-    if (name == "cpu" || name == "sim") {
-      add(name);
+  for (const DeviceId& id : wanted) {
+    if (!id.is_gpu()) {
+      add(id);
       continue;
     }
-    const int first = name == "cuda" ? 0 : cuda_ordinal(name);
+    const int first = id.ordinal.value_or(0);
     const int count = kernels::cuda_status().devices;
     if (first >= count) static_cast<void>(kernels::open_cuda(first));  // Throws, with the reason.
-    for (int ordinal = first; ordinal < (name == "cuda" ? count : first + 1); ++ordinal)
-      add(fmt::format("cuda:{}", ordinal));
+    for (int ordinal = first; ordinal < (id.ordinal ? first + 1 : count); ++ordinal) add({Kind::cuda, ordinal});
   }
   return ids;
 }
 
-std::unique_ptr<kernels::Device> open_device(const std::string& id) {
-  if (id == "cpu") return kernels::open_cpu();
-  return id == "sim" ? kernels::open_sim() : kernels::open_cuda(cuda_ordinal(id));
+std::unique_ptr<kernels::Device> open(const DeviceId& id) {
+  if (id.is_gpu()) return kernels::open_cuda(id.ordinal.value_or(0));
+  return id.kind == Kind::sim ? kernels::open_sim() : kernels::open_cpu();
 }
 
-Json describe(const kernels::DeviceInfo& info) {
-  Json device{{"id", info.id}, {"name", info.name}, {"simulated", info.simulated}};
-  for (const auto& [name, value] : info.details) device[name] = value;
-  return device;
-}
-
-Json build_versions() {
-  return {{"compiler", ORDITO_COMPILER},
-          {"cuda", ORDITO_CUDA_VERSION},
-          {"onetbb", TBB_runtime_version()},
-          {"highway", fmt::format("{}.{}.{}", HWY_MAJOR, HWY_MINOR, HWY_PATCH)}};
-}
-
-Json machine_hardware() {
-  Json devices = Json::array({describe(kernels::open_cpu()->info())});
+Devices of_this_machine() {
+  Devices devices{kernels::open_cpu()->info()};
   for (int ordinal = 0; ordinal < kernels::cuda_status().devices; ++ordinal) {
     try {
-      devices.push_back(describe(kernels::open_cuda(ordinal)->info()));
+      devices.push_back(kernels::open_cuda(ordinal)->info());
     } catch (const Error&) {
       continue;
     }
@@ -96,43 +82,34 @@ Json machine_hardware() {
   return devices;
 }
 
-std::string hardware_change(const Json& before, const Json& now) {
+std::string detail_of(const kernels::DeviceInfo& device, std::string_view name) {
+  for (const auto& [key, value] : device.details) {
+    if (key == name) return value;
+  }
+  return "";
+}
+
+std::string change_between(const Devices& before, const Devices& now) {
   if (hardware_of(before) == hardware_of(now)) return "";
   return fmt::format("the hardware was {}, and is {}", hardware_of(before), hardware_of(now));
 }
 
-Report list_devices() {
-  Report report("devices");
-  const kernels::CudaStatus cuda = kernels::cuda_status();
-  std::vector<std::string> names{"cpu", "sim"};
-  if (cuda.devices > 0) names.emplace_back("cuda");
-  for (const std::string& id : resolve_devices(names, ""))
-    report.head["devices"].push_back(describe(open_device(id)->info()));
-  if (cuda.devices == 0) report.head["no_cuda"] = cuda.reason;
-  report.head["versions"] = build_versions();
-  return report;
+Members<std::string> build_versions() {
+  return {{"compiler", ORDITO_COMPILER},
+          {"cuda", ORDITO_CUDA_VERSION},
+          {"onetbb", TBB_runtime_version()},
+          {"highway", fmt::format("{}.{}.{}", HWY_MAJOR, HWY_MINOR, HWY_PATCH)}};
 }
 
-Report list_operations() {
-  Report report("ops");
-  Json& rows = report.head["operations"];
-  const bool cpu_repeats = kernels::open_cpu()->info().ordinary_repeats;
-  // The simulation stands for the GPU, which need not be present.
-  const bool gpu_repeats = kernels::open_sim()->info().ordinary_repeats;
-  for (const kernels::Operation* operation : kernels::operations()) {
-    for (const auto& [device, repeats] : {std::pair{"cpu", cpu_repeats}, {"sim", gpu_repeats}, {"cuda", gpu_repeats}}) {
-      rows.push_back(guarantee(operation->name, device, "on", true, true, !operation->draws_samples));
-      rows.push_back(guarantee(operation->name, device, "off", repeats, false, false));
-    }
-  }
-  for (const char* device : {"cpu", "cuda"}) {
-    for (const auto variant : {kernels::math::Variant::standard, kernels::math::Variant::intrinsic}) {
-      const bool available = kernels::math::is_available(variant, std::string_view(device) == "cuda");
-      rows.push_back(guarantee("math", device, kernels::math::name_of(variant), available, false, available));
-      rows.back()["available"] = available;
-    }
-  }
-  return report;
+}  // namespace ordito::hardware
+
+namespace ordito::kernels {
+
+void map_json(JsonForm& form, DeviceInfo& device) {
+  form("id", device.id);
+  form("name", device.name);
+  form("simulated", device.simulated);
+  form.others(device.details, {"id", "name"});
 }
 
-}  // namespace ordito::commands
+}  // namespace ordito::kernels

@@ -3,28 +3,8 @@
 #include "arith/float_bits.hpp"
 #include "formats/scanner.hpp"
 
-namespace ordito::commands {
+namespace ordito::math {
 namespace {
-
-std::vector<float> parse_floats(const char* flag, std::string text, char separator, std::size_t least, std::size_t most,
-                                const char* form) {
-  const std::string typed = text;
-  const auto parts = static_cast<std::size_t>(std::count(text.begin(), text.end(), separator)) + 1;
-  std::replace(text.begin(), text.end(), separator, ' ');
-  return at_place(fmt::format("{} {}", flag, printable(typed)), [&] {
-    std::vector<float> values;
-    formats::Scanner scanner(text);
-    while (scanner.has_word()) {
-      try {
-        values.push_back(scanner.real<float>("a value"));
-      } catch (const Error&) {
-        fail("expected {}, with a point for decimals", form);
-      }
-    }
-    if (values.size() != parts || parts < least || parts > most) fail("expected {}", form);
-    return values;
-  });
-}
 
 /// Half of the points are evenly spaced, and half evenly among the floats, which reaches the small magnitudes.
 MathArguments sweep(float low, float high, std::size_t points) {
@@ -45,23 +25,37 @@ MathArguments sweep(float low, float high, std::size_t points) {
 
 }  // namespace
 
-MathArguments chosen_arguments(const MathFunction& function, const MathOptions& options) {
-  const bool binary = function.second != 0;
-  if (!options.at.empty() && !options.range.empty())
-    fail("give --at or --range, not both; --y sets a sweep's second argument");
-  if (!options.second.empty() && !binary) fail("{} has one argument, so --y does not apply", function.name);
-  std::optional<float> y;
-  if (!options.second.empty()) y = parse_floats("--y", options.second, ',', 1, 1, "one number")[0];
-  if (!options.at.empty()) {
-    const std::size_t count = binary && !y ? 2 : 1;
-    const std::vector<float> at =
-        parse_floats("--at", options.at, ',', count, count, count == 2 ? "X,Y" : "one number");
-    return {{at[0]}, {count == 2 ? at[1] : y.value_or(0)}};
+std::vector<float> parse_floats(std::string text, char separator, std::size_t least, std::size_t most,
+                                const char* form) {
+  const std::string typed = excerpt(text);
+  const auto parts = static_cast<std::size_t>(std::count(text.begin(), text.end(), separator)) + 1;
+  std::replace(text.begin(), text.end(), separator, ' ');
+  std::vector<float> values;
+  formats::Scanner scanner(text);
+  while (scanner.has_word()) {
+    try {
+      values.push_back(scanner.real<float>("a value"));
+    } catch (const Error&) {
+      fail("expected {}, with a point for decimals; not {}", form, typed);
+    }
   }
-  std::vector<float> ends{function.low, function.high};
-  if (!options.range.empty()) ends = parse_floats("--range", options.range, ':', 2, 2, "LOW:HIGH");
-  MathArguments arguments = sweep(ends[0], ends[1], options.points);
-  arguments.y.assign(arguments.x.size(), y.value_or(function.second));
+  if (values.size() != parts || parts < least || parts > most) fail("expected {}, not {}", form, typed);
+  return values;
+}
+
+MathArguments chosen_arguments(const Options& options) {
+  const MathFunction& function = *options.function;
+  const bool binary = function.second != 0;
+  if (options.at && options.range) fail("give --at or --range, not both; --y sets a sweep's second argument");
+  if (options.second && !binary) fail("{} has one argument, so --y does not apply", function.name);
+  if (const auto& at = options.at) {
+    const bool needs_both = binary && !options.second;
+    if (at->size() != (needs_both ? 2 : 1)) fail("--at: expected {}", needs_both ? "X,Y" : "one number");
+    return {{at->front()}, {needs_both ? at->back() : options.second.value_or(0)}};
+  }
+  const auto [low, high] = options.range.value_or(std::pair{function.low, function.high});
+  MathArguments arguments = sweep(low, high, options.points);
+  arguments.y.assign(arguments.x.size(), options.second.value_or(function.second));
   return arguments;
 }
 
@@ -75,4 +69,4 @@ MathArguments special_arguments(const MathFunction& function, float second) {
   return arguments;
 }
 
-}  // namespace ordito::commands
+}  // namespace ordito::math

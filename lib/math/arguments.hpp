@@ -4,7 +4,7 @@
 #include "math/functions.hpp"
 #include "math/math.hpp"
 
-namespace ordito::commands {
+namespace ordito::math {
 
 struct MathArguments {
   std::vector<float> x;
@@ -12,9 +12,13 @@ struct MathArguments {
   bool exhaustive = false;  ///< Every float of the range is there.
 };
 
+/// From `least` to `most` numbers between separators. `form` says what is expected, for the error.
+[[nodiscard]] std::vector<float> parse_floats(std::string text, char separator, std::size_t least, std::size_t most,
+                                              const char* form);
+
 /// The point of --at, or a sweep of the range.
-[[nodiscard]] MathArguments chosen_arguments(const MathFunction& function, const MathOptions& options);
+[[nodiscard]] MathArguments chosen_arguments(const Options& options);
 
 [[nodiscard]] MathArguments special_arguments(const MathFunction& function, float second);
 
-}  // namespace ordito::commands
+}  // namespace ordito::math

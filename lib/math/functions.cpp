@@ -10,7 +10,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 
-namespace ordito::commands {
+namespace ordito::math {
 namespace {
 
 using kernels::math::Function;
@@ -164,4 +164,4 @@ std::vector<float> correctly_rounded(Function function, std::span<const float> x
   return results;
 }
 
-}  // namespace ordito::commands
+}  // namespace ordito::math

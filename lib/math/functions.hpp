@@ -6,7 +6,7 @@
 
 #include "math_forms.hpp"
 
-namespace ordito::commands {
+namespace ordito::math {
 
 struct MathFunction {
   const char* name;
@@ -27,4 +27,4 @@ struct MathFunction {
 [[nodiscard]] std::vector<float> correctly_rounded(kernels::math::Function function, std::span<const float> x,
                                                    std::span<const float> y);
 
-}  // namespace ordito::commands
+}  // namespace ordito::math

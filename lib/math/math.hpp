@@ -2,23 +2,28 @@
 #pragma once
 
 #include "base/console.hpp"
-#include "base/report.hpp"
 #include "compare/comparison.hpp"
+#include "document/report.hpp"
+#include "math/functions.hpp"
+#include "math/result.hpp"
 
-namespace ordito::commands {
+namespace ordito::math {
 
-struct MathOptions {
-  std::string function;
-  std::string at;      ///< X or X,Y
-  std::string range;   ///< LOW:HIGH
-  std::string second;  ///< The Y of a sweep.
+struct Options {
+  const MathFunction* function = nullptr;
+  std::optional<std::vector<float>> at;  ///< X, or X and Y.
+  std::optional<std::pair<float, float>> range;
+  std::optional<float> second;  ///< The Y of a sweep.
   std::size_t points = 1'000'000;
-  std::vector<std::string> devices;
-  std::vector<std::string> variants;
+  std::vector<hardware::DeviceId> devices;
+  std::vector<Variant> variants;
   compare::Tolerance tolerance;
   bool warn_only = false;
 };
 
-[[nodiscard]] Report math(const MathOptions& options, Console& console);
+[[nodiscard]] Result perform(const Options& options, Console& console);
 
-}  // namespace ordito::commands
+[[nodiscard]] document::Document describe(const Result& result);
+[[nodiscard]] document::Report report_of(const Result& result);
+
+}  // namespace ordito::math

@@ -84,9 +84,9 @@ std::vector<Control> standard_controls() {
 
 TorchPreset::TorchPreset() { write_file(folder_.path() / "sitecustomize.py", embedded::torch_preset); }
 
-Conditions TorchPreset::conditions(std::int64_t seed) const {
+Conditions TorchPreset::conditions(Seed seed) const {
   return {{{"PYTHONPATH", before_users(folder_.path(), "PYTHONPATH", ":")},
-           {"ORDITO_TORCH_SEED", std::to_string(seed)},
+           {"ORDITO_TORCH_SEED", seed.value ? std::to_string(*seed.value) : "-1"},
            {"CUBLAS_WORKSPACE_CONFIG", cublas_workspace()}}};
 }
 

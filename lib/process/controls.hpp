@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <set>
 
+#include "base/seed.hpp"
 #include "process/child.hpp"
 
 namespace ordito::process {
@@ -25,8 +26,8 @@ class TorchPreset {
  public:
   TorchPreset();
 
-  /// A negative seed leaves the random generators alone.
-  [[nodiscard]] Conditions conditions(std::int64_t seed) const;
+  /// Without a seed the random generators are left alone.
+  [[nodiscard]] Conditions conditions(Seed seed) const;
   [[nodiscard]] const fs::path& folder() const { return folder_.path(); }
   /// Whether some run has imported torch, and so taken the settings.
   [[nodiscard]] bool was_applied() const;

@@ -2,7 +2,7 @@
 
 #include "base/error.hpp"
 
-namespace ordito::commands {
+namespace ordito::run {
 namespace {
 
 bool holds_data(const fs::path& store) {
@@ -55,4 +55,4 @@ void LastCopies::keep(const fs::path& path, const std::string& loss) {
                             rescue_.take(path, path.filename()).string()));
 }
 
-}  // namespace ordito::commands
+}  // namespace ordito::run

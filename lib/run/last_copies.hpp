@@ -6,7 +6,7 @@
 #include "base/console.hpp"
 #include "process/rescue.hpp"
 
-namespace ordito::commands {
+namespace ordito::run {
 
 /// Outputs are safe to remove once a run that destroyed nothing has made them. Others are kept when this ends: those
 /// of a run that consumed a file, as `mv` and `gzip` do, and those of the only run that worked.
@@ -42,4 +42,4 @@ class LastCopies {
   bool failed_after_first_ = false;
 };
 
-}  // namespace ordito::commands
+}  // namespace ordito::run

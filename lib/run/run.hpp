@@ -2,29 +2,13 @@
 #pragma once
 
 #include "base/console.hpp"
-#include "diff/diff.hpp"
+#include "run/result.hpp"
 
-namespace ordito::commands {
+namespace ordito::run {
 
-struct RunOptions {
-  std::vector<std::string> command;
-  std::vector<std::string> outputs;
-  std::string directory = ".";
-  std::size_t runs = 8;
-  bool no_stdout = false;
-  std::optional<double> timeout;
-  /// Seconds to wait for processes that outlive the command. Unless it is given, a job that must be stopped is an
-  /// error.
-  std::optional<double> linger;
-  static constexpr double kLinger = 5;
-  bool why = false;
-  std::string preset;
-  std::int64_t seed = 1234;  ///< For the preset.
-  std::string keep;
-  std::string baseline;
-  DiffOptions diff;
-};
+[[nodiscard]] Result perform(const Options& options, Console& console);
 
-[[nodiscard]] Report run(const RunOptions& options, Console& console);
+/// A saved result holds digests, so only equal bytes can pass.
+[[nodiscard]] BaselineCheck against_baseline(const Result& saved, const Result& now);
 
-}  // namespace ordito::commands
+}  // namespace ordito::run

@@ -8,7 +8,7 @@
 #include "diff/compare_files.hpp"
 #include "process/interrupt.hpp"
 
-namespace ordito::commands {
+namespace ordito::run {
 namespace {
 
 constexpr std::string_view kOut = "{out}";
@@ -21,7 +21,7 @@ std::string replaced(std::string text, std::string_view mark, const std::string&
 }
 
 /// Those under {out} are collected with that folder.
-std::vector<std::string> outputs_elsewhere(const RunOptions& options) {
+std::vector<std::string> outputs_elsewhere(const Options& options) {
   std::vector<std::string> names = options.outputs;
   std::erase_if(names, [](const std::string& name) { return name.starts_with(kOut); });
   return names;
@@ -32,7 +32,7 @@ Runner::Outcome outcome_of(const fs::path& store, double seconds) {
   Json files = Json::object();
   std::string unprintable;
   for (const fs::path& name : files_under(store)) {
-    const std::string contents = outcome.files.emplace_back(name, entry_digest(store / name)).second;
+    const std::string contents = outcome.files.emplace_back(name, diff::entry_digest(store / name)).second;
     // Appended directly: an ordered object would search all earlier names for each.
     files.get_ref<Json::object_t&>().emplace_back(name.string(), contents);
     if (const std::string both = name.string() + '\0' + contents + '\0'; valid_utf8(both) != both) unprintable += both;
@@ -44,7 +44,7 @@ Runner::Outcome outcome_of(const fs::path& store, double seconds) {
 
 }  // namespace
 
-Runner::Runner(const RunOptions& options, Console& console)
+Runner::Runner(const Options& options, Console& console)
     : options_(options),
       console_(console),
       uses_out_folder_(std::any_of(options.command.begin(), options.command.end(),
@@ -70,11 +70,11 @@ void Runner::prepare(const std::set<fs::path>& withheld) {
 process::Launch Runner::launch_of(std::size_t number, std::optional<double> timeout) const {
   process::Launch launch{{}, options_.directory, folder_.path() / "stdout", folder_.path() / "stderr"};
   launch.timeout = options_.timeout ? options_.timeout : timeout;
-  launch.linger = options_.linger.value_or(RunOptions::kLinger);
+  launch.linger = options_.linger.value_or(Options::kLinger);
   for (const std::string& word : options_.command) {
     launch.command.push_back(replaced(replaced(word, kRun, std::to_string(number)), kOut, out()));
   }
-  if (!options_.preset.empty()) launch.conditions = preset_.conditions(options_.seed);
+  if (options_.preset == Preset::torch) launch.conditions = preset_.conditions(options_.seed);
   return launch;
 }
 
@@ -128,7 +128,7 @@ void Runner::collect(const fs::path& store) {
   if (!options_.no_stdout) fs::rename(folder_.path() / "stdout", store / "{stdout}");
   for (const fs::path& name : files_under(store)) {
     if (!fs::is_symlink(store / name) && fs::file_size(store / name) > 0) wrote_something_ = true;
-    refuse_empty_data(store / name, name);
+    diff::refuse_empty_data(store / name, name);
   }
 }
 
@@ -213,8 +213,11 @@ fs::path Runner::retain(const Outcome& outcome, const std::string& name) {
 }
 
 LeftOut Runner::finish() {
+  constexpr std::size_t kMostNames = 1000;
   outputs_->clear();
   left_out_.written = watch_->written();
+  left_out_.written_count = left_out_.written.size();
+  left_out_.written.resize(std::min(left_out_.written_count, kMostNames));
   left_out_.folder_too_large = watch_->is_partial();
   outputs_.reset();
   return left_out_;
@@ -228,4 +231,4 @@ void SecondGuard::after_first_run() {
 
 void SecondGuard::before_last_run() const { std::this_thread::sleep_until(next_second_); }
 
-}  // namespace ordito::commands
+}  // namespace ordito::run

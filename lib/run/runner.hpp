@@ -10,22 +10,15 @@
 #include "run/last_copies.hpp"
 #include "run/run.hpp"
 
-namespace ordito::commands {
-
-struct LeftOut {
-  std::vector<std::string> written;  ///< In the working folder, and no output.
-  bool folder_too_large = false;     ///< So `written` may lack some.
-  std::vector<std::string> inputs;   ///< Matches of a glob that no run wrote.
-  std::string stopped;               ///< Processes that outlived the command.
-};
+namespace ordito::run {
 
 class Runner {
  public:
-  Runner(const RunOptions& options, Console& console);
+  Runner(const Options& options, Console& console);
 
   struct Outcome {
-    fs::path store;                                          ///< What the run wrote. The next run replaces it.
-    std::vector<std::pair<std::string, std::string>> files;  ///< Each file's name in the store, and its digest.
+    fs::path store;              ///< What the run wrote. The next run replaces it.
+    Members<std::string> files;  ///< Each file's name in the store, and its digest.
     std::string digest;
     std::string lossy_digest;  ///< What the first release stores: blind to bytes of names that are not UTF-8.
     double seconds;
@@ -59,7 +52,7 @@ class Runner {
   void secure_last_run(const std::string& loss);
   [[nodiscard]] bool makes_again(const std::set<fs::path>& inputs);
 
-  const RunOptions& options_;
+  const Options& options_;
   Console& console_;
   bool uses_out_folder_;
   TemporaryFolder folder_;
@@ -83,4 +76,4 @@ class SecondGuard {
   std::chrono::system_clock::time_point next_second_;
 };
 
-}  // namespace ordito::commands
+}  // namespace ordito::run

@@ -5,11 +5,12 @@
 
 #include "base/text.hpp"
 
-namespace ordito::commands {
+namespace ordito::run {
 namespace {
 
 using process::Conditions;
 using process::Control;
+using Outcome = Trial::Outcome;
 
 /// So many equal runs would come by chance, at the rate seen without controls, less than once in 10,000 trials.
 std::size_t runs_to_trust(const Drift& drift) {
@@ -20,50 +21,47 @@ std::size_t runs_to_trust(const Drift& drift) {
                   std::min(kMost, 1 + static_cast<std::size_t>(std::ceil(std::log(kChance) / std::log(rate)))));
 }
 
-class Inquiry {
+class Inquirer {
  public:
-  Inquiry(Runner& runner, const RunOptions& options, const Drift& drift, Console& console)
+  Inquirer(Runner& runner, const Options& options, const Drift& drift, Console& console)
       : runner_(runner),
         options_(options),
         console_(console),
         runs_(runs_to_trust(drift)),
         timeout_(10 + 4 * drift.slowest_seconds * std::thread::hardware_concurrency()) {}
 
-  Json run() {
+  Inquiry run() {
     std::vector<Control> controls = process::standard_controls();
-    if (options_.preset.empty()) add_preset_controls(controls);
+    if (options_.preset == Preset::none) add_preset_controls(controls);
     std::map<std::string, Control> strongest;  // For each cause, the last control that could be tried.
     for (const Control& control : controls) {
       if (is_blamed(control.id)) continue;
-      const Verdict verdict = try_control(control);
-      if (verdict == Verdict::cured) blame(control, false);
-      if (verdict == Verdict::differs) strongest.insert_or_assign(control.id, control);
+      const Outcome verdict = try_control(control);
+      if (verdict == Outcome::equal) blame(control, false);
+      if (verdict == Outcome::differs) strongest.insert_or_assign(control.id, control);
     }
-    if (causes_.empty()) try_together(strongest);
-    return {{"causes", causes_}, {"trials", trials_}};
+    if (found_.causes.empty()) try_together(strongest);
+    return found_;
   }
 
  private:
-  enum class Verdict { cured, differs, untried };
-
   /// First without seeds, which tells algorithms that do not repeat from a missing seed.
   void add_preset_controls(std::vector<Control>& controls) const {
     controls.push_back({"gpu-libraries", "the torch preset, no seeds", "PyTorch uses algorithms that do not repeat",
-                        "ordito run --preset torch --seed -1 --", runner_.preset().conditions(-1)});
-    if (options_.seed < 0) return;
+                        "ordito run --preset torch --seed -1 --", runner_.preset().conditions({})});
+    if (!options_.seed.value) return;
     controls.push_back({"gpu-libraries", "the torch preset",
                         "a random generator of Python, NumPy or PyTorch has no seed",
-                        fmt::format("ordito run --preset torch --seed {} --", options_.seed),
+                        fmt::format("ordito run --preset torch --seed {} --", *options_.seed.value),
                         runner_.preset().conditions(options_.seed)});
   }
 
   [[nodiscard]] bool is_blamed(const std::string& id) const {
-    return std::any_of(causes_.begin(), causes_.end(), [&](const Json& cause) { return cause["id"] == id; });
+    return std::any_of(found_.causes.begin(), found_.causes.end(), [&](const Cause& cause) { return cause.id == id; });
   }
 
   void blame(const Control& control, bool together) {
-    causes_.push_back(
-        {{"id", control.id}, {"summary", control.summary}, {"setting", control.setting}, {"together", together}});
+    found_.causes.push_back({control.id, control.summary, control.setting, together});
   }
 
   /// The number of the first run that differs from the first, or 0.
@@ -83,9 +81,8 @@ class Inquiry {
     return 0;
   }
 
-  Verdict try_control(const Control& control) {
-    Json trial{{"id", control.id}, {"change", control.change}, {"setting", control.setting}};
-    Verdict verdict = Verdict::untried;
+  Outcome try_control(const Control& control) {
+    Trial trial{control.id, control.change, control.setting};
     try {
       if (!control.untried.empty()) fail("{}", control.untried);
       const bool is_preset = control.conditions.environment.contains("PYTHONPATH");
@@ -98,14 +95,12 @@ class Inquiry {
       if (differing == 0 && first_differing({}, 2 * runs_, "confirming " + control.id) == 0) {
         fail("the runs were equal with it, but then also without it");
       }
-      verdict = differing == 0 ? Verdict::cured : Verdict::differs;
-      trial["runs"] = differing == 0 ? runs_ : differing;
+      trial.outcome = differing == 0 ? Outcome::equal : Outcome::differs;
+      trial.runs = differing == 0 ? runs_ : differing;
     } catch (const Error& error) {
-      trial["reason"] = error.what();
+      trial.reason = error.what();
     }
-    trial["outcome"] = verdict == Verdict::cured ? "equal" : verdict == Verdict::differs ? "differs" : "not made";
-    trials_.push_back(std::move(trial));
-    return verdict;
+    return found_.trials.emplace_back(std::move(trial)).outcome;
   }
 
   static Control combined(const std::map<std::string, Control>& controls) {
@@ -123,28 +118,27 @@ class Inquiry {
   /// A program may have several causes at once. If all the controls help, those that are not needed are dropped in
   /// turn.
   void try_together(std::map<std::string, Control> needed) {
-    if (needed.size() < 2 || try_control(combined(needed)) != Verdict::cured) return;
+    if (needed.size() < 2 || try_control(combined(needed)) != Outcome::equal) return;
     for (const auto all = needed; const auto& [id, control] : all) {
       if (needed.size() == 2) break;
       needed.erase(id);
-      if (try_control(combined(needed)) != Verdict::cured) needed.emplace(id, control);
+      if (try_control(combined(needed)) != Outcome::equal) needed.emplace(id, control);
     }
     for (const auto& [id, control] : needed) blame(control, true);
   }
 
   Runner& runner_;
-  const RunOptions& options_;
+  const Options& options_;
   Console& console_;
   std::size_t runs_;
   double timeout_;  ///< A control may make a program hang, as a frozen clock does one that waits for it.
-  Json causes_ = Json::array();
-  Json trials_ = Json::array();
+  Inquiry found_;
 };
 
 }  // namespace
 
-Json find_causes(Runner& runner, const RunOptions& options, const Drift& drift, Console& console) {
-  return Inquiry(runner, options, drift, console).run();
+Inquiry find_causes(Runner& runner, const Options& options, const Drift& drift, Console& console) {
+  return Inquirer(runner, options, drift, console).run();
 }
 
-}  // namespace ordito::commands
+}  // namespace ordito::run

@@ -3,7 +3,7 @@
 
 #include "run/runner.hpp"
 
-namespace ordito::commands {
+namespace ordito::run {
 
 /// What the runs without any control showed.
 struct Drift {
@@ -12,7 +12,6 @@ struct Drift {
   double slowest_seconds;
 };
 
-/// Gives "causes" and "trials".
-[[nodiscard]] Json find_causes(Runner& runner, const RunOptions& options, const Drift& drift, Console& console);
+[[nodiscard]] Inquiry find_causes(Runner& runner, const Options& options, const Drift& drift, Console& console);
 
-}  // namespace ordito::commands
+}  // namespace ordito::run

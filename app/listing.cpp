@@ -1,0 +1,30 @@
+// ops and devices.
+#include "listing/listing.hpp"
+
+#include "command.hpp"
+
+namespace ordito::app {
+namespace {
+
+class Listing final : public Command {
+ public:
+  Listing(const std::string& command, const std::string& about, Report (*list)())
+      : Command(command, about, "ordito " + command + " --json"), list_(list) {}
+
+ private:
+  Report run(Console& /*console*/) override { return list_(); }
+
+  Report (*list_)();
+};
+
+}  // namespace
+
+std::unique_ptr<Command> ops_command() {
+  return std::make_unique<Listing>("ops", "List what each operation promises on each device", listing::operations);
+}
+
+std::unique_ptr<Command> devices_command() {
+  return std::make_unique<Listing>("devices", "List the hardware", listing::devices);
+}
+
+}  // namespace ordito::app

@@ -1,0 +1,77 @@
+#include "run/run.hpp"
+
+#include "command.hpp"
+#include "process/folder_watch.hpp"
+#include "tolerances.hpp"
+
+namespace ordito::app {
+namespace {
+
+class Run final : public Command {
+ public:
+  Run()
+      : Command("run", "Run your own command many times, and explain how its outputs differ",
+                "ordito run --output out.ply -- ./export scan.bin out.ply\nordito run --why -- python train.py --save "
+                "{out}/model.npy") {
+    operands_name = "COMMAND";
+    operands_help = "After --. In an argument, {out} is a new empty folder and {run} the run's number";
+    take_specs("command");
+    settings.add({"command", "", Type::list, "", "", into(options_.command)});
+    settings.add({"output",
+                  "--output",
+                  Type::list,
+                  "PATH",
+                  "A file, folder or glob that the command writes; repeatable",
+                  into(options_.outputs),
+                  {"outputs"}});
+    settings.add({"runs", "--runs", Type::value, "N", "Runs", count_into(options_.runs, 1, 1'000'000)});
+    settings.add(
+        {"no_stdout", "--no-stdout", Type::flag, "", "Do not compare standard output", into(options_.no_stdout)});
+    settings.add({"timeout", "--timeout", Type::value, "SECONDS", "A run that takes longer is stopped, and is an error",
+                  size_into(options_.timeout)});
+    settings.add({"linger", "--linger", Type::value, "SECONDS",
+                  "Stop processes that outlive the command by this long, and compare what is there",
+                  size_into(options_.linger)});
+    settings.add({"directory", "--directory", Type::path, "FOLDER",
+                  "Where the command runs, and --output is relative to", into(options_.directory)});
+    settings.add({"why", "--why", Type::flag, "",
+                  "Look for the cause: threads, hash seed, addresses, clock, GPU libraries", into(options_.why)});
+    settings.add(
+        {"preset",
+         "--preset",
+         Type::value,
+         "torch",
+         "Make an unedited PyTorch script deterministic",
+         {[this](const std::string& text) { options_.preset = to_one_of<run::Preset>(text, {run::Preset::torch}); }}});
+    settings.add({"seed", "--seed", Type::value, "S", "The preset's seed; below 0 it seeds nothing",
+                  seed_into(options_.seed, INT64_MAX)});
+    settings
+        .add({"keep", "--keep", Type::path, "FOLDER", "Keep one output of each distinct group in this new folder",
+              into(options_.keep)})
+        .is_written = true;
+    settings.add({"baseline", "--baseline", Type::path, "FILE",
+                  "Fail if the outputs differ from this saved JSON report's", into(options_.baseline)});
+    add_tolerances(settings, options_.diff);
+  }
+
+ private:
+  Report run(Console& console) override {
+    options_.diff.pictures = wants_pictures();
+    return report_of(run::perform(options_, console));
+  }
+
+  [[nodiscard]] Values own_files() const override {
+    Values files{options_.baseline};
+    for (const std::string& output : options_.outputs) files.push_back(fs::path(options_.directory) / output);
+    for (const fs::path& path : process::paths_named(options_.command, options_.directory)) files.push_back(path);
+    return files;
+  }
+
+  run::Options options_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> run_command() { return std::make_unique<Run>(); }
+
+}  // namespace ordito::app

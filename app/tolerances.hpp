@@ -1,0 +1,25 @@
+// The settings that diff and run share.
+#pragma once
+
+#include "bindings.hpp"
+#include "diff/diff.hpp"
+
+namespace ordito::app {
+
+inline void add_tolerances(Settings& settings, diff::Options& options) {
+  using Type = Setting::Type;
+  using diff::Kind;
+  const auto allowed = [](const std::string& text) {
+    return to_one_of<Kind>(text, {Kind::metadata, Kind::reordered, Kind::noise});
+  };
+  settings.add({"allow", "--allow", Type::words, "LIST", "Kinds that pass, of metadata, reordered, noise",
+                parsed_into(options.allow, allowed)});
+  settings.add({"abs", "--abs", Type::value, "X", "Absolute tolerance (default: 1e-5 of the data's scale)",
+                size_into(options.tolerance.absolute)});
+  settings.add({"rel", "--rel", Type::value, "X", "Tolerance relative to the larger of two values",
+                size_into(options.tolerance.relative)});
+  settings.add({"ulps", "--ulps", Type::value, "N", "Tolerance in units of the last place",
+                count_into(options.tolerance.ulps, 0, UINT64_MAX)});
+}
+
+}  // namespace ordito::app

@@ -1,0 +1,177 @@
+#include "audit/result.hpp"
+
+namespace ordito {
+
+static void map_json(JsonForm& form, Rounding& rounding) {
+  form("values", rounding.count);
+  form("largest", rounding.largest);
+}
+
+}  // namespace ordito
+
+namespace ordito::audit {
+
+static void map_json(JsonForm& form, MeshFacts& mesh) {
+  form("format", mesh.format);
+  form("vertices", mesh.vertices);
+  form("faces", mesh.faces);
+  form.derived("closed", mesh.open_edges == 0);
+  form("open_edges", mesh.open_edges);
+  form("inconsistent_edges", mesh.inconsistent_edges);
+}
+
+static void map_json(JsonForm& form, ArrayFacts& arrays) {
+  form("index", arrays.index);
+  form("values", arrays.values);
+  form("groups", arrays.groups);
+}
+
+static void map_json(JsonForm& form, Counts& counts) {
+  form("min", counts.min);
+  form("median", counts.median);
+  form("max", counts.max);
+}
+
+static void map_json(JsonForm& form, Numbers::Distinct& distinct) {
+  form("value", distinct.value);
+  form("runs", distinct.runs);
+}
+
+static void map_json(JsonForm& form, Numbers& numbers) {
+  form("value", numbers.first);
+  form("values", numbers.distinct);
+  form("exact", numbers.exact);
+}
+
+static void map_json(JsonForm& form, Rows& rows) {
+  form("rows", rows.count);
+  form("rows_are", rows.are);
+  form("moved", rows.moved);
+  form("changed_face", rows.changed_face);
+  form("max_distance", rows.max_distance);
+}
+
+void map_json(JsonForm& form, SeriesResult& result) {
+  form.required("operation", result.operation);
+  form("device", result.device);
+  form.required("deterministic", result.exact);
+  form("runs", result.runs);
+  form.varies(result.drifts());
+  form("distinct", result.distinct);
+  form.inlined("value", result.numbers);
+  form.inlined("rows", result.rows);
+  form("max_ulps", result.max_ulps);
+  form("error_ulps", result.error_ulps);
+  form("error_distance", result.error_distance);
+  form.required("digest", result.digest);
+  form.unless_empty("faces_digest", result.faces_digest);
+  form.varying("seconds", result.seconds);
+  form.varying("peak_bytes", result.peak_bytes);
+  form("unreachable_faces", result.unreachable_faces);
+  form.varying("cost", result.cost);
+  std::string cause = result.seeds_vary ? "seed" : "";
+  form.unless_empty("cause", cause);
+  result.seeds_vary = !cause.empty();
+}
+
+static void map_json(JsonForm& form, Agreement& agreement) {
+  form("operation", agreement.operation);
+  form("deterministic", agreement.exact);
+  form.varies(!agreement.exact);
+  form("identical", agreement.identical);
+}
+
+static void map_json(JsonForm& form, BaselineCheck& check) {
+  form("compared", check.compared);
+  form("matches", check.matches);
+  form("changed", check.changed);
+}
+
+void map_json(JsonForm& form, Entry& entry) {
+  form.required("path", entry.path);
+  form("error", entry.error);
+  if (entry.error) return form.status(entry.status);
+  form.inlined("faces", entry.input.mesh);
+  form.inlined("values", entry.input.arrays);
+  form.required("digest", entry.input.digest);
+  form("warnings", entry.input.warnings);
+  form("rounded", entry.input.rounded);
+  form.required("results", entry.results);
+  form("agreement", entry.agreement);
+  form.status(entry.status);
+  form("failures", entry.failures);
+  form("baseline", entry.baseline);
+}
+
+void map_json(JsonForm& form, Plan& plan) {
+  form("deterministic", plan.modes);
+  form("device", plan.devices);
+  form("runs", plan.runs);
+  form.required("seed", plan.seed);
+  form.required("samples", plan.samples);
+  form.required("obj_reader", plan.obj_reader);
+  form("fail_on", plan.fail_on);
+}
+
+static void map_json(JsonForm& form, LeftOut& left_out) {
+  form("kind", left_out.kind);
+  form("count", left_out.count);
+  form("paths", left_out.paths);
+}
+
+static void map_json(JsonForm& form, Baseline& baseline) {
+  form("baseline", baseline.path);
+  form("missing", baseline.missing);
+  form("baseline_inputs", baseline.inputs);
+}
+
+static void map_json(JsonForm& form, Shard& shard) {
+  form.required("index", shard.index);
+  form.required("count", shard.count);
+  form.required("inputs", shard.inputs);
+  form.required("listing", shard.listing);
+  form("sizes", shard.sizes);
+  form("directory", shard.directory);
+  form("contents", shard.contents);
+}
+
+static void map_json(JsonForm& form, Result& result) {
+  form("command", result.command);
+  form("version", result.version);
+  form.varying("versions", result.versions);
+  form.derived("seed", result.plan.seed);
+  form.varies(true);
+  form.unless_empty("seeds", result.drawn_seeds);
+  form.varies(false);
+  form.required("options", result.plan);
+  form.varying("devices", result.devices);
+  form.unless_empty("left_out", result.left_out);
+  form.inlined("baseline", result.baseline);
+  form("shard", result.shard);
+  form("resumed", result.resumed);
+  Members<std::size_t> summary;
+  for (const Status status : {Status::passed, Status::failed, Status::error})
+    summary.emplace_back(name_of(status), result.entries.count(status));
+  form.derived("summary", summary);
+}
+
+document::Report report_of(const Result& result) {
+  document::Report report(result.command, result.status(), document::members_of(result), describe(result));
+  report.input_count = result.entries.size();
+  report.input = [entries = result.entries](std::size_t i) { return document::members_of(entries[i]); };
+  return report;
+}
+
+Result read_result(const fs::path& path) {
+  return at_place(path, [&] {
+    Entries entries;
+    document::SavedReport saved =
+        document::read_report(path, [&](Json input) { entries.push_back(from_json<Entry>(std::move(input))); });
+    if (!saved.has_inputs) fail("it is a report of {}, not of an audit", json_text(saved.command));
+    auto result = from_json<Result>(std::move(saved.members));
+    result.entries = std::move(entries);
+    return result;
+  });
+}
+
+}  // namespace ordito::audit

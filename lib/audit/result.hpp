@@ -1,0 +1,68 @@
+// What an audit found.
+#pragma once
+
+#include "audit/entries.hpp"
+#include "audit/options.hpp"
+#include "document/report.hpp"
+
+namespace ordito::audit {
+
+/// All that shapes the results, once the options are resolved.
+struct Plan : Settings {
+  Members<Modes> modes;  ///< By operation.
+  std::vector<std::string> devices;
+};
+
+/// Files of a folder that were not audited.
+struct LeftOut {
+  static constexpr const char* kHidden = "hidden";
+
+  std::string kind;  ///< An extension, or `kHidden`.
+  std::size_t count = 0;
+  std::vector<std::string> paths;  ///< The first hundred.
+};
+
+struct Baseline {
+  std::string path;
+  std::vector<std::string> missing;
+  std::size_t inputs = 0;
+};
+
+/// What `merge` needs to tell whether shards belong together, and are current.
+struct Shard : Share {
+  std::size_t inputs = 0;  ///< Of all the shards, as are the next two digests.
+  std::string listing = {};
+  std::string sizes = {};
+  std::string directory = {};
+  std::optional<std::string> contents = {};
+};
+
+struct Result {
+  std::string command;
+  std::string version = document::this_version();
+  Members<std::string> versions;
+  std::vector<std::uint64_t> drawn_seeds;
+  Plan plan;
+  hardware::Devices devices;
+  std::vector<LeftOut> left_out;
+  std::optional<Baseline> baseline;
+  std::optional<Shard> shard;
+  std::optional<std::size_t> resumed;
+  Entries entries;
+  document::Pictures pictures;
+
+  [[nodiscard]] Status status() const {
+    if (entries.count(Status::error) > 0) return Status::error;
+    return entries.count(Status::failed) > 0 || (baseline && !baseline->missing.empty()) ? Status::failed
+                                                                                         : Status::passed;
+  }
+};
+
+void map_json(JsonForm& form, Plan& plan);
+
+[[nodiscard]] document::Document describe(const Result& result);
+[[nodiscard]] document::Report report_of(const Result& result);
+/// Errors name the file.
+[[nodiscard]] Result read_result(const fs::path& path);
+
+}  // namespace ordito::audit

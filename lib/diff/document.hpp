@@ -1,0 +1,17 @@
+// Differences in words, for `diff` and `run`.
+#pragma once
+
+#include "diff/diff.hpp"
+
+namespace ordito::diff {
+
+[[nodiscard]] document::Document describe(const Result& result);
+
+/// A heading and a list for each of the first `most`.
+void describe_files(const std::vector<FileDifference>& files, const std::string& prefix, std::size_t most,
+                    document::Document& page);
+/// All of a difference in one line.
+[[nodiscard]] std::string message_of(const FileDifference& file);
+[[nodiscard]] std::string verdict_of(Kind kind, Status status);
+
+}  // namespace ordito::diff

@@ -1,0 +1,68 @@
+#include "diff/document.hpp"
+
+namespace ordito::diff {
+
+void map_json(JsonForm& form, Options& options) {
+  form("allow", options.allow);
+  form("abs", options.tolerance.absolute);
+  form("rel", options.tolerance.relative);
+  form("ulps", options.tolerance.ulps);
+}
+
+static void map_json(JsonForm& form, PassingTolerance& passing) {
+  form("abs", passing.absolute);
+  form("rel", passing.relative);
+  form("ulps", passing.ulps);
+}
+
+namespace {
+
+struct ValueCounts {
+  compare::Spread& spread;
+};
+
+void map_json(JsonForm& form, ValueCounts& counts) {
+  form("compared", counts.spread.compared);
+  form("differing", counts.spread.differing);
+  form("beyond_tolerance", counts.spread.beyond);
+}
+
+}  // namespace
+
+static void map_json(JsonForm& form, Details& details) {
+  ValueCounts values{details.spread};
+  form("first", details.first);
+  form("reordered", details.reordered);
+  form("notes", details.notes);
+  form("counts", details.counts);
+  form("values", values);
+  form("max_absolute", details.spread.absolute);
+  form("max_relative", details.spread.relative);
+  form("max_ulps", details.spread.ulps);
+  form("passing_tolerance", details.passing);
+}
+
+void map_json(JsonForm& form, FileDifference& file) {
+  form("path", file.path);
+  form("kind", file.kind);
+  form("error", file.error);
+  form.status(file.status);
+  form.inlined("first", file.details);
+}
+
+static void map_json(JsonForm& form, Result& result) {
+  form("kind", result.found.kind);
+  form("a", result.a);
+  form("b", result.b);
+  form("folders", result.folders);
+  form("options", result.options);
+  form("compared", result.found.compared);
+  form("files", result.found.files);
+  form.unless_empty("bare_links", result.found.bare_links);
+}
+
+document::Report report_of(const Result& result) {
+  return {"diff", result.found.status, document::members_of(result), describe(result)};
+}
+
+}  // namespace ordito::diff

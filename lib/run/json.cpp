@@ -1,0 +1,88 @@
+#include "run/result.hpp"
+
+namespace ordito::run {
+
+static void map_json(JsonForm& form, Options& options) {
+  form.required("command", options.command);
+  form("output", options.outputs);
+  form("no_stdout", options.no_stdout);
+  form("preset", options.preset);
+  form("seed", options.seed);
+  map_json(form, options.diff);
+}
+
+static void map_json(JsonForm& form, Group& group) {
+  form("runs", group.runs);
+  form.required("digest", group.digest);
+  form("kind", group.kind);
+  form("files", group.files);
+  form("kept", group.kept);
+}
+
+static void map_json(JsonForm& form, Cause& cause) {
+  form("id", cause.id);
+  form("summary", cause.summary);
+  form("setting", cause.setting);
+  form("together", cause.together);
+}
+
+static void map_json(JsonForm& form, Trial& trial) {
+  form("id", trial.id);
+  form("change", trial.change);
+  form("setting", trial.setting);
+  form("runs", trial.runs);
+  form("reason", trial.reason);
+  form("outcome", trial.outcome);
+}
+
+static void map_json(JsonForm& form, Inquiry& inquiry) {
+  form("causes", inquiry.causes);
+  form.varying("trials", inquiry.trials);
+}
+
+static void map_json(JsonForm& form, LeftOut& left_out) {
+  form("written", left_out.written);
+  form("written_count", left_out.written_count);
+  form("inputs", left_out.inputs);
+  form.unless_empty("folder_too_large", left_out.folder_too_large);
+  form.unless_empty("stopped", left_out.stopped);
+}
+
+static void map_json(JsonForm& form, BaselineCheck& check) {
+  form("matches", check.matches);
+  form("changed", check.changed);
+}
+
+static void map_json(JsonForm& form, Result& result) {
+  const bool drifts = result.groups.size() != 1;
+  form.required("options", result.options);
+  form.varies(drifts);
+  form("outputs", result.outputs);
+  form.varies(false);
+  form("kind", result.kind);
+  form("runs", result.options.runs);
+  form.varies(drifts);
+  form.derived("distinct", result.groups.size());
+  form.required("groups", result.groups);
+  form.varies(false);
+  form("rate_ruled_out", result.rate_ruled_out);
+  form.inlined("causes", result.inquiry);
+  form("torch_warnings", result.torch_warnings);
+  form.varying("left_out", result.left_out);
+  form.varying("devices", result.devices);
+  form("baseline", result.baseline);
+}
+
+document::Report report_of(const Result& result) {
+  return {"run", result.status(), document::members_of(result), describe(result)};
+}
+
+Result read_result(const fs::path& path) {
+  return at_place(path, [&] {
+    document::SavedReport saved = document::read_report(path, [](const Json&) {});
+    if (saved.command != "run") fail("it is a report of {}, not of run", json_text(saved.command));
+    return from_json<Result>(std::move(saved.members));
+  });
+}
+
+}  // namespace ordito::run
