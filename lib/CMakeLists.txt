@@ -43,7 +43,7 @@ ordito_part(formats USES ordito_geometry FastFloat::fast_float tinyobjloader::ti
 
 ordito_part(compare USES ordito_geometry
   SOURCES align.cpp bytes.cpp comparison.cpp contents.cpp fields.cpp key_tree.cpp match_faces.cpp match_rows.cpp
-          match_sorted.cpp models.cpp rule.cpp tables.cpp tensors.cpp text_line.cpp texts.cpp)
+          match_sorted.cpp models.cpp rule.cpp tables.cpp tensor_rows.cpp tensors.cpp text_line.cpp texts.cpp)
 
 ordito_part(process GLUE USES ordito_base
   SOURCES child.cpp controls.cpp descendants.cpp folder_watch.cpp interrupt.cpp keeper.cpp outputs.cpp place.cpp

@@ -12,6 +12,7 @@ from conftest import BINARY, needs
         ("u1", 1, lambda x: x ^ 1, "changed"),
         ("u1", 4, lambda x: x[::-1], "reordered"),
         ("f4", 3, lambda x: np.nextafter(x, 0), "noise"),
+        ("f4", 3, lambda x: np.nextafter(x[::-1], 0), "reordered+noise"),
         ("f2", 3, lambda x: x + 0.5, "changed"),
     ],
 )
