@@ -9,6 +9,7 @@ find_package(TBB 2021 REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(MPFR REQUIRED IMPORTED_TARGET GLOBAL mpfr)
 pkg_check_modules(CMARK REQUIRED IMPORTED_TARGET GLOBAL libcmark)
+find_library(CSV_LIBRARY csv REQUIRED)
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 
 # The library ordito_NAME, of the folder NAME. Its include path has a link to that folder alone, so a file that
@@ -38,12 +39,14 @@ ordito_part(geometry USES ordito_data TBB::tbb
   SOURCES topology.cpp triangulate.cpp)
 
 ordito_part(formats USES ordito_geometry FastFloat::fast_float tinyobjloader::tinyobjloader ZLIB::ZLIB ${yaml}
-  SOURCES gltf.cpp gltf_file.cpp gltf_remainder.cpp gzip.cpp impostors.cpp load.cpp npy.cpp obj.cpp obj_details.cpp
+  ${CSV_LIBRARY}
+  SOURCES delimited.cpp lines.cpp trees.cpp
+          gltf.cpp gltf_file.cpp gltf_remainder.cpp gzip.cpp impostors.cpp load.cpp npy.cpp obj.cpp obj_details.cpp
           obj_parser.cpp obj_tinyobjloader.cpp off.cpp ply.cpp ply_header.cpp scanner.cpp stl.cpp table.cpp)
 
 ordito_part(compare USES ordito_geometry
   SOURCES align.cpp bytes.cpp comparison.cpp contents.cpp fields.cpp key_tree.cpp match_faces.cpp match_rows.cpp
-          match_sorted.cpp models.cpp rule.cpp tables.cpp tensor_rows.cpp tensors.cpp text_line.cpp texts.cpp)
+          match_sorted.cpp models.cpp rule.cpp tables.cpp tensor_rows.cpp trees.cpp tensors.cpp text_line.cpp texts.cpp)
 
 ordito_part(process GLUE USES ordito_base
   SOURCES child.cpp controls.cpp descendants.cpp folder_watch.cpp interrupt.cpp keeper.cpp outputs.cpp place.cpp

@@ -7,10 +7,8 @@
 #include "base/text.hpp"
 
 namespace ordito {
-namespace {
 
-void check_depth(std::string_view text) {
-  constexpr int kDeepest = 200;
+bool is_too_deep(std::string_view text) {
   int depth = 0;
   bool quoted = false;
   for (std::size_t i = 0; i < text.size(); ++i) {
@@ -18,12 +16,10 @@ void check_depth(std::string_view text) {
     if (c == '"') quoted = !quoted;
     if (quoted && c == '\\') ++i;
     if (!quoted && (c == ']' || c == '}')) --depth;
-    if (!quoted && (c == '[' || c == '{') && ++depth > kDeepest)
-      fail("the JSON is past the limit of 200 levels of nesting");
+    if (!quoted && (c == '[' || c == '{') && ++depth > kDeepestJson) return true;
   }
+  return false;
 }
-
-}  // namespace
 
 std::string json_fault(const std::exception& error) {
   const std::string_view message = error.what();
@@ -33,7 +29,7 @@ std::string json_fault(const std::exception& error) {
 template <class Value>
 Value parse_json(std::string_view text, const typename Value::parser_callback_t& filter) {
   if (has_utf16_bom(text)) fail("the file is UTF-16; save it as UTF-8");
-  check_depth(text);
+  if (is_too_deep(text)) fail("the JSON is past the limit of 200 levels of nesting");
   try {
     return Value::parse(text, filter);
   } catch (const nlohmann::json::exception& error) {

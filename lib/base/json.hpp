@@ -11,7 +11,11 @@ using Json = nlohmann::ordered_json;
 /// The message of one of the JSON library's exceptions, without its number.
 [[nodiscard]] std::string json_fault(const std::exception& error);
 
-/// Errors give the line and column. Nesting past 200 levels is refused: copying such a value would overflow the stack.
+/// Copying a value that is nested much deeper would overflow the stack.
+constexpr int kDeepestJson = 200;
+[[nodiscard]] bool is_too_deep(std::string_view text);
+
+/// Errors give the line and column. Nesting that is too deep is refused.
 template <class Value = Json>
 [[nodiscard]] Value parse_json(std::string_view text, const typename Value::parser_callback_t& filter = nullptr);
 

@@ -6,8 +6,8 @@
 
 namespace ordito::compare {
 
-/// By whichever of the functions below suits them. Contents of two kinds are compared as bytes, but that a tensor of
-/// N x 3 is a point cloud beside a mesh.
+/// By whichever of the functions below suits them. Contents of two kinds are compared as lines in order or as bytes,
+/// but that a tensor of N x 3 is a point cloud beside a mesh.
 [[nodiscard]] Comparison compare_contents(Content a, Content b, const Tolerance& tolerance, bool want_heat = false);
 
 /// Meshes and point clouds, read with their details.
@@ -15,9 +15,12 @@ namespace ordito::compare {
 
 [[nodiscard]] Comparison compare_tensors(const Tensor& a, const Tensor& b, const Tolerance& tolerance);
 
-/// Line by line and number by number. Lines that start with `comment`, if it is given, are metadata.
+/// Line by line and number by number.
 [[nodiscard]] Comparison compare_texts(std::string_view a, std::string_view b, const Tolerance& tolerance,
-                                       std::string_view comment = {});
+                                       const Text& form);
+
+/// Mappings by key, in any order, and lists by position.
+[[nodiscard]] Comparison compare_trees(const Tree& a, const Tree& b, const Tolerance& tolerance);
 
 [[nodiscard]] Comparison compare_bytes(std::string_view a, std::string_view b);
 

@@ -58,6 +58,7 @@ struct Comparison {
   bool reordered = false;
   bool restructured = false;  ///< Something differs that no tolerance could excuse.
   std::string first;          ///< The first place where the two diverge.
+  std::string read_as;
   std::vector<std::string> notes;
   std::map<std::string, std::uint64_t> counts;  ///< Such as "lost_points"; only those that are not zero.
   std::optional<Heat> heat;

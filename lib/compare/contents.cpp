@@ -43,22 +43,40 @@ class Comparer {
       Model first = as_model(a);
       return compare_models(std::move(first), as_model(b), tolerance_, want_heat_);
     }
-    if (a.value.index() != b.value.index() || std::holds_alternative<Opaque>(a.value))
-      return compare_bytes(a.bytes.view(), b.bytes.view());
-    if (const auto* text = std::get_if<Text>(&a.value))
-      return compare_texts(a.bytes.view(), b.bytes.view(), tolerance_, text->comment);
+    const bool same_kind = a.value.index() == b.value.index();
+    if (same_kind && std::holds_alternative<Tree>(a.value))
+      return compare_trees(std::get<Tree>(a.value), std::get<Tree>(b.value), tolerance_);
+    if (!same_kind || std::holds_alternative<Text>(a.value) || std::holds_alternative<Opaque>(a.value))
+      return as_lines_or_bytes(a, b);
     if (const auto* tensor = std::get_if<Tensor>(&a.value))
       return compare_tensors(*tensor, std::get<Tensor>(b.value), tolerance_);
     Comparison result;
     if (auto* table = std::get_if<Table>(&a.value)) add(*table, std::get<Table>(b.value), result);
     if (auto* parts = std::get_if<Parts>(&a.value)) add(*parts, std::get<Parts>(b.value), result);
-    if (auto* sequence = std::get_if<Sequence>(&a.value)) add(*sequence, std::get<Sequence>(b.value), result);
     result.conclude();
     return result;
   }
 
  private:
+  [[nodiscard]] Comparison as_lines_or_bytes(const Content& a, const Content& b) const {
+    const auto has_lines = [](const Content& content) {
+      return !std::holds_alternative<Opaque>(content.value) && !std::holds_alternative<Tensor>(content.value);
+    };
+    if (!has_lines(a) || !has_lines(b)) return compare_bytes(a.bytes.view(), b.bytes.view());
+    const Text* first = std::get_if<Text>(&a.value);
+    const Text* second = std::get_if<Text>(&b.value);
+    Text form = first != nullptr ? *first : second != nullptr ? *second : Text{};
+    form.lines_stand_alone =
+        first != nullptr && second != nullptr && first->lines_stand_alone && second->lines_stand_alone;
+    return compare_texts(a.bytes.view(), b.bytes.view(), tolerance_, form);
+  }
+
   void add(Table& a, Table& b, Comparison& result) const {
+    const auto stands_in_place = [](const Column& x, const Column& y) {
+      return x.name == y.name || x.precision == Precision::label;
+    };
+    if (a.columns.size() == b.columns.size() && !std::ranges::equal(a.columns, b.columns, stands_in_place))
+      result.reorder("the columns are in another order");
     const Fields fields = pair_columns(a, b, tolerance_, "rows", result);
     if (!fields.empty()) compare_rows(fields, a.rows, b.rows, "row", result);
   }
@@ -78,13 +96,6 @@ class Comparer {
     for (const auto& [name, content] : unpaired) result.restructure("only the second has " + excerpt(name));
   }
 
-  void add(Sequence& a, Sequence& b, Comparison& result) const {
-    if (a.contents.size() != b.contents.size())
-      result.restructure(fmt::format("{} against {}", counted(a.contents.size(), "item"), b.contents.size()));
-    for (std::size_t i = 0; i < std::min(a.contents.size(), b.contents.size()); ++i)
-      add_part(fmt::format("item {}", i), a.contents[i], b.contents[i], result);
-  }
-
   void add_part(const std::string& name, Content& a, Content& b, Comparison& result) const {
     const bool both_opaque = std::holds_alternative<Opaque>(a.value) && std::holds_alternative<Opaque>(b.value);
     if (!both_opaque || a.bytes.view() != b.bytes.view()) absorb(result, name, Comparer(tolerance_, false)(a, b));
@@ -97,7 +108,9 @@ class Comparer {
 }  // namespace
 
 Comparison compare_contents(Content a, Content b, const Tolerance& tolerance, bool want_heat) {
-  return Comparer(tolerance, want_heat)(a, b);
+  Comparison result = Comparer(tolerance, want_heat)(a, b);
+  result.read_as = a.read_as == b.read_as ? a.read_as : a.read_as + " and " + b.read_as;
+  return result;
 }
 
 }  // namespace ordito::compare

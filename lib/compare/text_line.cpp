@@ -48,7 +48,31 @@ std::size_t timestamp_length(std::string_view text) {
   return 0;
 }
 
+bool is_in_word(char c) { return is_letter(c) || is_digit(c) || c == '_' || (c & 0x80) != 0; }
+
+/// Whether the digits of `number`, which lies in `text`, belong to a name or a checksum: Cube.100, 12e4f0, 007.
+/// A capital letter before a number is an address, as in G-code, and letters after a fraction are its unit.
+bool is_part_of_word(std::string_view text, std::string_view number) {
+  constexpr std::size_t kShortestChecksum = 6;
+  const std::string_view before(text.data(), number.data());
+  const std::string_view after = text.substr(before.size() + number.size());
+  const char last = before.empty() ? ' ' : before.back();
+  const char earlier = before.size() < 2 ? ' ' : before[before.size() - 2];
+  if (last >= 'A' && last <= 'Z' && !is_letter(earlier) && earlier != '_' && number.find('.') != std::string_view::npos)
+    return false;
+  if (is_letter(last) || last == '_' || (last & 0x80) != 0) return true;
+  if (number.find('.') != std::string_view::npos) return false;
+  if (!after.empty() && is_in_word(after[0])) return true;
+  if (number.find_first_of("eE") == std::string_view::npos) return match(number, "09") > 0;
+  return number.size() >= kShortestChecksum && number.find_first_of("+-", 1) == std::string_view::npos;
+}
+
 }  // namespace
+
+bool is_timestamp(std::string_view text) {
+  const std::size_t length = timestamp_length(text);
+  return length > 0 && text.size() - length <= std::string_view("+01:00").size();
+}
 
 void TextLine::read(std::string_view line) {
   constexpr char kNumberMark = '\n';  // Neither mark can occur inside a line.
@@ -69,6 +93,7 @@ void TextLine::read(std::string_view line) {
     if (match(rest.substr(sign), "9") + match(rest.substr(sign), ".9") == 0) {
       const bool blank = rest[0] == ' ' || rest[0] == '\t';
       if (!blank || !skeleton.ends_with(' ')) skeleton += blank ? ' ' : rest[0];
+      if (rest.starts_with("\t\t")) skeleton += '\t';  // An empty cell.
       ++i;
       continue;
     }
@@ -80,7 +105,8 @@ void TextLine::read(std::string_view line) {
     const bool dotted = match(rest.substr(number.size()), ".9") > 0;
     if (dotted) number = rest.substr(0, rest.find_first_not_of("0123456789.", number.size()));
     // A version such as 1.20.3 is a word, and so is a number that a double cannot hold.
-    if (dotted || (whole && number.size() - sign > kExactDigits) || std::isinf(value)) {
+    if (dotted || (whole && number.size() - sign > kExactDigits) || std::isinf(value) ||
+        is_part_of_word(text, number)) {
       skeleton += number;
     } else {
       // Columns are padded to suit a number's width and sign.

@@ -36,18 +36,20 @@ class TextComparer {
         narrow_(tolerance, std::nullopt, true),
         wide_(tolerance, std::nullopt, false) {}
 
-  Comparison compare() {
+  Comparison compare(bool in_any_order) {
     Pairing in_order(a_.size(), b_.size());
     for (Row i = 0; i < std::min(a_.size(), b_.size()); ++i) in_order.pair(i, i);
     Comparison result = measure(in_order);
-    if (result.kind == Kind::metadata) return result;
+    if (result.kind == Kind::metadata || (!in_any_order && !result.restructured)) return result;
 
     const Pairing pairing = match();
     const std::vector<Row> lost = unpaired(pairing.in_b);
     const std::vector<Row> added = unpaired(pairing.in_a);
     if (lost.empty() && added.empty()) {
       Comparison matched = measure(pairing);
-      if (matched.kind < result.kind) return matched;
+      if (in_any_order && matched.kind < result.kind) return matched;
+      if (matched.kind < result.kind)
+        result.notes.emplace_back("they have the same lines, in an order that may matter");
     } else if (result.restructured) {
       result.count("lost_lines", lost.size());
       result.count("added_lines", added.size());
@@ -149,8 +151,8 @@ class TextComparer {
 
 }  // namespace
 
-Comparison compare_texts(std::string_view a, std::string_view b, const Tolerance& tolerance, std::string_view comment) {
-  return TextComparer(lines_of(a, comment), lines_of(b, comment), tolerance).compare();
+Comparison compare_texts(std::string_view a, std::string_view b, const Tolerance& tolerance, const Text& form) {
+  return TextComparer(lines_of(a, form.comment), lines_of(b, form.comment), tolerance).compare(form.lines_stand_alone);
 }
 
 }  // namespace ordito::compare

@@ -30,8 +30,8 @@ FileDifference judge(const std::string& path, Comparison& comparison, const Opti
   FileDifference file{path, comparison.kind, options.allows(comparison.kind) ? Status::passed : Status::failed};
   if (comparison.kind == Kind::identical) return file;
   comparison.notes.resize(std::min(comparison.notes.size(), kMostNotes));
-  Details& details = file.details.emplace(
-      Details{comparison.first, comparison.reordered, comparison.notes, comparison.counts, spread, {}});
+  Details& details = file.details.emplace(Details{
+      comparison.first, comparison.reordered, comparison.notes, comparison.counts, spread, {}, comparison.read_as});
   if (spread.differing > 0 && spread.unbridgeable == 0 && !comparison.restructured && std::isfinite(spread.absolute))
     details.passing = {rounded_up(spread.absolute), rounded_up(spread.relative), spread.ulps};
   // A mesh that is only reordered is grey all over, and one such picture is enough.

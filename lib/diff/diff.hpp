@@ -30,6 +30,7 @@ struct Details {
   std::map<std::string, std::uint64_t> counts;
   compare::Spread spread;
   std::optional<PassingTolerance> passing;
+  std::string read_as;
 };
 
 struct FileDifference {

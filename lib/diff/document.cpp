@@ -44,6 +44,7 @@ Row lines_of(const FileDifference& file) {
                                 details.reordered ? "reordered,noise" : "noise", shown(least->absolute),
                                 shown(least->relative), least->ulps));
   }
+  if (!details.read_as.empty()) lines.push_back("read as " + details.read_as);
   return lines;
 }
 

@@ -40,6 +40,7 @@ static void map_json(JsonForm& form, Details& details) {
   form("max_relative", details.spread.relative);
   form("max_ulps", details.spread.ulps);
   form("passing_tolerance", details.passing);
+  form.unless_empty("read_as", details.read_as);
 }
 
 void map_json(JsonForm& form, FileDifference& file) {

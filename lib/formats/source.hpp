@@ -49,7 +49,7 @@ class Source {
   const char* released_;
 };
 
-/// A sound file that holds what its reader does not understand. It is compared as bytes.
+/// A sound file that holds what its reader does not understand. It is compared as lines in order, or as bytes.
 class Unsupported : public Error {
  public:
   using Error::Error;

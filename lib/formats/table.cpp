@@ -32,7 +32,7 @@ struct Format {
 
 template <auto kRead>
 Value as_value(Source& source) {
-  return kRead(source);
+  return Value(std::in_place_type<decltype(kRead(source))>, kRead(source));
 }
 
 Value read_any_obj(Source& source) {
@@ -41,9 +41,31 @@ Value read_any_obj(Source& source) {
 
 /// Comments are known by the extension: in Markdown or a program's output, a line that starts so may well be content.
 template <char... kComment>
-Value read_text(Source& source) {
+Value read_in_order(Source& source) {
   static constexpr std::array<char, sizeof...(kComment)> kStart{kComment...};
-  return is_text(source.view()) ? Value(Text{{kStart.data(), kStart.size()}}) : Opaque{};
+  return is_text(source.view()) ? Value(Text{{kStart.data(), kStart.size()}}) : Value(Opaque{});
+}
+
+/// For a name that allows records in any order, if the text shows no structure.
+template <char... kComment>
+Value read_records(Source& source) {
+  Value value = read_in_order<kComment...>(source);
+  Text* text = std::get_if<Text>(&value);
+  if (text == nullptr) return value;
+  if (std::optional<Table> table = read_number_table(source.view(), text->comment)) return std::move(*table);
+  text->lines_stand_alone = lines_stand_alone(source.view());
+  return value;
+}
+
+template <auto kRead>
+Value read_table(Source& source) {
+  try {
+    return kRead(source);
+  } catch (const Unsupported&) {
+    // A single column, or columns that spaces part.
+    const bool has_cells = source.view().find_first_of(",;\t\"") != std::string_view::npos;
+    return has_cells ? read_in_order<'#', ' '>(source) : read_records<'#', ' '>(source);
+  }
 }
 
 // clang-format off
@@ -55,12 +77,25 @@ const std::array kFormats{
     Format{{".gltf"}, Promise::mesh, as_value<read_gltf>, Signature::never, "", false, gltf_side_files_digest},
     Format{{".glb"}, Promise::mesh, as_value<read_gltf>, Signature::over_name, "glTF\x02", false, gltf_side_files_digest},
     Format{{".npy"}, Promise::data, as_value<read_npy>, Signature::always, "\x93NUMPY"},
-    Format{{".txt", ".csv", ".tsv", ".dat", ".xyz", ".pts", ".pcd", ".mtl", ".yaml", ".yml", ".toml"},
-           Promise::nothing, read_text<'#', ' '>},
-    Format{{".gcode"}, Promise::nothing, read_text<';'>},
+    Format{{".json"}, Promise::nothing, as_value<read_json>},
+    Format{{".yaml", ".yml"}, Promise::nothing, as_value<read_yaml>},
+    Format{{".csv"}, Promise::nothing, read_table<read_csv>},
+    Format{{".tsv"}, Promise::nothing, read_table<read_tsv>},
+    Format{{".txt", ".dat", ".xyz", ".pts"}, Promise::nothing, read_records<'#', ' '>},
+    Format{{".log", ".out", ".jsonl", ".ndjson"}, Promise::nothing, read_records<>},
+    Format{{".pcd", ".mtl", ".toml"}, Promise::nothing, read_in_order<'#', ' '>},
+    Format{{".gcode"}, Promise::nothing, read_in_order<';'>},
 };
 // clang-format on
-const Format kAnyOther{{}, Promise::nothing, read_text<>};
+const Format kUnnamed{{}, Promise::nothing, read_records<>};
+const Format kAnyOther{{}, Promise::nothing, read_in_order<>};
+
+std::string description_of(const Value& value) {
+  constexpr std::array kKinds{"bytes", "lines in order", "an array", "a table", "a mesh", "a tree", "named parts"};
+  static_assert(kKinds.size() == std::variant_size_v<Value>);
+  const Text* text = std::get_if<Text>(&value);
+  return text != nullptr && text->lines_stand_alone ? "lines in any order" : kKinds[value.index()];
+}
 
 const Format& by_extension(const fs::path& path) {
   for (const Format& format : kFormats) {
@@ -68,7 +103,7 @@ const Format& by_extension(const fs::path& path) {
       if (has_extension(path, extension)) return format;
     }
   }
-  return kAnyOther;
+  return path.has_extension() ? kAnyOther : kUnnamed;
 }
 
 const Format& recognise(const Source& source, bool mesh_expected) {
@@ -115,7 +150,7 @@ Value read_as(const Format& format, Source& source, bool mesh_expected) {
   try {
     return mesh_expected && format.promise != Promise::data ? read_mesh(format, source) : format.read(source);
   } catch (const Unsupported&) {
-    return Opaque{};
+    return format.promise == Promise::nothing ? read_in_order<>(source) : Value(Opaque{});
   } catch (const TextError& error) {
     fail("line {}: {}", line_number(source.view(), error.position()), error.what());
   }
@@ -152,7 +187,9 @@ Content read(Source source, const Source* partner) {
       !mesh_expected && format->promise == Promise::nothing && theirs.promise == Promise::data) {
     format = &theirs;
   }
-  return {source.path(), source.bytes(), read_as(*format, source, mesh_expected)};
+  Content content{source.path(), source.bytes(), read_as(*format, source, mesh_expected)};
+  content.read_as = description_of(content.value);
+  return content;
 }
 
 Model read_model(Source source) {

@@ -106,7 +106,7 @@ std::map<std::string, Shape> awkward_shapes() {
   return shapes;
 }
 
-Kind kind_of_texts(const char* a, const char* b) { return compare::compare_texts(a, b, {}).kind; }
+Kind kind_of_texts(const char* a, const char* b) { return compare::compare_texts(a, b, {}, {"", true}).kind; }
 
 }  // namespace
 

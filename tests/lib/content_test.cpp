@@ -26,7 +26,7 @@ Content table(const std::vector<double>& values) {
 }
 
 Content checkpoint(const Content& weights, const char* step = "step 3") {
-  const Content layers{"", {}, Sequence{{floats({5}), weights}}};
+  const Content layers{"", {}, Parts{{"bias", "weights"}, {floats({5}), weights}}};
   return {"", {}, Parts{{"layers", "note", "blob"}, {layers, text(step), opaque("same")}}};
 }
 
@@ -44,22 +44,21 @@ TEST_CASE("a 64-bit integer keeps every digit") {
             .kind == Kind::metadata);
 }
 
-TEST_CASE("a tree is as different as its leaves, and says which leaf") {
+TEST_CASE("a whole is as different as its parts, and says which part") {
   const Content original = checkpoint(floats({1, 2}));
   CHECK(between(original, original).kind == Kind::metadata);
   CHECK(between(original, checkpoint(floats({1, 2.000001F}))).kind == Kind::noise);
-  CHECK(between(original, checkpoint(floats({1, 3}))).first == "'layers': item 1: element [1]: 2 against 3");
+  CHECK(between(original, checkpoint(floats({1, 3}))).first == "'layers': 'weights': element [1]: 2 against 3");
   CHECK(between(original, checkpoint(floats({1, 2}), "step 4")).kind == Kind::changed);
   CHECK(between(original, checkpoint(text("1 2"))).kind == Kind::changed);
 }
 
-TEST_CASE("parts are paired by name, and items by position") {
+TEST_CASE("parts are paired by name") {
   const auto parts = [](const char* first, const char* second) {
     return Content{"", {}, Parts{{first, second}, {text(first), text(second)}}};
   };
   CHECK(between(parts("a", "b"), parts("b", "a")).kind == Kind::metadata);
   CHECK(between(parts("a", "a"), parts("a", "b")).notes == std::vector<std::string>{"only the second has 'b'"});
-  CHECK(between({"", {}, Sequence{{text("a")}}}, {"", {}, Sequence{}}).first == "1 item against 0");
 }
 
 TEST_CASE("the rows of a table may come in any order") {

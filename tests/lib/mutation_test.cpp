@@ -123,7 +123,7 @@ TEST_CASE("a mutated array or text is read whole or refused") {
       REQUIRE(compare::compare_tensors(tensor, tensor, {}).kind == compare::Kind::metadata);
     });
     const std::string other = mutated(text, random);
-    REQUIRE(compare::compare_texts(other, other + "\n", {}).kind == compare::Kind::metadata);
-    static_cast<void>(compare::compare_texts(text, other, {}));
+    REQUIRE(compare::compare_texts(other, other + "\n", {}, {}).kind == compare::Kind::metadata);
+    static_cast<void>(compare::compare_texts(text, other, {}, {"", true}));
   }
 }
