@@ -10,10 +10,12 @@ inline void add_tolerances(Settings& settings, diff::Options& options) {
   using Type = Setting::Type;
   using diff::Kind;
   const auto allowed = [](const std::string& text) {
-    return to_one_of<Kind>(text, {Kind::metadata, Kind::reordered, Kind::noise});
+    return to_one_of<Kind>(text, {Kind::metadata, Kind::reordered, Kind::noise, Kind::retriangulated});
   };
-  settings.add({"allow", "--allow", Type::words, "LIST", "Kinds that pass, of metadata, reordered, noise",
-                parsed_into(options.allow, allowed)});
+  settings.add({"allow", "--allow", Type::words, "LIST",
+                "Kinds that pass, of metadata, reordered, noise, retriangulated", parsed_into(options.allow, allowed)});
+  settings.add({"geometry_only", "--geometry-only", Type::flag, "", "Of meshes, compare only positions and connections",
+                into(options.tolerance.geometry_only)});
   settings.add({"abs", "--abs", Type::value, "X", "Absolute tolerance (default: 1e-5 of the data's scale)",
                 size_into(options.tolerance.absolute)});
   settings.add({"rel", "--rel", Type::value, "X", "Tolerance relative to the larger of two values",

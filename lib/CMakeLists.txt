@@ -40,13 +40,13 @@ ordito_part(geometry USES ordito_data TBB::tbb
 
 ordito_part(formats USES ordito_geometry FastFloat::fast_float tinyobjloader::tinyobjloader ZLIB::ZLIB ${yaml}
   ${CSV_LIBRARY}
-  SOURCES delimited.cpp lines.cpp trees.cpp
+  SOURCES delimited.cpp lines.cpp trees.cpp gltf_transform.cpp
           gltf.cpp gltf_file.cpp gltf_remainder.cpp gzip.cpp impostors.cpp load.cpp npy.cpp obj.cpp obj_details.cpp
           obj_parser.cpp obj_tinyobjloader.cpp off.cpp ply.cpp ply_header.cpp scanner.cpp stl.cpp table.cpp)
 
 ordito_part(compare USES ordito_geometry
   SOURCES align.cpp bytes.cpp comparison.cpp contents.cpp fields.cpp key_tree.cpp match_faces.cpp match_rows.cpp
-          match_sorted.cpp models.cpp rule.cpp tables.cpp tensor_rows.cpp trees.cpp tensors.cpp text_line.cpp texts.cpp)
+          match_sorted.cpp models.cpp rule.cpp tables.cpp surface.cpp tensor_rows.cpp trees.cpp tensors.cpp text_line.cpp texts.cpp)
 
 ordito_part(process GLUE USES ordito_base
   SOURCES child.cpp controls.cpp descendants.cpp folder_watch.cpp interrupt.cpp keeper.cpp outputs.cpp place.cpp
@@ -76,6 +76,7 @@ target_compile_definitions(ordito_hardware PRIVATE
 ordito_part(audit GLUE USES ordito_document ordito_formats ordito_hardware
   SOURCES audit.cpp auditor.cpp baseline.cpp document.cpp entries.cpp input.cpp journal.cpp json.cpp listing.cpp
           merge.cpp pairing.cpp series.cpp)
+set_source_files_properties(audit/input.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 ordito_part(diff GLUE USES ordito_compare ordito_document ordito_formats
   SOURCES compare_files.cpp diff.cpp document.cpp json.cpp)
 ordito_part(run GLUE USES ordito_diff ordito_hardware ordito_process

@@ -19,6 +19,27 @@ std::string input_digest(const std::vector<float>& floats, const std::vector<std
   return digest(digest(bytes_of(floats)) + digest(bytes_of(integers)));
 }
 
+/// Empty unless float32's steps, where the mesh lies, are a visible part of its size.
+std::string coarseness_of(const TriangleMesh& mesh) {
+  constexpr double kVisible = 1e-4;
+  std::array<float, 3> low{HUGE_VALF, HUGE_VALF, HUGE_VALF};
+  std::array<float, 3> high{-HUGE_VALF, -HUGE_VALF, -HUGE_VALF};
+  for (std::size_t i = 0; i < mesh.vertices.size(); i += 3) {
+    for (std::size_t k = 0; k < 3; ++k) {
+      low[k] = std::min(low[k], mesh.vertices[i + k]);
+      high[k] = std::max(high[k], mesh.vertices[i + k]);
+    }
+  }
+  const double size = std::hypot(double{high[0]} - low[0], double{high[1]} - low[1], double{high[2]} - low[2]);
+  const float farthest = std::max(std::ranges::max(high), -std::ranges::min(low));
+  const double rounding = (farthest - std::nextafter(farthest, 0.0F)) / 2.0;
+  if (rounding <= kVisible * size) return "";
+  return fmt::format(
+      "it lies so far from the origin that rounding to float32 moves a vertex by up to {:.2g}, and its "
+      "size is {:.3g}; move it nearer before measuring it",
+      rounding, size);
+}
+
 void describe_arrays(Input& input, std::optional<std::string> index) {
   input.on_arrays = true;
   input.facts.arrays = {std::move(index), input.values.size(), input.groups};
@@ -51,8 +72,11 @@ Input load_mesh_input(const std::string& path, const Options& options, bool chec
   Input input;
   input.mesh = std::move(loaded.mesh);
   EdgeFaults faults;
+  std::string coarseness;
   tbb::parallel_invoke([&] { faults = find_edge_faults(input.mesh); },
-                       [&] { input.facts.digest = input_digest(input.mesh.vertices, input.mesh.faces); });
+                       [&] { input.facts.digest = input_digest(input.mesh.vertices, input.mesh.faces); },
+                       [&] { coarseness = coarseness_of(input.mesh); });
+  if (!coarseness.empty()) loaded.warnings.push_back(coarseness);
 
   if (check_closed && faults.open > 0) {
     loaded.warnings.push_back(

@@ -11,10 +11,10 @@
 namespace ordito::compare {
 
 /// From the mildest to the gravest.
-enum class Kind { identical, metadata, reordered, noise, reordered_noise, changed };
+enum class Kind { identical, metadata, reordered, noise, reordered_noise, retriangulated, changed };
 
 constexpr auto names_of(Kind /*unused*/) {
-  return std::array{"identical", "metadata", "reordered", "noise", "reordered+noise", "changed"};
+  return std::array{"identical", "metadata", "reordered", "noise", "reordered+noise", "retriangulated", "changed"};
 }
 
 /// The graver of two, where reordering and noise together are graver than either.
@@ -25,6 +25,8 @@ struct Tolerance {
   std::optional<double> absolute;
   std::optional<double> relative;  ///< Of the larger of the two values.
   std::optional<std::uint64_t> ulps;
+  bool geometry_only = false;   ///< Of meshes, only positions and connections count.
+  bool retriangulated = false;  ///< Look whether meshes that differ are one surface. It takes time.
 };
 
 /// The size of the differences between paired values.
@@ -59,6 +61,7 @@ struct Comparison {
   bool restructured = false;  ///< Something differs that no tolerance could excuse.
   std::string first;          ///< The first place where the two diverge.
   std::string read_as;
+  bool has_appearance = false;  ///< They are meshes with more than positions and connections.
   std::vector<std::string> notes;
   std::map<std::string, std::uint64_t> counts;  ///< Such as "lost_points"; only those that are not zero.
   std::optional<Heat> heat;

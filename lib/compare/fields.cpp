@@ -49,9 +49,27 @@ bool fits_float32(const Column& a, const Column& b) {
   return fits(a) && fits(b);
 }
 
+/// A value is a stray if it is this many times farther out than the rest.
+constexpr double kStray = 100;
+
+/// The range of a column without its few highest and lowest values.
+Extent core_of(std::span<const double> values) {
+  constexpr std::size_t kMostSamples = 100'000;
+  std::vector<double> finite;
+  for (std::size_t i = 0; i < values.size(); i += 1 + values.size() / kMostSamples) {
+    if (std::isfinite(values[i])) finite.push_back(values[i]);
+  }
+  const std::ptrdiff_t few = 1 + std::ssize(finite) / 1000;
+  if (std::ssize(finite) <= 2 * few) return {};
+  std::ranges::nth_element(finite, finite.begin() + few);
+  const double low = finite.begin()[few];
+  std::ranges::nth_element(finite, finite.end() - few - 1);
+  return {low, finite.end()[-few - 1]};
+}
+
 struct Family {
   double diagonal = 0;
-  double magnitude = 0;
+  Magnitude magnitude;
   bool float32 = true;
 };
 
@@ -63,6 +81,23 @@ void Extent::add(std::span<const double> values) {
     low = std::min(low, x);
     high = std::max(high, x);
   }
+}
+
+void Magnitude::insert(Largest& largest, double size) {
+  if (std::ranges::count(largest, size) > 0) return;
+  largest.back() = size;
+  std::ranges::sort(largest, std::greater{});
+}
+
+double Magnitude::value() const {
+  constexpr double kLeastNoData = 999;
+  const auto& [a, b] = largest_;
+  std::size_t first = 0;
+  for (std::size_t k = 0; k + 1 < a.size() && a[k] == b[k] && a[k] >= kLeastNoData; ++k) {
+    const double next = std::max(a[k + 1], b[k + 1]);
+    if (next > 0 && a[k] > kStray * next) first = k + 1;
+  }
+  return std::max(a[first], b[first]);
 }
 
 Fields pair_columns(Table& a, Table& b, const Tolerance& tolerance, const std::string& things, Comparison& result,
@@ -82,7 +117,8 @@ Fields pair_columns(Table& a, Table& b, const Tolerance& tolerance, const std::s
     extent.add(second.values);
     Family& family = families[family_of(first.name)];
     family.diagonal = std::hypot(family.diagonal, extent.width());
-    family.magnitude = std::max(family.magnitude, extent.magnitude());
+    for (const double x : first.values) family.magnitude.add(0, x);
+    for (const double x : second.values) family.magnitude.add(1, x);
     family.float32 = family.float32 && fits_float32(first, second);
   }
   for (const Column& second : b.columns) {
@@ -90,14 +126,19 @@ Fields pair_columns(Table& a, Table& b, const Tolerance& tolerance, const std::s
       result.restructure("only the second has " + excerpt(second.name) + " on its " + things);
   }
 
+  const auto has_positions = [](const Table& table) {
+    return table.columns.size() >= 3 && table.columns[0].name == "x" && table.columns[2].name == "z";
+  };
+  if (least_diagonal == 0 && has_positions(a) && has_positions(b)) families["position"].diagonal = diagonal_of(a, b);
+
   Fields fields;
   for (const auto& [first, second] : pairs) {
     Rule rule = Rule::exact(first->precision);
     if (!is_whole(*first) || !is_whole(*second)) {
       const std::string name = family_of(first->name);
       const Family& family = families[name];
-      const double scale = name == "position" ? std::max(family.diagonal, least_diagonal) : family.magnitude;
-      rule = Rule(tolerance, scale, family.float32);
+      const double scale = name == "position" ? std::max(family.diagonal, least_diagonal) : family.magnitude.value();
+      rule = Rule(tolerance, scale, steps_of(family.float32));
       for (std::size_t side = 0; family.float32 && side < 2; ++side) {
         for (double& x : (side == 0 ? first : second)->values) x = static_cast<float>(x);
       }
@@ -108,12 +149,21 @@ Fields pair_columns(Table& a, Table& b, const Tolerance& tolerance, const std::s
 }
 
 double diagonal_of(const Table& a, const Table& b) {
-  std::array<Extent, 3> extents;
+  double whole = 0;
+  bool share_an_end = false;
   for (std::size_t axis = 0; axis < 3; ++axis) {
-    extents[axis].add(a.columns[axis].values);
-    extents[axis].add(b.columns[axis].values);
+    Extent ours;
+    Extent theirs;
+    ours.add(a.columns[axis].values);
+    theirs.add(b.columns[axis].values);
+    const Extent both{std::min(ours.low, theirs.low), std::max(ours.high, theirs.high)};
+    if (both.width() > whole / 2) share_an_end = share_an_end || ours.low == theirs.low || ours.high == theirs.high;
+    whole = std::hypot(whole, both.width());
   }
-  return std::hypot(extents[0].width(), extents[1].width(), extents[2].width());
+  double core = 0;
+  for (std::size_t axis = 0; share_an_end && axis < 3; ++axis)
+    core = std::hypot(core, std::max(core_of(a.columns[axis].values).width(), core_of(b.columns[axis].values).width()));
+  return core > 0 && whole > kStray * core ? core : whole;
 }
 
 std::uint64_t row_hash(const Fields& fields, Side side, std::size_t row) {

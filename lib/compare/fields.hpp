@@ -27,7 +27,22 @@ struct Extent {
 
   void add(std::span<const double> values);
   [[nodiscard]] double width() const { return low > high ? 0 : high - low; }
-  [[nodiscard]] double magnitude() const { return low > high ? 0 : std::max(-low, high); }
+};
+
+/// The largest finite magnitude of two sides, but for no-data values such as -9999 and 1e30 that both have.
+class Magnitude {
+ public:
+  void add(std::size_t side, double x) {
+    if (std::abs(x) > largest_[side].back() && std::isfinite(x)) insert(largest_[side], std::abs(x));
+  }
+  [[nodiscard]] double value() const;
+
+ private:
+  using Largest = std::array<double, 4>;  ///< Distinct, and falling.
+
+  static void insert(Largest& largest, double size);
+
+  std::array<Largest, 2> largest_{};
 };
 
 /// The values at `rows`, in that order.
@@ -44,7 +59,8 @@ template <class Index>
 [[nodiscard]] Fields pair_columns(Table& a, Table& b, const Tolerance& tolerance, const std::string& things,
                                   Comparison& result, double least_diagonal = 0);
 
-/// The diagonal of the bounding box of two tables whose first columns are x, y and z.
+/// The diagonal of the bounding box of two tables whose first columns are x, y and z. A few far vertices that
+/// both have are left out.
 [[nodiscard]] double diagonal_of(const Table& a, const Table& b);
 
 /// The worst of the fields' excesses between two rows.

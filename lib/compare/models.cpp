@@ -7,6 +7,7 @@
 #include "compare/align.hpp"
 #include "compare/compare.hpp"
 #include "compare/match_sorted.hpp"
+#include "compare/surface.hpp"
 #include "compare/tables.hpp"
 #include "geometry/triangulate.hpp"
 
@@ -15,11 +16,12 @@ namespace {
 
 class MeshComparer {
  public:
-  MeshComparer(const MeshFields& fields, bool unindexed, Comparison& result)
-      : m_(fields), unindexed_(unindexed), result_(result) {}
+  MeshComparer(const MeshFields& fields, const Model& a, const Model& b, Comparison& result)
+      : m_(fields), groups_{a.groups, b.groups}, unindexed_(a.unindexed || b.unindexed), result_(result) {}
 
   std::vector<float> compare() {
     std::optional<Measured> best;
+    std::vector<Row> partners;  // Of the faces; empty if they are in order.
     if (m_.vertices_a == m_.vertices_b && m_.faces_a == m_.faces_b) {
       best = measure({Pairing::in_order(m_.vertices_a), Pairing::in_order(m_.faces_a.size()),
                       std::vector<Row>(m_.faces_a.size())});
@@ -33,9 +35,11 @@ class MeshComparer {
       const bool better = !best || (within ? matched.spread.differing == 0 : matched.is_closer_than(*best));
       if (!best || (complete && better)) {
         best = std::move(matched);
+        partners = pairing.faces.in_b;
         complete ? note_order(pairing) : note_changes(pairing);
       }
     }
+    check_groups(partners);
     result_.spread.add(best->spread);
     result_.count(unindexed_ ? "moved_corners" : "moved_vertices", best->moved);
     return std::move(best->heat);
@@ -45,6 +49,19 @@ class MeshComparer {
   static bool is_complete(const Pairing& pairing) {
     return pairing.in_a.size() == pairing.in_b.size() &&
            std::find(pairing.in_b.begin(), pairing.in_b.end(), kNoRow) == pairing.in_b.end();
+  }
+
+  /// Groups may be renamed, but faces that were together must stay so.
+  void check_groups(const std::vector<Row>& partners) {
+    std::array<std::map<std::uint32_t, std::uint32_t>, 2> renamed;
+    for (std::size_t a = 0; a < groups_[0].size() && !groups_[1].empty(); ++a) {
+      if (!partners.empty() && partners[a] == kNoRow) continue;
+      const std::uint32_t ours = groups_[0][a];
+      const std::uint32_t theirs = groups_[1][partners.empty() ? a : partners[a]];
+      if (renamed[0].try_emplace(ours, theirs).first->second != theirs ||
+          renamed[1].try_emplace(theirs, ours).first->second != ours)
+        return result_.restructure(fmt::format("face {} is grouped with other faces in the second", a));
+    }
   }
 
   [[nodiscard]] MeshPairing match() const {
@@ -146,6 +163,7 @@ class MeshComparer {
   }
 
   const MeshFields& m_;
+  std::array<std::span<const std::uint32_t>, 2> groups_;
   bool unindexed_;
   Comparison& result_;
 };
@@ -176,10 +194,26 @@ void compare_remainder(Model& a, Model& b, const Tolerance& tolerance, Compariso
   }
 }
 
+void excuse_if_recut(const MeshFields& fields, const Model& a, const Model& b, Comparison& result) {
+  const std::optional<std::size_t> recut = recut_triangles(fields, a, b);
+  // With the same triangles, what changed is something else, such as which corners share a vertex.
+  if (!recut || (*recut == 0 && a.faces.all_triangles() && b.faces.all_triangles())) return;
+  result = {};
+  result.kind = Kind::retriangulated;
+  result.first = "flat faces are cut into other triangles";
+  result.count("recut_triangles", *recut);
+}
+
 }  // namespace
 
 Comparison compare_models(Model a, Model b, const Tolerance& tolerance, bool want_heat) {
   Comparison result;
+  for (Model* model : {&a, &b}) {
+    if (tolerance.geometry_only) keep_only_geometry(*model);
+    result.has_appearance = result.has_appearance || model->vertex_data.columns.size() > 3 ||
+                            !model->face_data.columns.empty() || !model->corner_data.columns.empty() ||
+                            !model->facts.empty();
+  }
   align_formats(a, b, result);
   const MeshFields fields{a.faces,
                           b.faces,
@@ -188,11 +222,20 @@ Comparison compare_models(Model a, Model b, const Tolerance& tolerance, bool wan
                           pair_columns(a.vertex_data, b.vertex_data, tolerance, "vertices", result),
                           pair_columns(a.face_data, b.face_data, tolerance, "faces", result),
                           pair_columns(a.corner_data, b.corner_data, tolerance, "corners", result)};
+  Comparison apart_from_faces = result;
   std::vector<float> heat = a.faces.size() + b.faces.size() == 0
                                 ? compare_rows(fields.vertex, fields.vertices_a, fields.vertices_b, "point", result)
-                                : MeshComparer(fields, a.unindexed || b.unindexed, result).compare();
+                                : MeshComparer(fields, a, b, result).compare();
+  if (const std::string& user = a.numbered_by.empty() ? b.numbered_by : a.numbered_by;
+      result.reordered && !user.empty())
+    result.restructure(fmt::format("{}, and {} depend on the order", result.first, user));
   compare_remainder(a, b, tolerance, result);
   result.conclude();
+  if (result.kind == Kind::changed && tolerance.retriangulated && a.numbered_by.empty() && b.numbered_by.empty()) {
+    compare_remainder(a, b, tolerance, apart_from_faces);
+    apart_from_faces.conclude();
+    if (apart_from_faces.kind != Kind::changed) excuse_if_recut(fields, a, b, result);
+  }
   if (want_heat && result.kind > Kind::metadata) {
     std::vector<float> positions = rounded_positions(a.vertex_data);
     std::vector<std::int32_t> triangles = triangulate(std::move(a.faces), positions);

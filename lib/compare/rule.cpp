@@ -18,6 +18,12 @@ std::uint64_t rank_of(double x) {
   return (bits & kSign) != 0 ? kSign - (bits & ~kSign) : kSign + bits;
 }
 
+/// The place of a finite float16 among all of them.
+double half_rank(double x) {
+  const int exponent = x == 0 ? -14 : std::max(std::ilogb(x), -14);
+  return std::copysign((exponent + 14) * 1024 + std::ldexp(std::abs(x), 10 - exponent), x);
+}
+
 }  // namespace
 
 bool is_printed_float(double x) {
@@ -36,8 +42,8 @@ Rule Rule::exact(Precision precision) {
   return rule;
 }
 
-Rule::Rule(const Tolerance& tolerance, std::optional<double> scale, bool float32)
-    : float32_(float32),
+Rule::Rule(const Tolerance& tolerance, std::optional<double> scale, Steps steps)
+    : steps_(steps),
       absolute_(tolerance.absolute.value_or(0)),
       relative_(tolerance.relative.value_or(0)),
       ulps_(tolerance.ulps.value_or(0)) {
@@ -45,10 +51,13 @@ Rule::Rule(const Tolerance& tolerance, std::optional<double> scale, bool float32
     (scale ? absolute_ : relative_) = kDefaultShare * scale.value_or(1);
   }
   // Keys grow by 1 over a step of floor + rate * |x|, which is at least what any of the limits allows.
-  const auto steps = static_cast<double>(ulps_);
-  const double share = std::max({relative_, steps * (float32 ? 0x1p-23 : 0x1p-52), 1e-9});
+  constexpr std::array kStepAtOne{0x1p-10, 0x1p-23, 0x1p-52};
+  constexpr std::array kLeastStep{0x1p-24, 0x1p-149, 0.0};
+  const auto type = static_cast<std::size_t>(steps);
+  const auto count = static_cast<double>(ulps_);
+  const double share = std::max({relative_, count * kStepAtOne[type], 1e-9});
   key_rate_ = 1.01 * share / std::max(1 - share, 1e-6);
-  key_knee_ = std::clamp((absolute_ + steps * (float32 ? 0x1p-149 : 0)) / share, 1e-290, 1e290);
+  key_knee_ = std::clamp((absolute_ + count * kLeastStep[type]) / share, 1e-290, 1e290);
 }
 
 double Rule::key(double x) const {
@@ -62,7 +71,8 @@ double Rule::key(double x) const {
 }
 
 std::uint64_t Rule::ulps(double a, double b) const {
-  if (float32_) return kernels::ulps_between(static_cast<float>(a), static_cast<float>(b));
+  if (steps_ == Steps::float16) return static_cast<std::uint64_t>(std::abs(half_rank(a) - half_rank(b)));
+  if (steps_ == Steps::float32) return kernels::ulps_between(static_cast<float>(a), static_cast<float>(b));
   return std::max(rank_of(a), rank_of(b)) - std::min(rank_of(a), rank_of(b));
 }
 
@@ -79,7 +89,7 @@ double Rule::excess_of_different(double a, double b) const {
 std::string Rule::describe(const std::string& place, double a, double b) const {
   if (label_) return place + " differs";
   const auto text = [&](double x) {
-    const bool narrow = float32_ && static_cast<float>(x) == x;
+    const bool narrow = steps_ != Steps::float64 && static_cast<float>(x) == x;
     return narrow ? fmt::format("{}", static_cast<float>(x)) : fmt::format("{}", x);
   };
   return fmt::format("{}: {} against {}", place, text(a), text(b));

@@ -11,12 +11,17 @@ namespace ordito::compare {
 /// Whether a decimal number is what printing some float32 to that many digits gives.
 [[nodiscard]] bool is_printed_float(double x);
 
+/// The type whose steps ULPs count.
+enum class Steps { float16, float32, float64 };
+
+[[nodiscard]] constexpr Steps steps_of(bool float32) { return float32 ? Steps::float32 : Steps::float64; }
+
 class Rule {
  public:
   /// For integers and labels.
   static Rule exact(Precision precision = Precision::integer);
   /// `scale` sets the default tolerance; without one, that is relative to each number.
-  Rule(const Tolerance& tolerance, std::optional<double> scale, bool float32);
+  Rule(const Tolerance& tolerance, std::optional<double> scale, Steps steps);
 
   /// The same bits, but that every NaN is the same. -0 and +0 differ, by nothing.
   static bool same(double a, double b) {
@@ -51,7 +56,7 @@ class Rule {
 
   bool exact_ = false;
   bool label_ = false;
-  bool float32_ = false;
+  Steps steps_ = Steps::float64;
   double absolute_ = 0;
   double relative_ = 0;
   std::uint64_t ulps_ = 0;

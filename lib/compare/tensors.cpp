@@ -1,5 +1,6 @@
 #include <fmt/ranges.h>
 
+#include "base/names.hpp"
 #include "compare/compare.hpp"
 #include "compare/tensor_rows.hpp"
 
@@ -14,17 +15,18 @@ std::string place_of(std::size_t i, const std::vector<std::size_t>& shape) {
 
 Rule rule_for(const Tensor& a, const Tensor& b, const Tolerance& tolerance) {
   if (a.is_whole() && b.is_whole()) return Rule::exact();
-  double magnitude = 0;
+  Magnitude magnitude;
   bool float32 = a.type != Scalar::f64 && b.type != Scalar::f64;
   for (const Tensor* tensor : {&a, &b}) {
     for (std::size_t i = 0, size = tensor->size(); i < size; ++i) {
       const double x = (*tensor)[i];
       if (!std::isfinite(x)) continue;
-      magnitude = std::max(magnitude, std::abs(x));
+      magnitude.add(tensor == &a ? 0 : 1, x);
       float32 = float32 && static_cast<float>(x) == x;
     }
   }
-  return {tolerance, magnitude, float32};
+  const bool float16 = a.type == Scalar::f16 && b.type == Scalar::f16;
+  return {tolerance, magnitude.value(), float16 ? Steps::float16 : float32 ? Steps::float32 : Steps::float64};
 }
 
 Spread measure_in_place(const Tensor& a, const Tensor& b, const Rule& rule) {
@@ -57,16 +59,18 @@ Comparison compare_tensors(const Tensor& a, const Tensor& b, const Tolerance& to
   }
   const Rule rule = rule_for(a, b, tolerance);
   result.spread = measure_in_place(a, b, rule);
+  if (a.type != b.type) {
+    result.restructure(fmt::format("the elements are {} against {}", name_of(a.type), name_of(b.type)));
+    if (!result.spread.first_beyond.empty()) result.notes.push_back(result.spread.first_beyond);
+  }
   result.conclude();
-  if (result.kind == Kind::metadata) return result;
+  if (result.kind == Kind::metadata || result.restructured) return result;
 
   // The rows of a two-dimensional array may be points, whose order can differ.
   if (a.shape.size() == 2 && a.shape[1] > 1 && a.shape[1] <= kWidestRows) {
     const TensorRows rows(a, b, rule, a.shape[1]);
     if (rows.are_permuted()) return rows.first_displacement();
-    const auto is_long = [](const Tensor& tensor) { return tensor.is_whole() && size_of(tensor.type) == 8; };
-    const bool fits_doubles = result.spread.unbridgeable == 0 || (!is_long(a) && !is_long(b));
-    if (result.kind == Kind::changed && !(a.is_whole() && b.is_whole()) && fits_doubles) {
+    if (result.kind == Kind::changed && !a.is_whole()) {
       if (std::optional<Comparison> matched = rows.matched()) return std::move(*matched);
     }
   }

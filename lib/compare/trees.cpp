@@ -54,7 +54,8 @@ class TreeComparer {
     if (a.is_object() && b.is_object()) return visit_members(a, b);
     const bool both_whole = a.is_number_integer() && b.is_number_integer();
     if (Numbers numbers; rule == nullptr && !both_whole && numbers.add(a) && numbers.add(b)) {
-      const Rule own(tolerance_, a.is_array() ? std::optional(numbers.magnitude) : std::nullopt, numbers.float32);
+      const Rule own(tolerance_, a.is_array() ? std::optional(numbers.magnitude) : std::nullopt,
+                     steps_of(numbers.float32));
       return visit(a, b, &own);
     }
     if (a.is_array() && b.is_array()) return visit_items(a, b, rule);

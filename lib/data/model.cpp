@@ -68,6 +68,17 @@ float Rounding::round(double x) {
   return rounded;
 }
 
+void add_positions_of(const Table& vertex_data, std::span<const std::int32_t> vertices, std::size_t ends,
+                      Table& table) {
+  table.rows = vertices.size() / ends;
+  for (std::size_t k = 0; k < 3 * ends; ++k) {
+    const Column& axis = vertex_data.columns[k % 3];
+    Column& column = table.column(k < 3 ? axis.name : "end " + axis.name, axis.precision);
+    for (std::size_t i = k / 3; i < vertices.size(); i += ends)
+      column.values.push_back(axis.values[static_cast<std::size_t>(vertices[i])]);
+  }
+}
+
 std::vector<float> rounded_positions(const Table& vertex_data) {
   std::vector<float> positions(3 * vertex_data.rows);
   for (std::size_t i = 0; i < positions.size(); ++i) {

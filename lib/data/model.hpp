@@ -97,14 +97,21 @@ struct Model {
   std::map<std::string, Table> other_data;   ///< Rows in any order, such as line segments.
   std::map<std::string, std::string> facts;  ///< Whatever else is neither geometry nor metadata, by a name for it.
   std::string storage_order;                 ///< A digest of orders that the tables above do not show.
-  bool unindexed = false;                    ///< The format has corners but no vertices, as STL.
-  bool triangles_only = false;               ///< The format cannot hold polygons.
+  std::vector<std::uint32_t> groups;         ///< Each face's, if the format has groups. Their numbers mean nothing.
+  std::string numbered_by;      ///< What else refers to vertices or faces by number, so that their order is data.
+  bool v_from_top = false;      ///< Texture coordinates count V downwards, as in glTF.
+  bool unindexed = false;       ///< The format has corners but no vertices, as STL.
+  bool triangles_only = false;  ///< The format cannot hold polygons.
 };
 
 /// Adds x, y and z to a model's details, so that they come first.
 inline void add_position_columns(Model& model, Precision precision) {
   for (const char* axis : {"x", "y", "z"}) model.vertex_data.column(axis, precision);
 }
+
+/// Gives `table` a row for each point, or for each segment if `ends` is 2. They are known by their positions, which
+/// stay the same when vertices are renumbered.
+void add_positions_of(const Table& vertex_data, std::span<const std::int32_t> vertices, std::size_t ends, Table& table);
 
 /// What the operations work on.
 struct TriangleMesh {

@@ -13,6 +13,11 @@ namespace ordito {
 
 enum class Scalar { i8, u8, i16, u16, i32, u32, i64, u64, f16, f32, f64 };
 
+constexpr auto names_of(Scalar /*unused*/) {
+  return std::array{"int8",  "uint8",  "int16",   "uint16",  "int32",  "uint32",
+                    "int64", "uint64", "float16", "float32", "float64"};
+}
+
 constexpr std::size_t size_of(Scalar type) {
   constexpr std::array<std::size_t, 11> kSizes{1, 1, 2, 2, 4, 4, 8, 8, 2, 4, 8};
   return kSizes[static_cast<std::size_t>(type)];

@@ -2,6 +2,7 @@
 
 #include <oneapi/tbb/parallel_invoke.h>
 
+#include "base/names.hpp"
 #include "compare/compare.hpp"
 #include "formats/gzip.hpp"
 #include "formats/table.hpp"
@@ -56,6 +57,13 @@ Comparison compare_files(const fs::path& a, const fs::path& b, const compare::To
   Content of_second;
   tbb::parallel_invoke([&] { of_first = first.read_beside(second); }, [&] { of_second = second.read_beside(first); });
   result = compare::compare_contents(std::move(of_first), std::move(of_second), tolerance, want_heat);
+  if (result.kind == compare::Kind::changed && result.has_appearance && !tolerance.geometry_only) {
+    compare::Tolerance relaxed = tolerance;
+    relaxed.geometry_only = true;
+    if (const compare::Kind kind = compare_files(a, b, relaxed, false).kind; kind != compare::Kind::changed)
+      result.notes.insert(result.notes.begin(),
+                          fmt::format("with --geometry-only the difference is {}", name_of(kind)));
+  }
   if (result.kind == compare::Kind::metadata) {
     result.first = same_contents ? "a file that it refers to"
                                  : compare::first_difference(first.source.view(), second.source.view());

@@ -53,7 +53,7 @@ bool has_contents(const fs::path& path) {
 }
 
 Comparison compare_entries(const fs::path& a, const fs::path& b, const Options& options, bool want_heat) {
-  if (has_contents(a) && has_contents(b)) return compare_files(a, b, options.tolerance, want_heat);
+  if (has_contents(a) && has_contents(b)) return compare_files(a, b, options.leeway(), want_heat);
   const auto is_file = [](const fs::path& path) {
     return is_present(path) && !fs::is_directory(fs::symlink_status(path));
   };
@@ -72,6 +72,12 @@ Comparison compare_entries(const fs::path& a, const fs::path& b, const Options& 
 bool Options::allows(Kind kind) const {
   if (kind == Kind::reordered_noise) return allows(Kind::reordered) && allows(Kind::noise);
   return kind == Kind::identical || std::find(allow.begin(), allow.end(), kind) != allow.end();
+}
+
+compare::Tolerance Options::leeway() const {
+  compare::Tolerance all = tolerance;
+  all.retriangulated = allows(Kind::retriangulated);
+  return all;
 }
 
 std::string entry_digest(const fs::path& path) {
@@ -112,7 +118,7 @@ Result perform(const std::string& a, const std::string& b, const Options& option
     if (found.compared == found.bare_links.size() && found.status == Status::passed)
       fail("{} and {} have no files, so nothing was compared", a, b);
   } else {
-    Comparison comparison = compare_files(a, b, options.tolerance, options.pictures);
+    Comparison comparison = compare_files(a, b, options.leeway(), options.pictures);
     const FileDifference file = judge(a, comparison, options, result.pictures);
     found = {file.kind, file.status, 1, {file}, {}};
   }

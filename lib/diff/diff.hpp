@@ -10,10 +10,12 @@ using compare::Kind;
 
 struct Options {
   compare::Tolerance tolerance;
-  std::vector<Kind> allow;  ///< Of metadata, reordered and noise.
+  std::vector<Kind> allow;
   bool pictures = false;
 
   [[nodiscard]] bool allows(Kind kind) const;
+  /// The tolerance, with what `allow` asks to be looked for.
+  [[nodiscard]] compare::Tolerance leeway() const;
 };
 
 /// The least limits that would each let a difference pass.

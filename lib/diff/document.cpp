@@ -13,6 +13,7 @@ std::string meaning_of(Kind kind) {
                                  "the same data in another order",
                                  "the same structure, and numbers within the tolerance",
                                  "another order, and numbers within the tolerance",
+                                 "the same surface, cut into other triangles",
                                  "more than order and noise"};
   return fmt::format("{} ({})", name_of(kind), kMeanings[static_cast<std::size_t>(kind)]);
 }

@@ -7,6 +7,7 @@ void map_json(JsonForm& form, Options& options) {
   form("abs", options.tolerance.absolute);
   form("rel", options.tolerance.relative);
   form("ulps", options.tolerance.ulps);
+  form.unless_empty("geometry_only", options.tolerance.geometry_only);
 }
 
 static void map_json(JsonForm& form, PassingTolerance& passing) {

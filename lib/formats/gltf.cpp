@@ -1,65 +1,13 @@
 // The geometry of a glTF file's default scene, with the nodes' transforms applied.
 #include "base/json.hpp"
 #include "base/text.hpp"
-#include "formats/gltf_file.hpp"
+#include "formats/gltf_transform.hpp"
 #include "formats/readers.hpp"
 
 namespace ordito::formats {
 namespace {
 
 using nlohmann::json;
-using Vector = kernels::Vec3<double>;
-
-/// An affine map, by the images of the axes and of the origin.
-struct Transform {
-  Vector x{1, 0, 0}, y{0, 1, 0}, z{0, 0, 1}, shift{0, 0, 0};
-
-  [[nodiscard]] Vector direction(const Vector& v) const {
-    return {dot({x.x, y.x, z.x}, v), dot({x.y, y.y, z.y}, v), dot({x.z, y.z, z.z}, v)};
-  }
-  [[nodiscard]] Vector point(const Vector& v) const {
-    const Vector d = direction(v);
-    return {d.x + shift.x, d.y + shift.y, d.z + shift.z};
-  }
-  /// Normals turn by the inverse transpose, which is the matrix of cofactors up to a factor.
-  [[nodiscard]] Vector normal(const Vector& n) const {
-    const Vector turned = Transform{cross(y, z), cross(z, x), cross(x, y)}.direction(n);
-    const double scale = (mirrors() ? -1 : 1) * length(n) / length(turned);
-    return std::isfinite(scale) ? Vector{turned.x * scale, turned.y * scale, turned.z * scale} : n;
-  }
-  [[nodiscard]] Transform after(const Transform& inner) const {
-    return {direction(inner.x), direction(inner.y), direction(inner.z), point(inner.shift)};
-  }
-  [[nodiscard]] bool mirrors() const { return dot(x, cross(y, z)) < 0; }
-  [[nodiscard]] bool is_identity() const {
-    using Numbers = std::array<double, 12>;
-    return std::bit_cast<Numbers>(*this) == std::bit_cast<Numbers>(Transform{});
-  }
-};
-
-Transform from_parts(std::span<const double> t, std::span<const double> q, std::span<const double> s) {
-  const double x = q[0], y = q[1], z = q[2], w = q[3];
-  return {{(1 - 2 * (y * y + z * z)) * s[0], 2 * (x * y + z * w) * s[0], 2 * (x * z - y * w) * s[0]},
-          {2 * (x * y - z * w) * s[1], (1 - 2 * (x * x + z * z)) * s[1], 2 * (y * z + x * w) * s[1]},
-          {2 * (x * z + y * w) * s[2], 2 * (y * z - x * w) * s[2], (1 - 2 * (x * x + y * y)) * s[2]},
-          {t[0], t[1], t[2]}};
-}
-
-std::vector<double> numbers(const json& node, const char* name, const std::vector<double>& otherwise) {
-  std::vector<double> values = node.value(name, otherwise);
-  if (values.size() != otherwise.size())
-    fail("a node's {} has {} numbers, not {}", name, values.size(), otherwise.size());
-  return values;
-}
-
-Transform local_transform(const json& node) {
-  if (node.contains("matrix")) {
-    const std::vector<double> m = numbers(node, "matrix", std::vector<double>(16));
-    return {{m[0], m[1], m[2]}, {m[4], m[5], m[6]}, {m[8], m[9], m[10]}, {m[12], m[13], m[14]}};
-  }
-  return from_parts(numbers(node, "translation", {0, 0, 0}), numbers(node, "rotation", {0, 0, 0, 1}),
-                    numbers(node, "scale", {1, 1, 1}));
-}
 
 /// The name that the other formats' readers give the same thing.
 std::string column_name(const std::string& attribute, std::size_t k) {
@@ -74,18 +22,19 @@ class SceneReader {
   explicit SceneReader(const Source& source) : file_(source), details_(source.details()) {}
 
   Model read() {
-    model_.triangles_only = true;
-    if (details_) add_position_columns(model_, Precision::float32);
+    model_.triangles_only = model_.v_from_top = true;
+    if (details_) add_position_columns(model_, Precision::float64);
     for (const Placement& placement : find_placements()) {
       std::map<std::string, Range> added;  // Primitives often share their vertices.
       const json& primitives = file_.entry("meshes", placement.mesh).at("primitives");
       for (std::size_t i = 0; i < primitives.size(); ++i) {
         at_place(fmt::format("mesh {}, primitive {}", placement.mesh, i),
-                 [&] { add_primitive(primitives.at(i), placement.transform, added); });
+                 [&] { add_primitive(primitives.at(i), placement, added); });
       }
     }
     if (details_) {
       model_.vertex_data.finish(vertex_count_);
+      settle_precision();
       model_.face_data.finish(model_.faces.size());
       add_gltf_remainder(file_, placed_meshes_, model_);
     }
@@ -99,20 +48,25 @@ class SceneReader {
   struct Placement {
     std::size_t mesh;
     Transform transform;
+    const json* skin = nullptr;
   };
   struct Range {
     std::size_t first, count;
+    bool mirrored;
   };
 
   /// Walks the scene without recursion, and counts its size before any of it is built.
   std::vector<Placement> find_placements() {
     const json& root = file_.root();
-    if (optional_member(root, "scenes").empty()) fail("it has no scene, so no faces are placed");
+    const bool has_scene = !optional_member(root, "scenes").empty();
+    if (!has_scene && !details_) fail("it has no scene, so no faces are placed");
     std::vector<std::pair<const json*, Transform>> waiting;
     const auto push = [&](const json& nodes, const Transform& parent) {
       for (auto node = nodes.rbegin(); node != nodes.rend(); ++node) waiting.emplace_back(&*node, parent);
     };
-    push(optional_member(file_.entry("scenes", root.value("scene", json(0))), "nodes"), {});
+    const json tops = has_scene ? optional_member(file_.entry("scenes", root.value("scene", json(0))), "nodes")
+                                : json(file_.root_nodes());
+    push(tops, {});
 
     std::vector<Placement> placements;
     std::set<const json*> visited;
@@ -123,16 +77,57 @@ class SceneReader {
       if (!visited.insert(&node).second) fail("node {} has two parents or is its own ancestor", index->dump());
       const Transform transform = parent.after(local_transform(node));
       if (node.contains("mesh")) place_mesh(node, transform, placements);
+      if (details_ && !node.contains("mesh") && !node.contains("children")) add_empty_node(transform);
       push(optional_member(node, "children"), transform);
     }
+    // A file without scenes is a library of meshes, which need no nodes.
+    for (std::size_t i = 0; !has_scene && i < optional_member(root, "meshes").size(); ++i) {
+      if (!placed_meshes_.contains(i)) place_mesh({{"mesh", i}}, {}, placements);
+    }
     return placements;
+  }
+
+  /// Such as a point of attachment. One that stands at the origin says nothing.
+  void add_empty_node(const Transform& transform) {
+    if (transform.is_identity()) return;
+    Table& table = model_.other_data["nodes without a mesh"];
+    const std::array<Vector, 4> parts{transform.shift, transform.x, transform.y, transform.z};
+    for (std::size_t k = 0; k < 12; ++k) {
+      const Vector& part = parts[k / 3];
+      const std::string name = k < 3 ? std::string(1, "xyz"[k]) : fmt::format("axes[{}]", k - 3);
+      table.set(name, Precision::float64, table.rows, std::array{part.x, part.y, part.z}[k % 3]);
+    }
+    ++table.rows;
+  }
+
+  /// Placed positions are float32, like those of a file that has them baked in, unless that would hide a real move.
+  void settle_precision() {
+    const auto axes = std::ranges::subrange(model_.vertex_data.columns.begin(), model_.vertex_data.columns.begin() + 3);
+    double size = 0;
+    for (const Column& axis : axes) {
+      if (!axis.values.empty()) size = std::hypot(size, std::ranges::max(axis.values) - std::ranges::min(axis.values));
+    }
+    if (model_.rounding.largest > 1e-6 * size) return;
+    for (Column& axis : axes) {
+      axis.precision = Precision::float32;
+      for (double& x : axis.values) x = static_cast<float>(x);
+    }
+  }
+
+  /// A skinned mesh is placed by its joints alone.
+  std::vector<Transform> skinned(const Placement& placement, const json& attributes, std::size_t vertices) {
+    if (placement.skin == nullptr) return {};
+    if (world_.empty()) world_ = world_transforms(file_);
+    const auto [joints, is_new] = joints_.try_emplace(placement.skin);
+    if (is_new) joints->second = joint_transforms(file_, *placement.skin, world_);
+    return skin_transforms(file_, attributes, joints->second, vertices);
   }
 
   void place_mesh(const json& node, const Transform& transform, std::vector<Placement>& placements) {
     const json& mesh = file_.entry("meshes", node["mesh"]);
     const auto number = node["mesh"].get<std::size_t>();
     placed_meshes_.insert(number);
-    if (node.contains("skin")) warnings_.insert("skins are not applied: the mesh is read in its bind pose");
+    const json* skin = node.contains("skin") ? &file_.entry("skins", node["skin"]) : nullptr;
     const json& weights = optional_member(node.contains("weights") ? node : mesh, "weights");
     if (std::any_of(weights.begin(), weights.end(), [](const json& weight) { return weight != 0; })) {
       warnings_.insert("morph targets are not applied: the mesh is read in its base shape");
@@ -151,7 +146,7 @@ class SceneReader {
         check_limit(planned_vertices_ += vertices * copies.size(), "vertices");
       check_limit(planned_faces_ += faces * copies.size(), "faces");
     }
-    for (const Transform& copy : copies) placements.push_back({number, transform.after(copy)});
+    for (const Transform& copy : copies) placements.push_back({number, transform.after(copy), skin});
   }
 
   /// The copies that EXT_mesh_gpu_instancing makes of a node's mesh, or else the one.
@@ -177,17 +172,29 @@ class SceneReader {
     return copies;
   }
 
-  void add_primitive(const json& primitive, const Transform& transform, std::map<std::string, Range>& added) {
+  void add_primitive(const json& primitive, const Placement& placement, std::map<std::string, Range>& added) {
     const json& attributes = primitive.at("attributes");
     const int mode = primitive.value("mode", kTriangles);
     if (mode < 0 || mode > kFan) fail("{} is not a primitive mode", mode);
-    if (!attributes.contains("POSITION")) fail("it has no POSITION, so its coordinates are missing");
+    if (!attributes.contains("POSITION")) {
+      warnings_.insert("a primitive without POSITION is skipped");
+      model_.facts["primitives without positions"] += primitive.dump();
+      return;
+    }
     const auto [range, is_new] = added.try_emplace(attributes.dump());
-    if (is_new) range->second = add_vertices(primitive, transform);
-    if (mode < kTriangles) return;
+    if (is_new) range->second = add_vertices(primitive, placement);
+    if (mode < kTriangles) {
+      if (details_ && primitive.contains("material")) {
+        const double label = gltf_material_label(file_, primitive["material"]);
+        if (mode > 0) model_.facts["materials of lines"] += fmt::format("{} ", label);
+        for (std::size_t i = 0; mode == 0 && i < range->second.count; ++i)
+          model_.vertex_data.set("material", Precision::label, range->second.first + i, label);
+      }
+      return;
+    }
 
     const std::size_t first_face = model_.faces.size();
-    add_triangles(read_corners(primitive, range->second), mode, transform.mirrors());
+    add_triangles(read_corners(primitive, range->second), mode, range->second.mirrored);
     if (details_ && primitive.contains("material")) {
       const double label = gltf_material_label(file_, primitive["material"]);
       for (std::size_t face = first_face; face < model_.faces.size(); ++face) {
@@ -196,7 +203,7 @@ class SceneReader {
     }
   }
 
-  Range add_vertices(const json& primitive, const Transform& transform) {
+  Range add_vertices(const json& primitive, const Placement& placement) {
     const json& attributes = primitive["attributes"];
     const json& description = file_.entry("accessors", attributes["POSITION"]);
     if (!description.contains("bufferView") && !description.contains("sparse")) {
@@ -206,14 +213,16 @@ class SceneReader {
     }
     const Accessor positions = file_.accessor(attributes["POSITION"]);
     if (positions.width != 3) fail("its positions have {} coordinates, not 3", positions.width);
-    const bool moves = !transform.is_identity();
+    std::vector<Transform> transforms = skinned(placement, attributes, positions.rows);
+    if (transforms.empty()) transforms = {placement.transform};
     for (std::size_t i = 0; i < positions.rows; ++i) {
       Vector p{positions.values[3 * i], positions.values[3 * i + 1], positions.values[3 * i + 2]};
-      if (moves) p = transform.point(p);
+      if (const Transform& transform = transforms[i % transforms.size()]; !transform.is_identity())
+        p = transform.point(p);
       for (std::size_t axis = 0; const double x : {p.x, p.y, p.z}) {
         const float rounded = model_.rounding.round(x);
         if (details_) {
-          model_.vertex_data.columns[axis++].values.push_back(rounded);
+          model_.vertex_data.columns[axis++].values.push_back(x);
         } else {
           if (!std::isfinite(rounded)) fail("a coordinate of vertex {} {}", i, coordinate_fault(x));
           model_.positions.push_back(rounded);
@@ -221,14 +230,17 @@ class SceneReader {
       }
     }
     for (const auto& [name, index] : attributes.items()) {
-      if (details_ && name != "POSITION") add_attribute(name, file_.accessor(index), positions.rows, transform);
+      if (details_ && name != "POSITION") add_attribute(name, file_.accessor(index), positions.rows, transforms);
     }
-    return {std::exchange(vertex_count_, vertex_count_ + positions.rows), positions.rows};
+    return {std::exchange(vertex_count_, vertex_count_ + positions.rows), positions.rows, transforms[0].mirrors()};
   }
 
-  void add_attribute(const std::string& name, Accessor attribute, std::size_t rows, const Transform& transform) {
+  void add_attribute(const std::string& name, Accessor attribute, std::size_t rows,
+                     const std::vector<Transform>& transforms) {
     if (attribute.rows != rows) fail("{} has {} rows, and POSITION has {}", excerpt(name), attribute.rows, rows);
-    for (std::size_t i = 0; name == "NORMAL" && attribute.width == 3 && !transform.is_identity() && i < rows; ++i) {
+    for (std::size_t i = 0; name == "NORMAL" && attribute.width == 3 && i < rows; ++i) {
+      const Transform& transform = transforms[i % transforms.size()];
+      if (transform.is_identity()) continue;
       double* n = &attribute.values[3 * i];
       const auto turned = kernels::convert<float>(transform.normal({n[0], n[1], n[2]}));
       std::ranges::copy(std::array{turned.x, turned.y, turned.z}, n);
@@ -281,6 +293,8 @@ class SceneReader {
   std::size_t planned_faces_ = 0;
   std::set<std::size_t> placed_meshes_;
   std::set<std::string> warnings_;
+  std::vector<Transform> world_;
+  std::map<const json*, std::vector<Transform>> joints_;
 };
 
 }  // namespace

@@ -112,6 +112,19 @@ const json& GltfFile::entry(const char* list, const json& index) const {
   return entries.at(i);
 }
 
+std::vector<std::size_t> GltfFile::root_nodes() const {
+  const json& nodes = optional_member(root_, "nodes");
+  std::set<const json*> children;
+  for (const json& node : nodes) {
+    for (const json& child : optional_member(node, "children")) children.insert(&entry("nodes", child));
+  }
+  std::vector<std::size_t> roots;
+  for (std::size_t i = 0; i < nodes.size(); ++i) {
+    if (!children.contains(&nodes.at(i))) roots.push_back(i);
+  }
+  return roots;
+}
+
 Bytes GltfFile::resource(const std::string& uri) const {
   if (uri.starts_with("data:")) {
     const std::size_t comma = uri.find(";base64,");
@@ -124,7 +137,8 @@ Bytes GltfFile::resource(const std::string& uri) const {
     return Bytes::owning(std::string(bytes_of(bytes)));
   }
   if (uri.find("://") != std::string::npos) fail("{} is not a local file, and nothing is downloaded", excerpt(uri));
-  const std::string name = percent_decoded(uri);
+  std::string name = percent_decoded(uri);
+  if (!is_present(folder_ / name)) std::ranges::replace(name, '\\', '/');  // Exporters on Windows write their own.
   return at_place(excerpt(name, 200), [&] {
     std::error_code ignored;
     if (fs::is_fifo(folder_ / name, ignored)) fail("this is a pipe, not a file");
@@ -144,6 +158,7 @@ std::string_view GltfFile::buffer(const json& index) {
 
 std::string_view GltfFile::buffer_view(const json& index) {
   const json& view = entry("bufferViews", index);
+  viewed_.insert(index.get<std::size_t>());
   const std::string_view bytes = buffer(view.at("buffer"));
   const std::size_t offset = size_member(view, "byteOffset", 0);
   const std::size_t length = size_from(view.at("byteLength"), "byteLength");

@@ -31,6 +31,10 @@ class GltfFile {
   [[nodiscard]] Accessor accessor(const nlohmann::json& index);
   [[nodiscard]] bool was_read(std::size_t accessor) const { return read_.contains(accessor); }
 
+  /// The nodes that are no node's child.
+  [[nodiscard]] std::vector<std::size_t> root_nodes() const;
+
+  [[nodiscard]] bool was_viewed(std::size_t view) const { return viewed_.contains(view); }
   [[nodiscard]] std::string_view buffer_view(const nlohmann::json& index);
   /// What a data URI holds, or the file that a relative one names.
   [[nodiscard]] Bytes resource(const std::string& uri) const;
@@ -45,6 +49,7 @@ class GltfFile {
   std::string_view binary_chunk_;
   std::map<std::size_t, Bytes> buffers_;
   std::set<std::size_t> read_;
+  std::set<std::size_t> viewed_;
 };
 
 /// A member that may be left out, and is then null: a list or object with nothing in it.

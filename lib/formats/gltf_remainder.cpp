@@ -44,7 +44,10 @@ void add_scene_facts(const json& root, const std::set<std::size_t>& placed_meshe
     for (const json& primitive : optional_member(mesh, "primitives")) {
       add_fact(model, "morph targets", optional_member(primitive, "targets"));
       add_fact(model, "extensions of primitives", optional_member(primitive, "extensions"));
-      if (const int mode = primitive.value("mode", 4); mode > 0 && mode < 4) add_fact(model, "lines", primitive);
+      const int mode = primitive.value("mode", 4);
+      if (mode > 0 && mode < 4) add_fact(model, "lines", primitive);
+      if (mode < 4 && (mode > 0 || primitive.contains("indices"))) model.numbered_by = "lines or points";
+      if (primitive.contains("targets")) model.numbered_by = "morph targets";
     }
   }
   // Where nodes do more than place the meshes that were read, all of them count.
@@ -89,6 +92,9 @@ void add_gltf_remainder(GltfFile& file, const std::set<std::size_t>& placed_mesh
       table.set(fmt::format("component {}", k % accessor.width), accessor.precision, row, accessor.values[k]);
     }
     table.finish(accessor.rows);
+  }
+  for (std::size_t i = 0; i < optional_member(root, "bufferViews").size(); ++i) {
+    if (!file.was_viewed(i)) model.facts["buffer views that no accessor or image uses"] += digest(file.buffer_view(i));
   }
 }
 

@@ -11,6 +11,11 @@ void refuse_impostors(std::string_view bytes) {
   const std::string start = lower_case(trimmed(without_bom(bytes.substr(0, 1024))));
   if (start.starts_with("version https://git-lfs"))
     fail("it is a Git LFS pointer, not the file itself; run 'git lfs pull'");
+  for (const auto& [element, name] :
+       {std::pair{"<collada", "COLLADA"}, {"<x3d", "X3D"}, {"<amf", "AMF"}, {"<vtkfile", "VTK"}, {"<svg", "SVG"}}) {
+    if (start.starts_with("<") && start.find(element) != std::string::npos && start.find("<html") == std::string::npos)
+      fail("it is {}, which is not read; export it as OBJ, PLY, STL or glTF", name);
+  }
   if (start.starts_with("<") &&
       (start.find("<html") != std::string::npos || start.find("<!doctype html") != std::string::npos ||
        start.find("<head") != std::string::npos || start.starts_with("<?xml"))) {

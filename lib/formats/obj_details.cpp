@@ -86,6 +86,7 @@ class DetailSink {
 
   void end_face() {
     for (const auto& [name, label] : state_) model_.face_data.set(name, Precision::label, model_.faces.size(), label);
+    model_.groups.push_back(group_);
     model_.faces.end_face();
   }
 
@@ -96,6 +97,9 @@ class DetailSink {
       read_marks(scanner, keyword == "l");
     } else if (keyword == "usemtl") {
       state_["material"] = label_of(scanner.rest_of_line());
+    } else if (keyword == "g" || keyword == "o") {
+      group_names_[keyword == "g" ? 1 : 0] = scanner.rest_of_line();
+      group_ = groups_.try_emplace(group_names_, groups_.size() + 1).first->second;
     } else if (keyword == "s") {
       const std::string_view group = scanner.word();
       state_["smoothing group"] = label_of(group);
@@ -135,28 +139,30 @@ class DetailSink {
       const std::int32_t vertex = resolve(scanner, read_obj_corner(scanner).vertex);
       if (!line) points_.push_back(vertex);
       if (line && last) segments_.insert(segments_.end(), {*last, vertex});
+      if (const auto material = state_.find("material"); material != state_.end() && (!line || last)) {
+        mark_materials_[line ? 1 : 0].resize(line ? segments_.size() / 2 - 1 : points_.size() - 1, kAbsent);
+        mark_materials_[line ? 1 : 0].push_back(material->second);
+      }
       last = vertex;
     }
   }
 
-  /// Points and segments are compared by their positions, which stay the same when vertices are renumbered.
   void spread_marks(const char* name, const std::vector<std::int32_t>& vertices, std::size_t ends) {
     if (vertices.empty()) return;
     Table& table = model_.other_data[name];
-    table.rows = vertices.size() / ends;
-    for (std::size_t k = 0; k < 3 * ends; ++k) {
-      const Column& axis = model_.vertex_data.columns[k % 3];
-      Column& column = table.column(k < 3 ? axis.name : "end " + axis.name, Precision::decimal);
-      for (std::size_t i = k / 3; i < vertices.size(); i += ends) {
-        column.values.push_back(axis.values[static_cast<std::size_t>(vertices[i])]);
-      }
-    }
+    add_positions_of(model_.vertex_data, vertices, ends, table);
+    if (!mark_materials_[ends - 1].empty())
+      table.column("material", Precision::label).values = mark_materials_[ends - 1];
   }
 
   Model model_;
   Pool textures_{"texture coordinates", {"u", "v", "w"}, 0};
   Pool normals_{"normals", {"nx", "ny", "nz"}, kAbsent};
   std::map<std::string, double> state_;
+  std::array<std::string_view, 2> group_names_;  ///< The object's and the group's.
+  std::map<std::array<std::string_view, 2>, std::uint32_t> groups_;
+  std::uint32_t group_ = 0;
+  std::array<std::vector<double>, 2> mark_materials_;  ///< Of points and of segments.
   std::vector<double> extras_;
   std::vector<std::int32_t> points_;
   std::vector<std::int32_t> segments_;
@@ -169,7 +175,15 @@ class DetailSink {
 Model read_obj_details(std::string_view text) {
   DetailSink sink;
   parse_obj(text, sink);
-  return sink.finish();
+  Model model = sink.finish();
+  // ZBrush writes painted vertex colours, in the vertices' order, as comments.
+  for (std::size_t at = 0; (at = text.find("#MRGB ", at)) != std::string_view::npos;) {
+    const std::size_t end = text.find_first_of("\r\n", at += 6);
+    model.facts["painted colours"] += trimmed(text.substr(at, end - at));
+    model.numbered_by = "painted colours";
+    at = end;
+  }
+  return model;
 }
 
 }  // namespace ordito::formats

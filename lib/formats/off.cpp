@@ -9,6 +9,7 @@ namespace {
 
 struct Header {
   bool normals = false;
+  bool texture = false;
   std::size_t vertices = 0;
   std::size_t faces = 0;
 };
@@ -33,6 +34,7 @@ Header read_header(Scanner& scanner) {
     if (prefix.find('4') != std::string_view::npos)
       scanner.fail("4OFF has four-dimensional points, which are not read");
     header.normals = prefix.find('N') != std::string_view::npos;
+    header.texture = prefix.starts_with("ST");
     for (const char c : first.substr(0, letters + 3)) scanner.take(c);
     if (Scanner(scanner).word() == "BINARY") scanner.fail("binary OFF is not read; save it as text OFF or as PLY");
     if (prefix.ends_with('n') && read_count(scanner, "the dimension") != 3) scanner.fail("the dimension is not 3");
@@ -53,13 +55,20 @@ Header read_header(Scanner& scanner) {
   return header;
 }
 
-/// The normal and colour after a vertex, or the colour after a face.
-void read_extras(Scanner& scanner, bool normals, Table* table, std::size_t row) {
+/// The normal, colour and texture coordinates after a vertex, or the colour after a face.
+void read_extras(Scanner& scanner, const Header& header, Table* table, std::size_t row) {
   constexpr std::array kNames{"nx", "ny", "nz", "red", "green", "blue", "alpha", "u", "v"};
-  for (std::size_t k = normals ? 0 : 3; scanner.has_word(); ++k) {
+  std::array<double, kNames.size()> values{};
+  const std::size_t first = header.normals ? 0 : 3;
+  std::size_t end = first;
+  while (scanner.has_word()) {
     const auto value = scanner.real<double>("a colour or normal");
-    if (k == kNames.size()) scanner.fail("the line has too many values for one vertex or face");
-    if (table != nullptr) table->set(kNames[k], Precision::decimal, row, value);
+    if (end == kNames.size()) scanner.fail("the line has too many values for one vertex or face");
+    values[end++] = value;
+  }
+  for (std::size_t k = first; table != nullptr && k < end; ++k) {
+    const bool is_texture = header.texture && end >= 5 && k + 2 >= end;
+    table->set(kNames[is_texture ? kNames.size() - (end - k) : k], Precision::decimal, row, values[k]);
   }
   scanner.next_line();
 }
@@ -89,29 +98,45 @@ Model read_off(Source& source) {
         model.positions.push_back(scanner.coordinate());
       }
     }
-    read_extras(scanner, header.normals, details ? &model.vertex_data : nullptr, i);
+    read_extras(scanner, header, details ? &model.vertex_data : nullptr, i);
     source.passed(scanner.position());
   }
+  constexpr std::array kMarks{"points", "line segments"};
+  std::array<std::vector<std::int32_t>, 2> marks;
   model.faces.corners.reserve(3 * header.faces);
   for (std::size_t i = 0; i < header.faces; ++i) {
     expect_line(scanner, "faces", i, header.faces);
     const std::int64_t corners = scanner.integer("a face's number of corners");
-    if (corners < 3) scanner.fail("a face needs at least 3 corners, and this one has {}", corners);
+    if (corners < 1) scanner.fail("a face needs at least 1 corner, and this one has {}", corners);
+    std::vector<std::int32_t>& into = corners < 3 ? marks[static_cast<std::size_t>(corners) - 1] : model.faces.corners;
     for (std::int64_t k = 0; k < corners; ++k) {
+      // The format is free, so a face may go on in the next line. Only the colour must be on the last one.
+      if (!scanner.has_word()) expect_line(scanner, "faces", i, header.faces);
       const std::int64_t vertex = scanner.integer("a vertex index");
       if (static_cast<std::size_t>(vertex) >= header.vertices) {
         scanner.fail("vertex index {} is out of range: the file has {} vertices, counted from 0", vertex,
                      header.vertices);
       }
-      model.faces.corners.push_back(static_cast<std::int32_t>(vertex));
+      into.push_back(static_cast<std::int32_t>(vertex));
     }
-    model.faces.end_face();
-    read_extras(scanner, false, details ? &model.face_data : nullptr, i);
+    if (corners >= 3) model.faces.end_face();
+    if (corners < 3 && details) {
+      read_extras(scanner, {}, &model.other_data[kMarks[static_cast<std::size_t>(corners) - 1]],
+                  into.size() / static_cast<std::size_t>(corners) - 1);
+    } else {
+      read_extras(scanner, {}, details ? &model.face_data : nullptr, model.faces.size() - 1);
+    }
     source.passed(scanner.position());
   }
   expect_no_more_data(scanner, model);
   model.vertex_data.finish(details ? header.vertices : 0);
-  model.face_data.finish(header.faces);
+  model.face_data.finish(model.faces.size());
+  for (std::size_t k = 0; details && k < marks.size(); ++k) {
+    if (marks[k].empty()) continue;
+    Table& table = model.other_data[kMarks[k]];
+    add_positions_of(model.vertex_data, marks[k], k + 1, table);
+    table.finish(table.rows);
+  }
   return model;
 }
 

@@ -1,4 +1,7 @@
 // The body of a PLY file, in text or in either byte order.
+#include <charconv>
+#include <numeric>
+
 #include "base/digest.hpp"
 #include "formats/ply_header.hpp"
 #include "formats/readers.hpp"
@@ -29,6 +32,16 @@ class TextRows {
 
   double value(Scalar /*type*/, const char* what) { return scanner_.real<double>(what); }
   std::int64_t integer(Scalar /*type*/, const char* what) { return scanner_.integer(what); }
+
+  /// The next value as it is written.
+  [[nodiscard]] std::string_view peek(Scalar /*type*/) const { return Scanner(scanner_).word(); }
+  static std::int64_t low_bits(std::string_view word) {
+    if (word.starts_with('+')) word.remove_prefix(1);
+    const bool negative = word.starts_with('-');
+    std::uint64_t size = 0;
+    std::from_chars(word.data() + (negative ? 1 : 0), word.data() + word.size(), size);
+    return static_cast<std::uint16_t>(negative ? -size : size);
+  }
 
   void skip(Scalar /*type*/, const char* what) {
     if (scanner_.word().empty()) scanner_.fail_missing(what);
@@ -71,6 +84,11 @@ class BinaryRows {
       fail(fmt::format("{} is {}, which is out of range or not a whole number", what, x));
     }
     return static_cast<std::int64_t>(x);
+  }
+
+  [[nodiscard]] std::string_view peek(Scalar type) const { return rest_.substr(0, size_of(type)); }
+  [[nodiscard]] std::int64_t low_bits(std::string_view bytes) const {
+    return static_cast<std::uint16_t>(load<std::uint64_t>(bytes.data(), order_));
   }
 
   void skip(Scalar type, const char* /*what*/) {
@@ -140,6 +158,7 @@ class BodyReader {
     check_limit(vertices->count, "vertices");
     for (const PlyElement& element : header_.elements) read_element(element);
     rows_.finish(model_);
+    settle_references();
     model_.face_data.finish(model_.faces.size());
     model_.corner_data.finish(model_.faces.corners.size());
     return std::move(model_);
@@ -196,7 +215,7 @@ class BodyReader {
         if (field.property.count_type) {
           read_list(field, table, row, first_corner);
         } else if (details_) {
-          field.column->values.push_back(rows_.value(field.property.type, field.what.c_str()));
+          field.column->values.push_back(read_value(field, table, row));
         } else if (field.role <= Role::z) {
           model_.positions[3 * row + static_cast<std::size_t>(field.role)] =
               rows_.coordinate(field.property.type, model_.rounding);
@@ -209,6 +228,50 @@ class BodyReader {
     }
     table.finish(details_ ? element.count : 0);
     if (other.rows > 0 && !other.columns.empty()) model_.other_data[element.name] = std::move(other);
+  }
+
+  /// A double drops the last bits of a long integer, so they go to a column of their own.
+  double read_value(const Field& field, Table& table, std::size_t row) {
+    const Scalar type = field.property.type;
+    if (type != Scalar::i64 && type != Scalar::u64) return rows_.value(type, field.what.c_str());
+    const std::string_view written = rows_.peek(type);
+    const double value = rows_.value(type, field.what.c_str());
+    if (std::abs(value) < 0x1p53) return value;
+    std::vector<double>& bits = table.column(field.property.name + ", its lowest bits", Precision::label).values;
+    bits.resize(row + 1, kAbsent);
+    bits[row] = label_of(fmt::format("{} {}", bits[row], rows_.low_bits(written)));
+    return value;
+  }
+
+  /// Edges are known by their ends' positions. The rows of any other element may be referred to by number, and its
+  /// integers may refer to vertices or faces.
+  void settle_references() {
+    for (auto& [name, table] : model_.other_data) {
+      if (lower_case(name) == "edge" && resolve_edges(table)) continue;
+      const auto may_refer = [](const Column& column) {
+        return column.precision == Precision::integer && !column.name.ends_with("red") &&
+               !column.name.ends_with("green") && !column.name.ends_with("blue") &&
+               !column.name.starts_with("viewport");
+      };
+      if (std::ranges::any_of(table.columns, may_refer)) model_.numbered_by = "the rows of " + excerpt(name);
+      std::vector<double>& numbers = table.column("row number", Precision::integer).values;
+      numbers.resize(table.rows);
+      std::iota(numbers.begin(), numbers.end(), 0);
+    }
+  }
+
+  bool resolve_edges(Table& table) const {
+    const std::array ends{table.find("vertex1"), table.find("vertex2")};
+    if (ends[0] == nullptr || ends[1] == nullptr || table.find("x") != nullptr) return false;
+    std::vector<std::int32_t> vertices;
+    for (std::size_t i = 0; i < 2 * table.rows; ++i) {
+      const double vertex = ends[i % 2]->values[i / 2];
+      if (!(vertex >= 0 && vertex < static_cast<double>(model_.vertex_data.rows))) return false;
+      vertices.push_back(static_cast<std::int32_t>(vertex));
+    }
+    for (const char* end : {"vertex1", "vertex2"}) table.remove(end);
+    add_positions_of(model_.vertex_data, vertices, 2, table);
+    return true;
   }
 
   void read_list(const Field& field, Table& table, std::size_t row, std::size_t first_corner) {
@@ -226,7 +289,7 @@ class BodyReader {
       for (std::int64_t k = 0; k < count; ++k) rows_.skip(type, field.what.c_str());
     } else {
       list_.clear();
-      for (std::int64_t k = 0; k < count; ++k) list_.push_back(rows_.value(type, field.what.c_str()));
+      for (std::int64_t k = 0; k < count; ++k) list_.push_back(read_value(field, table, row));
       keep_list(field, table, row, first_corner);
     }
   }

@@ -1,4 +1,5 @@
 // STL, in text and binary. Its triangles share no vertices, so equal positions are welded for the operations.
+#include "base/digest.hpp"
 #include "data/scalar.hpp"
 #include "formats/readers.hpp"
 #include "formats/scanner.hpp"
@@ -52,6 +53,15 @@ class Builder {
   Welder welder_;
 };
 
+/// The last two bytes of a record are meant to count more bytes that follow it. Nearly all programs use them for a
+/// colour instead, so they are believed only if the file then ends exactly.
+bool has_attribute_bytes(std::string_view bytes, std::size_t count) {
+  std::size_t at = kHeaderBytes;
+  for (; count > 0 && at + kTriangleBytes <= bytes.size(); --count)
+    at += kTriangleBytes + load<std::uint16_t>(&bytes[at + 48]);
+  return count == 0 && at == bytes.size();
+}
+
 Model read_binary(Source& source) {
   const std::string_view bytes = source.view();
   if (bytes.size() < kHeaderBytes) {
@@ -74,15 +84,16 @@ Model read_binary(Source& source) {
         fmt::format("the header counts 0 triangles; the {} that follow are read", count));
   }
   const std::string_view extra = bytes.substr(kHeaderBytes + count * kTriangleBytes);
-  if (extra.size() >= kTriangleBytes && extra.find_first_not_of('\0') != std::string_view::npos) {
+  const bool spaced = !extra.empty() && has_attribute_bytes(bytes, count);
+  if (!spaced && extra.size() >= kTriangleBytes && extra.find_first_not_of('\0') != std::string_view::npos) {
     fail("the header declares {} triangles, but {} more bytes follow them", count, extra.size());
   }
   check_limit(count, "faces");
   builder.model().faces.corners.reserve(3 * count);
 
   const auto triple = [](const char* at) { return Triple{load<float>(at), load<float>(at + 4), load<float>(at + 8)}; };
-  for (std::size_t face = 0; face < count; ++face) {
-    const char* record = &bytes[kHeaderBytes + face * kTriangleBytes];
+  const char* record = bytes.data() + kHeaderBytes;
+  for (std::size_t face = 0; face < count; ++face, record += kTriangleBytes) {
     for (std::size_t corner = 1; corner <= 3; ++corner) {
       const Triple p = triple(record + 12 * corner);
       for (const double x : p) {
@@ -95,7 +106,13 @@ Model read_binary(Source& source) {
       builder.model().face_data.set("attribute", Precision::integer, face, colour);
     }
     source.passed(record);
+    if (!spaced) continue;
+    const std::string_view attribute(record + kTriangleBytes, load<std::uint16_t>(record + 48));
+    if (source.details()) builder.model().face_data.set("attribute bytes", Precision::label, face, label_of(attribute));
+    record += attribute.size();
   }
+  if (!spaced && extra.find_first_not_of(std::string_view("\0 \r\n", 4)) != std::string_view::npos)
+    builder.model().facts["bytes after the last triangle"] = extra;
   // Materialise Magics keeps the colour of the whole part in the header.
   if (const std::size_t at = bytes.substr(0, 80).find("COLOR="); at <= 70) {
     builder.model().facts["colour in the header"] = bytes.substr(at + 6, 4);
@@ -114,7 +131,6 @@ class TextReader {
       if (!lower_case(first).starts_with("solid")) scanner_.fail("expected 'solid', found {}", excerpt(first));
       scanner_.next_line();
       for (std::string word = next(); !word.starts_with("endsolid"); word = next()) {
-        if (word == "end" && lower_case(scanner_.word()) == "solid") break;
         if (word != "facet") scanner_.fail("expected 'facet' or 'endsolid', found {}", excerpt(word));
         read_facet();
       }
@@ -127,6 +143,7 @@ class TextReader {
   std::string next() {
     const bool found = scanner_.find_word();
     std::string word = lower_case(scanner_.word());
+    if (word == "end") word += lower_case(scanner_.word());
     if (!found || (scanner_.at_end() && word != "endsolid"))
       scanner_.fail("the file is truncated: it ends before 'endsolid'");
     return word;
@@ -160,6 +177,13 @@ class TextReader {
     expect(word, "endloop");
     if (corners < 3) scanner_.fail("a facet needs at least 3 vertices, and this one has {}", corners);
     expect(next(), "endfacet");
+    if (const std::string following = lower_case(Scanner(scanner_).word());
+        !following.empty() && following != "facet" && !following.starts_with("end")) {
+      const std::string_view rest = scanner_.rest_of_line();
+      if (source_.details())
+        builder_.model().face_data.set("text after endfacet", Precision::label, builder_.model().faces.size(),
+                                       label_of(rest));
+    }
     builder_.end_face(normal);
     source_.passed(scanner_.position());
   }

@@ -36,11 +36,11 @@ compare::Comparison between(const Content& a, const Content& b) { return compare
 
 TEST_CASE("a 64-bit integer keeps every digit") {
   const auto result = between(tensor<std::int64_t>(Scalar::i64, {7, 9007199254740993}),
-                              tensor<std::uint64_t>(Scalar::u64, {7, 9007199254740992}));
+                              tensor<std::int64_t>(Scalar::i64, {7, 9007199254740992}));
   CHECK(result.kind == Kind::changed);
   CHECK(result.first == "element [1]: 9007199254740993 against 9007199254740992");
   CHECK(between(tensor<std::int64_t>(Scalar::i64, {9007199254740993}),
-                tensor<std::uint64_t>(Scalar::u64, {9007199254740993}))
+                tensor<std::int64_t>(Scalar::i64, {9007199254740993}))
             .kind == Kind::metadata);
 }
 

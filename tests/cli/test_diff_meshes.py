@@ -1,0 +1,222 @@
+"""What a mesh file holds beside its triangles is compared too, and what only looks different is not."""
+
+import base64
+import json
+import random
+import struct
+from pathlib import Path
+
+import numpy as np
+import pytest
+from conftest import QUICK, ordito, refusal, report, write
+
+CORNERS = [(0, 0, 0), (1, 0, 0), (0, 1, 0), (0, 0, 1)]
+FACES = [(0, 2, 1), (0, 1, 3), (0, 3, 2), (1, 2, 3)]
+SWAPPED = [CORNERS[1], CORNERS[0], *CORNERS[2:]]
+SWAPPED_FACES = [tuple({0: 1, 1: 0}.get(i, i) for i in face) for face in FACES]
+
+
+def kind(a, b, *flags):
+    kinds = {report("diff", x, y, *flags, code=None)["kind"] for x, y in [(a, b), (b, a)]}
+    assert len(kinds) == 1
+    return kinds.pop()
+
+
+def lines(rows, start=""):
+    return "".join(start + " ".join(map(str, row)) + "\n" for row in rows)
+
+
+def obj(name, corners=CORNERS, faces=FACES, more=""):
+    return write(name, lines(corners, "v ") + lines([[i + 1 for i in face] for face in faces], "f ") + more)
+
+
+def ply(name, corners=CORNERS, faces=FACES, properties="", elements="", more=""):
+    header = f"ply\nformat ascii 1.0\nelement vertex {len(corners)}\n" + lines("xyz", "property float ") + properties
+    header += f"element face {len(faces)}\nproperty list uchar int vertex_indices\n{elements}end_header\n"
+    return write(name, header + lines(corners) + lines([(len(face), *face) for face in faces]) + more)
+
+
+def gltf(name, corners=CORNERS, faces=FACES, attributes=None, primitive=None, arrays=(), **root):
+    """Accessors 0 and 1 are the positions and indices, then come the attributes, and then `arrays`."""
+    data = [np.float32(corners), np.uint32(faces).reshape(-1, 1), *(attributes or {}).values(), *arrays]
+    uris = ["data:;base64," + base64.b64encode(array.tobytes()).decode() for array in data]
+    codes = {"float32": 5126, "uint32": 5125, "uint8": 5121}
+    types = {1: "SCALAR", 2: "VEC2", 3: "VEC3", 4: "VEC4", 16: "MAT4"}
+    named = {"POSITION": 0} | {key: 2 + i for i, key in enumerate(attributes or {})}
+    document = {
+        "asset": {"version": "2.0"},
+        "scenes": [{"nodes": [0]}],
+        "nodes": [{"mesh": 0}],
+        "meshes": [{"primitives": [{"attributes": named, "indices": 1, **(primitive or {})}]}],
+        "buffers": [{"uri": uri, "byteLength": array.nbytes} for uri, array in zip(uris, data, strict=True)],
+        "bufferViews": [{"buffer": i, "byteLength": array.nbytes} for i, array in enumerate(data)],
+        "accessors": [
+            {"bufferView": i, "count": len(a), "componentType": codes[a.dtype.name], "type": types[a.shape[1]]}
+            for i, a in enumerate(data)
+        ],
+    } | root
+    return write(name, json.dumps({key: value for key, value in document.items() if value is not None}))
+
+
+def volume(path):
+    entry = report("volume", path, *QUICK)["inputs"][0]
+    return entry["results"][1]["value"] * 6
+
+
+def test_vertices_may_not_move_under_what_refers_to_them_by_number():
+    edge = {"elements": "element edge 1\nproperty int vertex1\nproperty int vertex2\n"}
+    a = ply("a.ply", **edge, more="0 2\n")
+    assert kind(a, ply("b.ply", SWAPPED, SWAPPED_FACES, **edge, more="0 2\n")) == "changed"
+    assert kind(a, ply("b.ply", SWAPPED, SWAPPED_FACES, **edge, more="1 2\n")) == "reordered"
+    pin = {"elements": "element pin 1\nproperty int at\n", "more": "0\n"}
+    assert kind(ply("a.ply", **pin), ply("b.ply", SWAPPED, SWAPPED_FACES, **pin)) == "changed"
+    morph = {"primitive": {"targets": [{"POSITION": 2}]}, "arrays": [np.float32(np.eye(4, 3))]}
+    assert kind(gltf("a.gltf", **morph), gltf("b.gltf", SWAPPED, SWAPPED_FACES, **morph)) == "changed"
+    paint = "#MRGB ffff0000ff00ff00ff0000ffffffffff\n"
+    assert kind(obj("a.obj", more=paint), obj("b.obj", SWAPPED, SWAPPED_FACES, paint)) == "changed"
+
+
+def test_groups_may_be_renamed_and_reordered_but_keep_their_faces():
+    a = obj("a.obj", faces=FACES[:2], more="g lid\nf 1 4 3\nf 2 3 4\n")
+    assert kind(a, obj("b.obj", faces=FACES[2:], more="g top\nf 1 3 2\nf 1 2 4\n")) == "reordered"
+    assert kind(a, obj("b.obj", faces=FACES[::2], more="g lid\nf 1 2 4\nf 2 3 4\n")) == "changed"
+
+
+def test_lines_and_points_have_materials():
+    for mark in ("l 1 2", "p 1"):
+        assert kind(*(obj(f"{name}.obj", more=f"usemtl {name}\n{mark}\n") for name in ("cut", "etch"))) == "changed"
+    materials = [{"emissiveFactor": [1, 0, 0]}, {}]
+    for mode in (0, 1):
+        pair = [gltf(f"{i}.gltf", primitive={"mode": mode, "material": 0}, materials=materials[::i]) for i in (1, -1)]
+        assert kind(*pair) == "changed"
+
+
+def test_gltf_nodes_without_a_mesh_far_places_and_no_scenes():
+    def with_socket(name, x):
+        return gltf(name, nodes=[{"mesh": 0, "children": [1]}, {"translation": [x, 0, 0]}])
+
+    assert kind(with_socket("a.gltf", 1), with_socket("b.gltf", 2)) == "changed"
+    far = [{"mesh": 0, "translation": [6e6, 6e6, 6e6]}]
+    assert kind(gltf("a.gltf", nodes=far), gltf("b.gltf", [(0.1, 0, 0), *CORNERS[1:]], nodes=far)) == "changed"
+    assert kind(obj("a.obj"), gltf("b.gltf", scenes=None, nodes=None)) == "metadata"
+
+
+def test_formats_agree_on_colours_and_texture_coordinates():
+    coloured = ply(
+        "a.ply",
+        [(*c, 255, 51, 0) for c in CORNERS],
+        properties=lines([["red"], ["green"], ["blue"]], "property uchar "),
+    )
+    assert kind(coloured, obj("b.obj", [(*c, 1, 0.2, 0) for c in CORNERS])) == "metadata"
+    assert kind(coloured, obj("b.obj", [(*c, 1, 0.3, 0) for c in CORNERS])) == "changed"
+    rows = [(*c, 0.5, 0.25) for c in CORNERS]
+    textured = ply("a.ply", rows, properties="property float s\nproperty float t\n")
+    assert kind(textured, write("b.off", "STOFF\n4 4 0\n" + lines(rows) + lines(FACES, "3 "))) == "metadata"
+    for v, expected in [(0.75, "metadata"), (0.25, "changed")]:
+        assert kind(textured, gltf("b.gltf", attributes={"TEXCOORD_0": np.float32([(0.5, v)] * 4)})) == expected
+
+
+def test_long_integers_element_types_and_float16_steps():
+    pair = [ply(f"{i}.ply", [(*c, 2**60 + i) for c in CORNERS], properties="property int64 id\n") for i in (0, 1)]
+    assert kind(*pair) == "changed"
+    np.save("a.npy", np.float16([0, 6e-8, 1, 2048]))
+    np.save("b.npy", np.nextafter(np.load("a.npy"), np.float16(-1)))
+    assert report("diff", "a.npy", "b.npy", "--allow", "noise", "--ulps", 1)["files"][0]["max_ulps"] == 1
+    np.save("b.npy", np.load("a.npy").astype("f4"))
+    assert report("diff", "a.npy", "b.npy", code=1)["files"][0]["first"] == "the elements are float16 against float32"
+
+
+def test_a_stray_value_does_not_set_the_scale():
+    grown = [(5 * x, 5 * y, 5 * z) for x, y, z in CORNERS]
+    assert kind(obj("a.obj", [*CORNERS, (1e9, 0, 0)]), obj("b.obj", [*grown, (1e9, 0, 0)])) == "changed"
+    np.save("a.npy", [-9999, 0.01, 0.02])
+    np.save("b.npy", [-9999, 0.05, 0.02])
+    assert kind("a.npy", "b.npy") == "changed"
+
+
+def test_geometry_only_is_suggested_where_it_helps():
+    a, coloured = obj("a.obj"), obj("b.obj", [(*c, 1, 0, 0) for c in CORNERS])
+    assert "with --geometry-only the difference is metadata" in ordito("diff", a, coloured, code=1).stdout
+    assert kind(a, coloured, "--geometry-only") == "metadata"
+    flipped = obj("c.obj", faces=[FACES[0][::-1], *FACES[1:]])
+    assert "geometry-only" not in ordito("diff", coloured, flipped, code=1).stdout
+    assert kind(coloured, flipped, "--geometry-only") == "changed"
+
+
+def test_only_flat_faces_may_be_cut_anew():
+    base = [(0, 0, 0), (2, 0, 0), (2, 2, 0), (0, 2, 0), (1, 1, 3)]
+    sides = [(i, (i + 1) % 4, 4) for i in range(4)]
+    one, other = [(0, 2, 1), (0, 3, 2)], [(0, 3, 1), (1, 3, 2)]
+    fan = [((i + 1) % 4, i, 5) for i in range(4)]
+
+    def against(corners, faces, first=base, more=""):
+        return kind(obj("a.obj", first, sides + one), obj("b.obj", corners, faces, more), "--allow", "retriangulated")
+
+    assert against(base, other + sides) == against(base, [(3, 2, 1, 0), *sides]) == "retriangulated"
+    assert kind("a.obj", "b.obj") == "changed"
+    assert against([*base, (1, 0.5, 1e-6)], sides + fan) == "retriangulated"
+    assert against([*base, (1, 0.5, 1e-3)], sides + fan) == against([*base, (5, 1, 0)], sides + fan) == "changed"
+    bent = [(0, 0, 0.01), *base[1:]]
+    assert against(bent, sides + other, bent) == against(base, sides + other[:1]) == "changed"
+    assert (
+        against(base, sides + [face[::-1] for face in other]) == against([*base, (9, 9, 9)], sides + other) == "changed"
+    )
+    assert against(base, sides + other[:1], more="usemtl red\nf 2 4 3\n") == "changed"
+    assert against(base, sides + other + [(0, 1, 2), (2, 1, 0)]) == "changed"
+
+
+def test_a_skin_is_placed_by_its_joints_weights_and_inverse_bind_matrices():
+    skin = {"JOINTS_0": np.uint8([(0, 1, 0, 0)] * 4), "WEIGHTS_0": np.float32([(0.25, 0.75, 0, 0)] * 4)}
+    binds = np.float32([np.diag([2, 2, 2, 1]).ravel(), np.eye(4).ravel()])
+    nodes = [{"mesh": 0, "skin": 0, "scale": [9, 9, 9]}, {"scale": [3, 3, 3], "children": [2]}, {"scale": [2, 2, 2]}]
+    skins = [{"joints": [1, 2], "inverseBindMatrices": 4}]
+    path = gltf("a.gltf", attributes=skin, arrays=[binds], nodes=nodes, skins=skins, scenes=[{"nodes": [0, 1]}])
+    assert volume(path) == (0.25 * 3 * 2 + 0.75 * 3 * 2) ** 3
+
+
+def binary_stl(attribute=b""):
+    records = [struct.pack("<12fH", 0, 0, 0, *np.ravel([CORNERS[i] for i in f]), len(attribute)) for f in FACES]
+    return b"made today".ljust(80) + struct.pack("<I", 4) + b"".join(record + attribute for record in records)
+
+
+def test_files_as_their_writers_save_them_are_read():
+    facets = ["facet normal 0 0 0\nouter loop\n" + lines([CORNERS[i] for i in face], "vertex ") for face in FACES]
+    text_stl = "solid\n" + "".join(facet + "end loop\nendfacet color 9\n" for facet in facets) + "endsolid\n"
+    off = "OFF\n4 5 0\n" + lines(CORNERS) + "2 0 1\n" + lines(FACES, "3 ").replace(" ", "\n")
+    for path in [write("a.stl", text_stl), write("b.stl", binary_stl(b"abcd")), write("c.off", off)]:
+        assert volume(path) == pytest.approx(1)
+    assert "COLLADA" in refusal("volume", write("d.dae", '<?xml version="1.0"?>\n<COLLADA version="1.4.1"/>'))
+    assert kind("b.stl", obj("e.obj", [*CORNERS, (2, 2, 2)])) == "changed"
+
+
+def test_coordinates_too_far_out_for_float32_are_warned_of():
+    assert "far from the origin" in ordito("volume", obj("a.obj", np.add(CORNERS, 4e6)), *QUICK).stderr
+    assert ordito("volume", obj("a.obj", np.add(CORNERS, 100)), *QUICK).stderr == ""
+
+
+def rich_files():
+    """Each with the parts of it that docs/diff.md lists as metadata."""
+    more = "vt 2 3\nvn 4 5 6\ns 1\nusemtl red\nf 1/1/1 2/1/1 3/1/1\nl 1 2\n#MRGB ff00ff00\n"
+    elements = "element edge 1\nproperty int vertex1\nproperty int vertex2\nelement material 1\nproperty uchar red\n"
+    off = "COFF\n4 4 0\n" + lines([(*c, 9, 8, 7, 6) for c in CORNERS]) + lines([(3, *face, 5) for face in FACES])
+    return {
+        "obj": (obj("a.obj", more=more).read_bytes(), []),
+        "ply": (ply("a.ply", elements=elements, more="1 2\n7\n").read_bytes(), [b"ascii 1.0"]),
+        "off": (off.encode(), [b"COFF\n4 4 0"]),
+        "stl": (binary_stl(), [binary_stl()[:80]]),
+        "csv": (b"part,mass,due\nlid,2.5,2026-01-02 03:04\nbox,17,\n", []),
+        "yaml": (b"name: Cube.1\nparts:\n- {mass: 2.5, ok: true}\n- 17\n", []),
+    }
+
+
+@pytest.mark.parametrize("extension", ["obj", "ply", "off", "stl", "csv", "yaml"])
+def test_a_changed_byte_is_metadata_only_where_the_docs_say_so(extension):
+    data, parts = rich_files()[extension]
+    free = {at for part in parts for at in range(data.index(part), data.index(part) + len(part))}
+    chance = random.Random(12)
+    original = write(f"original.{extension}", data)
+    for at in set(range(len(data))) - free:
+        byte = chance.choice([c for c in b"123456789kqz" if c != data[at]])
+        other = write(f"other.{extension}", data[:at] + bytes([byte]) + data[at + 1 :])
+        done = ordito("diff", original, other, "--allow", "metadata", code=None)
+        assert done.returncode in (1, 2), Path(other).read_bytes()
