@@ -102,13 +102,15 @@ class SceneReader {
 
   /// Placed positions are float32, like those of a file that has them baked in, unless that would hide a real move.
   void settle_precision() {
-    const auto axes = std::ranges::subrange(model_.vertex_data.columns.begin(), model_.vertex_data.columns.begin() + 3);
+    std::deque<Column>& columns = model_.vertex_data.columns;
     double size = 0;
-    for (const Column& axis : axes) {
+    for (std::size_t k = 0; k < 3; ++k) {
+      const Column& axis = columns[k];
       if (!axis.values.empty()) size = std::hypot(size, std::ranges::max(axis.values) - std::ranges::min(axis.values));
     }
     if (model_.rounding.largest > 1e-6 * size) return;
-    for (Column& axis : axes) {
+    for (std::size_t k = 0; k < 3; ++k) {
+      Column& axis = columns[k];
       axis.precision = Precision::float32;
       for (double& x : axis.values) x = static_cast<float>(x);
     }
