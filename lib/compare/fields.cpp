@@ -102,6 +102,10 @@ double Magnitude::value() const {
 
 Fields pair_columns(Table& a, Table& b, const Tolerance& tolerance, const std::string& things, Comparison& result,
                     double least_diagonal) {
+  const auto has_positions = [](const Table& table) {
+    return table.columns.size() >= 3 && table.columns[0].name == "x" && table.columns[2].name == "z";
+  };
+  const bool has_own_box = least_diagonal == 0 && has_positions(a) && has_positions(b);
   std::vector<std::pair<Column*, Column*>> pairs;
   std::map<std::string, Family> families;
   for (Column& first : a.columns) {
@@ -112,13 +116,17 @@ Fields pair_columns(Table& a, Table& b, const Tolerance& tolerance, const std::s
     Column& second = b.column(first.name, first.precision);
     pairs.emplace_back(&first, &second);
     if (is_whole(first) && is_whole(second)) continue;
-    Extent extent;
-    extent.add(first.values);
-    extent.add(second.values);
-    Family& family = families[family_of(first.name)];
-    family.diagonal = std::hypot(family.diagonal, extent.width());
-    for (const double x : first.values) family.magnitude.add(0, x);
-    for (const double x : second.values) family.magnitude.add(1, x);
+    const std::string name = family_of(first.name);
+    Family& family = families[name];
+    if (name != "position") {
+      for (const double x : first.values) family.magnitude.add(0, x);
+      for (const double x : second.values) family.magnitude.add(1, x);
+    } else if (!has_own_box) {
+      Extent extent;
+      extent.add(first.values);
+      extent.add(second.values);
+      family.diagonal = std::hypot(family.diagonal, extent.width());
+    }
     family.float32 = family.float32 && fits_float32(first, second);
   }
   for (const Column& second : b.columns) {
@@ -126,10 +134,7 @@ Fields pair_columns(Table& a, Table& b, const Tolerance& tolerance, const std::s
       result.restructure("only the second has " + excerpt(second.name) + " on its " + things);
   }
 
-  const auto has_positions = [](const Table& table) {
-    return table.columns.size() >= 3 && table.columns[0].name == "x" && table.columns[2].name == "z";
-  };
-  if (least_diagonal == 0 && has_positions(a) && has_positions(b)) families["position"].diagonal = diagonal_of(a, b);
+  if (has_own_box) families["position"].diagonal = diagonal_of(a, b);
 
   Fields fields;
   for (const auto& [first, second] : pairs) {
