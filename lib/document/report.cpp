@@ -41,7 +41,6 @@ SavedReport read_report(const fs::path& path, const std::function<void(Json)>& t
   if (!members.contains("schema") || !members.contains("command")) fail("it is not an ordito report");
   check_schema(members["schema"]);
   report.command = from_json<std::string>(members["command"]);
-  report.version = from_json<std::string>(members.value("version", Json("")));
   return report;
 }
 

@@ -27,7 +27,6 @@ template <class Result>
 
 struct SavedReport {
   std::string command;
-  std::string version;
   bool has_inputs = false;
   Json members;  ///< All but the inputs.
 };
