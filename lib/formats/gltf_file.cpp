@@ -28,8 +28,8 @@ std::size_t size_member(const json& object, const char* name, std::size_t otherw
   return object.contains(name) ? size_from(object[name], name) : otherwise;
 }
 
-/// Gives the JSON chunk of a GLB, and its binary chunk if it has one.
-std::pair<std::string_view, std::string_view> split_glb(std::string_view bytes) {
+/// Gives the JSON chunk of a GLB, and its binary chunk if it has one. Any other bytes are added to `rest`.
+std::pair<std::string_view, std::string_view> split_glb(std::string_view bytes, std::string& rest) {
   constexpr std::size_t kHeaderBytes = 12;
   if (bytes.size() < kHeaderBytes) fail("the file is truncated: it ends in the GLB header");
   if (const auto version = load<std::uint32_t>(&bytes[4]); version != 2)
@@ -38,14 +38,19 @@ std::pair<std::string_view, std::string_view> split_glb(std::string_view bytes) 
   if (length > bytes.size())
     fail("the file is truncated: its header declares {} bytes, and it has {}", length, bytes.size());
   std::map<std::string_view, std::string_view> chunks;
-  for (std::size_t at = kHeaderBytes; at + 8 <= length;) {
+  constexpr std::string_view kBinary("BIN\0", 4);
+  std::size_t at = kHeaderBytes;
+  while (at + 8 <= length) {
     const std::size_t size = load<std::uint32_t>(&bytes[at]);
     if (size > length - at - 8) fail("the file is truncated: the chunk at byte {} runs past its end", at);
-    chunks.try_emplace(bytes.substr(at + 4, 4), bytes.substr(at + 8, size));
+    const std::string_view type = bytes.substr(at + 4, 4);
+    if ((type != "JSON" && type != kBinary) || !chunks.try_emplace(type, bytes.substr(at + 8, size)).second)
+      rest += digest(bytes.substr(at, 8 + size));
     at += 8 + size;
   }
+  if (bytes.find_first_not_of('\0', at) != std::string_view::npos) rest += digest(bytes.substr(at));
   if (!chunks.contains("JSON")) fail("the GLB has no JSON chunk");
-  return {chunks["JSON"], chunks[std::string_view("BIN\0", 4)]};
+  return {chunks["JSON"], chunks[kBinary]};
 }
 
 void check_version_and_extensions(const json& root) {
@@ -100,7 +105,7 @@ const json& optional_member(const json& object, const char* name) {
 
 GltfFile::GltfFile(const Source& source) : folder_(source.path().parent_path()) {
   std::string_view text = source.view();
-  if (text.starts_with("glTF")) std::tie(text, binary_chunk_) = split_glb(text);
+  if (text.starts_with("glTF")) std::tie(text, binary_chunk_) = split_glb(text, other_chunks_);
   root_ = parse_json<json>(text);
   check_version_and_extensions(root_);
 }

@@ -23,6 +23,9 @@ class GltfFile {
 
   [[nodiscard]] const nlohmann::json& root() const { return root_; }
 
+  /// A digest of what a GLB holds beside its JSON and binary chunks; empty if nothing.
+  [[nodiscard]] const std::string& other_chunks() const { return other_chunks_; }
+
   /// Entry `index` of a top-level list, such as "nodes".
   [[nodiscard]] const nlohmann::json& entry(const char* list, const nlohmann::json& index) const;
 
@@ -47,6 +50,7 @@ class GltfFile {
   fs::path folder_;
   nlohmann::json root_;
   std::string_view binary_chunk_;
+  std::string other_chunks_;
   std::map<std::size_t, Bytes> buffers_;
   std::set<std::size_t> read_;
   std::set<std::size_t> viewed_;

@@ -35,6 +35,36 @@ void add_fact(Model& model, const std::string& name, const json& value) {
   if (!value.empty()) model.facts[name] += without_metadata(value).dump();
 }
 
+/// Adds the members of an object that are not among those that we read.
+void add_unknown(Model& model, const json& object, std::initializer_list<const char*> known) {
+  json rest = json::object();
+  for (auto member = object.begin(); object.is_object() && member != object.end(); ++member) {
+    if (std::ranges::count(known, member.key()) == 0 && !member->empty()) rest[member.key()] = *member;
+  }
+  add_fact(model, "keys that are not read", without_metadata(std::move(rest)));
+}
+
+void add_unknown_keys(const json& root, Model& model) {
+  const auto add = [&](const json& owner, const char* list, std::initializer_list<const char*> known) {
+    for (const json& item : optional_member(owner, list)) add_unknown(model, item, known);
+  };
+  add_unknown(
+      model, root,
+      {"accessors", "animations", "asset", "buffers", "bufferViews", "cameras", "extensions", "extensionsRequired",
+       "extensionsUsed", "images", "materials", "meshes", "nodes", "samplers", "scene", "scenes", "skins", "textures"});
+  add(root, "accessors",
+      {"bufferView", "byteOffset", "componentType", "count", "max", "min", "normalized", "sparse", "type"});
+  add(root, "buffers", {"byteLength", "uri"});
+  add(root, "bufferViews", {"buffer", "byteLength", "byteOffset", "byteStride", "target"});
+  add(root, "images", {"bufferView", "mimeType", "uri"});
+  add(root, "meshes", {"primitives", "weights"});
+  add(root, "nodes",
+      {"camera", "children", "extensions", "matrix", "mesh", "rotation", "scale", "skin", "translation", "weights"});
+  add(root, "scenes", {"nodes"});
+  for (const json& mesh : optional_member(root, "meshes"))
+    add(mesh, "primitives", {"attributes", "extensions", "indices", "material", "mode", "targets"});
+}
+
 void add_scene_facts(const json& root, const std::set<std::size_t>& placed_meshes, Model& model) {
   const json& meshes = optional_member(root, "meshes");
   for (std::size_t i = 0; i < meshes.size(); ++i) {
@@ -73,6 +103,8 @@ void add_gltf_remainder(GltfFile& file, const std::set<std::size_t>& placed_mesh
     add_fact(model, name, optional_member(root, name));
   }
   add_scene_facts(root, placed_meshes, model);
+  add_unknown_keys(root, model);
+  if (!file.other_chunks().empty()) model.facts["other chunks"] = file.other_chunks();
 
   std::multiset<std::string> materials;
   for (const json& material : optional_member(root, "materials")) materials.insert(without_metadata(material).dump());

@@ -46,6 +46,17 @@ void read_header(std::string_view header, Tensor& tensor) {
   tensor.order = type[1] == '>' ? std::endian::big : std::endian::little;
   tensor.column_major = header_value(header, "fortran_order").starts_with("True");
   tensor.shape = read_shape(header_value(header, "shape"));
+
+  // All that is not punctuation must have been understood.
+  const auto letters_of = [](std::string text) {
+    std::erase_if(text, [](char c) { return std::string_view(" \n{}():,'\"L<>|=").find(c) != std::string_view::npos; });
+    std::ranges::sort(text);
+    return text;
+  };
+  if (letters_of(std::string(header)) !=
+      letters_of(fmt::format("descr{}fortran_order{}shape{}", type.substr(2, 2), tensor.column_major ? "True" : "False",
+                             fmt::join(tensor.shape, ""))))
+    throw Unsupported("its header holds more than a type, an order and a shape");
 }
 
 }  // namespace
@@ -55,7 +66,8 @@ Tensor read_npy(Source& source) {
   if (!all.starts_with("\x93NUMPY"))
     fail("it is not a .npy file{}", all.starts_with("PK") ? ", but a zip archive such as .npz" : "");
   if (all.size() < 12) fail("the file is truncated: it ends in the .npy header");
-  if (all[6] < 1 || all[6] > 3) fail(".npy version {} is not read, only 1 to 3", static_cast<int>(all[6]));
+  if (all[6] < 1 || all[6] > 3 || all[7] != 0)
+    fail(".npy version {}.{} is not read, only 1.0 to 3.0", static_cast<int>(all[6]), static_cast<int>(all[7]));
   const std::size_t start = all[6] == 1 ? 10 : 12;
   const std::size_t length = all[6] == 1 ? load<std::uint16_t>(&all[8]) : load<std::uint32_t>(&all[8]);
   if (start + length > all.size()) fail("the file is truncated: it ends in the .npy header");
