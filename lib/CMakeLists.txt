@@ -45,8 +45,9 @@ ordito_part(formats USES ordito_geometry FastFloat::fast_float tinyobjloader::ti
           obj_parser.cpp obj_tinyobjloader.cpp off.cpp ply.cpp ply_header.cpp scanner.cpp stl.cpp table.cpp)
 
 ordito_part(compare USES ordito_geometry
-  SOURCES align.cpp bytes.cpp comparison.cpp contents.cpp fields.cpp key_tree.cpp match_faces.cpp match_rows.cpp
-          match_sorted.cpp models.cpp rule.cpp tables.cpp surface.cpp tensor_rows.cpp trees.cpp tensors.cpp text_line.cpp texts.cpp)
+  SOURCES align.cpp bytes.cpp cells.cpp comparison.cpp contents.cpp fields.cpp key_tree.cpp match_faces.cpp
+          match_facets.cpp match_rows.cpp match_sorted.cpp models.cpp rule.cpp surface.cpp tables.cpp tensor_rows.cpp
+          tensors.cpp text_line.cpp texts.cpp trees.cpp)
 
 ordito_part(process GLUE USES ordito_base
   SOURCES child.cpp controls.cpp descendants.cpp folder_watch.cpp interrupt.cpp keeper.cpp outputs.cpp place.cpp

@@ -180,6 +180,14 @@ std::uint64_t row_hash(const Fields& fields, Side side, std::size_t row) {
   return hash;
 }
 
+bool look_shuffled(const Fields& fields, std::size_t rows) {
+  constexpr std::size_t kSamples = 64;
+  std::size_t apart = 0;
+  for (std::size_t i = 0; i < kSamples && rows > 0; ++i)
+    apart += row_excess(fields, i * rows / kSamples, i * rows / kSamples) > 1 ? 1 : 0;
+  return apart > kSamples / 2;
+}
+
 bool have_same_rows(const Fields& fields, std::size_t rows) {
   std::uint64_t balance = 0;
   for (std::size_t row = 0; row < rows; ++row)

@@ -70,6 +70,16 @@ template <class Index>
   return worst;
 }
 
+/// Asks for the partner of a row that comes soon, which may lie anywhere in memory. Each row has `width` values.
+inline void prefetch_partner(const Fields& fields, std::span<const Row> in_b, std::size_t a, std::size_t width = 1) {
+  constexpr std::size_t kAhead = 24;
+  if (a + kAhead >= in_b.size() || in_b[a + kAhead] == kNoRow) return;
+  for (const Field& field : fields) __builtin_prefetch(&field.b[width * in_b[a + kAhead]]);
+}
+
+/// Whether most of a few rows are beyond the tolerance from the row of the same number.
+[[nodiscard]] bool look_shuffled(const Fields& fields, std::size_t rows);
+
 /// Adds two rows to `spread`, and gives their excess. `place()` names the row of the first table.
 template <class Place>
 double measure_row(const Fields& fields, std::size_t a, std::size_t b, Spread& spread, const Place& place) {

@@ -4,6 +4,7 @@
 #include <oneapi/tbb/parallel_invoke.h>
 
 #include <algorithm>
+#include <utility>
 
 namespace ordito::compare {
 namespace {
@@ -42,6 +43,9 @@ KeyTree::KeyTree(std::span<const Row> rows, std::size_t dimensions, const MakeKe
 
 void KeyTree::build(std::size_t node, std::span<Entry> entries, const std::vector<double>& keys) {
   if (entries.size() <= kLeaf) return;
+  if (constexpr std::size_t kFewerBy = 16;
+      dimensions_ > 0 && entries.size() > 1024 && entries.size() * dimensions_ * kFewerBy <= keys.size())
+    return build_on_copy(node, entries, keys);
   // The axis on which a sample is widest between its quartiles or, failing that, its ends.
   constexpr std::size_t kSample = 8;
   std::pair widest{-1.0, -1.0};
@@ -69,11 +73,24 @@ void KeyTree::build(std::size_t node, std::span<Entry> entries, const std::vecto
   }
 }
 
+/// A part whose keys lie together stays in the cache.
+void KeyTree::build_on_copy(std::size_t node, std::span<Entry> entries, const std::vector<double>& keys) {
+  std::vector<double> copy(entries.size() * dimensions_);
+  std::vector<std::size_t> places(entries.size());
+  for (std::size_t i = 0; i < entries.size(); ++i) {
+    places[i] = std::exchange(entries[i].place, i);
+    for (std::size_t k = 0; k < dimensions_; ++k) copy[i * dimensions_ + k] = keys[places[i] * dimensions_ + k];
+  }
+  build(node, entries, copy);
+  for (Entry& entry : entries) entry.place = places[entry.place];
+}
+
 std::vector<Row> KeyTree::nearest(const Search& search) {
   found_.clear();
   Walk walk{search, search.radius};
   waiting_.assign({{0, 1, 0, rows_.size()}});
-  while (!waiting_.empty() && waiting_.front().distance < walk.radius && walk.leaves < kMostLeaves) {
+  for (std::size_t step = 0; step < search.most_steps && walk.leaves < kMostLeaves; ++step) {
+    if (waiting_.empty() || waiting_.front().distance >= walk.radius) break;
     std::pop_heap(waiting_.begin(), waiting_.end());
     const Branch branch = waiting_.back();
     waiting_.pop_back();

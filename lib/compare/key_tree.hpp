@@ -20,6 +20,7 @@ class KeyTree {
     std::size_t most;
     /// Rows whose entry is not kNoRow are left out. Such a row must stay so, since the tree forgets it. May be empty.
     std::span<const Row> taken;
+    std::size_t most_steps = SIZE_MAX;  ///< Ways down the tree, those that end among taken rows too.
   };
 
   /// The nearest rows, nearest first. The work is bounded: among very many at nearly equal distance, some may be
@@ -51,6 +52,7 @@ class KeyTree {
   struct Walk;
 
   void build(std::size_t node, std::span<Entry> entries, const std::vector<double>& keys);
+  void build_on_copy(std::size_t node, std::span<Entry> entries, const std::vector<double>& keys);
   void descend(Branch branch, Walk& walk);
   void visit_leaf(std::size_t node, std::size_t begin, std::size_t end, Walk& walk);
 

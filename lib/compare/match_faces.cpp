@@ -6,6 +6,7 @@
 #include <numeric>
 #include <utility>
 
+#include "arith/random.hpp"
 #include "compare/key_tree.hpp"
 
 namespace ordito::compare {
@@ -35,6 +36,38 @@ class Incidence {
   std::vector<Row> faces_;
 };
 
+/// For each face, a hash of how the faces a few steps around it are connected (Weisfeiler and Leman's refinement).
+std::vector<std::uint32_t> shapes_of(const Polygons& faces, std::size_t vertices) {
+  constexpr int kSteps = 4;
+  std::vector<std::uint32_t> shapes(faces.size(), 1);
+  for (int step = 0; step < kSteps; ++step) {
+    std::vector<std::uint32_t> around(vertices);
+    for (std::size_t face = 0; face < faces.size(); ++face) {
+      for (const std::int32_t vertex : faces[face]) around[vertex] += shapes[face];
+    }
+    for (std::size_t face = 0; face < faces.size(); ++face) {
+      std::uint64_t sum = 0;
+      for (const std::int32_t vertex : faces[face]) sum += kernels::mix(around[vertex]);
+      shapes[face] = static_cast<std::uint32_t>(kernels::mix(sum));
+    }
+  }
+  return shapes;
+}
+
+/// Places in `faces`. A face of a rare shape has few rivals. Without shapes they stay in order.
+std::vector<Row> rarest_first(std::span<const Row> faces, std::span<const std::uint32_t> shapes) {
+  std::vector<Row> order(faces.size());
+  std::iota(order.begin(), order.end(), 0);
+  if (shapes.empty()) return order;
+  std::vector<Row> counts(std::bit_ceil(4 * faces.size() + 1));
+  const auto count_of = [&](Row place) -> Row& { return counts[shapes[faces[place]] & (counts.size() - 1)]; };
+  for (const Row place : order) ++count_of(place);
+  std::vector<Row> rarity(faces.size());
+  for (const Row place : order) rarity[place] = count_of(place);
+  std::ranges::stable_sort(order, {}, [&](Row place) { return rarity[place]; });
+  return order;
+}
+
 struct Candidate {
   double cost;
   Row face;
@@ -58,6 +91,7 @@ class FaceMatcher {
     if (m_.faces_a.size() > 0 && m_.faces_b.size() > 0) {
       seed_by_scanning();
       sweep(Sweep::sure);
+      if (met_crowd_) sweep(Sweep::alike);
       sweep(Sweep::best);
       if (m_.may_exceed_tolerance && m_.faces_a.size() == m_.faces_b.size()) sweep(Sweep::beyond_tolerance);
     }
@@ -67,6 +101,7 @@ class FaceMatcher {
  private:
   enum class Sweep {
     sure,              ///< A seed with rivals counts only if its whole part then pairs up.
+    alike,             ///< The same, for seeds in a crowd. Their partners must be connected alike.
     best,              ///< The nearest seed counts.
     beyond_tolerance,  ///< Any distance is allowed, but only whole parts count.
   };
@@ -217,7 +252,7 @@ class FaceMatcher {
   void seed(Row a, std::span<const Row> faces, Sweep kind) {
     const double limit = kind == Sweep::beyond_tolerance ? kAnyCost : 1;
     const std::vector<Candidate> found = candidates(a, faces, limit);
-    if (!found.empty() && (kind == Sweep::best || (kind == Sweep::sure && found.size() == 1))) {
+    if (!found.empty() && (kind == Sweep::best || (kind < Sweep::best && found.size() == 1))) {
       pair(a, found.front());
       spread(limit, false);
       return;
@@ -242,16 +277,36 @@ class FaceMatcher {
         if (x.rule.excess(x.a[u], x.b[v]) > 1 || row_excess(m_.vertex, u, v) > 1) continue;
         for (const Row corner : around_b_.at(v)) faces.push_back(around_b_.face_of(corner));
       }
-      if (faces.size() > kHubValence) continue;
+      if (faces.size() > kHubValence) {
+        if (scan == 0) seed_by_shape();
+        continue;
+      }
       std::erase_if(faces, [&](Row b) { return result_.faces.in_a[b] != kNoRow; });
       seed(static_cast<Row>(a), faces, Sweep::sure);
     }
   }
 
+  void find_shapes() {
+    if (!shapes_[0].empty()) return;
+    tbb::parallel_invoke([&] { shapes_[0] = shapes_of(m_.faces_a, m_.vertices_a); },
+                         [&] { shapes_[1] = shapes_of(m_.faces_b, m_.vertices_b); });
+  }
+
+  void seed_by_shape() {
+    find_shapes();
+    const Row a = rarest_first(unpaired(result_.faces.in_b), shapes_[0]).front();
+    std::vector<Row> rivals;
+    for (Row b = 0; b < m_.faces_b.size() && rivals.size() < kSeedRivals; ++b) {
+      if (shapes_[1][b] == shapes_[0][a] && !candidates(a, std::span(&b, 1), 1).empty()) rivals.push_back(b);
+    }
+    seed(a, rivals, Sweep::alike);
+  }
+
   /// A face's key is the same from any starting corner: the mean position, and the largest of each other value.
-  KeyTree make_tree(const Polygons& faces, Side side, std::span<const Row> partners) const {
+  KeyTree make_tree(const Polygons& faces, Side side, std::span<const Row> partners,
+                    std::span<const std::uint32_t> shapes) const {
     constexpr std::size_t kMostDimensions = 16;
-    const std::size_t all = m_.vertex.size() + m_.face.size() + m_.corner.size();
+    const std::size_t all = m_.vertex.size() + m_.face.size() + m_.corner.size() + (shapes.empty() ? 0 : 1);
     return {unpaired(partners), std::min(all, kMostDimensions), [&](Row face, std::span<double> key) {
               const auto corners = faces[face];
               std::size_t next = 0;
@@ -266,6 +321,10 @@ class FaceMatcher {
                 }
                 key[next++] = mean && std::abs(sum) < 1e13 ? sum / static_cast<double>(corners.size()) : largest;
               };
+              if (!shapes.empty()) {
+                key.back() = 4.0 * shapes[face];
+                key = key.first(key.size() - 1);
+              }
               for (const Field& field : m_.vertex) add(field, next < 3, [&](std::size_t k) { return corners[k]; });
               for (const Field& field : m_.face) add(field, false, [&](std::size_t) { return face; });
               for (const Field& field : m_.corner)
@@ -283,14 +342,24 @@ class FaceMatcher {
         return true;
       });
     }
-    const KeyTree tree_a = make_tree(m_.faces_a, &Field::a, result_.faces.in_b);
-    KeyTree tree_b = make_tree(m_.faces_b, &Field::b, result_.faces.in_a);
+    std::array<std::span<const std::uint32_t>, 2> shapes;
+    if (kind == Sweep::alike) {
+      find_shapes();
+      shapes = {shapes_[0], shapes_[1]};
+    }
+    const KeyTree tree_a = make_tree(m_.faces_a, &Field::a, result_.faces.in_b, shapes[0]);
+    KeyTree tree_b = make_tree(m_.faces_b, &Field::b, result_.faces.in_a, shapes[1]);
     const double radius = kind == Sweep::beyond_tolerance ? HUGE_VAL : kKeyRadius;
     std::size_t failures = 0;
-    for (std::size_t i = 0; i < tree_a.rows().size(); ++i) {
+    for (const Row i : rarest_first(tree_a.rows(), shapes[0])) {
       const Row a = tree_a.rows()[i];
       if (result_.faces.in_b[a] != kNoRow) continue;
-      seed(a, tree_b.nearest({tree_a.key(i), radius, kSeedRivals, result_.faces.in_a}), kind);
+      const std::vector<Row> rivals = tree_b.nearest({tree_a.key(i), radius, kSeedRivals, result_.faces.in_a});
+      if (kind == Sweep::sure && rivals.size() == kSeedRivals) {
+        met_crowd_ = true;
+        continue;
+      }
+      seed(a, rivals, kind);
       // The verdict is "changed" by now, and meshes that have nothing in common are not worth a search for each face.
       if (kind == Sweep::beyond_tolerance && result_.faces.in_b[a] == kNoRow && ++failures > 1000) return;
     }
@@ -306,6 +375,8 @@ class FaceMatcher {
   std::vector<Row> paired_faces_;  ///< In order, for undoing.
   std::vector<Row> paired_vertices_;
   std::size_t undo_budget_;
+  std::array<std::vector<std::uint32_t>, 2> shapes_;  ///< Found when they are first needed.
+  bool met_crowd_ = false;
   std::vector<Row> tried_;
   std::vector<std::pair<double, Row>> turns_;
 };

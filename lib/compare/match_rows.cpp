@@ -13,6 +13,7 @@ namespace {
 /// Rows with more columns than this are searched by their first ones.
 constexpr std::size_t kMostDimensions = 64;
 constexpr std::size_t kCandidates = 16;
+constexpr double kWorthAnotherGlance = 0.25;
 
 KeyTree::MakeKey keys_of(const Fields& fields, Side side) {
   return [&fields, side](Row row, std::span<double> key) {
@@ -40,6 +41,24 @@ void match_equal_rows(const Fields& fields, std::span<const Row> rows_a, std::sp
   }
 }
 
+/// Pairs the rows that a short search finds a partner for, and gives their share. A partner that is much nearer than
+/// all others is found so. Long searches among taken rows would cost more than new trees of those that are left.
+double match_at_a_glance(const Fields& fields, std::size_t dimensions, double radius, Pairing& pairing) {
+  constexpr std::size_t kSteps = 4;
+  const KeyTree nearby(unpaired(pairing.in_b), dimensions, keys_of(fields, &Field::a));
+  KeyTree tree(unpaired(pairing.in_a), dimensions, keys_of(fields, &Field::b));
+  double share = 0;
+  for (std::size_t i = 0; i < nearby.rows().size(); ++i) {
+    const Row a = nearby.rows()[i];
+    for (const Row b : tree.nearest({nearby.key(i), radius, 1, pairing.in_a, kSteps})) {
+      if (!std::isinf(radius) && row_excess(fields, a, b) > 1) continue;
+      pairing.pair(a, b);
+      share += 1 / static_cast<double>(nearby.rows().size());
+    }
+  }
+  return share;
+}
+
 class NearMatcher {
  public:
   NearMatcher(const Fields& fields, std::span<const Row> rows_b, Pairing& pairing)
@@ -50,14 +69,13 @@ class NearMatcher {
         budget_(4 * rows_b.size() + 100'000) {}
 
   void take_nearest_free(Row a, std::span<const double> key) {
-    // The nearest is almost always the one, and asking for one alone is much the cheapest.
-    for (const std::size_t most : {std::size_t{1}, kCandidates}) {
-      const std::vector<Row> found = tree_.nearest({key, kKeyRadius, most, pairing_.in_a});
-      for (const Row b : found) {
-        if (row_excess(fields_, a, b) <= 1) return pairing_.pair(a, b);
-      }
-      if (found.empty()) return;
+    for (const Row b : tree_.nearest({key, kKeyRadius, kCandidates, pairing_.in_a})) {
+      if (row_excess(fields_, a, b) <= 1) return pairing_.pair(a, b);
     }
+  }
+
+  [[nodiscard]] bool has_neighbour(std::span<const double> key) {
+    return !tree_.nearest({key, kKeyRadius, 1, {}}).empty();
   }
 
   /// A row may have lost its partner to a neighbour. Looks for a chain of rows that can each move on to another.
@@ -121,23 +139,29 @@ std::vector<Row> unpaired(std::span<const Row> partners) {
 void match_rows(const Fields& fields, Pairing& pairing) {
   const std::vector<Row> rows_b = unpaired(pairing.in_a);
   match_equal_rows(fields, unpaired(pairing.in_b), rows_b, pairing);
-  const std::vector<Row> left = unpaired(pairing.in_b);
-  if (left.empty() || unpaired(pairing.in_a).empty()) return;
+  if (unpaired(pairing.in_b).empty() || unpaired(pairing.in_a).empty()) return;
 
+  const std::size_t dimensions = std::min(fields.size(), kMostDimensions);
+  while (match_at_a_glance(fields, dimensions, kKeyRadius, pairing) > kWorthAnotherGlance) continue;
+  const KeyTree nearby(unpaired(pairing.in_b), dimensions, keys_of(fields, &Field::a));
+  if (nearby.rows().empty()) return;
   NearMatcher matcher(fields, rows_b, pairing);
-  const KeyTree nearby(left, std::min(fields.size(), kMostDimensions), keys_of(fields, &Field::a));
-  for (std::size_t i = 0; i < left.size(); ++i) matcher.take_nearest_free(nearby.rows()[i], nearby.key(i));
-  for (const Row a : unpaired(pairing.in_b)) matcher.augment(a);
+  for (std::size_t i = 0; i < nearby.rows().size(); ++i) matcher.take_nearest_free(nearby.rows()[i], nearby.key(i));
+  for (std::size_t i = 0; i < nearby.rows().size(); ++i) {
+    const Row a = nearby.rows()[i];
+    if (pairing.in_b[a] == kNoRow && matcher.has_neighbour(nearby.key(i))) matcher.augment(a);
+  }
 }
 
 void match_remaining_rows(const Fields& fields, std::size_t dimensions, Pairing& pairing) {
   if (fields.empty()) return;
   dimensions = std::min({dimensions, fields.size(), kMostDimensions});
-  const KeyTree nearby(unpaired(pairing.in_b), dimensions, keys_of(fields, &Field::a));
-  KeyTree tree(unpaired(pairing.in_a), dimensions, keys_of(fields, &Field::b));
-  for (std::size_t i = 0; i < nearby.rows().size(); ++i) {
-    for (const Row b : tree.nearest({nearby.key(i), HUGE_VAL, 1, pairing.in_a})) pairing.pair(nearby.rows()[i], b);
-  }
+  while (match_at_a_glance(fields, dimensions, HUGE_VAL, pairing) > kWorthAnotherGlance) continue;
+  // What is left lies far from anything free, so one partner is as good as another.
+  const KeyTree ours(unpaired(pairing.in_b), dimensions, keys_of(fields, &Field::a));
+  const KeyTree theirs(unpaired(pairing.in_a), dimensions, keys_of(fields, &Field::b));
+  for (std::size_t i = 0; i < std::min(ours.rows().size(), theirs.rows().size()); ++i)
+    pairing.pair(ours.rows()[i], theirs.rows()[i]);
 }
 
 }  // namespace ordito::compare

@@ -6,6 +6,7 @@
 #include "base/text.hpp"
 #include "compare/align.hpp"
 #include "compare/compare.hpp"
+#include "compare/match_facets.hpp"
 #include "compare/match_sorted.hpp"
 #include "compare/surface.hpp"
 #include "compare/tables.hpp"
@@ -22,16 +23,19 @@ class MeshComparer {
   std::vector<float> compare() {
     std::optional<Measured> best;
     std::vector<Row> partners;  // Of the faces; empty if they are in order.
-    if (m_.vertices_a == m_.vertices_b && m_.faces_a == m_.faces_b) {
-      best = measure({Pairing::in_order(m_.vertices_a), Pairing::in_order(m_.faces_a.size()),
+    const auto measure_in_order = [&] {
+      return measure({Pairing::in_order(m_.vertices_a), Pairing::in_order(m_.faces_a.size()),
                       std::vector<Row>(m_.faces_a.size())});
-    }
+    };
+    const bool numbered_alike = m_.vertices_a == m_.vertices_b && m_.faces_a == m_.faces_b;
+    if (numbered_alike && !look_shuffled(m_.vertex, m_.vertices_a)) best = measure_in_order();
     // Vertices that changed places with near ones look like noise in order.
     const bool within = best && best->spread.beyond == 0;
     if (!within || (best->moved > 0 && have_same_rows(m_.vertex, m_.vertices_a))) {
       const MeshPairing pairing = match();
       Measured matched = measure(pairing);
       const bool complete = is_complete(pairing.faces) && is_complete(pairing.vertices);
+      if (numbered_alike && !best && (!complete || matched.spread.beyond > 0)) best = measure_in_order();
       const bool better = !best || (within ? matched.spread.differing == 0 : matched.is_closer_than(*best));
       if (!best || (complete && better)) {
         best = std::move(matched);
@@ -65,6 +69,7 @@ class MeshComparer {
   }
 
   [[nodiscard]] MeshPairing match() const {
+    if (unindexed_ && m_.faces_a.all_triangles() && m_.faces_b.all_triangles()) return match_facets(m_);
     MeshPairing pairing = match_faces_sorted(m_);
     if (unindexed_) return pairing;
     // What is left are vertices without faces, or without paired faces.
@@ -82,6 +87,7 @@ class MeshComparer {
   [[nodiscard]] Measured measure(const MeshPairing& pairing) const {
     Measured measured = measure_rows(m_.vertex, pairing.vertices, [&](std::size_t u) { return vertex_place(u); });
     for (std::size_t a = 0; a < m_.faces_a.size(); ++a) {
+      prefetch_partner(m_.face, pairing.faces.in_b, a);
       const Row b = pairing.faces.in_b[a];
       const auto corners = m_.faces_a[a];
       double excess = b == kNoRow

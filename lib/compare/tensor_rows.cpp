@@ -1,8 +1,6 @@
 #include "compare/tensor_rows.hpp"
 
 #include <fmt/format.h>
-#include <oneapi/tbb/parallel_for.h>
-#include <oneapi/tbb/parallel_sort.h>
 
 #include "arith/random.hpp"
 
@@ -57,47 +55,22 @@ bool TensorRows::has_stranded_row(const std::function<bool(Row)>& is_suspect) co
   return false;
 }
 
-/// Each row's number under a hash of its cell, sorted. A cell is many tolerances wide, so most partners share theirs.
-std::vector<std::uint64_t> TensorRows::by_cell(const Tensor& tensor) const {
-  constexpr double kCellWidth = 16;
+Cells TensorRows::cells_of(const Tensor& tensor) const {
   constexpr std::size_t kMostColumns = 4;
-  std::vector<std::uint64_t> rows(count_);
-  tbb::parallel_for(Row{0}, count_, [&](Row row) {
-    std::uint64_t hash = 1;
-    for (std::size_t k = 0; k < std::min(width_, kMostColumns); ++k) {
-      const double cell = std::round(rule_.key(tensor[row * width_ + k]) / kCellWidth) + 0.0;
-      hash = kernels::mix(hash + std::bit_cast<std::uint64_t>(cell));
-    }
-    rows[row] = hash << 32 | row;
-  });
-  tbb::parallel_sort(rows.begin(), rows.end());
-  return rows;
+  return {count_, std::min(width_, kMostColumns),
+          [&](std::size_t row, std::size_t k) { return rule_.key(tensor[row * width_ + k]); }};
 }
 
 /// Rows that are each other's nearest. In a crowd, where that takes too long, rows in turn.
-void TensorRows::pair_in_cell(std::span<const std::uint64_t> a, std::span<const std::uint64_t> b,
-                              std::vector<Row>& in_b) const {
+void TensorRows::pair_in_cell(Cells::Rows a, Cells::Rows b, std::vector<Row>& in_b) const {
+  using Entry = Cells::Entry;
   constexpr std::size_t kCrowd = 16;
-  const auto gap = [&](std::uint64_t x, std::uint64_t y) { return excess(static_cast<Row>(x), static_cast<Row>(y)); };
-  const bool is_crowd = std::max(a.size(), b.size()) > kCrowd;
-  for (std::size_t i = 0; i < (is_crowd ? std::min(a.size(), b.size()) : a.size()) && !b.empty(); ++i) {
-    const std::uint64_t x = a[i];
-    const std::uint64_t y = is_crowd ? b[i] : std::ranges::min(b, {}, [&](std::uint64_t each) { return gap(x, each); });
-    const bool mutual = is_crowd || std::ranges::min(a, {}, [&](std::uint64_t each) { return gap(each, y); }) == x;
-    if (mutual && gap(x, y) <= 1) in_b[static_cast<Row>(x)] = static_cast<Row>(y);
-  }
-}
-
-void TensorRows::pair_in_cells(std::vector<Row>& in_b) const {
-  const std::vector<std::uint64_t> a = by_cell(a_);
-  const std::vector<std::uint64_t> b = by_cell(b_);
-  for (auto i = a.begin(), j = b.begin(); i != a.end();) {
-    const std::uint64_t cell = *i >> 32;
-    const auto is_past = [cell](std::uint64_t row) { return row >> 32 > cell; };
-    while (j != b.end() && *j >> 32 < cell) ++j;
-    const std::span<const std::uint64_t> ours(i, std::find_if(i, a.end(), is_past));
-    pair_in_cell(ours, {j, std::find_if(j, b.end(), is_past)}, in_b);
-    i += std::ssize(ours);
+  const bool in_turn = std::max(a.size(), b.size()) > kCrowd || a.size() + b.size() == 2;
+  for (std::size_t i = 0; i < (in_turn ? std::min(a.size(), b.size()) : a.size()); ++i) {
+    const Row x = a[i].row;
+    const Row y = in_turn ? b[i].row : std::ranges::min(b, {}, [&](Entry each) { return excess(x, each.row); }).row;
+    const bool mutual = in_turn || std::ranges::min(a, {}, [&](Entry each) { return excess(each.row, y); }).row == x;
+    if (mutual && excess(x, y) <= 1) in_b[x] = y;
   }
 }
 
@@ -129,7 +102,7 @@ bool TensorRows::pair_the_rest(std::vector<Row>& in_b) const {
 std::optional<Comparison> TensorRows::matched() const {
   if (has_stranded_row([&](Row row) { return excess(row, row) > 1; })) return std::nullopt;
   std::vector<Row> in_b(count_, kNoRow);
-  pair_in_cells(in_b);
+  cells_of(a_).for_each_shared(cells_of(b_), [&](Cells::Rows a, Cells::Rows b) { pair_in_cell(a, b, in_b); });
   if (!pair_the_rest(in_b)) {
     if (has_stranded_row([&](Row row) { return in_b[row] == kNoRow; })) return std::nullopt;
     // A pair that was made in a cell may have taken the only partner of a row outside it.

@@ -3,6 +3,7 @@
 
 #include <functional>
 
+#include "compare/cells.hpp"
 #include "compare/match_rows.hpp"
 #include "data/tensor.hpp"
 
@@ -25,9 +26,8 @@ class TensorRows {
   [[nodiscard]] std::uint64_t hash(const Tensor& tensor, Row row) const;
   [[nodiscard]] double excess(Row a, Row b) const;
   [[nodiscard]] bool has_stranded_row(const std::function<bool(Row)>& is_suspect) const;
-  [[nodiscard]] std::vector<std::uint64_t> by_cell(const Tensor& tensor) const;
-  void pair_in_cell(std::span<const std::uint64_t> a, std::span<const std::uint64_t> b, std::vector<Row>& in_b) const;
-  void pair_in_cells(std::vector<Row>& in_b) const;
+  [[nodiscard]] Cells cells_of(const Tensor& tensor) const;
+  void pair_in_cell(Cells::Rows a, Cells::Rows b, std::vector<Row>& in_b) const;
   [[nodiscard]] bool pair_the_rest(std::vector<Row>& in_b) const;
 
   const Tensor& a_;

@@ -24,6 +24,12 @@ class Builder {
 
   Model& model() { return model_; }
 
+  void reserve(std::size_t faces) {
+    model_.faces.corners.reserve(3 * faces);
+    for (Column& column : model_.vertex_data.columns) column.values.reserve(3 * faces);
+    for (Column& column : model_.face_data.columns) column.values.reserve(faces);
+  }
+
   void add_corner(const Triple& p) {
     if (!details_) {
       const Welder::Position position{static_cast<float>(p[0]), static_cast<float>(p[1]), static_cast<float>(p[2])};
@@ -89,7 +95,7 @@ Model read_binary(Source& source) {
     fail("the header declares {} triangles, but {} more bytes follow them", count, extra.size());
   }
   check_limit(count, "faces");
-  builder.model().faces.corners.reserve(3 * count);
+  builder.reserve(count);
 
   const auto triple = [](const char* at) { return Triple{load<float>(at), load<float>(at + 4), load<float>(at + 8)}; };
   const char* record = bytes.data() + kHeaderBytes;

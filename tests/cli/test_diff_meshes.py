@@ -165,6 +165,55 @@ def test_only_flat_faces_may_be_cut_anew():
     assert against(base, sides + other + [(0, 1, 2), (2, 1, 0)]) == "changed"
 
 
+def test_points_may_be_added_on_a_straight_crease():
+    def against(points, more=()):
+        path = [0, *range(4, 4 + len(points)), 1]
+        cut = [face for u, v in zip(path, path[1:], strict=False) for face in [(u, 2, v), (u, v, 3)]]
+        second = obj("b.obj", [*CORNERS, *points], [*cut, *FACES[2:], *more])
+        return kind(obj("a.obj"), second, "--allow", "retriangulated")
+
+    assert against([(0.5, 0, 0)]) == against([(0.2, 0, 1e-6), (0.3, 0, 0), (0.9, 0, 0)]) == "retriangulated"
+    assert against([(0.5, 0, 1e-3)]) == against([(1.5, 0, 0)]) == against([(0.6, 0, 0), (0.3, 0, 0)]) == "changed"
+    square, halves = [(0, 0, 0), (2, 0, 0), (2, 2, 0), (0, 2, 0)], [(0, 1, 2), (0, 2, 3)]
+    for y, expected in [(0, "retriangulated"), (0.1, "changed")]:
+        second = obj("b.obj", [*square, (1, y, 0)], [(0, 4, 3), (4, 2, 3), (4, 1, 2)])
+        assert kind(obj("a.obj", square, halves), second, "--allow", "retriangulated") == expected
+
+
+def test_an_added_point_may_not_bring_its_own_colour():
+    grey, fan = [(*corner, 9) for corner in CORNERS], [(0, 2, 4), (2, 1, 4), (1, 0, 4), *FACES[1:]]
+    first = ply("a.ply", grey, properties="property uchar red\n")
+    for red, expected in [(9, "retriangulated"), (200, "changed")]:
+        second = ply("b.ply", [*grey, (0.25, 0.25, 0, red)], fan, "property uchar red\n")
+        assert kind(first, second, "--allow", "retriangulated") == expected
+
+
+def test_vertices_that_all_coincide_are_told_apart_by_their_faces():
+    chance = np.random.default_rng(5)
+    cells = [30 * i + j for i in range(29) for j in range(29)]
+    faces = np.array([face for k in cells for face in [(k, k + 1, k + 31), (k, k + 31, k + 30)]])
+    first, shuffled = obj("a.obj", np.zeros((900, 3)), faces), chance.permutation(chance.permutation(900)[faces])
+    assert kind(first, obj("b.obj", np.zeros((900, 3)), shuffled)) == "reordered"
+    shuffled[7] = shuffled[7][::-1]
+    assert kind(first, obj("b.obj", np.zeros((900, 3)), shuffled)) == "changed"
+
+
+def test_facets_are_paired_through_noise_turns_and_twins():
+    chance = np.random.default_rng(6)
+    facets = np.float32(chance.random((3000, 3, 3)))
+    facets[:20] = facets[20:40]
+
+    def stl(name, corners, colours):
+        records = [struct.pack("<12fH", 0, 0, 0, *c.ravel(), k) for c, k in zip(corners, colours, strict=True)]
+        return write(name, bytes(80) + struct.pack("<I", len(records)) + b"".join(records))
+
+    order, first = chance.permutation(3000), stl("a.stl", facets, range(3000))
+    moved = np.roll(facets[order], 1, axis=1) + chance.uniform(-1e-5, 1e-5, facets.shape)
+    assert kind(first, stl("b.stl", moved, order)) == "reordered+noise"
+    moved[5] = moved[5][::-1]
+    assert kind(first, stl("b.stl", moved, order)) == "changed"
+
+
 def test_a_skin_is_placed_by_its_joints_weights_and_inverse_bind_matrices():
     skin = {"JOINTS_0": np.uint8([(0, 1, 0, 0)] * 4), "WEIGHTS_0": np.float32([(0.25, 0.75, 0, 0)] * 4)}
     binds = np.float32([np.diag([2, 2, 2, 1]).ravel(), np.eye(4).ravel()])
@@ -172,6 +221,19 @@ def test_a_skin_is_placed_by_its_joints_weights_and_inverse_bind_matrices():
     skins = [{"joints": [1, 2], "inverseBindMatrices": 4}]
     path = gltf("a.gltf", attributes=skin, arrays=[binds], nodes=nodes, skins=skins, scenes=[{"nodes": [0, 1]}])
     assert volume(path) == (0.25 * 3 * 2 + 0.75 * 3 * 2) ** 3
+
+
+def test_gltf_views_that_only_an_extension_uses_and_files_from_windows():
+    def with_view(name, array):
+        document = json.loads(gltf(name, arrays=[np.float32(array)]).read_text())
+        return write(name, json.dumps(document | {"accessors": document["accessors"][:2]}))
+
+    assert kind(with_view("a.gltf", [[1]]), with_view("b.gltf", [[2]])) == "changed"
+    document = json.loads(gltf("c.gltf").read_text())
+    write("data/c.bin", np.float32(CORNERS).tobytes())
+    document["buffers"][0]["uri"] = "data\\c.bin"
+    document["meshes"][0]["primitives"].append({"attributes": {}})
+    assert volume(write("c.gltf", json.dumps(document))) == pytest.approx(1)
 
 
 def binary_stl(attribute=b""):
@@ -199,24 +261,46 @@ def rich_files():
     more = "vt 2 3\nvn 4 5 6\ns 1\nusemtl red\nf 1/1/1 2/1/1 3/1/1\nl 1 2\n#MRGB ff00ff00\n"
     elements = "element edge 1\nproperty int vertex1\nproperty int vertex2\nelement material 1\nproperty uchar red\n"
     off = "COFF\n4 4 0\n" + lines([(*c, 9, 8, 7, 6) for c in CORNERS]) + lines([(3, *face, 5) for face in FACES])
+    facet = "facet normal 1 2 3\nouter loop\n" + lines(CORNERS[:3], "vertex ") + "endloop\nendfacet\n"
+    np.save("a.npy", np.float32([[1, 2], [3, 4]]))
     return {
         "obj": (obj("a.obj", more=more).read_bytes(), []),
         "ply": (ply("a.ply", elements=elements, more="1 2\n7\n").read_bytes(), [b"ascii 1.0"]),
         "off": (off.encode(), [b"COFF\n4 4 0"]),
         "stl": (binary_stl(), [binary_stl()[:80]]),
+        "text.stl": (f"solid lid\n{facet}endsolid lid\n".encode(), [b"solid lid", b"endsolid lid\n"]),
+        "glb": (rich_glb(), [b'"asset":{"version":"2.0"}', b"128}]", b'48},{"buffer":0,"byteLength":48']),
+        "npy": (Path("a.npy").read_bytes(), []),
         "csv": (b"part,mass,due\nlid,2.5,2026-01-02 03:04\nbox,17,\n", []),
+        "tsv": (b"part\tmass\nlid\t2.5\n\t17\n", []),
         "yaml": (b"name: Cube.1\nparts:\n- {mass: 2.5, ok: true}\n- 17\n", []),
     }
 
 
-@pytest.mark.parametrize("extension", ["obj", "ply", "off", "stl", "csv", "yaml"])
+def rich_glb():
+    nodes = [{"mesh": 0, "translation": [1, 2, 3], "children": [1]}, {"camera": 0}]
+    more = {"materials": [{"doubleSided": True}], "cameras": [{"type": "perspective"}], "nodes": nodes}
+    path = gltf("a.gltf", np.add(CORNERS, 1), FACES, {"TEXCOORD_0": np.float32(CORNERS)[:, :2]}, {"material": 0}, **more)
+    document, data = json.loads(path.read_text()), b""
+    for view, buffer in zip(document["bufferViews"], document["buffers"], strict=True):
+        view |= {"buffer": 0} | ({"byteOffset": len(data)} if data else {})
+        data += base64.b64decode(buffer["uri"].split(",")[1])
+    text = json.dumps(document | {"buffers": [{"byteLength": len(data)}]}, separators=",:").encode()
+    text += b" " * (-len(text) % 4)
+    chunks = struct.pack("<I4s", len(text), b"JSON") + text + struct.pack("<I4s", len(data), b"BIN") + data
+    return struct.pack("<4sII", b"glTF", 2, 12 + len(chunks)) + chunks
+
+
+@pytest.mark.parametrize("extension", ["obj", "ply", "off", "stl", "text.stl", "glb", "npy", "csv", "tsv", "yaml"])
 def test_a_changed_byte_is_metadata_only_where_the_docs_say_so(extension):
     data, parts = rich_files()[extension]
     free = {at for part in parts for at in range(data.index(part), data.index(part) + len(part))}
     chance = random.Random(12)
     original = write(f"original.{extension}", data)
-    for at in set(range(len(data))) - free:
+    passed = []
+    for at in sorted(set(range(len(data))) - free):
         byte = chance.choice([c for c in b"123456789kqz" if c != data[at]])
         other = write(f"other.{extension}", data[:at] + bytes([byte]) + data[at + 1 :])
-        done = ordito("diff", original, other, "--allow", "metadata", code=None)
-        assert done.returncode in (1, 2), Path(other).read_bytes()
+        if ordito("diff", original, other, "--allow", "metadata", code=None).returncode not in (1, 2):
+            passed.append(other.read_bytes()[max(at - 12, 0) : at + 4])
+    assert not passed, str(passed)

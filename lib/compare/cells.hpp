@@ -1,0 +1,28 @@
+// Rows sorted into the cells of a grid. A cell is many tolerances wide, so most partners share theirs.
+#pragma once
+
+#include <functional>
+
+#include "compare/fields.hpp"
+
+namespace ordito::compare {
+
+class Cells {
+ public:
+  struct Entry {
+    std::uint32_t cell;  ///< A hash, so a few rows of other cells may come along.
+    Row row;
+  };
+  using Rows = std::span<const Entry>;
+
+  /// `key` gives a row's place on an axis, in tolerances.
+  Cells(std::size_t rows, std::size_t axes, const std::function<double(std::size_t row, std::size_t axis)>& key);
+
+  /// Visits the cells that both have, several at a time.
+  void for_each_shared(const Cells& other, const std::function<void(Rows ours, Rows theirs)>& visit) const;
+
+ private:
+  std::vector<Entry> entries_;
+};
+
+}  // namespace ordito::compare
