@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from measurement import Measurement
 
@@ -44,20 +45,21 @@ class Finished:
         return f"{self.seconds:.2f} s, {self.peak_bytes / 1e6:,.0f} MB of host memory"
 
 
-def run(*command: object) -> Finished:
+def run(*command: object, exit_code: int = 0) -> Finished:
     with tempfile.TemporaryFile("w+") as output:
         start = time.perf_counter()
         child = subprocess.Popen([str(word) for word in command], stdout=output, stderr=subprocess.DEVNULL)
         _, status, usage = os.wait4(child.pid, 0)
         seconds = time.perf_counter() - start
-        if status != 0:
+        if os.waitstatus_to_exitcode(status) != exit_code:
             raise RuntimeError(f"{command} failed with status {status}")
         output.seek(0)
         return Finished(output.read(), seconds, 1024 * usage.ru_maxrss)
 
 
-def median_run(times: int, *command: object) -> Finished:
-    return sorted((run(*command) for _ in range(times)), key=lambda each: each.seconds)[times // 2]
+def median_run(times: int, *command: object, exit_code: int = 0) -> Finished:
+    runs = (run(*command, exit_code=exit_code) for _ in range(times))
+    return sorted(runs, key=lambda each: each.seconds)[times // 2]
 
 
 def volume(ordito: Path, mesh: Path) -> Iterator[Measurement]:
@@ -77,23 +79,27 @@ def volume(ordito: Path, mesh: Path) -> Iterator[Measurement]:
         yield Measurement(f"ordito volume, {form}", "trimesh", statistics.median(float(each[1]) for each in peer))
 
 
-def write_shuffled_torus(path: Path, side: int, seed: int, noise: float) -> None:
-    """2 * side^2 faces, in random order, each coordinate moved by up to `noise`."""
-    rng = np.random.default_rng(seed)
+def torus(side: int) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
+    """The vertices, and 2 * side^2 faces."""
     i, j = (each.ravel() for each in np.mgrid[:side, :side])
     u, v = 2 * np.pi * i / side, 2 * np.pi * j / side
     points = np.stack([(2 + np.cos(v)) * np.cos(u), (2 + np.cos(v)) * np.sin(u), np.sin(v)], 1)
     a, b, c, d = (((i + di) % side) * side + (j + dj) % side for di, dj in [(0, 0), (1, 0), (1, 1), (0, 1)])
+    return points, np.concatenate([np.stack([a, b, c], 1), np.stack([a, c, d], 1)])
+
+
+def write_shuffled_torus(path: Path, side: int, seed: int, noise: float, scale: float = 1) -> None:
+    """In random order, each coordinate moved by up to `noise`."""
+    rng = np.random.default_rng(seed)
+    points, triangles = torus(side)
     order = rng.permutation(len(points))
-    faces = np.zeros(2 * len(points), dtype=[("count", "u1"), ("corners", "<i4", 3)])
+    faces = np.zeros(len(triangles), dtype=[("count", "u1"), ("corners", "<i4", 3)])
     faces["count"] = 3
-    faces["corners"] = rng.permutation(
-        np.argsort(order)[np.concatenate([np.stack([a, b, c], 1), np.stack([a, c, d], 1)])]
-    )
+    faces["corners"] = rng.permutation(np.argsort(order)[triangles])
     header = f"ply\nformat binary_little_endian 1.0\nelement vertex {len(points)}\n"
     header += "".join(f"property float {axis}\n" for axis in "xyz")
     header += f"element face {len(faces)}\nproperty list uchar int vertex_indices\nend_header\n"
-    noisy = (points[order] + rng.uniform(-noise, noise, points.shape)).astype("<f4")
+    noisy = (scale * points[order] + rng.uniform(-noise, noise, points.shape)).astype("<f4")
     path.write_bytes(header.encode() + noisy.tobytes() + faces.tobytes())
 
 

@@ -8,6 +8,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+import diff_shapes
 import programs
 import table
 from measurement import Measurement
@@ -20,6 +21,7 @@ PARTS = {
     "read": [],
     "volume": ["trimesh"],
     "diff": ["fieldcompare", "meshio"],
+    "growth": [],
     "memory": [],
 }
 
@@ -65,6 +67,8 @@ def main() -> None:
             measurements += programs.volume(ordito, folder / "small.obj")
         if "diff" in parts:
             measurements += programs.diff(ordito, folder)
+        if "growth" in parts:
+            measurements += diff_shapes.measure(ordito, folder)
         if "torch" in parts:
             measurements += importlib.import_module("torch_peer").measure(folder / "small.obj")
     print("", table.markdown(measurements), "", *(f"- {note}" for note in notes), sep="\n")

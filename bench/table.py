@@ -27,6 +27,7 @@ TARGETS = [
     (r"cpu (volume|sum).*", "plain float loop", 1.5),
     (r"cpu .*", "mode off", 1.5),
     (r"load OBJ, 1 threads", "tinyobjloader", 1 / 5),
+    (r"diff, .*", "ordito, a tenth of the size", 13),
     (r"ordito volume.*", "trimesh", 1 / 10),
 ]
 
