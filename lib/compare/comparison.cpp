@@ -19,6 +19,13 @@ void Spread::add(const Spread& later) {
   ulps = std::max(ulps, later.ulps);
   if (first.empty()) first = later.first;
   if (first_beyond.empty()) first_beyond = later.first_beyond;
+  least_scale = std::min(least_scale, later.least_scale);
+  for (const std::string& property : later.moved) note_moved(property);
+}
+
+void Spread::note_moved(const std::string& property) {
+  constexpr std::size_t kMost = 12;
+  if (moved.size() < kMost && std::ranges::find(moved, property) == moved.end()) moved.push_back(property);
 }
 
 void Comparison::reorder(const std::string& place) {

@@ -3,10 +3,11 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <optional>
 #include <string_view>
 
-#include "data/model.hpp"
+#include "geometry/distance.hpp"
 
 namespace ordito::compare {
 
@@ -27,6 +28,7 @@ struct Tolerance {
   std::optional<std::uint64_t> ulps;
   bool geometry_only = false;   ///< Of meshes, only positions and connections count.
   bool retriangulated = false;  ///< Look whether meshes that differ are one surface. It takes time.
+  bool kind_only = false;       ///< Spend no time on saying how far apart they are.
 };
 
 /// The size of the differences between paired values.
@@ -40,7 +42,10 @@ struct Spread {
   std::uint64_t ulps = 0;
   std::string first;
   std::string first_beyond;
+  double least_scale = HUGE_VAL;        ///< Of the kinds of values that were compared.
+  std::vector<std::string> moved = {};  ///< The first few properties with a value beyond the tolerance.
 
+  void note_moved(const std::string& property);
   void add(const Spread& later);
 };
 
@@ -61,7 +66,8 @@ struct Comparison {
   bool restructured = false;  ///< Something differs that no tolerance could excuse.
   std::string first;          ///< The first place where the two diverge.
   std::string read_as;
-  bool has_appearance = false;  ///< They are meshes with more than positions and connections.
+  bool may_be_appearance = false;  ///< They are meshes that might pass by positions and connections alone.
+  std::optional<SurfaceDistance> distance;
   std::vector<std::string> notes;
   std::map<std::string, std::uint64_t> counts;  ///< Such as "lost_points"; only those that are not zero.
   std::optional<Heat> heat;

@@ -86,7 +86,9 @@ double measure_row(const Fields& fields, std::size_t a, std::size_t b, Spread& s
   double worst = 0;
   for (const Field& field : fields) {
     const auto named = [&] { return field.name.empty() ? place() : place() + ", " + field.name; };
-    worst = std::max(worst, field.rule.measure(field.a[a], field.b[b], spread, named));
+    const double excess = field.rule.measure(field.a[a], field.b[b], spread, named);
+    if (excess > 1 && !field.name.empty()) spread.note_moved(field.name);
+    worst = std::max(worst, excess);
   }
   return worst;
 }

@@ -210,15 +210,33 @@ void excuse_if_recut(const MeshFields& fields, const Model& a, const Model& b, C
   result.count("recut_triangles", *recut);
 }
 
+/// In float32 about the first corner, which is exact enough for three digits of what is beyond the default tolerance.
+SurfaceDistance distance_between(const Model& a, const Model& b) {
+  const auto mesh_of = [&](const Model& model) {
+    std::vector<float> positions(3 * model.vertex_data.rows);
+    for (std::size_t axis = 0; axis < 3; ++axis) {
+      const double origin = a.vertex_data.columns[axis].values[a.faces.corners[0]];
+      for (std::size_t i = axis; const double x : model.vertex_data.columns[axis].values) {
+        const double offset = std::isfinite(origin) ? x - origin : x;
+        positions[std::exchange(i, i + 3)] = std::abs(offset) < 1e30 ? static_cast<float>(offset) : 0;
+      }
+    }
+    std::vector<std::int32_t> triangles = triangulate(model.faces, positions);
+    return TriangleMesh{std::move(positions), std::move(triangles)};
+  };
+  const SurfaceDistance distance = surface_distance(mesh_of(a), mesh_of(b));
+  return distance.largest > 1e-7 * diagonal_of(a.vertex_data, b.vertex_data) ? distance : SurfaceDistance{};
+}
+
 }  // namespace
 
 Comparison compare_models(Model a, Model b, const Tolerance& tolerance, bool want_heat) {
   Comparison result;
   for (Model* model : {&a, &b}) {
     if (tolerance.geometry_only) keep_only_geometry(*model);
-    result.has_appearance = result.has_appearance || model->vertex_data.columns.size() > 3 ||
-                            !model->face_data.columns.empty() || !model->corner_data.columns.empty() ||
-                            !model->facts.empty();
+    result.may_be_appearance = result.may_be_appearance || model->vertex_data.columns.size() > 3 ||
+                               !model->face_data.columns.empty() || !model->corner_data.columns.empty() ||
+                               !model->facts.empty();
   }
   align_formats(a, b, result);
   const MeshFields fields{a.faces,
@@ -242,6 +260,9 @@ Comparison compare_models(Model a, Model b, const Tolerance& tolerance, bool wan
     apart_from_faces.conclude();
     if (apart_from_faces.kind != Kind::changed) excuse_if_recut(fields, a, b, result);
   }
+  if (a.faces.size() != b.faces.size() && !tolerance.retriangulated) result.may_be_appearance = false;
+  if (result.kind == Kind::changed && !tolerance.kind_only && a.faces.size() > 0 && b.faces.size() > 0)
+    result.distance = distance_between(a, b);
   if (want_heat && result.kind > Kind::metadata) {
     std::vector<float> positions = rounded_positions(a.vertex_data);
     std::vector<std::int32_t> triangles = triangulate(std::move(a.faces), positions);

@@ -44,6 +44,7 @@ Rule Rule::exact(Precision precision) {
 
 Rule::Rule(const Tolerance& tolerance, std::optional<double> scale, Steps steps)
     : steps_(steps),
+      scale_(scale.value_or(0)),
       absolute_(tolerance.absolute.value_or(0)),
       relative_(tolerance.relative.value_or(0)),
       ulps_(tolerance.ulps.value_or(0)) {
@@ -101,6 +102,7 @@ void Rule::widen(double a, double b, Spread& spread) const {
     ++spread.unbridgeable;
     return;
   }
+  if (scale_ == 0) spread.least_scale = std::min(spread.least_scale, std::max(std::abs(a), std::abs(b)));
   spread.absolute = std::max(spread.absolute, std::abs(a - b));
   spread.relative = std::max(spread.relative, std::abs(a - b) / std::max(std::abs(a), std::abs(b)));
   spread.ulps = std::max(spread.ulps, ulps(a, b));

@@ -38,6 +38,7 @@ class Rule {
   template <class Place>
   double measure(double a, double b, Spread& spread, const Place& place) const {
     ++spread.compared;
+    if (scale_ > 0) spread.least_scale = std::min(spread.least_scale, scale_);
     const double size = excess(a, b);
     if (size == 0) return 0;
     if (spread.differing++ == 0) spread.first = describe(place(), a, b);
@@ -57,6 +58,7 @@ class Rule {
   bool exact_ = false;
   bool label_ = false;
   Steps steps_ = Steps::float64;
+  double scale_ = 0;
   double absolute_ = 0;
   double relative_ = 0;
   std::uint64_t ulps_ = 0;

@@ -8,6 +8,12 @@
 
 namespace ordito {
 
+std::string Column::name_in_file() const {
+  constexpr std::string_view kColumn = "column ";
+  if (!name.starts_with(kColumn)) return name.substr(0, name.find_first_of("[,"));
+  return name.substr(0, name.rfind(", as text")).substr(kColumn.size());
+}
+
 const Column* Table::find(const std::string& name) const {
   const auto place = places_.find(name);
   return place == places_.end() ? nullptr : &columns[place->second];

@@ -21,6 +21,9 @@ struct Column {
   std::string name;
   Precision precision;
   std::vector<double> values;
+
+  /// Readers put "column " before the name in a table's header, and tell parts of one property by ", " or "[".
+  [[nodiscard]] std::string name_in_file() const;
 };
 
 class Table {

@@ -3,6 +3,7 @@
 #include <charconv>
 #include <set>
 
+#include "base/digest.hpp"
 #include "diff/compare_files.hpp"
 #include "document/preview.hpp"
 #include "formats/table.hpp"
@@ -23,6 +24,15 @@ double rounded_up(double x) {
   return nearest >= x ? nearest : std::max(x, three_digits(x + std::pow(10.0, std::floor(std::log10(x)) - 2) / 2));
 }
 
+std::optional<PassingTolerance> passing_tolerance(const compare::Spread& spread) {
+  constexpr double kWidestShare = 0.01;
+  if (spread.differing == 0 || spread.unbridgeable > 0 || !std::isfinite(spread.absolute)) return std::nullopt;
+  PassingTolerance passing;
+  if (spread.absolute <= kWidestShare * spread.least_scale) passing.absolute = rounded_up(spread.absolute);
+  if (spread.relative <= kWidestShare) passing = {passing.absolute, rounded_up(spread.relative), spread.ulps};
+  return passing.absolute || passing.relative ? std::optional(passing) : std::nullopt;
+}
+
 FileDifference judge(const std::string& path, Comparison& comparison, const Options& options,
                      document::Pictures& pictures) {
   constexpr std::size_t kMostNotes = 20;
@@ -30,10 +40,14 @@ FileDifference judge(const std::string& path, Comparison& comparison, const Opti
   FileDifference file{path, comparison.kind, options.allows(comparison.kind) ? Status::passed : Status::failed};
   if (comparison.kind == Kind::identical) return file;
   comparison.notes.resize(std::min(comparison.notes.size(), kMostNotes));
-  Details& details = file.details.emplace(Details{
-      comparison.first, comparison.reordered, comparison.notes, comparison.counts, spread, {}, comparison.read_as});
-  if (spread.differing > 0 && spread.unbridgeable == 0 && !comparison.restructured && std::isfinite(spread.absolute))
-    details.passing = {rounded_up(spread.absolute), rounded_up(spread.relative), spread.ulps};
+  file.details = Details{comparison.first,
+                         comparison.reordered,
+                         comparison.notes,
+                         comparison.counts,
+                         spread,
+                         comparison.restructured ? std::nullopt : passing_tolerance(spread),
+                         comparison.read_as,
+                         comparison.distance};
   // A mesh that is only reordered is grey all over, and one such picture is enough.
   const bool worth_showing = comparison.kind != Kind::reordered || pictures.empty();
   if (worth_showing && comparison.heat && !comparison.heat->values.empty()) {
@@ -42,6 +56,8 @@ FileDifference judge(const std::string& path, Comparison& comparison, const Opti
   }
   return file;
 }
+
+[[noreturn]] void refuse_nothing_left() { fail("all that there was to compare is ignored, so nothing was compared"); }
 
 bool wants_heat(const Options& options, const document::Pictures& pictures) {
   return options.pictures && pictures.size() < document::kMostPreviews;
@@ -52,19 +68,38 @@ bool has_contents(const fs::path& path) {
   return fs::is_regular_file(path, ignored);
 }
 
-Comparison compare_entries(const fs::path& a, const fs::path& b, const Options& options, bool want_heat) {
-  if (has_contents(a) && has_contents(b)) return compare_files(a, b, options.leeway(), want_heat);
+Comparison compare_entries(const fs::path& a, const fs::path& b, const Options& options, Sieve& sieve, bool want_heat) {
+  if (has_contents(a) && has_contents(b)) return compare_files(a, b, options.leeway(), sieve, want_heat);
   const auto is_file = [](const fs::path& path) {
     return is_present(path) && !fs::is_directory(fs::symlink_status(path));
   };
   Comparison result;
   if (!is_file(a) || !is_file(b)) {
     result.restructure(is_file(a) ? "only the first has this file" : "only the second has this file");
-  } else if (entry_digest(a) != entry_digest(b)) {
+  } else if (entry_digest(a, sieve) != entry_digest(b, sieve)) {
     result.restructure("a link leads elsewhere");
   }
+  if (result.restructured) sieve.note_kept();
   result.kind = result.restructured ? Kind::changed : Kind::identical;
   return result;
+}
+
+/// The files that others, which both folders have, refer to. They are compared as part of those.
+std::set<fs::path> side_files_in(const fs::path& a, const fs::path& b, const std::set<fs::path>& names) {
+  std::set<fs::path> parts;
+  for (const fs::path& name : names) {
+    if (!formats::has_side_files(name) || !has_contents(a / name) || !has_contents(b / name)) continue;
+    try {
+      for (const fs::path& folder : {a, b}) {
+        for (const fs::path& part : formats::side_files(folder / name).names) {
+          if (!formats::has_side_files(part)) parts.insert((name.parent_path() / part).lexically_normal());
+        }
+      }
+    } catch (const Error&) {
+      continue;  // Comparing that file reports it.
+    }
+  }
+  return parts;
 }
 
 }  // namespace
@@ -80,7 +115,12 @@ compare::Tolerance Options::leeway() const {
   return all;
 }
 
-std::string entry_digest(const fs::path& path) {
+std::string entry_digest(const fs::path& path, Sieve& sieve) {
+  if (has_contents(path) && sieve.has_lines()) {
+    const Bytes whole = at_place(path, [&] { return formats::unpacked(Bytes(path)); });
+    if (const Bytes rest = sieve.without_lines(whole, path); rest.view().size() != whole.view().size())
+      return digest(rest.view());
+  }
   if (has_contents(path)) return formats::content_digest(path);
   if (!fs::is_symlink(path)) fail("{}: it is a pipe, socket or device, which cannot be compared", path.string());
   return "link to " + fs::read_symlink(path).string();
@@ -92,21 +132,28 @@ Differences compare_folders(const fs::path& a, const fs::path& b, const Options&
   for (const fs::path& folder : {a, b}) {
     for (fs::path& name : files_under(folder)) names.insert(std::move(name));
   }
+  Sieve sieve(options.ignore);
+  std::erase_if(names, [&](const fs::path& name) { return sieve.skips(name); });
+  const std::set<fs::path> side_files = side_files_in(a, b, names);
   Differences found;
   found.compared = names.size();
   for (const fs::path& name : names) {
+    if (side_files.contains(name)) continue;
     try {
       if (fs::is_symlink(a / name) && !has_contents(a / name)) found.bare_links.push_back(name);
-      Comparison comparison = compare_entries(a / name, b / name, options, wants_heat(options, pictures));
+      Comparison comparison = compare_entries(a / name, b / name, options, sieve, wants_heat(options, pictures));
       if (comparison.kind == Kind::identical) continue;
       found.kind = graver(found.kind, comparison.kind);
       found.files.push_back(judge(name, comparison, options, pictures));
     } catch (const Error& error) {
+      sieve.note_kept();
       found.kind = Kind::changed;
       found.files.push_back({name, Kind::changed, Status::error, error.what()});
     }
     found.status = std::max(found.status, found.files.back().status);
   }
+  found.ignored = sieve.ignored(2);
+  if (found.ignored.is_everything) refuse_nothing_left();
   return found;
 }
 
@@ -118,9 +165,11 @@ Result perform(const std::string& a, const std::string& b, const Options& option
     if (found.compared == found.bare_links.size() && found.status == Status::passed)
       fail("{} and {} have no files, so nothing was compared", a, b);
   } else {
-    Comparison comparison = compare_files(a, b, options.leeway(), options.pictures);
+    Sieve sieve(options.ignore);
+    Comparison comparison = compare_files(a, b, options.leeway(), sieve, options.pictures);
     const FileDifference file = judge(a, comparison, options, result.pictures);
-    found = {file.kind, file.status, 1, {file}, {}};
+    found = {file.kind, file.status, 1, {file}, {}, sieve.ignored(2)};
+    if (found.ignored.is_everything) refuse_nothing_left();
   }
   return result;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "compare/comparison.hpp"
+#include "diff/sieve.hpp"
 #include "document/report.hpp"
 
 namespace ordito::diff {
@@ -11,6 +12,7 @@ using compare::Kind;
 struct Options {
   compare::Tolerance tolerance;
   std::vector<Kind> allow;
+  Ignore ignore;
   bool pictures = false;
 
   [[nodiscard]] bool allows(Kind kind) const;
@@ -18,11 +20,11 @@ struct Options {
   [[nodiscard]] compare::Tolerance leeway() const;
 };
 
-/// The least limits that would each let a difference pass.
+/// The least limits that would each let a difference pass, but for those so wide that they would check nothing.
 struct PassingTolerance {
-  double absolute;
-  double relative;
-  std::uint64_t ulps;
+  std::optional<double> absolute;
+  std::optional<double> relative;
+  std::optional<std::uint64_t> ulps;
 };
 
 struct Details {
@@ -33,6 +35,7 @@ struct Details {
   compare::Spread spread;
   std::optional<PassingTolerance> passing;
   std::string read_as;
+  std::optional<SurfaceDistance> distance;
 };
 
 struct FileDifference {
@@ -49,6 +52,7 @@ struct Differences {
   std::size_t compared = 0;
   std::vector<FileDifference> files;    ///< Of a folder, those that are not identical.
   std::vector<std::string> bare_links;  ///< Links to nothing or back up, of which only the text was compared.
+  Ignored ignored;
 };
 
 struct Result {
@@ -64,12 +68,14 @@ struct Result {
 [[nodiscard]] Differences compare_folders(const fs::path& a, const fs::path& b, const Options& options,
                                           document::Pictures& pictures);
 
-/// What stands for an entry of a folder: a digest of a file's contents, or where a link to no file leads.
-[[nodiscard]] std::string entry_digest(const fs::path& path);
+/// What stands for an entry of a folder: a digest of what is compared of a file, or where a link to no file leads.
+/// Fields that are ignored do count in it.
+[[nodiscard]] std::string entry_digest(const fs::path& path, Sieve& sieve);
 
 [[nodiscard]] Result perform(const std::string& a, const std::string& b, const Options& options);
 
 void map_json(JsonForm& form, Options& options);
+void map_json(JsonForm& form, Ignored& ignored);
 void map_json(JsonForm& form, FileDifference& file);
 [[nodiscard]] document::Report report_of(const Result& result);
 

@@ -40,10 +40,19 @@ Row lines_of(const FileDifference& file) {
     lines.push_back(fmt::format("largest difference: {} absolute, {} relative, {}", shown_size(spread.absolute),
                                 shown_size(spread.relative), counted(spread.ulps, "ULP")));
   }
+  if (!spread.moved.empty()) lines.push_back("beyond the tolerance: " + some_of(spread.moved));
+  if (const auto& distance = details.distance) {
+    lines.push_back(distance->largest == 0 ? "the two surfaces lie on each other"
+                                           : fmt::format("distance between the surfaces: {} at most, {} RMS",
+                                                         shown_size(distance->largest), shown_size(distance->rms)));
+  }
   if (const auto& least = details.passing) {
-    lines.push_back(fmt::format("passes with --allow {} and any of --abs {}, --rel {}, --ulps {}",
-                                details.reordered ? "reordered,noise" : "noise", shown(least->absolute),
-                                shown(least->relative), least->ulps));
+    Row flags;
+    if (least->absolute) flags.push_back("--abs " + shown(*least->absolute));
+    if (least->relative) flags.push_back("--rel " + shown(*least->relative));
+    if (least->ulps) flags.push_back(fmt::format("--ulps {}", *least->ulps));
+    lines.push_back(fmt::format("passes with --allow {} and {}{}", details.reordered ? "reordered,noise" : "noise",
+                                flags.size() > 1 ? "any of " : "", joined(flags, ", ")));
   }
   if (!details.read_as.empty()) lines.push_back("read as " + details.read_as);
   return lines;
@@ -63,6 +72,16 @@ void describe_files(const std::vector<FileDifference>& files, const std::string&
   }
   if (files.size() > most)
     page.paragraph(fmt::format("The JSON report has {}.", counted(files.size() - most, "more file")));
+}
+
+void describe_ignored(const Ignored& ignored, Document& page) {
+  Row parts;
+  if (!ignored.files.empty())
+    parts.push_back(counted(ignored.files.size(), "file") + " (" + some_of(ignored.files) + ")");
+  if (!ignored.fields.empty())
+    parts.push_back(counted(ignored.fields.size(), "field") + " (" + some_of(ignored.fields) + ")");
+  if (ignored.lines > 0) parts.push_back(counted(ignored.lines, "line"));
+  if (!parts.empty()) page.paragraph("Ignored, and left out of the comparison: " + joined(parts, "; ") + ".");
 }
 
 std::string verdict_of(Kind kind, Status status) {
@@ -88,6 +107,7 @@ Document describe(const Result& result) {
     page.heading(pair + ": " + meaning_of(found.kind));
     page.list(lines_of(found.files[0]));
   }
+  describe_ignored(found.ignored, page);
   for (const FileDifference& file : found.files)
     page.checks.push_back({"diff", shown(file.path), file.status, message_of(file)});
   if (page.checks.empty()) page.checks.push_back({"diff", pair, Status::passed, ""});

@@ -14,4 +14,6 @@ void describe_files(const std::vector<FileDifference>& files, const std::string&
 [[nodiscard]] std::string message_of(const FileDifference& file);
 [[nodiscard]] std::string verdict_of(Kind kind, Status status);
 
+void describe_ignored(const Ignored& ignored, document::Document& page);
+
 }  // namespace ordito::diff

@@ -1,5 +1,14 @@
 #include "diff/document.hpp"
 
+namespace ordito {
+
+static void map_json(JsonForm& form, SurfaceDistance& distance) {
+  form("largest", distance.largest);
+  form("rms", distance.rms);
+}
+
+}  // namespace ordito
+
 namespace ordito::diff {
 
 void map_json(JsonForm& form, Options& options) {
@@ -8,6 +17,15 @@ void map_json(JsonForm& form, Options& options) {
   form("rel", options.tolerance.relative);
   form("ulps", options.tolerance.ulps);
   form.unless_empty("geometry_only", options.tolerance.geometry_only);
+  form.unless_empty("ignore", options.ignore.files);
+  form.unless_empty("ignore_field", options.ignore.fields);
+  form.unless_empty("ignore_lines", options.ignore.lines);
+}
+
+void map_json(JsonForm& form, Ignored& ignored) {
+  form("files", ignored.files);
+  form("fields", ignored.fields);
+  form("lines", ignored.lines);
 }
 
 static void map_json(JsonForm& form, PassingTolerance& passing) {
@@ -42,6 +60,8 @@ static void map_json(JsonForm& form, Details& details) {
   form("max_ulps", details.spread.ulps);
   form("passing_tolerance", details.passing);
   form.unless_empty("read_as", details.read_as);
+  form.unless_empty("moved", details.spread.moved);
+  form("surface_distance", details.distance);
 }
 
 void map_json(JsonForm& form, FileDifference& file) {
@@ -61,6 +81,7 @@ static void map_json(JsonForm& form, Result& result) {
   form("compared", result.found.compared);
   form("files", result.found.files);
   form.unless_empty("bare_links", result.found.bare_links);
+  form.unless_empty("ignored", result.found.ignored);
 }
 
 document::Report report_of(const Result& result) {

@@ -130,6 +130,12 @@ std::vector<std::size_t> GltfFile::root_nodes() const {
   return roots;
 }
 
+std::string GltfFile::name_of(const std::string& uri) const {
+  std::string name = percent_decoded(uri);
+  if (!is_present(folder_ / name)) std::ranges::replace(name, '\\', '/');  // Exporters on Windows write their own.
+  return name;
+}
+
 Bytes GltfFile::resource(const std::string& uri) const {
   if (uri.starts_with("data:")) {
     const std::size_t comma = uri.find(";base64,");
@@ -142,8 +148,7 @@ Bytes GltfFile::resource(const std::string& uri) const {
     return Bytes::owning(std::string(bytes_of(bytes)));
   }
   if (uri.find("://") != std::string::npos) fail("{} is not a local file, and nothing is downloaded", excerpt(uri));
-  std::string name = percent_decoded(uri);
-  if (!is_present(folder_ / name)) std::ranges::replace(name, '\\', '/');  // Exporters on Windows write their own.
+  const std::string name = name_of(uri);
   return at_place(excerpt(name, 200), [&] {
     std::error_code ignored;
     if (fs::is_fifo(folder_ / name, ignored)) fail("this is a pipe, not a file");

@@ -39,6 +39,8 @@ class GltfFile {
 
   [[nodiscard]] bool was_viewed(std::size_t view) const { return viewed_.contains(view); }
   [[nodiscard]] std::string_view buffer_view(const nlohmann::json& index);
+  /// The path that a relative URI stands for.
+  [[nodiscard]] std::string name_of(const std::string& uri) const;
   /// What a data URI holds, or the file that a relative one names.
   [[nodiscard]] Bytes resource(const std::string& uri) const;
 

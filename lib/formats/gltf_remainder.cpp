@@ -130,19 +130,21 @@ void add_gltf_remainder(GltfFile& file, const std::set<std::size_t>& placed_mesh
   }
 }
 
-std::string gltf_side_files_digest(const Source& source) {
-  if (source.view().find("\"uri\"") == std::string_view::npos) return "";
+SideFiles gltf_side_files(const Source& source) {
+  if (source.view().find("\"uri\"") == std::string_view::npos) return {};
   try {
     const GltfFile file(source);
     std::string digests;
+    std::vector<fs::path> names;
     for (const char* list : {"buffers", "images"}) {
       for (const json& item : optional_member(file.root(), list)) {
         const std::string uri = item.value("uri", "data:");
         if (uri.starts_with("data:")) continue;
+        names.emplace_back(file.name_of(uri));
         digests += std::string_view(list) == "buffers" ? digest(file.resource(uri).view()) : resource_digest(file, uri);
       }
     }
-    return digests.empty() ? digests : digest(digests);
+    return {names, digests.empty() ? digests : digest(digests)};
   } catch (const json::exception& error) {
     fail("not valid glTF: {}", json_fault(error));
   }

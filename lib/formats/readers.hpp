@@ -26,7 +26,7 @@ namespace ordito::formats {
 /// False if a line's meaning may depend on those around it, as in nested text, a toolpath or an indexed mesh.
 [[nodiscard]] bool lines_stand_alone(std::string_view text);
 
-/// A digest of the buffers and images that a glTF file keeps in other files; empty if it has none.
-[[nodiscard]] std::string gltf_side_files_digest(const Source& source);
+/// The buffers and images that a glTF file keeps in other files.
+[[nodiscard]] SideFiles gltf_side_files(const Source& source);
 
 }  // namespace ordito::formats

@@ -49,6 +49,12 @@ class Source {
   const char* released_;
 };
 
+/// The other files that are part of one, as a glTF's buffers are.
+struct SideFiles {
+  std::vector<fs::path> names;  ///< Relative to its folder.
+  std::string digest;           ///< Empty if there are none.
+};
+
 /// A sound file that holds what its reader does not understand. It is compared as lines in order, or as bytes.
 class Unsupported : public Error {
  public:

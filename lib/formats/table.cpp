@@ -27,7 +27,7 @@ struct Format {
   Signature decides = Signature::never;
   std::string_view signature = {};
   bool starts_freely = false;  ///< Its own first bytes may be anything, so no other mesh's signature counts.
-  std::string (*side_files)(const Source&) = nullptr;
+  SideFiles (*side_files)(const Source&) = nullptr;
 };
 
 template <auto kRead>
@@ -74,8 +74,8 @@ const std::array kFormats{
     Format{{".ply"}, Promise::mesh, as_value<read_ply>, Signature::over_name, "ply"},
     Format{{".stl"}, Promise::mesh, as_value<read_stl>, Signature::if_unnamed, "solid", true},
     Format{{".off"}, Promise::mesh, as_value<read_off>, Signature::if_unnamed, "OFF"},
-    Format{{".gltf"}, Promise::mesh, as_value<read_gltf>, Signature::never, "", false, gltf_side_files_digest},
-    Format{{".glb"}, Promise::mesh, as_value<read_gltf>, Signature::over_name, "glTF\x02", false, gltf_side_files_digest},
+    Format{{".gltf"}, Promise::mesh, as_value<read_gltf>, Signature::never, "", false, gltf_side_files},
+    Format{{".glb"}, Promise::mesh, as_value<read_gltf>, Signature::over_name, "glTF\x02", false, gltf_side_files},
     Format{{".npy"}, Promise::data, as_value<read_npy>, Signature::always, "\x93NUMPY"},
     Format{{".json"}, Promise::nothing, as_value<read_json>},
     Format{{".yaml", ".yml"}, Promise::nothing, as_value<read_yaml>},
@@ -167,17 +167,25 @@ Promise promise_of(const fs::path& path) { return by_extension(path).promise; }
 
 Bytes unpacked(const Bytes& bytes) { return is_gzip(bytes.view()) ? Bytes::owning(gunzip(bytes.view())) : bytes; }
 
-std::string side_files_digest(const Source& source) {
-  const Format& format = by_extension(source.path());
-  return format.side_files == nullptr ? "" : format.side_files(source);
+bool is_plain_text(const fs::path& path) {
+  const Format& format = by_extension(path);
+  const std::array<Value (*)(Source&), 4> structured{as_value<read_json>, as_value<read_yaml>, read_table<read_csv>,
+                                                     read_table<read_tsv>};
+  return format.promise == Promise::nothing && std::ranges::count(structured, format.read) == 0;
 }
 
-std::string content_digest(const fs::path& path) {
-  if (by_extension(path).side_files == nullptr) return file_digest(path);
-  return file_digest(path) + at_place(path, [&] {
-           return side_files_digest({unpacked(Bytes(path)), path, Reading::geometry});
-         });
+bool has_side_files(const fs::path& path) { return by_extension(path).side_files != nullptr; }
+
+SideFiles side_files(const Source& source) {
+  return has_side_files(source.path()) ? by_extension(source.path()).side_files(source) : SideFiles{};
 }
+
+SideFiles side_files(const fs::path& path) {
+  if (!has_side_files(path)) return {};
+  return at_place(path, [&] { return side_files(Source(unpacked(Bytes(path)), path, Reading::geometry)); });
+}
+
+std::string content_digest(const fs::path& path) { return file_digest(path) + side_files(path).digest; }
 
 Content read(Source source, const Source* partner) {
   const Source& other = partner != nullptr ? *partner : source;

@@ -16,8 +16,13 @@ enum class Promise { nothing, data, mesh };
 /// A file's contents, unpacked if they are gzipped. Errors do not name the file.
 [[nodiscard]] Bytes unpacked(const Bytes& bytes);
 
-/// A digest of the other files that are part of this one, as a glTF's buffers are; empty if there are none.
-[[nodiscard]] std::string side_files_digest(const Source& source);
+/// Whether the name is one of text that is read as lines, and not as a mesh, a tree or cells.
+[[nodiscard]] bool is_plain_text(const fs::path& path);
+
+[[nodiscard]] bool has_side_files(const fs::path& path);
+[[nodiscard]] SideFiles side_files(const Source& source);
+/// Errors name the file.
+[[nodiscard]] SideFiles side_files(const fs::path& path);
 
 /// A digest of a file's bytes, and of its side files if it has any. Errors name the file.
 [[nodiscard]] std::string content_digest(const fs::path& path);

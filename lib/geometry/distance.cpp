@@ -1,0 +1,207 @@
+#include "geometry/distance.hpp"
+
+#include <oneapi/tbb/parallel_invoke.h>
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cmath>
+#include <optional>
+
+#include "arith/triangle.hpp"
+
+namespace ordito {
+namespace {
+
+using Point = kernels::Vec3<double>;
+using Corners = std::array<Point, 3>;
+
+Point moved(const Point& p, double times, const Point& step) {
+  return {p.x + times * step.x, p.y + times * step.y, p.z + times * step.z};
+}
+
+/// All distances are squared until the end.
+double to_segment(const Point& p, const Point& from, const Point& to) {
+  const Point along = to - from;
+  const double share = dot(along, along) > 0 ? std::clamp(dot(p - from, along) / dot(along, along), 0.0, 1.0) : 0;
+  const Point gap = p - moved(from, share, along);
+  return dot(gap, gap);
+}
+
+double to_triangle(const Point& p, const Corners& corners) {
+  const auto& [a, b, c] = corners;
+  const Point normal = cross(b - a, c - a);
+  const auto is_inside = [&](const Point& from, const Point& to) {
+    return dot(cross(to - from, p - from), normal) > 0;
+  };
+  if (is_inside(a, b) && is_inside(b, c) && is_inside(c, a))
+    return std::pow(dot(p - a, normal), 2) / dot(normal, normal);
+  return std::min({to_segment(p, a, b), to_segment(p, b, c), to_segment(p, c, a)});
+}
+
+struct Box {
+  std::array<float, 3> low{HUGE_VALF, HUGE_VALF, HUGE_VALF};
+  std::array<float, 3> high{-HUGE_VALF, -HUGE_VALF, -HUGE_VALF};
+
+  void add(const float* point) {
+    for (std::size_t k = 0; k < 3; ++k) {
+      low[k] = std::min(low[k], point[k]);
+      high[k] = std::max(high[k], point[k]);
+    }
+  }
+
+  [[nodiscard]] double distance(const Point& p) const {
+    const auto outside = [&](std::size_t k, double x) { return std::max({low[k] - x, x - high[k], 0.0}); };
+    const Point gap{outside(0, p.x), outside(1, p.y), outside(2, p.z)};
+    return dot(gap, gap);
+  }
+};
+
+/// A tree of boxes around a mesh's faces. Node i has the children 2i and 2i + 1, which halve its faces.
+class Surface {
+ public:
+  explicit Surface(const TriangleMesh& mesh)
+      : mesh_(mesh), faces_(mesh.face_count()), boxes_(2 * std::bit_ceil(faces_.size() / kLeaf + 1)) {
+    for (std::uint32_t face = 0; face < faces_.size(); ++face) {
+      faces_[face].number = face;
+      for (std::size_t k = 0; k < 9; ++k) faces_[face].centre[k % 3] += corner(face, k / 3)[k % 3] / 3;
+    }
+    build(1, faces_);
+  }
+
+  /// Calls `visit` with points that are spread evenly by area.
+  template <class Visit>
+  void sample(const Visit& visit) const {
+    constexpr int kSamples = 10'000;
+    const auto area_of = [](const Corners& c) { return length(cross(c[1] - c[0], c[2] - c[0])) + 1e-300; };
+    double total = 0;
+    for (std::uint32_t face = 0; face < faces_.size(); ++face) total += area_of(corners_of(face));
+    double passed = 0;
+    for (std::uint32_t face = 0, taken = 0; face < faces_.size(); ++face) {
+      const Corners c = corners_of(face);
+      for (passed += area_of(c); taken + 0.5 < passed / total * kSamples; ++taken) {
+        // Roberts's R2 sequence, folded into the triangle.
+        const double u = std::fmod(0.5 + taken * 0.7548776662466927, 1);
+        const double v = std::fmod(0.5 + taken * 0.5698402909980532, 1);
+        visit(u + v < 1 ? moved(moved(c[0], u, c[1] - c[0]), v, c[2] - c[0])
+                        : moved(moved(c[0], 1 - u, c[1] - c[0]), 1 - v, c[2] - c[0]));
+      }
+    }
+  }
+
+  /// Calls `visit` with each vertex that a face uses, near ones after each other.
+  template <class Visit>
+  void visit_corners(const Visit& visit) const {
+    std::vector<bool> seen(mesh_.vertex_count());
+    for (const Face& face : faces_) {
+      for (std::size_t k = 0; k < 3; ++k) {
+        const auto vertex = static_cast<std::size_t>(mesh_.faces[3 * face.number + k]);
+        if (!seen[vertex]) visit(corners_of(face.number)[k]);
+        seen[vertex] = true;
+      }
+    }
+  }
+
+  struct Search {
+    Point from;
+    double enough;       ///< It may end once it has found a face this near.
+    std::uint32_t face;  ///< A guess, and then the answer.
+    double distance;
+  };
+
+  void find(Search& search) const {
+    search.distance = to_triangle(search.from, corners_of(search.face));
+    descend(1, faces_, search);
+  }
+
+ private:
+  static constexpr std::size_t kLeaf = 4;
+
+  struct Face {
+    std::array<float, 3> centre;
+    std::uint32_t number;
+  };
+
+  [[nodiscard]] const float* corner(std::size_t face, std::size_t k) const {
+    return &mesh_.vertices[3 * static_cast<std::size_t>(mesh_.faces[3 * face + k])];
+  }
+
+  [[nodiscard]] Corners corners_of(std::size_t face) const {
+    const auto point = [&](std::size_t k) { return Point{corner(face, k)[0], corner(face, k)[1], corner(face, k)[2]}; };
+    return {point(0), point(1), point(2)};
+  }
+
+  void build(std::size_t node, std::span<Face> faces) {
+    Box& box = boxes_[node];
+    if (faces.size() <= kLeaf) {
+      for (std::size_t k = 0; k < 3 * faces.size(); ++k) box.add(corner(faces[k / 3].number, k % 3));
+      return;
+    }
+    Box centres;
+    for (const Face& face : faces) centres.add(face.centre.data());
+    const std::size_t axis = std::ranges::max({0, 1, 2}, {}, [&](int k) { return centres.high[k] - centres.low[k]; });
+    std::nth_element(faces.begin(), faces.begin() + std::ssize(faces) / 2, faces.end(),
+                     [axis](const Face& a, const Face& b) { return a.centre[axis] < b.centre[axis]; });
+    build(2 * node, faces.first(faces.size() / 2));
+    build(2 * node + 1, faces.subspan(faces.size() / 2));
+    box = boxes_[2 * node];
+    box.add(boxes_[2 * node + 1].low.data());
+    box.add(boxes_[2 * node + 1].high.data());
+  }
+
+  void descend(std::size_t node, std::span<const Face> faces, Search& search) const {
+    if (search.distance <= search.enough) return;
+    if (faces.size() <= kLeaf) {
+      for (const Face& face : faces) {
+        const double distance = to_triangle(search.from, corners_of(face.number));
+        if (distance < search.distance) std::tie(search.distance, search.face) = std::pair(distance, face.number);
+      }
+      return;
+    }
+    const std::array halves{faces.first(faces.size() / 2), faces.subspan(faces.size() / 2)};
+    const std::array gaps{boxes_[2 * node].distance(search.from), boxes_[2 * node + 1].distance(search.from)};
+    const std::size_t nearer = gaps[1] < gaps[0] ? 1 : 0;
+    for (const std::size_t half : {nearer, 1 - nearer}) {
+      if (gaps[half] < search.distance) descend(2 * node + half, halves[half], search);
+    }
+  }
+
+  const TriangleMesh& mesh_;
+  std::vector<Face> faces_;
+  std::vector<Box> boxes_;
+};
+
+SurfaceDistance one_way(const Surface& from, const Surface& to) {
+  Surface::Search search{};
+  double largest = 0;
+  double sum = 0;
+  double count = 0;
+  from.sample([&](const Point& point) {
+    search.from = point;
+    to.find(search);
+    largest = std::max(largest, search.distance);
+    sum += search.distance;
+    ++count;
+  });
+  from.visit_corners([&](const Point& point) {
+    search.from = point;
+    search.enough = largest;
+    to.find(search);
+    largest = std::max(largest, search.distance);
+  });
+  return {std::sqrt(largest), std::sqrt(sum / count)};
+}
+
+}  // namespace
+
+SurfaceDistance surface_distance(const TriangleMesh& a, const TriangleMesh& b) {
+  std::optional<Surface> first;
+  std::optional<Surface> second;
+  tbb::parallel_invoke([&] { first.emplace(a); }, [&] { second.emplace(b); });
+  SurfaceDistance there;
+  SurfaceDistance back;
+  tbb::parallel_invoke([&] { there = one_way(*first, *second); }, [&] { back = one_way(*second, *first); });
+  return {std::max(there.largest, back.largest), std::hypot(there.rms, back.rms) / std::sqrt(2)};
+}
+
+}  // namespace ordito
