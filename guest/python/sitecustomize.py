@@ -35,8 +35,9 @@ def set_up_torch(torch: Any) -> None:
         switch = getattr(torch.backends.cuda, f"enable_{back_end}_sdp", None)
         if switch is not None:
             switch(back_end == "math")
-    with open(os.path.join(HERE, "applied"), "w"):
-        pass
+    if "ORDITO_TALLY" in os.environ:
+        with open(os.environ["ORDITO_TALLY"], "a") as tally:
+            print("torch", os.getpid(), file=tally)
 
 
 class AfterImport:
