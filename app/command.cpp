@@ -10,6 +10,7 @@
 #include "document/varying.hpp"
 #include "document/writers.hpp"
 #include "process/child.hpp"
+#include "process/interrupt.hpp"
 #include "spec.hpp"
 
 namespace ordito::app {
@@ -188,6 +189,7 @@ Status Command::execute(const std::optional<Values>& tail, Terminal& terminal) {
     document::write_text(result, std::cout, {Terminal::takes_colour(STDOUT_FILENO), keep_marks});
   }
   if (!std::cout.flush()) fail("cannot write the report to standard output");
+  process::check_interrupt();  // A command may report what it knew when it was interrupted.
   return result.document.status;
 }
 

@@ -70,6 +70,8 @@ class Command {
 [[nodiscard]] std::vector<std::unique_ptr<Command>> audit_commands();
 [[nodiscard]] std::unique_ptr<Command> diff_command();
 [[nodiscard]] std::unique_ptr<Command> run_command();
+[[nodiscard]] std::unique_ptr<Command> exec_command();
+[[nodiscard]] std::unique_ptr<Command> presets_command();
 [[nodiscard]] std::unique_ptr<Command> math_command();
 [[nodiscard]] std::unique_ptr<Command> merge_command();
 [[nodiscard]] std::unique_ptr<Command> docs_command();

@@ -1,4 +1,4 @@
-// ops and devices.
+// ops, devices and presets.
 #include "listing/listing.hpp"
 
 #include "command.hpp"
@@ -21,6 +21,10 @@ class Listing final : public Command {
 
 std::unique_ptr<Command> ops_command() {
   return std::make_unique<Listing>("ops", "List what each operation promises on each device", listing::operations);
+}
+
+std::unique_ptr<Command> presets_command() {
+  return std::make_unique<Listing>("presets", "List what each preset sets", listing::presets);
 }
 
 std::unique_ptr<Command> devices_command() {

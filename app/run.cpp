@@ -1,6 +1,7 @@
 #include "run/run.hpp"
 
 #include "command.hpp"
+#include "presets.hpp"
 #include "process/folder_watch.hpp"
 #include "tolerances.hpp"
 
@@ -34,21 +35,15 @@ class Run final : public Command {
                   size_into(options_.linger)});
     settings.add({"directory", "--directory", Type::path, "FOLDER",
                   "Where the command runs, and --output is relative to", into(options_.directory)});
-    settings.add({"why", "--why", Type::flag, "",
-                  "Look for the cause: threads, hash seed, addresses, clock, GPU libraries", into(options_.why)});
     settings.add(
-        {"preset",
-         "--preset",
-         Type::value,
-         "torch",
-         "Make an unedited PyTorch script deterministic",
-         {[this](const std::string& text) { options_.preset = to_one_of<run::Preset>(text, {run::Preset::torch}); }}});
-    settings.add({"seed", "--seed", Type::value, "S", "The preset's seed; below 0 it seeds nothing",
-                  seed_into(options_.seed, INT64_MAX)});
-    settings
-        .add({"keep", "--keep", Type::path, "FOLDER", "Keep one output of each distinct group in this new folder",
-              into(options_.keep)})
-        .is_written = true;
+        {"why", "--why", Type::flag, "", "Look for the cause, and the preset that cures it", into(options_.why)});
+    settings.add({"vary", "--vary", Type::words, "LIST", "Give the runs different CPU counts or dates: threads, clock",
+                  parsed_into(options_.vary, to_enum<run::Vary>)});
+    add_presets(settings, options_.presets, options_.seed);
+    Setting& keep = settings.add({"keep", "--keep", Type::path, "FOLDER",
+                                  "Keep one output of each distinct group in this new folder", into(options_.keep)});
+    keep.is_written = true;
+    keep.is_repeated = false;
     settings.add({"baseline", "--baseline", Type::path, "FILE",
                   "Fail if the outputs differ from this saved JSON report's", into(options_.baseline)});
     add_tolerances(settings, options_.diff);

@@ -83,7 +83,7 @@ Values parse_yaml_list(const std::string& text) {
 std::string resolved_spec(const Settings& settings) {
   YAML::Node root;
   for (const Setting& setting : settings.all()) {
-    if (!setting.in_spec || setting.values.empty()) continue;
+    if (!setting.in_spec || !setting.is_repeated || setting.values.empty()) continue;
     Values values = setting.values;
     if (setting.type == Setting::Type::path || setting.type == Setting::Type::paths) {
       for (std::string& value : values) value = fs::absolute(value);

@@ -11,6 +11,7 @@ class Terminal final : public Console {
  public:
   ~Terminal() override { clear_progress(); }
 
+  void note(const std::string& message) override { error(message); }
   void warn(const std::string& message) override;
   void error(const std::string& message) override;
   void progress(const std::string& label, double done) override;

@@ -9,6 +9,7 @@ find_package(TBB 2021 REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(MPFR REQUIRED IMPORTED_TARGET GLOBAL mpfr)
 pkg_check_modules(CMARK REQUIRED IMPORTED_TARGET GLOBAL libcmark)
+pkg_check_modules(RE2 REQUIRED IMPORTED_TARGET GLOBAL re2)
 find_library(CSV_LIBRARY csv REQUIRED)
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 
@@ -36,7 +37,7 @@ ordito_part(data USES ordito_base
 target_include_directories(ordito_data PUBLIC ../kernels/engine)
 
 ordito_part(geometry USES ordito_data TBB::tbb
-  SOURCES topology.cpp triangulate.cpp)
+  SOURCES distance.cpp topology.cpp triangulate.cpp)
 
 ordito_part(formats USES ordito_geometry FastFloat::fast_float tinyobjloader::tinyobjloader ZLIB::ZLIB ${yaml}
   ${CSV_LIBRARY}
@@ -50,10 +51,10 @@ ordito_part(compare USES ordito_geometry
           tensors.cpp text_line.cpp texts.cpp trees.cpp)
 
 ordito_part(process GLUE USES ordito_base
-  SOURCES child.cpp controls.cpp descendants.cpp folder_watch.cpp interrupt.cpp keeper.cpp outputs.cpp place.cpp
-          rescue.cpp reservation.cpp shelter.cpp)
-ordito_embed(ordito_process torch_preset process/torch_preset.py)
-target_compile_definitions(ordito_process PRIVATE ORDITO_LIBRARY_ARCHITECTURE="${CMAKE_LIBRARY_ARCHITECTURE}")
+  SOURCES child.cpp conditions.cpp descendants.cpp folder_watch.cpp interrupt.cpp keeper.cpp outputs.cpp place.cpp
+          presets.cpp rescue.cpp reservation.cpp shelter.cpp support.cpp tally.cpp)
+file(RELATIVE_PATH installed_support ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/ordito)
+set_source_files_properties(process/support.cpp PROPERTIES COMPILE_DEFINITIONS ORDITO_SUPPORT="${installed_support}")
 
 ordito_part(document GLUE USES ordito_geometry ${yaml}
   SOURCES document.cpp html.cpp json.cpp junit.cpp markdown.cpp preview.cpp report.cpp text.cpp varying.cpp
@@ -78,13 +79,13 @@ ordito_part(audit GLUE USES ordito_document ordito_formats ordito_hardware
   SOURCES audit.cpp auditor.cpp baseline.cpp document.cpp entries.cpp input.cpp journal.cpp json.cpp listing.cpp
           merge.cpp pairing.cpp series.cpp)
 set_source_files_properties(audit/input.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
-ordito_part(diff GLUE USES ordito_compare ordito_document ordito_formats
-  SOURCES compare_files.cpp diff.cpp document.cpp json.cpp)
+ordito_part(diff GLUE USES ordito_compare ordito_document ordito_formats PkgConfig::RE2
+  SOURCES compare_files.cpp diff.cpp document.cpp json.cpp sieve.cpp)
 ordito_part(run GLUE USES ordito_diff ordito_hardware ordito_process
-  SOURCES baseline.cpp document.cpp json.cpp last_copies.cpp run.cpp runner.cpp why.cpp)
+  SOURCES baseline.cpp document.cpp json.cpp kept.cpp last_copies.cpp run.cpp runner.cpp why.cpp)
 ordito_part(math GLUE USES ordito_compare ordito_document ordito_formats ordito_hardware PkgConfig::MPFR
   SOURCES arguments.cpp document.cpp functions.cpp json.cpp math.cpp)
 ordito_part(docs GLUE USES ordito_document ordito_kernels ordito_process PkgConfig::CMARK
   SOURCES blocks.cpp docs.cpp report.cpp)
-ordito_part(listing GLUE USES ordito_document ordito_hardware
-  SOURCES devices.cpp operations.cpp)
+ordito_part(listing GLUE USES ordito_document ordito_hardware ordito_process
+  SOURCES devices.cpp operations.cpp presets.cpp)

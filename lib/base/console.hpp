@@ -9,6 +9,8 @@ class Console {
  public:
   virtual ~Console() = default;
 
+  /// A step of long work, which a log gets too.
+  virtual void note(const std::string& message) = 0;
   virtual void warn(const std::string& message) = 0;
   /// An error that does not stop the rest of the work.
   virtual void error(const std::string& message) = 0;

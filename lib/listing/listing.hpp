@@ -1,4 +1,4 @@
-// `ordito devices` and `ordito ops`, which check nothing.
+// `ordito devices`, `ops` and `presets`, which check nothing.
 #pragma once
 
 #include "document/report.hpp"
@@ -7,5 +7,6 @@ namespace ordito::listing {
 
 [[nodiscard]] document::Report devices();
 [[nodiscard]] document::Report operations();
+[[nodiscard]] document::Report presets();
 
 }  // namespace ordito::listing

@@ -57,12 +57,6 @@ Account run_under_keeper(const Launch& launch) {
 
 }  // namespace
 
-void Conditions::add(const Conditions& more) {
-  for (const auto& [name, value] : more.environment) environment[name] = value;
-  one_cpu = one_cpu || more.one_cpu;
-  fixed_addresses = fixed_addresses || more.fixed_addresses;
-}
-
 Ending run_child(const Launch& launch) {
   check_interrupt();
   const Account account = run_under_keeper(launch);

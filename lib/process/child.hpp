@@ -1,21 +1,12 @@
 // Runs a program, never through a shell, and leaves none of its processes behind.
 #pragma once
 
-#include <map>
 #include <optional>
 
 #include "base/files.hpp"
+#include "process/conditions.hpp"
 
 namespace ordito::process {
-
-/// Changes to the conditions under which a program runs.
-struct Conditions {
-  std::map<std::string, std::string> environment = {};  ///< Added to ours.
-  bool one_cpu = false;
-  bool fixed_addresses = false;
-
-  void add(const Conditions& more);
-};
 
 struct Launch {
   std::vector<std::string> command;

@@ -2,8 +2,6 @@
 
 #include <fcntl.h>
 #include <poll.h>
-#include <sched.h>
-#include <sys/personality.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
@@ -26,34 +24,16 @@ bool redirect(int descriptor, const char* path, int flags) {
   return file == descriptor || (file >= 0 && dup2(file, descriptor) >= 0 && close(file) == 0);
 }
 
-bool pin_to_one_cpu() {
-  cpu_set_t cpus;
-  CPU_ZERO(&cpus);
-  CPU_SET(sched_getcpu(), &cpus);
-  return sched_setaffinity(0, sizeof cpus, &cpus) == 0;
-}
-
 /// Returns only on failure, with the step that failed.
-const char* become(const Launch& launch) {
+const char* enter(const Launch& launch) {
   constexpr int kWrite = O_WRONLY | O_CREAT | O_TRUNC;
-  constexpr unsigned long kAskPersona = 0xffffffff;
   if (setsid() < 0 || prctl(PR_SET_PDEATHSIG, SIGKILL) != 0) return "start a session for";
   if (!redirect(0, "/dev/null", O_RDONLY) || !redirect(1, launch.standard_output.c_str(), kWrite) ||
       !redirect(2, launch.standard_error.c_str(), kWrite)) {
     return "capture the output of";
   }
   if (chdir(launch.directory.c_str()) != 0) return "enter the folder for";
-  if (launch.conditions.one_cpu && !pin_to_one_cpu()) return "set the CPU affinity of";
-  if (launch.conditions.fixed_addresses &&
-      personality(static_cast<unsigned long>(personality(kAskPersona)) | ADDR_NO_RANDOMIZE) < 0) {
-    return "turn off address randomisation for";
-  }
-  for (const auto& [name, value] : launch.conditions.environment) setenv(name.c_str(), value.c_str(), 1);
-  std::vector<char*> arguments(launch.command.size() + 1);
-  std::transform(launch.command.begin(), launch.command.end(), arguments.begin(),
-                 [](const std::string& word) { return const_cast<char*>(word.c_str()); });
-  execvp(arguments[0], arguments.data());
-  return "start";
+  return become(launch.command, launch.conditions);
 }
 
 class Keeper {
@@ -98,7 +78,7 @@ class Keeper {
     }
     if (command_ == 0) {
       sigprocmask(SIG_SETMASK, &outer_mask_, nullptr);
-      account_ = {become(launch_), errno};
+      account_ = {enter(launch_), errno};
       _exit(write(channel[1], &account_, sizeof account_) < 0 ? 126 : 127);
     }
     close(channel[1]);

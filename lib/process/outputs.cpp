@@ -215,7 +215,8 @@ std::set<fs::path> Outputs::written() const {
   return paths;
 }
 
-void Outputs::collect(const fs::path& store) const {
+std::map<fs::path, fs::path> Outputs::collect(const fs::path& store) const {
+  std::map<fs::path, fs::path> copies;
   for (const Output& output : outputs_) {
     bool wrote = false;
     for (const fs::path& path : output.place.matches()) {
@@ -224,10 +225,12 @@ void Outputs::collect(const fs::path& store) const {
       if (is_old || is_untouched_input(location_of(path)) || !fs::exists(path, ignored)) continue;
       const fs::path copy = store / stored_name(output, path);
       copy_through_links(path, copy);
+      copies[path] = copy;
       wrote = wrote || is_present(copy);
     }
     if (!wrote) throw NotWritten("the command did not write " + output.name);
   }
+  return copies;
 }
 
 }  // namespace ordito::process

@@ -33,7 +33,8 @@ class Outputs {
   void leave_outputs() { may_remove_ = false; }
 
   /// Copies what the command wrote into `store`. Throws NotWritten if it wrote nothing for some name.
-  void collect(const fs::path& store) const;
+  /// Gives each match with its copy.
+  [[nodiscard]] std::map<fs::path, fs::path> collect(const fs::path& store) const;
 
   /// What lies at the places and is the last run's.
   [[nodiscard]] std::set<fs::path> written() const;

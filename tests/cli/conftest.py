@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -47,6 +48,10 @@ def write(name, contents):
 
 def shell(script):
     return ["--", "sh", "-c", script]
+
+
+def python(source, *arguments):
+    return ["--", sys.executable, "-c", source, *arguments]
 
 
 def without_times(value):

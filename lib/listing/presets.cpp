@@ -1,0 +1,51 @@
+#include "process/presets.hpp"
+
+#include "base/text.hpp"
+#include "listing/listing.hpp"
+
+namespace ordito::listing {
+namespace {
+
+using namespace document;
+
+struct Entry {
+  process::Preset preset = {};
+  std::string effect;
+  std::string cause;
+  process::Conditions conditions;
+};
+
+void map_json(JsonForm& form, Entry& entry) {
+  form("name", entry.preset);
+  form("effect", entry.effect);
+  form("cause", entry.cause);
+  form.varying("environment", entry.conditions.environment);
+  form.unless_empty("cpus", entry.conditions.cpus);
+  form.unless_empty("fixed_addresses", entry.conditions.fixed_addresses);
+}
+
+struct Result {
+  std::vector<Entry> entries;
+};
+
+void map_json(JsonForm& form, Result& result) { form("presets", result.entries); }
+
+}  // namespace
+
+Report presets() {
+  Result result;
+  Document page;
+  for (const process::Preset preset : process::all_presets()) {
+    const process::PresetInfo& info = process::info_of(preset);
+    const Entry& entry =
+        result.entries.emplace_back(Entry{preset, info.effect, info.cause, info.conditions(process::kDefaultSeed)});
+    Row settings;
+    for (const auto& [name, value] : entry.conditions.environment)
+      settings.push_back(name + "=" + shown(shell_line(std::span(&value, 1))));
+    page.heading(fmt::format("{}: {}", name_of(preset), info.effect));
+    page.list(settings);
+  }
+  return {"presets", Status::passed, members_of(result), page};
+}
+
+}  // namespace ordito::listing

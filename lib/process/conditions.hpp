@@ -1,0 +1,25 @@
+// Changes to the conditions under which a program runs.
+#pragma once
+
+#include <map>
+#include <span>
+#include <string>
+
+namespace ordito::process {
+
+struct Conditions {
+  std::map<std::string, std::string> environment = {};  ///< Added to ours.
+  std::size_t cpus = 0;                                 ///< The most that it may run on; 0 for all.
+  bool fixed_addresses = false;
+
+  /// Where both set something, `more` wins.
+  void add(const Conditions& more);
+};
+
+/// Turns this process into the command. Returns only on failure, with the step that failed and `errno` set.
+[[nodiscard]] const char* become(std::span<const std::string> command, const Conditions& conditions);
+
+/// The number of CPUs that this process may run on.
+[[nodiscard]] std::size_t usable_cpus();
+
+}  // namespace ordito::process

@@ -1,0 +1,140 @@
+#include "process/presets.hpp"
+
+#include "base/error.hpp"
+#include "base/names.hpp"
+#include "base/text.hpp"
+#include "process/child.hpp"
+#include "process/support.hpp"
+
+namespace ordito::process {
+namespace {
+
+/// `value`, followed by what the user has in the same variable.
+std::string before_users(const std::string& value, const char* name, const char* separator) {
+  const std::string users = environment_value(name);
+  return users.empty() ? value : value + separator + users;
+}
+
+std::string users_or(const char* name, const std::string& otherwise) {
+  const std::string users = environment_value(name);
+  return users.empty() ? otherwise : users;
+}
+
+Conditions with_library(const Conditions& settings) {
+  Conditions conditions = idle_library();
+  conditions.add(settings);
+  return conditions;
+}
+
+Conditions threads(Seed /*seed*/) {
+  Conditions conditions = seeing_cpus(1);
+  for (const char* name : {"OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS",
+                           "RAYON_NUM_THREADS", "GOMAXPROCS"})
+    conditions.environment[name] = "1";
+  return conditions;
+}
+
+Conditions clock(Seed /*seed*/) {
+  constexpr const char* kNewYear2020 = "1577836800";
+  return with_library(
+      {{{"ORDITO_CLOCK_AT", kNewYear2020}, {"SOURCE_DATE_EPOCH", users_or("SOURCE_DATE_EPOCH", kNewYear2020)}}});
+}
+
+Conditions gpu_libraries(Seed /*seed*/) {
+  return {{{"CUBLAS_WORKSPACE_CONFIG", users_or("CUBLAS_WORKSPACE_CONFIG", ":4096:8")},
+           {"TF_DETERMINISTIC_OPS", "1"},
+           {"TF_CUDNN_DETERMINISTIC", "1"},
+           {"XLA_FLAGS", before_users("--xla_gpu_deterministic_ops=true", "XLA_FLAGS", " ")}}};
+}
+
+Conditions torch(Seed seed) {
+  return {{{"PYTHONPATH", before_users(support_file("python"), "PYTHONPATH", ":")},
+           {"ORDITO_TORCH_SEED", seed.value ? std::to_string(*seed.value) : "-1"},
+           {"CUBLAS_WORKSPACE_CONFIG", users_or("CUBLAS_WORKSPACE_CONFIG", ":4096:8")}}};
+}
+
+Conditions random(Seed seed) {
+  if (!seed.value) fail("the preset 'random' needs a --seed of 0 or more");
+  return with_library({{{"ORDITO_RANDOM", fmt::format("{:016x}", *seed.value)}}});
+}
+
+// In the order of Preset.
+const std::array<PresetInfo, names_of(Preset{}).size()> kPresets{{
+    {"Fixes the hash seeds of Python, Perl and Qt", "hash-seed",
+     "sets or dictionaries are walked in an order that a random hash seed decides",
+     [](Seed) {
+       return Conditions{{{"PYTHONHASHSEED", "0"}, {"PERL_HASH_SEED", "0"}, {"QT_HASH_SEED", "0"}}};
+     }},
+    {"Turns address randomisation off, as setarch -R does", "addresses",
+     "the output depends on memory addresses, as when a container is ordered by pointer",
+     [](Seed) { return Conditions{.fixed_addresses = true}; }},
+    {"Shows the program one CPU, and runs it on one", "threads",
+     "the output depends on the number of threads or their timing", threads},
+    {"Stops the time of day at the start of 2020; sleeps and time-outs keep their length", "clock",
+     "the output holds the date or time, or is seeded by it", clock},
+    {"Asks cuBLAS, TensorFlow and XLA for algorithms that repeat", "gpu-libraries",
+     "a GPU library picks algorithms that do not repeat", gpu_libraries},
+    {"Seeds Python, NumPy and PyTorch, and turns PyTorch's deterministic algorithms on", "gpu-libraries",
+     "PyTorch uses algorithms that do not repeat, or a generator of Python, NumPy or PyTorch has no seed", torch},
+    {"Makes each CUDA launch wait for its kernel", "gpu-streams",
+     "the output depends on the order of work on different streams, as when a wait is missing",
+     [](Seed) {
+       return Conditions{{{"CUDA_LAUNCH_BLOCKING", "1"}}};
+     }},
+    {"Feeds the system's random source from the seed; never for programs that make keys", "random",
+     "the program draws on the system's random source, as for a missing seed or a generated identifier", random},
+}};
+
+}  // namespace
+
+Presets all_presets() {
+  Presets all;
+  while (all.size() < kPresets.size()) all.insert(static_cast<Preset>(all.size()));
+  return all;
+}
+
+const PresetInfo& info_of(Preset preset) { return kPresets[static_cast<std::size_t>(preset)]; }
+
+Conditions conditions_of(const Presets& presets, Seed seed) {
+  Conditions all;
+  for (const Preset preset : presets) all.add(info_of(preset).conditions(seed));
+  return all;
+}
+
+std::string list_of(const Presets& presets) {
+  std::vector<std::string> names;
+  for (const Preset preset : presets) names.emplace_back(name_of(preset));
+  return joined(names, ",");
+}
+
+Conditions idle_library() {
+  const fs::path library = support_file("libordito_presets.so");
+  // LD_PRELOAD is split at spaces, and the search path is not.
+  const bool by_name = library.string().find(' ') != std::string::npos;
+  // AddressSanitizer would refuse to come second.
+  Conditions conditions{{{"LD_PRELOAD", before_users(by_name ? library.filename() : library, "LD_PRELOAD", ":")},
+                         {"ASAN_OPTIONS", before_users("verify_asan_link_order=0", "ASAN_OPTIONS", ":")}}};
+  if (by_name) conditions.environment["LD_LIBRARY_PATH"] = before_users(library.parent_path(), "LD_LIBRARY_PATH", ":");
+  return conditions;
+}
+
+Conditions seeing_cpus(std::size_t count) { return with_library({{{"ORDITO_CPUS", std::to_string(count)}}, count}); }
+
+Conditions shifted_clock(std::int64_t seconds) {
+  return with_library({{{"ORDITO_CLOCK_SHIFT", std::to_string(seconds)}}});
+}
+
+std::set<std::string> torch_warnings(std::string_view standard_error) {
+  constexpr std::string_view kLead = "Warning: ";
+  std::set<std::string> operations;
+  for (const std::string_view line : split_lines(standard_error)) {
+    const std::size_t end = std::min(line.find(" does not have a deterministic implementation"),
+                                     line.find(" defaults to a non-deterministic algorithm"));
+    const std::size_t lead = line.substr(0, end).rfind(kLead);
+    if (end == std::string_view::npos || lead == std::string_view::npos) continue;
+    operations.emplace(line.substr(lead + kLead.size(), end - lead - kLead.size()));
+  }
+  return operations;
+}
+
+}  // namespace ordito::process

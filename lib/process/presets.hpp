@@ -1,0 +1,45 @@
+// Conditions that each remove one source of differences between runs. presets.cpp has the table.
+#pragma once
+
+#include <array>
+#include <set>
+
+#include "base/seed.hpp"
+#include "process/conditions.hpp"
+
+namespace ordito::process {
+
+/// The narrow ones come before those that also hide their causes, as `random` fixes the hash seed too.
+enum class Preset { hash_seed, addresses, threads, clock, gpu_libraries, torch, gpu_streams, random };
+
+constexpr auto names_of(Preset /*unused*/) {
+  return std::array{"hash-seed", "addresses", "threads", "clock", "gpu-libraries", "torch", "gpu-streams", "random"};
+}
+
+using Presets = std::set<Preset>;
+
+constexpr Seed kDefaultSeed{1234};
+
+struct PresetInfo {
+  const char* effect;
+  const char* cause;    ///< The id of what is at fault if it makes runs equal.
+  const char* summary;  ///< Of that cause.
+  Conditions (*conditions)(Seed seed);
+};
+
+[[nodiscard]] Presets all_presets();
+[[nodiscard]] const PresetInfo& info_of(Preset preset);
+[[nodiscard]] Conditions conditions_of(const Presets& presets, Seed seed);
+/// As --preset takes them.
+[[nodiscard]] std::string list_of(const Presets& presets);
+
+/// The library that several presets load, with nothing for it to do.
+[[nodiscard]] Conditions idle_library();
+/// The program sees so many CPUs, and runs on no more.
+[[nodiscard]] Conditions seeing_cpus(std::size_t count);
+[[nodiscard]] Conditions shifted_clock(std::int64_t seconds);
+
+/// The operations that PyTorch's warnings name as having no deterministic form.
+[[nodiscard]] std::set<std::string> torch_warnings(std::string_view standard_error);
+
+}  // namespace ordito::process

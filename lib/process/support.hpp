@@ -1,0 +1,11 @@
+// The files that come with the command and are loaded into other programs.
+#pragma once
+
+#include "base/files.hpp"
+
+namespace ordito::process {
+
+/// Throws if it is neither in the build folder nor in the installed one.
+[[nodiscard]] fs::path support_file(const fs::path& name);
+
+}  // namespace ordito::process

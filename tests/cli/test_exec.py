@@ -1,0 +1,129 @@
+"""`exec`, and what each preset does to a program."""
+
+import os
+import shutil
+import signal
+import subprocess
+import time
+
+import pytest
+from conftest import BINARY, needs, ordito, python, refusal, report, shell, write
+
+EVERY_SOURCE = """
+#include <sys/random.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+#include <cstdio>
+#include <fstream>
+#include <random>
+#include <thread>
+void draw() {
+  unsigned long a[6] = {};
+  getrandom(a, 8, 0), getentropy(a + 1, 8), syscall(SYS_getrandom, a + 2, 8, 0);
+  fread(a + 3, 8, 1, fopen("/dev/urandom", "rb"));
+  std::ifstream("/dev/random").read((char*)(a + 4), 8);
+  a[5] = std::random_device()();
+  for (unsigned long word : a) printf("%lx\\n", word);
+}
+int main() { draw(), std::thread(draw).join(), std::thread(draw).join(); }
+"""
+
+WAITS = """
+#include <chrono>
+#include <condition_variable>
+#include <cstdio>
+#include <future>
+using namespace std::chrono;
+int main() {
+  std::mutex mutex;
+  std::unique_lock lock(mutex);
+  std::condition_variable never;
+  std::promise<void> nothing;
+  const auto start = steady_clock::now();
+  never.wait_until(lock, system_clock::now() + 100ms, [] { return false; });
+  const auto middle = steady_clock::now();
+  nothing.get_future().wait_until(system_clock::now() + 100ms);
+  printf("%d %d", middle - start >= 100ms, steady_clock::now() - middle >= 100ms);
+}
+"""
+
+CHILDREN = """
+import multiprocessing, os, subprocess, sys
+def draw(): os.write(1, os.urandom(8).hex().encode() + b"\\n")
+if __name__ == "__main__":
+    for method in ["fork", "spawn"] * 2:
+        child = multiprocessing.get_context(method).Process(target=draw)
+        child.start(), child.join()
+    line = "od -An -N8 -tx8 /dev/urandom; head -c8 </dev/urandom | od -An -tx8; od -An -N8 -tx8 </dev/urandom"
+    for _ in range(2):
+        os.system(line), subprocess.run(["bash", "-c", line], env=dict(os.environ)), draw()
+"""
+
+
+def under(presets, *command, **options):
+    return ordito("exec", "--preset", presets, *command, **options).stdout
+
+
+def compiled(source):
+    subprocess.run(["c++", "-std=c++17", "-w", "-pthread", write("a.cpp", source), "-o", "a"], check=True)
+    return ["--", "./a"]
+
+
+def test_streams_signals_and_the_exit_code_are_the_commands():
+    done = ordito("exec", "--preset", "threads,clock", *shell("cat; echo error >&2; exit 7"), input="in", code=7)
+    assert (done.stdout, done.stderr) == ("in", "error\n")
+    ordito("exec", *shell("kill -USR1 $$"), code=-signal.SIGUSR1)
+    assert "cannot start 'no-such'" in refusal("exec", "--", "no-such")
+    assert "threads" in refusal("exec", "--preset", "thread", "--", "true")
+    assert "--seed" in refusal("exec", "--preset", "random", "--seed", -1, "--", "true")
+
+
+def test_the_listing_is_what_the_command_gets():
+    for preset in report("presets")["presets"]:
+        if not preset.get("fixed_addresses"):
+            seen = set(under(preset["name"], "--", "env").splitlines()) - set(under("hash-seed", "--", "env").splitlines())
+            assert seen <= {f"{name}={value}" for name, value in preset["environment"].items()}
+            assert seen or preset["name"] == "hash-seed"
+
+
+def test_threads_shows_one_cpu():
+    source = "import os; print(os.cpu_count(), os.sched_getaffinity(0), flush=True); os.system('nproc --all')"
+    assert under("threads", *python(source)).split() == ["1", "{0}", "1"]
+
+
+def test_the_clock_stands_while_sleeps_and_waiting_loops_work():
+    source = """
+import threading, time
+print(time.time(), time.sleep(0.2), threading.Event().wait(0.2), time.time())
+end = time.time() + 0.2
+while time.time() < end: time.sleep(0.05)
+end = time.time() + 0.01
+while time.time() < end: pass
+"""
+    start = time.monotonic()
+    assert under("clock", *python(source)).split() == ["1577836800.0", "None", "False", "1577836800.0"]
+    assert time.monotonic() - start >= 0.6
+    assert under("clock", "--", "date", "-u", "+%F") == "2020-01-01\n"
+
+
+@needs("c++")
+def test_deadlines_by_the_stopped_clock_keep_their_length():
+    assert under("clock", *compiled(WAITS)) == "1 1"
+
+
+@pytest.mark.parametrize("kind", [pytest.param("native", marks=needs("c++")), "children"])
+def test_every_source_thread_and_process_repeats_with_a_stream_of_its_own(kind):
+    command = compiled(EVERY_SOURCE) if kind == "native" else [*python("")[:2], write("a.py", CHILDREN)]
+    first = under("random", *command).split()
+    assert len(set(first)) == len(first) == 18
+    assert under("random", *command).split() == first
+    assert not set(under("random", "--seed", 1, *command).split()) & set(first)
+
+
+def test_the_support_files_are_found_beside_the_program_or_named():
+    os.mkdir("my tools")
+    copy = shutil.copy(BINARY, "my tools")
+    command = [copy, "exec", "--preset", "clock", "--", "date", "-u", "+%Y"]
+    assert "libordito_presets.so is missing" in subprocess.run(command, capture_output=True, text=True).stderr
+    os.symlink(os.path.join(os.path.dirname(BINARY), "support"), "my tools/support")
+    assert subprocess.check_output(command, text=True) == "2020\n"
