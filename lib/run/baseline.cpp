@@ -1,41 +1,69 @@
+#include "run/baseline.hpp"
+
 #include "base/text.hpp"
-#include "run/run.hpp"
+#include "run/kept.hpp"
 
 namespace ordito::run {
-namespace {
 
-std::string result_change(const Result& saved, const Result& now) {
+const std::vector<fs::path>& Baseline::kept_stores() {
+  if (stores_) return *stores_;
+  stores_.emplace();
+  for (const Group& group : saved_.groups) {
+    const fs::path view = views_.path() / std::to_string(stores_->size());
+    if (find_kept(group, options_.baseline, saved_.options.diff.ignore, view)) stores_->push_back(view);
+  }
+  return *stores_;
+}
+
+void Baseline::add(const Runner::Outcome& outcome, document::Pictures& pictures) {
+  const auto is_same = [&](const Group& group) {
+    return group.digest == outcome.digest || group.digest == outcome.lossy_digest;
+  };
+  if (std::ranges::any_of(saved_.groups, is_same)) return;
+  const auto gravity = [](const diff::Differences& found) { return std::pair(found.status, found.kind); };
+  std::optional<diff::Differences> best;
+  for (const fs::path& store : kept_stores()) {
+    diff::Differences found = diff::compare_folders(store, outcome.store, options_.diff, pictures);
+    if (!best || gravity(found) < gravity(*best)) best = std::move(found);
+    if (best->status == Status::passed) break;
+  }
+  matches_ = matches_ && best && best->status == Status::passed;
+  if (best && (!worst_ || gravity(*best) > gravity(*worst_))) worst_ = std::move(best);
+}
+
+std::string Baseline::result_change(const Result& now) const {
   constexpr std::size_t kMostNames = 10;
   std::map<std::string, std::string> files(now.outputs.begin(), now.outputs.end());
   std::vector<std::string> names;
-  for (const auto& [name, digest] : saved.outputs) {
+  for (const auto& [name, digest] : saved_.outputs) {
     if (files[name] != digest) names.push_back(name);
     files.erase(name);
   }
   for (const auto& [name, digest] : files) names.push_back(name);
   names.resize(std::min(names.size(), kMostNames));
-  return names.empty() ? "a later run wrote what no saved run did" : "other bytes in " + joined(names, ", ");
+  std::string change =
+      names.empty() ? "a later run wrote what no saved run did" : "other bytes in " + joined(names, ", ");
+  if (worst_) return change;
+  const std::optional<std::string> kept = saved_.groups.empty() ? std::nullopt : saved_.groups[0].kept;
+  return change + "; only digests were compared, since " +
+         (kept ? *kept + " is gone or no longer holds the saved files" : "the baseline was saved without --keep");
 }
 
-}  // namespace
-
-BaselineCheck against_baseline(const Result& saved, const Result& now) {
-  std::set<std::string> known;
-  for (const Group& group : saved.groups) known.insert(group.digest);
+BaselineCheck Baseline::conclude(const Result& now) const {
+  const Result& saved = saved_;
   BaselineCheck check;
-  check.matches = std::all_of(now.groups.begin(), now.groups.end(), [&](const Group& group) {
-    return known.contains(group.digest) || known.contains(group.lossy_digest);
-  });
+  check.matches = matches_;
+  if (worst_) std::tie(check.kind, check.files) = std::pair(worst_->kind, worst_->files);
   std::vector<std::string> changes;
   note_change(changes, "command", saved.options.command, now.options.command);
   note_change(changes, "output", saved.options.outputs, now.options.outputs);
   note_change(changes, "no_stdout", saved.options.no_stdout, now.options.no_stdout);
-  note_change(changes, "preset", saved.options.preset, now.options.preset);
+  note_change(changes, "preset", process::list_of(saved.options.presets), process::list_of(now.options.presets));
   note_change(changes, "seed", saved.options.seed, now.options.seed);
   if (!changes.empty()) check.changed.emplace_back("options", "the options changed: " + joined(changes, "; "));
   if (const std::string change = hardware::change_between(saved.devices, now.devices); !change.empty())
     check.changed.emplace_back("hardware", change);
-  if (!check.matches) check.changed.emplace_back("result", "the result changed: " + result_change(saved, now));
+  if (!check.matches) check.changed.emplace_back("result", "the result changed: " + result_change(now));
   return check;
 }
 

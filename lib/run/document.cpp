@@ -8,30 +8,46 @@ namespace {
 
 using namespace document;
 
-void describe_inquiry(const Inquiry& inquiry, bool drifts, Document& page) {
+constexpr std::size_t kMostFiles = 5;
+
+std::string outcome_of(const Trial& trial) {
+  if (trial.reason) return "not made: " + shown(*trial.reason);
+  const std::string runs = varying(with_commas(trial.runs.value_or(0)));
+  return trial.outcome == Trial::Outcome::equal ? runs + " passed" : "run " + runs + " differs";
+}
+
+void describe_inquiry(const Inquiry& inquiry, bool fails, Document& page) {
   page.heading("Why");
-  if (!drifts) return page.paragraph("The runs did not differ, so there was no cause to look for.");
+  if (!fails) return page.paragraph("The runs passed against each other, so there was no cause to look for.");
   Row causes;
-  for (const Cause& cause : inquiry.causes) {
-    causes.push_back(fmt::format("{}: {}.", cause.id, cause.summary));
-    causes.push_back(fmt::format("Put this before the command{}: {}",
-                                 cause.together ? ", together with the other settings here" : "",
-                                 shown(cause.setting)));
-  }
-  if (causes.empty()) {
-    page.paragraph(
-        "Cause not found: no control removed the difference. The program may draw on the system's random source, or "
-        "use atomics of its own.");
-  }
+  for (const Cause& cause : inquiry.causes) causes.push_back(fmt::format("{}: {}.", cause.id, shown(cause.summary)));
   page.list(causes);
-  std::vector<Row> rows{{"Trial", "Change", "Outcome"}};
-  for (const Trial& trial : inquiry.trials) {
-    const std::string outcome = trial.outcome == Trial::Outcome::equal
-                                    ? varying(with_commas(trial.runs.value_or(0))) + " equal runs"
-                                    : "still differs";
-    rows.push_back({trial.id, trial.change, trial.reason ? "not made: " + shown(*trial.reason) : outcome});
+  if (causes.empty()) {
+    page.paragraph(inquiry.interrupted ? "Interrupted before a cause was certain."
+                                       : "Cause not found: no preset removed the difference.");
   }
-  page.table(std::move(rows), "lll");
+  for (const std::string& note : inquiry.notes) page.paragraph(shown(note));
+  if (inquiry.advice) {
+    page.paragraph("The runs pass under this:");
+    page.list({printable(*inquiry.advice)}, Block::Type::code);
+  }
+  std::vector<Row> rows{{"Runs", "Kind left", "Presets"}};
+  for (const Trial& trial : inquiry.trials)
+    rows.push_back({outcome_of(trial), trial.kind ? name_of(*trial.kind) : "-", trial.change});
+  if (rows.size() > 1) page.table(std::move(rows), "lll");
+}
+
+void describe_variation(const Result& result, Document& page) {
+  const bool threads =
+      result.options.varies(Vary::threads) && !result.options.presets.contains(process::Preset::threads);
+  const bool clock = result.options.varies(Vary::clock) && !result.options.presets.contains(process::Preset::clock);
+  if (threads || clock) {
+    page.paragraph(fmt::format("The runs saw different {}.", !clock    ? "numbers of CPUs"
+                                                             : threads ? "numbers of CPUs and dates"
+                                                                       : "dates"));
+  } else if (result.status() == Status::passed && result.options.vary.empty()) {
+    page.paragraph("All saw the same CPUs and date. --vary threads,clock finds what depends on those.");
+  }
 }
 
 void describe_scope(const Result& result, Document& page) {
@@ -40,6 +56,7 @@ void describe_scope(const Result& result, Document& page) {
   const std::size_t first_block = page.blocks.size();
   page.paragraph("Compared: " + some_of(compared) + ".");
   const LeftOut& left_out = result.left_out;
+  diff::describe_ignored(left_out.ignored, page);
   if (left_out.written_count > 0) {
     page.paragraph("Not compared, though written in the working folder: " +
                    some_of(left_out.written, left_out.written_count) + ". Name outputs with --output.");
@@ -55,7 +72,6 @@ void describe_scope(const Result& result, Document& page) {
 }
 
 void describe_groups(const std::vector<Group>& groups, Document& page) {
-  constexpr std::size_t kMostFiles = 5;
   const std::size_t first_block = page.blocks.size();
   Row kept;
   std::set<diff::Kind> kinds;
@@ -81,6 +97,9 @@ void describe_baseline(const BaselineCheck& check, Document& page) {
   for (const auto& [what, sentence] : check.changed) changes.push_back(shown(sentence));
   page.heading(check.matches ? "The outputs match the baseline" : "The outputs differ from the baseline");
   page.list(changes);
+  for (const diff::FileDifference& file : check.files.value_or(std::vector<diff::FileDifference>{}))
+    changes.push_back(shown(file.path) + ": " + diff::message_of(file));
+  if (check.files) diff::describe_files(*check.files, "against the baseline, ", kMostFiles, page);
   page.checks.push_back({"run", "baseline", check.matches ? Status::passed : Status::failed, joined(changes, "; ")});
 }
 
@@ -91,6 +110,15 @@ Document describe(const Result& result) {
   const std::string command = shown(shell_line(result.options.command));
   const std::string runs = counted(result.options.runs, "run");
   page.list({command}, Block::Type::code);
+  if (result.error) {
+    Row lines;
+    for (const std::string_view line : split_lines(*result.error)) lines.push_back(printable(trimmed(line)));
+    page.list(lines);
+    if (!result.groups.empty()) describe_groups(result.groups, page);
+    page.checks.push_back({"run", command, Status::error, joined(lines, " ")});
+    page.verdict = "the runs could not be finished.";
+    return page;
+  }
   if (!result.rate_ruled_out) {
     page.paragraph(fmt::format("{} gave {} distinct outputs.", runs, varying(with_commas(result.groups.size()))));
   } else if (result.options.runs != 1) {
@@ -99,10 +127,11 @@ Document describe(const Result& result) {
                     "runs differ (about 3/N).",
                     runs, 100 * *result.rate_ruled_out));
   }
+  describe_variation(result, page);
   describe_scope(result, page);
   describe_groups(result.groups, page);
   if (page.checks.empty()) page.checks.push_back({"run", command, Status::passed, ""});
-  if (result.inquiry) describe_inquiry(*result.inquiry, result.groups.size() > 1, page);
+  if (result.inquiry) describe_inquiry(*result.inquiry, result.repeats == Status::failed, page);
   if (result.torch_warnings && !result.torch_warnings->empty()) {
     page.heading("PyTorch warned that these operations have no deterministic form");
     page.list(shown(*result.torch_warnings));
@@ -110,6 +139,8 @@ Document describe(const Result& result) {
   if (result.baseline) describe_baseline(*result.baseline, page);
   page.verdict = result.status() == result.repeats ? diff::verdict_of(result.kind, result.repeats)
                                                    : "the outputs differ from the baseline.";
+  if (result.status() == Status::passed && result.baseline && result.baseline->kind)
+    page.verdict = diff::verdict_of(graver(result.kind, *result.baseline->kind), Status::passed);
   page.pictures = result.pictures;
   return page;
 }

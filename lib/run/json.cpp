@@ -6,7 +6,13 @@ static void map_json(JsonForm& form, Options& options) {
   form.required("command", options.command);
   form("output", options.outputs);
   form("no_stdout", options.no_stdout);
-  form("preset", options.preset);
+  std::string presets = process::list_of(options.presets);
+  form("preset", presets);
+  for (const process::Preset preset : process::all_presets()) {
+    if (("," + presets + ",").find(fmt::format(",{},", name_of(preset))) != std::string::npos)
+      options.presets.insert(preset);
+  }
+  form.unless_empty("vary", options.vary);
   form("seed", options.seed);
   map_json(form, options.diff);
 }
@@ -17,6 +23,7 @@ static void map_json(JsonForm& form, Group& group) {
   form("kind", group.kind);
   form("files", group.files);
   form("kept", group.kept);
+  form("kept_out", group.kept_out);
 }
 
 static void map_json(JsonForm& form, Cause& cause) {
@@ -31,6 +38,7 @@ static void map_json(JsonForm& form, Trial& trial) {
   form("change", trial.change);
   form("setting", trial.setting);
   form("runs", trial.runs);
+  form("kind", trial.kind);
   form("reason", trial.reason);
   form("outcome", trial.outcome);
 }
@@ -38,6 +46,11 @@ static void map_json(JsonForm& form, Trial& trial) {
 static void map_json(JsonForm& form, Inquiry& inquiry) {
   form("causes", inquiry.causes);
   form.varying("trials", inquiry.trials);
+  form("advice", inquiry.advice);
+  form.varies(true);
+  form.unless_empty("notes", inquiry.notes);
+  form.varies(false);
+  form.unless_empty("interrupted", inquiry.interrupted);
 }
 
 static void map_json(JsonForm& form, LeftOut& left_out) {
@@ -46,16 +59,20 @@ static void map_json(JsonForm& form, LeftOut& left_out) {
   form("inputs", left_out.inputs);
   form.unless_empty("folder_too_large", left_out.folder_too_large);
   form.unless_empty("stopped", left_out.stopped);
+  form.unless_empty("ignored", left_out.ignored);
 }
 
 static void map_json(JsonForm& form, BaselineCheck& check) {
   form("matches", check.matches);
   form("changed", check.changed);
+  form("kind", check.kind);
+  form("files", check.files);
 }
 
 static void map_json(JsonForm& form, Result& result) {
   const bool drifts = result.groups.size() != 1;
   form.required("options", result.options);
+  form("error", result.error);
   form.varies(drifts);
   form("outputs", result.outputs);
   form.varies(false);
@@ -81,7 +98,9 @@ Result read_result(const fs::path& path) {
   return at_place(path, [&] {
     document::SavedReport saved = document::read_report(path, [](const Json&) {});
     if (saved.command != "run") fail("it is a report of {}, not of run", json_text(saved.command));
-    return from_json<Result>(std::move(saved.members));
+    auto result = from_json<Result>(std::move(saved.members));
+    if (result.error) fail("it is the report of runs that could not be finished");
+    return result;
   });
 }
 

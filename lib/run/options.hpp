@@ -1,12 +1,13 @@
 #pragma once
 
 #include "diff/diff.hpp"
+#include "process/presets.hpp"
 
 namespace ordito::run {
 
-enum class Preset { none, torch };
+enum class Vary { threads, clock };
 
-constexpr auto names_of(Preset /*unused*/) { return std::array{"", "torch"}; }
+constexpr auto names_of(Vary /*unused*/) { return std::array{"threads", "clock"}; }
 
 struct Options {
   static constexpr double kLinger = 5;
@@ -21,11 +22,14 @@ struct Options {
   /// error.
   std::optional<double> linger;
   bool why = false;
-  Preset preset = Preset::none;
-  Seed seed = {1234};  ///< For the preset. With none it seeds nothing.
+  std::vector<Vary> vary;
+  process::Presets presets;
+  Seed seed = process::kDefaultSeed;  ///< For the presets.
   std::string keep;
   std::string baseline;
   diff::Options diff;
+
+  [[nodiscard]] bool varies(Vary what) const { return std::ranges::count(vary, what) > 0; }
 };
 
 }  // namespace ordito::run

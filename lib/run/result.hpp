@@ -16,12 +16,14 @@ struct Group {
   std::optional<diff::Kind> kind = {};  ///< Against the first group.
   std::optional<std::vector<diff::FileDifference>> files = {};
   std::optional<std::string> kept = {};
+  std::optional<std::string> kept_out = {};  ///< The name that {out} has in the kept folder.
+  Status status = Status::passed;            ///< Against the first group. It is not saved.
 };
 
 struct Cause {
   std::string id;
   std::string summary;
-  std::string setting;
+  std::string setting;    ///< What to put before the command.
   bool together = false;  ///< Its setting helps only with those of the other causes.
 };
 
@@ -33,6 +35,7 @@ struct Trial {
   std::string setting;
   Outcome outcome = Outcome::not_made;
   std::optional<std::size_t> runs = {};
+  std::optional<diff::Kind> kind = {};     ///< The gravest that remained.
   std::optional<std::string> reason = {};  ///< Why it was not made.
 };
 
@@ -41,6 +44,9 @@ constexpr auto names_of(Trial::Outcome /*unused*/) { return std::array{"equal", 
 struct Inquiry {
   std::vector<Cause> causes;
   std::vector<Trial> trials;
+  std::optional<std::string> advice;  ///< A line for a shell.
+  std::vector<std::string> notes;
+  bool interrupted = false;
 };
 
 struct LeftOut {
@@ -49,11 +55,14 @@ struct LeftOut {
   bool folder_too_large = false;    ///< So `written` may lack some.
   std::vector<std::string> inputs;  ///< Matches of a glob that no run wrote.
   std::string stopped;              ///< Processes that outlived the command.
+  diff::Ignored ignored;
 };
 
 struct BaselineCheck {
   bool matches = false;
-  Members<std::string> changed;  ///< Of options, hardware and result, a sentence each.
+  Members<std::string> changed;    ///< Of options, hardware and result, a sentence each.
+  std::optional<diff::Kind> kind;  ///< The gravest against the kept files, where they were compared.
+  std::optional<std::vector<diff::FileDifference>> files;
 };
 
 struct Result {
@@ -62,6 +71,7 @@ struct Result {
   diff::Kind kind = diff::Kind::identical;
   Status repeats = Status::passed;  ///< The runs against each other.
   std::vector<Group> groups;
+  std::optional<std::string> error;  ///< Why the runs could not be finished.
   std::optional<double> rate_ruled_out;
   std::optional<Inquiry> inquiry;
   std::optional<std::vector<std::string>> torch_warnings;
@@ -71,6 +81,7 @@ struct Result {
   document::Pictures pictures;
 
   [[nodiscard]] Status status() const {
+    if (error) return Status::error;
     return std::max(repeats, baseline && !baseline->matches ? Status::failed : Status::passed);
   }
 };

@@ -6,12 +6,12 @@
 #include "base/digest.hpp"
 #include "base/text.hpp"
 #include "diff/compare_files.hpp"
+#include "formats/table.hpp"
 #include "process/interrupt.hpp"
 
 namespace ordito::run {
 namespace {
 
-constexpr std::string_view kOut = "{out}";
 constexpr std::string_view kRun = "{run}";
 
 std::string replaced(std::string text, std::string_view mark, const std::string& value) {
@@ -24,15 +24,53 @@ std::string replaced(std::string text, std::string_view mark, const std::string&
 std::vector<std::string> outputs_elsewhere(const Options& options) {
   std::vector<std::string> names = options.outputs;
   std::erase_if(names, [](const std::string& name) { return name.starts_with(kOut); });
+  // The user's glTF file is put back afterwards, and is of no use without its own buffer.
+  for (const std::string& name : std::vector(names)) {
+    const fs::path buffer = fs::path(name).replace_extension(".bin");
+    if (!formats::has_side_files(name) || !fs::is_regular_file(options.directory / fs::path(name)) ||
+        std::ranges::count(names, buffer.string()) > 0)
+      continue;
+    try {
+      if (std::ranges::count(formats::side_files(options.directory / fs::path(name)).names, buffer.filename()) > 0)
+        names.push_back(buffer);
+    } catch (const Error&) {
+      continue;  // It is broken already.
+    }
+  }
   return names;
 }
 
-Runner::Outcome outcome_of(const fs::path& store, double seconds) {
-  Runner::Outcome outcome{store, {}, "", "", seconds};
+/// Run 1 has this machine's CPUs and today's date. The others take turns.
+process::Conditions variation(const Options& options, std::size_t number) {
+  constexpr std::int64_t kShift =
+      ((397 * 24 + 5) * 60 + 7) * 60 + 11;  // Another year, month, day, hour, minute and second.
+  process::Conditions conditions;
+  if (options.varies(Vary::threads)) {
+    const std::size_t own = process::usable_cpus();
+    const std::array<std::size_t, 5> counts{own, 2 * own + 1, 1, std::min(4 * own, own + 64), own == 2 ? 3U : 2U};
+    conditions.add(process::seeing_cpus(counts[(number - 1) % counts.size()]));
+  }
+  if (options.varies(Vary::clock))
+    conditions.add(process::shifted_clock(kShift * static_cast<std::int64_t>((number - 1) % 4)));
+  return conditions;
+}
+
+}  // namespace
+
+std::vector<std::string> command_for(const Options& options, std::size_t number, const std::string& out) {
+  std::vector<std::string> command = options.command;
+  for (std::string& word : command) word = replaced(replaced(word, kRun, std::to_string(number)), kOut, out);
+  return command;
+}
+
+Runner::Outcome outcome_of(const fs::path& store, const diff::Ignore& ignore) {
+  Runner::Outcome outcome{store, {}, "", ""};
   Json files = Json::object();
   std::string unprintable;
+  diff::Sieve sieve(ignore);
   for (const fs::path& name : files_under(store)) {
-    const std::string contents = outcome.files.emplace_back(name, diff::entry_digest(store / name)).second;
+    if (sieve.skips(name)) continue;
+    const std::string contents = outcome.files.emplace_back(name, diff::entry_digest(store / name, sieve)).second;
     // Appended directly: an ordered object would search all earlier names for each.
     files.get_ref<Json::object_t&>().emplace_back(name.string(), contents);
     if (const std::string both = name.string() + '\0' + contents + '\0'; valid_utf8(both) != both) unprintable += both;
@@ -41,8 +79,6 @@ Runner::Outcome outcome_of(const fs::path& store, double seconds) {
   outcome.digest = unprintable.empty() ? outcome.lossy_digest : digest(outcome.lossy_digest + unprintable);
   return outcome;
 }
-
-}  // namespace
 
 Runner::Runner(const Options& options, Console& console)
     : options_(options),
@@ -56,25 +92,25 @@ Runner::Runner(const Options& options, Console& console)
   }
   outputs_ = std::make_unique<process::Outputs>(outputs_elsewhere(options), options.directory, options.command,
                                                 folder_.path(), rescue_, console);
-  watch_ = std::make_unique<process::FolderWatch>(options.directory, options.command,
-                                                  std::vector{folder_.path(), preset_.folder()});
+  watch_ = std::make_unique<process::FolderWatch>(options.directory, options.command, std::vector{folder_.path()});
 }
 
 void Runner::prepare(const std::set<fs::path>& withheld) {
   // {out} has the same path in every run, so a program that prints or stores it does not differ by that.
   remove_tree(out());
   fs::create_directory(out());
+  fs::remove(folder_.path() / "tally");
   outputs_->prepare(withheld);
 }
 
 process::Launch Runner::launch_of(std::size_t number, std::optional<double> timeout) const {
-  process::Launch launch{{}, options_.directory, folder_.path() / "stdout", folder_.path() / "stderr"};
+  process::Launch launch{command_for(options_, number, out()), options_.directory, folder_.path() / "stdout",
+                         folder_.path() / "stderr"};
   launch.timeout = options_.timeout ? options_.timeout : timeout;
   launch.linger = options_.linger.value_or(Options::kLinger);
-  for (const std::string& word : options_.command) {
-    launch.command.push_back(replaced(replaced(word, kRun, std::to_string(number)), kOut, out()));
-  }
-  if (options_.preset == Preset::torch) launch.conditions = preset_.conditions(options_.seed);
+  launch.conditions = variation(options_, number);
+  launch.conditions.add(process::conditions_of(options_.presets, options_.seed));
+  launch.conditions.add(process::tallied_in(folder_.path() / "tally"));
   return launch;
 }
 
@@ -91,8 +127,10 @@ Runner::Outcome Runner::run(std::size_t number, const process::Conditions& condi
     loss = loss_in_last_run();
     check(ending);
     collect(store);
-    Outcome outcome = outcome_of(store, ending.seconds);
-    last_copies_.note_run(store, outcome.digest, loss);
+    Outcome outcome = outcome_of(store, options_.diff.ignore);
+    outcome.seconds = ending.seconds;
+    outcome.tally = process::take_tally(folder_.path() / "tally");
+    last_copies_.note_run(store, options_.diff.ignore.empty() ? outcome.digest : outcome_of(store, {}).digest, loss);
     return outcome;
   } catch (...) {
     secure_last_run(loss.empty() ? loss_in_last_run() : loss);
@@ -114,8 +152,19 @@ void Runner::check(const process::Ending& ending) {
   torch_warnings_.merge(process::torch_warnings(Bytes(standard_error).view()));
 }
 
+void Runner::collect_side_files(const fs::path& original, const fs::path& copy, const fs::path& store) {
+  if (!fs::is_regular_file(original) || fs::is_empty(original)) return;
+  for (const fs::path& name : formats::side_files(original).names) {
+    const fs::path from = original.parent_path() / name;
+    const fs::path to = (copy.parent_path() / name).lexically_normal();
+    if (!fs::is_regular_file(from) || is_present(to) || !is_within(to, store)) continue;
+    process::copy_through_links(from, to);
+    side_files_.insert(location_of(from).lexically_relative(resolved(options_.directory)));
+  }
+}
+
 void Runner::collect(const fs::path& store) {
-  outputs_->collect(store);
+  for (const auto& [original, copy] : outputs_->collect(store)) collect_side_files(original, copy, store);
   for (const std::string& name : options_.outputs) {
     if (!name.starts_with(kOut)) continue;
     if (process::Place::named("." + name.substr(kOut.size()), out()).matches().empty() || !uses_out_folder_)
@@ -207,6 +256,7 @@ Runner::Outcome Runner::run_first() {
 
 fs::path Runner::retain(const Outcome& outcome, const std::string& name) {
   fs::path path = folder_.path() / name;
+  remove_tree(path);
   fs::rename(outcome.store, path);
   last_copies_.note_retained(path);
   return path;
@@ -216,6 +266,7 @@ LeftOut Runner::finish() {
   constexpr std::size_t kMostNames = 1000;
   outputs_->clear();
   left_out_.written = watch_->written();
+  std::erase_if(left_out_.written, [&](const std::string& name) { return side_files_.contains(name); });
   left_out_.written_count = left_out_.written.size();
   left_out_.written.resize(std::min(left_out_.written_count, kMostNames));
   left_out_.folder_too_large = watch_->is_partial();

@@ -4,13 +4,16 @@
 #include <chrono>
 #include <set>
 
-#include "process/controls.hpp"
+#include "process/child.hpp"
 #include "process/folder_watch.hpp"
 #include "process/outputs.hpp"
+#include "process/tally.hpp"
 #include "run/last_copies.hpp"
 #include "run/run.hpp"
 
 namespace ordito::run {
+
+constexpr std::string_view kOut = "{out}";
 
 class Runner {
  public:
@@ -21,7 +24,8 @@ class Runner {
     Members<std::string> files;  ///< Each file's name in the store, and its digest.
     std::string digest;
     std::string lossy_digest;  ///< What the first release stores: blind to bytes of names that are not UTF-8.
-    double seconds;
+    double seconds = 0;
+    process::Tally tally = {};
   };
 
   /// Throws if the command fails or an output is missing. `timeout` applies where the user gave none.
@@ -37,7 +41,6 @@ class Runner {
   /// Puts the user's files back, and says what the runs left out of the comparison.
   [[nodiscard]] LeftOut finish();
 
-  [[nodiscard]] const process::TorchPreset& preset() const { return preset_; }
   [[nodiscard]] const std::set<std::string>& torch_warnings() const { return torch_warnings_; }
 
   [[nodiscard]] bool wrote_something() const { return wrote_something_; }
@@ -47,6 +50,7 @@ class Runner {
   [[nodiscard]] process::Launch launch_of(std::size_t number, std::optional<double> timeout) const;
   void prepare(const std::set<fs::path>& withheld);
   void check(const process::Ending& ending);
+  void collect_side_files(const fs::path& original, const fs::path& copy, const fs::path& store);
   void collect(const fs::path& store);
   [[nodiscard]] std::string loss_in_last_run();
   void secure_last_run(const std::string& loss);
@@ -56,15 +60,21 @@ class Runner {
   Console& console_;
   bool uses_out_folder_;
   TemporaryFolder folder_;
-  process::TorchPreset preset_;
   process::Rescue rescue_;
   LastCopies last_copies_;
   std::unique_ptr<process::Outputs> outputs_;
   std::unique_ptr<process::FolderWatch> watch_;
   std::set<std::string> torch_warnings_;
+  std::set<fs::path> side_files_;
   LeftOut left_out_;
   bool wrote_something_ = false;
 };
+
+/// The names and digests of what is compared in a store.
+[[nodiscard]] Runner::Outcome outcome_of(const fs::path& store, const diff::Ignore& ignore);
+
+/// The user's command, with the placeholders filled in.
+[[nodiscard]] std::vector<std::string> command_for(const Options& options, std::size_t number, const std::string& out);
 
 /// Holds the last of a series of runs back until the clock's second has changed, so that a timestamp shows.
 class SecondGuard {

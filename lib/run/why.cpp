@@ -1,24 +1,27 @@
 #include "run/why.hpp"
 
 #include <cmath>
-#include <thread>
 
 #include "base/text.hpp"
+#include "process/interrupt.hpp"
 
 namespace ordito::run {
 namespace {
 
-using process::Conditions;
-using process::Control;
+using process::Preset;
+using process::Presets;
 using Outcome = Trial::Outcome;
 
-/// So many equal runs would come by chance, at the rate seen without controls, less than once in 10,000 trials.
-std::size_t runs_to_trust(const Drift& drift) {
-  constexpr double kChance = 1e-4;
+/// So many runs would all pass, at the rate seen without presets, with no more than this chance.
+std::size_t runs_for(double chance, const Drift& drift) {
   constexpr std::size_t kMost = 1000;
-  const double rate = static_cast<double>(drift.largest_group + 1) / static_cast<double>(drift.runs + 2);
-  return std::max(drift.runs,
-                  std::min(kMost, 1 + static_cast<std::size_t>(std::ceil(std::log(kChance) / std::log(rate)))));
+  const double rate = static_cast<double>(drift.most_alike + 1) / static_cast<double>(drift.runs + 2);
+  return std::min(kMost, 1 + static_cast<std::size_t>(std::ceil(std::log(chance) / std::log(rate))));
+}
+
+Presets together(Presets some, std::span<const Preset> more) {
+  some.insert(more.begin(), more.end());
+  return some;
 }
 
 class Inquirer {
@@ -26,112 +29,166 @@ class Inquirer {
   Inquirer(Runner& runner, const Options& options, const Drift& drift, Console& console)
       : runner_(runner),
         options_(options),
+        gate_(options.diff),
         console_(console),
-        runs_(runs_to_trust(drift)),
-        timeout_(10 + 4 * drift.slowest_seconds * std::thread::hardware_concurrency()) {}
+        runs_to_look_(runs_for(0.05, drift)),
+        runs_to_trust_(runs_for(1e-4, drift)),
+        timeout_(10 + 4 * drift.slowest_seconds * static_cast<double>(process::usable_cpus())) {
+    gate_.pictures = false;
+    gate_.tolerance.kind_only = true;
+    for (const Preset preset : process::all_presets()) {
+      if (!options.presets.contains(preset) && (preset != Preset::random || options.seed.value))
+        suspects_.push_back(preset);
+    }
+  }
 
   Inquiry run() {
-    std::vector<Control> controls = process::standard_controls();
-    if (options_.preset == Preset::none) add_preset_controls(controls);
-    std::map<std::string, Control> strongest;  // For each cause, the last control that could be tried.
-    for (const Control& control : controls) {
-      if (is_blamed(control.id)) continue;
-      const Outcome verdict = try_control(control);
-      if (verdict == Outcome::equal) blame(control, false);
-      if (verdict == Outcome::differs) strongest.insert_or_assign(control.id, control);
+    try {
+      search();
+    } catch (const process::Interrupted&) {
+      found_.interrupted = true;
+      if (smallest_cure_)
+        found_.notes.push_back(
+            "The fewest presets that made the runs pass so far: " + process::list_of(*smallest_cure_) + ".");
     }
-    if (found_.causes.empty()) try_together(strongest);
     return found_;
   }
 
  private:
-  /// First without seeds, which tells algorithms that do not repeat from a missing seed.
-  void add_preset_controls(std::vector<Control>& controls) const {
-    controls.push_back({"gpu-libraries", "the torch preset, no seeds", "PyTorch uses algorithms that do not repeat",
-                        "ordito run --preset torch --seed -1 --", runner_.preset().conditions({})});
-    if (!options_.seed.value) return;
-    controls.push_back({"gpu-libraries", "the torch preset",
-                        "a random generator of Python, NumPy or PyTorch has no seed",
-                        fmt::format("ordito run --preset torch --seed {} --", *options_.seed.value),
-                        runner_.preset().conditions(options_.seed)});
+  void search() {
+    if (!all_together_cure()) return;
+    std::optional<Presets> cure = narrow_down(runs_to_look_);
+    // A short trial may have passed by chance.
+    if (!cure && passes(together({}, suspects_), runs_to_trust_)) cure = narrow_down(runs_to_trust_);
+    if (cure && differs_without(*cure)) blame(*cure);
   }
 
-  [[nodiscard]] bool is_blamed(const std::string& id) const {
-    return std::any_of(found_.causes.begin(), found_.causes.end(), [&](const Cause& cause) { return cause.id == id; });
-  }
-
-  void blame(const Control& control, bool together) {
-    found_.causes.push_back({control.id, control.summary, control.setting, together});
-  }
-
-  /// The number of the first run that differs from the first, or 0.
-  std::size_t first_differing(const Conditions& conditions, std::size_t runs, const std::string& label) {
-    SecondGuard guard;
-    std::string first;
-    for (std::size_t number = 1; number <= runs; ++number) {
-      console_.progress(label, static_cast<double>(number - 1) / static_cast<double>(runs));
-      if (number == runs) guard.before_last_run();
-      const std::string digest = runner_.run(number, conditions, timeout_).digest;
-      if (number == 1) {
-        first = digest;
-        guard.after_first_run();
-      }
-      if (digest != first) return number;
+  bool all_together_cure() {
+    if (!suspects_.empty() && trial_of(together({}, suspects_), runs_to_look_).outcome == Outcome::not_made)
+      std::erase_if(suspects_, [&](Preset preset) { return trial_of({preset}, 1).outcome == Outcome::not_made; });
+    const bool cures = !suspects_.empty() && passes(together({}, suspects_), runs_to_look_);
+    // Without PyTorch its preset only seeds Python, which `random` does for any language.
+    if (!tally_.imported_torch) std::erase(suspects_, Preset::torch);
+    if (cures) return true;
+    if (tally_.processes == 0) {
+      found_.notes.emplace_back(
+          "Threads, the clock and the random source are not ruled out: the command loaded no library of ours, as when "
+          "it is linked statically.");
+    } else if (tally_.threads > 0 || tally_.processes > 1) {
+      found_.notes.push_back(
+          fmt::format("Threads are not ruled out: seeing one CPU, the command still started {} and {}.",
+                      counted(tally_.threads, "thread"), counted(tally_.processes - 1, "process", "processes")));
     }
-    return 0;
+    return false;
   }
 
-  Outcome try_control(const Control& control) {
-    Trial trial{control.id, control.change, control.setting};
+  /// Finds the last suspect that is needed by halving, and goes on among those before it until no more is.
+  std::optional<Presets> narrow_down(std::size_t runs) {
+    Presets needed;
+    for (std::span<const Preset> rest = suspects_; !rest.empty();) {
+      std::size_t too_few = 0;
+      std::size_t enough = rest.size();
+      while (enough - too_few > 1) {
+        const std::size_t middle = (too_few + enough) / 2;
+        (passes(together(needed, rest.first(middle)), runs) ? enough : too_few) = middle;
+      }
+      needed.insert(rest[too_few]);
+      if (passes(needed, runs_to_trust_)) return needed;
+      rest = rest.first(too_few);
+    }
+    return std::nullopt;
+  }
+
+  /// A difference that comes and goes would make any preset look like a cure. So would one that settles when any
+  /// library is loaded, as an order by address may.
+  bool differs_without(const Presets& cure) {
+    const bool loads_library = process::conditions_of(cure, options_.seed).environment.contains("LD_PRELOAD");
+    const Trial& trial = make({"none", loads_library ? "only our library, idle" : "no preset", ""},
+                              loads_library ? process::idle_library() : process::Conditions{}, 2 * runs_to_trust_);
+    if (trial.outcome == Outcome::equal) {
+      found_.notes.push_back(fmt::format("The runs passed with {}, but then also without{}.", process::list_of(cure),
+                                         loads_library
+                                             ? ", once a library that does nothing was loaded. The difference comes "
+                                               "and goes, or depends on where things lie in memory"
+                                             : ": the difference comes and goes"));
+    }
+    return trial.outcome == Outcome::differs;
+  }
+
+  [[nodiscard]] std::string setting_for(Presets presets) const {
+    presets.insert(options_.presets.begin(), options_.presets.end());
+    const std::string seed = options_.seed.value ? std::to_string(*options_.seed.value) : "-1";
+    return fmt::format("ordito exec --preset {}{} --", process::list_of(presets),
+                       options_.seed == process::kDefaultSeed ? "" : " --seed " + seed);
+  }
+
+  void blame(const Presets& cure) {
+    for (const Preset preset : cure) {
+      const process::PresetInfo& info = process::info_of(preset);
+      if (found_.causes.empty() || found_.causes.back().id != info.cause)
+        found_.causes.push_back({info.cause, info.summary, setting_for(cure), cure.size() > 1});
+    }
+    const std::vector<std::string> command = command_for(options_, 1, "ordito-out");
+    std::string& line = found_.advice.emplace();
+    if (options_.directory != ".") line += "cd " + shell_line(std::span(&options_.directory, 1)) + " && ";
+    if (command != command_for(options_, 1, "")) line += "mkdir -p ordito-out && ";
+    line += setting_for(cure) + " " + shell_line(command);
+  }
+
+  bool passes(const Presets& presets, std::size_t runs) { return trial_of(presets, runs).outcome == Outcome::equal; }
+
+  /// A trial is made again only to be longer.
+  const Trial& trial_of(const Presets& presets, std::size_t runs) {
+    const std::string id = process::list_of(presets);
+    for (const Trial& earlier : found_.trials) {
+      if (earlier.id == id && (earlier.outcome != Outcome::equal || earlier.runs >= runs)) return earlier;
+    }
+    const Trial& trial = make({id, id, setting_for(presets)}, process::conditions_of(presets, options_.seed), runs);
+    if (trial.outcome == Outcome::equal && runs > 1 && (!smallest_cure_ || presets.size() < smallest_cure_->size()))
+      smallest_cure_ = presets;
+    return trial;
+  }
+
+  /// It stops at the first run that the user's gate would not pass.
+  const Trial& make(Trial trial, const process::Conditions& conditions, std::size_t runs) {
+    console_.note(fmt::format("trial {}: up to {} with {}", ++made_, counted(runs, "run"), trial.change));
     try {
-      if (!control.untried.empty()) fail("{}", control.untried);
-      const bool is_preset = control.conditions.environment.contains("PYTHONPATH");
-      if (is_preset && !runner_.preset().was_applied()) {
-        static_cast<void>(runner_.run(1, control.conditions, timeout_));
-        if (!runner_.preset().was_applied()) fail("the command does not import torch");
+      SecondGuard guard;
+      const Runner::Outcome first = runner_.run(1, conditions, timeout_);
+      guard.after_first_run();
+      if (conditions.cpus == 1 || options_.presets.contains(Preset::threads) || first.tally.imported_torch)
+        tally_ = first.tally;
+      const fs::path store = runner_.retain(first, "trial");
+      trial.outcome = Outcome::equal;
+      trial.kind = diff::Kind::identical;
+      for (trial.runs = 1; *trial.runs < runs && trial.outcome == Outcome::equal;) {
+        console_.progress(trial.change, static_cast<double>(*trial.runs) / static_cast<double>(runs));
+        if (++*trial.runs == runs) guard.before_last_run();
+        const Runner::Outcome next = runner_.run(*trial.runs, conditions, timeout_);
+        if (next.digest == first.digest) continue;
+        document::Pictures none;
+        const diff::Differences found = diff::compare_folders(store, next.store, gate_, none);
+        trial.kind = graver(*trial.kind, found.kind);
+        if (found.status != Status::passed) trial.outcome = Outcome::differs;
       }
-      const std::size_t differing = first_differing(control.conditions, runs_, "trying " + control.id);
-      // A difference that comes and goes, such as a stamp of the minute, would make any control look like a cure.
-      if (differing == 0 && first_differing({}, 2 * runs_, "confirming " + control.id) == 0) {
-        fail("the runs were equal with it, but then also without it");
-      }
-      trial.outcome = differing == 0 ? Outcome::equal : Outcome::differs;
-      trial.runs = differing == 0 ? runs_ : differing;
     } catch (const Error& error) {
-      trial.reason = error.what();
+      trial = {trial.id, trial.change, trial.setting, Outcome::not_made, {}, {}, error.what()};
     }
-    return found_.trials.emplace_back(std::move(trial)).outcome;
-  }
-
-  static Control combined(const std::map<std::string, Control>& controls) {
-    Control all{};
-    std::vector<std::string> ids;
-    for (const auto& [id, control] : controls) {
-      all.conditions.add(control.conditions);
-      ids.push_back(id);
-    }
-    all.id = joined(ids, "+");
-    all.change = "these together";
-    return all;
-  }
-
-  /// A program may have several causes at once. If all the controls help, those that are not needed are dropped in
-  /// turn.
-  void try_together(std::map<std::string, Control> needed) {
-    if (needed.size() < 2 || try_control(combined(needed)) != Outcome::equal) return;
-    for (const auto all = needed; const auto& [id, control] : all) {
-      if (needed.size() == 2) break;
-      needed.erase(id);
-      if (try_control(combined(needed)) != Outcome::equal) needed.emplace(id, control);
-    }
-    for (const auto& [id, control] : needed) blame(control, true);
+    std::erase_if(found_.trials, [&](const Trial& shorter) { return shorter.id == trial.id; });
+    return found_.trials.emplace_back(std::move(trial));
   }
 
   Runner& runner_;
   const Options& options_;
+  diff::Options gate_;
   Console& console_;
-  std::size_t runs_;
-  double timeout_;  ///< A control may make a program hang, as a frozen clock does one that waits for it.
+  std::size_t runs_to_look_;
+  std::size_t runs_to_trust_;
+  double timeout_;  ///< A preset may make a program hang.
+  std::vector<Preset> suspects_;
+  process::Tally tally_;
+  std::optional<Presets> smallest_cure_;
+  std::size_t made_ = 0;
   Inquiry found_;
 };
 

@@ -1,30 +1,11 @@
 import os
 import signal
 import subprocess
-import sys
 import time
 from pathlib import Path
 
 import pytest
-from conftest import BINARY, needs, needs_gpu, ordito, refusal, report, shell, write
-
-PROGRAMS = {
-    "hash-seed": "print(*{f'part {i}' for i in range(30)}, sep='\\n')",
-    "addresses": "print(id(object()))",
-    "clock": "import time; print('made', time.strftime('%Y-%m-%d %H:%M:%S'))",
-}
-
-# Each thread adds its share when it is done, as an OpenMP reduction does.
-THREADED = """
-#include <omp.h>
-#include <stdio.h>
-int main() {
-  float total = 0;
-  #pragma omp parallel for schedule(dynamic, 1000) reduction(+ : total)
-  for (int i = 1; i < 20000000; ++i) total += 1.0f / (1 + i % 9973);
-  printf("%.9g\\n", total);
-}
-"""
+from conftest import BINARY, needs_gpu, ordito, python, refusal, report, shell, write
 
 # Enough of torch's interface to record what the preset asks of it.
 FAKE_TORCH = """
@@ -50,14 +31,6 @@ torch.randn(99, device="cuda").histc()
 """
 
 
-def python(source, *arguments):
-    return ["--", sys.executable, "-c", source, *arguments]
-
-
-def causes(*command):
-    return [cause["id"] for cause in report("run", "--why", *command, code=1)["causes"]]
-
-
 def is_gone(pid):
     for _ in range(100):
         stat = Path(f"/proc/{pid}/stat")
@@ -81,38 +54,10 @@ def test_outputs_are_grouped_explained_and_kept():
     made = report("run", "--runs", 5, "--keep", "kept", *command, code=1)
     assert (made["kind"], [group["runs"] for group in made["groups"]]) == ("reordered", [[1, 3, 5], [2, 4]])
     assert Path("kept/run-2/{out}/a.obj").read_text() == Path("box-shuffled.obj").read_text()
-    assert sorted(os.listdir("kept")) == ["run-1", "run-2"]
+    assert Path("kept/run-1/out/a.obj").read_text() == Path("box.obj").read_text()
+    assert sorted(path.name for path in Path("kept").glob("run-*")) == ["run-1", "run-2"]
     assert "new or empty" in refusal("run", "--keep", "kept", *command)
     ordito("run", "--allow", "reordered", *command)
-
-
-@pytest.mark.parametrize("cause", PROGRAMS)
-def test_why_finds_the_cause(cause):
-    if cause == "addresses" and subprocess.run(["setarch", "-R", "true"]).returncode != 0:
-        pytest.skip("skipped: this machine does not let address randomisation be turned off")
-    assert causes(*python(PROGRAMS[cause])) == [cause]
-
-
-@needs("c++")
-def test_why_finds_threads(monkeypatch):
-    monkeypatch.setenv("OMP_NUM_THREADS", "4")
-    subprocess.run(["c++", "-O1", "-fopenmp", write("sum.cpp", THREADED), "-o", "sum"], check=True)
-    assert causes("--", "./sum") == ["threads"]
-
-
-def test_why_finds_two_causes_that_act_together():
-    assert causes(*python(PROGRAMS["hash-seed"] + "\n" + PROGRAMS["clock"])) == ["clock", "hash-seed"]
-
-
-@pytest.mark.parametrize("source", ["import os; print(os.urandom(8).hex())", "import random; print(random.random())"])
-def test_why_blames_nothing_for_the_systems_random_source(source):
-    done = ordito("run", "--why", "-o", "why.json", *python(source), code=1)
-    assert "not found" in done.stdout and "not made: the command does not import torch" in done.stdout
-    assert '"causes": []' in Path("why.json").read_text()
-
-
-def test_why_is_not_fooled_by_a_coin():
-    assert causes("--runs", 24, *shell("echo $(($(od -An -N1 -tu1 /dev/urandom) % 2))")) == []
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,29 @@
+// Holds runs against a saved report.
+#pragma once
+
+#include "run/runner.hpp"
+
+namespace ordito::run {
+
+class Baseline {
+ public:
+  explicit Baseline(const Options& options) : options_(options), saved_(read_result(options.baseline)) {}
+
+  /// To be called with each distinct outcome. Bytes that no saved run wrote are compared with the kept files.
+  void add(const Runner::Outcome& outcome, document::Pictures& pictures);
+
+  [[nodiscard]] BaselineCheck conclude(const Result& now) const;
+
+ private:
+  [[nodiscard]] const std::vector<fs::path>& kept_stores();
+  [[nodiscard]] std::string result_change(const Result& now) const;
+
+  const Options& options_;
+  Result saved_;
+  TemporaryFolder views_;
+  std::optional<std::vector<fs::path>> stores_;
+  std::optional<diff::Differences> worst_;
+  bool matches_ = true;
+};
+
+}  // namespace ordito::run

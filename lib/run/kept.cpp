@@ -1,0 +1,60 @@
+#include "run/kept.hpp"
+
+#include "run/runner.hpp"
+
+namespace ordito::run {
+namespace {
+
+bool view_matches(const fs::path& folder, const Group& group, const diff::Ignore& ignore, const fs::path& view) {
+  remove_tree(view);
+  fs::create_directories(view);
+  for (const fs::path& entry : fs::directory_iterator(folder)) {
+    const std::string name = entry.filename();
+    if (!group.kept_out || name != kOut) fs::create_symlink(entry, view / (name == group.kept_out ? kOut : name));
+  }
+  try {
+    const Runner::Outcome outcome = outcome_of(view, ignore);
+    return outcome.digest == group.digest || outcome.lossy_digest == group.digest;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+}  // namespace
+
+void keep(const fs::path& store, Group& group) {
+  if (is_present(store / kOut)) {
+    std::string& name = group.kept_out.emplace("out");
+    while (is_present(store / name)) name += '_';
+    fs::rename(store / kOut, store / name);
+  }
+  process::move_path(store, fs::absolute(*group.kept));
+  // For scripts that were written for the first release. A file system without links does without.
+  if (std::error_code ignored; group.kept_out)
+    fs::create_directory_symlink(*group.kept_out, fs::path(*group.kept) / kOut, ignored);
+}
+
+void protect_from_git(const fs::path& folder) {
+  write_file(folder / ".gitattributes", "* -text\n");
+  write_file(folder / ".gitignore", "!*\n");
+}
+
+bool find_kept(const Group& group, const fs::path& report, const diff::Ignore& ignore, const fs::path& view) {
+  if (!group.kept) return false;
+  std::vector<fs::path> bases{fs::absolute(report).lexically_normal().parent_path()};
+  while (bases.back().has_relative_path()) bases.push_back(bases.back().parent_path());
+  bases.push_back(fs::current_path());
+  const fs::path saved(*group.kept);
+  for (auto first = saved.begin(); first != saved.end(); ++first) {
+    fs::path tail;
+    for (auto part = first; part != saved.end(); ++part) tail /= *part;
+    for (const fs::path& base : bases) {
+      if (std::error_code ignored;
+          fs::is_directory(base / tail, ignored) && view_matches(base / tail, group, ignore, view))
+        return true;
+    }
+  }
+  return false;
+}
+
+}  // namespace ordito::run
