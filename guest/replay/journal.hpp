@@ -1,0 +1,51 @@
+// How a traced process tells ordito what it finds. Both files are whole at every moment, so a crash loses nothing.
+//
+// NAME.log has a line for each event, with tabs between its fields. ID numbers the kernels of the process from 0.
+//   kernel ID NAME LIBRARY        replayed ID TIME REPLAYS        varies ID TIME KIND WORDS TYPE SIZE PARTIAL
+//   obstacle ID REASON            ignored ID                      fault 0 MESSAGE
+//   native ID OBJECT OFFSET SYMBOL, and python ID FILE LINE FUNCTION IS_USERS: its callers, from the innermost
+// NAME.counts has a Count for each ID.
+#pragma once
+
+#include <cstdint>
+#include <initializer_list>
+#include <string>
+
+namespace ordito::replay {
+
+constexpr const char* kFolderVariable = "ORDITO_TRACE_FOLDER";
+constexpr const char* kPatienceVariable = "ORDITO_TRACE_PATIENCE";  ///< In milliseconds.
+constexpr const char* kIgnoreVariable = "ORDITO_TRACE_IGNORE";      ///< One POSIX extended regular expression.
+
+struct Count {
+  std::uint64_t launches;
+  double first;  ///< Times are seconds of the monotonic clock.
+  double last;
+};
+
+class Journal {
+ public:
+  /// Throws an Obstacle if the files cannot be made.
+  explicit Journal(const std::string& folder);
+  ~Journal();
+  Journal(const Journal&) = delete;
+  Journal& operator=(const Journal&) = delete;
+
+  [[nodiscard]] std::size_t add_kernel(const std::string& name, const std::string& library);
+  void count(std::size_t id, std::uint64_t launches, double time);
+  void write(const char* event, std::size_t id, std::initializer_list<std::string> fields = {}) const;
+
+  [[nodiscard]] const std::string& path() const { return path_; }
+
+ private:
+  std::string path_;
+  int log_ = -1;
+  int counts_file_ = -1;
+  Count* counts_ = nullptr;
+  std::size_t kernels_ = 0;
+};
+
+/// In any locale.
+[[nodiscard]] std::string text_of(double number);
+
+}  // namespace ordito::replay

@@ -1,0 +1,80 @@
+// Memory is watched in pages, each known by a digest. The GPU's kernels and the tests' stand-in share this arithmetic.
+#pragma once
+
+#include <utility>
+
+#include "arith/random.hpp"
+
+namespace ordito::replay {
+
+using kernels::u64;
+
+constexpr u64 kPageBytes = 128 << 10;
+
+struct Span {
+  u64 address;
+  u64 bytes;
+};
+
+struct Move {
+  u64 from;  ///< 0 stands for zeros.
+  u64 to;
+  u64 bytes;
+};
+
+/// Memory that is watched only if something points into it.
+struct Targets {
+  const Span* spans;  ///< Sorted.
+  std::size_t count;
+  unsigned char* reached;
+
+  ORDITO_HD void note(u64 word, u64 low, u64 high) const {
+    if (word < low || word >= high) return;
+    std::size_t first = 0;
+    for (std::size_t size = count; size > 1; size -= size / 2) {
+      if (spans[first + size / 2].address <= word) first += size / 2;
+    }
+    if (word - spans[first].address < spans[first].bytes) reached[first] = 1;
+  }
+};
+
+template <class T>
+ORDITO_HD T* at(u64 address) {
+  return reinterpret_cast<T*>(address);  // NOLINT(performance-no-int-to-ptr)
+}
+
+ORDITO_HD u64 term(u64 value, u64 place) { return value == 0 ? 0 : kernels::mix(kernels::mix(value) + place); }
+
+/// One lane's share of a page's digest, which is the sum of the shares. That of zeros is 0.
+ORDITO_HD u64 digest_share(Span page, unsigned lane, unsigned lanes, const Targets& targets, u64 low, u64 high) {
+  const u64 words = page.address % 8 == 0 ? page.bytes / 8 : 0;
+  u64 sum = 0;
+  for (u64 start = lane; start < words; start += 4 * lanes) {
+    u64 values[4];
+    ORDITO_UNROLL
+    for (unsigned k = 0; k < 4; ++k)
+      values[k] = start + k * lanes < words ? at<u64>(page.address)[start + k * lanes] : 0;
+    ORDITO_UNROLL
+    for (unsigned k = 0; k < 4; ++k) {
+      sum += term(values[k], start + k * lanes);
+      targets.note(values[k], low, high);
+    }
+  }
+  for (u64 i = 8 * words + lane; i < page.bytes; i += lanes) sum += term(at<unsigned char>(page.address)[i], i);
+  return sum;
+}
+
+ORDITO_HD void move_share(Move move, unsigned lane, unsigned lanes) {
+  const u64 words = (move.from | move.to) % 8 == 0 ? move.bytes / 8 : 0;
+  for (u64 i = lane; i < words; i += lanes) at<u64>(move.to)[i] = move.from == 0 ? 0 : at<u64>(move.from)[i];
+  for (u64 i = 8 * words + lane; i < move.bytes; i += lanes)
+    at<unsigned char>(move.to)[i] = move.from == 0 ? 0 : at<unsigned char>(move.from)[i];
+}
+
+/// The lowest address of the targets, and the one past the highest.
+inline std::pair<u64, u64> bounds_of(const Targets& targets) {
+  if (targets.count == 0) return {0, 0};
+  return {targets.spans[0].address, targets.spans[targets.count - 1].address + targets.spans[targets.count - 1].bytes};
+}
+
+}  // namespace ordito::replay

@@ -1,0 +1,166 @@
+#include "replay/replay.hpp"
+
+#include <algorithm>
+#include <chrono>
+#include <cstring>
+#include <string>
+#include <thread>
+
+namespace ordito::replay {
+namespace {
+
+using Pages = std::vector<std::size_t>;
+
+class Replayer {
+ public:
+  Replayer(Machine& machine, const Snapshot& snapshot, const Launch& launch)
+      : machine_(machine),
+        snapshot_(snapshot),
+        launch_(launch),
+        now_(snapshot.digest_now()),
+        written_(snapshot.changed(now_)) {}
+
+  Finding run(Effort effort) {
+    const Digests first = now_;
+    if (!written_.empty() && snapshot_.is_on_host(written_.back())) find_who_writes_on_host();
+    Pages varying = repeat_written(effort);
+    now_ = snapshot_.digest_now();
+    for (std::size_t page = 0; page < first.size(); ++page) {
+      if (now_[page] != first[page] && (may_restore(page) || std::ranges::binary_search(written_, page)))
+        varying.push_back(page);
+    }
+    if (varying.empty()) return {replays_, {}};
+    // A replay may have written other pages than the first launch, and the next have started from those.
+    replay_whole();
+    const Difference difference = catch_difference(varying);
+    return {replays_, difference};
+  }
+
+ private:
+  [[nodiscard]] bool may_restore(std::size_t page) const { return restores_host_ || !snapshot_.is_on_host(page); }
+
+  [[nodiscard]] Pages restorable(Pages pages) const {
+    std::erase_if(pages, [&](std::size_t page) { return !may_restore(page); });
+    return pages;
+  }
+
+  /// A stale pointer may lead to a buffer that a thread of the host is filling, and that must never be put back. So the
+  /// host's memory is restored only if a replay without that comes out otherwise.
+  void find_who_writes_on_host() {
+    const Digests first = now_;
+    std::this_thread::sleep_for(std::chrono::milliseconds(2));
+    if (snapshot_.digest_now() != first)
+      throw Obstacle("it can reach pinned or managed memory that the host keeps writing");
+    for (const std::size_t page : written_) {
+      const Span span = snapshot_.pages()[page];
+      if (snapshot_.is_on_host(page))
+        on_host_.emplace_back(span.address, std::string(at<char>(span.address), span.bytes));
+    }
+    replay_whole();
+    restores_host_ = std::ranges::any_of(written_, [&](std::size_t page) { return now_[page] != first[page]; });
+    if (restores_host_) replay_whole();
+    now_ = first;
+  }
+
+  void write_first_result_on_host() const {
+    for (const auto& [address, bytes] : on_host_) std::memcpy(at<char>(address), bytes.data(), bytes.size());
+  }
+
+  /// A kernel that waits for the host was let go the first time by something that the host wrote. That is written
+  /// again.
+  Digests repeat(const Pages& pages, std::size_t times) {
+    bool was_stuck = false;
+    Digests digests = machine_.repeat(snapshot_.moves_back(pages), launch_, times, [&] {
+      write_first_result_on_host();
+      was_stuck = !on_host_.empty();
+    });
+    if (was_stuck) {
+      write_first_result_on_host();
+      throw Obstacle("it waits for the host");
+    }
+    replays_ += times;
+    return digests;
+  }
+
+  /// Looks only at the pages that the first launch wrote, which is quick. Gives those that came out otherwise.
+  Pages repeat_written(Effort effort) {
+    constexpr std::size_t kFewPages = 2;
+    constexpr double kSlowKernel = 1;
+    const double start = seconds_now();
+    const Pages pages = restorable(written_);
+    Pages varying;
+    for (std::size_t done = 0; varying.empty();) {
+      const std::size_t times = std::max<std::size_t>(1, 3 * done);
+      const Digests digests = repeat(pages, times);
+      done += times;
+      for (std::size_t i = 0; i < digests.size(); ++i) {
+        if (const std::size_t page = pages[i % pages.size()]; digests[i] != now_[page]) varying.push_back(page);
+      }
+      const double limit = done < 4 ? kSlowKernel : effort.seconds * (written_.size() <= kFewPages ? 10 : 1);
+      if (seconds_now() - start > limit || 4 * done > effort.most_replays) break;
+    }
+    return varying;
+  }
+
+  void replay_whole() {
+    repeat(restorable(snapshot_.changed(now_)), 1);
+    now_ = snapshot_.digest_now();
+  }
+
+  [[nodiscard]] std::string read(const Pages& pages) const {
+    std::string bytes;
+    for (const std::size_t page : pages) {
+      const Span span = snapshot_.pages()[page];
+      const std::size_t place = bytes.size() + span.address % 8;
+      bytes.resize((place + span.bytes + 7) / 8 * 8);
+      machine_.read(span, &bytes[place]);
+    }
+    return bytes;
+  }
+
+  /// Reads this result, and replays until there is another to read.
+  Difference catch_difference(Pages watched) {
+    constexpr std::size_t kMostPages = 1024;
+    constexpr std::size_t kMostTries = 256;
+    constexpr double kMostSeconds = 2;
+    if (written_.size() <= kMostPages) watched.insert(watched.end(), written_.begin(), written_.end());
+    std::ranges::sort(watched);
+    watched.erase(std::unique(watched.begin(), watched.end()), watched.end());
+    watched.resize(std::min(watched.size(), kMostPages));
+    const Digests one = now_;
+    const std::string bytes = read(watched);
+    const double start = seconds_now();
+    for (std::size_t tries = 0; tries < kMostTries && (tries < 2 || seconds_now() - start < kMostSeconds); ++tries) {
+      replay_whole();
+      const auto seen = std::ranges::count_if(watched, [&](std::size_t page) { return now_[page] != one[page]; });
+      if (seen == 0) continue;
+      Difference difference = classify(bytes, read(watched));
+      std::ptrdiff_t all = 0;
+      for (std::size_t page = 0; page < one.size(); ++page) all += now_[page] != one[page] ? 1 : 0;
+      difference.is_partial = all > seen;
+      return difference;
+    }
+    return {};
+  }
+
+  Machine& machine_;
+  const Snapshot& snapshot_;
+  const Launch& launch_;
+  Digests now_;
+  Pages written_;
+  std::vector<std::pair<u64, std::string>> on_host_;  ///< What the first launch left there.
+  bool restores_host_ = false;
+  std::size_t replays_ = 0;
+};
+
+}  // namespace
+
+Finding replay(Machine& machine, const Snapshot& snapshot, const Launch& launch, Effort effort) {
+  return Replayer(machine, snapshot, launch).run(effort);
+}
+
+double seconds_now() {
+  return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
+}
+
+}  // namespace ordito::replay

@@ -1,0 +1,30 @@
+// Launches a kernel again from the memory that it started with, and sees whether it gives the same bits.
+#pragma once
+
+#include <optional>
+
+#include "replay/difference.hpp"
+#include "replay/snapshot.hpp"
+
+namespace ordito::replay {
+
+struct Finding {
+  std::size_t replays = 0;
+  std::optional<Difference> difference;
+};
+
+/// How far to go beyond the first four replays. A sum into a few words often repeats by chance, so it gets ten times
+/// the time.
+struct Effort {
+  std::size_t most_replays;
+  double seconds;
+};
+
+/// The launch has run once since the snapshot. Afterwards memory is as one such launch leaves it, also after an
+/// Obstacle.
+[[nodiscard]] Finding replay(Machine& machine, const Snapshot& snapshot, const Launch& launch, Effort effort);
+
+/// Of the monotonic clock.
+[[nodiscard]] double seconds_now();
+
+}  // namespace ordito::replay
