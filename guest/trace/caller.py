@@ -1,0 +1,20 @@
+"""Runs inside the traced program, to note where a kernel was launched from."""
+
+import sys
+import sysconfig
+import threading
+
+
+def note_stack(log: str, kernel: int, thread: int) -> None:
+    """Autograd and XLA launch from threads that run no Python, while the main thread waits for them."""
+    frames = sys._current_frames()
+    frame = frames.get(thread) or frames.get(threading.main_thread().ident or 0)
+    if thread == threading.get_ident():
+        frame = sys._getframe(2).f_back  # Past this function, this script and the line that runs it.
+    libraries = (sysconfig.get_path("stdlib"), "<frozen")
+    with open(log, "a", encoding="utf-8", errors="replace") as lines:
+        while frame is not None:
+            name = " ".join(frame.f_code.co_filename.splitlines()).replace("\t", " ")
+            is_users = not name.startswith(libraries) and "-packages/" not in name and "/torchinductor_" not in name
+            print("python", kernel, name, frame.f_lineno, frame.f_code.co_name, int(is_users), sep="\t", file=lines)
+            frame = frame.f_back
