@@ -74,14 +74,16 @@ endif()
 target_compile_definitions(ordito_hardware PRIVATE
   "ORDITO_COMPILER=\"${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}\"" ORDITO_CUDA_VERSION="${cuda_version}")
 
-# The features. Only run knows another.
+# The features. Only run knows others.
 ordito_part(audit GLUE USES ordito_document ordito_formats ordito_hardware
   SOURCES audit.cpp auditor.cpp baseline.cpp document.cpp entries.cpp input.cpp journal.cpp json.cpp listing.cpp
           merge.cpp pairing.cpp series.cpp)
 set_source_files_properties(audit/input.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 ordito_part(diff GLUE USES ordito_compare ordito_document ordito_formats PkgConfig::RE2
   SOURCES compare_files.cpp diff.cpp document.cpp json.cpp sieve.cpp)
-ordito_part(run GLUE USES ordito_diff ordito_hardware ordito_process
+ordito_part(trace GLUE USES ordito_document ordito_process ordito_replay PkgConfig::RE2
+  SOURCES advice.cpp callers.cpp journals.cpp report.cpp trace.cpp)
+ordito_part(run GLUE USES ordito_diff ordito_hardware ordito_trace
   SOURCES baseline.cpp document.cpp json.cpp kept.cpp last_copies.cpp run.cpp runner.cpp why.cpp)
 ordito_part(math GLUE USES ordito_compare ordito_document ordito_formats ordito_hardware PkgConfig::MPFR
   SOURCES arguments.cpp document.cpp functions.cpp json.cpp math.cpp)

@@ -6,12 +6,19 @@ ordito_settings(doctest_main GLUE)
 target_link_libraries(doctest_main PUBLIC doctest::doctest)
 
 add_executable(lib_tests
-  lib/compare_test.cpp lib/content_test.cpp lib/mutation_test.cpp lib/round_trip_test.cpp lib/topology_test.cpp lib/triangulate_test.cpp
-  lib/writers.cpp)
+  lib/compare_test.cpp lib/content_test.cpp lib/mutation_test.cpp lib/replay_test.cpp lib/round_trip_test.cpp
+  lib/topology_test.cpp lib/triangulate_test.cpp lib/writers.cpp)
 ordito_settings(lib_tests GLUE)
-target_link_libraries(lib_tests PRIVATE ordito_compare ordito_formats doctest_main)
+target_link_libraries(lib_tests PRIVATE ordito_compare ordito_formats ordito_replay doctest_main)
 target_compile_definitions(lib_tests PRIVATE TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
 add_test(NAME lib COMMAND lib_tests)
+if(ORDITO_HAS_CUDA)
+  set(cubin ${CMAKE_CURRENT_BINARY_DIR}/traced.cubin)
+  add_custom_command(OUTPUT ${cubin} DEPENDS cli/traced.cu
+    COMMAND ${CMAKE_CUDA_COMPILER} -std=c++17 -cubin -arch=sm_90 ${CMAKE_CURRENT_SOURCE_DIR}/cli/traced.cu -o ${cubin})
+  target_sources(lib_tests PRIVATE ${cubin})
+  set_source_files_properties(lib/replay_test.cpp PROPERTIES COMPILE_DEFINITIONS TEST_CUBIN="${cubin}")
+endif()
 
 add_executable(kernel_tests kernels/api_test.cpp kernels/mesh_test.cpp kernels/reference.cpp kernels/sums_test.cpp)
 ordito_settings(kernel_tests GLUE)

@@ -46,7 +46,9 @@ Account run_under_keeper(const Launch& launch) {
     _exit(write(answer.writing.number(), &account, sizeof account) < 0 ? 1 : 0);
   }
   answer.writing = {};
-  for (pollfd event{answer.reading.number(), POLLIN, 0}; !is_interrupted() && poll(&event, 1, 50) <= 0;) continue;
+  for (pollfd event{answer.reading.number(), POLLIN, 0}; !is_interrupted() && poll(&event, 1, 50) <= 0;) {
+    if (launch.while_waiting) launch.while_waiting();
+  }
   lifeline.writing = {};
   const bool answered = read(answer.reading.number(), &account, sizeof account) == sizeof account;
   waitpid(keeper, nullptr, 0);

@@ -11,11 +11,13 @@ namespace ordito::process {
 struct Launch {
   std::vector<std::string> command;
   fs::path directory;
-  fs::path standard_output;
+  fs::path
+      standard_output;  ///< If empty, it has our standard input, and writes both its streams to our standard error.
   fs::path standard_error;
   Conditions conditions = {};
   std::optional<double> timeout = std::nullopt;
   double linger = 0;  ///< Seconds to wait, after a success, for the processes that it left running.
+  std::function<void()> while_waiting = {};  ///< Called many times a second.
 };
 
 struct Ending {
@@ -26,7 +28,7 @@ struct Ending {
   bool stopped_a_job = false;  ///< One of them was no daemon: it kept the command's session or standard output.
 };
 
-/// Standard input is empty. Every descendant has ended when this returns or throws.
+/// Standard input is empty, unless `standard_output` is. Every descendant has ended when this returns or throws.
 /// Throws Error if the program cannot start, and Interrupted after a signal to us.
 [[nodiscard]] Ending run_child(const Launch& launch);
 

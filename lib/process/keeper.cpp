@@ -28,8 +28,10 @@ bool redirect(int descriptor, const char* path, int flags) {
 const char* enter(const Launch& launch) {
   constexpr int kWrite = O_WRONLY | O_CREAT | O_TRUNC;
   if (setsid() < 0 || prctl(PR_SET_PDEATHSIG, SIGKILL) != 0) return "start a session for";
-  if (!redirect(0, "/dev/null", O_RDONLY) || !redirect(1, launch.standard_output.c_str(), kWrite) ||
-      !redirect(2, launch.standard_error.c_str(), kWrite)) {
+  if (launch.standard_output.empty()) {
+    if (dup2(2, 1) < 0) return "pass on the output of";
+  } else if (!redirect(0, "/dev/null", O_RDONLY) || !redirect(1, launch.standard_output.c_str(), kWrite) ||
+             !redirect(2, launch.standard_error.c_str(), kWrite)) {
     return "capture the output of";
   }
   if (chdir(launch.directory.c_str()) != 0) return "enter the folder for";

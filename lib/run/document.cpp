@@ -22,6 +22,9 @@ void describe_inquiry(const Inquiry& inquiry, bool fails, Document& page) {
   Row causes;
   for (const Cause& cause : inquiry.causes) causes.push_back(fmt::format("{}: {}.", cause.id, shown(cause.summary)));
   page.list(causes);
+  for (const Cause& cause : inquiry.causes) {
+    for (const trace::Kernel& kernel : cause.kernels) trace::describe_culprit(kernel, page);
+  }
   if (causes.empty()) {
     page.paragraph(inquiry.interrupted ? "Interrupted before a cause was certain."
                                        : "Cause not found: no preset removed the difference.");

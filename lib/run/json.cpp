@@ -31,6 +31,8 @@ static void map_json(JsonForm& form, Cause& cause) {
   form("summary", cause.summary);
   form("setting", cause.setting);
   form("together", cause.together);
+  form.varies(true);
+  form.unless_empty("kernels", cause.kernels);
 }
 
 static void map_json(JsonForm& form, Trial& trial) {

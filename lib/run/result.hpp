@@ -5,6 +5,7 @@
 
 #include "hardware/devices.hpp"
 #include "run/options.hpp"
+#include "trace/trace.hpp"
 
 namespace ordito::run {
 
@@ -23,8 +24,9 @@ struct Group {
 struct Cause {
   std::string id;
   std::string summary;
-  std::string setting;    ///< What to put before the command.
-  bool together = false;  ///< Its setting helps only with those of the other causes.
+  std::string setting;                      ///< What to put before the command.
+  bool together = false;                    ///< Its setting helps only with those of the other causes.
+  std::vector<trace::Kernel> kernels = {};  ///< Those that vary, for gpu-kernels.
 };
 
 struct Trial {

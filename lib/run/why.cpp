@@ -8,6 +8,7 @@
 namespace ordito::run {
 namespace {
 
+using document::Row;
 using process::Preset;
 using process::Presets;
 using Outcome = Trial::Outcome;
@@ -55,7 +56,47 @@ class Inquirer {
   }
 
  private:
+  /// Says whether kernels vary. No preset that only calms the host could help then.
+  bool blame_kernels() {
+    if (!fs::exists("/dev/nvidiactl") && !fs::exists("/dev/dxg")) return false;
+    const trace::Options tracing{.command = {}, .presets = options_.presets, .ignored = {}, .patience = {}};
+    trace::Findings found;
+    try {
+      const trace::Recording recording(tracing);
+      console_.note("tracing one run, to see whether a GPU kernel varies");
+      static_cast<void>(runner_.run(1, recording.conditions(), 60 + 4 * timeout_));
+      found = recording.read(true);
+    } catch (const Error& error) {
+      found.faults.emplace(error.what());
+    }
+    if (found.count(trace::Verdict::varies) == 0) {
+      if (found.count(trace::Verdict::unchecked) > 0)
+        found.faults.emplace("some could not be replayed, which 'ordito trace' names");
+      if (!found.faults.empty())
+        found_.notes.push_back("GPU kernels are not ruled out: " + *found.faults.begin() + ".");
+      return false;
+    }
+    found.kernels.resize(found.count(trace::Verdict::varies));
+    Row names;
+    for (const trace::Kernel& kernel : found.kernels) names.push_back(trace::short_name(kernel.name));
+    found_.causes.push_back(
+        {"gpu-kernels", "these give other bits from the same input: " + joined(names, ", "), "", false, found.kernels});
+    return true;
+  }
+
+  void try_curing_kernels() {
+    std::set<Preset> cures;
+    for (const trace::Kernel& kernel : found_.causes[0].kernels) {
+      if (!kernel.variation->preset) return;
+      cures.insert(*kernel.variation->preset);
+    }
+    if (!passes(cures, runs_to_look_)) return;
+    found_.causes[0].setting = setting_for(cures);
+    advise(cures);
+  }
+
   void search() {
+    if (blame_kernels()) return try_curing_kernels();
     if (!all_together_cure()) return;
     std::optional<Presets> cure = narrow_down(runs_to_look_);
     // A short trial may have passed by chance.
@@ -128,6 +169,10 @@ class Inquirer {
       if (found_.causes.empty() || found_.causes.back().id != info.cause)
         found_.causes.push_back({info.cause, info.summary, setting_for(cure), cure.size() > 1});
     }
+    advise(cure);
+  }
+
+  void advise(const Presets& cure) {
     const std::vector<std::string> command = command_for(options_, 1, "ordito-out");
     std::string& line = found_.advice.emplace();
     if (options_.directory != ".") line += "cd " + shell_line(std::span(&options_.directory, 1)) + " && ";

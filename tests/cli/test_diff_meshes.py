@@ -280,7 +280,9 @@ def rich_files():
 def rich_glb():
     nodes = [{"mesh": 0, "translation": [1, 2, 3], "children": [1]}, {"camera": 0}]
     more = {"materials": [{"doubleSided": True}], "cameras": [{"type": "perspective"}], "nodes": nodes}
-    path = gltf("a.gltf", np.add(CORNERS, 1), FACES, {"TEXCOORD_0": np.float32(CORNERS)[:, :2]}, {"material": 0}, **more)
+    path = gltf(
+        "a.gltf", np.add(CORNERS, 1), FACES, {"TEXCOORD_0": np.float32(CORNERS)[:, :2]}, {"material": 0}, **more
+    )
     document, data = json.loads(path.read_text()), b""
     for view, buffer in zip(document["bufferViews"], document["buffers"], strict=True):
         view |= {"buffer": 0} | ({"byteOffset": len(data)} if data else {})

@@ -81,7 +81,9 @@ def test_streams_signals_and_the_exit_code_are_the_commands():
 def test_the_listing_is_what_the_command_gets():
     for preset in report("presets")["presets"]:
         if not preset.get("fixed_addresses"):
-            seen = set(under(preset["name"], "--", "env").splitlines()) - set(under("hash-seed", "--", "env").splitlines())
+            seen = set(under(preset["name"], "--", "env").splitlines()) - set(
+                under("hash-seed", "--", "env").splitlines()
+            )
             assert seen <= {f"{name}={value}" for name, value in preset["environment"].items()}
             assert seen or preset["name"] == "hash-seed"
 

@@ -113,8 +113,12 @@ def test_a_changed_mesh_has_its_distance_and_what_moved():
     assert lifted["surface_distance"] == pytest.approx({"largest": 0.25, "rms": 0.25})
     assert lifted["moved"] == ["z"] and "abs" not in lifted["passing_tolerance"]
     # A third of the samples of one side lie from 0 to 0.5 beyond the other.
-    wider = report("diff", first, obj("c.obj", square + [(0, 0, 0), (0.5, 0, 0), (0.5, 0, 0), (0, 0, 0)], [(0, 1, 2, 3)]), code=1)
-    assert wider["files"][0]["surface_distance"] == pytest.approx({"largest": 0.5, "rms": (0.25 / 3 / 3 / 2) ** 0.5}, rel=0.01)
+    wider = report(
+        "diff", first, obj("c.obj", square + [(0, 0, 0), (0.5, 0, 0), (0.5, 0, 0), (0, 0, 0)], [(0, 1, 2, 3)]), code=1
+    )
+    assert wider["files"][0]["surface_distance"] == pytest.approx(
+        {"largest": 0.5, "rms": (0.25 / 3 / 3 / 2) ** 0.5}, rel=0.01
+    )
 
 
 def test_no_tolerance_is_suggested_that_checks_nothing():

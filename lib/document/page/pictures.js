@@ -127,6 +127,24 @@ function differenceSection(input) {
   return html("section", "", html("h2", "", input.title + (input.run ? `, run ${input.run} against run 1` : "")), view, meshNote(input.mesh));
 }
 
+function traceSection({ kernels, all }) {
+  const start = Math.min(...kernels.map((k) => k.first)), end = Math.max(...kernels.map((k) => k.last));
+  const LEFT = 400, RIGHT = 1050, STEP = 15, bottom = STEP * kernels.length;
+  const x = (time) => LEFT + ((RIGHT - LEFT) * (time - start)) / (end - start || 1);
+  const rows = kernels.map((k, row) => {
+    const y = STEP * row, name = k.name.length > 62 ? `…${k.name.slice(-61)}` : k.name;
+    const marks = k.replays.map((time) => svg("line", { x1: x(time), x2: x(time), y1: y + 2, y2: y + 13 }));
+    if (k.found !== undefined) marks.push(svg("circle", { cx: x(k.found), cy: y + 7.5, r: 5 }));
+    return svg("g", { class: k.verdict }, svg("title", {}, `${k.name}: ${k.verdict}; ${k.counts}`), label(LEFT - 10, y + 11, "end", name),
+      svg("rect", { x: x(k.first) - 1, width: x(k.last) - x(k.first) + 2, y: y + 4, height: 7 }), ...marks);
+  });
+  const drawing = svg("svg", { viewBox: `0 0 ${RIGHT + 20} ${bottom + 22}`, class: "time-line", role: "img" }, ...rows,
+    label(LEFT, bottom + 16, "start", `${start.toFixed(2)} s`), label(RIGHT, bottom + 16, "end", `${end.toFixed(2)} s`));
+  const cut = all > kernels.length ? ` These are ${count(kernels.length)} of ${count(all)} kernels.` : "";
+  return html("section", "", html("div", "scrolls", drawing), html("p", "note", "A bar runs from a kernel's first launch to its last, and a tick is a launch that was replayed. " +
+    "Red varies, from the dot on; amber could not be replayed." + cut));
+}
+
 for (const input of JSON.parse(document.getElementById("data").textContent)) {
-  document.getElementById("pictures").append(input.series ? auditSection(input) : differenceSection(input));
+  document.getElementById("pictures").append(input.kernels ? traceSection(input) : input.series ? auditSection(input) : differenceSection(input));
 }

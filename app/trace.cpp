@@ -1,0 +1,43 @@
+#include "trace/trace.hpp"
+
+#include "command.hpp"
+#include "presets.hpp"
+#include "process/folder_watch.hpp"
+
+namespace ordito::app {
+namespace {
+
+class Trace final : public Command {
+ public:
+  Trace()
+      : Command("trace", "Run your own CUDA program once, and name the kernels that vary",
+                "ordito trace -- python train.py\nordito trace --preset torch -o trace.html -- python train.py") {
+    operands_name = "COMMAND";
+    operands_help = "After --. Its standard output goes to standard error";
+    take_specs("command");
+    settings.add({"command", "", Type::list, "", "", into(options_.command)});
+    add_presets(settings, options_.presets, options_.seed);
+    settings.add(
+        {"ignore_kernel", "--ignore-kernel", Type::list, "REGEX", "Leave out kernels by name; repeatable",
+         parsed_into(options_.ignored, [](const std::string& text) { return trace::check_pattern(text), text; })});
+    settings.add({"patience", "--patience", Type::value, "SECONDS",
+                  "A kernel that runs longer is not replayed (default: 10)", size_into(options_.patience)});
+  }
+
+ private:
+  Report run(Console& console) override { return report_of(trace::perform(options_, console)); }
+
+  [[nodiscard]] Values own_files() const override {
+    Values files;
+    for (const fs::path& path : process::paths_named(options_.command, ".")) files.push_back(path);
+    return files;
+  }
+
+  trace::Options options_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> trace_command() { return std::make_unique<Trace>(); }
+
+}  // namespace ordito::app

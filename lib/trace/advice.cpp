@@ -1,0 +1,61 @@
+#include "trace/advice.hpp"
+
+#include <re2/re2.h>
+
+namespace ordito::trace {
+namespace {
+
+using process::Preset;
+
+struct Cure {
+  const char* library;  ///< A regular expression, as is the kernel.
+  const char* kernel;
+  std::optional<Preset> preset;
+  const char* advice;
+};
+
+// The first that fits, and whose preset is not on already, counts.
+const std::array kCures{
+    Cure{"",
+         "^a CUDA graph",
+         {},
+         "If none of its kernels varies alone, look for a missing dependency between its nodes."},
+    Cure{"libtorch",
+         "grid_sampler_.d_backward|adaptive_.*(grad|backward)|(avg|max)_pool3d.*(grad|backward)|upsample_(bicubic|gen)"
+         "2d.*backward|nll_loss2d_forward",
+         {},
+         "PyTorch has no form of this that repeats. Do the operation on the CPU, or write it with index_select."},
+    Cure{"libtorch|libcudnn|libcublas", "", Preset::torch,
+         "Run it under 'ordito exec --preset torch', which asks PyTorch for algorithms that repeat."},
+    Cure{"", "^triton_", Preset::torch,
+         "Run it under 'ordito exec --preset torch', so that torch.compile avoids atomics."},
+    Cure{"libtorch", "", {}, "PyTorch's deterministic mode does not cover this. Do the operation on the CPU."},
+    Cure{"xla|jax|tensorflow|libcublas", "", Preset::gpu_libraries,
+         "Run it under 'ordito exec --preset gpu-libraries', which asks the library for algorithms that repeat."},
+};
+
+const char* advice_for(replay::Kind kind) {
+  switch (kind) {
+    case replay::Kind::noise:
+      return "Look for a floating-point atomicAdd. Sum in a fixed order or in integers, or use ordito's exact scatter.";
+    case replay::Kind::reordered:
+      return "Look for places that an atomic counter hands out. Sort the result, or find the places with a scan.";
+    default:
+      return "Look for threads that write one word, or read what another writes. compute-sanitizer's racecheck finds "
+             "those in shared memory.";
+  }
+}
+
+}  // namespace
+
+void advise(Kernel& kernel, const process::Presets& presets) {
+  Variation& variation = *kernel.variation;
+  const auto* const cure = std::ranges::find_if(kCures, [&](const Cure& each) {
+    return RE2::PartialMatch(kernel.library, each.library) && RE2::PartialMatch(kernel.name, each.kernel) &&
+           !(each.preset && presets.contains(*each.preset));
+  });
+  variation.advice = cure != kCures.end() ? cure->advice : advice_for(variation.kind);
+  if (cure != kCures.end()) variation.preset = cure->preset;
+}
+
+}  // namespace ordito::trace

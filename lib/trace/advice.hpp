@@ -1,0 +1,10 @@
+#pragma once
+
+#include "trace/trace.hpp"
+
+namespace ordito::trace {
+
+/// Fills in what to do about a kernel that varies under these presets.
+void advise(Kernel& kernel, const process::Presets& presets);
+
+}  // namespace ordito::trace

@@ -1,0 +1,108 @@
+// `ordito trace`: runs a CUDA program once, and says which of its kernels vary.
+#pragma once
+
+#include <set>
+
+#include "base/console.hpp"
+#include "document/report.hpp"
+#include "process/child.hpp"
+#include "process/presets.hpp"
+#include "replay/difference.hpp"
+
+namespace ordito::trace {
+
+struct Options {
+  static constexpr double kPatience = 10;
+
+  std::vector<std::string> command;
+  process::Presets presets;
+  Seed seed = process::kDefaultSeed;
+  std::vector<std::string> ignored;  ///< POSIX extended regular expressions.
+  std::optional<double> patience;    ///< Seconds to wait for a kernel.
+};
+
+/// From the best to the worst.
+enum class Verdict { repeats, unchecked, varies };
+
+constexpr auto names_of(Verdict /*unused*/) { return std::array{"repeats", "unchecked", "varies"}; }
+
+struct Variation {
+  replay::Kind kind = replay::Kind::unknown;
+  std::uint64_t words = 0;
+  bool is_partial = false;
+  std::optional<std::string> type;  ///< With `size`, for noise.
+  std::optional<double> size;
+  double seconds = 0;  ///< Into the run, when it was first seen.
+  std::string where;
+  std::vector<std::string> callers;  ///< From the innermost.
+  std::string autograd_node;
+  std::string advice;
+  std::optional<process::Preset> preset;  ///< The one that the advice names.
+};
+
+/// All the kernels of one name, in any process.
+struct Kernel {
+  std::string name;
+  std::string library;
+  std::uint64_t launches = 0;
+  std::uint64_t replayed = 0;  ///< Launches.
+  std::uint64_t replays = 0;
+  Verdict verdict = Verdict::repeats;
+  std::optional<std::string> reason = {};
+  std::optional<Variation> variation = {};
+  double first_seconds = 0;
+  double last_seconds = 0;
+  std::vector<double> replayed_seconds = {};
+};
+
+struct Findings {
+  std::vector<Kernel> kernels;  ///< The worst first, and then as they were first launched.
+  std::set<std::string> ignored;
+  std::set<std::string> faults;  ///< What kept the trace from seeing everything.
+  std::size_t processes = 0;     ///< That used CUDA.
+
+  [[nodiscard]] std::size_t count(Verdict verdict) const {
+    return std::ranges::count(kernels, verdict, &Kernel::verdict);
+  }
+};
+
+struct Result {
+  Options options;
+  Findings found = {};
+  std::optional<std::string> error = {};  ///< How the command failed.
+  double seconds = 0;
+
+  [[nodiscard]] Status status() const;
+};
+
+/// Throws unless it is a pattern that `Options::ignored` takes.
+void check_pattern(const std::string& pattern);
+
+/// A trace of what is started under its conditions.
+class Recording {
+ public:
+  /// Throws if this build or machine cannot trace.
+  explicit Recording(const Options& options);
+
+  [[nodiscard]] const process::Conditions& conditions() const { return conditions_; }
+  [[nodiscard]] double seconds() const;
+  /// What was found so far. Looking the callers up takes a moment.
+  [[nodiscard]] Findings read(bool with_callers) const;
+
+ private:
+  const Options& options_;
+  TemporaryFolder folder_;
+  process::Conditions conditions_;
+  double start_;
+};
+
+/// An interrupt stops the command, and what was found by then is returned.
+[[nodiscard]] Result perform(const Options& options, Console& console);
+
+void map_json(JsonForm& form, Kernel& kernel);
+void describe_culprit(const Kernel& kernel, document::Document& page);
+/// Without its arguments and those of its templates.
+[[nodiscard]] std::string short_name(const std::string& name);
+[[nodiscard]] document::Report report_of(const Result& result);
+
+}  // namespace ordito::trace

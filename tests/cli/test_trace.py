@@ -1,0 +1,70 @@
+"""The reports of `trace`, from journals that a stand-in writes. test_trace_on_gpu.py has real programs."""
+
+from pathlib import Path
+
+import pytest
+from conftest import BINARY, ordito, python, refusal, report, shell
+from junitparser import JUnitXml
+
+CAN_TRACE = (Path(BINARY).parent / "support/libordito_tracer.so").exists()
+needs_tracer = pytest.mark.skipif(not CAN_TRACE, reason="skipped: this build has no CUDA")
+
+STAND_IN = """
+import os, struct, sys, time
+for number, log in enumerate(sys.argv[1:]):
+    name, now = f"{os.environ['ORDITO_TRACE_FOLDER']}/{number}", time.monotonic()
+    open(name + ".log", "w").write(log.replace("|", "\\t").replace("NOW", str(now)))
+    open(name + ".counts", "wb").write(struct.pack("=Qdd", 40, now, now + 1) * log.count("kernel|"))
+"""
+REPEATS = "kernel|0|scale(float*)|app\nreplayed|0|NOW|4\n"
+VARIES = """kernel|1|void add<int>(<b>)|libtorch_cuda.so
+replayed|1|NOW|2
+varies|1|NOW|noise|12|float32|2e-07|0
+native|1|libtorch_cpu.so|4096|_ZN5torch8autograd9generated20IndexSelectBackward05applyEOSt6vector
+python|1|/env/site-packages/torch/_tensor.py|630|backward|0
+python|1|train.py|81|<module>|1
+"""
+
+
+def journals(*logs):
+    return python(STAND_IN, *logs)
+
+
+@needs_tracer
+def test_a_kernel_that_varies_in_any_process_fails_with_its_place_and_cure():
+    logs = journals(REPEATS + "kernel|1|void add<int>(<b>)|x\nreplayed|1|NOW|4\n", REPEATS + VARIES + "varies|0|NO")
+    add, scale = report("trace", "-o", "r.html", "-o", "r.xml", *logs, code=1)["kernels"]
+    assert (scale["verdict"], scale["launches"], scale["replayed"], scale["replays"]) == ("repeats", 80, 2, 8)
+    assert (add["verdict"], add["kind"], add["words"], add["size"]) == ("varies", "noise", 12, 2e-7)
+    assert (add["where"], add["autograd_node"], add["preset"]) == ("train.py:81", "IndexSelectBackward0", "torch")
+    assert JUnitXml.fromfile("r.xml").failures == 1 and "<b>" not in Path("r.html").read_text()
+    assert "preset" not in report("trace", "--preset", "torch", *logs, code=1)["kernels"][0]
+
+
+@needs_tracer
+@pytest.mark.parametrize(
+    ("command", "code", "words"),
+    [
+        (journals(REPEATS), 0, "1 of those were replayed"),
+        (journals(REPEATS + "kernel|1|nccl|x\nobstacle|1|it waits\n"), 2, "it waits"),
+        (journals(REPEATS + "kernel|1|late|x\n"), 2, "ended before"),
+        (journals(REPEATS + "kernel|1|nccl|x\nignored|1\n"), 0, "Ignored: nccl"),
+        (journals(REPEATS, "fault|0|a profiler already holds CUPTI\n"), 2, "profiler"),
+        (python(STAND_IN + "sys.exit(3)", REPEATS), 2, "exited with code 3"),
+        (shell("true"), 2, "launched no kernel"),
+    ],
+)
+def test_only_what_was_replayed_passes(command, code, words):
+    assert words in ordito("trace", *command, code=code).stdout
+
+
+@needs_tracer
+def test_the_command_has_our_input_and_writes_to_standard_error():
+    assert ordito("trace", "--json", "--", "cat", input="typed", code=2).stderr == "typed"
+
+
+def test_what_cannot_trace_says_so():
+    assert "one at a time" in refusal("trace", "--", "true", env={"CUDA_INJECTION64_PATH": "profiler.so"})
+    assert "regular expression" in refusal("trace", "--ignore-kernel", "(", "--", "true")
+    if not CAN_TRACE:
+        assert "without CUDA" in refusal("trace", "--", "true")

@@ -1,0 +1,110 @@
+"""`trace` on real programs. All of this needs a GPU."""
+
+import json
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from conftest import BINARY, needs, needs_gpu, ordito, python, report, shell, write
+
+pytestmark = [needs_gpu, needs("nvcc")]
+
+BACKWARD = """
+import torch
+image = torch.randn(2, 8, 32, 32, device="cuda", requires_grad=True)
+grid = torch.rand(2, 256, 256, 2, device="cuda")
+torch.nn.functional.grid_sample(image, grid, align_corners=False).square().sum().backward()
+"""
+
+COMPILED = """
+import torch
+step = torch.compile(lambda x, i: torch.zeros(16, device="cuda").index_add(0, i, x.sin()), mode="reduce-overhead")
+x, i = torch.randn(1 << 20, device="cuda"), torch.randint(16, (1 << 20,), device="cuda")
+for _ in range(20):
+    step(x, i)
+"""
+
+TRITON = """
+import torch, triton, triton.language as tl
+@triton.jit
+def add_blocks(x, sums):
+    i = tl.arange(0, 256)
+    tl.atomic_add(sums + i, tl.load(x + 256 * tl.program_id(0) + i))
+add_blocks[(4096,)](torch.randn(1 << 20, device="cuda"), torch.zeros(256, device="cuda"))
+"""
+
+
+@pytest.fixture(scope="module", params=["static", "shared"])
+def program(request, tmp_path_factory):
+    path = tmp_path_factory.mktemp("traced") / "traced"
+    flags = ["-cudart", request.param, "--default-stream", "legacy" if request.param == "static" else "per-thread"]
+    source = Path(__file__).with_name("traced.cu")
+    subprocess.run(["nvcc", "-std=c++17", "-g", "-arch=native", *flags, source, "-o", path], check=True)
+    return path
+
+
+def culprits(found):
+    return [kernel for kernel in found["kernels"] if kernel["verdict"] == "varies"]
+
+
+@pytest.mark.parametrize(
+    ("name", "code"),
+    [("memory", 0), ("threads", 0), ("graph", 1), ("full", 1), ("heap", 2), ("waits", 2), ("released", 2)],
+)
+def test_the_program_prints_what_it_would_without_the_trace(program, name, code):
+    done = ordito("trace", "--json", "--patience", 2, "--", program, name, code=code)
+    printed = [line for line in done.stderr.splitlines() if not line.startswith("ordito: ")]
+    assert printed == subprocess.check_output([program, name], text=True).splitlines()
+    found = json.loads(done.stdout)
+    assert [kernel["name"] for kernel in culprits(found)] == ["add_floats(float*)"] * (code == 1)
+    assert [kernel["verdict"] for kernel in found["kernels"]].count("unchecked") == (code == 2)
+
+
+@pytest.mark.parametrize("kind", ["noise", "reordered", "changed"])
+def test_the_kind_of_difference_and_the_caller_in_a_child_process(program, kind):
+    (kernel,) = culprits(report("trace", *shell(f"{program} {kind}; true"), code=1))
+    assert (kernel["kind"], kernel["library"], kernel["launches"]) == (kind, "traced", 1)
+    assert kernel["words"] > 0 and "traced.cu:" in kernel["where"]
+
+
+def test_what_was_found_is_reported_after_a_crash_and_an_interrupt(program):
+    assert "signal 6" in report("trace", "--", program, "crash", code=1)["error"]
+    child = subprocess.Popen([BINARY, "trace", "--", program, "sleeps"], stdout=-1, stderr=-1, text=True)
+    assert "varies: add_floats" in child.stderr.readline()
+    child.send_signal(signal.SIGINT)
+    assert "add_floats varies" in child.communicate(timeout=20)[0]
+
+
+def test_nothing_checked_never_passes(program):
+    assert "launched no kernel" in ordito("trace", "--", program, "idle", code=2).stdout
+    assert "ignored" in ordito("trace", "--ignore-kernel", "^add_f", "--", program, "noise", code=2).stdout
+    assert report("trace", "--ignore-kernel", "floats", "--", program, "graph")["ignored"] == ["add_floats(float*)"]
+    assert "ORDITO_CUPTI" in ordito("trace", "--", program, "noise", env={"ORDITO_CUPTI": "none.so"}, code=2).stdout
+
+
+def test_why_names_the_kernel(program):
+    (cause,) = report("run", "--runs", 2, "--why", *shell(f"{program} noise; echo {{run}}"), code=1)["causes"]
+    assert (cause["id"], cause["kernels"][0]["name"]) == ("gpu-kernels", "add_floats(float*)")
+
+
+@pytest.mark.parametrize(
+    ("source", "name", "line"),
+    [(BACKWARD, "grid_sampler_2d_backward", 5), (COMPILED, "triton_", 6), (TRITON, "add_blocks", 7)],
+    ids=["backward", "compiled", "triton"],
+)
+def test_pytorch_and_triton(source, name, line):
+    pytest.importorskip("torch", reason="skipped: torch is not installed")
+    found = report("trace", "--", sys.executable, write("job.py", source), code=1)
+    (kernel,) = culprits(found)
+    assert name in kernel["name"] and kernel["where"] == f"job.py:{line}"
+    assert kernel.get("autograd_node") == ("GridSampler2DBackward0" if source == BACKWARD else None)
+    assert "unchecked" not in [each["verdict"] for each in found["kernels"]]
+
+
+@pytest.mark.parametrize("first", ["", "torch.ones(9, device='cuda')"])
+def test_a_profiler_in_the_program_never_makes_a_pass(first):
+    pytest.importorskip("torch", reason="skipped: torch is not installed")
+    source = f"import torch\n{first}\nwith torch.profiler.profile(): torch.ones(9, device='cuda')\n"
+    assert ordito("trace", *python(source + BACKWARD), code=None).returncode in (1, 2)
