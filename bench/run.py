@@ -11,6 +11,7 @@ from pathlib import Path
 import diff_shapes
 import programs
 import table
+import trace_cost
 from measurement import Measurement
 
 # Each part, and the Python modules that it needs.
@@ -22,6 +23,7 @@ PARTS = {
     "volume": ["trimesh"],
     "diff": ["fieldcompare", "meshio"],
     "growth": [],
+    "trace": ["torch"],
     "memory": [],
 }
 
@@ -30,7 +32,7 @@ def choose_parts(asked: list[str], has_gpu: bool) -> list[str]:
     chosen = []
     for part in asked or PARTS:
         lacking = [name for name in PARTS[part] if importlib.util.find_spec(name) is None]
-        if part in ("gpu", "torch") and not has_gpu:
+        if part in ("gpu", "torch", "trace") and not has_gpu:
             lacking.append("a GPU")
         if lacking:
             print(f"Skipped {part}: it needs {' and '.join(lacking)}.")
@@ -44,6 +46,7 @@ def main() -> None:
     parser.add_argument("mesh", type=Path, help="subdivided once it is 'small', and four times 'large'")
     parser.add_argument("--build", type=Path, default=Path("build"), help="configured with -DORDITO_BENCHMARK=ON")
     parser.add_argument("--only", nargs="+", choices=PARTS, default=[], help="the parts to run")
+    parser.add_argument("--trace", nargs="+", default=[], metavar="COMMAND", help="more jobs to time under a trace")
     arguments = parser.parse_args()
     ordito = arguments.build / "ordito"
 
@@ -69,6 +72,8 @@ def main() -> None:
             measurements += programs.diff(ordito, folder)
         if "growth" in parts:
             measurements += diff_shapes.measure(ordito, folder)
+        if "trace" in parts:
+            measurements += trace_cost.measure(ordito, folder, arguments.trace)
         if "torch" in parts:
             measurements += importlib.import_module("torch_peer").measure(folder / "small.obj")
     print("", table.markdown(measurements), "", *(f"- {note}" for note in notes), sep="\n")

@@ -28,6 +28,8 @@ TARGETS = [
     (r"cpu .*", "mode off", 1.5),
     (r"load OBJ, 1 threads", "tinyobjloader", 1 / 5),
     (r"diff, .*", "ordito, a tenth of the size", 13),
+    (r"trace, whole job.*", "no trace", 3),
+    (r"trace, steps.*", "no trace", 1.2),
     (r"ordito volume.*", "trimesh", 1 / 10),
 ]
 
