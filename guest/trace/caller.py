@@ -11,7 +11,7 @@ def note_stack(log: str, kernel: int, thread: int) -> None:
     frame = frames.get(thread) or frames.get(threading.main_thread().ident or 0)
     if thread == threading.get_ident():
         frame = sys._getframe(2).f_back  # Past this function, this script and the line that runs it.
-    libraries = (sysconfig.get_path("stdlib"), "<frozen")
+    libraries = (sysconfig.get_path("stdlib"), "<")
     with open(log, "a", encoding="utf-8", errors="replace") as lines:
         while frame is not None:
             name = " ".join(frame.f_code.co_filename.splitlines()).replace("\t", " ")

@@ -90,7 +90,8 @@ class Inquirer {
       if (!kernel.variation->preset) return;
       cures.insert(*kernel.variation->preset);
     }
-    if (!passes(cures, runs_to_look_)) return;
+    // The trace is the evidence, and a training job is slow to start.
+    if (!passes(cures, 2)) return;
     found_.causes[0].setting = setting_for(cures);
     advise(cures);
   }

@@ -15,7 +15,8 @@ from test_diff_meshes import CORNERS, FACES, obj, ply
 EXPORT = """
 import json, pathlib, struct, sys
 path, run = pathlib.Path(sys.argv[1]), int(sys.argv[2])
-path.with_suffix(".bin").write_bytes(b"".join(struct.pack("<9f", 0, 0, z % 2, 1, 0, 0, 0, 1, 0) for z in (run, run + 1)))
+faces = [struct.pack("<9f", 0, 0, z % 2, 1, 0, 0, 0, 1, 0) for z in (run, run + 1)]
+path.with_suffix(".bin").write_bytes(b"".join(faces))
 path.write_text(json.dumps({
     "asset": {"version": "2.0"}, "nodes": [{"mesh": 0}], "meshes": [{"primitives": [{"attributes": {"POSITION": 0}}]}],
     "accessors": [{"bufferView": 0, "componentType": 5126, "count": 6, "type": "VEC3"}],
