@@ -16,7 +16,7 @@ Writer = Callable[[Path, int, int], None]
 
 def noisy(rows: Floats, seed: int, noise: float) -> Floats:
     rng = np.random.default_rng(seed)
-    return rng.permutation(rows) + rng.uniform(-noise, noise, rows.shape)
+    return np.asarray(rng.permutation(rows) + rng.uniform(-noise, noise, rows.shape))
 
 
 def write_cloud(path: Path, points: Floats) -> None:

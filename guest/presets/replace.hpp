@@ -42,6 +42,6 @@ struct Settings {
 void fill_random(void* bytes, std::size_t size);
 /// A stream for the thread or process that this thread is about to start.
 [[nodiscard]] std::uint64_t next_stream();
-void adopt_stream(std::uint64_t stream);
+void adopt_stream(std::uint64_t key);
 
 }  // namespace ordito::guest

@@ -139,7 +139,10 @@ class Surface {
     }
     Box centres;
     for (const Face& face : faces) centres.add(face.centre.data());
-    const std::size_t axis = std::ranges::max({0, 1, 2}, {}, [&](int k) { return centres.high[k] - centres.low[k]; });
+    std::size_t axis = 0;
+    for (const std::size_t k : {1, 2}) {
+      if (centres.high[k] - centres.low[k] > centres.high[axis] - centres.low[axis]) axis = k;
+    }
     std::nth_element(faces.begin(), faces.begin() + std::ssize(faces) / 2, faces.end(),
                      [axis](const Face& a, const Face& b) { return a.centre[axis] < b.centre[axis]; });
     build(2 * node, faces.first(faces.size() / 2));

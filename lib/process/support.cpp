@@ -6,7 +6,7 @@ namespace ordito::process {
 
 fs::path support_file(const fs::path& name) {
   const fs::path folder = fs::read_symlink("/proc/self/exe").parent_path();
-  const fs::path installed = (folder / ORDITO_SUPPORT / name).lexically_normal();
+  fs::path installed = (folder / ORDITO_SUPPORT / name).lexically_normal();
   if (fs::exists(folder / "support" / name)) return folder / "support" / name;
   if (!fs::exists(installed)) {
     fail("{} is missing; install ordito with 'cmake --install', or copy the folder 'support' along with the program",

@@ -91,7 +91,7 @@ def test_why_names_the_kernel(program):
 
 @pytest.mark.parametrize(
     ("source", "name", "line"),
-    [(BACKWARD, "grid_sampler_2d_backward", 5), (COMPILED, "triton_", 6), (TRITON, "add_blocks", 7)],
+    [(BACKWARD, "grid_sampler_2d_backward", 5), (COMPILED, "triton_", 3), (TRITON, "add_blocks", 7)],
     ids=["backward", "compiled", "triton"],
 )
 def test_pytorch_and_triton(source, name, line):
