@@ -124,4 +124,22 @@ ORDITO_HD void set_bits(i32* cell, i32 bits) {
 #endif
 }
 
+/// As `fetch_add` and `set_bits`, but atomic on the host too.
+template <class Integer>
+ORDITO_HD Integer shared_add(Integer* cell, Integer x) {
+#ifdef __CUDA_ARCH__
+  return fetch_add(cell, x);
+#else
+  return __atomic_fetch_add(cell, x, __ATOMIC_RELAXED);
+#endif
+}
+
+ORDITO_HD void shared_or(i32* cell, i32 bits) {
+#ifdef __CUDA_ARCH__
+  atomicOr(cell, bits);
+#else
+  __atomic_fetch_or(cell, bits, __ATOMIC_RELAXED);
+#endif
+}
+
 }  // namespace ordito::kernels

@@ -150,7 +150,6 @@ struct WideSum {
     return bit_cast<float>(sign | round_magnitude(top << shift, Unit + 32 * (leading - 1) - shift, sticky));
   }
 
- private:
   /// Carries the limbs into the words of the absolute value, and says whether the sum is negative.
   ORDITO_HD bool magnitude(u32 (&word)[Limbs]) const {
     i64 carry = 0;
