@@ -8,6 +8,7 @@
 #include <chrono>
 #include <new>
 
+#include "arrays.hpp"
 #include "backends/scratch.hpp"
 
 namespace ordito::kernels {
@@ -60,7 +61,7 @@ class HostBackend {
   static Memory allocate(std::size_t bytes) {
     constexpr std::align_val_t kLine{64};
     void* memory = operator new(bytes, kLine, std::nothrow);
-    if (memory == nullptr) throw Error("out of host memory: cannot allocate " + std::to_string(bytes) + " bytes");
+    if (memory == nullptr) throw OutOfMemory("out of host memory: cannot allocate " + std::to_string(bytes) + " bytes");
     return {memory, [](void* block) { operator delete(block, kLine); }};
   }
 

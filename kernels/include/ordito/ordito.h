@@ -1,0 +1,75 @@
+/* Exact sums and group sums of arrays of any floating-point type and layout, for C and for bindings.
+ *
+ * Each result is the exact sum, rounded once to the output's type, with the same bits on the host and on a GPU. Every
+ * function may be called from several threads at once. Outputs must not overlap inputs or themselves. */
+#ifndef ORDITO_H
+#define ORDITO_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef enum ordito_status {
+  ORDITO_OK = 0,
+  ORDITO_BAD_ARGUMENT = 1, /* Shapes or types that do not fit, or a size past the limit. */
+  ORDITO_BAD_INDEX = 2,
+  ORDITO_OUT_OF_MEMORY = 3,
+  ORDITO_DEVICE_ERROR = 4 /* CUDA failed, or the build has none. */
+} ordito_status;
+
+typedef enum ordito_type {
+  ORDITO_FLOAT16 = 0,
+  ORDITO_BFLOAT16 = 1,
+  ORDITO_FLOAT32 = 2,
+  ORDITO_FLOAT64 = 3,
+  ORDITO_INT32 = 4,
+  ORDITO_INT64 = 5
+} ordito_type;
+
+/* Element (r, c) lies `r * row_stride + c * column_stride` elements from `data`. Inputs are only read. */
+typedef struct ordito_array {
+  void* data;
+  int32_t type; /* An ordito_type. */
+  int64_t rows;
+  int64_t columns;
+  int64_t row_stride;
+  int64_t column_stride;
+} ordito_array;
+
+enum {
+  ORDITO_ON_CUDA = 1,    /* The arrays are on the thread's current device, and the work is queued on `stream`. */
+  ORDITO_ACCUMULATE = 2, /* The output's old values count as one more term each. */
+  ORDITO_UNCHECKED = 4   /* The index is known to be in range, so the call need not wait for the stream. */
+};
+
+/* All zeros, or a null pointer to it, is a checked call on the host. */
+typedef struct ordito_call {
+  uint32_t flags;
+  void* stream; /* A cudaStream_t. */
+  /* If given, all scratch on a GPU comes from here, aligned to 16 bytes; null means that there is none left. It is the
+   * caller's again once the stream has passed the call's work. */
+  void* (*allocate)(size_t bytes, void* user);
+  void* user;
+} ordito_call;
+
+/* Sums all of `values` into the one element of their type at `sum`. */
+__attribute__((visibility("default"))) ordito_status ordito_sum(const ordito_array* values, void* sum,
+                                                                const ordito_call* call);
+
+/* Row g of `sums` gets the sum of the rows of `values` whose `index` is g. The index has one column of int32 or int64.
+ * After a bad index the sums are as they were with ORDITO_ACCUMULATE, and unspecified without. */
+__attribute__((visibility("default"))) ordito_status ordito_scatter(const ordito_array* values,
+                                                                    const ordito_array* index, const ordito_array* sums,
+                                                                    const ordito_call* call);
+
+/* What went wrong in this thread's last call that failed. */
+__attribute__((visibility("default"))) const char* ordito_last_error(void);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

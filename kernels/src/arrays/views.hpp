@@ -1,0 +1,102 @@
+// Arrays of the C interface, as kernels read them.
+#pragma once
+
+#include <string>
+
+#include "arith/elements.hpp"
+#include "arrays.hpp"
+
+namespace ordito::kernels {
+
+/// Neighbouring elements that are loaded at once.
+template <class T, int kWidth>
+struct alignas(kWidth * sizeof(T)) Run {
+  T element[kWidth];
+};
+
+template <class T>
+constexpr int kWidest = 16 / sizeof(T);
+
+template <class T>
+struct Matrix {
+  explicit Matrix(const ordito_array& array)
+      : data(static_cast<T*>(array.data)), row_stride(array.row_stride), column_stride(array.column_stride) {}
+
+  [[nodiscard]] ORDITO_HD T& at(std::size_t row, std::size_t column) const {
+    return data[static_cast<i64>(row) * row_stride + static_cast<i64>(column) * column_stride];
+  }
+
+  template <int kWidth>
+  [[nodiscard]] ORDITO_HD Run<T, kWidth>& run_at(std::size_t row, std::size_t column) const {
+    return *reinterpret_cast<Run<T, kWidth>*>(&at(row, column));
+  }
+
+  T* data;
+  i64 row_stride;
+  i64 column_stride;
+};
+
+/// Whether its rows are whole runs of the widest kind.
+template <class T>
+bool has_wide_runs(const ordito_array& array) {
+  return array.column_stride == 1 && array.columns % kWidest<T> == 0 && array.row_stride % kWidest<T> == 0 &&
+         reinterpret_cast<std::uintptr_t>(array.data) % 16 == 0;
+}
+
+inline bool is_contiguous(const ordito_array& array) {
+  return (array.columns <= 1 || array.column_stride == 1) && (array.rows <= 1 || array.row_stride == array.columns);
+}
+
+struct Index {
+  Index(const ordito_array& array, std::size_t group_count)
+      : data(array.data), stride(array.row_stride), is_wide(array.type == ORDITO_INT64), groups(group_count) {}
+
+  [[nodiscard]] ORDITO_HD i64 operator[](std::size_t row) const {
+    const i64 place = static_cast<i64>(row) * stride;
+    return is_wide ? static_cast<const i64*>(data)[place] : static_cast<const i32*>(data)[place];
+  }
+
+  [[nodiscard]] ORDITO_HD bool has(i64 group) const { return static_cast<u64>(group) < groups; }
+
+  const void* data;
+  i64 stride;
+  bool is_wide;
+  std::size_t groups;
+};
+
+/// Calls `use` with a value of the array's element type.
+template <class Use>
+void with_element_type(const ordito_array& array, const Use& use) {
+  if (array.type == ORDITO_FLOAT16) use(Half{});
+  if (array.type == ORDITO_BFLOAT16) use(Bfloat{});
+  if (array.type == ORDITO_FLOAT32) use(0.0F);
+  if (array.type == ORDITO_FLOAT64) use(0.0);
+}
+
+/// The first row with a bad index, as ~row so that the largest is the first, and that index.
+struct IndexCheck {
+  struct Fault {
+    u64 place;
+    i64 group;
+  };
+
+  Index index;
+
+  ORDITO_HD Fault operator()(std::size_t row) const { return {index.has(index[row]) ? 0 : ~u64{row}, index[row]}; }
+  ORDITO_HD Fault operator()(const Fault& a, const Fault& b) const { return a.place < b.place ? b : a; }
+};
+
+/// Throws for the first bad index. It waits for the device.
+template <class Backend>
+void check_index(Backend& backend, const ArrayJob& job) {
+  const IndexCheck check{Index(*job.index, job.out.rows)};
+  auto* found = backend.template scratch<IndexCheck::Fault>(1);
+  backend.reduce(job.values.rows, check, check, found);
+  IndexCheck::Fault fault{};
+  backend.download(found, std::as_writable_bytes(std::span(&fault, 1)));
+  if (fault.place == 0) return;
+  throw BadIndex("index " + std::to_string(~fault.place) + " is " + std::to_string(fault.group) + ", but there are " +
+                 std::to_string(job.out.rows) + " groups");
+}
+
+}  // namespace ordito::kernels
