@@ -4,6 +4,7 @@ find_package(hwy 1.0 REQUIRED)
 # The devices and operations, which the command and the public library both contain.
 add_library(ordito_kernels STATIC
   src/operations.cpp
+  src/backends/cpu/arrays.cpp
   src/backends/cpu/cpu.cpp
   src/backends/cpu/simd_sum.cpp
   src/backends/cpu/simd_volume.cpp
@@ -29,13 +30,13 @@ if(ORDITO_HAS_CUDA)
   target_compile_options(ordito_intrinsics PRIVATE --use_fast_math)
   target_sources(ordito_kernels PRIVATE src/backends/cuda/cuda.cu src/math/cuda.cu $<TARGET_OBJECTS:ordito_intrinsics>)
   # The static runtime loads the driver when first called, so the binary starts without one.
-  target_link_libraries(ordito_kernels PRIVATE CUDA::cudart_static)
+  target_link_libraries(ordito_kernels PRIVATE CUDA::cudart_static ${CMAKE_DL_LIBS})
 else()
   target_sources(ordito_kernels PRIVATE src/backends/no_cuda.cpp)
 endif()
 
 # The public library is shared, so that its arithmetic is out of reach of the caller's compiler and linker.
-add_library(ordito SHARED src/api/mode.cpp src/api/operations.cpp)
+add_library(ordito SHARED src/api/c_interface.cpp src/api/mode.cpp src/api/operations.cpp)
 add_library(ordito::ordito ALIAS ordito)
 ordito_settings(ordito)
 target_include_directories(ordito PUBLIC

@@ -20,7 +20,8 @@ if(ORDITO_HAS_CUDA)
   set_source_files_properties(lib/replay_test.cpp PROPERTIES COMPILE_DEFINITIONS TEST_CUBIN="${cubin}")
 endif()
 
-add_executable(kernel_tests kernels/api_test.cpp kernels/mesh_test.cpp kernels/reference.cpp kernels/sums_test.cpp)
+add_executable(kernel_tests
+  kernels/api_test.cpp kernels/arrays_test.cpp kernels/mesh_test.cpp kernels/reference.cpp kernels/sums_test.cpp)
 ordito_settings(kernel_tests GLUE)
 target_link_libraries(kernel_tests PRIVATE ordito ordito_kernels PkgConfig::MPFR doctest_main)
 add_test(NAME kernels COMMAND kernel_tests --test-suite-exclude=gpu)

@@ -115,3 +115,37 @@ TEST_CASE("more groups than one batch holds are all summed" * doctest::test_suit
   }
   CHECK((run(*ordito::kernels::open_cuda(0), "scatter", values, index, kGroups) == expected));
 }
+
+TEST_CASE("calls are captured in a graph, and leave other captures alone" * doctest::test_suite("gpu")) {
+  if (!has_gpu()) return;
+  const reference::Mesh torus = rough_torus(120);
+  const OnDevice vertices(torus.vertices);
+  const OnDevice faces(torus.faces);
+  const std::size_t count = torus.vertices.size() / 3;
+  const std::array out{floats(1), floats(3 * count), floats(16 * count), floats(1)};
+  std::array<cudaStream_t, 2> streams{};
+  for (cudaStream_t& stream : streams) require(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
+  const ordito::Mesh mesh{vertices.span(), faces.span()};
+  const std::size_t rows = torus.vertices.size() / 16;
+
+  require(cudaStreamBeginCapture(streams[0], cudaStreamCaptureModeGlobal));
+  CHECK_THROWS_WITH(ordito::cuda::volume(mesh, out[0].span().data(), streams[0]),
+                    doctest::Contains("cannot be captured"));
+  ordito::cuda::volume(mesh, out[0].span().data(), streams[0], {.validate = false});
+  ordito::cuda::normals(mesh, out[1].span(), streams[0], {.validate = false});
+  ordito::cuda::scatter(vertices.span(), faces.span().first(rows), out[2].span(), streams[0], {.validate = false});
+  ordito::cuda::area(mesh, out[3].span().data(), streams[1]);
+  cudaGraph_t graph = nullptr;
+  cudaGraphExec_t ready = nullptr;
+  require(cudaStreamEndCapture(streams[0], &graph));
+  require(cudaGraphInstantiate(&ready, graph, 0));
+  for (int i = 0; i < 2; ++i) require(cudaGraphLaunch(ready, streams[0]));
+
+  std::vector<std::int32_t> slots(torus.vertices.size());
+  for (std::size_t i = 0; i < slots.size(); ++i)
+    slots[i] = 16 * torus.faces[i / 16] + static_cast<std::int32_t>(i % 16);
+  CHECK(out[0].fetch(streams[0]) == bits(reference::volume(torus)));
+  CHECK((out[1].fetch(streams[0]) == bits(reference::normals(torus))));
+  CHECK((out[2].fetch(streams[0]) == bits(reference::scatter(torus.vertices, slots, 16 * count))));
+  CHECK(out[3].fetch(streams[1]) == bits(reference::area(torus)));
+}

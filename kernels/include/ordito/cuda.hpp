@@ -2,7 +2,8 @@
 //
 // Every span and pointer refers to memory of the calling thread's current device. Work is queued on `stream`, and
 // results are ready when the stream reaches that point. A call waits for the stream only to validate its input (see
-// Options::validate) or to grow its scratch memory. In a build without CUDA every function throws Error.
+// Options::validate) or to grow its scratch memory. One that does not validate can be captured in a graph, which then
+// allocates its scratch. In a build without CUDA every function throws Error.
 #pragma once
 
 #include <ordito/ordito.hpp>
@@ -26,7 +27,7 @@ ORDITO_API void sum(std::span<const float> values, float* sum, Stream stream, co
 ORDITO_API void scatter(std::span<const float> values, std::span<const std::int32_t> index, std::span<float> sums,
                         Stream stream, const Options& options = {});
 
-/// Frees the scratch memory that finished calls keep for the next one. Call it before cudaDeviceReset.
+/// Frees the scratch memory that finished calls keep for the next one. Call it before cudaDeviceReset or cuCtxDestroy.
 ORDITO_API void release_scratch();
 
 }  // namespace ordito::cuda

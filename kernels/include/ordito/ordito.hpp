@@ -29,7 +29,7 @@ struct Mesh {
 struct Options {
   /// Overrides the scope's and the process's mode.
   std::optional<bool> deterministic = std::nullopt;
-  /// Checks indices and coordinates first, which reads the input once more. Without it, bad input is undefined.
+  /// Checks indices and coordinates; after an error the output is unspecified. Without it, bad input is undefined.
   bool validate = true;
 };
 

@@ -1,4 +1,5 @@
 // The public functions. Each checks its sizes, describes itself as a Job, and runs that on the host or on a stream.
+#include "arrays.hpp"
 #include "device.hpp"
 
 namespace ordito {
@@ -159,7 +160,18 @@ void sum(std::span<const float> values, float* sum, Stream stream, const Options
 
 void scatter(std::span<const float> values, std::span<const std::int32_t> index, std::span<float> sums, Stream stream,
              const Options& options) {
-  run_on_stream(scatter_call(values, index, sums), stream, options);
+  const Call call = scatter_call(values, index, sums);
+  const kernels::ArrayView& arrays = call.job.arrays;
+  if (mode_of(options) == kernels::Mode::ordinary) return run_on_stream(call, stream, options);
+  const auto matrix = [](const void* data, ordito_type type, std::size_t rows, std::size_t columns) {
+    const auto width = static_cast<std::int64_t>(columns);
+    return ordito_array{const_cast<void*>(data), type, static_cast<std::int64_t>(rows), width, width, 1};
+  };
+  kernels::start_on_stream(
+      {matrix(values.data(), ORDITO_FLOAT32, arrays.rows, arrays.columns),
+       matrix(index.data(), ORDITO_INT32, arrays.rows, 1),
+       matrix(sums.data(), ORDITO_FLOAT32, arrays.groups, arrays.columns), false, options.validate},
+      stream, {});
 }
 
 void release_scratch() { kernels::release_stream_scratch(); }

@@ -1,4 +1,5 @@
 // Takes the place of the CUDA sources in a build without the CUDA Toolkit.
+#include "arrays.hpp"
 #include "device.hpp"
 #include "math_forms.hpp"
 
@@ -19,6 +20,10 @@ CudaStatus cuda_status() { return {0, kReason}; }
 std::unique_ptr<Device> open_cuda(int ordinal) { refuse(ordinal); }
 
 void start_on_stream(const Operation& /*operation*/, const Job& /*job*/, bool /*validate*/, cuda::Stream /*stream*/) {
+  throw Error(kReason);
+}
+
+void start_on_stream(const ArrayJob& /*job*/, cuda::Stream /*stream*/, const Lender& /*lender*/) {
   throw Error(kReason);
 }
 

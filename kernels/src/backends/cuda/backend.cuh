@@ -8,6 +8,7 @@
 #include <map>
 #include <variant>
 
+#include "arrays.hpp"
 #include "backends/cuda/runtime.cuh"
 #include "backends/cuda/scatter.cuh"
 #include "backends/cuda/volume.cuh"
@@ -22,7 +23,27 @@ class Backend {
     check(cudaGetDeviceProperties(&properties_, ordinal), "reading the device's properties");
   }
 
-  void use_stream(cudaStream_t stream) { stream_ = stream; }
+  /// From now on the caller's context stays current, which need not be the device's primary one.
+  void use_stream(cudaStream_t stream, const Lender* lender) {
+    stream_ = stream;
+    lender_ = lender;
+    is_guest_ = true;
+  }
+
+  /// A word for kernels to set. If it is to be read, it lies in the host's memory, which saves a copy.
+  i32* fault_flag(bool is_read) {
+    if (!flags_) flags_ = allocate_pinned(2 * sizeof(i32));
+    return &(static_cast<i32*>(flags_.get())[is_read ? 0 : 1] = 0);
+  }
+
+  [[nodiscard]] bool saw_fault() const {
+    check(cudaStreamSynchronize(stream_), "waiting for the check of the index");
+    return *static_cast<i32*>(flags_.get()) != 0;
+  }
+
+  [[nodiscard]] bool fits_shared_memory(std::size_t slots) const {
+    return slots * SharedSlot::kWords * sizeof(i32) <= properties_.sharedMemPerBlockOptin;
+  }
 
   [[nodiscard]] DeviceInfo info() const {
     int driver = 0;
@@ -62,7 +83,15 @@ class Backend {
 
   template <class T>
   T* scratch(std::size_t count) {
-    return static_cast<T*>(scratch_.take(count * sizeof(T), gpu::allocate));
+    const std::size_t bytes = greater<std::size_t>(count, 1) * sizeof(T);
+    return static_cast<T*>(lender_ != nullptr ? (*lender_)(bytes) : scratch_.take(bytes, gpu::allocate));
+  }
+
+  template <class T>
+  T* zeroed_scratch(std::size_t count) {
+    T* memory = scratch<T>(count);
+    zero(memory, count * sizeof(T));
+    return memory;
   }
 
   [[nodiscard]] std::size_t scratch_bytes() const { return scratch_.bytes() + clean_.bytes(); }
@@ -127,7 +156,7 @@ class Backend {
       for_each(count, AddAtomically<F>{f, out});
     } else if (count == 0 || slots == 0) {
       zero(out, slots * sizeof(float));
-    } else if (shared_bytes <= properties_.sharedMemPerBlockOptin) {
+    } else if (fits_shared_memory(slots)) {
       const auto kernel = few_groups_kernel<F>;
       launch(kernel, resident(kernel, kScatterThreads, divide_up(count, kScatterUnroll<F>), shared_bytes), count, f,
              static_cast<u32>(slots), clean<FloatSum>(slots), clean<unsigned>(1), out);
@@ -144,7 +173,9 @@ class Backend {
     bool cooperative = false;
   };
 
-  void select() const { check(cudaSetDevice(ordinal_), "selecting the device"); }
+  void select() const {
+    if (!is_guest_) check(cudaSetDevice(ordinal_), "selecting the device");
+  }
 
   void copy(void* to, const void* from, std::size_t bytes) const {
     check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream_), "copying");
@@ -156,6 +187,7 @@ class Backend {
   /// Scratch that is all zero. Every kernel leaves it so, which saves each run a launch to clear it.
   template <class T>
   T* clean(std::size_t count) {
+    if (lender_ != nullptr) return zeroed_scratch<T>(count);
     return static_cast<T*>(clean_.take(count * sizeof(T), [&](std::size_t bytes) {
       Memory memory = gpu::allocate(bytes);
       zero(memory.get(), bytes);
@@ -212,6 +244,9 @@ class Backend {
   int ordinal_;
   cudaDeviceProp properties_{};
   cudaStream_t stream_ = nullptr;
+  const Lender* lender_ = nullptr;
+  bool is_guest_ = false;
+  Memory flags_;
   Stopwatch stopwatch_;
   Scratch scratch_;
   Scratch clean_;

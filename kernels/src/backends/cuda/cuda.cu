@@ -1,47 +1,61 @@
 // Opens CUDA devices, and lends them to calls that bring their own stream.
+#include <dlfcn.h>
+
 #include <algorithm>
 #include <list>
 #include <mutex>
 
-#include "backends/cuda/backend.cuh"
+#include "backends/cuda/arrays.cuh"
 #include "backends/device_on.hpp"
 
 namespace ordito::kernels {
 namespace {
 
-/// A device's scratch, and the point in some stream after which it is free.
+/// A context's scratch, and the point in some stream after which it is free.
 struct Workspace {
-  explicit Workspace(int ordinal) : ordinal(ordinal), device(ordinal) {}
+  Workspace(int ordinal, unsigned long long context) : context_id(context), device(ordinal) {}
 
-  int ordinal;
+  unsigned long long context_id;
   DeviceOn<gpu::Backend> device;
   gpu::Event released = gpu::make_event(cudaEventDisableTiming);
   unsigned long long stream_id = 0;
 };
 
+/// The runtime has no word for contexts, and has loaded the driver by now.
+unsigned long long current_context_id() {
+  using GetId = int(void* context, unsigned long long* id);
+  static auto* const get_id = reinterpret_cast<GetId*>(dlsym(dlopen("libcuda.so.1", RTLD_LAZY), "cuCtxGetId"));
+  unsigned long long id = 0;
+  if (get_id == nullptr) throw Error("the CUDA driver is older than that of CUDA 12");
+  if (get_id(nullptr, &id) == 0) return id;
+  gpu::check(cudaSetDevice(gpu::current_device()), "starting the device");
+  if (get_id(nullptr, &id) != 0) throw Error("CUDA failed while identifying the context");
+  return id;
+}
+
 /// A call takes a workspace that its own stream used last, or else an idle one, so streams never wait for each other.
+/// One that brings its own scratch takes any.
 class WorkspacePool {
  public:
-  std::list<Workspace> take(cudaStream_t stream) {
-    const int ordinal = gpu::current_device();
+  std::list<Workspace> take(cudaStream_t stream, bool needs_scratch) {
+    const unsigned long long context_id = current_context_id();
     unsigned long long stream_id = 0;
-    gpu::check(cudaStreamGetId(stream, &stream_id), "identifying the stream");
+    if (needs_scratch) gpu::check(cudaStreamGetId(stream, &stream_id), "identifying the stream");
     std::list<Workspace> taken;
     {
       const std::lock_guard lock(mutex_);
       const auto found = std::find_if(free_.begin(), free_.end(), [&](const Workspace& workspace) {
-        return workspace.ordinal == ordinal && (workspace.stream_id == stream_id || is_idle(workspace));
+        return workspace.context_id == context_id &&
+               (!needs_scratch || workspace.stream_id == stream_id || is_idle(workspace));
       });
       if (found != free_.end()) taken.splice(taken.end(), free_, found);
     }
-    if (taken.empty()) taken.emplace_back(ordinal);
-    taken.front().stream_id = stream_id;
-    taken.front().device.backend().use_stream(stream);
+    if (taken.empty()) taken.emplace_back(gpu::current_device(), context_id);
+    if (needs_scratch) taken.front().stream_id = stream_id;
     return taken;
   }
 
-  void give_back(std::list<Workspace>& taken, cudaStream_t stream) {
-    gpu::check(cudaEventRecord(taken.front().released.get(), stream), "marking the stream");
+  void give_back(std::list<Workspace>& taken) {
     const std::lock_guard lock(mutex_);
     free_.splice(free_.begin(), taken);
   }
@@ -69,6 +83,50 @@ WorkspacePool& pool() {
   return *instance;
 }
 
+/// One call on the caller's stream. While that is being captured, scratch is allocated and freed inside the graph.
+class Visit {
+ public:
+  Visit(cudaStream_t stream, const Lender& lender, bool waits) : stream_(stream), lender_(lender) {
+    cudaStreamCaptureStatus status{};
+    gpu::check(cudaStreamIsCapturing(stream, &status), "asking about the stream");
+    if (status != cudaStreamCaptureStatusNone && waits)
+      throw Error(
+          "a call that checks its input waits for the stream, so it cannot be captured in a graph; turn the check off");
+    if (status != cudaStreamCaptureStatusNone && !lender_) {
+      lender_ = [this](std::size_t bytes) {
+        gpu::check(cudaMallocAsync(&in_graph_.emplace_back(), bytes, stream_), "allocating in a graph");
+        return in_graph_.back();
+      };
+    }
+    taken_ = pool().take(stream, !lender_);
+    device().backend().use_stream(stream, lender_ ? &lender_ : nullptr);
+  }
+
+  /// A failure here shows at the caller's next use of the stream.
+  ~Visit() {
+    for (void* memory : in_graph_) cudaFreeAsync(memory, stream_);
+    if (!lender_) cudaEventRecord(taken_.front().released.get(), stream_);
+    pool().give_back(taken_);
+  }
+
+  DeviceOn<gpu::Backend>& device() { return taken_.front().device; }
+
+ private:
+  /// Otherwise asking about an event, or allocating, would break the capture of some other stream.
+  struct Relaxed {
+    Relaxed() { cudaThreadExchangeStreamCaptureMode(&mode); }
+    ~Relaxed() { cudaThreadExchangeStreamCaptureMode(&mode); }
+
+    cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed;
+  };
+
+  Relaxed relaxed_;
+  cudaStream_t stream_;
+  Lender lender_;
+  std::vector<void*> in_graph_;
+  std::list<Workspace> taken_;
+};
+
 }  // namespace
 
 CudaStatus cuda_status() {
@@ -93,10 +151,14 @@ std::unique_ptr<Device> open_cuda(int ordinal) {
 }
 
 void start_on_stream(const Operation& operation, const Job& job, bool validate, cuda::Stream stream) {
-  std::list<Workspace> taken = pool().take(stream);
-  if (validate) taken.front().device.validate(operation, job);
-  taken.front().device.start(operation, job);
-  pool().give_back(taken, stream);
+  Visit visit(stream, {}, validate && (!job.on_arrays || job.arrays.index != nullptr));
+  if (validate) visit.device().validate(operation, job);
+  visit.device().start(operation, job);
+}
+
+void start_on_stream(const ArrayJob& job, cuda::Stream stream, const Lender& lender) {
+  Visit visit(stream, lender, job.validate && job.index);
+  gpu::start(visit.device().backend(), job);
 }
 
 void release_stream_scratch() { pool().clear(); }

@@ -5,6 +5,7 @@
 
 #include <string>
 
+#include "arrays.hpp"
 #include "device.hpp"
 
 namespace ordito::kernels::gpu {
@@ -30,12 +31,18 @@ inline Memory allocate(std::size_t bytes) {
     std::size_t free = 0;
     std::size_t total = 0;
     check(cudaMemGetInfo(&free, &total), "running out of memory");
-    throw Error("cuda:" + std::to_string(current_device()) + " is out of memory: " + std::to_string(bytes >> 20) +
-                " MiB more are needed, and " + std::to_string(free >> 20) + " of " + std::to_string(total >> 20) +
-                " MiB are free");
+    throw OutOfMemory("cuda:" + std::to_string(current_device()) + " is out of memory: " + std::to_string(bytes >> 20) +
+                      " MiB more are needed, and " + std::to_string(free >> 20) + " of " + std::to_string(total >> 20) +
+                      " MiB are free");
   }
   check(status, "allocating memory");
   return {memory, cudaFree};
+}
+
+inline Memory allocate_pinned(std::size_t bytes) {
+  void* memory = nullptr;
+  check(cudaMallocHost(&memory, bytes), "allocating pinned memory");
+  return {memory, cudaFreeHost};
 }
 
 using Event = std::unique_ptr<CUevent_st, decltype(&cudaEventDestroy)>;

@@ -18,6 +18,14 @@ constexpr int kScatterUnroll = kTermsPerItem<F> == 1   ? 4
                                : kTermsPerItem<F> == 3 ? 2
                                                        : 1;
 
+/// The slot of a term whose index is bad. It sets the `fault` of the items, once all of a batch's loads are under way.
+constexpr u32 kBadSlot = kNoSlot - 1;
+
+template <class F>
+concept ChecksIndex = requires(F f) {
+  f.fault;
+};
+
 /// Calls `add` with the terms of several of this thread's items as one Terms, in which kNoSlot pads the last.
 template <class F, class Add>
 __device__ __forceinline__ void for_my_terms(std::size_t count, const F& f, Add&& add) {
@@ -31,6 +39,9 @@ __device__ __forceinline__ void for_my_terms(std::size_t count, const F& f, Add&
     for (int k = 0; k < kAll; ++k) {
       terms.slot[k] = items[k / kEach].slot[k % kEach];
       terms.value[k] = items[k / kEach].value[k % kEach];
+      if constexpr (ChecksIndex<F>) {
+        if (terms.slot[k] == kBadSlot) *f.fault = 1, terms.slot[k] = kNoSlot;
+      }
     }
     add(terms);
   });
