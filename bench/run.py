@@ -18,6 +18,7 @@ from measurement import Measurement
 PARTS = {
     "gpu": [],
     "torch": ["torch"],
+    "rows": ["torch"],
     "cpu": [],
     "read": [],
     "volume": ["trimesh"],
@@ -32,7 +33,7 @@ def choose_parts(asked: list[str], has_gpu: bool) -> list[str]:
     chosen = []
     for part in asked or PARTS:
         lacking = [name for name in PARTS[part] if importlib.util.find_spec(name) is None]
-        if part in ("gpu", "torch", "trace") and not has_gpu:
+        if part in ("gpu", "torch", "rows", "trace") and not has_gpu:
             lacking.append("a GPU")
         if lacking:
             print(f"Skipped {part}: it needs {' and '.join(lacking)}.")
@@ -74,6 +75,8 @@ def main() -> None:
             measurements += diff_shapes.measure(ordito, folder)
         if "trace" in parts:
             measurements += trace_cost.measure(ordito, folder, arguments.trace)
+        if "rows" in parts:
+            measurements += importlib.import_module("rows").measure(arguments.build / "kernels/libordito.so")
         if "torch" in parts:
             measurements += importlib.import_module("torch_peer").measure(folder / "small.obj")
     print("", table.markdown(measurements), "", *(f"- {note}" for note in notes), sep="\n")
