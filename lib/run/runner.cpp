@@ -110,7 +110,6 @@ process::Launch Runner::launch_of(std::size_t number, std::optional<double> time
   launch.linger = options_.linger.value_or(Options::kLinger);
   launch.conditions = variation(options_, number);
   launch.conditions.add(process::conditions_of(options_.presets, options_.seed));
-  launch.conditions.add(process::tallied_in(folder_.path() / "tally"));
   return launch;
 }
 
@@ -121,6 +120,8 @@ Runner::Outcome Runner::run(std::size_t number, const process::Conditions& condi
   prepare({});
   process::Launch launch = launch_of(number, timeout);
   launch.conditions.add(conditions);
+  // A plain run gets the user's environment as it is.
+  if (!launch.conditions.environment.empty()) launch.conditions.add(process::tallied_in(folder_.path() / "tally"));
   std::string loss;
   try {
     const process::Ending ending = process::run_child(launch);

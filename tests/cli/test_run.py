@@ -112,6 +112,11 @@ def test_an_interrupt_stops_the_children_and_cleans_up(number):
     assert os.listdir("temporary") == [] and not list(Path().glob(".ordito*"))
 
 
+def test_a_plain_run_adds_nothing_to_the_environment():
+    ordito("run", "--runs", 2, "--keep", "kept", "--", "env")
+    assert Path("kept/run-1/{stdout}").read_text() == subprocess.check_output(["env"], env=os.environ, text=True)
+
+
 def test_arguments_reach_the_program_as_typed():
     words = ["$(touch hacked)", "; touch hacked", "", "[a,b]", "--runs", "--", "a=b", "*"]
     ordito("run", "--runs", 2, "--keep", "kept", *python("import sys; print(sys.argv[1:])", *words))
