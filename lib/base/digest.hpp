@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <string_view>
 
@@ -9,6 +10,8 @@ namespace ordito {
 /// XXH3's 128 bits in hexadecimal, as `xxhsum -H2` prints them. It tells contents apart; it is no guard against
 /// forgery.
 [[nodiscard]] std::string digest(std::string_view bytes);
+/// Tells `passed` of each large stretch that it has read.
+[[nodiscard]] std::string digest(std::string_view bytes, const std::function<void(std::string_view)>& passed);
 
 /// A name as a whole number that a double holds, for columns whose values are only ever equal or not.
 [[nodiscard]] double label_of(std::string_view name);

@@ -85,8 +85,9 @@ Descriptor::~Descriptor() {
   if (number_ >= 0) close(number_);
 }
 
-Bytes::Bytes(const fs::path& path) {
-  const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+Bytes::Bytes(const fs::path& path) : Bytes(Descriptor(open(path.c_str(), O_RDONLY | O_CLOEXEC))) {}
+
+Bytes::Bytes(const Descriptor& file) {
   struct stat status {};
   if (file.number() < 0 || fstat(file.number(), &status) != 0) fail("cannot open: {}", std::strerror(errno));
   if (S_ISDIR(status.st_mode)) fail("this is a folder, not a file");
@@ -111,14 +112,24 @@ Bytes Bytes::owning(std::string contents) {
   return bytes;
 }
 
-void Bytes::release(const char* begin, const char* end) const {
-  if (!mapped_) return;
-  const char* page = begin - (begin - view_.data()) % sysconf(_SC_PAGESIZE);
-  madvise(const_cast<char*>(page), static_cast<std::size_t>(end - page), MADV_DONTNEED);
+Bytes Bytes::slice(std::string_view part) const {
+  Bytes bytes = *this;
+  bytes.view_ = part;
+  return bytes;
+}
+
+void Bytes::release(std::string_view part) const {
+  if (!mapped_ || part.empty()) return;
+  const std::size_t before = reinterpret_cast<std::uintptr_t>(part.data()) % static_cast<std::size_t>(getpagesize());
+  madvise(const_cast<char*>(part.data() - before), before + part.size(), MADV_DONTNEED);
+}
+
+std::string digest(const Bytes& bytes) {
+  return digest(bytes.view(), [&](std::string_view part) { bytes.release(part); });
 }
 
 std::string file_digest(const fs::path& path) {
-  return at_place(path, [&] { return digest(Bytes(path).view()); });
+  return at_place(path, [&] { return digest(Bytes(path)); });
 }
 
 void check_writable(const fs::path& path) {

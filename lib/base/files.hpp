@@ -37,12 +37,16 @@ class Bytes {
  public:
   Bytes() = default;
   explicit Bytes(const fs::path& path);
+  explicit Bytes(const Descriptor& file);
   static Bytes owning(std::string contents);
 
   [[nodiscard]] std::string_view view() const { return view_; }
 
+  /// `part` lies within `view()`.
+  [[nodiscard]] Bytes slice(std::string_view part) const;
+
   /// Lets the system take back the memory under a part that has been read. It stays readable.
-  void release(const char* begin, const char* end) const;
+  void release(std::string_view part) const;
 
  private:
   std::shared_ptr<const void> owner_;
@@ -50,6 +54,8 @@ class Bytes {
   bool mapped_ = false;
 };
 
+/// The same as the digest of its view, with little of a large file in memory at a time.
+[[nodiscard]] std::string digest(const Bytes& bytes);
 /// The digest of a file's contents.
 [[nodiscard]] std::string file_digest(const fs::path& path);
 

@@ -13,6 +13,10 @@ namespace ordito {
 [[nodiscard]] std::string_view trimmed(std::string_view text);
 [[nodiscard]] std::string_view without_bom(std::string_view text);
 [[nodiscard]] bool has_utf16_bom(std::string_view text);
+/// As Git decides it: no zero byte near the start.
+[[nodiscard]] inline bool is_text(std::string_view bytes) {
+  return bytes.substr(0, 8000).find('\0') == std::string_view::npos;
+}
 [[nodiscard]] std::string joined(std::span<const std::string> parts, std::string_view separator);
 
 /// The lines of `text`, which end in LF, CRLF or CR. Each keeps its ending.

@@ -1,7 +1,7 @@
 // Comparisons of contents whose bytes are known to differ, so the mildest answer is "metadata".
 #pragma once
 
-#include "compare/comparison.hpp"
+#include "compare/tensors.hpp"
 #include "data/content.hpp"
 
 namespace ordito::compare {
@@ -13,18 +13,11 @@ namespace ordito::compare {
 /// Meshes and point clouds, read with their details.
 [[nodiscard]] Comparison compare_models(Model a, Model b, const Tolerance& tolerance, bool want_heat = false);
 
-[[nodiscard]] Comparison compare_tensors(const Tensor& a, const Tensor& b, const Tolerance& tolerance);
-
 /// Line by line and number by number.
 [[nodiscard]] Comparison compare_texts(std::string_view a, std::string_view b, const Tolerance& tolerance,
                                        const Text& form);
 
 /// Mappings by key, in any order, and lists by position.
 [[nodiscard]] Comparison compare_trees(const Tree& a, const Tree& b, const Tolerance& tolerance);
-
-[[nodiscard]] Comparison compare_bytes(std::string_view a, std::string_view b);
-
-/// The first line that differs, shown from both, or else the first byte.
-[[nodiscard]] std::string first_difference(std::string_view a, std::string_view b);
 
 }  // namespace ordito::compare

@@ -20,12 +20,23 @@ void Spread::add(const Spread& later) {
   if (first.empty()) first = later.first;
   if (first_beyond.empty()) first_beyond = later.first_beyond;
   least_scale = std::min(least_scale, later.least_scale);
-  for (const std::string& property : later.moved) note_moved(property);
+  excess = std::max(excess, later.excess);
+  for (std::size_t i = 0; i < later.moved.size(); ++i) note_moved(later.moved[i], later.moved_by[i]);
 }
 
-void Spread::note_moved(const std::string& property) {
+void Spread::note_moved(const std::string& property, double by) {
   constexpr std::size_t kMost = 12;
-  if (moved.size() < kMost && std::ranges::find(moved, property) == moved.end()) moved.push_back(property);
+  auto i = static_cast<std::size_t>(std::ranges::find(moved, property) - moved.begin());
+  if (i == moved.size() && i < kMost) {
+    moved.emplace_back();
+    moved_by.push_back(0);
+  }
+  i = std::min(i, kMost - 1);
+  if (by <= moved_by[i]) return;
+  for (moved[i] = property, moved_by[i] = by; i > 0 && moved_by[i - 1] < by; --i) {
+    std::swap(moved[i - 1], moved[i]);
+    std::swap(moved_by[i - 1], moved_by[i]);
+  }
 }
 
 void Comparison::reorder(const std::string& place) {

@@ -42,10 +42,12 @@ struct Spread {
   std::uint64_t ulps = 0;
   std::string first;
   std::string first_beyond;
+  double excess = 0;                    ///< The largest difference, as a share of its tolerance.
   double least_scale = HUGE_VAL;        ///< Of the kinds of values that were compared.
-  std::vector<std::string> moved = {};  ///< The first few properties with a value beyond the tolerance.
+  std::vector<std::string> moved = {};  ///< The few properties that are farthest beyond the tolerance, worst first.
+  std::vector<double> moved_by = {};    ///< The excess of each.
 
-  void note_moved(const std::string& property);
+  void note_moved(const std::string& property, double by);
   void add(const Spread& later);
 };
 

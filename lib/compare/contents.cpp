@@ -1,6 +1,7 @@
 // Chooses the comparison that suits two contents.
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "compare/bytes.hpp"
 #include "compare/compare.hpp"
 #include "compare/tables.hpp"
 
@@ -62,7 +63,7 @@ class Comparer {
     const auto has_lines = [](const Content& content) {
       return !std::holds_alternative<Opaque>(content.value) && !std::holds_alternative<Tensor>(content.value);
     };
-    if (!has_lines(a) || !has_lines(b)) return compare_bytes(a.bytes.view(), b.bytes.view());
+    if (!has_lines(a) || !has_lines(b)) return compare_bytes(a.bytes, b.bytes);
     const Text* first = std::get_if<Text>(&a.value);
     const Text* second = std::get_if<Text>(&b.value);
     Text form = first != nullptr ? *first : second != nullptr ? *second : Text{};

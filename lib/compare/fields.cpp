@@ -89,6 +89,12 @@ void Magnitude::insert(Largest& largest, double size) {
   std::ranges::sort(largest, std::greater{});
 }
 
+void Magnitude::add(const Magnitude& other) {
+  for (const std::size_t side : {0, 1}) {
+    for (const double size : other.largest_[side]) add(side, size);
+  }
+}
+
 double Magnitude::value() const {
   constexpr double kLeastNoData = 999;
   const auto& [a, b] = largest_;

@@ -35,6 +35,7 @@ class Magnitude {
   void add(std::size_t side, double x) {
     if (std::abs(x) > largest_[side].back() && std::isfinite(x)) insert(largest_[side], std::abs(x));
   }
+  void add(const Magnitude& other);
   [[nodiscard]] double value() const;
 
  private:
@@ -87,7 +88,7 @@ double measure_row(const Fields& fields, std::size_t a, std::size_t b, Spread& s
   for (const Field& field : fields) {
     const auto named = [&] { return field.name.empty() ? place() : place() + ", " + field.name; };
     const double excess = field.rule.measure(field.a[a], field.b[b], spread, named);
-    if (excess > 1 && !field.name.empty()) spread.note_moved(field.name);
+    if (excess > 1 && !field.name.empty()) spread.note_moved(field.name, excess);
     worst = std::max(worst, excess);
   }
   return worst;

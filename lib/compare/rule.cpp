@@ -18,10 +18,25 @@ std::uint64_t rank_of(double x) {
   return (bits & kSign) != 0 ? kSign - (bits & ~kSign) : kSign + bits;
 }
 
-/// The place of a finite float16 among all of them.
-double half_rank(double x) {
-  const int exponent = x == 0 ? -14 : std::max(std::ilogb(x), -14);
-  return std::copysign((exponent + 14) * 1024 + std::ldexp(std::abs(x), 10 - exponent), x);
+struct Spacing {
+  int fraction_bits;
+  int least_exponent;
+};
+
+Spacing spacing_of(Steps steps) {
+  if (steps == Steps::f16) return {10, -14};
+  if (steps == Steps::bf16) return {7, -126};
+  if (steps == Steps::e4m3) return {3, -6};
+  if (steps == Steps::e5m2) return {2, -14};
+  if (steps == Steps::f32) return {23, -126};
+  return steps == Steps::f64 ? Spacing{52, -1022} : Spacing{52, 52};
+}
+
+/// The place of a finite value among all those of its type.
+double rank_of(double x, Spacing spacing) {
+  const auto [bits, least] = spacing;
+  const int exponent = x == 0 ? least : std::max(std::ilogb(x), least);
+  return std::copysign(std::ldexp(exponent - least, bits) + std::ldexp(std::abs(x), bits - exponent), x);
 }
 
 }  // namespace
@@ -52,13 +67,11 @@ Rule::Rule(const Tolerance& tolerance, std::optional<double> scale, Steps steps)
     (scale ? absolute_ : relative_) = kDefaultShare * scale.value_or(1);
   }
   // Keys grow by 1 over a step of floor + rate * |x|, which is at least what any of the limits allows.
-  constexpr std::array kStepAtOne{0x1p-10, 0x1p-23, 0x1p-52};
-  constexpr std::array kLeastStep{0x1p-24, 0x1p-149, 0.0};
-  const auto type = static_cast<std::size_t>(steps);
+  const auto [bits, least] = spacing_of(steps);
   const auto count = static_cast<double>(ulps_);
-  const double share = std::max({relative_, count * kStepAtOne[type], 1e-9});
+  const double share = std::max({relative_, std::ldexp(count, -bits), 1e-9});
   key_rate_ = 1.01 * share / std::max(1 - share, 1e-6);
-  key_knee_ = std::clamp((absolute_ + count * kLeastStep[type]) / share, 1e-290, 1e290);
+  key_knee_ = std::clamp((absolute_ + std::ldexp(count, least - bits)) / share, 1e-290, 1e290);
 }
 
 double Rule::key(double x) const {
@@ -72,9 +85,9 @@ double Rule::key(double x) const {
 }
 
 std::uint64_t Rule::ulps(double a, double b) const {
-  if (steps_ == Steps::float16) return static_cast<std::uint64_t>(std::abs(half_rank(a) - half_rank(b)));
-  if (steps_ == Steps::float32) return kernels::ulps_between(static_cast<float>(a), static_cast<float>(b));
-  return std::max(rank_of(a), rank_of(b)) - std::min(rank_of(a), rank_of(b));
+  if (steps_ == Steps::f32) return kernels::ulps_between(static_cast<float>(a), static_cast<float>(b));
+  if (steps_ == Steps::f64) return std::max(rank_of(a), rank_of(b)) - std::min(rank_of(a), rank_of(b));
+  return static_cast<std::uint64_t>(std::abs(rank_of(a, spacing_of(steps_)) - rank_of(b, spacing_of(steps_))));
 }
 
 double Rule::excess_of_different(double a, double b) const {
@@ -90,7 +103,7 @@ double Rule::excess_of_different(double a, double b) const {
 std::string Rule::describe(const std::string& place, double a, double b) const {
   if (label_) return place + " differs";
   const auto text = [&](double x) {
-    const bool narrow = steps_ != Steps::float64 && static_cast<float>(x) == x;
+    const bool narrow = steps_ != Steps::f64 && static_cast<float>(x) == x;
     return narrow ? fmt::format("{}", static_cast<float>(x)) : fmt::format("{}", x);
   };
   return fmt::format("{}: {} against {}", place, text(a), text(b));

@@ -5,16 +5,17 @@
 #include <cmath>
 
 #include "compare/comparison.hpp"
+#include "data/scalar.hpp"
 
 namespace ordito::compare {
 
 /// Whether a decimal number is what printing some float32 to that many digits gives.
 [[nodiscard]] bool is_printed_float(double x);
 
-/// The type whose steps ULPs count.
-enum class Steps { float16, float32, float64 };
+/// The type whose steps ULPs count: one of the floats, or an integer for steps of 1.
+using Steps = Scalar;
 
-[[nodiscard]] constexpr Steps steps_of(bool float32) { return float32 ? Steps::float32 : Steps::float64; }
+[[nodiscard]] constexpr Steps steps_of(bool float32) { return float32 ? Steps::f32 : Steps::f64; }
 
 class Rule {
  public:
@@ -43,6 +44,7 @@ class Rule {
     if (size == 0) return 0;
     if (spread.differing++ == 0) spread.first = describe(place(), a, b);
     if (size > 1 && spread.beyond++ == 0) spread.first_beyond = describe(place(), a, b);
+    spread.excess = std::max(spread.excess, size);
     widen(a, b, spread);
     return size;
   }
@@ -57,7 +59,7 @@ class Rule {
 
   bool exact_ = false;
   bool label_ = false;
-  Steps steps_ = Steps::float64;
+  Steps steps_ = Steps::f64;
   double scale_ = 0;
   double absolute_ = 0;
   double relative_ = 0;

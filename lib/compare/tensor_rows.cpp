@@ -26,7 +26,12 @@ double TensorRows::excess(Row a, Row b) const {
 
 bool TensorRows::are_permuted() const {
   std::uint64_t balance = 0;
-  for (Row row = 0; row < count_; ++row) balance += hash(a_, row) - hash(b_, row);
+  constexpr std::size_t kBlock = 1 << 16;
+  for (std::size_t first = 0; first < count_; first += kBlock) {
+    const std::size_t end = std::min<std::size_t>(first + kBlock, count_);
+    for (auto row = static_cast<Row>(first); row < end; ++row) balance += hash(a_, row) - hash(b_, row);
+    for (const Tensor* tensor : {&a_, &b_}) tensor->passed(first * width_, (end - first) * width_);
+  }
   return balance == 0;
 }
 

@@ -33,8 +33,8 @@ class TextComparer {
   TextComparer(Lines a, Lines b, const Tolerance& tolerance)
       : a_(std::move(a)),
         b_(std::move(b)),
-        narrow_(tolerance, std::nullopt, Steps::float32),
-        wide_(tolerance, std::nullopt, Steps::float64) {}
+        narrow_(tolerance, std::nullopt, Steps::f32),
+        wide_(tolerance, std::nullopt, Steps::f64) {}
 
   Comparison compare(bool in_any_order) {
     Pairing in_order(a_.size(), b_.size());

@@ -36,9 +36,4 @@ struct Content {
   std::string read_as = {};  ///< For people, such as "a CSV table".
 };
 
-/// As Git decides it: no zero byte near the start.
-[[nodiscard]] inline bool is_text(std::string_view bytes) {
-  return bytes.substr(0, 8000).find('\0') == std::string_view::npos;
-}
-
 }  // namespace ordito

@@ -1,14 +1,88 @@
 #include "data/tensor.hpp"
 
+#include <fmt/ranges.h>
+
 #include "base/error.hpp"
+#include "base/names.hpp"
 #include "job.hpp"
 
 namespace ordito {
+namespace {
 
-std::size_t Tensor::transposed(std::size_t i) const {
-  std::size_t place = 0;
-  for (auto size = shape.rbegin(); size != shape.rend(); i /= *size++) place = place * *size + i % *size;
-  return place;
+constexpr std::size_t kHuge = std::size_t{1} << 60;
+
+std::size_t product(std::size_t a, std::size_t b) {
+  return static_cast<std::size_t>(std::min<__uint128_t>(__uint128_t{a} * b, kHuge));
+}
+
+template <Scalar kType>
+void read_dense(const char* bytes, std::span<double> values) {
+  for (std::size_t i = 0; i < values.size(); ++i) values[i] = load(kType, bytes + i * size_of(kType));
+}
+
+}  // namespace
+
+std::size_t count_of(const Shape& shape) {
+  std::size_t count = 1;
+  for (const std::size_t size : shape) count = product(count, size);
+  return count;
+}
+
+Shape dense_strides(const Shape& shape, std::size_t item_bytes, bool column_major) {
+  Shape strides(shape.size());
+  for (std::size_t k = 0; k < shape.size(); ++k) {
+    const std::size_t axis = column_major ? k : shape.size() - 1 - k;
+    strides[axis] = std::exchange(item_bytes, product(item_bytes, shape[axis]));
+  }
+  return strides;
+}
+
+std::size_t Tensor::offset_of(std::size_t i) const {
+  std::size_t offset = 0;
+  for (std::size_t k = shape.size(); k-- > 0; i /= shape[k]) offset += i % shape[k] * strides[k];
+  return offset;
+}
+
+void Tensor::read(std::size_t first, std::span<double> values) const {
+  if (values.empty()) return;
+  if (strides.empty() && order == std::endian::little) {
+    if (type == Scalar::f32) return read_dense<Scalar::f32>(element(first), values);
+    if (type == Scalar::f64) return read_dense<Scalar::f64>(element(first), values);
+    if (type == Scalar::bf16) return read_dense<Scalar::bf16>(element(first), values);
+  }
+  for (std::size_t i = 0; i < values.size(); ++i) values[i] = (*this)[first + i];
+}
+
+void Tensor::passed(std::size_t first, std::size_t count) const {
+  if (strides.empty()) owner.release(data.substr(first * size_of(type), count * size_of(type)));
+}
+
+std::string Tensor::type_name() const {
+  return complex ? fmt::format("complex{}", 16 * size_of(type)) : std::string(name_of(type));
+}
+
+void Tensor::make_complex() {
+  complex = true;
+  shape.push_back(2);
+  if (!strides.empty()) strides.push_back(size_of(type));
+}
+
+void Tensor::fit() {
+  const Shape dense = dense_strides(shape, size_of(type));
+  if (strides.empty()) strides = dense;
+  std::size_t reach = size_of(type);
+  bool is_dense = true;
+  for (std::size_t k = 0; k < shape.size(); ++k) {
+    reach = std::min(reach + product(shape[k] - 1, strides[k]), kHuge);
+    is_dense = is_dense && (shape[k] == 1 || strides[k] == dense[k]);
+  }
+  if (count_of(shape) == 0) reach = 0;
+  if (reach > data.size()) {
+    fail("the file is truncated: the shape ({}) needs more than the {} bytes that there are", fmt::join(shape, ", "),
+         data.size());
+  }
+  data = data.substr(0, reach);
+  if (is_dense || reach == 0) strides.clear();
 }
 
 __int128_t Tensor::whole(std::size_t i) const {
@@ -44,6 +118,23 @@ std::vector<std::int32_t> Tensor::indices() const {
     values[i] = static_cast<std::int32_t>(index);
   }
   return values;
+}
+
+void add_columns(const Tensor& tensor, const std::string& name, Table& table, std::size_t first_row) {
+  const std::size_t rows = tensor.shape.empty() ? 1 : tensor.shape[0];
+  const std::size_t width = rows == 0 ? 0 : tensor.size() / rows;
+  const bool is_long = tensor.type == Scalar::i64 || tensor.type == Scalar::u64;
+  for (std::size_t k = 0; k < width; ++k) {
+    const std::string own = width == 1 ? name : fmt::format("{}[{}]", name, k);
+    std::vector<double>& values = table.column(own, precision_of(tensor.type)).values;
+    values.resize(first_row + rows, kAbsent);
+    for (std::size_t row = 0; row < rows; ++row) values[first_row + row] = tensor[row * width + k];
+    for (std::size_t row = 0; is_long && row < rows; ++row) {
+      if (std::abs(values[first_row + row]) < 0x1p53) continue;
+      table.set(own + ", low bits", Precision::integer, first_row + row,
+                static_cast<double>(tensor.lacks(row * width + k)));
+    }
+  }
 }
 
 }  // namespace ordito

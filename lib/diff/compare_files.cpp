@@ -3,6 +3,7 @@
 #include <oneapi/tbb/parallel_invoke.h>
 
 #include "base/names.hpp"
+#include "compare/bytes.hpp"
 #include "compare/compare.hpp"
 #include "formats/gzip.hpp"
 #include "formats/table.hpp"
@@ -73,7 +74,7 @@ Comparison compare_files(const fs::path& a, const fs::path& b, const compare::To
   for (const fs::path& path : {a, b}) refuse_empty_data(path, path);
   const File first(a, sieve);
   const File second(b, sieve);
-  const bool same_contents = first.source.view() == second.source.view();
+  const bool same_contents = compare::same_bytes(first.source.bytes(), second.source.bytes());
   if (same_contents && first.side_files() == second.side_files()) return compare_equal_contents(first, second, sieve);
   Content of_first;
   Content of_second;
@@ -87,7 +88,7 @@ Comparison compare_files(const fs::path& a, const fs::path& b, const compare::To
   if (result.kind == compare::Kind::metadata && ignored_fields_differ) result.kind = compare::Kind::identical;
   if (result.kind == compare::Kind::metadata) {
     result.first = same_contents ? "a file that it refers to"
-                                 : compare::first_difference(first.source.view(), second.source.view());
+                                 : compare::first_difference(first.source.bytes(), second.source.bytes());
   }
   return result;
 }

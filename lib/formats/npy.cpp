@@ -44,8 +44,9 @@ void read_header(std::string_view header, Tensor& tensor) {
   }
   tensor.type = kTypes.at(type.substr(2, 2));
   tensor.order = type[1] == '>' ? std::endian::big : std::endian::little;
-  tensor.column_major = header_value(header, "fortran_order").starts_with("True");
+  const bool column_major = header_value(header, "fortran_order").starts_with("True");
   tensor.shape = read_shape(header_value(header, "shape"));
+  if (column_major) tensor.strides = dense_strides(tensor.shape, size_of(tensor.type), true);
 
   // All that is not punctuation must have been understood.
   const auto letters_of = [](std::string text) {
@@ -54,7 +55,7 @@ void read_header(std::string_view header, Tensor& tensor) {
     return text;
   };
   if (letters_of(std::string(header)) !=
-      letters_of(fmt::format("descr{}fortran_order{}shape{}", type.substr(2, 2), tensor.column_major ? "True" : "False",
+      letters_of(fmt::format("descr{}fortran_order{}shape{}", type.substr(2, 2), column_major ? "True" : "False",
                              fmt::join(tensor.shape, ""))))
     throw Unsupported("its header holds more than a type, an order and a shape");
 }

@@ -38,7 +38,7 @@ class Source {
   /// Says how far a reader has come, so that a large file need not stay in memory beside its mesh.
   void passed(const char* position) {
     constexpr std::ptrdiff_t kStep = std::ptrdiff_t{1} << 25;
-    if (position - released_ > kStep) bytes_.release(std::exchange(released_, position), position);
+    if (position - released_ > kStep) bytes_.release({std::exchange(released_, position), position});
   }
 
  private:

@@ -1,6 +1,7 @@
 #include "formats/table.hpp"
 
 #include "base/digest.hpp"
+#include "base/text.hpp"
 #include "formats/gzip.hpp"
 #include "formats/impostors.hpp"
 #include "formats/npy.hpp"

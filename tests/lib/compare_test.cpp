@@ -14,7 +14,7 @@ using writers::Random;
 
 namespace {
 
-struct Shape {
+struct Sheet {
   std::vector<std::array<double, 3>> points;
   std::vector<std::vector<std::int32_t>> faces;
 
@@ -30,8 +30,8 @@ struct Shape {
     }
   }
 
-  [[nodiscard]] Shape soup() const {
-    Shape result{{}, faces};
+  [[nodiscard]] Sheet soup() const {
+    Sheet result{{}, faces};
     for (auto& face : result.faces) {
       for (std::int32_t& corner : face) {
         result.points.push_back(points[corner]);
@@ -41,11 +41,11 @@ struct Shape {
     return result;
   }
 
-  [[nodiscard]] Shape shuffled(Random& random) const {
+  [[nodiscard]] Sheet shuffled(Random& random) const {
     std::vector<std::int32_t> place(points.size());
     std::iota(place.begin(), place.end(), 0);
     std::shuffle(place.begin(), place.end(), random);
-    Shape result = *this;
+    Sheet result = *this;
     for (std::size_t i = 0; i < points.size(); ++i) result.points[place[i]] = points[i];
     for (auto& face : result.faces) {
       for (std::int32_t& corner : face) corner = place[corner];
@@ -55,8 +55,8 @@ struct Shape {
     return result;
   }
 
-  [[nodiscard]] Shape noisy(Random& random, double size) const {
-    Shape result = *this;
+  [[nodiscard]] Sheet noisy(Random& random, double size) const {
+    Sheet result = *this;
     for (auto& point : result.points) {
       for (double& x : point) x += size * (static_cast<double>(random() % 2001) / 1000 - 1);
     }
@@ -79,26 +79,26 @@ struct Shape {
 
 constexpr double kTolerance = 1e-3;
 
-compare::Comparison between(const Shape& a, const Shape& b) {
+compare::Comparison between(const Sheet& a, const Sheet& b) {
   return compare::compare_models(a.model(), b.model(), {kTolerance, {}, {}});
 }
 
-std::map<std::string, Shape> awkward_shapes() {
-  std::map<std::string, Shape> shapes;
+std::map<std::string, Sheet> awkward_shapes() {
+  std::map<std::string, Sheet> shapes;
   shapes["triangles"].add_sheet(20, 1, false);
   shapes["quads"].add_sheet(20, 1, true);
   shapes["soup"] = shapes["triangles"].soup();
   shapes["points"] = {shapes["soup"].points, {}};
   for (const int side : {9, 9, 5, 12}) shapes["sheets that coincide in part"].add_sheet(side, 1, false);
-  Shape& doubled = shapes["two-sided, with a repeated and a degenerate face and a stray vertex"] = shapes["triangles"];
+  Sheet& doubled = shapes["two-sided, with a repeated and a degenerate face and a stray vertex"] = shapes["triangles"];
   for (const auto& face : shapes["triangles"].faces) doubled.faces.emplace_back(face.rbegin(), face.rend());
   doubled.faces.insert(doubled.faces.end(), {{0, 1, 21}, {5, 5, 6}});
   doubled.points.push_back({3, 3, 0});
-  Shape& pinched = shapes["a patch that is smaller than the noise"] = shapes["triangles"];
+  Sheet& pinched = shapes["a patch that is smaller than the noise"] = shapes["triangles"];
   for (auto& point : pinched.points) {
     if (point[0] < 6 && point[1] < 6) point = {point[0] * 1e-6, point[1] * 1e-6, 0};
   }
-  Shape& fan = shapes["a fan of 500 faces"] = {{{0, 0, 1}}, {}};
+  Sheet& fan = shapes["a fan of 500 faces"] = {{{0, 0, 1}}, {}};
   for (int i = 0; i < 500; ++i) {
     fan.points.push_back({9 * std::cos(i / 79.6), 9 * std::sin(i / 79.6), 0});
     fan.faces.push_back({0, 1 + i, 1 + (i + 1) % 500});
@@ -115,7 +115,7 @@ TEST_CASE("order and noise are told apart, alone and together, where vertices co
     for (std::uint64_t seed = 0; seed < 8; ++seed) {
       INFO(named.first, ", seed ", seed);
       Random random(seed);
-      const Shape a = named.second.shuffled(random);
+      const Sheet a = named.second.shuffled(random);
       CHECK(between(a, a).kind == Kind::metadata);
       CHECK(between(a, a.shuffled(random)).kind == Kind::reordered);
       CHECK(between(a, a.noisy(random, 0.9 * kTolerance)).kind == Kind::noise);
@@ -127,14 +127,14 @@ TEST_CASE("order and noise are told apart, alone and together, where vertices co
 
 TEST_CASE("a flip, a lost face and a changed connection are changes, and are counted") {
   Random random(1);
-  const Shape a = awkward_shapes()["triangles"];
-  const auto counts = [&](const Shape& b) {
+  const Sheet a = awkward_shapes()["triangles"];
+  const auto counts = [&](const Sheet& b) {
     compare::Comparison result = between(a, b.shuffled(random));
     CHECK(result.kind == Kind::changed);
     return result.counts;
   };
   using Counts = std::map<std::string, std::uint64_t>;
-  Shape b = a;
+  Sheet b = a;
   std::swap(b.faces[100][0], b.faces[100][1]);
   CHECK(counts(b) == Counts{{"flipped_faces", 1}});
   b = a;
@@ -148,7 +148,7 @@ TEST_CASE("a flip, a lost face and a changed connection are changes, and are cou
 }
 
 TEST_CASE("values on faces and corners stay with them in any order, among faces of mixed sizes") {
-  const auto labelled = [](const Shape& shape) {
+  const auto labelled = [](const Sheet& shape) {
     Model model = shape.model();
     for (const auto& face : shape.faces) {
       const auto label_of = [&](std::int32_t v) { return 100 * shape.points[v][0] + shape.points[v][1]; };
@@ -162,7 +162,7 @@ TEST_CASE("values on faces and corners stay with them in any order, among faces 
     return model;
   };
   Random random(3);
-  Shape shape;
+  Sheet shape;
   shape.add_sheet(12, 1, false);
   shape.add_sheet(9, 2, true);
   const Model a = labelled(shape.shuffled(random));
@@ -180,8 +180,8 @@ TEST_CASE("values on faces and corners stay with them in any order, among faces 
 TEST_CASE("the size of a move beyond the tolerance is found in any order") {
   Random random(2);
   for (const char* name : {"triangles", "soup", "points"}) {
-    const Shape a = awkward_shapes()[name];
-    Shape b = a;
+    const Sheet a = awkward_shapes()[name];
+    Sheet b = a;
     b.points[57][2] += 0.25;
     const compare::Comparison result = between(a, b.shuffled(random));
     CHECK(result.kind == Kind::changed);
@@ -207,8 +207,8 @@ TEST_CASE("a search finds a row just across a split before it tires of far ones"
 }
 
 TEST_CASE("points pair up even where each one's nearest belongs to its neighbour") {
-  Shape a;
-  Shape b;
+  Sheet a;
+  Sheet b;
   for (int i = 0; i < 300; ++i) {
     a.points.push_back({i * kTolerance, 0, 0});
     b.points.push_back({(299 - i + 0.8) * kTolerance, 0, 0});
