@@ -1,0 +1,56 @@
+// Python's pickles, protocols 2 to 5, as data. No name is imported and no call is made: a call is only written down.
+#pragma once
+
+#include <deque>
+
+#include "formats/source.hpp"
+
+namespace ordito::formats {
+
+struct Pickled {
+  enum class Kind {
+    none,
+    truth,
+    whole,
+    long_whole,
+    real,
+    text,
+    bytes,
+    list,
+    tuple,
+    set,
+    dict,
+    global,
+    call,
+    reference
+  };
+
+  Kind kind = Kind::none;
+  std::int64_t whole = 0;
+  double real = 0;
+  std::string_view text = {};          ///< Of text, bytes and a long number; a global's name.
+  std::string_view module = {};        ///< A global's.
+  std::vector<Pickled*> items = {};    ///< What was appended. For a call, they follow the callee and the arguments.
+  std::vector<Pickled*> entries = {};  ///< Keys and values in turn.
+  Pickled* state = nullptr;            ///< For a reference, the persistent id that the writer's code resolves.
+
+  /// "module.name" of a global, or of the one that a call calls; else empty.
+  [[nodiscard]] std::string full_name() const;
+};
+
+/// Owns the objects of any number of pickles.
+class Unpickler {
+ public:
+  explicit Unpickler(Allowance& allowance) : allowance_(allowance) {}
+
+  /// Takes one pickle from the start of `bytes`, which must outlive this. Throws Unsupported at an unknown opcode.
+  [[nodiscard]] const Pickled& load(std::string_view& bytes);
+
+  [[nodiscard]] const std::deque<Pickled>& objects() const { return objects_; }
+
+ private:
+  Allowance& allowance_;
+  std::deque<Pickled> objects_;
+};
+
+}  // namespace ordito::formats
