@@ -1,0 +1,11 @@
+#pragma once
+
+#include "data/model.hpp"
+
+namespace ordito {
+
+/// The faces that only one solid cell has, turned outwards, and the flat cells that lie on no solid. Cells of higher
+/// order count by their corners. Points, lines and polyhedra are left out.
+[[nodiscard]] Polygons surface_of(const Model& model, std::span<const float> positions);
+
+}  // namespace ordito
