@@ -1,0 +1,182 @@
+// The table of formats. Choosing a reader, `ordito formats` and the manual all follow from it.
+#include "base/text.hpp"
+#include "formats/archive.hpp"
+#include "formats/format.hpp"
+#include "formats/npy.hpp"
+#include "formats/readers.hpp"
+#include "formats/scanner.hpp"
+
+namespace ordito::formats {
+namespace {
+
+template <auto kRead>
+Content whole(Source& source) {
+  if constexpr (std::is_same_v<decltype(kRead(source)), Content>) {
+    return kRead(source);
+  } else {
+    return {"", {}, kRead(source)};
+  }
+}
+
+Model read_any_obj(Source& source) {
+  return source.obj_reader() == ObjReader::tinyobjloader ? read_obj_with_tinyobjloader(source) : read_obj(source);
+}
+
+/// Comments are known by the extension: in Markdown or a program's output, a line that starts so may well be content.
+template <char... kComment>
+Value read_in_order(Source& source) {
+  static constexpr std::array<char, sizeof...(kComment)> kStart{kComment...};
+  return is_text(source.view()) ? Value(Text{{kStart.data(), kStart.size()}}) : Value(Opaque{});
+}
+
+/// For a name that allows records in any order, if the text shows no structure.
+template <char... kComment>
+Value read_records(Source& source) {
+  Value value = read_in_order<kComment...>(source);
+  Text* text = std::get_if<Text>(&value);
+  if (text == nullptr) return value;
+  if (std::optional<Table> table = read_number_table(source.view(), text->comment)) return std::move(*table);
+  text->lines_stand_alone = lines_stand_alone(source.view());
+  return value;
+}
+
+template <auto kRead>
+Value read_table(Source& source) {
+  try {
+    return kRead(source);
+  } catch (const Unsupported&) {
+    // A single column, or columns that spaces part.
+    const bool has_cells = source.view().find_first_of(",;\t\"") != std::string_view::npos;
+    return has_cells ? read_in_order<'#', ' '>(source) : read_records<'#', ' '>(source);
+  }
+}
+
+/// The name is also that of molecules, and of Leica's scans with a count in front. Those stay text.
+Value read_xyz(Source& source) {
+  Value value = read_records<'#', ' '>(source);
+  if (std::holds_alternative<Text>(value) && source.view().find_first_of(",;") != std::string_view::npos) {
+    if (Value cells = read_table<read_csv>(source); std::holds_alternative<Table>(cells)) value = std::move(cells);
+  }
+  Table* table = std::get_if<Table>(&value);
+  const auto is_axis = [&](std::size_t k) {
+    const Column& column = table->columns[k];
+    const std::string name = lower_case(column.name_in_file());
+    return column.precision != Precision::label && (name == std::to_string(k) || name.ends_with("xyz"[k]));
+  };
+  if (table == nullptr || table->columns.size() < 3 || !is_axis(0) || !is_axis(1) || !is_axis(2)) return value;
+  Model cloud;
+  add_position_columns(cloud, Precision::decimal);
+  cloud.vertex_data.rows = table->rows;
+  for (std::size_t k = 0; Column & column : table->columns) {
+    Column& ours = k < 3 ? cloud.vertex_data.columns[k++] : cloud.vertex_data.column(column.name, column.precision);
+    ours.values = std::move(column.values);
+  }
+  return cloud;
+}
+
+Content read_pickled(Source& source) { return is_zip(source.view()) ? read_zip(source) : whole<read_pickle>(source); }
+
+std::string_view first_word(std::string_view bytes) { return Scanner(without_bom(bytes.substr(0, 16))).word(); }
+std::string head_of(std::string_view bytes) { return lower_case(trimmed(without_bom(bytes.substr(0, 4096)))); }
+
+bool is_ply(std::string_view bytes) { return first_word(bytes).starts_with("ply"); }
+bool is_text_stl(std::string_view bytes) { return first_word(bytes).starts_with("solid"); }
+bool is_off(std::string_view bytes) { return first_word(bytes).starts_with("OFF"); }
+bool is_glb(std::string_view bytes) { return bytes.starts_with("glTF\x02"); }
+bool is_npy(std::string_view bytes) { return bytes.starts_with("\x93NUMPY"); }
+bool is_png(std::string_view bytes) { return bytes.starts_with("\x89PNG\r\n\x1a\n"); }
+bool is_las(std::string_view bytes) { return bytes.starts_with("LASF"); }
+bool is_safetensors(std::string_view bytes) { return bytes.size() > 8 && bytes[8] == '{'; }
+bool is_old_checkpoint(std::string_view bytes) { return bytes.starts_with("\x80\x02\x8a\x0al\xfc\x9c\x46\xf9 j"); }
+bool is_legacy_vtk(std::string_view bytes) { return head_of(bytes).starts_with("# vtk datafile"); }
+bool is_gmsh(std::string_view bytes) {
+  const std::string head = head_of(bytes);
+  return head.starts_with("$meshformat") || head.starts_with("$comments");
+}
+bool is_step(std::string_view bytes) {
+  const std::string head = head_of(bytes);
+  return head.starts_with("iso-10303-21") ||
+         (head.starts_with("/*") && head.find("iso-10303-21;") != std::string::npos);
+}
+bool is_pickled(std::string_view bytes) {
+  return is_zip(bytes) || (bytes.size() > 1 && bytes[0] == '\x80' && bytes[1] >= 2 && bytes[1] <= 5);
+}
+bool is_xml_vtk(std::string_view bytes) {
+  const std::string head = head_of(bytes);
+  return head.starts_with('<') && head.find("<vtkfile") != std::string::npos;
+}
+bool is_pcd(std::string_view bytes) {
+  const std::string head = head_of(bytes);
+  return std::ranges::any_of(split_lines(head), [](std::string_view line) {
+    return line.starts_with("# .pcd") || trimmed(line).starts_with("fields");
+  });
+}
+/// A user's block may come first, as MATLAB's does.
+bool is_hdf5(std::string_view bytes) {
+  for (std::size_t at = 0; at < std::min<std::size_t>(bytes.size(), 1 << 20); at = std::max<std::size_t>(512, 2 * at)) {
+    if (bytes.substr(at).starts_with("\x89HDF\r\n\x1a\n")) return true;
+  }
+  return false;
+}
+
+Format text_format(const char* name, std::vector<std::string_view> extensions, const char* compared_as,
+                   Content (*read)(Source&), Holds holds = Holds::other) {
+  Format format{name, std::move(extensions), compared_as, Promise::nothing, read, holds};
+  format.is_plain_text = true;
+  return format;
+}
+
+}  // namespace
+
+std::span<const Format> known_formats() {
+  using enum Signature;
+  constexpr auto kMesh = Promise::mesh;
+  constexpr auto kResult = Promise::result;
+  constexpr auto kSurface = Holds::surface;
+  constexpr auto kOther = Holds::other;
+  constexpr const char* kCells = "points, cells and fields";
+  // clang-format off
+  static const std::vector<Format> kFormats{
+      {"OBJ", {".obj"}, "a mesh", kMesh, whole<read_any_obj>, kSurface},
+      {"PLY", {".ply"}, "a mesh", kMesh, whole<read_ply>, kSurface, over_name, is_ply},
+      {"STL", {".stl"}, "a mesh", kMesh, whole<read_stl>, kSurface, if_unnamed, is_text_stl, true},
+      {"OFF", {".off"}, "a mesh", kMesh, whole<read_off>, kSurface, if_unnamed, is_off},
+      {"glTF", {".gltf"}, "a mesh", kMesh, whole<read_gltf>, kSurface, never, nullptr, false, gltf_side_files},
+      {"GLB", {".glb"}, "a mesh", kMesh, whole<read_gltf>, kSurface, over_name, is_glb, false, gltf_side_files},
+      {"3MF", {".3mf"}, "a mesh", kResult, read_3mf, kSurface, never, is_zip},
+      {"VTK, legacy", {".vtk"}, kCells, kResult, whole<read_legacy_vtk>, kSurface, unless_mesh, is_legacy_vtk},
+      {"VTK, XML", {".vtu", ".vtp", ".vti", ".vtr", ".vts"}, kCells, kResult, whole<read_xml_vtk>, kSurface, unless_mesh, is_xml_vtk},
+      {"Gmsh", {".msh"}, kCells, kResult, whole<read_gmsh>, kSurface, unless_mesh, is_gmsh},
+      {"STEP", {".step", ".stp", ".ifc"}, "a graph of entities", kResult, whole<read_step>, kOther, unless_mesh, is_step},
+      {"PCD", {".pcd"}, "a point cloud", kResult, whole<read_pcd>, Holds::points, never, is_pcd},
+      {"LAS", {".las"}, "a point cloud", kResult, whole<read_las>, Holds::points, unless_mesh, is_las},
+      text_format("XYZ", {".xyz", ".pts"}, "a point cloud", whole<read_xyz>, Holds::points),
+      {"NumPy array", {".npy"}, "an array, or its fields", Promise::data, whole<read_npy>, kOther, always, is_npy},
+      {"NumPy archive", {".npz"}, "named tensors", kResult, read_npz, kOther, never, is_zip},
+      {"safetensors", {".safetensors"}, "named tensors", kResult, whole<read_safetensors>, kOther, never, is_safetensors},
+      {"PyTorch, pickle", {".pt", ".pth", ".ckpt", ".pkl", ".pickle"}, "named tensors and values", kResult, read_pickled, kOther, never, is_pickled},
+      {"PyTorch before 1.6", {}, "named tensors and values", kResult, read_pickled, kOther, unless_mesh, is_old_checkpoint},
+      {"HDF5, netCDF-4", {".h5", ".hdf5", ".hdf", ".nc", ".nc4"}, "datasets and attributes", kResult, read_hdf5, kOther, unless_mesh, is_hdf5},
+      {"PNG", {".png"}, "pixels", kResult, whole<read_png>, kOther, unless_mesh, is_png},
+      {"zip", {".zip"}, "a folder", kResult, read_zip, kOther, unless_mesh, is_zip},
+      {"tar", {".tar", ".tgz", ".txz", ".tbz2", ".tzst"}, "a folder", kResult, read_tar, kOther, unless_mesh, is_tar},
+      {"JSON", {".json"}, "a tree", Promise::nothing, whole<read_json>},
+      {"YAML", {".yaml", ".yml"}, "a tree", Promise::nothing, whole<read_yaml>},
+      {"CSV", {".csv"}, "a table", Promise::nothing, whole<read_table<read_csv>>},
+      {"TSV", {".tsv"}, "a table", Promise::nothing, whole<read_table<read_tsv>>},
+      text_format("Plain data", {".txt", ".dat"}, "a table, or lines", whole<read_records<'#', ' '>>),
+      text_format("Logs", {".log", ".out", ".jsonl", ".ndjson"}, "a table, or lines", whole<read_records<>>),
+      text_format("MTL, TOML", {".mtl", ".toml"}, "lines in order", whole<read_in_order<'#', ' '>>),
+      text_format("G-code", {".gcode"}, "lines in order", whole<read_in_order<';'>>),
+  };
+  // clang-format on
+  return kFormats;
+}
+
+const Format& other_format(bool has_extension) {
+  static const Format kUnnamed = text_format("", {}, "", whole<read_records<>>);
+  static const Format kAnyOther = text_format("", {}, "", whole<read_in_order<>>);
+  return has_extension ? kAnyOther : kUnnamed;
+}
+
+}  // namespace ordito::formats

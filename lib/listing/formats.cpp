@@ -1,0 +1,47 @@
+#include "base/text.hpp"
+#include "formats/format.hpp"
+#include "listing/listing.hpp"
+
+namespace ordito::listing {
+namespace {
+
+using namespace document;
+
+struct Entry {
+  std::string name;
+  Row extensions;
+  std::string compared_as;
+  bool audited = false;
+};
+
+void map_json(JsonForm& form, Entry& entry) {
+  form("name", entry.name);
+  form("extensions", entry.extensions);
+  form("compared_as", entry.compared_as);
+  form("audited", entry.audited);
+}
+
+struct Result {
+  std::vector<Entry> entries;
+};
+
+void map_json(JsonForm& form, Result& result) { form("formats", result.entries); }
+
+}  // namespace
+
+Report file_formats() {
+  Result result;
+  std::vector<Row> rows{{"Format", "Names", "Compared as", "Audit"}};
+  for (const formats::Format& format : formats::known_formats()) {
+    const Row extensions(format.extensions.begin(), format.extensions.end());
+    const bool audited = format.holds == formats::Holds::surface;
+    result.entries.push_back({format.name, extensions, format.compared_as, audited});
+    rows.push_back(
+        {format.name, extensions.empty() ? "any" : joined(extensions, " "), format.compared_as, audited ? "yes" : "-"});
+  }
+  Document page;
+  page.table(std::move(rows), "llll");
+  return {"formats", Status::passed, members_of(result), page};
+}
+
+}  // namespace ordito::listing
