@@ -158,7 +158,7 @@ class Audit final : public Command {
 
   [[nodiscard]] Values own_files() const override {
     Values files = with_files_under(options_.inputs);
-    std::erase_if(files, [](const std::string& file) { return formats::promise_of(file) != formats::Promise::mesh; });
+    std::erase_if(files, [](const std::string& file) { return !formats::may_hold_surface(file); });
     files.insert(files.end(), options_.inputs.begin(), options_.inputs.end());
     files.insert(files.end(), {options_.values, options_.index, options_.baseline});
     return files;

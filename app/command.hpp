@@ -72,6 +72,7 @@ class Command {
 [[nodiscard]] std::unique_ptr<Command> run_command();
 [[nodiscard]] std::unique_ptr<Command> exec_command();
 [[nodiscard]] std::unique_ptr<Command> trace_command();
+[[nodiscard]] std::unique_ptr<Command> formats_command();
 [[nodiscard]] std::unique_ptr<Command> presets_command();
 [[nodiscard]] std::unique_ptr<Command> math_command();
 [[nodiscard]] std::unique_ptr<Command> merge_command();

@@ -1,4 +1,4 @@
-// ops, devices and presets.
+// ops, devices, formats and presets.
 #include "listing/listing.hpp"
 
 #include "command.hpp"
@@ -25,6 +25,11 @@ std::unique_ptr<Command> ops_command() {
 
 std::unique_ptr<Command> presets_command() {
   return std::make_unique<Listing>("presets", "List what each preset sets", listing::presets);
+}
+
+std::unique_ptr<Command> formats_command() {
+  return std::make_unique<Listing>("formats", "List the file formats, and what each is compared as",
+                                   listing::file_formats);
 }
 
 std::unique_ptr<Command> devices_command() {

@@ -68,7 +68,7 @@ void declare(CLI::App& parser, Command& command) {
 int run(Values arguments, Terminal& terminal) {
   std::vector<std::unique_ptr<Command>> commands = audit_commands();
   for (const auto make : {diff_command, run_command, exec_command, trace_command, math_command, merge_command,
-                          docs_command, ops_command, devices_command, presets_command})
+                          docs_command, ops_command, devices_command, formats_command, presets_command})
     commands.push_back(make());
 
   CLI::App parser(

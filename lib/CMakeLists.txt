@@ -10,6 +10,11 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(MPFR REQUIRED IMPORTED_TARGET GLOBAL mpfr)
 pkg_check_modules(CMARK REQUIRED IMPORTED_TARGET GLOBAL libcmark)
 pkg_check_modules(RE2 REQUIRED IMPORTED_TARGET GLOBAL re2)
+pkg_check_modules(PACKING REQUIRED IMPORTED_TARGET GLOBAL libarchive libdeflate liblz4 liblzf liblzma)
+pkg_check_modules(READING REQUIRED IMPORTED_TARGET GLOBAL draco pugixml spng)
+pkg_check_modules(HDF5 REQUIRED IMPORTED_TARGET GLOBAL hdf5)
+find_library(HDF5_HL_LIBRARY hdf5_hl HINTS ${HDF5_LIBRARY_DIRS} REQUIRED)
+find_library(MESHOPT_LIBRARY meshoptimizer REQUIRED)
 find_library(CSV_LIBRARY csv REQUIRED)
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 
@@ -37,18 +42,24 @@ ordito_part(data USES ordito_base
 target_include_directories(ordito_data PUBLIC ../kernels/engine)
 
 ordito_part(geometry USES ordito_data TBB::tbb
-  SOURCES distance.cpp topology.cpp triangulate.cpp)
+  SOURCES boundary.cpp distance.cpp topology.cpp triangulate.cpp)
 
 ordito_part(formats USES ordito_geometry FastFloat::fast_float tinyobjloader::tinyobjloader ZLIB::ZLIB ${yaml}
-  ${CSV_LIBRARY}
-  SOURCES delimited.cpp lines.cpp trees.cpp gltf_transform.cpp
-          gltf.cpp gltf_file.cpp gltf_remainder.cpp gzip.cpp impostors.cpp load.cpp npy.cpp obj.cpp obj_details.cpp
-          obj_parser.cpp obj_tinyobjloader.cpp off.cpp ply.cpp ply_header.cpp scanner.cpp stl.cpp table.cpp)
+  ${CSV_LIBRARY} ${MESHOPT_LIBRARY} ${HDF5_HL_LIBRARY} PkgConfig::HDF5 PkgConfig::PACKING PkgConfig::READING
+  SOURCES impostors.cpp known.cpp load.cpp numbers.cpp scanner.cpp table.cpp
+          archive.cpp codecs.cpp gzip.cpp packed.cpp spool.cpp
+          delimited.cpp lines.cpp trees.cpp xml.cpp
+          gltf.cpp gltf_file.cpp gltf_packing.cpp gltf_remainder.cpp gltf_transform.cpp
+          obj.cpp obj_details.cpp obj_parser.cpp obj_tinyobjloader.cpp off.cpp ply.cpp ply_header.cpp stl.cpp
+          checkpoint.cpp npy.cpp pickle.cpp pickled_arrays.cpp safetensors.cpp
+          cell_mesh.cpp gmsh.cpp gmsh_input.cpp hdf5.cpp hdf5_library.cpp
+          vtk.cpp vtk_legacy.cpp vtk_xml.cpp vtk_xml_arrays.cpp
+          las.cpp pcd.cpp png.cpp step.cpp threemf.cpp)
 
 ordito_part(compare USES ordito_geometry
-  SOURCES align.cpp bytes.cpp cells.cpp comparison.cpp contents.cpp fields.cpp key_tree.cpp match_faces.cpp
-          match_facets.cpp match_rows.cpp match_sorted.cpp models.cpp rule.cpp surface.cpp tables.cpp tensor_rows.cpp
-          tensors.cpp text_line.cpp texts.cpp trees.cpp)
+  SOURCES align.cpp bytes.cpp cells.cpp comparison.cpp contents.cpp fields.cpp graphs.cpp images.cpp key_tree.cpp
+          match_faces.cpp match_facets.cpp match_nodes.cpp match_rows.cpp match_sorted.cpp models.cpp parts.cpp rule.cpp
+          solids.cpp surface.cpp tables.cpp tensor_rows.cpp tensors.cpp text_line.cpp texts.cpp trees.cpp)
 
 ordito_part(process GLUE USES ordito_base
   SOURCES child.cpp conditions.cpp descendants.cpp folder_watch.cpp interrupt.cpp keeper.cpp outputs.cpp place.cpp
@@ -79,8 +90,8 @@ ordito_part(audit GLUE USES ordito_document ordito_formats ordito_hardware
   SOURCES audit.cpp auditor.cpp baseline.cpp document.cpp entries.cpp input.cpp journal.cpp json.cpp listing.cpp
           merge.cpp pairing.cpp series.cpp)
 set_source_files_properties(audit/input.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
-ordito_part(diff GLUE USES ordito_compare ordito_document ordito_formats PkgConfig::RE2
-  SOURCES compare_files.cpp diff.cpp document.cpp json.cpp sieve.cpp)
+ordito_part(diff GLUE USES ordito_compare ordito_document ordito_formats ordito_process PkgConfig::RE2
+  SOURCES compare_files.cpp convert.cpp diff.cpp document.cpp json.cpp series.cpp sieve.cpp)
 ordito_part(trace GLUE USES ordito_document ordito_process ordito_replay PkgConfig::RE2
   SOURCES advice.cpp callers.cpp journals.cpp report.cpp trace.cpp)
 ordito_part(run GLUE USES ordito_diff ordito_hardware ordito_trace
@@ -89,5 +100,5 @@ ordito_part(math GLUE USES ordito_compare ordito_document ordito_formats ordito_
   SOURCES arguments.cpp document.cpp functions.cpp json.cpp math.cpp)
 ordito_part(docs GLUE USES ordito_document ordito_kernels ordito_process PkgConfig::CMARK
   SOURCES blocks.cpp docs.cpp report.cpp)
-ordito_part(listing GLUE USES ordito_document ordito_hardware ordito_process
-  SOURCES devices.cpp operations.cpp presets.cpp)
+ordito_part(listing GLUE USES ordito_document ordito_formats ordito_hardware ordito_process
+  SOURCES devices.cpp formats.cpp operations.cpp presets.cpp)

@@ -2,7 +2,7 @@
 
 #include "base/digest.hpp"
 #include "base/text.hpp"
-#include "formats/table.hpp"
+#include "formats/load.hpp"
 
 namespace ordito::audit {
 namespace {
@@ -13,7 +13,7 @@ void add_folder(const std::string& folder, Listing& listing) {
   for (const fs::path& file : files_under(folder)) {
     const bool hidden =
         std::any_of(file.begin(), file.end(), [](const fs::path& part) { return part.string().starts_with('.'); });
-    const bool is_mesh = formats::promise_of(file) == formats::Promise::mesh;
+    const bool is_mesh = hidden ? formats::may_hold_surface(file) : formats::is_mesh_file(folder / file);
     // macOS puts a "._name.obj" beside each mesh that it copies.
     if (hidden && (!is_mesh || file.filename().string().starts_with("._"))) continue;
     if (is_mesh && !hidden) {

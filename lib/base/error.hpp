@@ -14,11 +14,19 @@ template <class... Arguments>
   throw Error(fmt::format(message, std::forward<Arguments>(arguments)...));
 }
 
+/// A sound file that holds what its reader does not understand. It is compared as lines in order, or as bytes.
+class Unsupported : public Error {
+ public:
+  using Error::Error;
+};
+
 /// Runs `work`, and puts `place` before the message of any Error from it.
 template <class Work>
 auto at_place(const std::string& place, const Work& work) {
   try {
     return work();
+  } catch (const Unsupported& error) {
+    throw Unsupported(place + ": " + error.what());
   } catch (const Error& error) {
     fail("{}: {}", place, error.what());
   } catch (const std::bad_alloc&) {

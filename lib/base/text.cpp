@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <charconv>
 #include <clocale>
 #include <cwchar>
 #include <numeric>
@@ -97,6 +98,29 @@ std::string printable(std::string_view text) {
 
 std::string excerpt(std::string_view text, std::size_t most) {
   return "'" + printable(text.substr(0, most)) + (text.size() > most ? "...'" : "'");
+}
+
+std::string percent_decoded(std::string_view uri) {
+  std::string path;
+  for (std::size_t i = 0; i < uri.size(); ++i) {
+    unsigned char byte = 0;
+    const char* digits = uri.data() + i + 1;
+    const bool escape =
+        uri[i] == '%' && i + 2 < uri.size() && std::from_chars(digits, digits + 2, byte, 16).ptr == digits + 2;
+    path += escape ? static_cast<char>(byte) : uri[i];
+    if (escape) i += 2;
+  }
+  return path;
+}
+
+std::vector<std::string_view> split_words(std::string_view text) {
+  constexpr std::string_view kBlanks = " \t\r\n";
+  std::vector<std::string_view> words;
+  for (std::size_t start = 0, end = 0; (start = text.find_first_not_of(kBlanks, end)) != std::string_view::npos;) {
+    end = text.find_first_of(kBlanks, start);
+    words.push_back(text.substr(start, end - start));
+  }
+  return words;
 }
 
 std::string with_commas(std::uint64_t count) {

@@ -28,6 +28,11 @@ namespace ordito {
 /// The start of a user's text, printable and in quotes.
 [[nodiscard]] std::string excerpt(std::string_view text, std::size_t most = 60);
 
+/// With each %XX as the byte that it stands for.
+[[nodiscard]] std::string percent_decoded(std::string_view uri);
+/// What white space parts.
+[[nodiscard]] std::vector<std::string_view> split_words(std::string_view text);
+
 /// 1234567 as 1,234,567.
 [[nodiscard]] std::string with_commas(std::uint64_t count);
 /// "1 face", "2 faces". The plural is the singular and an s, unless it is given.

@@ -1,12 +1,14 @@
 #include "compare/align.hpp"
 
 #include <fmt/format.h>
+#include <oneapi/tbb/parallel_invoke.h>
 
 #include <functional>
 #include <numeric>
 
 #include "base/text.hpp"
 #include "compare/fields.hpp"
+#include "compare/solids.hpp"
 #include "geometry/triangulate.hpp"
 
 namespace ordito::compare {
@@ -88,6 +90,11 @@ void keep_columns(Table& table, const std::function<bool(const std::string&)>& k
   }
 }
 
+void drop_entities(Model& model) {
+  keep_columns(model.vertex_data, [](const std::string& name) { return !name.starts_with("entity"); });
+  model.other_data.erase("entities");
+}
+
 }  // namespace
 
 void keep_only_geometry(Model& model) {
@@ -95,15 +102,19 @@ void keep_only_geometry(Model& model) {
     return name == "x" || name == "y" || name == "z" || name.starts_with("end ");
   };
   keep_columns(model.vertex_data, is_position);
-  model.face_data = model.corner_data = {};
+  drop_entities(model);
+  std::erase_if(model.other_data, [](const auto& table) { return table.first.starts_with("field "); });
+  keep_columns(model.face_data, [](const std::string& name) { return name == "sizes of the faces"; });
+  model.corner_data = {};
   model.groups.clear();
   model.storage_order.clear();
-  for (const char* name : {"unused normals", "unused texture coordinates", "material"}) model.other_data.erase(name);
+  for (const char* name : {"unused normals", "unused texture coordinates", "material", "times of the fields"})
+    model.other_data.erase(name);
   for (auto& [name, table] : model.other_data) {
     if (table.find("x") != nullptr && table.find("row number") == nullptr) keep_columns(table, is_position);
   }
-  for (const char* name :
-       {"materials", "materials of lines", "textures", "samplers", "images", "painted colours", "colour in the header"})
+  for (const char* name : {"materials", "materials of lines", "textures", "samplers", "images", "painted colours",
+                           "colour in the header", "keys of arrays", "names of physical groups"})
     model.facts.erase(name);
   if (model.numbered_by == "painted colours") model.numbered_by.clear();
 }
@@ -114,7 +125,13 @@ void align_formats(Model& a, Model& b, Comparison& result) {
     scale_colours(b.*table, a.*table);
   }
   if (a.v_from_top != b.v_from_top) count_v_from_bottom(a.v_from_top ? a : b);
-  if (a.format == b.format) return;
+  if (a.format == b.format && a.lacks_entities != b.lacks_entities) {
+    drop_entities(a.lacks_entities ? b : a);
+    result.notes.emplace_back("version 2 has no entities for its nodes, so those were not compared");
+  }
+  const bool has_cells = !a.cell_types.empty() || !b.cell_types.empty();
+  if (has_cells) tbb::parallel_invoke([&] { add_cell_columns(a); }, [&] { add_cell_columns(b); });
+  if (a.format == b.format || has_cells) return;
   if (a.triangles_only || b.triangles_only) {
     split_into_triangles(a);
     split_into_triangles(b);

@@ -2,7 +2,25 @@
 
 #include <algorithm>
 
+#include "base/text.hpp"
+
 namespace ordito::compare {
+namespace {
+
+double excess_of(const Comparison& part) { return part.restructured ? HUGE_VAL : part.spread.excess; }
+
+void put_under(const std::string& name, Comparison& part) {
+  const std::string prefix = excerpt(name, 200) + ": ";
+  for (PartDifference& inner : part.parts) inner.name.insert(0, name + ": ");
+  if (part.parts.empty() && part.kind > Kind::metadata)
+    part.parts.push_back({name, part.kind, part.first, part.spread.absolute, excess_of(part)});
+  for (std::string* place : {&part.first, &part.spread.first, &part.spread.first_beyond}) {
+    if (!place->empty()) place->insert(0, prefix);
+  }
+  for (std::string& note : part.notes) note.insert(0, prefix);
+}
+
+}  // namespace
 
 Kind graver(Kind a, Kind b) {
   if (std::min(a, b) == Kind::reordered && std::max(a, b) == Kind::noise) return Kind::reordered_noise;
@@ -62,6 +80,39 @@ void Comparison::conclude() {
   if (first.empty()) first = spread.first;
   kind = graver(reordered ? Kind::reordered : Kind::metadata, spread.differing > 0 ? Kind::noise : Kind::metadata);
   if (restructured || spread.beyond > 0) kind = Kind::changed;
+}
+
+Comparison sum_of(std::vector<std::pair<std::string, Comparison>> parts) {
+  constexpr std::size_t kMostNotes = 100;
+  std::vector<std::pair<std::string, Comparison>*> order;
+  order.reserve(parts.size());
+  for (auto& part : parts) order.push_back(&part);
+  std::ranges::stable_sort(order, std::greater{},
+                           [](const auto* part) { return std::pair(part->second.kind, excess_of(part->second)); });
+  Comparison whole;
+  for (auto* each : order) {
+    auto& [name, part] = *each;
+    if (!name.empty()) put_under(name, part);
+    if (whole.first.empty()) {
+      whole.first = part.first;
+      whole.distance = part.distance;
+    } else if (name.empty() && part.kind > Kind::metadata) {
+      whole.notes.insert(whole.notes.begin(), part.first);
+    }
+    whole.kind = graver(whole.kind, part.kind);
+    whole.reordered = whole.reordered || part.reordered;
+    whole.restructured = whole.restructured || part.restructured;
+    whole.may_be_appearance = whole.may_be_appearance || part.may_be_appearance;
+    whole.spread.add(part.spread);
+    for (const auto& [counted, number] : part.counts) whole.count(counted, number);
+    if (whole.notes.size() < kMostNotes) whole.notes.insert(whole.notes.end(), part.notes.begin(), part.notes.end());
+    whole.parts.insert(whole.parts.end(), part.parts.begin(), part.parts.end());
+    if (!whole.heat) whole.heat = std::move(part.heat);
+    if (!whole.pixel_map) whole.pixel_map = std::move(part.pixel_map);
+  }
+  std::ranges::stable_sort(whole.parts, std::greater{},
+                           [](const PartDifference& part) { return std::pair(part.kind, part.excess); });
+  return whole;
 }
 
 }  // namespace ordito::compare

@@ -61,6 +61,24 @@ struct Heat {
 /// An excess as a float that is still above 0 if it was.
 inline float heat_of(double excess) { return excess == 0 ? 0 : static_cast<float>(std::clamp(excess, 1e-30, 1e30)); }
 
+/// The first image, reduced: a brightness for each pixel that is the same, or one of two marks.
+struct PixelMap {
+  static constexpr unsigned char kWithin = 254, kBeyond = 255;
+
+  std::size_t width = 0;
+  std::size_t height = 0;
+  std::vector<unsigned char> pixels;
+};
+
+/// A tensor, a dataset or a member of an archive that differs.
+struct PartDifference {
+  std::string name;
+  Kind kind = Kind::changed;
+  std::string first;
+  double absolute = 0;
+  double excess = 0;  ///< Infinite where no tolerance could help.
+};
+
 struct Comparison {
   Kind kind = Kind::metadata;
   Spread spread;
@@ -73,6 +91,8 @@ struct Comparison {
   std::vector<std::string> notes;
   std::map<std::string, std::uint64_t> counts;  ///< Such as "lost_points"; only those that are not zero.
   std::optional<Heat> heat;
+  std::optional<PixelMap> pixel_map;
+  std::vector<PartDifference> parts;  ///< Worst first.
 
   void reorder(const std::string& place);
   void restructure(const std::string& note);
@@ -80,5 +100,9 @@ struct Comparison {
   /// Sets `kind` from what was found, given that the bytes differ.
   void conclude();
 };
+
+/// What was found in named parts, as one comparison that speaks of the worst first. A part without a name is the
+/// whole's own content.
+[[nodiscard]] Comparison sum_of(std::vector<std::pair<std::string, Comparison>> parts);
 
 }  // namespace ordito::compare

@@ -24,93 +24,69 @@ Model as_model(Content& content) {
   return model != nullptr ? std::move(*model) : as_point_cloud(content);
 }
 
-/// Adds what was found in one part to what was found in the whole.
-void absorb(Comparison& whole, const std::string& name, Comparison part) {
-  for (std::string* place : {&part.first, &part.spread.first, &part.spread.first_beyond}) {
-    if (!place->empty()) *place = name + ": " + *place;
-  }
-  if (part.restructured) whole.restructure(part.first);
-  if (part.reordered) whole.reorder(part.first);
-  whole.spread.add(part.spread);
-  for (const auto& [counted, number] : part.counts) whole.count(counted, number);
+Comparison as_lines_or_bytes(const Content& a, const Content& b, const Tolerance& tolerance) {
+  const auto has_lines = [](const Content& content) {
+    return !std::holds_alternative<Opaque>(content.value) && !content.bytes.view().empty() &&
+           is_text(content.bytes.view());
+  };
+  const Text* first = std::get_if<Text>(&a.value);
+  const Text* second = std::get_if<Text>(&b.value);
+  if ((first == nullptr && !has_lines(a)) || (second == nullptr && !has_lines(b)))
+    return compare_bytes(a.bytes, b.bytes);
+  Text form = first != nullptr ? *first : second != nullptr ? *second : Text{};
+  form.lines_stand_alone =
+      first != nullptr && second != nullptr && first->lines_stand_alone && second->lines_stand_alone;
+  return compare_texts(a.bytes.view(), b.bytes.view(), tolerance, form);
 }
 
-class Comparer {
- public:
-  Comparer(const Tolerance& tolerance, bool want_heat) : tolerance_(tolerance), want_heat_(want_heat) {}
+Comparison compare_tables(Table& a, Table& b, const Tolerance& tolerance) {
+  const auto stands_in_place = [](const Column& x, const Column& y) {
+    return x.name == y.name || x.precision == Precision::label;
+  };
+  Comparison result;
+  if (a.columns.size() == b.columns.size() && !std::ranges::equal(a.columns, b.columns, stands_in_place))
+    result.reorder("the columns are in another order");
+  const Fields fields = pair_columns(a, b, tolerance, "rows", result);
+  if (!fields.empty()) compare_rows(fields, a.rows, b.rows, "row", result);
+  result.conclude();
+  return result;
+}
 
-  Comparison operator()(Content& a, Content& b) const {
-    if (std::holds_alternative<Model>(a.value) || std::holds_alternative<Model>(b.value)) {
-      Model first = as_model(a);
-      return compare_models(std::move(first), as_model(b), tolerance_, want_heat_);
-    }
-    const bool same_kind = a.value.index() == b.value.index();
-    if (same_kind && std::holds_alternative<Tree>(a.value))
-      return compare_trees(std::get<Tree>(a.value), std::get<Tree>(b.value), tolerance_);
-    if (!same_kind || std::holds_alternative<Text>(a.value) || std::holds_alternative<Opaque>(a.value))
-      return as_lines_or_bytes(a, b);
-    if (const auto* tensor = std::get_if<Tensor>(&a.value))
-      return compare_tensors(*tensor, std::get<Tensor>(b.value), tolerance_);
-    Comparison result;
-    if (auto* table = std::get_if<Table>(&a.value)) add(*table, std::get<Table>(b.value), result);
-    if (auto* parts = std::get_if<Parts>(&a.value)) add(*parts, std::get<Parts>(b.value), result);
-    result.conclude();
-    return result;
+Comparison compare_values(Content& a, Content& b, const Tolerance& tolerance, bool want_heat) {
+  const auto is_cloud = [](const Content& content) {
+    return std::holds_alternative<Model>(content.value) || std::holds_alternative<Tensor>(content.value);
+  };
+  if ((std::holds_alternative<Model>(a.value) || std::holds_alternative<Model>(b.value)) && is_cloud(a) &&
+      is_cloud(b)) {
+    Model first = as_model(a);
+    return compare_models(std::move(first), as_model(b), tolerance, want_heat);
   }
-
- private:
-  [[nodiscard]] Comparison as_lines_or_bytes(const Content& a, const Content& b) const {
-    const auto has_lines = [](const Content& content) {
-      return !std::holds_alternative<Opaque>(content.value) && !std::holds_alternative<Tensor>(content.value);
-    };
-    if (!has_lines(a) || !has_lines(b)) return compare_bytes(a.bytes, b.bytes);
-    const Text* first = std::get_if<Text>(&a.value);
-    const Text* second = std::get_if<Text>(&b.value);
-    Text form = first != nullptr ? *first : second != nullptr ? *second : Text{};
-    form.lines_stand_alone =
-        first != nullptr && second != nullptr && first->lines_stand_alone && second->lines_stand_alone;
-    return compare_texts(a.bytes.view(), b.bytes.view(), tolerance_, form);
-  }
-
-  void add(Table& a, Table& b, Comparison& result) const {
-    const auto stands_in_place = [](const Column& x, const Column& y) {
-      return x.name == y.name || x.precision == Precision::label;
-    };
-    if (a.columns.size() == b.columns.size() && !std::ranges::equal(a.columns, b.columns, stands_in_place))
-      result.reorder("the columns are in another order");
-    const Fields fields = pair_columns(a, b, tolerance_, "rows", result);
-    if (!fields.empty()) compare_rows(fields, a.rows, b.rows, "row", result);
-  }
-
-  void add(Parts& a, Parts& b, Comparison& result) const {
-    std::multimap<std::string_view, Content*> unpaired;
-    for (std::size_t i = 0; i < b.names.size(); ++i) unpaired.emplace(b.names[i], &b.contents[i]);
-    for (std::size_t i = 0; i < a.names.size(); ++i) {
-      const auto partner = unpaired.lower_bound(a.names[i]);
-      if (partner == unpaired.end() || partner->first != a.names[i]) {
-        result.restructure("only the first has " + excerpt(a.names[i]));
-        continue;
-      }
-      add_part(excerpt(a.names[i]), a.contents[i], *partner->second, result);
-      unpaired.erase(partner);
-    }
-    for (const auto& [name, content] : unpaired) result.restructure("only the second has " + excerpt(name));
-  }
-
-  void add_part(const std::string& name, Content& a, Content& b, Comparison& result) const {
-    const bool both_opaque = std::holds_alternative<Opaque>(a.value) && std::holds_alternative<Opaque>(b.value);
-    if (!both_opaque || a.bytes.view() != b.bytes.view()) absorb(result, name, Comparer(tolerance_, false)(a, b));
-  }
-
-  const Tolerance& tolerance_;
-  bool want_heat_;
-};
+  if (a.value.index() != b.value.index()) return as_lines_or_bytes(a, b, tolerance);
+  if (auto* tree = std::get_if<TreePointer>(&a.value))
+    return compare_trees(**tree, *std::get<TreePointer>(b.value), tolerance);
+  if (auto* tensor = std::get_if<Tensor>(&a.value))
+    return compare_tensors(*tensor, std::get<Tensor>(b.value), tolerance);
+  if (auto* table = std::get_if<Table>(&a.value)) return compare_tables(*table, std::get<Table>(b.value), tolerance);
+  if (auto* parts = std::get_if<Parts>(&a.value))
+    return compare_parts(std::move(*parts), std::get<Parts>(std::move(b.value)), tolerance);
+  if (auto* graph = std::get_if<Graph>(&a.value)) return compare_graphs(*graph, std::get<Graph>(b.value), tolerance);
+  if (auto* image = std::get_if<Image>(&a.value))
+    return compare_images(*image, std::get<Image>(b.value), tolerance, want_heat);
+  const bool is_nothing = std::holds_alternative<Archive>(a.value) ||
+                          (std::holds_alternative<Opaque>(a.value) && same_bytes(a.bytes, b.bytes));
+  return is_nothing ? Comparison{} : as_lines_or_bytes(a, b, tolerance);
+}
 
 }  // namespace
 
 Comparison compare_contents(Content a, Content b, const Tolerance& tolerance, bool want_heat) {
-  Comparison result = Comparer(tolerance, want_heat)(a, b);
+  Comparison result = compare_values(a, b, tolerance, want_heat);
   result.read_as = a.read_as == b.read_as ? a.read_as : a.read_as + " and " + b.read_as;
+  for (const Content* content : {&a, &b}) {
+    for (const std::string& note : content->notes) {
+      if (std::ranges::count(result.notes, note) == 0 && result.notes.size() < 100) result.notes.push_back(note);
+    }
+  }
   return result;
 }
 

@@ -15,6 +15,7 @@ namespace {
 /// Columns that are parts of one vector share a scale and a precision: a normal's x is not judged by itself.
 std::string family_of(const std::string& name) {
   if (name == "x" || name == "y" || name == "z" || name.starts_with("end ")) return "position";
+  if (name.starts_with("field ")) return name.substr(0, name.find('['));
   if (name.ends_with("nx") || name.ends_with("ny") || name.ends_with("nz"))
     return name.substr(0, name.size() - 1) + "*";
   if (name == "u" || name == "v" || name == "w") return "texture";
@@ -148,7 +149,12 @@ Fields pair_columns(Table& a, Table& b, const Tolerance& tolerance, const std::s
     if (!is_whole(*first) || !is_whole(*second)) {
       const std::string name = family_of(first->name);
       const Family& family = families[name];
-      const double scale = name == "position" ? std::max(family.diagonal, least_diagonal) : family.magnitude.value();
+      double scale = name == "position" ? std::max(family.diagonal, least_diagonal) : family.magnitude.value();
+      if (first->has_no_origin) {
+        Extent extent;
+        extent.add(first->values);
+        scale = std::max(extent.width(), 1e-9 * scale);
+      }
       rule = Rule(tolerance, scale, steps_of(family.float32));
       for (std::size_t side = 0; family.float32 && side < 2; ++side) {
         for (double& x : (side == 0 ? first : second)->values) x = static_cast<float>(x);
@@ -157,6 +163,13 @@ Fields pair_columns(Table& a, Table& b, const Tolerance& tolerance, const std::s
     fields.push_back({first->name, first->values, second->values, rule});
   }
   return fields;
+}
+
+void compare_facts(Facts a, Facts b, Comparison& result) {
+  for (const auto& [name, fact] : b) a.try_emplace(name);
+  for (const auto& [name, fact] : a) {
+    if (fact != b[name]) result.restructure("they differ in their " + name);
+  }
 }
 
 double diagonal_of(const Table& a, const Table& b) {

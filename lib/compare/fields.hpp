@@ -60,6 +60,11 @@ template <class Index>
 [[nodiscard]] Fields pair_columns(Table& a, Table& b, const Tolerance& tolerance, const std::string& things,
                                   Comparison& result, double least_diagonal = 0);
 
+using Facts = std::map<std::string, std::string>;
+
+/// Notes each that differs, or that one side lacks, as a change of structure.
+void compare_facts(Facts a, Facts b, Comparison& result);
+
 /// The diagonal of the bounding box of two tables whose first columns are x, y and z. A few far vertices that
 /// both have are left out.
 [[nodiscard]] double diagonal_of(const Table& a, const Table& b);

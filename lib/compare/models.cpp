@@ -1,15 +1,16 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <set>
 
 #include "base/text.hpp"
 #include "compare/align.hpp"
 #include "compare/compare.hpp"
 #include "compare/match_facets.hpp"
 #include "compare/match_sorted.hpp"
+#include "compare/solids.hpp"
 #include "compare/surface.hpp"
 #include "compare/tables.hpp"
+#include "geometry/boundary.hpp"
 #include "geometry/triangulate.hpp"
 
 namespace ordito::compare {
@@ -18,7 +19,12 @@ namespace {
 class MeshComparer {
  public:
   MeshComparer(const MeshFields& fields, const Model& a, const Model& b, Comparison& result)
-      : m_(fields), groups_{a.groups, b.groups}, unindexed_(a.unindexed || b.unindexed), result_(result) {}
+      : m_(fields),
+        groups_{a.groups, b.groups},
+        types_(a.cell_types),
+        face_(types_.empty() ? "face" : "cell"),
+        unindexed_(types_.empty() && (a.unindexed || b.unindexed)),
+        result_(result) {}
 
   std::vector<float> compare() {
     std::optional<Measured> best;
@@ -92,10 +98,10 @@ class MeshComparer {
       const auto corners = m_.faces_a[a];
       double excess = b == kNoRow
                           ? HUGE_VAL
-                          : measure_row(m_.face, a, b, measured.spread, [&] { return fmt::format("face {}", a); });
+                          : measure_row(m_.face, a, b, measured.spread, [&] { return fmt::format("{} {}", face_, a); });
       for (std::size_t k = 0; b != kNoRow && !m_.corner.empty() && k < corners.size(); ++k) {
         const std::size_t partner = m_.faces_b.start(b) + (k + pairing.turns[a]) % corners.size();
-        const auto place = [&] { return fmt::format("face {}, corner {}", a, k); };
+        const auto place = [&] { return fmt::format("{} {}, corner {}", face_, a, k); };
         excess = std::max(excess, measure_row(m_.corner, m_.faces_a.start(a) + k, partner, measured.spread, place));
       }
       for (std::size_t k = 0; excess > 0 && k < corners.size(); ++k) {
@@ -110,11 +116,11 @@ class MeshComparer {
       result_.reorder(fmt::format("vertex {} is vertex {} of the second", *u, pairing.vertices.in_b[*u]));
     }
     if (const auto a = pairing.faces.first_displaced()) {
-      result_.reorder(fmt::format("face {} is face {} of the second", *a, pairing.faces.in_b[*a]));
+      result_.reorder(fmt::format("{0} {1} is {0} {2} of the second", face_, *a, pairing.faces.in_b[*a]));
     }
     const auto turned = std::find_if(pairing.turns.begin(), pairing.turns.end(), [](Row turn) { return turn != 0; });
     if (turned != pairing.turns.end())
-      result_.reorder(fmt::format("face {} starts at another corner", turned - pairing.turns.begin()));
+      result_.reorder(fmt::format("{} {} starts at another corner", face_, turned - pairing.turns.begin()));
   }
 
   /// The unpaired faces of A that pair with unpaired faces of B when their corners are reversed.
@@ -137,7 +143,8 @@ class MeshComparer {
     const MeshPairing pairing = match_faces({reversed, others, m_.vertices_a, m_.vertices_b, positions, {}, {}, false});
     std::vector<Row> flipped;
     for (std::size_t i = 0; i < lost.size(); ++i) {
-      if (pairing.faces.in_b[i] != kNoRow) flipped.push_back(lost[i]);
+      if (pairing.faces.in_b[i] != kNoRow && (types_.empty() || types_[lost[i]].number == 0))
+        flipped.push_back(lost[i]);
     }
     return flipped;
   }
@@ -146,17 +153,17 @@ class MeshComparer {
     const std::vector<Row> lost = unpaired(pairing.faces.in_b);
     const std::vector<Row> added = unpaired(pairing.faces.in_a);
     const std::vector<Row> flipped = find_flipped(lost, added);
-    if (!flipped.empty()) result_.restructure(fmt::format("face {} is flipped", flipped.front()));
+    if (!flipped.empty()) result_.restructure(fmt::format("{} {} is flipped", face_, flipped.front()));
     if (lost.size() > flipped.size() || added.size() > flipped.size()) {
       const auto other = std::mismatch(flipped.begin(), flipped.end(), lost.begin()).second;
       result_.restructure(
           other != lost.end()
-              ? fmt::format("face {} of the first has no partner with the same corners and connections", *other)
-              : fmt::format("the second has {} more", counted(added.size() - flipped.size(), "face")));
+              ? fmt::format("{} {} of the first has no partner with the same corners and connections", face_, *other)
+              : fmt::format("the second has {} more", counted(added.size() - flipped.size(), face_)));
     }
-    result_.count("flipped_faces", flipped.size());
-    result_.count("lost_faces", lost.size() - flipped.size());
-    result_.count("added_faces", added.size() - flipped.size());
+    result_.count("flipped_" + face_ + "s", flipped.size());
+    result_.count("lost_" + face_ + "s", lost.size() - flipped.size());
+    result_.count("added_" + face_ + "s", added.size() - flipped.size());
     if (unindexed_) return;
     const std::size_t lost_vertices = unpaired(pairing.vertices.in_b).size();
     const std::size_t added_vertices = unpaired(pairing.vertices.in_a).size();
@@ -170,6 +177,8 @@ class MeshComparer {
 
   const MeshFields& m_;
   std::array<std::span<const std::uint32_t>, 2> groups_;
+  std::span<const CellType> types_;
+  std::string face_;  ///< What one is called.
   bool unindexed_;
   Comparison& result_;
 };
@@ -188,15 +197,9 @@ void compare_remainder(Model& a, Model& b, const Tolerance& tolerance, Compariso
     const Fields fields = pair_columns(table, other, tolerance, excerpt(name), result, diagonal);
     if (!fields.empty()) compare_rows(fields, table.rows, other.rows, excerpt(name) + " row", result);
   }
-  std::set<std::string> names;
-  for (const Model* model : {&a, &b}) {
-    for (const auto& [name, fact] : model->facts) names.insert(name);
-  }
-  for (const std::string& name : names) {
-    if (a.facts[name] != b.facts[name]) result.restructure("they differ in their " + name);
-  }
+  compare_facts(a.facts, b.facts, result);
   if (a.format == b.format && a.storage_order != b.storage_order) {
-    result.reorder("normals or texture coordinates are listed in another order");
+    result.reorder(std::string(a.stored_things) + " in another order");
   }
 }
 
@@ -210,8 +213,27 @@ void excuse_if_recut(const MeshFields& fields, const Model& a, const Model& b, C
   result.count("recut_triangles", *recut);
 }
 
+std::vector<std::int32_t> triangles_of(const Model& model, std::span<const float> positions) {
+  return triangulate(model.cell_types.empty() ? model.faces : surface_of(model, positions), positions);
+}
+
+/// A mesher may start a solid at any corner.
+std::vector<float> compare_faces(const MeshFields& fields, Model& a, Model& b, Comparison& result) {
+  Comparison turned = result;
+  std::vector<float> heat = MeshComparer(fields, a, b, result).compare();
+  const auto lost = [](const Comparison& found) {
+    return found.counts.contains("lost_cells") ? found.counts.at("lost_cells") : 0;
+  };
+  if (lost(result) == 0 || !turn_solids(a) || !turn_solids(b)) return heat;
+  std::vector<float> heat_turned = MeshComparer(fields, a, b, turned).compare();
+  if (lost(turned) >= lost(result)) return heat;
+  turned.reorder("a cell starts at another corner");
+  result = std::move(turned);
+  return heat_turned;
+}
+
 /// In float32 about the first corner, which is exact enough for three digits of what is beyond the default tolerance.
-SurfaceDistance distance_between(const Model& a, const Model& b) {
+std::optional<SurfaceDistance> distance_between(const Model& a, const Model& b) {
   const auto mesh_of = [&](const Model& model) {
     std::vector<float> positions(3 * model.vertex_data.rows);
     for (std::size_t axis = 0; axis < 3; ++axis) {
@@ -221,10 +243,13 @@ SurfaceDistance distance_between(const Model& a, const Model& b) {
         positions[std::exchange(i, i + 3)] = std::abs(offset) < 1e30 ? static_cast<float>(offset) : 0;
       }
     }
-    std::vector<std::int32_t> triangles = triangulate(model.faces, positions);
+    std::vector<std::int32_t> triangles = triangles_of(model, positions);
     return TriangleMesh{std::move(positions), std::move(triangles)};
   };
-  const SurfaceDistance distance = surface_distance(mesh_of(a), mesh_of(b));
+  const TriangleMesh first = mesh_of(a);
+  const TriangleMesh second = mesh_of(b);
+  if (first.faces.empty() || second.faces.empty()) return std::nullopt;
+  const SurfaceDistance distance = surface_distance(first, second);
   return distance.largest > 1e-7 * diagonal_of(a.vertex_data, b.vertex_data) ? distance : SurfaceDistance{};
 }
 
@@ -249,23 +274,28 @@ Comparison compare_models(Model a, Model b, const Tolerance& tolerance, bool wan
   Comparison apart_from_faces = result;
   std::vector<float> heat = a.faces.size() + b.faces.size() == 0
                                 ? compare_rows(fields.vertex, fields.vertices_a, fields.vertices_b, "point", result)
-                                : MeshComparer(fields, a, b, result).compare();
+                                : compare_faces(fields, a, b, result);
   if (const std::string& user = a.numbered_by.empty() ? b.numbered_by : a.numbered_by;
       result.reordered && !user.empty())
     result.restructure(fmt::format("{}, and {} depend on the order", result.first, user));
   compare_remainder(a, b, tolerance, result);
   result.conclude();
-  if (result.kind == Kind::changed && tolerance.retriangulated && a.numbered_by.empty() && b.numbered_by.empty()) {
+  if (result.kind == Kind::changed && tolerance.retriangulated && a.cell_types.empty() && a.numbered_by.empty() &&
+      b.numbered_by.empty()) {
     compare_remainder(a, b, tolerance, apart_from_faces);
     apart_from_faces.conclude();
     if (apart_from_faces.kind != Kind::changed) excuse_if_recut(fields, a, b, result);
   }
   if (a.faces.size() != b.faces.size() && !tolerance.retriangulated) result.may_be_appearance = false;
-  if (result.kind == Kind::changed && !tolerance.kind_only && a.faces.size() > 0 && b.faces.size() > 0)
+  // Where only a simulation's fields moved, its surface is not worth finding.
+  const auto is_axis = [](const std::string& name) { return name == "x" || name == "y" || name == "z"; };
+  const bool may_be_apart =
+      a.cell_types.empty() || result.restructured || std::ranges::any_of(result.spread.moved, is_axis);
+  if (result.kind == Kind::changed && !tolerance.kind_only && may_be_apart && a.faces.size() > 0 && b.faces.size() > 0)
     result.distance = distance_between(a, b);
   if (want_heat && result.kind > Kind::metadata) {
     std::vector<float> positions = rounded_positions(a.vertex_data);
-    std::vector<std::int32_t> triangles = triangulate(std::move(a.faces), positions);
+    std::vector<std::int32_t> triangles = triangles_of(a, positions);
     result.heat = Heat{{std::move(positions), std::move(triangles)}, std::move(heat)};
   }
   return result;

@@ -6,12 +6,19 @@
 
 namespace ordito::compare {
 
-std::uint64_t TensorRows::hash(const Tensor& tensor, Row row) const {
+TensorRows::TensorRows(std::vector<Strand> strands)
+    : strands_(std::move(strands)), count_(static_cast<Row>(strands_[0].sides[0]->size() / strands_[0].width)) {
+  for (const Strand& strand : strands_) {
+    for (std::size_t column = 0; column < strand.width; ++column) lanes_.push_back({&strand, column});
+  }
+}
+
+std::uint64_t TensorRows::hash(std::size_t side, Row row) const {
   std::uint64_t hash = 1;
-  for (std::size_t i = row * width_; i < (row + 1) * width_; ++i) {
-    const double x = tensor[i];
+  for (const Lane& lane : lanes_) {
+    const double x = lane.at(side, row);
     hash = kernels::mix(hash + std::bit_cast<std::uint64_t>(std::isnan(x) ? kAbsent : x));
-    if (const std::int64_t rest = tensor.lacks(i)) hash = kernels::mix(hash + static_cast<std::uint64_t>(rest));
+    if (const std::int64_t rest = lane.lacks(side, row)) hash = kernels::mix(hash + static_cast<std::uint64_t>(rest));
   }
   return hash;
 }
@@ -19,8 +26,10 @@ std::uint64_t TensorRows::hash(const Tensor& tensor, Row row) const {
 /// Exact only up to 1.
 double TensorRows::excess(Row a, Row b) const {
   double worst = 0;
-  for (std::size_t k = 0; k < width_ && worst <= 1; ++k)
-    worst = std::max(worst, rule_.excess(a_[a * width_ + k], b_[b * width_ + k]));
+  for (const Lane& lane : lanes_) {
+    worst = std::max(worst, lane.strand->rule.excess(lane.at(0, a), lane.at(1, b)));
+    if (worst > 1 || lane.lacks(0, a) != lane.lacks(1, b)) return HUGE_VAL;
+  }
   return worst;
 }
 
@@ -29,19 +38,21 @@ bool TensorRows::are_permuted() const {
   constexpr std::size_t kBlock = 1 << 16;
   for (std::size_t first = 0; first < count_; first += kBlock) {
     const std::size_t end = std::min<std::size_t>(first + kBlock, count_);
-    for (auto row = static_cast<Row>(first); row < end; ++row) balance += hash(a_, row) - hash(b_, row);
-    for (const Tensor* tensor : {&a_, &b_}) tensor->passed(first * width_, (end - first) * width_);
+    for (auto row = static_cast<Row>(first); row < end; ++row) balance += hash(0, row) - hash(1, row);
+    for (const Strand& strand : strands_) {
+      for (const Tensor* tensor : strand.sides) tensor->passed(first * strand.width, (end - first) * strand.width);
+    }
   }
   return balance == 0;
 }
 
 Comparison TensorRows::first_displacement() const {
   Row row = 0;
-  while (row + 1 < count_ && hash(a_, row) == hash(b_, row)) ++row;
+  while (row + 1 < count_ && hash(0, row) == hash(1, row)) ++row;
   Row partner = row;
-  for (const std::uint64_t wanted = hash(a_, row); partner + 1 < count_ && hash(b_, partner) != wanted;) ++partner;
+  for (const std::uint64_t wanted = hash(0, row); partner + 1 < count_ && hash(1, partner) != wanted;) ++partner;
   Comparison result;
-  result.spread.compared = a_.size();
+  result.spread.compared = count_ * lanes_.size();
   result.reorder(fmt::format("row {} is row {} of the second", row, partner));
   result.conclude();
   return result;
@@ -60,10 +71,10 @@ bool TensorRows::has_stranded_row(const std::function<bool(Row)>& is_suspect) co
   return false;
 }
 
-Cells TensorRows::cells_of(const Tensor& tensor) const {
+Cells TensorRows::cells_of(std::size_t side) const {
   constexpr std::size_t kMostColumns = 4;
-  return {count_, std::min(width_, kMostColumns),
-          [&](std::size_t row, std::size_t k) { return rule_.key(tensor[row * width_ + k]); }};
+  return {count_, std::min(lanes_.size(), kMostColumns),
+          [&](std::size_t row, std::size_t k) { return lanes_[k].strand->rule.key(lanes_[k].at(side, row)); }};
 }
 
 /// Rows that are each other's nearest. In a crowd, where that takes too long, rows in turn.
@@ -89,12 +100,13 @@ bool TensorRows::pair_the_rest(std::vector<Row>& in_b) const {
   for (Row b = 0; b < count_; ++b) {
     if (!taken[b]) rows[1].push_back(b);
   }
-  std::vector<std::vector<double>> columns(2 * width_);
+  std::vector<std::array<std::vector<double>, 2>> columns(lanes_.size());
   Fields fields;
-  for (std::size_t k = 0; k < width_; ++k) {
-    for (const Row a : rows[0]) columns[k].push_back(a_[a * width_ + k]);
-    for (const Row b : rows[1]) columns[width_ + k].push_back(b_[b * width_ + k]);
-    fields.push_back({"", columns[k], columns[width_ + k], rule_});
+  for (std::size_t k = 0; k < lanes_.size(); ++k) {
+    for (const std::size_t side : {0, 1}) {
+      for (const Row row : rows[side]) columns[k][side].push_back(lanes_[k].at(side, row));
+    }
+    fields.push_back({"", columns[k][0], columns[k][1], lanes_[k].strand->rule});
   }
   Pairing pairing(rows[0].size(), rows[1].size());
   match_rows(fields, pairing);
@@ -107,7 +119,7 @@ bool TensorRows::pair_the_rest(std::vector<Row>& in_b) const {
 std::optional<Comparison> TensorRows::matched() const {
   if (has_stranded_row([&](Row row) { return excess(row, row) > 1; })) return std::nullopt;
   std::vector<Row> in_b(count_, kNoRow);
-  cells_of(a_).for_each_shared(cells_of(b_), [&](Cells::Rows a, Cells::Rows b) { pair_in_cell(a, b, in_b); });
+  cells_of(0).for_each_shared(cells_of(1), [&](Cells::Rows a, Cells::Rows b) { pair_in_cell(a, b, in_b); });
   if (!pair_the_rest(in_b)) {
     if (has_stranded_row([&](Row row) { return in_b[row] == kNoRow; })) return std::nullopt;
     // A pair that was made in a cell may have taken the only partner of a row outside it.
@@ -119,9 +131,12 @@ std::optional<Comparison> TensorRows::matched() const {
   for (Row a = 0; a < count_; ++a) {
     if (in_b[a] != a && !result.reordered) result.reorder(fmt::format("row {} is row {} of the second", a, in_b[a]));
     const std::uint64_t before = result.spread.differing;
-    for (std::size_t k = 0; k < width_; ++k) {
-      rule_.measure(a_[a * width_ + k], b_[in_b[a] * width_ + k], result.spread,
-                    [&] { return fmt::format("row {}, column {}", a, k); });
+    for (const Lane& lane : lanes_) {
+      if (lane.lacks(0, a) != lane.lacks(1, in_b[a])) return std::nullopt;
+      lane.strand->rule.measure(lane.at(0, a), lane.at(1, in_b[a]), result.spread, [&] {
+        return fmt::format("row {}, column {}{}", a, lane.column,
+                           strands_.size() > 1 ? " of " + lane.strand->name : "");
+      });
     }
     moved += result.spread.differing > before ? 1 : 0;
   }

@@ -1,4 +1,4 @@
-// Two tensors of one shape, as rows that may come in any order. The rows are read where they lie.
+// Pairs of tensors of one length, as rows that may come in any order. The rows are read where they lie.
 #pragma once
 
 #include <functional>
@@ -9,10 +9,17 @@
 
 namespace ordito::compare {
 
+/// Two tensors of one shape, which give each row `width` of its values.
+struct Strand {
+  std::array<const Tensor*, 2> sides;
+  Rule rule;
+  std::size_t width;
+  std::string name = {};
+};
+
 class TensorRows {
  public:
-  TensorRows(const Tensor& a, const Tensor& b, const Rule& rule, std::size_t width)
-      : a_(a), b_(b), rule_(rule), width_(width), count_(static_cast<Row>(a.size() / width)) {}
+  explicit TensorRows(std::vector<Strand> strands);
 
   /// Whether they are the same rows in some order. Two that are not pass by chance once in 2^64.
   [[nodiscard]] bool are_permuted() const;
@@ -23,17 +30,27 @@ class TensorRows {
   [[nodiscard]] std::optional<Comparison> matched() const;
 
  private:
-  [[nodiscard]] std::uint64_t hash(const Tensor& tensor, Row row) const;
+  struct Lane {
+    const Strand* strand;
+    std::size_t column;
+
+    [[nodiscard]] double at(std::size_t side, std::size_t row) const {
+      return (*strand->sides[side])[row * strand->width + column];
+    }
+    [[nodiscard]] std::int64_t lacks(std::size_t side, std::size_t row) const {
+      return strand->sides[side]->lacks(row * strand->width + column);
+    }
+  };
+
+  [[nodiscard]] std::uint64_t hash(std::size_t side, Row row) const;
   [[nodiscard]] double excess(Row a, Row b) const;
   [[nodiscard]] bool has_stranded_row(const std::function<bool(Row)>& is_suspect) const;
-  [[nodiscard]] Cells cells_of(const Tensor& tensor) const;
+  [[nodiscard]] Cells cells_of(std::size_t side) const;
   void pair_in_cell(Cells::Rows a, Cells::Rows b, std::vector<Row>& in_b) const;
   [[nodiscard]] bool pair_the_rest(std::vector<Row>& in_b) const;
 
-  const Tensor& a_;
-  const Tensor& b_;
-  const Rule& rule_;
-  std::size_t width_;
+  std::vector<Strand> strands_;
+  std::vector<Lane> lanes_;
   Row count_;
 };
 

@@ -50,16 +50,6 @@ Sum sum_over(const Tensor& a, const Tensor& b, const Visit& visit) {
 
 using Values = std::span<const double>;
 
-Rule rule_for(const Tensor& a, const Tensor& b, const Tolerance& tolerance) {
-  if (a.is_whole() && b.is_whole()) return Rule::exact();
-  const auto magnitude = sum_over<Magnitude>(a, b, [](std::size_t /*first*/, Values x, Values y, Magnitude& sum) {
-    for (const double value : x) sum.add(0, value);
-    for (const double value : y) sum.add(1, value);
-  });
-  const auto fits_float32 = [](const Tensor& side) { return size_of(side.type) <= (side.is_whole() ? 2 : 4); };
-  return {tolerance, magnitude.value(), a.type == b.type ? a.type : steps_of(fits_float32(a) && fits_float32(b))};
-}
-
 Spread measure_in_place(const Tensor& a, const Tensor& b, const Rule& rule) {
   return sum_over<Spread>(a, b, [&](std::size_t first, Values x, Values y, Spread& spread) {
     for (std::size_t k = 0, i = first; k < x.size(); ++k, ++i) {
@@ -77,8 +67,17 @@ Spread measure_in_place(const Tensor& a, const Tensor& b, const Rule& rule) {
 
 }  // namespace
 
+Rule rule_for(const Tensor& a, const Tensor& b, const Tolerance& tolerance) {
+  if (a.is_whole() && b.is_whole()) return Rule::exact();
+  const auto magnitude = sum_over<Magnitude>(a, b, [](std::size_t /*first*/, Values x, Values y, Magnitude& sum) {
+    for (const double value : x) sum.add(0, value);
+    for (const double value : y) sum.add(1, value);
+  });
+  const auto fits_float32 = [](const Tensor& side) { return size_of(side.type) <= (side.is_whole() ? 2 : 4); };
+  return {tolerance, magnitude.value(), a.type == b.type ? a.type : steps_of(fits_float32(a) && fits_float32(b))};
+}
+
 Comparison compare_tensors(const Tensor& a, const Tensor& b, const Tolerance& tolerance) {
-  constexpr std::size_t kWidestRows = 64;
   Comparison result;
   const bool same_type = a.type == b.type && a.complex == b.complex;
   if (a.shape == b.shape && same_type && a.order == b.order && a.strides == b.strides &&
@@ -101,15 +100,14 @@ Comparison compare_tensors(const Tensor& a, const Tensor& b, const Tolerance& to
   result.conclude();
   if (result.kind == Kind::metadata || result.restructured || a.rows_in_order || a.size() >= kNoRow) return result;
 
-  // The rows of a two-dimensional array may be points, whose order can differ.
-  if (a.shape.size() == 2 && !a.complex && a.shape[1] > 1 && a.shape[1] <= kWidestRows) {
-    const TensorRows rows(a, b, rule, a.shape[1]);
+  if (may_be_points(a)) {
+    const TensorRows rows({{{&a, &b}, rule, a.shape[1]}});
     if (rows.are_permuted()) return rows.first_displacement();
     if (result.kind == Kind::changed && !a.is_whole()) {
       if (std::optional<Comparison> matched = rows.matched()) return std::move(*matched);
     }
   }
-  if (result.kind == Kind::changed && TensorRows(a, b, rule, 1).are_permuted())
+  if (result.kind == Kind::changed && TensorRows({{{&a, &b}, rule, 1}}).are_permuted())
     result.notes.emplace_back("they hold the same values in other places");
   return result;
 }

@@ -1,9 +1,10 @@
 // What a file holds, whatever its format. Readers give it, and `compare` takes it.
 #pragma once
 
-#include <nlohmann/json.hpp>
+#include <nlohmann/json_fwd.hpp>
 #include <variant>
 
+#include "data/graph.hpp"
 #include "data/model.hpp"
 #include "data/tensor.hpp"
 
@@ -20,20 +21,46 @@ struct Text {
   bool lines_stand_alone = false;  ///< So they mean the same in any order.
 };
 
-/// Contents that are known by their names, in whatever order: the members of an archive.
+/// Mappings, lists and plain values.
+using Tree = nlohmann::json;
+/// By pointer, so that most code need not compile the JSON library.
+using TreePointer = std::shared_ptr<Tree>;
+
+struct Image {
+  std::size_t width = 0;
+  std::size_t height = 0;
+  Tensor samples;  ///< Red, green, blue and alpha, row by row.
+  bool has_colour = false;
+  bool has_alpha = false;
+  std::map<std::string, std::string> facts = {};  ///< Whatever else is no metadata, by a name for it.
+};
+
+/// Contents that are known by their names, in whatever order: the tensors of a checkpoint. A name may have slashes
+/// between groups. A part without a name is the rest of the file.
 struct Parts {
-  std::vector<std::string> names;
   std::vector<Content> contents;
 };
 
-/// Mappings, lists and plain values.
-using Tree = nlohmann::json;
+/// Nothing but the content's members.
+struct Archive {};
+
+/// A file inside another. Its name is never a path on the disk.
+struct Member {
+  Bytes bytes;
+  bool is_link = false;  ///< The bytes say where it leads, and it is not followed.
+};
+
+using Folder = std::map<std::string, Member>;
+
+using Value = std::variant<Opaque, Text, Tensor, Table, Model, TreePointer, Parts, Image, Graph, Archive>;
 
 struct Content {
-  std::string name;  ///< Of the file or part, for errors.
+  std::string name;  ///< Of the file or part.
   Bytes bytes;       ///< What it was read from, unpacked.
-  std::variant<Opaque, Text, Tensor, Table, Model, Tree, Parts> value;
-  std::string read_as = {};  ///< For people, such as "a CSV table".
+  Value value;
+  Folder members = {};                  ///< The files inside it that `value` does not stand for.
+  std::vector<std::string> notes = {};  ///< What was not understood, or not followed.
+  std::string read_as = {};             ///< For people, such as "a table".
 };
 
 }  // namespace ordito

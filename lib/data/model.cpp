@@ -10,6 +10,8 @@ namespace ordito {
 
 std::string Column::name_in_file() const {
   constexpr std::string_view kColumn = "column ";
+  constexpr std::string_view kField = "field ";
+  if (name.starts_with(kField)) return name.substr(0, name.find('[')).substr(kField.size());
   if (!name.starts_with(kColumn)) return name.substr(0, name.find_first_of("[,"));
   return name.substr(0, name.rfind(", as text")).substr(kColumn.size());
 }

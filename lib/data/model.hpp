@@ -21,8 +21,9 @@ struct Column {
   std::string name;
   Precision precision;
   std::vector<double> values;
+  bool has_no_origin = false;  ///< As times: their range is their scale, and not their size.
 
-  /// Readers put "column " before the name in a table's header, and tell parts of one property by ", " or "[".
+  /// Readers put "column " or "field " before a name that users chose, and tell parts of one property by ", " or "[".
   [[nodiscard]] std::string name_in_file() const;
 };
 
@@ -78,6 +79,28 @@ class Polygons {
   std::vector<std::uint32_t> ends_;  ///< Empty while every face is a triangle.
 };
 
+/// The kind of a cell of a simulation's mesh. Its corners come in VTK's order.
+struct CellType {
+  enum class Form : std::uint8_t {
+    other,
+    polygon,
+    triangle,
+    quad,
+    pixel,
+    strip,
+    tetrahedron,
+    pyramid,
+    wedge,
+    hexahedron,
+    voxel
+  };
+
+  Form form = Form::polygon;  ///< What its first corners make. A cell of higher order has more.
+  std::uint16_t number = 0;   ///< 0 for a polygon; else VTK's, or 1000 more than Gmsh's.
+
+  bool operator==(const CellType&) const = default;
+};
+
 /// Values that float32 could not hold as they were stored.
 struct Rounding {
   std::uint64_t count = 0;
@@ -97,13 +120,16 @@ struct Model {
   Table vertex_data;  ///< x, y and z come first.
   Table face_data;
   Table corner_data;
+  std::vector<CellType> cell_types;          ///< For each of `faces`. Empty if all are polygons.
   std::map<std::string, Table> other_data;   ///< Rows in any order, such as line segments.
   std::map<std::string, std::string> facts;  ///< Whatever else is neither geometry nor metadata, by a name for it.
-  std::string storage_order;                 ///< A digest of orders that the tables above do not show.
-  std::vector<std::uint32_t> groups;         ///< Each face's, if the format has groups. Their numbers mean nothing.
-  std::string numbered_by;      ///< What else refers to vertices or faces by number, so that their order is data.
-  bool v_from_top = false;      ///< Texture coordinates count V downwards, as in glTF.
-  bool unindexed = false;       ///< The format has corners but no vertices, as STL.
+  std::string storage_order;                 ///< A digest of orders that the tables above do not show,
+  const char* stored_things = "normals or texture coordinates are listed";  ///< and what they are orders of.
+  std::vector<std::uint32_t> groups;  ///< Each face's, if the format has groups. Their numbers mean nothing.
+  std::string numbered_by;            ///< What else refers to vertices or faces by number, so that their order is data.
+  bool v_from_top = false;            ///< Texture coordinates count V downwards, as in glTF.
+  bool unindexed = false;             ///< The format has corners but no vertices, as STL.
+  bool lacks_entities = false;  ///< The format cannot say what of a CAD model a vertex lies on, as Gmsh's version 2.
   bool triangles_only = false;  ///< The format cannot hold polygons.
 };
 

@@ -5,6 +5,8 @@
 
 #include "base/digest.hpp"
 #include "diff/compare_files.hpp"
+#include "diff/convert.hpp"
+#include "diff/series.hpp"
 #include "document/preview.hpp"
 #include "formats/table.hpp"
 
@@ -36,6 +38,7 @@ std::optional<PassingTolerance> passing_tolerance(const compare::Spread& spread)
 FileDifference judge(const std::string& path, Comparison& comparison, const Options& options,
                      document::Pictures& pictures) {
   constexpr std::size_t kMostNotes = 20;
+  constexpr std::size_t kMostParts = 200;
   const compare::Spread& spread = comparison.spread;
   FileDifference file{path, comparison.kind, options.allows(comparison.kind) ? Status::passed : Status::failed};
   if (comparison.kind == Kind::identical) return file;
@@ -48,6 +51,15 @@ FileDifference judge(const std::string& path, Comparison& comparison, const Opti
                          comparison.restructured ? std::nullopt : passing_tolerance(spread),
                          comparison.read_as,
                          comparison.distance};
+  file.details->differing_parts = comparison.parts.size();
+  comparison.parts.resize(std::min(comparison.parts.size(), kMostParts));
+  file.details->parts = std::move(comparison.parts);
+  if (const auto& map = comparison.pixel_map) {
+    pictures.push_back({{"title", path},
+                        {"width", map->width},
+                        {"height", map->height},
+                        {"pixels", document::base64(bytes_of(map->pixels))}});
+  }
   // A mesh that is only reordered is grey all over, and one such picture is enough.
   const bool worth_showing = comparison.kind != Kind::reordered || pictures.empty();
   if (worth_showing && comparison.heat && !comparison.heat->values.empty()) {
@@ -68,8 +80,9 @@ bool has_contents(const fs::path& path) {
   return fs::is_regular_file(path, ignored);
 }
 
-Comparison compare_entries(const fs::path& a, const fs::path& b, const Options& options, Sieve& sieve, bool want_heat) {
-  if (has_contents(a) && has_contents(b)) return compare_files(a, b, options.leeway(), sieve, want_heat);
+Comparison compare_entries(const fs::path& a, const fs::path& b, const fs::path& name, const Options& options,
+                           Sieve& sieve, bool want_heat) {
+  if (has_contents(a) && has_contents(b)) return compare_files(a, b, options, sieve, want_heat, name);
   const auto is_file = [](const fs::path& path) {
     return is_present(path) && !fs::is_directory(fs::symlink_status(path));
   };
@@ -85,10 +98,12 @@ Comparison compare_entries(const fs::path& a, const fs::path& b, const Options& 
 }
 
 /// The files that others, which both folders have, refer to. They are compared as part of those.
-std::set<fs::path> side_files_in(const fs::path& a, const fs::path& b, const std::set<fs::path>& names) {
+std::set<fs::path> side_files_in(const fs::path& a, const fs::path& b, const std::set<fs::path>& names,
+                                 const Options& options) {
   std::set<fs::path> parts;
   for (const fs::path& name : names) {
     if (!formats::has_side_files(name) || !has_contents(a / name) || !has_contents(b / name)) continue;
+    if (find_converter(options.convert, name) != nullptr) continue;
     try {
       for (const fs::path& folder : {a, b}) {
         for (const fs::path& part : formats::side_files(folder / name).names) {
@@ -117,7 +132,7 @@ compare::Tolerance Options::leeway() const {
 
 std::string entry_digest(const fs::path& path, Sieve& sieve) {
   if (has_contents(path) && sieve.has_lines()) {
-    const Bytes whole = at_place(path, [&] { return formats::unpacked(Bytes(path)); });
+    const Bytes whole = at_place(path, [&] { return formats::open_file(path, formats::Reading::details).bytes(); });
     if (const Bytes rest = sieve.without_lines(whole, path); rest.view().size() != whole.view().size())
       return digest(rest.view());
   }
@@ -134,14 +149,14 @@ Differences compare_folders(const fs::path& a, const fs::path& b, const Options&
   }
   Sieve sieve(options.ignore);
   std::erase_if(names, [&](const fs::path& name) { return sieve.skips(name); });
-  const std::set<fs::path> side_files = side_files_in(a, b, names);
+  const std::set<fs::path> side_files = side_files_in(a, b, names, options);
   Differences found;
   found.compared = names.size();
   for (const fs::path& name : names) {
     if (side_files.contains(name)) continue;
     try {
       if (fs::is_symlink(a / name) && !has_contents(a / name)) found.bare_links.push_back(name);
-      Comparison comparison = compare_entries(a / name, b / name, options, sieve, wants_heat(options, pictures));
+      Comparison comparison = compare_entries(a / name, b / name, name, options, sieve, wants_heat(options, pictures));
       if (comparison.kind == Kind::identical) continue;
       found.kind = graver(found.kind, comparison.kind);
       found.files.push_back(judge(name, comparison, options, pictures));
@@ -152,6 +167,8 @@ Differences compare_folders(const fs::path& a, const fs::path& b, const Options&
     }
     found.status = std::max(found.status, found.files.back().status);
   }
+  std::erase_if(names, [&](const fs::path& name) { return side_files.contains(name); });
+  found.series = find_series(names, found.files, options.pictures ? &pictures : nullptr);
   found.ignored = sieve.ignored(2);
   if (found.ignored.is_everything) refuse_nothing_left();
   return found;
@@ -166,7 +183,7 @@ Result perform(const std::string& a, const std::string& b, const Options& option
       fail("{} and {} have no files, so nothing was compared", a, b);
   } else {
     Sieve sieve(options.ignore);
-    Comparison comparison = compare_files(a, b, options.leeway(), sieve, options.pictures);
+    Comparison comparison = compare_files(a, b, options, sieve, options.pictures);
     const FileDifference file = judge(a, comparison, options, result.pictures);
     found = {file.kind, file.status, 1, {file}, {}, sieve.ignored(2)};
     if (found.ignored.is_everything) refuse_nothing_left();

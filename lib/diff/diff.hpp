@@ -13,6 +13,7 @@ struct Options {
   compare::Tolerance tolerance;
   std::vector<Kind> allow;
   Ignore ignore;
+  std::vector<std::string> convert;  ///< Each is GLOB=COMMAND.
   bool pictures = false;
 
   [[nodiscard]] bool allows(Kind kind) const;
@@ -36,6 +37,8 @@ struct Details {
   std::optional<PassingTolerance> passing;
   std::string read_as;
   std::optional<SurfaceDistance> distance;
+  std::vector<compare::PartDifference> parts = {};  ///< The worst, if there are very many.
+  std::size_t differing_parts = 0;
 };
 
 struct FileDifference {
@@ -46,6 +49,14 @@ struct FileDifference {
   std::optional<Details> details = {};    ///< None if it is identical, too.
 };
 
+/// Files whose paths differ only in their numbers.
+struct Series {
+  std::string pattern;  ///< With # for each number.
+  std::size_t files = 0;
+  std::string first_differing = {};  ///< By more than metadata.
+  std::optional<std::string> first_changed = {};
+};
+
 struct Differences {
   Kind kind = Kind::identical;
   Status status = Status::passed;
@@ -53,6 +64,7 @@ struct Differences {
   std::vector<FileDifference> files;    ///< Of a folder, those that are not identical.
   std::vector<std::string> bare_links;  ///< Links to nothing or back up, of which only the text was compared.
   Ignored ignored;
+  std::vector<Series> series = {};
 };
 
 struct Result {
@@ -77,6 +89,7 @@ struct Result {
 void map_json(JsonForm& form, Options& options);
 void map_json(JsonForm& form, Ignored& ignored);
 void map_json(JsonForm& form, FileDifference& file);
+void map_json(JsonForm& form, Series& series);
 [[nodiscard]] document::Report report_of(const Result& result);
 
 }  // namespace ordito::diff

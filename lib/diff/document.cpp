@@ -18,12 +18,26 @@ std::string meaning_of(Kind kind) {
   return fmt::format("{} ({})", name_of(kind), kMeanings[static_cast<std::size_t>(kind)]);
 }
 
+/// A single part is the first difference already.
+Row lines_of_parts(const Details& details) {
+  constexpr std::size_t kMost = 5;
+  if (details.differing_parts < 2) return {};
+  Row lines{fmt::format("{} parts differ; worst first:", with_commas(details.differing_parts))};
+  for (const compare::PartDifference& part : std::span(details.parts).first(std::min(details.parts.size(), kMost))) {
+    lines.push_back(fmt::format("{}: {}, {}", excerpt(part.name, 200), name_of(part.kind),
+                                part.absolute > 0 ? "by up to " + shown_size(part.absolute) : shown(part.first)));
+  }
+  return lines;
+}
+
 Row lines_of(const FileDifference& file) {
   if (file.error) return {"cannot be read: " + shown(*file.error)};
   if (!file.details) return {};
   const Details& details = *file.details;
   Row lines = shown(details.notes);
   lines.insert(lines.begin(), "first difference: " + shown(details.first));
+  const Row parts = lines_of_parts(details);
+  lines.insert(lines.end(), parts.begin(), parts.end());
   Row counts;
   for (const auto& [key, count] : details.counts) {
     std::string name = shown(key);
@@ -74,6 +88,19 @@ void describe_files(const std::vector<FileDifference>& files, const std::string&
     page.paragraph(fmt::format("The JSON report has {}.", counted(files.size() - most, "more file")));
 }
 
+void describe_series(const std::vector<Series>& all, const std::string& prefix, Document& page) {
+  constexpr std::size_t kMost = 10;
+  for (const Series& series : std::span(all).first(std::min(all.size(), kMost))) {
+    const std::string changed = !series.first_changed ? "; none is changed"
+                                : series.first_changed == series.first_differing
+                                    ? ", and it is changed"
+                                    : ", and the first that is changed is " + shown(*series.first_changed);
+    page.paragraph(fmt::format("{}Of the {} files {}, the first that differs is {}{}.", prefix,
+                               with_commas(series.files), shown(series.pattern), shown(series.first_differing),
+                               changed));
+  }
+}
+
 void describe_ignored(const Ignored& ignored, Document& page) {
   Row parts;
   if (!ignored.files.empty())
@@ -102,6 +129,7 @@ Document describe(const Result& result) {
     if (!found.bare_links.empty())
       page.paragraph("Compared only as text, since they lead to nothing or back up: " + some_of(found.bare_links) +
                      ".");
+    describe_series(found.series, "", page);
     describe_files(found.files, "", kMostFiles, page);
   } else {
     page.heading(pair + ": " + meaning_of(found.kind));

@@ -14,6 +14,7 @@ void describe_files(const std::vector<FileDifference>& files, const std::string&
 [[nodiscard]] std::string message_of(const FileDifference& file);
 [[nodiscard]] std::string verdict_of(Kind kind, Status status);
 
+void describe_series(const std::vector<Series>& all, const std::string& prefix, document::Document& page);
 void describe_ignored(const Ignored& ignored, document::Document& page);
 
 }  // namespace ordito::diff

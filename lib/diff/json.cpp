@@ -7,6 +7,16 @@ static void map_json(JsonForm& form, SurfaceDistance& distance) {
   form("rms", distance.rms);
 }
 
+namespace compare {
+
+static void map_json(JsonForm& form, PartDifference& part) {
+  form("name", part.name);
+  form("kind", part.kind);
+  form("first", part.first);
+  form("max_absolute", part.absolute);
+}
+
+}  // namespace compare
 }  // namespace ordito
 
 namespace ordito::diff {
@@ -20,6 +30,14 @@ void map_json(JsonForm& form, Options& options) {
   form.unless_empty("ignore", options.ignore.files);
   form.unless_empty("ignore_field", options.ignore.fields);
   form.unless_empty("ignore_lines", options.ignore.lines);
+  form.unless_empty("convert", options.convert);
+}
+
+void map_json(JsonForm& form, Series& series) {
+  form("pattern", series.pattern);
+  form("files", series.files);
+  form("first_differing", series.first_differing);
+  form("first_changed", series.first_changed);
 }
 
 void map_json(JsonForm& form, Ignored& ignored) {
@@ -62,6 +80,8 @@ static void map_json(JsonForm& form, Details& details) {
   form.unless_empty("read_as", details.read_as);
   form.unless_empty("moved", details.spread.moved);
   form("surface_distance", details.distance);
+  form.unless_empty("differing_parts", details.differing_parts);
+  form.unless_empty("parts", details.parts);
 }
 
 void map_json(JsonForm& form, FileDifference& file) {
@@ -80,6 +100,7 @@ static void map_json(JsonForm& form, Result& result) {
   form("options", result.options);
   form("compared", result.found.compared);
   form("files", result.found.files);
+  form.unless_empty("series", result.found.series);
   form.unless_empty("bare_links", result.found.bare_links);
   form.unless_empty("ignored", result.found.ignored);
 }

@@ -4,6 +4,7 @@
 #include <re2/re2.h>
 
 #include "base/digest.hpp"
+#include "base/json.hpp"
 #include "base/text.hpp"
 #include "formats/table.hpp"
 
@@ -33,28 +34,28 @@ bool has_leaf(const Tree& tree) { return !tree.is_structured() || std::any_of(tr
 
 void check_pattern(const std::string& pattern) { compiled(pattern); }
 
-Sieve::Sieve(const Ignore& ignore) {
-  for (std::string_view glob : ignore.files) {
-    if (glob.ends_with('/')) glob.remove_suffix(1);
-    globs_.emplace_back(without_start(without_start(glob, "./"), "**/"));
+bool matches_glob(std::string_view glob, const fs::path& name) {
+  if (glob.ends_with('/')) glob.remove_suffix(1);
+  const std::string plain(without_start(without_start(glob, "./"), "**/"));
+  const int flags = plain.find("**") == std::string::npos ? FNM_PATHNAME : 0;
+  for (auto first = name.begin(); first != name.end(); ++first) {
+    fs::path parts;
+    for (auto last = first; last != name.end(); ++last) {
+      if (fnmatch(plain.c_str(), (parts /= *last).c_str(), flags) == 0) return true;
+    }
   }
+  return false;
+}
+
+Sieve::Sieve(const Ignore& ignore) : globs_(ignore.files) {
   for (const std::string& pattern : ignore.fields) fields_.push_back(compiled(pattern));
   for (const std::string& pattern : ignore.lines) lines_.push_back(compiled(pattern));
 }
 
 bool Sieve::skips(const fs::path& name) {
-  for (const std::string& glob : globs_) {
-    const int flags = glob.find("**") == std::string::npos ? FNM_PATHNAME : 0;
-    for (auto first = name.begin(); first != name.end(); ++first) {
-      fs::path parts;
-      for (auto last = first; last != name.end(); ++last) {
-        if (fnmatch(glob.c_str(), (parts /= *last).c_str(), flags) != 0) continue;
-        skipped_.insert(name);
-        return true;
-      }
-    }
-  }
-  return false;
+  const bool skips = std::ranges::any_of(globs_, [&](const std::string& glob) { return matches_glob(glob, name); });
+  if (skips) skipped_.insert(name);
+  return skips;
 }
 
 Bytes Sieve::without_lines(const Bytes& bytes, const fs::path& path) {
@@ -78,11 +79,16 @@ bool Sieve::takes_field(const std::string& name) {
   return takes;
 }
 
+/// HDF5's attributes have an @ before their names.
+bool Sieve::takes_key(const std::string& key) {
+  return takes_field(key) || (key.starts_with('@') && takes_field(key.substr(1)));
+}
+
 std::uint64_t Sieve::drop_from(Tree& tree, const std::string& path) {
   std::uint64_t taken = 0;
   for (auto member = tree.begin(); tree.is_structured() && member != tree.end();) {
     const std::string inner = tree.is_array() ? path : path + (path.empty() ? "" : ".") + member.key();
-    if (tree.is_object() && (takes_field(member.key()) || takes_field(inner))) {
+    if (tree.is_object() && (takes_key(member.key()) || takes_field(inner))) {
       taken = 31 * taken + hash_of(member->dump(-1, ' ', false, Tree::error_handler_t::replace));
       member = tree.erase(member);
     } else {
@@ -104,9 +110,34 @@ std::uint64_t Sieve::drop_from(Table& table, std::size_t first_column) {
   return taken;
 }
 
+/// A part goes by its whole name, by any step of it, or with the group that holds it.
+std::uint64_t Sieve::drop_from(Parts& parts) {
+  const auto is_taken = [&](const std::string& name) {
+    for (std::size_t start = 0, end = 0; start < name.size(); start = end + 1) {
+      end = std::min(name.find_first_of("/.@[", start), name.size());
+      if (end > start && (takes_field(name.substr(start, end - start)) || takes_field(name.substr(0, end))))
+        return true;
+    }
+    return !name.empty() && takes_field(name);
+  };
+  std::uint64_t taken = 0;
+  std::vector<Content> kept;
+  for (Content& part : parts.contents) {
+    if (is_taken(part.name)) {
+      const Tensor* tensor = std::get_if<Tensor>(&part.value);
+      taken += hash_of(digest(tensor != nullptr ? tensor->owner.slice(tensor->data) : part.bytes));
+    } else {
+      taken += drop_fields(kept.emplace_back(std::move(part)));
+    }
+  }
+  parts.contents = std::move(kept);
+  return taken;
+}
+
 std::uint64_t Sieve::drop_fields(Content& content) {
   if (fields_.empty()) return 0;
-  if (Tree* tree = std::get_if<Tree>(&content.value)) return drop_from(*tree, "");
+  if (auto* tree = std::get_if<TreePointer>(&content.value)) return drop_from(**tree, "");
+  if (Parts* parts = std::get_if<Parts>(&content.value)) return drop_from(*parts);
   if (Table* table = std::get_if<Table>(&content.value)) return drop_from(*table, 0);
   Model* model = std::get_if<Model>(&content.value);
   if (model == nullptr) return 0;
@@ -124,7 +155,10 @@ Ignored Sieve::ignored(std::size_t sides) const {
 }
 
 bool holds_values(const Content& content) {
-  if (const Tree* tree = std::get_if<Tree>(&content.value)) return has_leaf(*tree);
+  if (const auto* tree = std::get_if<TreePointer>(&content.value)) return has_leaf(**tree);
+  if (const auto* parts = std::get_if<Parts>(&content.value)) return std::ranges::any_of(parts->contents, holds_values);
+  if (std::holds_alternative<Tensor>(content.value)) return true;
+  if (std::holds_alternative<Archive>(content.value)) return false;
   if (const Table* table = std::get_if<Table>(&content.value)) return !table->columns.empty();
   return !trimmed(content.bytes.view()).empty();
 }

@@ -22,6 +22,9 @@ struct Ignore {
 /// Throws unless it is a regular expression.
 void check_pattern(const std::string& pattern);
 
+/// A glob may match any run of a path's parts.
+[[nodiscard]] bool matches_glob(std::string_view glob, const fs::path& name);
+
 struct Ignored {
   std::vector<std::string> files;
   std::vector<std::string> fields;
@@ -35,7 +38,7 @@ class Sieve {
  public:
   explicit Sieve(const Ignore& ignore);
 
-  /// `name` is relative to the folder. A glob may match any run of its parts.
+  /// `name` is relative to the folder or archive.
   [[nodiscard]] bool skips(const fs::path& name);
 
   /// A file's unpacked contents. Only plain text loses lines.
@@ -56,7 +59,9 @@ class Sieve {
   using Patterns = std::vector<std::shared_ptr<const re2::RE2>>;
 
   [[nodiscard]] bool takes_field(const std::string& name);
+  [[nodiscard]] bool takes_key(const std::string& key);
   std::uint64_t drop_from(Tree& tree, const std::string& path);
+  std::uint64_t drop_from(Parts& parts);
   std::uint64_t drop_from(Table& table, std::size_t first_column);
 
   std::vector<std::string> globs_;

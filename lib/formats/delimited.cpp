@@ -118,16 +118,14 @@ Table read_csv(Source& source) {
 Table read_tsv(Source& source) { return read_delimited(after_leading_comments(source.view()), '\t'); }
 
 std::optional<Table> read_number_table(std::string_view text, std::string_view comment) {
-  constexpr std::string_view kBlanks = " \t";
   TableBuilder builder;
   for (const std::string_view line : split_lines(trimmed(without_bom(text)))) {
     if (!comment.empty() && line.starts_with(comment)) continue;
     const std::string_view words = trimmed(line);
     if (words.empty() || line.starts_with('\t') || line.find("\t\t") != std::string_view::npos) return std::nullopt;
-    for (std::size_t start = 0, end = 0; (start = words.find_first_not_of(kBlanks, end)) != std::string_view::npos;) {
-      end = words.find_first_of(kBlanks, start);
-      if (!number_in(words.substr(start, end - start))) return std::nullopt;
-      builder.add_cell(words.substr(start, end - start));
+    for (const std::string_view word : split_words(words)) {
+      if (!number_in(word)) return std::nullopt;
+      builder.add_cell(word);
     }
     builder.end_row();
   }

@@ -207,12 +207,7 @@ class SceneReader {
 
   Range add_vertices(const json& primitive, const Placement& placement) {
     const json& attributes = primitive["attributes"];
-    const json& description = file_.entry("accessors", attributes["POSITION"]);
-    if (!description.contains("bufferView") && !description.contains("sparse")) {
-      const bool draco = optional_member(primitive, "extensions").contains("KHR_draco_mesh_compression");
-      fail("{}",
-           draco ? "it uses Draco compression, which is not read; export it without" : "its positions have no data");
-    }
+    if (!file_.has_data(attributes["POSITION"])) fail("its positions have no data");
     const Accessor positions = file_.accessor(attributes["POSITION"]);
     if (positions.width != 3) fail("its positions have {} coordinates, not 3", positions.width);
     std::vector<Transform> transforms = skinned(placement, attributes, positions.rows);
@@ -260,10 +255,7 @@ class SceneReader {
       for (std::size_t i = 0; i < vertices.count; ++i) corners.push_back(static_cast<std::int32_t>(vertices.first + i));
       return corners;
     }
-    if (const json& description = file_.entry("accessors", primitive["indices"]);
-        !description.contains("bufferView") && !description.contains("sparse")) {
-      fail("its indices have no data");
-    }
+    if (!file_.has_data(primitive["indices"])) fail("its indices have no data");
     const Accessor indices = file_.accessor(primitive["indices"]);
     if (indices.width != 1 || indices.precision != Precision::integer) fail("its indices are not single integers");
     for (const double index : indices.values) {

@@ -1,12 +1,10 @@
 #include "formats/gltf_file.hpp"
 
-#include <yaml-cpp/binary.h>
-
-#include <charconv>
-
 #include "base/digest.hpp"
 #include "base/json.hpp"
 #include "base/text.hpp"
+#include "formats/codecs.hpp"
+#include "formats/gltf_packing.hpp"
 
 namespace ordito::formats {
 namespace {
@@ -15,6 +13,9 @@ using nlohmann::json;
 
 /// Sizes up to this can be added and multiplied by a stride without overflow.
 constexpr std::size_t kLargestSize = std::size_t{1} << 48;
+
+constexpr const char* kDraco = "KHR_draco_mesh_compression";
+constexpr const char* kMeshopt = "EXT_meshopt_compression";
 
 std::size_t size_from(const json& value, const char* name) {
   const double size = value.is_number() ? value.get<double>() : -1;
@@ -59,26 +60,13 @@ void check_version_and_extensions(const json& root) {
   const std::string number = version.is_string() ? version.get<std::string>() : version.dump();
   if (!number.starts_with("2")) fail("glTF version {} is not read, only 2.0", excerpt(number));
   for (const std::string name : optional_member(root, "extensionsRequired")) {
-    if (name == "KHR_draco_mesh_compression") fail("it uses Draco compression, which is not read; export it without");
     const auto has = [&](const char* part) { return name.find(part) != std::string::npos; };
-    const bool understood = name == "KHR_mesh_quantization" || name == "EXT_mesh_gpu_instancing";
+    const bool understood =
+        name == "KHR_mesh_quantization" || name == "EXT_mesh_gpu_instancing" || name == kDraco || name == kMeshopt;
     if (!understood && !has("_material") && !has("_texture") && !has("_light") && !has("_technique")) {
       fail("it requires the extension {}, which is not read; export it without", excerpt(name));
     }
   }
-}
-
-std::string percent_decoded(std::string_view uri) {
-  std::string path;
-  for (std::size_t i = 0; i < uri.size(); ++i) {
-    unsigned char byte = 0;
-    const char* digits = uri.data() + i + 1;
-    const bool escape =
-        uri[i] == '%' && i + 2 < uri.size() && std::from_chars(digits, digits + 2, byte, 16).ptr == digits + 2;
-    path += escape ? static_cast<char>(byte) : uri[i];
-    if (escape) i += 2;
-  }
-  return path;
 }
 
 Scalar component_type(const json& description) {
@@ -96,6 +84,14 @@ std::size_t width_of(const std::string& type) {
   return kWidths.at(type);
 }
 
+/// Null if the object has none of that name.
+json take_extension(json& object, const char* name) {
+  if (!optional_member(object, "extensions").contains(name)) return nullptr;
+  json taken = std::move(object["extensions"][name]);
+  object["extensions"].erase(name);
+  return taken;
+}
+
 }  // namespace
 
 const json& optional_member(const json& object, const char* name) {
@@ -103,11 +99,38 @@ const json& optional_member(const json& object, const char* name) {
   return object.contains(name) ? object[name] : kNothing;
 }
 
-GltfFile::GltfFile(const Source& source) : folder_(source.path().parent_path()) {
+GltfFile::GltfFile(const Source& source) : source_(source), folder_(source.path().parent_path()) {
   std::string_view text = source.view();
   if (text.starts_with("glTF")) std::tie(text, binary_chunk_) = split_glb(text, other_chunks_);
   root_ = parse_json<json>(text);
   check_version_and_extensions(root_);
+  take_out_compressions();
+}
+
+/// How the data is packed is metadata, so the rest of the reader sees a file without these extensions.
+void GltfFile::take_out_compressions() {
+  const auto size_of_list = [](const json& owner, const char* list) { return optional_member(owner, list).size(); };
+  for (std::size_t i = 0; i < size_of_list(root_, "buffers"); ++i) take_extension(root_["buffers"].at(i), kMeshopt);
+  for (std::size_t i = 0; i < size_of_list(root_, "bufferViews"); ++i) {
+    if (json packing = take_extension(root_["bufferViews"].at(i), kMeshopt); !packing.is_null())
+      meshopt_views_[i] = std::move(packing);
+  }
+  for (std::size_t i = 0; i < size_of_list(root_, "meshes"); ++i) {
+    for (std::size_t k = 0; k < size_of_list(root_["meshes"].at(i), "primitives"); ++k) {
+      json& primitive = root_["meshes"][i]["primitives"].at(k);
+      const json packing = take_extension(primitive, kDraco);
+      if (packing.is_null()) continue;
+      const std::size_t view = size_from(packing.at("bufferView"), "bufferView");
+      for (const auto& [name, id] : packing.at("attributes").items())
+        draco_places_[size_from(primitive.at("attributes").at(name), "an index")] = {view, size_from(id, "an id")};
+      if (!primitive.contains("indices")) {
+        primitive["indices"] = root_["accessors"].size();
+        root_["accessors"].push_back({{"count", 0}, {"type", "SCALAR"}, {"componentType", 5125}});
+      }
+      primitive.erase("mode");  // Draco gives triangles, whatever it was given.
+      draco_places_[size_from(primitive["indices"], "an index")] = {view, std::nullopt};
+    }
+  }
 }
 
 const json& GltfFile::entry(const char* list, const json& index) const {
@@ -132,7 +155,10 @@ std::vector<std::size_t> GltfFile::root_nodes() const {
 
 std::string GltfFile::name_of(const std::string& uri) const {
   std::string name = percent_decoded(uri);
-  if (!is_present(folder_ / name)) std::ranges::replace(name, '\\', '/');  // Exporters on Windows write their own.
+  const Folder* archive = source_.folder();
+  const bool is_there =
+      archive != nullptr ? archive->contains((folder_ / name).lexically_normal()) : is_present(folder_ / name);
+  if (!is_there) std::ranges::replace(name, '\\', '/');  // Exporters on Windows write their own.
   return name;
 }
 
@@ -140,16 +166,17 @@ Bytes GltfFile::resource(const std::string& uri) const {
   if (uri.starts_with("data:")) {
     const std::size_t comma = uri.find(";base64,");
     if (comma == std::string::npos) fail("a data URI is not in base64");
-    std::string encoded = uri.substr(comma + 8);
-    encoded.append((4 - encoded.size() % 4) % 4, '=');
-    const bool ascii = std::none_of(encoded.begin(), encoded.end(), [](char c) { return (c & 0x80) != 0; });
-    const std::vector<unsigned char> bytes = ascii ? YAML::DecodeBase64(encoded) : std::vector<unsigned char>{};
-    if (bytes.empty() && !encoded.empty()) fail("a data URI is not valid base64");
-    return Bytes::owning(std::string(bytes_of(bytes)));
+    return Bytes::owning(from_base64(std::string_view(uri).substr(comma + 8), "a data URI"));
   }
   if (uri.find("://") != std::string::npos) fail("{} is not a local file, and nothing is downloaded", excerpt(uri));
   const std::string name = name_of(uri);
   return at_place(excerpt(name, 200), [&] {
+    if (const Folder* archive = source_.folder()) {
+      const auto member = archive->find((folder_ / name).lexically_normal());
+      if (member == archive->end() || member->second.is_link)
+        fail("the archive has no such file, and nothing outside it is read");
+      return member->second.bytes;
+    }
     std::error_code ignored;
     if (fs::is_fifo(folder_ / name, ignored)) fail("this is a pipe, not a file");
     return Bytes(folder_ / name);
@@ -168,7 +195,19 @@ std::string_view GltfFile::buffer(const json& index) {
 
 std::string_view GltfFile::buffer_view(const json& index) {
   const json& view = entry("bufferViews", index);
-  viewed_.insert(index.get<std::size_t>());
+  const auto number = index.get<std::size_t>();
+  viewed_.insert(number);
+  if (!meshopt_views_.contains(number)) return stretch_of(view);
+  if (!decoded_views_.contains(number)) {
+    const json& packing = meshopt_views_[number];
+    const MeshoptView layout{size_from(packing.at("count"), "count"), size_from(packing.at("byteStride"), "byteStride"),
+                             packing.at("mode"), packing.value("filter", "NONE")};
+    decoded_views_.emplace(number, decode_meshopt(stretch_of(packing), layout, source_.allowance()));
+  }
+  return decoded_views_[number];
+}
+
+std::string_view GltfFile::stretch_of(const json& view) {
   const std::string_view bytes = buffer(view.at("buffer"));
   const std::size_t offset = size_member(view, "byteOffset", 0);
   const std::size_t length = size_from(view.at("byteLength"), "byteLength");
@@ -181,6 +220,12 @@ std::string_view GltfFile::buffer_view(const json& index) {
 
 std::size_t GltfFile::rows(const json& index) const {
   return size_from(entry("accessors", index).at("count"), "count");
+}
+
+bool GltfFile::has_data(const json& index) const {
+  const json& description = entry("accessors", index);
+  return description.contains("bufferView") || description.contains("sparse") ||
+         draco_places_.contains(index.get<std::size_t>());
 }
 
 /// Reads `into.rows` rows from where the bufferView and byteOffset of `place` say.
@@ -202,12 +247,25 @@ void GltfFile::read_rows(const json& place, Scalar type, Accessor& into) {
   }
 }
 
-Accessor GltfFile::read_accessor(const json& description) {
+/// The counts are Draco's own: its encoder may split or merge points.
+Accessor GltfFile::read_draco(const DracoPlace& place) {
+  if (!last_draco_.second || last_draco_.first != place.view)
+    last_draco_ = {place.view, std::make_shared<DracoMesh>(decode_draco(buffer_view(place.view), source_.allowance()))};
+  const DracoMesh& mesh = *last_draco_.second;
+  if (!place.attribute) return mesh.corners;
+  if (!mesh.attributes.contains(*place.attribute)) fail("its Draco data has no attribute {}", *place.attribute);
+  return mesh.attributes.at(*place.attribute);
+}
+
+Accessor GltfFile::read_accessor(const json& index) {
+  const json& description = entry("accessors", index);
   constexpr std::size_t kMostImpliedZeros = std::size_t{1} << 26;
   const Scalar type = component_type(description);
   Accessor result{
       size_from(description.at("count"), "count"), width_of(description.at("type")), precision_of(type), {}};
-  if (description.contains("bufferView")) {
+  if (const auto place = draco_places_.find(index.get<std::size_t>()); place != draco_places_.end()) {
+    result = read_draco(place->second);
+  } else if (description.contains("bufferView")) {
     read_rows(description, type, result);
   } else {
     if (result.rows * result.width > kMostImpliedZeros) fail("it declares {} rows and has no data", result.rows);
@@ -235,9 +293,9 @@ Accessor GltfFile::read_accessor(const json& description) {
 }
 
 Accessor GltfFile::accessor(const json& index) {
-  const json& description = entry("accessors", index);
+  static_cast<void>(entry("accessors", index));
   read_.insert(index.get<std::size_t>());
-  return at_place("accessor " + index.dump(), [&] { return read_accessor(description); });
+  return at_place("accessor " + index.dump(), [&] { return read_accessor(index); });
 }
 
 }  // namespace ordito::formats

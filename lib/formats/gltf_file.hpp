@@ -2,6 +2,7 @@
 #pragma once
 
 #include <nlohmann/json.hpp>
+#include <optional>
 #include <set>
 
 #include "data/scalar.hpp"
@@ -17,6 +18,8 @@ struct Accessor {
   std::vector<double> values;
 };
 
+struct DracoMesh;
+
 class GltfFile {
  public:
   explicit GltfFile(const Source& source);
@@ -31,6 +34,8 @@ class GltfFile {
 
   /// The number of an accessor's rows, without reading them.
   [[nodiscard]] std::size_t rows(const nlohmann::json& index) const;
+  /// False for one that stands for zeros.
+  [[nodiscard]] bool has_data(const nlohmann::json& index) const;
   [[nodiscard]] Accessor accessor(const nlohmann::json& index);
   [[nodiscard]] bool was_read(std::size_t accessor) const { return read_.contains(accessor); }
 
@@ -45,15 +50,29 @@ class GltfFile {
   [[nodiscard]] Bytes resource(const std::string& uri) const;
 
  private:
+  /// Where Draco has an accessor's values.
+  struct DracoPlace {
+    std::size_t view;
+    std::optional<std::size_t> attribute;  ///< None for the corners.
+  };
+
+  void take_out_compressions();
   std::string_view buffer(const nlohmann::json& index);
-  Accessor read_accessor(const nlohmann::json& description);
+  std::string_view stretch_of(const nlohmann::json& view);
+  Accessor read_draco(const DracoPlace& place);
+  Accessor read_accessor(const nlohmann::json& index);
   void read_rows(const nlohmann::json& place, Scalar type, Accessor& into);
 
+  Source source_;
   fs::path folder_;
   nlohmann::json root_;
   std::string_view binary_chunk_;
   std::string other_chunks_;
   std::map<std::size_t, Bytes> buffers_;
+  std::map<std::size_t, nlohmann::json> meshopt_views_;
+  std::map<std::size_t, std::string> decoded_views_;
+  std::map<std::size_t, DracoPlace> draco_places_;
+  std::pair<std::size_t, std::shared_ptr<const DracoMesh>> last_draco_;
   std::set<std::size_t> read_;
   std::set<std::size_t> viewed_;
 };

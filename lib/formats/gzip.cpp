@@ -17,8 +17,11 @@ constexpr std::size_t kLargest = 65536 * kMiB;
 constexpr std::size_t kFreeSize = 256 * kMiB;
 constexpr std::size_t kMostGrowth = 100;
 
-/// Appends the first `keep` bytes or so to `out`, and gives the whole size.
-std::size_t inflate_all(std::string_view bytes, std::size_t keep, std::string& out) {
+}  // namespace
+
+Bytes gunzip(const Bytes& packed, Allowance& allowance) {
+  Spool spool(allowance);
+  const std::string_view bytes = packed.view();
   z_stream stream{};
   if (inflateInit2(&stream, 16 + MAX_WBITS) != Z_OK) throw std::bad_alloc();
   const std::unique_ptr<z_stream, decltype(&inflateEnd)> end_stream(&stream, inflateEnd);
@@ -35,8 +38,9 @@ std::size_t inflate_all(std::string_view bytes, std::size_t keep, std::string& o
     if (status != Z_OK && status != Z_STREAM_END) {
       fail("the gzip stream is damaged: {}", stream.msg != nullptr ? stream.msg : zError(status));
     }
+    packed.release(rest.substr(0, offered - stream.avail_in));
     rest.remove_prefix(offered - stream.avail_in);
-    if (size < keep) out.append(buffer.data(), buffer.size() - stream.avail_out);
+    spool.append({buffer.data(), buffer.size() - stream.avail_out});
     size += buffer.size() - stream.avail_out;
     if (size > kLargest) fail("the gzip stream is past the limit of 64 GiB");
     if (size > kFreeSize && size / kMostGrowth > bytes.size() - rest.size()) {
@@ -44,22 +48,9 @@ std::size_t inflate_all(std::string_view bytes, std::size_t keep, std::string& o
           "the gzip stream is past the limit: it unpacks to over 256 MiB and over 100 times its size; unpack it first");
     }
     if (status != Z_STREAM_END) continue;
-    if (rest.find_first_not_of('\0') == std::string_view::npos) return size;
+    if (rest.find_first_not_of('\0') == std::string_view::npos) return spool.finish();
     inflateReset(&stream);
   }
-}
-
-}  // namespace
-
-std::string gunzip(std::string_view bytes) {
-  // A large stream is measured first, and unpacked again once it is known to be whole and within the limits.
-  std::string out;
-  const std::size_t size = inflate_all(bytes, 48 * kMiB, out);
-  if (out.size() == size) return out;
-  out.clear();
-  out.reserve(size);
-  inflate_all(bytes, size, out);
-  return out;
 }
 
 }  // namespace ordito::formats

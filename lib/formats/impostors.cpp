@@ -4,15 +4,31 @@
 #include "base/text.hpp"
 
 namespace ordito::formats {
+namespace {
 
-void refuse_impostors(std::string_view bytes) {
+void refuse_placeholders(std::string_view bytes) {
   if (bytes.empty()) fail("the file is empty");
   if (trimmed(without_bom(bytes)).empty()) fail("the file is empty but for white space");
-  const std::string start = lower_case(trimmed(without_bom(bytes.substr(0, 1024))));
-  if (start.starts_with("version https://git-lfs"))
+  if (trimmed(without_bom(bytes.substr(0, 1024))).starts_with("version https://git-lfs"))
     fail("it is a Git LFS pointer, not the file itself; run 'git lfs pull'");
+}
+
+}  // namespace
+
+void refuse_stubs(std::string_view bytes) {
+  constexpr std::size_t kLongestSignature = 16;
+  refuse_placeholders(bytes);
+  const bool is_line = is_text(bytes) && bytes.ends_with('\n') && static_cast<unsigned char>(bytes[0]) < 0x80;
+  if (bytes.size() < kLongestSignature && !is_line)
+    fail("the file is truncated: it has only {}", counted(bytes.size(), "byte"));
+}
+
+void refuse_impostors(std::string_view bytes) {
+  refuse_placeholders(bytes);
+  const std::string start = lower_case(trimmed(without_bom(bytes.substr(0, 1024))));
+  if (start.starts_with("<") && start.find("<vtkfile") != std::string::npos) fail("it is VTK; name it .vtu or .vtp");
   for (const auto& [element, name] :
-       {std::pair{"<collada", "COLLADA"}, {"<x3d", "X3D"}, {"<amf", "AMF"}, {"<vtkfile", "VTK"}, {"<svg", "SVG"}}) {
+       {std::pair{"<collada", "COLLADA"}, {"<x3d", "X3D"}, {"<amf", "AMF"}, {"<svg", "SVG"}}) {
     if (start.starts_with("<") && start.find(element) != std::string::npos && start.find("<html") == std::string::npos)
       fail("it is {}, which is not read; export it as OBJ, PLY, STL or glTF", name);
   }

@@ -23,16 +23,28 @@ LoadedMesh to_mesh(Model model) {
 
 LoadedMesh load_mesh(const fs::path& path, ObjReader obj_reader) {
   return at_place(path, [&] {
-    Model model = read_model({unpacked(Bytes(path)), path, Reading::geometry, obj_reader});
+    Model model = read_model(open_file(path, Reading::geometry, obj_reader));
     return to_mesh(std::move(model));
   });
 }
 
+bool is_mesh_file(const fs::path& path) {
+  if (promise_of(path) == Promise::mesh) return true;
+  if (!may_hold_surface(path)) return false;
+  try {
+    return read_model(open_file(path, Reading::geometry)).faces.size() > 0;
+  } catch (const Unsupported&) {
+    return false;
+  } catch (const Error&) {
+    return true;  // Loading it says what is wrong.
+  }
+}
+
 Tensor load_tensor(const fs::path& path) {
   return at_place(path, [&] {
-    Source source(unpacked(Bytes(path)), path, Reading::geometry);
+    Source source = open_file(path, Reading::geometry);
     refuse_impostors(source.view());
-    return read_npy(source);
+    return read_plain_npy(source);
   });
 }
 

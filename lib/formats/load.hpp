@@ -15,6 +15,8 @@ struct LoadedMesh {
 /// Triangulates, and refuses a file without faces.
 [[nodiscard]] LoadedMesh to_mesh(Model model);
 [[nodiscard]] LoadedMesh load_mesh(const fs::path& path, ObjReader obj_reader = ObjReader::ordito);
+/// By its name; a file of a format that need not hold a surface is read to see.
+[[nodiscard]] bool is_mesh_file(const fs::path& path);
 [[nodiscard]] Tensor load_tensor(const fs::path& path);
 
 /// Points as a binary PLY, each with the face that it lies on.

@@ -1,13 +1,19 @@
 // NumPy's .npy files, versions 1 to 3, in either byte order and either layout.
 #pragma once
 
-#include "data/tensor.hpp"
-#include "formats/source.hpp"
+#include <optional>
+
+#include "formats/numbers.hpp"
 
 namespace ordito::formats {
 
-/// Throws Unsupported for an array of something other than plain numbers.
-[[nodiscard]] Tensor read_npy(Source& source);
+/// Such as "<f4". None for anything but numbers and truths.
+[[nodiscard]] std::optional<ElementType> numpy_type(std::string_view code);
+
+/// A tensor, or parts for records and for pickled objects. Throws Unsupported for anything else.
+[[nodiscard]] Value read_npy(Source& source);
+/// Throws for anything but plain integers or floats.
+[[nodiscard]] Tensor read_plain_npy(Source& source);
 
 void write_npy(std::ostream& out, std::span<const float> values, const std::vector<std::size_t>& shape);
 

@@ -1,7 +1,8 @@
-// One function for each format. table.cpp has the table that chooses among them.
+// One function for each format. known.cpp has the table that chooses among them.
 #pragma once
 
-#include "data/content.hpp"
+#include <optional>
+
 #include "formats/source.hpp"
 
 namespace ordito::formats {
@@ -16,8 +17,27 @@ namespace ordito::formats {
 [[nodiscard]] Model read_gltf(Source& source);
 
 // These throw Unsupported for a file that they cannot hold whole.
-[[nodiscard]] Tree read_json(Source& source);
-[[nodiscard]] Tree read_yaml(Source& source);
+[[nodiscard]] Parts read_safetensors(Source& source);
+/// Also PyTorch's checkpoints from before version 1.6.
+[[nodiscard]] Parts read_pickle(Source& source);
+/// A zip whose folder `top` holds data.pkl.
+[[nodiscard]] Content read_checkpoint(const Source& source, const Folder& members, const std::string& top);
+/// A checkpoint if it is laid out as one, and else a folder.
+[[nodiscard]] Content read_zip(Source& source);
+[[nodiscard]] Content read_npz(Source& source);
+[[nodiscard]] Content read_tar(Source& source);
+[[nodiscard]] Content read_hdf5(Source& source);
+[[nodiscard]] Value read_legacy_vtk(Source& source);
+[[nodiscard]] Value read_xml_vtk(Source& source);
+[[nodiscard]] Model read_gmsh(Source& source);
+[[nodiscard]] Content read_3mf(Source& source);
+[[nodiscard]] Graph read_step(Source& source);
+/// A table if it has no positions.
+[[nodiscard]] Value read_pcd(Source& source);
+[[nodiscard]] Model read_las(Source& source);
+[[nodiscard]] Image read_png(Source& source);
+[[nodiscard]] TreePointer read_json(Source& source);
+[[nodiscard]] TreePointer read_yaml(Source& source);
 [[nodiscard]] Table read_csv(Source& source);
 [[nodiscard]] Table read_tsv(Source& source);
 /// Lines of equally many numbers, and no words but in lines that start with `comment`; none for any other text.

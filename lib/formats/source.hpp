@@ -6,7 +6,8 @@
 
 #include "base/error.hpp"
 #include "base/files.hpp"
-#include "data/model.hpp"
+#include "data/content.hpp"
+#include "formats/spool.hpp"
 #include "job.hpp"
 
 namespace ordito::formats {
@@ -27,7 +28,31 @@ class Source {
         path_(std::move(path)),
         reading_(reading),
         obj_reader_(obj_reader),
-        released_(bytes_.view().data()) {}
+        released_(bytes_.view().data()),
+        allowance_(std::make_shared<Allowance>(bytes_.view().size())) {}
+
+  /// The same file with other contents, such as its unpacked ones.
+  [[nodiscard]] Source with(Bytes bytes) const {
+    Source source = *this;
+    source.bytes_ = std::move(bytes);
+    source.released_ = source.view().data();
+    return source;
+  }
+
+  /// A file inside this one. `folder` must outlive it.
+  [[nodiscard]] Source member(const Folder& folder, const std::string& name) const {
+    constexpr int kDeepest = 8;
+    if (depth_ == kDeepest) fail("archives are nested past the limit of 8 levels");
+    Source source = with(folder.at(name).bytes);
+    source.path_ = name;
+    source.folder_ = &folder;
+    ++source.depth_;
+    return source;
+  }
+
+  /// The archive that it lies in; null for a file on the disk.
+  [[nodiscard]] const Folder* folder() const { return folder_; }
+  [[nodiscard]] Allowance& allowance() const { return *allowance_; }
 
   [[nodiscard]] std::string_view view() const { return bytes_.view(); }
   [[nodiscard]] const Bytes& bytes() const { return bytes_; }
@@ -47,18 +72,15 @@ class Source {
   Reading reading_;
   ObjReader obj_reader_;
   const char* released_;
+  std::shared_ptr<Allowance> allowance_;
+  const Folder* folder_ = nullptr;
+  int depth_ = 0;
 };
 
 /// The other files that are part of one, as a glTF's buffers are.
 struct SideFiles {
   std::vector<fs::path> names;  ///< Relative to its folder.
   std::string digest;           ///< Empty if there are none.
-};
-
-/// A sound file that holds what its reader does not understand. It is compared as lines in order, or as bytes.
-class Unsupported : public Error {
- public:
-  using Error::Error;
 };
 
 /// An error at a place in a text. Its line is counted once, when it is reported.

@@ -1,20 +1,19 @@
-// From a file to what it holds. table.cpp has a row for each format.
+// From a file to what it holds, by the table of formats.
 #pragma once
 
-#include "data/content.hpp"
-#include "formats/source.hpp"
+#include "formats/format.hpp"
 
 namespace ordito::formats {
 
-/// What a file's name promises, from the least to the most.
-enum class Promise { nothing, data, mesh };
-
-/// By the extension, gzipped or not.
+/// By the extension, compressed or not.
 [[nodiscard]] Promise promise_of(const fs::path& path);
 [[nodiscard]] bool has_extension(const fs::path& path, std::string_view extension);
 
-/// A file's contents, unpacked if they are gzipped. Errors do not name the file.
-[[nodiscard]] Bytes unpacked(const Bytes& bytes);
+/// Whether the name is that of a mesh, or of a format that may hold a surface.
+[[nodiscard]] bool may_hold_surface(const fs::path& path);
+
+/// A file on the disk, unpacked if it is compressed. Errors do not name it.
+[[nodiscard]] Source open_file(const fs::path& path, Reading reading, ObjReader obj_reader = ObjReader::ordito);
 
 /// Whether the name is one of text that is read as lines, and not as a mesh, a tree or cells.
 [[nodiscard]] bool is_plain_text(const fs::path& path);
@@ -31,7 +30,7 @@ enum class Promise { nothing, data, mesh };
 /// that it will be compared with, is. Errors do not name the file.
 [[nodiscard]] Content read(Source source, const Source* partner = nullptr);
 
-/// Refuses anything but a mesh. Errors do not name the file.
+/// Refuses anything but a mesh; with Unsupported if the file is sound. Errors do not name it.
 [[nodiscard]] Model read_model(Source source);
 
 }  // namespace ordito::formats

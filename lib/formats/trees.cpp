@@ -87,17 +87,17 @@ class YamlConverter {
 
 }  // namespace
 
-Tree read_json(Source& source) {
+TreePointer read_json(Source& source) {
   const std::string_view text = source.view();
   // The parser takes a zero byte for the end of the text.
   if (is_too_deep(text) || has_long_integer(text) || text.find('\0') != std::string_view::npos)
     throw Unsupported("a tree cannot hold it");
   Tree tree = Tree::parse(text, nullptr, false);
   if (tree.is_discarded() || keys_in(tree) != keys_in(text)) throw Unsupported("it is not JSON with distinct keys");
-  return tree;
+  return std::make_shared<Tree>(std::move(tree));
 }
 
-Tree read_yaml(Source& source) {
+TreePointer read_yaml(Source& source) {
   try {
     // yaml-cpp takes a lone CR, which YAML counts as a line break, for part of a value.
     std::string text(source.view());
@@ -105,7 +105,8 @@ Tree read_yaml(Source& source) {
     YamlConverter converter(text.size());
     Tree documents = Tree::array();
     for (const YAML::Node& document : YAML::LoadAll(text)) documents.push_back(converter.convert(document, 0));
-    return documents.size() == 1 ? std::move(documents[0]) : Tree{{"documents", std::move(documents)}};
+    return std::make_shared<Tree>(documents.size() == 1 ? std::move(documents[0])
+                                                        : Tree{{"documents", std::move(documents)}});
   } catch (const YAML::Exception& error) {
     throw Unsupported(error.what());
   }

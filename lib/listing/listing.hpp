@@ -1,4 +1,4 @@
-// `ordito devices`, `ops` and `presets`, which check nothing.
+// `ordito devices`, `formats`, `ops` and `presets`, which check nothing.
 #pragma once
 
 #include "document/report.hpp"
@@ -6,6 +6,7 @@
 namespace ordito::listing {
 
 [[nodiscard]] document::Report devices();
+[[nodiscard]] document::Report file_formats();
 [[nodiscard]] document::Report operations();
 [[nodiscard]] document::Report presets();
 

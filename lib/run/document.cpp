@@ -82,8 +82,10 @@ void describe_groups(const std::vector<Group>& groups, Document& page) {
     const std::string run = fmt::format("run {}", group.runs[0]);
     if (group.kept) kept.push_back(*group.kept);
     if (!group.kind || !group.files) continue;
-    if (kinds.insert(*group.kind).second)
+    if (kinds.insert(*group.kind).second) {
+      diff::describe_series(group.series, fmt::format("Run {}: ", group.runs[0]), page);
       diff::describe_files(*group.files, run + " against run 1, ", kMostFiles, page);
+    }
     for (const diff::FileDifference& file : *group.files)
       page.checks.push_back({"run", run + ": " + shown(file.path), file.status, diff::message_of(file)});
   }

@@ -22,6 +22,7 @@ static void map_json(JsonForm& form, Group& group) {
   form.required("digest", group.digest);
   form("kind", group.kind);
   form("files", group.files);
+  form.unless_empty("series", group.series);
   form("kept", group.kept);
   form("kept_out", group.kept_out);
 }

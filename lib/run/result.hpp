@@ -19,6 +19,7 @@ struct Group {
   std::optional<std::string> kept = {};
   std::optional<std::string> kept_out = {};  ///< The name that {out} has in the kept folder.
   Status status = Status::passed;            ///< Against the first group. It is not saved.
+  std::vector<diff::Series> series = {};
 };
 
 struct Cause {

@@ -25,9 +25,14 @@ Content table(const std::vector<double>& values) {
   return {"", {}, rows};
 }
 
+Content parts_of(const std::vector<std::string>& names, std::vector<Content> contents) {
+  for (std::size_t i = 0; i < names.size(); ++i) contents[i].name = names[i];
+  return {"", {}, Parts{std::move(contents)}};
+}
+
 Content checkpoint(const Content& weights, const char* step = "step 3") {
-  const Content layers{"", {}, Parts{{"bias", "weights"}, {floats({5}), weights}}};
-  return {"", {}, Parts{{"layers", "note", "blob"}, {layers, text(step), opaque("same")}}};
+  const Content layers = parts_of({"bias", "weights"}, {floats({5}), weights});
+  return parts_of({"layers", "note", "blob"}, {layers, text(step), opaque("same")});
 }
 
 compare::Comparison between(const Content& a, const Content& b) { return compare::compare_contents(a, b, {}); }
@@ -48,17 +53,20 @@ TEST_CASE("a whole is as different as its parts, and says which part") {
   const Content original = checkpoint(floats({1, 2}));
   CHECK(between(original, original).kind == Kind::metadata);
   CHECK(between(original, checkpoint(floats({1, 2.000001F}))).kind == Kind::noise);
-  CHECK(between(original, checkpoint(floats({1, 3}))).first == "'layers': 'weights': element [1]: 2 against 3");
+  CHECK(between(original, checkpoint(floats({1, 3}))).first == "'layers/weights': element [1]: 2 against 3");
   CHECK(between(original, checkpoint(floats({1, 2}), "step 4")).kind == Kind::changed);
   CHECK(between(original, checkpoint(text("1 2"))).kind == Kind::changed);
 }
 
 TEST_CASE("parts are paired by name") {
   const auto parts = [](const char* first, const char* second) {
-    return Content{"", {}, Parts{{first, second}, {text(first), text(second)}}};
+    return parts_of({first, second}, {text(first), text(second)});
   };
   CHECK(between(parts("a", "b"), parts("b", "a")).kind == Kind::metadata);
-  CHECK(between(parts("a", "a"), parts("a", "b")).notes == std::vector<std::string>{"only the second has 'b'"});
+  const auto found = between(parts("a", "a"), parts("a", "b")).parts;
+  REQUIRE(found.size() == 2);
+  CHECK(found[0].name + ": " + found[0].first == "a: only the first has it");
+  CHECK(found[1].name + ": " + found[1].first == "b: only the second has it");
 }
 
 TEST_CASE("the rows of a table may come in any order") {

@@ -6,29 +6,13 @@
 #include <sstream>
 
 #include "compare/compare.hpp"
-#include "formats/gzip.hpp"
 #include "geometry/topology.hpp"
-#include "writers.hpp"
+#include "mutated.hpp"
 
 using namespace ordito;
 using namespace writers;
 
 namespace {
-
-std::string mutated(std::string bytes, Random& random) {
-  constexpr std::array kPieces{"-1", "0", "4294967295", "99999999999999999999", "nan", "1e999", "\n", "\\\n",
-                               "#",  "/", " ",          "\xff\xff\xff\x7f",     "[",   "}"};
-  for (std::size_t edits = 1 + random() % 3; edits > 0 && !bytes.empty(); --edits) {
-    const std::size_t at = random() % bytes.size();
-    const std::size_t kind = random() % 5;
-    if (kind == 0) bytes[at] = static_cast<char>(random());
-    if (kind == 1) bytes[at] = static_cast<char>('0' + random() % 10);
-    if (kind == 2) bytes.erase(at, random() % 12);
-    if (kind == 3) bytes.replace(at, random() % 3, kPieces[random() % kPieces.size()]);
-    if (kind == 4) bytes.insert(at, bytes.substr(random() % bytes.size(), random() % 30));
-  }
-  return bytes;
-}
 
 /// The pairs of positions that an odd number of sides join.
 std::size_t open_edges(const TriangleMesh& mesh) {
@@ -44,16 +28,6 @@ std::size_t open_edges(const TriangleMesh& mesh) {
     if (from != to && odd.erase(std::minmax(from, to)) == 0) odd.insert(std::minmax(from, to));
   }
   return odd.size();
-}
-
-template <class Work>
-bool succeeds(const Work& work) {
-  try {
-    work();
-    return true;
-  } catch (const Error&) {
-    return false;
-  }
 }
 
 std::map<std::string, std::string> originals(Random& random) {
@@ -107,7 +81,7 @@ TEST_CASE("a file that says how long it is is refused at every shorter length") 
   }
   const std::string packed = gzipped(files["a.obj"]);
   for (std::size_t size = 0; size < packed.size(); ++size)
-    CHECK_THROWS_AS((void)formats::gunzip(packed.substr(0, size)), Error);
+    CHECK_THROWS_AS((void)gunzipped(packed.substr(0, size)), Error);
 }
 
 TEST_CASE("a mutated array or text is read whole or refused") {

@@ -4,7 +4,6 @@
 
 #include "base/digest.hpp"
 #include "compare/compare.hpp"
-#include "formats/gzip.hpp"
 #include "formats/scanner.hpp"
 #include "writers.hpp"
 
@@ -18,7 +17,7 @@ TEST_CASE("the same geometry gives the same bits in every format, however it is 
     const TriangleMesh mesh = random_mesh(random, 1 + seed);
     for (const auto& file : in_every_format(mesh, random)) {
       INFO(file.first);
-      const TriangleMesh back = read(file.first, formats::gunzip(gzipped(file.second)));
+      const TriangleMesh back = read(file.first, gunzipped(gzipped(file.second)));
       CHECK(back.faces == mesh.faces);
       CHECK((bytes_of(back.vertices) == bytes_of(mesh.vertices)));
     }
@@ -112,9 +111,9 @@ TEST_CASE("an array reads back as it was written") {
 }
 
 TEST_CASE("gzip members are joined, and a bomb is refused") {
-  CHECK(formats::gunzip(gzipped("one ") + gzipped("two")) == "one two");
+  CHECK(gunzipped(gzipped("one ") + gzipped("two")) == "one two");
   const std::string member = gzipped(std::string(std::size_t{8} << 20, ' '));
   std::string bomb;
   for (int i = 0; i < 2000; ++i) bomb += member;
-  CHECK_THROWS_WITH((void)formats::gunzip(bomb), doctest::Contains("past the limit"));
+  CHECK_THROWS_WITH((void)gunzipped(bomb), doctest::Contains("past the limit"));
 }

@@ -4,6 +4,7 @@
 #include <map>
 #include <random>
 
+#include "formats/gzip.hpp"
 #include "formats/load.hpp"
 #include "formats/npy.hpp"
 
@@ -27,7 +28,7 @@ using Random = std::mt19937_64;
 
 [[nodiscard]] inline ordito::Tensor parse_npy(const std::string& bytes) {
   ordito::formats::Source source(ordito::Bytes::owning(bytes), "a.npy", ordito::formats::Reading::details);
-  return ordito::formats::read_npy(source);
+  return ordito::formats::read_plain_npy(source);
 }
 
 [[nodiscard]] inline TriangleMesh read(const std::string& name, const std::string& bytes) {
@@ -35,3 +36,8 @@ using Random = std::mt19937_64;
 }
 
 }  // namespace writers
+
+inline std::string gunzipped(const std::string& bytes) {
+  ordito::formats::Allowance allowance(bytes.size());
+  return std::string(ordito::formats::gunzip(ordito::Bytes::owning(bytes), allowance).view());
+}

@@ -120,11 +120,41 @@ function auditSection(input) {
   return html("section", "", html("h2", "", input.title, html("label", "", " on", choice)), body);
 }
 
+const differenceTitle = (input) => html("h2", "", input.title + (input.run ? `, run ${input.run} against run 1` : ""));
+
+function pixelSection(input) {
+  const canvas = Object.assign(html("canvas", "pixels"), { width: input.width, height: input.height });
+  const image = new ImageData(input.width, input.height), marks = { 254: [240, 170, 0], 255: [220, 30, 30] };
+  Array.from(atob(input.pixels), (c) => c.charCodeAt(0)).forEach((value, i) =>
+    image.data.set([...(marks[value] ?? Array(3).fill(110 + value / 2)), 255], 4 * i));
+  canvas.getContext("2d").putImageData(image, 0, 0);
+  return html("section", "", differenceTitle(input),
+    figure(canvas, "The first image. Grey is the same, amber differs within the tolerance, and red differs beyond it."));
+}
+
+function growthSection(input) {
+  const { steps } = input, LEFT = 40, powers = steps.filter((s) => s.size > 0).map((s) => Math.log10(s.size));
+  const low = powers.length ? Math.floor(Math.min(...powers)) : 0, high = Math.max(low + 1, Math.ceil(Math.max(...powers)));
+  const x = (i) => LEFT + 6 + ((WIDTH - LEFT - 14) * i) / (steps.length - 1);
+  const y = (size) => (size > 0 ? FLOOR - 16 - ((FLOOR - 26) * (Math.log10(size) - low)) / (high - low) : FLOOR);
+  const dots = steps.map((s, i) => svg("circle", { class: s.kind, cx: x(i), cy: y(s.size), r: steps.length > 60 ? 1.2 : 3 },
+    svg("title", {}, `${s.name}: ${s.kind}, ${s.size.toPrecision(3)}`)));
+  const end = (name) => (name.length > 26 ? `…${name.slice(-25)}` : name);
+  const drawing = chart("growth", svg("line", { x1: LEFT, x2: WIDTH - 4, y1: FLOOR, y2: FLOOR }),
+    svg("polyline", { points: steps.map((s, i) => `${x(i)},${y(s.size)}`).join(" ") }), ...dots,
+    label(LEFT - 4, FLOOR + 4, "end", "0"), ...[low, high].map((power) => label(LEFT - 4, y(10 ** power) + 4, "end", `1e${power}`)),
+    label(LEFT, FLOOR + 17, "start", end(steps[0].name)), label(WIDTH - 4, FLOOR + 17, "end", end(steps.at(-1).name)));
+  return html("section", "", differenceTitle(input),
+    figure(drawing, "The largest difference in each file. Grey is the same data, amber is order or noise, and red is changed."));
+}
+
 function differenceSection(input) {
+  if (input.pixels) return pixelSection(input);
+  if (input.steps) return growthSection(input);
   const scene = new Scene(input.mesh);
   const view = figure(scene.addView(), "The first mesh. Grey is the same, amber differs within the tolerance, and red differs beyond it or has no partner.");
   scene.draw();
-  return html("section", "", html("h2", "", input.title + (input.run ? `, run ${input.run} against run 1` : "")), view, meshNote(input.mesh));
+  return html("section", "", differenceTitle(input), view, meshNote(input.mesh));
 }
 
 function traceSection({ kernels, all }) {
