@@ -70,6 +70,26 @@ void compare_in_place(Pair& pair, const Tolerance& tolerance) {
   pair.found = compare_contents(std::move(*a), std::move(*b), tolerance);
 }
 
+/// The gradient of a bias before a normalisation is zero, and what is stored for it is all rounding. Such a tensor
+/// lies wholly within the default tolerance of its kin, and is judged by that.
+void excuse_residues(std::vector<Pair>& pairs, Tolerance tolerance) {
+  if (tolerance.absolute || tolerance.relative || tolerance.ulps) return;
+  std::map<std::string, double> scales;
+  for (const Pair& pair : pairs) {
+    const double own = pair.found.spread.least_scale;
+    if (!pair.tensors[0].kin.empty() && std::isfinite(own))
+      scales[pair.tensors[0].kin] = std::max(scales[pair.tensors[0].kin], own);
+  }
+  for (Pair& pair : pairs) {
+    const double scale = scales[pair.tensors[0].kin];
+    tolerance.absolute = kDefaultShare * scale;
+    if (pair.found.kind != Kind::changed || pair.found.spread.least_scale > *tolerance.absolute) continue;
+    pair.found = compare_tensors(pair.tensors[0], pair.tensors[1], tolerance);
+    pair.found.spread.least_scale = scale;
+    pair.found.notes.emplace_back("it is next to zero, and was judged by the same state of the other parameters");
+  }
+}
+
 /// Whether its values could be the numbers of so many rows, from 0 or from 1.
 bool may_count_rows(const Tensor& tensor, std::size_t rows) {
   if (!tensor.is_whole() || tensor.size() < 2) return false;
@@ -158,6 +178,7 @@ Comparison compare_parts(Parts a, Parts b, const Tolerance& tolerance) {
   flatten(std::move(b), "", all[1]);
   std::vector<Pair> pairs = paired(all[0], all[1]);
   tbb::parallel_for_each(pairs, [&](Pair& pair) { compare_in_place(pair, tolerance); });
+  excuse_residues(pairs, tolerance);
   std::map<std::size_t, Family> by_length;
   for (Pair& pair : pairs) {
     if (pair.has_rows) by_length[pair.rows()].push_back(&pair);

@@ -9,6 +9,9 @@
 
 namespace ordito::compare {
 
+/// The default tolerance, as a share of the scale.
+constexpr double kDefaultShare = 1e-5;
+
 /// Whether a decimal number is what printing some float32 to that many digits gives.
 [[nodiscard]] bool is_printed_float(double x);
 
@@ -48,6 +51,10 @@ class Rule {
     widen(a, b, spread);
     return size;
   }
+
+  /// As `measure` for each pair, and several times as fast. It declines, and adds nothing, where a place would have to
+  /// be named, a value is not finite, or the tolerance is not absolute.
+  [[nodiscard]] bool measure_all(std::span<const double> a, std::span<const double> b, Spread& spread) const;
 
  private:
   Rule() = default;

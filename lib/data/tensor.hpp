@@ -24,6 +24,9 @@ struct Tensor {
   Shape strides = {};          ///< In bytes. Empty if the elements fill `data` in C order.
   bool complex = false;        ///< The last axis is not the file's: it has the real and the imaginary part.
   bool rows_in_order = false;  ///< Its rows cannot be points or records, as in a network's weights.
+  /// Tensors that share one are pieces of one quantity, as the gradient of each layer is. A piece may be zero but for
+  /// rounding, and then has no scale of its own.
+  std::string kin = {};
 
   [[nodiscard]] std::size_t size() const { return strides.empty() ? data.size() / size_of(type) : count_of(shape); }
   [[nodiscard]] bool is_whole() const { return precision_of(type) == Precision::integer; }

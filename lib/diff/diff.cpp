@@ -1,6 +1,7 @@
 #include "diff/diff.hpp"
 
 #include <charconv>
+#include <cstring>
 #include <set>
 
 #include "base/digest.hpp"
@@ -167,6 +168,10 @@ Differences compare_folders(const fs::path& a, const fs::path& b, const Options&
     }
     found.status = std::max(found.status, found.files.back().status);
   }
+  // Step 9 before step 10.
+  std::ranges::stable_sort(found.files, [](const FileDifference& x, const FileDifference& y) {
+    return strverscmp(x.path.c_str(), y.path.c_str()) < 0;
+  });
   std::erase_if(names, [&](const fs::path& name) { return side_files.contains(name); });
   found.series = find_series(names, found.files, options.pictures ? &pictures : nullptr);
   found.ignored = sieve.ignored(2);

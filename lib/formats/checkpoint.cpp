@@ -11,6 +11,15 @@ using Kind = Pickled::Kind;
 
 std::string text_of(const Tree& tree) { return tree.dump(-1, ' ', false, Tree::error_handler_t::replace); }
 
+/// PyTorch's optimisers keep what follows the gradients under state.NUMBER.NAME. This is that without the number.
+std::string kin_of(const std::string& path) {
+  constexpr std::string_view kState = "state.";
+  const std::size_t state = path.rfind(kState);
+  if (state == std::string::npos) return {};
+  const std::size_t end = path.find_first_not_of("0123456789", state + kState.size());
+  return end != std::string::npos && end > state + kState.size() ? path.substr(0, state) + path.substr(end) : "";
+}
+
 class Flattener {
  public:
   Flattener(Unpickler& unpickler, const Bytes& pickle, Storages storages, Allowance& allowance)
@@ -87,6 +96,7 @@ class Flattener {
     if (callee.ends_with(".scalar") && !tensor.complex && tensor.lacks(0) == 0 && std::abs(tensor[0]) < 0x1p62)
       return tensor.is_whole() ? Tree(static_cast<std::int64_t>(tensor[0])) : real(tensor[0]);
     tensor.rows_in_order = true;
+    tensor.kin = kin_of(path_);
     const std::size_t size = count_of({tensor.size(), size_of(tensor.type)});
     add_part({"", {}, std::move(tensor)}, size);
     if (!callee.starts_with("torch._utils")) return "(a tensor)";
@@ -112,7 +122,8 @@ class Flattener {
 
   /// The keys 1 and "1" stay two.
   std::string key_of(const Pickled& key) {
-    const bool is_word = key.kind == Kind::text && key.text.find_first_of("-0123456789(\"") != 0;
+    const bool is_word = key.kind == Kind::text && key.text.find_first_of("(\"") != 0 &&
+                         key.text.find_first_not_of("-0123456789") != std::string_view::npos;
     const Tree tree = convert(key);
     if (is_word) return tree;
     if (key.kind == Kind::text) return '"' + std::string(key.text) + '"';

@@ -325,6 +325,7 @@ class FileReader {
 Content read_hdf5(Source& source) {
   static std::mutex mutex;
   Hdf5Lock lock(mutex);
+  const Hdf5CrashGuard guard(source.path());
   H5dont_atexit();
   H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
   H5PLset_loading_state(0);  // A file must not choose which code is loaded.

@@ -1,6 +1,9 @@
 #include "formats/hdf5_library.hpp"
 
 #include <oneapi/tbb/parallel_for_each.h>
+#include <unistd.h>
+
+#include <csignal>
 
 #include "base/digest.hpp"
 #include "formats/codecs.hpp"
@@ -38,6 +41,14 @@ class Unlocked {
  private:
   Hdf5Lock& lock_;
 };
+
+thread_local const std::string* crash_message = nullptr;
+
+void on_crash(int signal) {
+  if (crash_message != nullptr && write(STDERR_FILENO, crash_message->data(), crash_message->size()) > 0) _exit(2);
+  std::signal(signal, SIG_DFL);
+  std::raise(signal);
+}
 
 /// The innermost of the library's messages.
 std::string last_error() {
@@ -195,6 +206,14 @@ class ChunkReader {
 };
 
 }  // namespace
+
+Hdf5CrashGuard::Hdf5CrashGuard(const fs::path& path)
+    : message_("ordito: " + printable(path.string()) + ": the HDF5 library crashed on it, so it is probably damaged\n"),
+      outer_(std::exchange(crash_message, &message_)) {
+  for (const int signal : {SIGSEGV, SIGFPE}) std::signal(signal, on_crash);
+}
+
+Hdf5CrashGuard::~Hdf5CrashGuard() { crash_message = outer_; }
 
 void fail_hdf5() { fail("the HDF5 file is damaged or truncated: {}", printable(last_error())); }
 

@@ -35,6 +35,20 @@ class Hdf5Handle {
   hid_t id_;
 };
 
+/// The library trusts some sizes that a file gives, and crashes on wrong ones. Nothing can be thrown from there, so
+/// while this lives such a crash ends the process as an error does: with the file's name, and exit code 2.
+class Hdf5CrashGuard {
+ public:
+  explicit Hdf5CrashGuard(const fs::path& path);
+  ~Hdf5CrashGuard();
+  Hdf5CrashGuard(const Hdf5CrashGuard&) = delete;
+  Hdf5CrashGuard& operator=(const Hdf5CrashGuard&) = delete;
+
+ private:
+  std::string message_;
+  const std::string* outer_;
+};
+
 struct DatasetBytes {
   Bytes bytes;
   int unknown_filter = 0;  ///< If it is not 0, the bytes are the chunks as they are stored.

@@ -121,7 +121,10 @@ class LegacyReader {
   /// They end with an empty line. The ranges follow from the values.
   void read_keys() {
     line();
-    for (std::string_view text; !(text = line()).empty();) {
+    for (;;) {
+      if (rest_.empty()) fail_here("no empty line ends METADATA, so the file may be truncated");
+      const std::string_view text = line();
+      if (text.empty()) return;
       if (text.starts_with("NAME L2_NORM")) {
         line();
       } else if (!text.starts_with("INFORMATION")) {
