@@ -9,14 +9,7 @@
 namespace ordito::compare {
 namespace {
 
-constexpr double kDefaultShare = 1e-5;
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
-
-std::uint64_t rank_of(double x) {
-  constexpr std::uint64_t kSign = std::uint64_t{1} << 63;
-  const auto bits = std::bit_cast<std::uint64_t>(x);
-  return (bits & kSign) != 0 ? kSign - (bits & ~kSign) : kSign + bits;
-}
 
 struct Spacing {
   int fraction_bits;
@@ -32,12 +25,33 @@ Spacing spacing_of(Steps steps) {
   return steps == Steps::f64 ? Spacing{52, -1022} : Spacing{52, 52};
 }
 
-/// The place of a finite value among all those of its type.
-double rank_of(double x, Spacing spacing) {
-  const auto [bits, least] = spacing;
-  const int exponent = x == 0 ? least : std::max(std::ilogb(x), least);
-  return std::copysign(std::ldexp(exponent - least, bits) + std::ldexp(std::abs(x), bits - exponent), x);
-}
+/// The place of a finite value among all those of its type. The bits of a double count those above the
+/// least normal one, and a smaller value is lifted by that much first.
+class Ranks {
+ public:
+  explicit Ranks(Spacing spacing)
+      : shift_(52 - spacing.fraction_bits),
+        least_(std::ldexp(1, spacing.least_exponent)),
+        least_rank_(std::uint64_t{1} << spacing.fraction_bits) {}
+
+  [[nodiscard]] std::uint64_t between(double a, double b) const {
+    const std::uint64_t x = of_size(std::abs(a));
+    const std::uint64_t y = of_size(std::abs(b));
+    return std::signbit(a) != std::signbit(b) ? x + y : std::max(x, y) - std::min(x, y);
+  }
+
+ private:
+  [[nodiscard]] std::uint64_t of_size(double size) const {
+    const auto above_least = [&](double x) {
+      return (std::bit_cast<std::uint64_t>(x) - std::bit_cast<std::uint64_t>(least_)) >> shift_;
+    };
+    return size < least_ ? above_least(size + least_) : above_least(size) + least_rank_;
+  }
+
+  int shift_;
+  double least_;
+  std::uint64_t least_rank_;
+};
 
 }  // namespace
 
@@ -86,8 +100,34 @@ double Rule::key(double x) const {
 
 std::uint64_t Rule::ulps(double a, double b) const {
   if (steps_ == Steps::f32) return kernels::ulps_between(static_cast<float>(a), static_cast<float>(b));
-  if (steps_ == Steps::f64) return std::max(rank_of(a), rank_of(b)) - std::min(rank_of(a), rank_of(b));
-  return static_cast<std::uint64_t>(std::abs(rank_of(a, spacing_of(steps_)) - rank_of(b, spacing_of(steps_))));
+  if (precision_of(steps_) == Precision::integer) return static_cast<std::uint64_t>(std::abs(a - b));
+  static const Ranks kOfDoubles(spacing_of(Steps::f64));
+  return (steps_ == Steps::f64 ? kOfDoubles : Ranks(spacing_of(steps_))).between(a, b);
+}
+
+bool Rule::measure_all(std::span<const double> a, std::span<const double> b, Spread& spread) const {
+  if (exact_ || absolute_ == 0 || scale_ == 0 || relative_ > 0 || ulps_ > 0 ||
+      precision_of(steps_) == Precision::integer)
+    return false;
+  const Ranks ranks(spacing_of(steps_));
+  Spread run;
+  double sum = 0;
+  for (std::size_t i = 0; i < a.size(); ++i) {
+    const double gap = std::abs(a[i] - b[i]);
+    sum += gap;
+    run.differing += std::bit_cast<std::uint64_t>(a[i]) != std::bit_cast<std::uint64_t>(b[i]) ? 1 : 0;
+    run.beyond += gap > absolute_ ? 1 : 0;
+    run.absolute = std::max(run.absolute, gap);
+    run.relative = std::max(run.relative, gap / std::max(std::abs(a[i]), std::abs(b[i])));
+    run.ulps = std::max(run.ulps, ranks.between(a[i], b[i]));
+  }
+  if (!std::isfinite(sum) || (run.differing > 0 && spread.differing == 0) || (run.beyond > 0 && spread.beyond == 0))
+    return false;
+  run.compared = a.size();
+  run.least_scale = scale_;
+  run.excess = run.differing > 0 ? std::clamp(run.absolute / absolute_, std::numeric_limits<double>::min(), 1e300) : 0;
+  spread.add(run);
+  return true;
 }
 
 double Rule::excess_of_different(double a, double b) const {

@@ -52,6 +52,7 @@ using Values = std::span<const double>;
 
 Spread measure_in_place(const Tensor& a, const Tensor& b, const Rule& rule) {
   return sum_over<Spread>(a, b, [&](std::size_t first, Values x, Values y, Spread& spread) {
+    if (a.type == b.type && rule.measure_all(x, y, spread)) return;
     for (std::size_t k = 0, i = first; k < x.size(); ++k, ++i) {
       const bool too_long = std::abs(x[k]) >= 0x1p53 && (a.lacks(i) != 0 || b.lacks(i) != 0);
       if (!too_long || (x[k] == y[k] && a.lacks(i) == b.lacks(i))) {
