@@ -10,6 +10,7 @@ from pathlib import Path
 import junitparser
 import markdown_it
 from conftest import QUICK, ROOT, needs, ordito, write
+from PIL import Image
 
 HOSTILE = "<img src=x onerror=alert(1)><script>&\"'|`*_[a](b)\n\x1b#.obj"
 
@@ -104,6 +105,18 @@ def test_the_page_of_a_run_colours_where_meshes_differ_and_keeps_output_as_text(
     seen = in_browser("page.html")
     assert 0 < seen["red"][0] < seen["drawn"][0] / 4
     assert seen["images"] == 0 and "</script><img src=x>" in seen["text"]
+
+
+@needs("chromium")
+def test_the_page_marks_the_pixels_that_differ_and_plots_a_series():
+    for folder, changes in [("a", [0, 0, 0]), ("b", [0, 0, 7])]:
+        Path(folder).mkdir()
+        for frame, count in enumerate(changes):
+            Image.frombytes("L", (20, 10), bytes([99] * count).ljust(200, b"\0")).save(f"{folder}/frame{frame}.png")
+    ordito("diff", "a", "b", "-o", "page.html", code=1)
+    seen = in_browser("page.html")
+    assert (seen["drawn"], seen["red"], seen["charts"]) == ([200], [7], [["growth", 0]])
+    assert "frame2.png: changed, 99.0" in seen["text"]
 
 
 @needs("chromium")

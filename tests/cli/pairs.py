@@ -1,0 +1,26 @@
+"""Two files, and what `diff` says of them."""
+
+import json
+
+from conftest import DATA, ordito
+
+WRITTEN = DATA / "formats"
+
+
+def found(a, b, *flags):
+    done = ordito("diff", a, b, "--json", *flags, code=None)
+    assert done.returncode < 2, done.stdout + done.stderr
+    return json.loads(done.stdout)["files"][0]
+
+
+def kind(a, b, *flags):
+    return found(a, b, *flags)["kind"]
+
+
+def edited(name, old, new, to=None):
+    """A copy of one of the written files with one change."""
+    contents = (WRITTEN / name).read_bytes()
+    assert old in contents
+    with open(to or name, "wb") as file:
+        file.write(contents.replace(old, new, 1))
+    return to or name
