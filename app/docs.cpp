@@ -14,8 +14,8 @@ class Docs final : public Command {
     operands_help = "Markdown files";
     settings.add(
         {"check", "--check", Type::flag, "", "Change nothing, and fail on a stale block", into(options_.check)});
-    settings.add({"allow_run", "--allow-run", Type::flag, "", "Let blocks use 'ordito run', which starts programs",
-                  into(options_.allow_run)});
+    settings.add({"allow_run", "--allow-run", Type::flag, "",
+                  "Let blocks start programs, as run, exec, trace and --convert do", into(options_.allow_run)});
   }
 
  private:

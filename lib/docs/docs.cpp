@@ -81,7 +81,7 @@ class DocFile {
     const std::vector<std::string> words = shell_words(block.arguments);
     if (words.empty()) fail("the marker has no arguments");
     if (words[0] == "docs") fail("a block cannot run 'ordito docs'");
-    if (words[0] == "run" && !options_.allow_run)
+    if ((words[0] == "run" || words[0] == "exec" || words[0] == "trace") && !options_.allow_run)
       fail("this block starts a program; give --allow-run if you trust the file");
     if (words[0].starts_with('-') && words.size() > 1) fail("the marker's first word must be a subcommand");
     if (needs_gpu(words) && kernels::cuda_status().devices == 0) {
@@ -105,6 +105,7 @@ class DocFile {
                            folder.path() / "err"};
     launch.command.insert(launch.command.end(), words.begin(), words.end());
     launch.conditions.environment[document::kKeepMarksVariable] = "1";
+    if (!options_.allow_run) launch.conditions.environment[process::kNoProgramsVariable] = "1";
     if (options_.check)
       launch.conditions.environment[document::kWriteIntoVariable] = make_unique_folder(folder.path() / "files-");
     const process::Ending ending = process::run_child(launch);

@@ -60,6 +60,8 @@ Account run_under_keeper(const Launch& launch) {
 }  // namespace
 
 Ending run_child(const Launch& launch) {
+  if (!environment_value(kNoProgramsVariable).empty())
+    fail("this block starts a program; give --allow-run if you trust the file");
   check_interrupt();
   const Account account = run_under_keeper(launch);
   check_interrupt();

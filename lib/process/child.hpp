@@ -8,6 +8,9 @@
 
 namespace ordito::process {
 
+/// Set for an ordito that may start no program, because its arguments come from a page that is not trusted.
+constexpr const char* kNoProgramsVariable = "ORDITO_NO_PROGRAMS";
+
 struct Launch {
   std::vector<std::string> command;
   fs::path directory;

@@ -46,6 +46,8 @@ def test_times_and_drifting_counts_do_not_make_a_block_stale_and_a_result_does(f
         ),
         ("<!-- ordito: run -- touch started -->\n```\n```\n", "--allow-run"),
         ("<!-- ordito: 'run' -- touch started -->\n```\n```\n", "--allow-run"),
+        ("<!-- ordito: exec --preset clock -- touch started -->\n```\n```\n", "--allow-run"),
+        ("<!-- ordito: diff ../box.obj ../ring.obj --convert '*=touch started {in}' -->\n```\n```\n", "--allow-run"),
         ("<!-- ordito: ops -->\ntext\n", "line 5: no fenced block"),
         ("<!-- ordito: ops -->\n```\n", "line 6: the fenced block is not closed"),
     ],
