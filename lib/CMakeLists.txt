@@ -12,8 +12,18 @@ pkg_check_modules(CMARK REQUIRED IMPORTED_TARGET GLOBAL libcmark)
 pkg_check_modules(RE2 REQUIRED IMPORTED_TARGET GLOBAL re2)
 pkg_check_modules(PACKING REQUIRED IMPORTED_TARGET GLOBAL libarchive libdeflate liblz4 liblzf liblzma)
 pkg_check_modules(READING REQUIRED IMPORTED_TARGET GLOBAL draco pugixml spng)
-pkg_check_modules(HDF5 REQUIRED IMPORTED_TARGET GLOBAL hdf5)
-find_library(HDF5_HL_LIBRARY hdf5_hl HINTS ${HDF5_LIBRARY_DIRS} REQUIRED)
+pkg_check_modules(HDF5 REQUIRED hdf5)
+# The shared library loads some thirty others for the network, which doubles the time that any command takes to start.
+# From version 1.12 on, the static one may need them too.
+set(static_hdf5 "")
+set(static_hdf5_hl "")
+if(HDF5_VERSION VERSION_LESS 1.12)
+  set(static_hdf5 libhdf5.a)
+  set(static_hdf5_hl libhdf5_hl.a)
+endif()
+find_library(HDF5_LIBRARY NAMES ${static_hdf5} hdf5 HINTS ${HDF5_LIBRARY_DIRS} REQUIRED)
+find_library(HDF5_HL_LIBRARY NAMES ${static_hdf5_hl} hdf5_hl HINTS ${HDF5_LIBRARY_DIRS} REQUIRED)
+find_library(SZIP_LIBRARY sz REQUIRED)
 find_library(MESHOPT_LIBRARY meshoptimizer REQUIRED)
 find_library(CSV_LIBRARY csv REQUIRED)
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
@@ -44,8 +54,9 @@ target_include_directories(ordito_data PUBLIC ../kernels/engine)
 ordito_part(geometry USES ordito_data TBB::tbb
   SOURCES boundary.cpp distance.cpp topology.cpp triangulate.cpp)
 
-ordito_part(formats USES ordito_geometry FastFloat::fast_float tinyobjloader::tinyobjloader ZLIB::ZLIB ${yaml}
-  ${CSV_LIBRARY} ${MESHOPT_LIBRARY} ${HDF5_HL_LIBRARY} PkgConfig::HDF5 PkgConfig::PACKING PkgConfig::READING
+ordito_part(formats USES ordito_geometry FastFloat::fast_float tinyobjloader::tinyobjloader ${yaml}
+  ${CSV_LIBRARY} ${MESHOPT_LIBRARY} ${HDF5_HL_LIBRARY} ${HDF5_LIBRARY} ${SZIP_LIBRARY} ZLIB::ZLIB ${CMAKE_DL_LIBS}
+  PkgConfig::PACKING PkgConfig::READING
   SOURCES impostors.cpp known.cpp load.cpp numbers.cpp scanner.cpp table.cpp
           archive.cpp codecs.cpp gzip.cpp packed.cpp spool.cpp
           delimited.cpp lines.cpp trees.cpp xml.cpp
@@ -55,6 +66,7 @@ ordito_part(formats USES ordito_geometry FastFloat::fast_float tinyobjloader::ti
           cell_mesh.cpp gmsh.cpp gmsh_input.cpp hdf5.cpp hdf5_library.cpp
           vtk.cpp vtk_legacy.cpp vtk_xml.cpp vtk_xml_arrays.cpp
           las.cpp pcd.cpp png.cpp step.cpp threemf.cpp)
+target_include_directories(ordito_formats SYSTEM PRIVATE ${HDF5_INCLUDE_DIRS})
 
 ordito_part(compare USES ordito_geometry
   SOURCES align.cpp bytes.cpp cells.cpp comparison.cpp contents.cpp fields.cpp graphs.cpp images.cpp key_tree.cpp
