@@ -1,5 +1,5 @@
 // Two graphs of entities: in order if their links allow it, and else under whatever numbering suits.
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <unordered_map>
 
@@ -125,8 +125,9 @@ class GraphComparer {
       if (count[side] <= count[1 - side] || !std::ranges::all_of(graphs_[side]->links_of(node), is_sound)) return;
       if (count[1 - side] > 0) --count[side];
       if (lost[side]++ >= kMostNamed) return;
-      result.restructure(fmt::format("{} of the {} has no partner", excerpt(graphs_[side]->nodes[node].text, 120),
-                                     side == 0 ? "first" : "second"));
+      const std::string text = fmt::format("{}", fmt::join(split_words(graphs_[side]->nodes[node].text), " "));
+      result.restructure(
+          fmt::format("{} of the {} has no partner", excerpt(text, 120), side == 0 ? "first" : "second"));
     });
     if (!result.restructured) result.restructure("the entities are alike, and refer to each other in other ways");
     result.count("lost_entities", lost[0]);

@@ -136,8 +136,9 @@ bool reorder_together(const Family& family, const std::vector<Pair>& all, const 
   }
   if (!found) return !is_changed;
   for (const Pair& other : all) {
-    // A single column that moves with the rows is their ids.
-    const bool moves_along = std::ranges::count(family, &other) > 0 && (other.width() == 1 || family.size() == 1);
+    // A single column that moves with the rows, here or in a group of its own, is their ids.
+    const bool moves_along =
+        other.has_rows && other.rows() == family[0]->rows() && (other.width() == 1 || family.size() == 1);
     if (!follows_rows(other.tensors[0], family[0]->rows()) &&
         (moves_along || !may_count_rows(other.tensors[0], family[0]->rows())))
       continue;

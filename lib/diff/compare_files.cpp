@@ -8,6 +8,7 @@
 #include "compare/compare.hpp"
 #include "diff/convert.hpp"
 #include "formats/archive.hpp"
+#include "formats/gzip.hpp"
 #include "formats/table.hpp"
 
 namespace ordito::diff {
@@ -77,6 +78,7 @@ class FileComparer {
       if (file->source.view().empty() && formats::promise_of(file->source.path()) >= formats::Promise::result)
         fail("{}: the file is empty", file->place);
     }
+    if (is_same_stream(a, b)) return sieve_.note_kept(), of_kind(Kind::identical);
     const bool is_converted =
         find_converter(converters_, a.name) != nullptr || find_converter(converters_, b.name) != nullptr;
     if (is_converted && !compare::same_bytes(a.source.bytes(), b.source.bytes())) return compare_converted(a, b);
@@ -142,6 +144,13 @@ class FileComparer {
         has_globs_(other.has_globs_),
         sieve_(sieve),
         want_heat_(false) {}
+
+  /// These need not be unpacked. Gzip is, so that two streams which were cut alike do not pass.
+  [[nodiscard]] bool is_same_stream(const Stored& a, const Stored& b) const {
+    return formats::compression_of(a.source.view()) != nullptr && !formats::is_gzip(a.source.view()) && !has_globs_ &&
+           !sieve_.has_lines() && !sieve_.has_fields() && !formats::has_side_files(a.source.path()) &&
+           compare::same_bytes(a.source.bytes(), b.source.bytes());
+  }
 
   /// Equal files are read only to see whether anything in them is not ignored.
   void note_what_is_left(const Stored& stored, const File& file) {

@@ -148,10 +148,10 @@ Content read(Source source, const Source* partner) {
   content.bytes = source.bytes();
   content.read_as = description_of(content.value);
   if (std::holds_alternative<Opaque>(content.value) || is_left_to_converters(source.path())) {
-    const std::string extension = source.path().extension();
-    content.notes.push_back(
-        fmt::format("to compare what the format's own tool makes of it, add --convert '*{}=TOOL {{in}} {{out}}'",
-                    printable(extension)));
+    const fs::path& path = source.path();
+    const std::string glob = path.has_extension() ? "*" + path.extension().string() : path.filename().string();
+    content.notes.push_back(fmt::format(
+        "to compare what the format's own tool makes of it, add --convert '{}=TOOL {{in}} {{out}}'", printable(glob)));
   }
   return content;
 }

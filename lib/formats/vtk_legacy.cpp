@@ -118,18 +118,19 @@ class LegacyReader {
     return tensor;
   }
 
-  /// They end with an empty line. The ranges follow from the values.
+  /// They end with an empty line, which an editor may take from the end of the file. The ranges follow from the values.
   void read_keys() {
     line();
-    for (;;) {
-      if (rest_.empty()) fail_here("no empty line ends METADATA, so the file may be truncated");
-      const std::string_view text = line();
+    for (bool is_whole = false; !is_whole || !rest_.empty();) {
+      if (rest_.empty()) fail_here("it ends in METADATA, so it may be truncated");
+      std::string_view text = line();
       if (text.empty()) return;
       if (text.starts_with("NAME L2_NORM")) {
-        line();
+        text = line();
       } else if (!text.starts_with("INFORMATION")) {
         file_.other_keys.append(text).append("\n");
       }
+      is_whole = text.starts_with("DATA ") || text == "INFORMATION 0";
     }
   }
 

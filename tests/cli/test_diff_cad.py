@@ -43,7 +43,9 @@ def test_step_names_the_entity_that_changed():
     other = edited("box.step", b"(1.,2.,3.)", b"(1.,2.5,3.)")
     (number,) = re.findall(r"(#\d+) = CARTESIAN_POINT\('',\(1\.,2\.5,3\.\)", Path(other).read_text())
     assert found(BOX, other)["first"] == f"{number} CARTESIAN_POINT, real 1: 2 against 2.5"
-    assert any("(1.,2.5,3.)" in note for note in found(BOX, write("b.step", renumbered(Path(other).read_text(), 1)))["notes"])
+    assert any(
+        "(1.,2.5,3.)" in note for note in found(BOX, write("b.step", renumbered(Path(other).read_text(), 1)))["notes"]
+    )
 
 
 def test_a_set_has_no_order_and_a_list_has_one():
@@ -114,7 +116,10 @@ def test_draco_is_unpacked():
         "extensionsRequired": [draco],
         "buffers": [{"uri": "a.drc", "byteLength": size}],
         "bufferViews": [{"buffer": 0, "byteLength": size}],
-        "accessors": [{"type": "VEC3", "componentType": 5126, "count": 1}, {"type": "SCALAR", "componentType": 5125, "count": 3}],
+        "accessors": [
+            {"type": "VEC3", "componentType": 5126, "count": 1},
+            {"type": "SCALAR", "componentType": 5125, "count": 3},
+        ],
         "meshes": [{"primitives": [{"attributes": {"POSITION": 0}, "indices": 1, "extensions": packing}]}],
         "nodes": [{"mesh": 0}],
         "scenes": [{"nodes": [0]}],

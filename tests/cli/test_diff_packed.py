@@ -80,6 +80,7 @@ def test_archives_past_the_limits_are_refused():
     assert "limit of 8 levels" in refusal("diff", "a.zip", "b.zip")
     write("bomb.txt.xz", lzma.compress(bytes(1 << 24), preset=0) * 100)
     assert "bomb.txt.xz: the file is past the limit" in refusal("diff", "bomb.txt.xz", "a.zip")
+    assert kind("bomb.txt.xz", "bomb.txt.xz") == "identical"
 
 
 def test_a_run_that_packs_its_results_is_judged_by_them():
@@ -119,7 +120,11 @@ def raw():
 
 @pytest.mark.parametrize(
     "command",
-    ["tail -c +2 {in}", "dd if={in} of={out}/a.txt bs=1 skip=1", "sh -c 'cut -c2- \"$0\" | tee $1/a >$1/b' {in} {out}"],
+    [
+        "cut -c 2,3- {in}",
+        "dd if={in} of={out}/a.txt bs=1 skip=1",
+        "sh -c 'cut -c2- \"$0\" | tee $1/a >$1/b' {in} {out}",
+    ],
 )
 def test_a_converter_is_run_on_each_side_without_a_shell(raw, command):
     assert "--convert '*.raw=" in " ".join(found(*raw)["notes"])

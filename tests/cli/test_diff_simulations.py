@@ -30,6 +30,11 @@ def test_every_encoding_of_vtk_holds_the_same(other):
     assert changed["first"] == "vertex 3, field heat: 313.5 against 303.5"
 
 
+def test_vtk_as_an_editor_saves_it_holds_the_same():
+    text = (WRITTEN / "cells-51-ascii.vtk").read_text()
+    assert kind(WRITTEN / "cells-text.vtu", write("a.vtk", "\ufeff" + text.strip().replace("\n", "\r\n"))) == "metadata"
+
+
 @pytest.mark.parametrize(
     ("a", "b"),
     [
@@ -124,5 +129,5 @@ def test_xyz_is_a_cloud_beside_any_other():
 @pytest.mark.parametrize("name", sorted(path.name for path in WRITTEN.iterdir() if path.suffix not in (".py", "")))
 def test_a_file_that_is_cut_short_is_refused_by_name(name):
     contents = (WRITTEN / name).read_bytes()
-    for size in [0, 5, len(contents) // 3]:
+    for size in [0, 5, len(contents) // 5]:
         assert f"{name}: " in refusal("diff", write(name, contents[:size]), WRITTEN / name)

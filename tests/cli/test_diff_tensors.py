@@ -97,8 +97,8 @@ def test_rows_are_reordered_only_with_all_that_follows_them(extension, beside, m
 
 
 def test_each_time_step_may_have_its_own_order_and_weights_have_one():
-    save_hdf5("a.h5", **{"0/at": POINTS, "0/heat": HEAT, "1/at": POINTS, "1/heat": HEAT})
-    save_hdf5("b.h5", **{"0/at": POINTS, "0/heat": HEAT, "1/at": POINTS[ORDER], "1/heat": HEAT[ORDER]})
+    save_hdf5("a.h5", **{"0/at": POINTS, "0/id": ORDER, "1/at": POINTS, "1/id": ORDER})
+    save_hdf5("b.h5", **{"0/at": POINTS, "0/id": ORDER, "1/at": POINTS[ORDER], "1/id": ORDER[ORDER]})
     assert kind("a.h5", "b.h5") == "reordered"
     save_safetensors("a.safetensors", weight=POINTS)
     save_safetensors("b.safetensors", weight=POINTS[ORDER])
@@ -163,6 +163,7 @@ def test_a_pickle_is_never_run():
         {"chunks": (7, 2)},
         {"chunks": (16, 3), "compression": "gzip", "shuffle": True, "fletcher32": True},
         {"chunks": (9, 3), "compression": "lzf"},
+        {"chunks": (40, 3), "compression": "szip"},
         {"dtype": ">f8"},
     ],
 )
@@ -237,7 +238,9 @@ def test_the_first_numbered_file_that_differs_is_named():
     assert whole["series"] == [expected]
     assert [file["path"] for file in whole["files"]] == [f"step{step}.npz" for step in (5, 10, 20, 100)]
     script = "[ {run} = 1 ] && cp a/* {out} || cp b/* {out}"
-    assert "first that differs is {out}/step20.npz" in ordito("run", "--runs", 2, "--", "sh", "-c", script, code=1).stdout
+    assert (
+        "first that differs is {out}/step20.npz" in ordito("run", "--runs", 2, "--", "sh", "-c", script, code=1).stdout
+    )
 
 
 @needs("time")

@@ -1,6 +1,7 @@
 """Writes the small files of this folder with the formats' own libraries, which the tests do not need.
 
-Usage: make.py PART..., where a part is torch, vtk, gmsh, scans, netcdf or others. The files of one stem hold the same data.
+Usage: make.py PART..., where a part is torch, vtk, gmsh, scans, netcdf or others.
+The files of one stem hold the same data.
 """
 
 import sys
@@ -124,11 +125,13 @@ def others():
     """Seeds of the mutation test. Their zip members are stored, so that the damage reaches our parsers."""
     import io
     import pickle
+    import subprocess
     import zipfile
 
     import trimesh
     from PIL import Image
 
+    subprocess.run(["gltfpack", "-cc", "-i", HERE / "../../../meshes/box.obj", "-o", HERE / "meshopt.glb"], check=True)
     records = np.rec.fromarrays([POINTS, np.arange(10)], [("at", "f8", 3), ("id", ">i2")])
     np.savez(HERE / "arrays.npz", records=records, waves=POINTS.T * 1j)
     (HERE / "objects.pkl").write_bytes(pickle.dumps({"at": POINTS, "seen": {1, 2}, 3: (b"x", None, 2**70)}, 5))
