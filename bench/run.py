@@ -4,10 +4,12 @@
 import argparse
 import importlib.util
 import json
+import shutil
 import subprocess
 import tempfile
 from pathlib import Path
 
+import diff_formats
 import diff_shapes
 import programs
 import table
@@ -23,6 +25,7 @@ PARTS = {
     "read": [],
     "volume": ["trimesh"],
     "diff": ["fieldcompare", "meshio"],
+    "formats": ["fieldcompare", "h5py", "meshio"],
     "growth": [],
     "trace": ["torch"],
     "memory": [],
@@ -35,6 +38,8 @@ def choose_parts(asked: list[str], has_gpu: bool) -> list[str]:
         lacking = [name for name in PARTS[part] if importlib.util.find_spec(name) is None]
         if part in ("gpu", "torch", "rows", "trace") and not has_gpu:
             lacking.append("a GPU")
+        if part == "formats" and shutil.which("h5diff") is None:
+            lacking.append("h5diff")
         if lacking:
             print(f"Skipped {part}: it needs {' and '.join(lacking)}.")
         else:
@@ -67,6 +72,8 @@ def main() -> None:
         measurements = [Measurement(**json.loads(line)) for line in lines]
         # Before this process grows: a child's peak memory counts from its parent's.
         notes = list(programs.whole_audits(ordito, folder)) if "memory" in parts else []
+        if "formats" in parts:
+            measurements += diff_formats.measure(ordito, folder, notes)
         if "volume" in parts:
             measurements += programs.volume(ordito, folder / "small.obj")
         if "diff" in parts:
