@@ -6,10 +6,12 @@
 namespace ordito::formats {
 namespace {
 
+std::string start_of(std::string_view bytes) { return lower_case(trimmed(without_bom(bytes.substr(0, 1024)))); }
+
 void refuse_placeholders(std::string_view bytes) {
   if (bytes.empty()) fail("the file is empty");
   if (trimmed(without_bom(bytes)).empty()) fail("the file is empty but for white space");
-  if (trimmed(without_bom(bytes.substr(0, 1024))).starts_with("version https://git-lfs"))
+  if (start_of(bytes).starts_with("version https://git-lfs"))
     fail("it is a Git LFS pointer, not the file itself; run 'git lfs pull'");
 }
 
@@ -25,7 +27,7 @@ void refuse_stubs(std::string_view bytes) {
 
 void refuse_impostors(std::string_view bytes) {
   refuse_placeholders(bytes);
-  const std::string start = lower_case(trimmed(without_bom(bytes.substr(0, 1024))));
+  const std::string start = start_of(bytes);
   if (start.starts_with("<") && start.find("<vtkfile") != std::string::npos) fail("it is VTK; name it .vtu or .vtp");
   for (const auto& [element, name] :
        {std::pair{"<collada", "COLLADA"}, {"<x3d", "X3D"}, {"<amf", "AMF"}, {"<svg", "SVG"}}) {

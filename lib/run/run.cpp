@@ -104,8 +104,8 @@ class Repeater {
   void compare_with_first(std::size_t number, const fs::path& store, Group& group) {
     const std::size_t pictures = result_.pictures.size();
     diff::Differences found = diff::compare_folders(stores_.front(), store, options_.diff, result_.pictures);
-    // The digests say that the runs differ, and only what is ignored inside a file may overrule them.
-    if (found.kind == diff::Kind::identical && options_.diff.ignore.empty())
+    // The digests say that the runs differ, and only ignored fields may overrule them.
+    if (found.kind == diff::Kind::identical && options_.diff.ignore.fields.empty())
       fail("run {} wrote other bytes than run 1, in a file that the outputs refer to and that has changed since",
            number);
     result_.kind = graver(result_.kind, found.kind);

@@ -88,6 +88,12 @@ def test_a_run_that_packs_its_results_is_judged_by_them():
     assert report("run", "--runs", 2, "--allow", "metadata", *shell(script))["kind"] == "metadata"
 
 
+@pytest.mark.parametrize("flags", [["--ignore", "*.log"], ["--ignore-lines", "^took"]])
+def test_a_run_whose_archives_differ_only_in_what_is_ignored_is_metadata(flags):
+    script = "echo 1.5 > r.txt; echo took {run} > r.log; tar cf {out}/r.tar r.txt r.log; rm r.txt r.log"
+    assert report("run", "--runs", 2, "--allow", "metadata", *flags, *shell(script))["kind"] == "metadata"
+
+
 PIXELS = np.random.default_rng(2).integers(1, 5, (6, 9, 3), "u1") * 50
 
 
