@@ -42,6 +42,10 @@ void Spread::add(const Spread& later) {
   for (std::size_t i = 0; i < later.moved.size(); ++i) note_moved(later.moved[i], later.moved_by[i]);
 }
 
+bool Spread::has_moved_positions() const {
+  return std::ranges::any_of(moved, [](const std::string& name) { return name == "x" || name == "y" || name == "z"; });
+}
+
 void Spread::note_moved(const std::string& property, double by) {
   constexpr std::size_t kMost = 12;
   auto i = static_cast<std::size_t>(std::ranges::find(moved, property) - moved.begin());

@@ -47,6 +47,7 @@ struct Spread {
   std::vector<std::string> moved = {};  ///< The few properties that are farthest beyond the tolerance, worst first.
   std::vector<double> moved_by = {};    ///< The excess of each.
 
+  [[nodiscard]] bool has_moved_positions() const;
   void note_moved(const std::string& property, double by);
   void add(const Spread& later);
 };

@@ -33,9 +33,9 @@ class GraphComparer {
 
   [[nodiscard]] Comparison compare() const {
     const auto [a, b] = graphs_;
+    if (a->nodes.size() != b->nodes.size()) return explain();
     std::optional<Comparison> in_order;
-    if (const Pairing pairing = Pairing::in_order(a->nodes.size());
-        a->nodes.size() == b->nodes.size() && links_agree(*a, *b, pairing))
+    if (const Pairing pairing = Pairing::in_order(a->nodes.size()); links_agree(*a, *b, pairing))
       in_order = measure(pairing);
     if (in_order && in_order->kind != Kind::changed) return std::move(*in_order);
     // Narrow gaps first, as many values that lie close would otherwise run together.

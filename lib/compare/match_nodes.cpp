@@ -156,7 +156,6 @@ Colours with_descendants(const Graph& graph, Colours colours) {
 }
 
 std::optional<Pairing> match_nodes(const Graph& a, const Graph& b, std::array<Colours, 2> colours) {
-  if (a.nodes.size() != b.nodes.size()) return std::nullopt;
   const Linked ours(a, std::move(colours[0]));
   const Linked theirs(b, std::move(colours[1]));
   std::optional<Pairing> pairing = NodeMatcher(ours, theirs, a.nodes.size()).match();

@@ -214,7 +214,7 @@ void excuse_if_recut(const MeshFields& fields, const Model& a, const Model& b, C
 }
 
 std::vector<std::int32_t> triangles_of(const Model& model, std::span<const float> positions) {
-  return triangulate(model.cell_types.empty() ? model.faces : surface_of(model, positions), positions);
+  return triangulate(surface_of(model, positions), positions);
 }
 
 /// A mesher may start a solid at any corner.
@@ -288,9 +288,7 @@ Comparison compare_models(Model a, Model b, const Tolerance& tolerance, bool wan
   }
   if (a.faces.size() != b.faces.size() && !tolerance.retriangulated) result.may_be_appearance = false;
   // Where only a simulation's fields moved, its surface is not worth finding.
-  const auto is_axis = [](const std::string& name) { return name == "x" || name == "y" || name == "z"; };
-  const bool may_be_apart =
-      a.cell_types.empty() || result.restructured || std::ranges::any_of(result.spread.moved, is_axis);
+  const bool may_be_apart = a.cell_types.empty() || result.restructured || result.spread.has_moved_positions();
   if (result.kind == Kind::changed && !tolerance.kind_only && may_be_apart && a.faces.size() > 0 && b.faces.size() > 0)
     result.distance = distance_between(a, b);
   if (want_heat && result.kind > Kind::metadata) {

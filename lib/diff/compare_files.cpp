@@ -56,6 +56,11 @@ struct File {
   Source source;
 };
 
+/// For a file of zero bytes.
+void refuse_if_promised(const fs::path& path, const std::string& place) {
+  if (formats::promise_of(path) != formats::Promise::nothing) fail("{}: the file is empty", place);
+}
+
 Comparison of_kind(Kind kind, const std::string& first = {}) {
   Comparison result;
   result.kind = kind;
@@ -67,16 +72,11 @@ Comparison of_kind(Kind kind, const std::string& first = {}) {
 class FileComparer {
  public:
   FileComparer(const Options& options, Sieve& sieve, bool want_heat)
-      : tolerance_(options.leeway()),
-        converters_(options.convert),
-        has_globs_(!options.ignore.files.empty()),
-        sieve_(sieve),
-        want_heat_(want_heat) {}
+      : tolerance_(options.leeway()), converters_(options.convert), sieve_(sieve), want_heat_(want_heat) {}
 
   Comparison compare(const Stored& a, const Stored& b) {
     for (const Stored* file : {&a, &b}) {
-      if (file->source.view().empty() && formats::promise_of(file->source.path()) >= formats::Promise::result)
-        fail("{}: the file is empty", file->place);
+      if (file->source.view().empty()) refuse_if_promised(file->source.path(), file->place);
     }
     if (is_same_stream(a, b)) return sieve_.note_kept(), of_kind(Kind::identical);
     const bool is_converted =
@@ -89,8 +89,7 @@ class FileComparer {
       note_what_is_left(a, first);
       const char* packing = formats::compression_of(a.source.view());
       packing = packing != nullptr ? packing : formats::compression_of(b.source.view());
-      const bool is_repacked = packing != nullptr && first.whole.view().size() == second.whole.view().size() &&
-                               !compare::same_bytes(a.source.bytes(), b.source.bytes()) &&
+      const bool is_repacked = packing != nullptr && !compare::same_bytes(a.source.bytes(), b.source.bytes()) &&
                                compare::same_bytes(first.whole.bytes(), second.whole.bytes());
       return is_repacked ? of_kind(Kind::metadata, fmt::format("only the {} packing differs", packing))
                          : of_kind(Kind::identical);
@@ -122,9 +121,7 @@ class FileComparer {
   }
 
   void suggest_geometry_only(const Stored& a, const Stored& b, Comparison& result) const {
-    const auto is_axis = [](const std::string& name) { return name == "x" || name == "y" || name == "z"; };
-    const bool surface_moved =
-        result.distance && result.distance->largest > 0 && std::ranges::any_of(result.spread.moved, is_axis);
+    const bool surface_moved = result.distance && result.distance->largest > 0 && result.spread.has_moved_positions();
     if (result.kind != Kind::changed || !result.may_be_appearance || tolerance_.geometry_only || surface_moved) return;
     // A field that moved is the result of a simulation, and a second reading would double the time.
     if (std::ranges::any_of(result.spread.moved, [](const std::string& name) { return name.starts_with("field "); }))
@@ -139,22 +136,18 @@ class FileComparer {
 
  private:
   FileComparer(const FileComparer& other, Sieve& sieve)
-      : tolerance_(other.tolerance_),
-        converters_(other.converters_),
-        has_globs_(other.has_globs_),
-        sieve_(sieve),
-        want_heat_(false) {}
+      : tolerance_(other.tolerance_), converters_(other.converters_), sieve_(sieve), want_heat_(false) {}
 
   /// These need not be unpacked. Gzip is, so that two streams which were cut alike do not pass.
   [[nodiscard]] bool is_same_stream(const Stored& a, const Stored& b) const {
-    return formats::compression_of(a.source.view()) != nullptr && !formats::is_gzip(a.source.view()) && !has_globs_ &&
-           !sieve_.has_lines() && !sieve_.has_fields() && !formats::has_side_files(a.source.path()) &&
-           compare::same_bytes(a.source.bytes(), b.source.bytes());
+    return formats::compression_of(a.source.view()) != nullptr && !formats::is_gzip(a.source.view()) &&
+           !sieve_.has_globs() && !sieve_.has_lines() && !sieve_.has_fields() &&
+           !formats::has_side_files(a.source.path()) && compare::same_bytes(a.source.bytes(), b.source.bytes());
   }
 
   /// Equal files are read only to see whether anything in them is not ignored.
   void note_what_is_left(const Stored& stored, const File& file) {
-    const bool may_lose_members = (has_globs_ || sieve_.has_lines()) &&
+    const bool may_lose_members = (sieve_.has_globs() || sieve_.has_lines()) &&
                                   (formats::is_zip(file.source.view()) || formats::is_tar(file.source.view()));
     Content content{file.source.path(), file.source.bytes(), Opaque{}};
     if (sieve_.has_fields() || may_lose_members) content = file.read_beside(file);
@@ -248,7 +241,6 @@ class FileComparer {
 
   compare::Tolerance tolerance_;
   std::vector<std::string> converters_;
-  bool has_globs_;
   Sieve& sieve_;
   bool want_heat_;
 };
@@ -283,9 +275,7 @@ Comparison compare_with_folder(const fs::path& a, const fs::path& b, FileCompare
 
 void refuse_empty_data(const fs::path& path, const fs::path& name) {
   std::error_code ignored;
-  if (formats::promise_of(path) != formats::Promise::nothing && fs::is_regular_file(path, ignored) &&
-      fs::is_empty(path))
-    fail("{}: the file is empty", name.string());
+  if (fs::is_regular_file(path, ignored) && fs::is_empty(path)) refuse_if_promised(path, name);
 }
 
 Comparison compare_files(const fs::path& a, const fs::path& b, const Options& options, Sieve& sieve, bool want_heat,

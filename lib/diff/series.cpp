@@ -43,6 +43,7 @@ std::vector<Series> find_series(const std::set<fs::path>& names, const std::vect
   }
   std::vector<Series> found;
   for (const auto& [pattern, family] : families) {
+    if (family.size() < 2) continue;
     Series series{pattern, family.size()};
     Json steps = Json::array();
     for (std::size_t i = 0; const auto& [numbers, name] : family) {
@@ -55,7 +56,7 @@ std::vector<Series> find_series(const std::set<fs::path>& names, const std::vect
       if (i++ % (1 + family.size() / kMostSteps) == 0 || is_first)
         steps.push_back({{"name", name}, {"kind", name_of(kind)}, {"size", std::min(size, 1e300)}});
     }
-    if (family.size() < 2 || series.first_differing.empty()) continue;
+    if (series.first_differing.empty()) continue;
     found.push_back(std::move(series));
     if (pictures != nullptr && pictures->size() < kMostPictures)
       pictures->push_back({{"title", pattern}, {"steps", std::move(steps)}});

@@ -44,6 +44,7 @@ class Sieve {
   /// A file's unpacked contents. Only plain text loses lines.
   [[nodiscard]] Bytes without_lines(const Bytes& bytes, const fs::path& path);
 
+  [[nodiscard]] bool has_globs() const { return !globs_.empty(); }
   [[nodiscard]] bool has_lines() const { return !lines_.empty(); }
   [[nodiscard]] bool has_fields() const { return !fields_.empty(); }
   /// Gives a digest of what it took, which is 0 for nothing. The x, y and z of a mesh stay.

@@ -18,7 +18,7 @@ enum class Signature {
   never,
   if_unnamed,   ///< A mesh is expected, and the extension names none.
   over_name,    ///< A mesh is expected. A file that was saved under another mesh's extension is still read.
-  unless_mesh,  ///< Under any name but a mesh's or an array's. If it cannot be read so, the name decides after all.
+  unless_mesh,  ///< Under any name but a mesh's or an array's. Under one that promises nothing, a fault is no error.
   always,
 };
 

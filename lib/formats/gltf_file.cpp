@@ -257,13 +257,12 @@ Accessor GltfFile::read_draco(const DracoPlace& place) {
   return mesh.attributes.at(*place.attribute);
 }
 
-Accessor GltfFile::read_accessor(const json& index) {
-  const json& description = entry("accessors", index);
+Accessor GltfFile::read_accessor(std::size_t number, const json& description) {
   constexpr std::size_t kMostImpliedZeros = std::size_t{1} << 26;
   const Scalar type = component_type(description);
   Accessor result{
       size_from(description.at("count"), "count"), width_of(description.at("type")), precision_of(type), {}};
-  if (const auto place = draco_places_.find(index.get<std::size_t>()); place != draco_places_.end()) {
+  if (const auto place = draco_places_.find(number); place != draco_places_.end()) {
     result = read_draco(place->second);
   } else if (description.contains("bufferView")) {
     read_rows(description, type, result);
@@ -293,9 +292,10 @@ Accessor GltfFile::read_accessor(const json& index) {
 }
 
 Accessor GltfFile::accessor(const json& index) {
-  static_cast<void>(entry("accessors", index));
-  read_.insert(index.get<std::size_t>());
-  return at_place("accessor " + index.dump(), [&] { return read_accessor(index); });
+  const json& description = entry("accessors", index);
+  const auto number = index.get<std::size_t>();
+  read_.insert(number);
+  return at_place("accessor " + index.dump(), [&] { return read_accessor(number, description); });
 }
 
 }  // namespace ordito::formats

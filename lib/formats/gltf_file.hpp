@@ -60,7 +60,7 @@ class GltfFile {
   std::string_view buffer(const nlohmann::json& index);
   std::string_view stretch_of(const nlohmann::json& view);
   Accessor read_draco(const DracoPlace& place);
-  Accessor read_accessor(const nlohmann::json& index);
+  Accessor read_accessor(std::size_t number, const nlohmann::json& description);
   void read_rows(const nlohmann::json& place, Scalar type, Accessor& into);
 
   Source source_;

@@ -11,11 +11,7 @@ namespace {
 
 template <auto kRead>
 Content whole(Source& source) {
-  if constexpr (std::is_same_v<decltype(kRead(source)), Content>) {
-    return kRead(source);
-  } else {
-    return {"", {}, kRead(source)};
-  }
+  return {"", {}, kRead(source)};
 }
 
 Model read_any_obj(Source& source) {
