@@ -6,7 +6,7 @@ function(ordito_guest name)
   set(ORDITO_SANITIZE OFF)  # A sanitizer's runtime cannot be loaded into a program that was built without it.
   ordito_settings(${name})
   set_target_properties(${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${support})
-  target_include_directories(${name} PRIVATE ../kernels/engine)
+  target_include_directories(${name} PRIVATE ../kernels/engine ../kernels/include)
   target_link_libraries(${name} PRIVATE ${CMAKE_DL_LIBS} pthread)
   target_link_options(${name} PRIVATE -static-libstdc++ -static-libgcc LINKER:--exclude-libs,ALL,--gc-sections,-z,defs)
   add_dependencies(ordito_command ${name})
@@ -24,7 +24,7 @@ add_library(ordito_replay STATIC
   replay/cubin.cpp replay/difference.cpp replay/journal.cpp replay/memory_map.cpp replay/replay.cpp replay/snapshot.cpp)
 file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/view)
 file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/replay ${CMAKE_CURRENT_BINARY_DIR}/view/replay SYMBOLIC)
-target_include_directories(ordito_replay PUBLIC ${CMAKE_CURRENT_BINARY_DIR}/view ../kernels/engine)
+target_include_directories(ordito_replay PUBLIC ${CMAKE_CURRENT_BINARY_DIR}/view ../kernels/engine ../kernels/include)
 ordito_settings(ordito_replay)
 
 if(ORDITO_HAS_CUDA)
@@ -37,7 +37,7 @@ endif()
 set(page_kernels ${CMAKE_CURRENT_BINARY_DIR}/pages.fatbin)
 add_custom_command(OUTPUT ${page_kernels} DEPENDS trace/pages.cu replay/pages.hpp
   COMMAND ${CMAKE_CUDA_COMPILER} -std=c++20 -fatbin -arch=all-major -Wno-deprecated-gpu-targets
-          $<$<BOOL:${ORDITO_WERROR}>:--Werror=all-warnings> -I. -I../kernels/engine trace/pages.cu -o ${page_kernels}
+          $<$<BOOL:${ORDITO_WERROR}>:--Werror=all-warnings> -I. -I../kernels/include -I../kernels/engine trace/pages.cu -o ${page_kernels}
   WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR} COMMAND_EXPAND_LISTS)
 ordito_guest(ordito_tracer ${page_kernels}
   trace/caller.cpp trace/calls.cpp trace/gpu.cpp trace/graph.cpp trace/inject.cpp trace/kernels.cpp trace/launch.cpp

@@ -7,7 +7,7 @@ add_library(ordito_kernels STATIC
   src/backends/cpu/arrays.cpp
   src/backends/cpu/cpu.cpp
   src/backends/cpu/simd_sum.cpp
-  src/backends/cpu/simd_volume.cpp
+  src/backends/cpu/simd_faces.cpp
   src/backends/sim/sim.cpp
   src/math/host.cpp)
 ordito_settings(ordito_kernels)
@@ -36,7 +36,7 @@ else()
 endif()
 
 # The public library is shared, so that its arithmetic is out of reach of the caller's compiler and linker.
-add_library(ordito SHARED src/api/c_interface.cpp src/api/mode.cpp src/api/operations.cpp)
+add_library(ordito SHARED src/api/c_interface.cpp src/api/calls.cpp src/api/mode.cpp src/api/operations.cpp)
 add_library(ordito::ordito ALIAS ordito)
 ordito_settings(ordito)
 target_include_directories(ordito PUBLIC

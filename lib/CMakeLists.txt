@@ -49,7 +49,7 @@ target_include_directories(ordito_base PUBLIC ../kernels/include PRIVATE ${XXHAS
 ordito_part(data USES ordito_base
   SOURCES model.cpp tensor.cpp)
 # Only the limits and the arithmetic, so that the sanitized build of the parsers stays small.
-target_include_directories(ordito_data PUBLIC ../kernels/engine)
+target_include_directories(ordito_data PUBLIC ../kernels/engine ../kernels/include)
 
 ordito_part(geometry USES ordito_data TBB::tbb
   SOURCES boundary.cpp distance.cpp topology.cpp triangulate.cpp)

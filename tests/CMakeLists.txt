@@ -21,7 +21,8 @@ if(ORDITO_HAS_CUDA)
 endif()
 
 add_executable(kernel_tests
-  kernels/api_test.cpp kernels/arrays_test.cpp kernels/mesh_test.cpp kernels/reference.cpp kernels/sums_test.cpp)
+  kernels/api_test.cpp kernels/arrays_test.cpp kernels/doubles_test.cpp kernels/mesh_test.cpp
+  kernels/reference.cpp kernels/sums_test.cpp)
 ordito_settings(kernel_tests GLUE)
 target_link_libraries(kernel_tests PRIVATE ordito ordito_kernels PkgConfig::MPFR doctest_main)
 add_test(NAME kernels COMMAND kernel_tests --test-suite-exclude=gpu)

@@ -8,6 +8,10 @@
 
 namespace ordito::kernels {
 
+struct BadInput : Error {
+  using Error::Error;
+};
+
 struct BadIndex : Error {
   using Error::Error;
 };
@@ -15,6 +19,14 @@ struct BadIndex : Error {
 struct OutOfMemory : Error {
   using Error::Error;
 };
+
+/// Contiguous rows of floats, doubles or 32-bit integers.
+template <class T>
+ordito_array matrix_of(const T* data, std::size_t rows, std::size_t columns) {
+  const ordito_type type = std::is_integral_v<T> ? ORDITO_INT32 : sizeof(T) == 8 ? ORDITO_FLOAT64 : ORDITO_FLOAT32;
+  const auto width = static_cast<std::int64_t>(columns);
+  return {const_cast<T*>(data), type, static_cast<std::int64_t>(rows), width, width, 1};
+}
 
 /// Its shapes and types have been checked.
 struct ArrayJob {

@@ -8,7 +8,9 @@
 #include <string_view>
 #include <vector>
 
+#include "arrays.hpp"
 #include "job.hpp"
+#include "ordito/exact/detail/float_bits.hpp"
 
 namespace ordito::kernels {
 
@@ -37,12 +39,26 @@ struct Difference {
 };
 
 struct Range {
-  float low, high;
+  double low, high;
 };
 
 struct OutputView {
-  const float* values;
+  Dtype dtype;
+  const void* values;
   const i32* faces;  ///< May be null.
+
+  [[nodiscard]] ORDITO_HD double operator[](std::size_t i) const {
+    return dtype == Dtype::float64 ? static_cast<const double*>(values)[i] : static_cast<const float*>(values)[i];
+  }
+
+  [[nodiscard]] ORDITO_HD u64 bits(std::size_t i) const {
+    return dtype == Dtype::float64 ? static_cast<const u64*>(values)[i] : static_cast<const u32*>(values)[i];
+  }
+
+  /// The steps of its type between two of its values.
+  [[nodiscard]] ORDITO_HD u64 steps(double a, double b) const {
+    return dtype == Dtype::float64 ? ulps_between(a, b) : ulps_between(static_cast<float>(a), static_cast<float>(b));
+  }
 };
 
 /// Memory on a device. It must be released before the device is.
@@ -68,8 +84,8 @@ class Device {
   virtual double run(const Operation& operation, const Job& job) = 0;
 
   [[nodiscard]] virtual Difference compare(OutputView output, OutputView reference, Shape shape) = 0;
-  /// Widens each value's range, which starts anew if `first`, to hold `values`. Gives the widest range in ULPs.
-  virtual u64 widen(const float* values, Range* ranges, std::size_t count, bool first) = 0;
+  /// Widens each value's range, which starts anew if `first`, to hold the output's. Gives the widest range in ULPs.
+  virtual u64 widen(OutputView output, Range* ranges, std::size_t count, bool first) = 0;
   /// Counts the faces that have area, yet no width in the running sum that `sample` searches.
   [[nodiscard]] virtual u64 unreachable_faces(const Job& job) = 0;
 
@@ -91,7 +107,8 @@ struct CudaStatus {
 [[nodiscard]] CudaStatus cuda_status();
 
 /// Validates if asked, then queues the operation on a stream of the current CUDA device.
-void start_on_stream(const Operation& operation, const Job& job, bool validate, cuda::Stream stream);
+void start_on_stream(const Operation& operation, const Job& job, bool validate, cuda::Stream stream,
+                     const Lender& lender);
 void release_stream_scratch();
 
 }  // namespace ordito::kernels

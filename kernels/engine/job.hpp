@@ -1,6 +1,8 @@
 // The inputs and outputs of one run of an operation. Pointers refer to the memory of the device that runs it.
 #pragma once
 
+#include <array>
+
 #include "arith/triangle.hpp"
 
 namespace ordito::kernels {
@@ -12,7 +14,7 @@ constexpr std::size_t kMaxValues = 2'000'000'000;
 
 /// `rows` rows of `columns` values, and the group of each row.
 struct ArrayView {
-  const float* values = nullptr;
+  const void* values = nullptr;
   const i32* index = nullptr;
   std::size_t rows = 0;
   std::size_t columns = 1;
@@ -20,26 +22,59 @@ struct ArrayView {
 };
 
 /// Values that lie in memory. Back ends load them as vectors.
+template <class T>
 struct Stored {
-  const float* values;
+  const T* values;
 
-  ORDITO_HD float operator()(std::size_t i) const { return values[i]; }
+  ORDITO_HD T operator()(std::size_t i) const { return values[i]; }
 };
 
 /// Whether the deterministic mode is off or on. It says nothing of the element type.
 enum class Mode { ordinary, exact };
 
+/// The type of a job's vertices, values and output.
+enum class Dtype { float32, float64 };
+
+constexpr auto names_of(Dtype /*unused*/) { return std::array{"float32", "float64"}; }
+
+/// Calls `use` with a value of that type.
+template <class Use>
+decltype(auto) with_dtype(Dtype dtype, const Use& use) {
+  return dtype == Dtype::float64 ? use(0.0) : use(0.0F);
+}
+
+constexpr std::size_t size_of(Dtype dtype) { return dtype == Dtype::float64 ? sizeof(double) : sizeof(float); }
+
 struct Job {
+  struct Mesh {
+    const void* vertices = nullptr;
+    const i32* faces = nullptr;
+    std::size_t vertex_count = 0;
+    std::size_t face_count = 0;
+  };
+
+  Dtype dtype = Dtype::float32;
   bool on_arrays = false;
-  MeshView mesh;
+  Mesh mesh;
   ArrayView arrays;
   u64 seed = 0;
   std::size_t samples = 0;
-  const float* upstream = nullptr;  ///< For `gradient`. Null stands for the samples' own positions.
+  const void* upstream = nullptr;  ///< For `gradient`. Null stands for the samples' own positions.
   Mode mode = Mode::exact;
 
-  float* out = nullptr;
+  void* out = nullptr;
   i32* out_faces = nullptr;  ///< For `sample`; may be null.
+  i32* fault = nullptr;      ///< If given, kernels on a GPU set it when they meet input that is not valid.
+
+  template <class T>
+  [[nodiscard]] MeshOf<T> mesh_of() const {
+    return {static_cast<const T*>(mesh.vertices), mesh.faces, mesh.vertex_count, mesh.face_count, fault};
+  }
+
+  template <class T>
+  [[nodiscard]] T* out_as() const {
+    return static_cast<T*>(out);
+  }
 };
 
 struct Shape {

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "arith/float_bits.hpp"
+#include "ordito/exact/detail/float_bits.hpp"
 
 namespace ordito::compare {
 namespace {

@@ -75,7 +75,7 @@ EdgeFaults find_edge_faults(const TriangleMesh& mesh) {
     cancel(parts[i]);
   });
 
-  Welder welder;
+  Welder<float> welder;
   const auto welded = [&](std::size_t i) {
     return static_cast<u32>(welder.add({mesh.vertices[3 * i], mesh.vertices[3 * i + 1], mesh.vertices[3 * i + 2]}));
   };

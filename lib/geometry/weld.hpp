@@ -10,9 +10,10 @@
 namespace ordito {
 
 /// Numbers positions in the order in which they are first seen. Equal positions, -0 and +0 too, get the same number.
+template <class T>
 class Welder {
  public:
-  using Position = std::array<float, 3>;
+  using Position = std::array<T, 3>;
 
   std::int32_t add(const Position& p) {
     if (2 * (positions_.size() / 3 + 1) > slots_.size()) grow();
@@ -24,7 +25,7 @@ class Welder {
     return slot;
   }
 
-  [[nodiscard]] std::vector<float> take_positions() { return std::move(positions_); }
+  [[nodiscard]] std::vector<T> take_positions() { return std::move(positions_); }
 
  private:
   [[nodiscard]] Position at(std::size_t i) const {
@@ -33,7 +34,7 @@ class Welder {
 
   std::int32_t& find(const Position& p) {
     std::uint64_t hash = 0;
-    for (const float x : p) hash = kernels::mix(hash + std::bit_cast<std::uint32_t>(x + 0.0F));
+    for (const double x : p) hash = kernels::mix(hash + std::bit_cast<std::uint64_t>(x + 0.0));
     for (;; ++hash) {
       std::int32_t& slot = slots_[hash & (slots_.size() - 1)];
       if (slot < 0 || at(static_cast<std::size_t>(slot)) == p) return slot;
@@ -45,7 +46,7 @@ class Welder {
     for (std::size_t i = 0; i < positions_.size() / 3; ++i) find(at(i)) = static_cast<std::int32_t>(i);
   }
 
-  std::vector<float> positions_;
+  std::vector<T> positions_;
   std::vector<std::int32_t> slots_;
 };
 

@@ -1,7 +1,7 @@
 #include "math/arguments.hpp"
 
-#include "arith/float_bits.hpp"
 #include "formats/scanner.hpp"
+#include "ordito/exact/detail/float_bits.hpp"
 
 namespace ordito::math {
 namespace {

@@ -1,10 +1,10 @@
 #include "math/math.hpp"
 
-#include "arith/float_bits.hpp"
 #include "base/text.hpp"
 #include "compare/rule.hpp"
 #include "hardware/devices.hpp"
 #include "math/arguments.hpp"
+#include "ordito/exact/detail/float_bits.hpp"
 
 namespace ordito::math {
 namespace {

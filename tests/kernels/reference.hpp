@@ -8,20 +8,35 @@
 
 namespace reference {
 
-struct Mesh {
-  std::vector<float> vertices;
+template <class T>
+struct MeshOf {
+  std::vector<T> vertices;
   std::vector<std::int32_t> faces;
 };
 
-[[nodiscard]] float sum(std::span<const float> values);
-[[nodiscard]] std::vector<float> scatter(std::span<const float> values, std::span<const std::int32_t> index,
-                                         std::size_t groups);
-[[nodiscard]] float volume(const Mesh& mesh);
-[[nodiscard]] float area(const Mesh& mesh);
-[[nodiscard]] std::vector<float> vertex_areas(const Mesh& mesh);
-[[nodiscard]] std::vector<float> normals(const Mesh& mesh);
-[[nodiscard]] std::vector<float> sample(const Mesh& mesh, std::size_t count, std::uint64_t seed);
-[[nodiscard]] std::vector<std::int32_t> sample_faces(const Mesh& mesh, std::size_t count, std::uint64_t seed);
-[[nodiscard]] std::vector<float> gradient(const Mesh& mesh, std::span<const float> upstream, std::uint64_t seed);
+using Mesh = MeshOf<float>;
+
+template <class T>
+using Values = std::span<const std::type_identity_t<T>>;
+
+// T is float or double.
+template <class T = float>
+[[nodiscard]] T sum(Values<T> values);
+template <class T = float>
+[[nodiscard]] std::vector<T> scatter(Values<T> values, std::span<const std::int32_t> index, std::size_t groups);
+template <class T = float>
+[[nodiscard]] T volume(const MeshOf<T>& mesh);
+template <class T = float>
+[[nodiscard]] T area(const MeshOf<T>& mesh);
+template <class T = float>
+[[nodiscard]] std::vector<T> vertex_areas(const MeshOf<T>& mesh);
+template <class T = float>
+[[nodiscard]] std::vector<T> normals(const MeshOf<T>& mesh);
+template <class T = float>
+[[nodiscard]] std::vector<T> sample(const MeshOf<T>& mesh, std::size_t count, std::uint64_t seed);
+template <class T = float>
+[[nodiscard]] std::vector<std::int32_t> sample_faces(const MeshOf<T>& mesh, std::size_t count, std::uint64_t seed);
+template <class T = float>
+[[nodiscard]] std::vector<T> gradient(const MeshOf<T>& mesh, Values<T> upstream, std::uint64_t seed);
 
 }  // namespace reference

@@ -96,10 +96,35 @@ TEST_CASE("bad input and a full device are errors, after which the device still 
   const OnDevice out = floats(1);
   CHECK_THROWS_WITH(ordito::cuda::volume({vertices.span(), faces.span()}, out.span().data(), nullptr),
                     "face 0 uses vertex 5, but there are 1 vertices");
+  const OnDevice point(std::vector<std::int32_t>{0, 0, 0});
+  const OnDevice unused_nan(std::vector<float>{1, 2, 4, 0, NAN, 0});
+  for (const bool exact : {true, false}) {
+    const OnDevice row = floats(3);
+    CHECK_THROWS_WITH(ordito::cuda::normals({vertices.span(), faces.span()}, row.span(), nullptr, {exact}),
+                      doctest::Contains("uses vertex 5"));
+    CHECK_THROWS_WITH(ordito::cuda::area({unused_nan.span(), point.span()}, out.span().data(), nullptr, {exact}),
+                      doctest::Contains("vertex 1 has"));
+    CHECK_THROWS_WITH(ordito::cuda::sample({vertices.span(), point.span()}, 1, row.span(), {}, nullptr, {exact}),
+                      doctest::Contains("zero area"));
+  }
   const auto gpu = ordito::kernels::open_cuda(0);
   CHECK_THROWS_WITH((void)gpu->allocate(std::size_t{1} << 42), doctest::Contains("cuda:0 is out of memory"));
   ordito::cuda::sum(vertices.span(), out.span().data(), nullptr);
   CHECK(out.fetch(nullptr) == bits(7.0F));
+}
+
+TEST_CASE("a scope lends a mesh call its scratch" * doctest::test_suite("gpu")) {
+  if (!has_gpu()) return;
+  const reference::Mesh torus = rough_torus(120);
+  const OnDevice vertices(torus.vertices);
+  const OnDevice faces(torus.faces);
+  const OnDevice out = floats(torus.vertices.size());
+  std::vector<OnDevice<float>> lent;
+  const ordito::cuda::ScratchScope scope(
+      [&](std::size_t bytes) { return lent.emplace_back(floats(bytes / 4 + 1)).span().data(); });
+  ordito::cuda::normals({vertices.span(), faces.span()}, out.span(), nullptr);
+  CHECK((out.fetch(nullptr) == bits(reference::normals(torus))));
+  CHECK(!lent.empty());
 }
 
 TEST_CASE("more groups than one batch holds are all summed" * doctest::test_suite("gpu")) {

@@ -1,7 +1,7 @@
 // Random numbers as functions of a seed and an index: a shared stream would hand them out in thread order.
 #pragma once
 
-#include "arith/host_device.hpp"
+#include "ordito/exact/detail/host_device.hpp"
 
 namespace ordito::kernels {
 

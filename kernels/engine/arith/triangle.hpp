@@ -1,7 +1,7 @@
 // A mesh as the kernels see it, and the quantities of one face.
 #pragma once
 
-#include "arith/host_device.hpp"
+#include "ordito/exact/detail/host_device.hpp"
 
 namespace ordito::kernels {
 
@@ -33,19 +33,22 @@ ORDITO_HD Vec3<To> convert(const Vec3<From>& v) {
   return {static_cast<To>(v.x), static_cast<To>(v.y), static_cast<To>(v.z)};
 }
 
-ORDITO_HD Vec3<float> load_row(const float* rows, std::size_t i) {
+template <class T>
+ORDITO_HD Vec3<T> load_row(const T* rows, std::size_t i) {
   return {rows[3 * i], rows[3 * i + 1], rows[3 * i + 2]};
 }
 
-ORDITO_HD void store_row(float* rows, std::size_t i, const Vec3<float>& v) {
+template <class T>
+ORDITO_HD void store_row(T* rows, std::size_t i, const Vec3<T>& v) {
   rows[3 * i] = v.x;
   rows[3 * i + 1] = v.y;
   rows[3 * i + 2] = v.z;
 }
 
-struct Triangle {
+template <class Element>
+struct TriangleOf {
   u32 corner[3];
-  Vec3<float> a, b, c;
+  Vec3<Element> a, b, c;
 
   /// The normal whose length is twice the area, computed in T.
   template <class T>
@@ -62,22 +65,38 @@ struct Triangle {
 
 using Corners = Vec3<u32>;
 
-struct MeshView {
-  const float* vertices = nullptr;
+template <class Element>
+struct MeshOf {
+  const Element* vertices = nullptr;
   const i32* faces = nullptr;
   std::size_t vertex_count = 0;
   std::size_t face_count = 0;
+  /// If given, a GPU sets it when it meets a bad index, and reads the last vertex instead. So no pass checks the faces.
+  i32* fault = nullptr;
 
   [[nodiscard]] ORDITO_HD Corners corners(std::size_t face) const {
-    return {static_cast<u32>(faces[3 * face]), static_cast<u32>(faces[3 * face + 1]),
-            static_cast<u32>(faces[3 * face + 2])};
+    const i32* at = faces + 3 * face;
+    return convert<u32>(Vec3<i32>{read_only(at), read_only(at + 1), read_only(at + 2)});
   }
 
-  [[nodiscard]] ORDITO_HD Triangle triangle(const Corners& at) const {
-    return {{at.x, at.y, at.z}, load_row(vertices, at.x), load_row(vertices, at.y), load_row(vertices, at.z)};
+  [[nodiscard]] ORDITO_HD TriangleOf<Element> triangle(Corners at) const {
+#ifdef __CUDA_ARCH__
+    const auto last = static_cast<u32>(vertex_count - 1);
+    if (max(max(at.x, at.y), at.z) > last && fault != nullptr) *fault = 1;
+    at = {min(at.x, last), min(at.y, last), min(at.z, last)};
+#endif
+    return {{at.x, at.y, at.z}, vertex(at.x), vertex(at.y), vertex(at.z)};
   }
 
-  [[nodiscard]] ORDITO_HD Triangle triangle(std::size_t face) const { return triangle(corners(face)); }
+  [[nodiscard]] ORDITO_HD TriangleOf<Element> triangle(std::size_t face) const { return triangle(corners(face)); }
+
+ private:
+  [[nodiscard]] ORDITO_HD Vec3<Element> vertex(std::size_t i) const {
+    return {read_only(vertices + 3 * i), read_only(vertices + 3 * i + 1), read_only(vertices + 3 * i + 2)};
+  }
 };
+
+using Triangle = TriangleOf<float>;
+using MeshView = MeshOf<float>;
 
 }  // namespace ordito::kernels

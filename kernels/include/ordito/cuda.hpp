@@ -6,6 +6,7 @@
 // allocates its scratch. In a build without CUDA every function throws Error.
 #pragma once
 
+#include <functional>
 #include <ordito/ordito.hpp>
 
 struct CUstream_st;
@@ -26,6 +27,34 @@ ORDITO_API void gradient(const Mesh& mesh, std::uint64_t seed, std::span<const f
 ORDITO_API void sum(std::span<const float> values, float* sum, Stream stream, const Options& options = {});
 ORDITO_API void scatter(std::span<const float> values, std::span<const std::int32_t> index, std::span<float> sums,
                         Stream stream, const Options& options = {});
+
+namespace f64 {
+
+using Mesh = ordito::f64::Mesh;
+
+ORDITO_API void volume(const Mesh& mesh, double* volume, Stream stream, const Options& options = {});
+ORDITO_API void area(const Mesh& mesh, double* area, Stream stream, const Options& options = {});
+ORDITO_API void vertex_areas(const Mesh& mesh, std::span<double> areas, Stream stream, const Options& options = {});
+ORDITO_API void normals(const Mesh& mesh, std::span<double> normals, Stream stream, const Options& options = {});
+ORDITO_API void sample(const Mesh& mesh, std::uint64_t seed, std::span<double> points, std::span<std::int32_t> faces,
+                       Stream stream, const Options& options = {});
+ORDITO_API void gradient(const Mesh& mesh, std::uint64_t seed, std::span<const double> upstream,
+                         std::span<double> gradient, Stream stream, const Options& options = {});
+
+}  // namespace f64
+
+/// Until the scope ends, this thread's calls take all their scratch from `allocate`. It gives device memory that is
+/// aligned to 32 bytes, and is the caller's again once the stream has passed the call's work.
+class ORDITO_API ScratchScope {
+ public:
+  explicit ScratchScope(std::function<void*(std::size_t bytes)> allocate);
+  ~ScratchScope();
+  ScratchScope(const ScratchScope&) = delete;
+  ScratchScope& operator=(const ScratchScope&) = delete;
+
+ private:
+  std::function<void*(std::size_t)> outer_;
+};
 
 /// Frees the scratch memory that finished calls keep for the next one. Call it before cudaDeviceReset or cuCtxDestroy.
 ORDITO_API void release_scratch();

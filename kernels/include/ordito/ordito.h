@@ -1,4 +1,4 @@
-/* Exact sums and group sums of arrays of any floating-point type and layout, for C and for bindings.
+/* Exact sums of arrays of any floating-point type and layout, and the mesh operations, for C and for bindings.
  *
  * Each result is the exact sum, rounded once to the output's type, with the same bits on the host and on a GPU. Every
  * function may be called from several threads at once. Outputs must not overlap inputs or themselves. */
@@ -8,13 +8,15 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#define ORDITO_API __attribute__((visibility("default")))
+
 #ifdef __cplusplus
 extern "C" {
 #endif
 
 typedef enum ordito_status {
   ORDITO_OK = 0,
-  ORDITO_BAD_ARGUMENT = 1, /* Shapes or types that do not fit, or a size past the limit. */
+  ORDITO_BAD_ARGUMENT = 1, /* Shapes, types or coordinates that do not fit, or a size past the limit. */
   ORDITO_BAD_INDEX = 2,
   ORDITO_OUT_OF_MEMORY = 3,
   ORDITO_DEVICE_ERROR = 4 /* CUDA failed, or the build has none. */
@@ -42,31 +44,49 @@ typedef struct ordito_array {
 enum {
   ORDITO_ON_CUDA = 1,    /* The arrays are on the thread's current device, and the work is queued on `stream`. */
   ORDITO_ACCUMULATE = 2, /* The output's old values count as one more term each. */
-  ORDITO_UNCHECKED = 4   /* The index is known to be in range, so the call need not wait for the stream. */
+  ORDITO_UNCHECKED = 4   /* The input is known to be valid, so the call need not wait for the stream. */
 };
 
 /* All zeros, or a null pointer to it, is a checked call on the host. */
 typedef struct ordito_call {
   uint32_t flags;
   void* stream; /* A cudaStream_t. */
-  /* If given, all scratch on a GPU comes from here, aligned to 16 bytes; null means that there is none left. It is the
+  /* If given, all scratch on a GPU comes from here, aligned to 32 bytes; null means that there is none left. It is the
    * caller's again once the stream has passed the call's work. */
   void* (*allocate)(size_t bytes, void* user);
   void* user;
 } ordito_call;
 
 /* Sums all of `values` into the one element of their type at `sum`. */
-__attribute__((visibility("default"))) ordito_status ordito_sum(const ordito_array* values, void* sum,
-                                                                const ordito_call* call);
+ORDITO_API ordito_status ordito_sum(const ordito_array* values, void* sum, const ordito_call* call);
 
 /* Row g of `sums` gets the sum of the rows of `values` whose `index` is g. The index has one column of int32 or int64.
  * After a bad index the sums are as they were with ORDITO_ACCUMULATE, and unspecified without. */
-__attribute__((visibility("default"))) ordito_status ordito_scatter(const ordito_array* values,
-                                                                    const ordito_array* index, const ordito_array* sums,
-                                                                    const ordito_call* call);
+ORDITO_API ordito_status ordito_scatter(const ordito_array* values, const ordito_array* index, const ordito_array* sums,
+                                        const ordito_call* call);
+
+/* Three contiguous coordinates for each vertex, and three vertex numbers for each face. */
+typedef struct ordito_mesh {
+  const void* vertices;
+  const int32_t* faces;
+  int64_t vertex_count;
+  int64_t face_count;
+  int32_t type; /* ORDITO_FLOAT32 or ORDITO_FLOAT64, of the vertices and of all results. */
+} ordito_mesh;
+
+/* As the functions of <ordito/ordito.hpp>, with contiguous outputs. They do not take ORDITO_ACCUMULATE. */
+ORDITO_API ordito_status ordito_volume(const ordito_mesh* mesh, void* volume, const ordito_call* call);
+ORDITO_API ordito_status ordito_area(const ordito_mesh* mesh, void* area, const ordito_call* call);
+ORDITO_API ordito_status ordito_vertex_areas(const ordito_mesh* mesh, void* areas, const ordito_call* call);
+ORDITO_API ordito_status ordito_normals(const ordito_mesh* mesh, void* normals, const ordito_call* call);
+/* `faces` may be null. */
+ORDITO_API ordito_status ordito_sample(const ordito_mesh* mesh, uint64_t seed, int64_t samples, void* points,
+                                       int32_t* faces, const ordito_call* call);
+ORDITO_API ordito_status ordito_gradient(const ordito_mesh* mesh, uint64_t seed, int64_t samples, const void* upstream,
+                                         void* gradient, const ordito_call* call);
 
 /* What went wrong in this thread's last call that failed. */
-__attribute__((visibility("default"))) const char* ordito_last_error(void);
+ORDITO_API const char* ordito_last_error(void);
 
 #ifdef __cplusplus
 }

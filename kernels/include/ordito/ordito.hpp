@@ -36,7 +36,7 @@ struct Options {
 /// The mode of the calling thread: its innermost scope's, or else the process's, which starts as on.
 [[nodiscard]] ORDITO_API bool deterministic();
 
-/// Sets the process's mode. With it off, operations are ordinary float32 code.
+/// Sets the process's mode. With it off, operations are ordinary floating-point code.
 ORDITO_API void set_deterministic(bool on);
 
 /// Changes the mode of the calling thread, and restores it on leaving the scope.
@@ -81,4 +81,22 @@ ORDITO_API void gradient(const Mesh& mesh, std::uint64_t seed, std::span<const f
 ORDITO_API void scatter(std::span<const float> values, std::span<const std::int32_t> index, std::span<float> sums,
                         const Options& options = {});
 
+/// The mesh operations on float64 vertices, with float64 results. <ordito/typed.hpp> has sums of other types.
+namespace f64 {
+
+struct Mesh {
+  std::span<const double> vertices;
+  std::span<const std::int32_t> faces;
+};
+
+[[nodiscard]] ORDITO_API double volume(const Mesh& mesh, const Options& options = {});
+[[nodiscard]] ORDITO_API double area(const Mesh& mesh, const Options& options = {});
+ORDITO_API void vertex_areas(const Mesh& mesh, std::span<double> areas, const Options& options = {});
+ORDITO_API void normals(const Mesh& mesh, std::span<double> normals, const Options& options = {});
+ORDITO_API void sample(const Mesh& mesh, std::uint64_t seed, std::span<double> points,
+                       std::span<std::int32_t> faces = {}, const Options& options = {});
+ORDITO_API void gradient(const Mesh& mesh, std::uint64_t seed, std::span<const double> upstream,
+                         std::span<double> gradient, const Options& options = {});
+
+}  // namespace f64
 }  // namespace ordito

@@ -2,11 +2,14 @@
 #pragma once
 
 #include "arith/triangle.hpp"
-#include "arith/two_sum.hpp"
+#include "ordito/exact/detail/two_sum.hpp"
 
 namespace ordito::kernels {
 
-ORDITO_HD float ordinary_determinant(const Triangle& t) { return dot(t.a, cross(t.b, t.c)); }
+template <class T>
+ORDITO_HD T ordinary_determinant(const TriangleOf<T>& t) {
+  return dot(t.a, cross(t.b, t.c));
+}
 
 /// A float64 sum of determinants, and the same sum with every product made positive, which bounds its error.
 struct VolumeEstimate {

@@ -4,8 +4,7 @@
 // FloatSum read it in the end. A sample of the terms picks the kind of word; that affects the speed alone.
 #pragma once
 
-#include "arith/two_sum.hpp"
-#include "arith/wide_sum.hpp"
+#include "ordito/exact/detail/elements.hpp"
 
 namespace ordito::kernels {
 
@@ -13,11 +12,11 @@ namespace ordito::kernels {
 constexpr u32 kNoSlot = ~0U;
 
 /// What one item of the input adds: `value[i]` to the sum `slot[i]`.
-template <int N>
+template <int N, class T = float>
 struct Terms {
   static constexpr int kCount = N;
   u32 slot[N];
-  float value[N];
+  T value[N];
 };
 
 enum class WordKind {
@@ -142,18 +141,28 @@ struct GroupSums {
   }
 
   /// Rounds the group's sum and clears its memory.
-  [[nodiscard]] ORDITO_HD float take(u32 slot, Peek seen) const {
+  template <class T = float>
+  [[nodiscard]] ORDITO_HD T take(u32 slot, Peek seen) const {
     const i64 word = seen.word;
     if (word != 0) memory.words[slot] = {};
-    if (!seen.has_rest && kind == WordKind::float64) return round_exact(bit_cast<double>(word));
+    if (!seen.has_rest && kind == WordKind::float64) return rounded<T>(bit_cast<double>(word));
     // Below 2^53 units the conversion to double is exact.
     if (!seen.has_rest && word < i64{1} << 53 && word > -(i64{1} << 53)) {
-      return round_exact(static_cast<double>(word) * power_of_two(window.unit()));
+      return rounded<T>(static_cast<double>(word) * power_of_two(window.unit()));
     }
-    return take_with_rest(memory, kind, window.unit(), slot, word);
+    return take_with_rest<T>(memory, kind, window.unit(), slot, word);
   }
 
  private:
+  template <class T>
+  static ORDITO_HD T rounded(double sum) {
+    if constexpr (kSame<T, float>) {
+      return round_exact(sum);
+    } else {
+      return PairSum{sum, 0}.round<T>();
+    }
+  }
+
   // These two stay out of line, and take copies, so that the usual path is short and keeps to registers.
 
   static ORDITO_HD_COLD void add_to_rest(GroupMemory memory, WordKind kind, u32 slot, double x) {
@@ -161,7 +170,8 @@ struct GroupSums {
     memory.rests[slot].add(x);
   }
 
-  static ORDITO_HD_COLD float take_with_rest(GroupMemory memory, WordKind kind, int unit, u32 slot, i64 word) {
+  template <class T>
+  static ORDITO_HD_COLD T take_with_rest(GroupMemory memory, WordKind kind, int unit, u32 slot, i64 word) {
     FloatSum sum = memory.rests[slot];
     memory.rests[slot] = {};
     memory.used_rest[slot] = 0;
@@ -172,7 +182,7 @@ struct GroupSums {
     } else {
       sum.specials |= special_marks(x);
     }
-    return sum.round();
+    return sum.round<1, T>();
   }
 };
 

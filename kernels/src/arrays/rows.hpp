@@ -9,15 +9,6 @@
 
 namespace ordito::kernels {
 
-/// A plain store on a GPU, where the word may be the host's.
-ORDITO_HD void note_fault(i32* fault) {
-#ifdef __CUDA_ARCH__
-  *fault = 1;
-#else
-  shared_or(fault, 1);
-#endif
-}
-
 struct CountRow {
   Index index;
   i32* sizes;
@@ -26,7 +17,7 @@ struct CountRow {
 
   ORDITO_HD void operator()(std::size_t row) const {
     const i64 group = index[row];
-    index.has(group) ? static_cast<void>(ranks[row] = shared_add(&sizes[group], 1)) : note_fault(fault);
+    index.has(group) ? static_cast<void>(ranks[row] = shared_add(&sizes[group], 1)) : raise_flag(fault);
   }
 };
 

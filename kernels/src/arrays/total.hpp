@@ -73,7 +73,7 @@ struct AddStrip : Total<T> {
     for (std::size_t first = strip * kStretch; first < this->elements.count; first += this->strips * kStretch) {
       for (std::size_t i = first; i < lesser(first + kStretch, this->elements.count); ++i) sum.add(this->elements[i]);
     }
-    sum.add_to(*this->slow);
+    sum.wide.add_to(this->slow->wide);
   }
 };
 

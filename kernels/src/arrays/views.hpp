@@ -3,8 +3,8 @@
 
 #include <string>
 
-#include "arith/elements.hpp"
 #include "arrays.hpp"
+#include "ordito/exact/detail/elements.hpp"
 
 namespace ordito::kernels {
 

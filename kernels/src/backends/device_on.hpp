@@ -24,25 +24,21 @@ class DeviceOn final : public Device {
 
   void validate(const Operation& operation, const Job& job) override {
     [[maybe_unused]] const auto scope = backend_.enter();
-    const MeshView& mesh = job.mesh;
+    const Job::Mesh& mesh = job.mesh;
     if (job.on_arrays) {
       if (job.arrays.index == nullptr) return;
       if (const u64 fault = reduce(job.arrays.rows, IndexFault{job.arrays.index, job.arrays.groups}, Larger{})) {
-        throw Error("index " + std::to_string(~fault) + " is " + std::to_string(fetch(job.arrays.index + ~fault)) +
-                    ", but there are " + std::to_string(job.arrays.groups) + " groups");
+        throw BadIndex("index " + std::to_string(~fault) + " is " + std::to_string(fetch(job.arrays.index + ~fault)) +
+                       ", but there are " + std::to_string(job.arrays.groups) + " groups");
       }
       return;
     }
     if (const u64 fault = reduce(3 * mesh.face_count, IndexFault{mesh.faces, mesh.vertex_count}, Larger{})) {
-      throw Error("face " + std::to_string(~fault / 3) + " uses vertex " + std::to_string(fetch(mesh.faces + ~fault)) +
-                  ", but there are " + std::to_string(mesh.vertex_count) + " vertices");
+      throw BadIndex("face " + std::to_string(~fault / 3) + " uses vertex " +
+                     std::to_string(fetch(mesh.faces + ~fault)) + ", but there are " +
+                     std::to_string(mesh.vertex_count) + " vertices");
     }
-    if (const u64 fault = reduce(3 * mesh.vertex_count, CoordinateFault{mesh.vertices}, Larger{})) {
-      throw Error("vertex " + std::to_string(~fault / 3) + " has a coordinate that is not finite");
-    }
-    if (operation.draws_samples && reduce(mesh.face_count, HasArea{mesh}, Plus{}) == 0) {
-      throw Error("every face has zero area, so there is no surface to sample");
-    }
+    with_dtype(job.dtype, [&]<class T>(T /*type*/) { validate_vertices(operation, job.mesh_of<T>()); });
   }
 
   void start(const Operation& operation, const Job& job) override {
@@ -60,21 +56,35 @@ class DeviceOn final : public Device {
     return reduce(shape.rows, RowDifference{output, reference, shape.columns}, JoinDifferences{});
   }
 
-  u64 widen(const float* values, Range* ranges, std::size_t count, bool first) override {
+  u64 widen(OutputView output, Range* ranges, std::size_t count, bool first) override {
     [[maybe_unused]] const auto scope = backend_.enter();
-    return reduce(count, WidenRange{values, ranges, first}, Larger{});
+    return reduce(count, WidenRange{output, ranges, first}, Larger{});
   }
 
   u64 unreachable_faces(const Job& job) override {
     [[maybe_unused]] const auto scope = backend_.enter();
-    return job.mode == Mode::exact ? count_unreachable<Mode::exact>(job.mesh)
-                                   : count_unreachable<Mode::ordinary>(job.mesh);
+    return with_dtype(job.dtype, [&]<class T>(T /*type*/) {
+      return job.mode == Mode::exact ? count_unreachable<Mode::exact>(job.mesh_of<T>())
+                                     : count_unreachable<Mode::ordinary>(job.mesh_of<T>());
+    });
   }
 
  private:
-  template <Mode kMode>
-  u64 count_unreachable(const MeshView& mesh) {
-    return reduce(mesh.face_count, IsUnreachable<kMode>{mesh, FacePicker<kMode>::build(backend_, mesh, 0)}, Plus{});
+  template <class T>
+  void validate_vertices(const Operation& operation, const MeshOf<T>& mesh) {
+    if (const u64 fault = reduce(3 * mesh.vertex_count, CoordinateFault<T>{mesh.vertices}, Larger{})) {
+      throw BadInput("vertex " + std::to_string(~fault / 3) + " has a coordinate that is not finite");
+    }
+    if (!operation.draws_samples) return;
+    const auto largest = bit_cast<double>(reduce(mesh.face_count, WeightBits<T>{mesh}, Larger{}));
+    if (largest == 0) throw BadInput("every face has zero area, so there is no surface to sample");
+    if (!is_finite(largest)) throw BadInput("a face is too large to sample: the square of its area overflows float64");
+  }
+
+  template <Mode kMode, class T>
+  u64 count_unreachable(const MeshOf<T>& mesh) {
+    const IsUnreachable<T, kMode> is_unreachable{mesh, FacePicker<T, kMode>::build(backend_, mesh, 0)};
+    return reduce(mesh.face_count, is_unreachable, Plus{});
   }
 
   template <class T>

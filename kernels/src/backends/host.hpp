@@ -91,6 +91,8 @@ class HostBackend {
     transient_bytes_ = 0;
   }
 
+  static constexpr bool prefers_sorting(std::size_t /*columns*/, std::size_t /*slots*/) { return false; }
+
   template <class Work>
   static double time(const Work& work) {
     const auto start = std::chrono::steady_clock::now();

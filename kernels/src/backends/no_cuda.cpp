@@ -19,7 +19,8 @@ CudaStatus cuda_status() { return {0, kReason}; }
 
 std::unique_ptr<Device> open_cuda(int ordinal) { refuse(ordinal); }
 
-void start_on_stream(const Operation& /*operation*/, const Job& /*job*/, bool /*validate*/, cuda::Stream /*stream*/) {
+void start_on_stream(const Operation& /*operation*/, const Job& /*job*/, bool /*validate*/, cuda::Stream /*stream*/,
+                     const Lender& /*lender*/) {
   throw Error(kReason);
 }
 

@@ -1,8 +1,8 @@
 // The standard form of each function, as the host's and the device's libraries name it.
 #pragma once
 
-#include "arith/host_device.hpp"
 #include "math_forms.hpp"
+#include "ordito/exact/detail/host_device.hpp"
 
 namespace ordito::kernels::math {
 

@@ -1,15 +1,16 @@
 #pragma once
 
+#include "ops/sums.hpp"
 #include "ops/working.hpp"
 
 namespace ordito::kernels {
 
 template <class Element, Mode kMode>
 struct FaceArea {
-  MeshView mesh;
+  MeshOf<Element> mesh;
 
   ORDITO_HD Element operator()(std::size_t face) const {
-    return static_cast<Element>(mesh.triangle(face).weight<Working<Element, kMode>>() / 2);
+    return static_cast<Element>(mesh.triangle(face).template weight<Working<Element, kMode>>() / 2);
   }
 };
 
@@ -19,7 +20,8 @@ struct Area {
 
   template <class Element, Mode kMode, class Backend>
   static void run(Backend& backend, const Job& job) {
-    backend.template sum<kMode>(job.mesh.face_count, FaceArea<Element, kMode>{job.mesh}, job.out);
+    sum_values<kMode>(backend, job.mesh.face_count, FaceArea<Element, kMode>{job.mesh_of<Element>()},
+                      job.out_as<Element>());
   }
 };
 

@@ -1,9 +1,9 @@
 // Turns a random 64-bit number into a face, with a chance in proportion to its area.
 #pragma once
 
-#include "arith/float_bits.hpp"
 #include "job.hpp"
 #include "ops/area.hpp"
+#include "ordito/exact/detail/float_bits.hpp"
 
 namespace ordito::kernels {
 
@@ -25,27 +25,66 @@ struct Larger {
   ORDITO_HD u64 operator()(u64 a, u64 b) const { return greater(a, b); }
 };
 
-template <Mode kMode>
+/// Running sums, and Chen and Asau's guide table (1974): entry j is what the least random number whose top `bits` bits
+/// are j finds.
+template <class T>
+struct GuidedSums {
+  const T* sums;
+  u32 last;
+  int bits;
+  u32* guide;
+  i32* fault;
+
+  template <class Backend, class F>
+  static GuidedSums build(Backend& backend, std::size_t count, const F& f, std::size_t samples, i32* fault) {
+    const int bits = greater(bit_length(lesser(count, samples / 4)), 1);
+    const std::size_t entries = (std::size_t{1} << bits) + 1;
+    auto* sums = backend.template scratch<T>(count);
+    const GuidedSums guided{sums, static_cast<u32>(count - 1), bits, backend.template scratch<u32>(entries), fault};
+    backend.scan(count, f, sums);
+    backend.for_each(entries, guided);
+    return guided;
+  }
+
+  [[nodiscard]] ORDITO_HD T target(u64 random) const {
+    if constexpr (kSame<T, u64>) {
+      return multiply_high(random, sums[last]);
+    } else {
+      return static_cast<T>(random) * 0x1p-64F * sums[last];
+    }
+  }
+
+  /// The first sum above the target.
+  [[nodiscard]] ORDITO_HD u32 find(u64 random) const {
+    const u64 entry = random >> (64 - bits);
+    return first_above(sums, guide[entry], guide[entry + 1], target(random));
+  }
+
+  /// Fills an entry.
+  ORDITO_HD void operator()(std::size_t j) const {
+    if (j == 0 && fault != nullptr && !(sums[last] > 0)) raise_flag(fault);
+    guide[j] = (j >> bits) != 0 ? last : first_above(sums, 0, last, target(u64{j} << (64 - bits)));
+  }
+};
+
+template <class Element, Mode kMode>
 struct FacePicker;
 
-/// The ordinary method: a float32 running sum of the areas, and a binary search.
-template <>
-struct FacePicker<Mode::ordinary> {
-  const float* sums;
-  u32 last;
+/// The ordinary method: a floating-point running sum of the areas, and a binary search.
+template <class Element>
+struct FacePicker<Element, Mode::ordinary> {
+  GuidedSums<Element> areas;
 
   template <class Backend>
-  static FacePicker build(Backend& backend, const MeshView& mesh, std::size_t /*samples*/) {
-    auto* sums = backend.template scratch<float>(mesh.face_count);
-    backend.scan(mesh.face_count, FaceArea<float, Mode::ordinary>{mesh}, sums);
-    return {sums, static_cast<u32>(mesh.face_count - 1)};
+  static FacePicker build(Backend& backend, const MeshOf<Element>& mesh, std::size_t samples) {
+    const FaceArea<Element, Mode::ordinary> area{mesh};
+    return {GuidedSums<Element>::build(backend, mesh.face_count, area, samples, mesh.fault)};
   }
 
-  [[nodiscard]] ORDITO_HD u32 pick(u64 random) const {
-    return first_above(sums, 0, last, static_cast<float>(random) * 0x1p-64F * sums[last]);
+  [[nodiscard]] ORDITO_HD u32 pick(u64 random) const { return areas.find(random); }
+  [[nodiscard]] ORDITO_HD bool can_pick(u32 face) const {
+    return areas.sums[face] > (face == 0 ? 0 : areas.sums[face - 1]);
   }
-
-  [[nodiscard]] ORDITO_HD bool can_pick(u32 face) const { return sums[face] > (face == 0 ? 0 : sums[face - 1]); }
 };
 
 /// The weights of four faces: one memory sector of a GPU. Only the tiles' running sums are stored.
@@ -78,61 +117,38 @@ struct Shares {
 };
 
 /// Stores a face's weight and returns its bits, which order as the weights do.
+template <class Element>
 struct StoreWeight {
-  MeshView mesh;
+  MeshOf<Element> mesh;
   WeightTile* tiles;
 
   ORDITO_HD u64 operator()(std::size_t face) const {
-    const double weight = face < mesh.face_count ? mesh.triangle(face).weight<double>() : 0;
+    const double weight = face < mesh.face_count ? mesh.triangle(face).template weight<double>() : 0;
+    if (kSame<Element, double> && mesh.fault != nullptr && !is_finite(weight)) raise_flag(mesh.fault);
     tiles[face / WeightTile::kFaces].weight[face % WeightTile::kFaces] = weight;
     return bit_cast<u64>(weight);
   }
 };
 
-/// Entry j is the tile of the least random number whose top `bits` bits are j (Chen and Asau's guide table, 1974).
-struct FillGuide {
-  const u64* sums;
-  u32 last;
-  int bits;
-  u32* guide;
-
-  ORDITO_HD void operator()(std::size_t j) const {
-    guide[j] = (j >> bits) != 0 ? last : first_above(sums, 0, last, multiply_high(u64{j} << (64 - bits), sums[last]));
-  }
-};
-
 /// The exact method: integer shares, whose running sum is the same in any order.
-template <>
-struct FacePicker<Mode::exact> {
+template <class Element>
+struct FacePicker<Element, Mode::exact> {
   Shares shares;
-  const u64* sums;
-  const u32* guide;
-  int guide_bits;
-  u32 last;
+  GuidedSums<u64> totals;
 
   template <class Backend>
-  static FacePicker build(Backend& backend, const MeshView& mesh, std::size_t samples) {
+  static FacePicker build(Backend& backend, const MeshOf<Element>& mesh, std::size_t samples) {
     const std::size_t count = divide_up(mesh.face_count, WeightTile::kFaces);
-    const int bits = greater(bit_length(lesser(count, samples / 4)), 1);
-    const std::size_t entries = (std::size_t{1} << bits) + 1;
     auto* tiles = backend.template scratch<WeightTile>(count);
     auto* largest = backend.template scratch<u64>(1);
-    auto* sums = backend.template scratch<u64>(count);
-    auto* guide = backend.template scratch<u32>(entries);
     const Shares shares{tiles, largest, 63 - bit_length(mesh.face_count)};
-    const auto last = static_cast<u32>(count - 1);
-
-    backend.reduce(count * WeightTile::kFaces, StoreWeight{mesh, tiles}, Larger{}, largest);
-    backend.scan(count, shares, sums);
-    backend.for_each(entries, FillGuide{sums, last, bits, guide});
-    return {shares, sums, guide, bits, last};
+    backend.reduce(count * WeightTile::kFaces, StoreWeight<Element>{mesh, tiles}, Larger{}, largest);
+    return {shares, GuidedSums<u64>::build(backend, count, shares, samples, mesh.fault)};
   }
 
   [[nodiscard]] ORDITO_HD u32 pick(u64 random) const {
-    u64 target = multiply_high(random, sums[last]);
-    const u64 entry = random >> (64 - guide_bits);
-    const u32 i = first_above(sums, guide[entry], guide[entry + 1], target);
-    if (i > 0) target -= sums[i - 1];
+    const u32 i = totals.find(random);
+    const u64 target = totals.target(random) - (i > 0 ? totals.sums[i - 1] : 0);
     const WeightTile tile = shares.tiles[i];
     const double scale = shares.scale();
     u32 face = i * WeightTile::kFaces;

@@ -1,33 +1,30 @@
 #pragma once
 
-#include "ops/corner_terms.hpp"
 #include "ops/sample.hpp"
 
 namespace ordito::kernels {
 
-template <Mode kMode>
+template <class T, Mode kMode>
 struct StorePick {
-  Sampler<kMode> sampler;
+  Sampler<T, kMode> sampler;
   u32* picked;
 
   ORDITO_HD void operator()(std::size_t i) const { picked[i] = sampler.pick(philox(sampler.seed, i)); }
 };
 
-template <Mode kMode>
+template <class T, Mode kMode>
 struct SampleGradient {
-  Sampler<kMode> sampler;
+  Sampler<T, kMode> sampler;
   const u32* picked;
-  const float* upstream;
+  const T* upstream;
 
-  ORDITO_HD Terms<9> operator()(std::size_t i) const {
-    const Draw draw = sampler.draw(i, kMode == Mode::exact ? picked : nullptr);
-    const Vec3<float> g = upstream != nullptr ? load_row(upstream, i) : draw.position();
+  ORDITO_HD Terms<9, T> operator()(std::size_t i) const {
+    const Draw<T> draw = sampler.draw(i, kMode == Mode::exact ? picked : nullptr);
+    const Vec3<T> g = upstream != nullptr ? load_row(upstream, i) : draw.position();
     return corner_terms(draw.triangle, scaled(1 - draw.u - draw.v, g), scaled(draw.u, g), scaled(draw.v, g));
   }
 
-  static ORDITO_HD Vec3<float> scaled(float weight, const Vec3<float>& g) {
-    return {weight * g.x, weight * g.y, weight * g.z};
-  }
+  static ORDITO_HD Vec3<T> scaled(T weight, const Vec3<T>& g) { return {weight * g.x, weight * g.y, weight * g.z}; }
 };
 
 struct Gradient {
@@ -42,15 +39,15 @@ struct Gradient {
 
   template <class Element, Mode kMode, class Backend>
   static void run(Backend& backend, const Job& job) {
-    const auto sampler = Sampler<kMode>::build(backend, job);
+    const auto sampler = Sampler<Element, kMode>::build(backend, job);
     // Exact group sums may go over the samples more than once, so each one's face is searched for once, beforehand.
     u32* picked = nullptr;
     if constexpr (kMode == Mode::exact) {
       picked = backend.template scratch<u32>(job.samples);
-      backend.for_each(job.samples, StorePick<kMode>{sampler, picked});
+      backend.for_each(job.samples, StorePick<Element, kMode>{sampler, picked});
     }
-    backend.template scatter_add<kMode>(job.samples, SampleGradient<kMode>{sampler, picked, job.upstream},
-                                        3 * job.mesh.vertex_count, job.out);
+    const SampleGradient<Element, kMode> terms{sampler, picked, static_cast<const Element*>(job.upstream)};
+    sum_onto_vertices<Element, kMode>(backend, job.samples, terms, job);
   }
 };
 

@@ -20,25 +20,47 @@ struct IndexFault {
   ORDITO_HD u64 operator()(std::size_t i) const { return static_cast<u32>(index[i]) < limit ? 0 : ~u64{i}; }
 };
 
+template <class T>
 struct CoordinateFault {
-  const float* values;
+  const T* values;
 
   ORDITO_HD u64 operator()(std::size_t i) const { return is_finite(values[i]) ? 0 : ~u64{i}; }
 };
 
-struct HasArea {
-  MeshView mesh;
+/// Sets the mesh's fault for a coordinate that is not finite. An item is some coordinates, `items` apart.
+template <class T>
+struct CheckCoordinates {
+  static constexpr std::size_t kEach = 12;
 
-  ORDITO_HD u64 operator()(std::size_t face) const { return mesh.triangle(face).weight<double>() > 0 ? 1 : 0; }
+  MeshOf<T> mesh;
+  std::size_t items;
+
+  ORDITO_HD void operator()(std::size_t item) const {
+    bool is_valid = true;
+    ORDITO_UNROLL
+    for (std::size_t k = 0; k < kEach; ++k)
+      is_valid &= is_finite(mesh.vertices[lesser(item + k * items, 3 * mesh.vertex_count - 1)]);
+    if (!is_valid) raise_flag(mesh.fault);
+  }
 };
 
-template <Mode kMode>
-struct IsUnreachable {
-  MeshView mesh;
-  FacePicker<kMode> picker;
+/// They order as the weights do, with those that are not finite on top.
+template <class T>
+struct WeightBits {
+  MeshOf<T> mesh;
 
   ORDITO_HD u64 operator()(std::size_t face) const {
-    return picker.can_pick(static_cast<u32>(face)) ? 0 : HasArea{mesh}(face);
+    return bit_cast<u64>(mesh.triangle(face).template weight<double>());
+  }
+};
+
+template <class T, Mode kMode>
+struct IsUnreachable {
+  MeshOf<T> mesh;
+  FacePicker<T, kMode> picker;
+
+  ORDITO_HD u64 operator()(std::size_t face) const {
+    return picker.can_pick(static_cast<u32>(face)) || WeightBits<T>{mesh}(face) == 0 ? 0 : 1;
   }
 };
 
@@ -51,17 +73,16 @@ struct RowDifference {
     Difference d{};
     double squares = 0;
     for (std::size_t i = row * columns; i < (row + 1) * columns; ++i) {
-      const float x = output.values[i];
-      const float y = reference.values[i];
-      const u64 hash = mix(u64{i} << 32 | bits_of(x));
+      const u64 hash = mix(mix(i) + output.bits(i));
       d.fingerprint[0] += hash;
       d.fingerprint[1] += mix(~hash);
-      if (bits_of(x) == bits_of(y)) continue;
+      if (output.bits(i) == reference.bits(i)) continue;
       d.moved_rows = 1;
+      const double x = output[i];
+      const double y = reference[i];
       if (is_nan(x) || is_nan(y)) continue;
-      d.ulps = greater(d.ulps, ulps_between(x, y));
-      const double step = static_cast<double>(x) - static_cast<double>(y);
-      squares += step * step;
+      d.ulps = greater(d.ulps, output.steps(x, y));
+      squares += (x - y) * (x - y);
     }
     if (squares > 0) d.distance = sqrt(squares);
     if (output.faces != nullptr) {
@@ -74,16 +95,16 @@ struct RowDifference {
 };
 
 struct WidenRange {
-  const float* values;
+  OutputView output;
   Range* ranges;
   bool first;
 
   ORDITO_HD u64 operator()(std::size_t i) const {
-    const float x = values[i];
+    const double x = output[i];
     const bool fresh = first || is_nan(ranges[i].low);
     const Range range = fresh ? Range{x, x} : Range{lesser(ranges[i].low, x), greater(ranges[i].high, x)};
     ranges[i] = range;
-    return is_nan(range.low) ? 0 : ulps_between(range.low, range.high);
+    return is_nan(range.low) ? 0 : output.steps(range.low, range.high);
   }
 };
 

@@ -1,7 +1,7 @@
 // Every operation. The devices, the subcommands, --ops, the reports and the tests all walk this list.
 //
-// An operation has a `kInfo` and a `run<Element, kMode>(backend, job)`. A job's elements are float32. A back end
-// offers `scratch`, `for_each`, `reduce` and `scan`, and for each mode `sum`, `scatter_add` and `volume`.
+// An operation has a `kInfo` and a `run<Element, kMode>(backend, job)`. A back end offers `scratch`, `for_each`,
+// `reduce` and `scan`, and for each mode `sum`, `scatter_add` and `volume`.
 #pragma once
 
 #include <array>
@@ -29,11 +29,10 @@ struct OperationList {
   template <class Op, class Backend>
   static void run_if(const Operation& operation, Backend& backend, const Job& job) {
     if (&operation != &Op::kInfo) return;
-    if (job.mode == Mode::exact) {
-      Op::template run<float, Mode::exact>(backend, job);
-    } else {
-      Op::template run<float, Mode::ordinary>(backend, job);
-    }
+    with_dtype(job.dtype, [&]<class Element>(Element /*type*/) {
+      job.mode == Mode::exact ? Op::template run<Element, Mode::exact>(backend, job)
+                              : Op::template run<Element, Mode::ordinary>(backend, job);
+    });
   }
 };
 

@@ -6,39 +6,40 @@
 namespace ordito::kernels {
 
 /// A point on a face, by its barycentric coordinates.
+template <class T>
 struct Draw {
   u32 face;
-  Triangle triangle;
-  float u, v;
+  TriangleOf<T> triangle;
+  T u, v;
 
-  [[nodiscard]] ORDITO_HD Vec3<float> position() const {
-    const Triangle& t = triangle;
+  [[nodiscard]] ORDITO_HD Vec3<T> position() const {
+    const TriangleOf<T>& t = triangle;
     return {along(t.a.x, t.b.x, t.c.x), along(t.a.y, t.b.y, t.c.y), along(t.a.z, t.b.z, t.c.z)};
   }
 
  private:
-  /// Edges that overflow float32 give a NaN, and processors disagree on its bits.
-  [[nodiscard]] ORDITO_HD float along(float a, float b, float c) const {
-    const float x = (a + u * (b - a)) + v * (c - a);
-    return is_nan(x) ? bit_cast<float>(kNanBits) : x;
-  }
+  /// Edges that overflow give a NaN.
+  [[nodiscard]] ORDITO_HD T along(T a, T b, T c) const { return with_one_nan((a + u * (b - a)) + v * (c - a)); }
 };
 
-template <Mode kMode>
+template <class T, Mode kMode>
 struct Sampler {
-  MeshView mesh;
-  FacePicker<kMode> picker;
+  MeshOf<T> mesh;
+  FacePicker<T, kMode> picker;
   u64 seed;
 
   template <class Backend>
   static Sampler build(Backend& backend, const Job& job) {
-    return {job.mesh, FacePicker<kMode>::build(backend, job.mesh, job.samples), job.seed};
+    return {job.mesh_of<T>(), FacePicker<T, kMode>::build(backend, job.mesh_of<T>(), job.samples), job.seed};
   }
 
-  [[nodiscard]] ORDITO_HD u32 pick(const RandomWords& r) const { return picker.pick(u64{r.r0} << 32 | r.r1); }
+  /// A GPU samples a mesh before it is known to be valid, and may then pick past its end.
+  [[nodiscard]] ORDITO_HD u32 pick(const RandomWords& r) const {
+    return lesser(picker.pick(u64{r.r0} << 32 | r.r1), static_cast<u32>(mesh.face_count - 1));
+  }
 
   /// `picked` holds every sample's face, if they were picked beforehand.
-  [[nodiscard]] ORDITO_HD Draw draw(std::size_t i, const u32* picked = nullptr) const {
+  [[nodiscard]] ORDITO_HD Draw<T> draw(std::size_t i, const u32* picked = nullptr) const {
     constexpr u32 kOne = 1U << 24;
     const RandomWords r = philox(seed, i);
     const u32 face = picked != nullptr ? picked[i] : pick(r);
@@ -48,18 +49,18 @@ struct Sampler {
       u = kOne - u;
       v = kOne - v;
     }
-    return {face, mesh.triangle(face), static_cast<float>(u) * 0x1p-24F, static_cast<float>(v) * 0x1p-24F};
+    return {face, mesh.triangle(face), static_cast<T>(u) * 0x1p-24F, static_cast<T>(v) * 0x1p-24F};
   }
 };
 
-template <Mode kMode>
+template <class T, Mode kMode>
 struct StoreSample {
-  Sampler<kMode> sampler;
-  float* points;
+  Sampler<T, kMode> sampler;
+  T* points;
   i32* faces;
 
   ORDITO_HD void operator()(std::size_t i) const {
-    const Draw draw = sampler.draw(i);
+    const Draw<T> draw = sampler.draw(i);
     store_row(points, i, draw.position());
     if (faces != nullptr) faces[i] = static_cast<i32>(draw.face);
   }
@@ -79,7 +80,8 @@ struct Sample {
 
   template <class Element, Mode kMode, class Backend>
   static void run(Backend& backend, const Job& job) {
-    backend.for_each(job.samples, StoreSample<kMode>{Sampler<kMode>::build(backend, job), job.out, job.out_faces});
+    backend.for_each(job.samples, StoreSample<Element, kMode>{Sampler<Element, kMode>::build(backend, job),
+                                                              job.out_as<Element>(), job.out_faces});
   }
 };
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "job.hpp"
+#include "ops/sums.hpp"
 
 namespace ordito::kernels {
 
@@ -14,7 +14,14 @@ struct Sum {
 
   template <class Element, Mode kMode, class Backend>
   static void run(Backend& backend, const Job& job) {
-    backend.template sum<kMode>(job.arrays.rows * job.arrays.columns, Stored{job.arrays.values}, job.out);
+    const std::size_t count = job.arrays.rows * job.arrays.columns;
+    const auto* values = static_cast<const Element*>(job.arrays.values);
+    auto* out = job.out_as<Element>();
+    if constexpr (kSumsArrays<Element, kMode>) {
+      sum_array<double>(backend, {matrix_of(values, count, 1), std::nullopt, matrix_of(out, 1, 1)});
+    } else {
+      backend.template sum<kMode>(count, Stored<Element>{values}, out);
+    }
   }
 };
 

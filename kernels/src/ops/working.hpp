@@ -5,21 +5,7 @@
 
 namespace ordito::kernels {
 
-/// One for each element type and mode that the operations are compiled for.
 template <class Element, Mode kMode>
-struct WorkingType;
-
-template <class Element>
-struct WorkingType<Element, Mode::ordinary> {
-  using Type = Element;
-};
-
-template <>
-struct WorkingType<float, Mode::exact> {
-  using Type = double;
-};
-
-template <class Element, Mode kMode>
-using Working = typename WorkingType<Element, kMode>::Type;
+using Working = Either<kMode == Mode::exact, double, Element>;
 
 }  // namespace ordito::kernels

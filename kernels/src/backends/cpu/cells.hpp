@@ -3,32 +3,37 @@
 
 #include <oneapi/tbb/concurrent_vector.h>
 
-#include "arith/two_sum.hpp"
-#include "arith/wide_sum.hpp"
 #include "backends/host.hpp"
+#include "ordito/exact/detail/two_sum.hpp"
+#include "ordito/exact/detail/wide_sum.hpp"
 
 namespace ordito::kernels {
 
+template <class T>
 class OrdinaryCells {
  public:
-  OrdinaryCells(HostBackend& backend, std::size_t count) : sums_(backend.zeroed_scratch<float>(count)) {}
+  using Value = T;
 
-  /// Gives a function that adds a float to a cell, counted from `first`.
+  OrdinaryCells(HostBackend& backend, std::size_t count) : sums_(backend.zeroed_scratch<T>(count)) {}
+
+  /// Gives a function that adds a value to a cell, counted from `first`.
   [[nodiscard]] auto adder(std::size_t first) {
-    return [sums = sums_ + first](u32 cell, float x) { sums[cell] += x; };
+    return [sums = sums_ + first](u32 cell, T x) { sums[cell] += x; };
   }
 
   void merge(std::size_t cell, std::size_t from) { sums_[cell] += sums_[from]; }
-  [[nodiscard]] float round(std::size_t cell) const { return sums_[cell]; }
+  [[nodiscard]] T round(std::size_t cell) const { return sums_[cell]; }
   [[nodiscard]] static std::size_t transient_bytes() { return 0; }
 
  private:
-  float* sums_;
+  T* sums_;
 };
 
 /// A double for each cell, and a FloatSum for those few whose double has had to round.
 class ExactCells {
  public:
+  using Value = float;
+
   ExactCells(HostBackend& backend, std::size_t count)
       : sums_(backend.zeroed_scratch<double>(count)), tickets_(backend.zeroed_scratch<u32>(count)) {}
 

@@ -42,21 +42,19 @@ class Cpu : public HostBackend {
     add_offsets<T>(count, kBlock, offsets, out);
   }
 
-  template <Mode kMode, class F>
-  void sum(std::size_t count, const F& f, float* out) {
+  template <Mode kMode, class F, class T>
+  void sum(std::size_t count, const F& f, T* out) {
     if constexpr (kMode == Mode::ordinary) {
-      *out = reduce_blocks<float>(count, kBlock, std::plus{}, [&](std::size_t begin, std::size_t end) {
-        return with_values(f, begin, end, simd::ordinary_sum);
-      });
-      return;
+      *out = reduce_blocks<T>(count, kBlock, std::plus{}, std::bind_front(ordinary_sum<F>, f));
+    } else {
+      *out = reduce_blocks<FloatSum>(count, 8 * kBlock, MergeSums{}, [&](std::size_t begin, std::size_t end) {
+               FloatSum sum{};
+               for (std::size_t i = begin; i < end; i += kBlock) {
+                 with_values(f, i, lesser(i + kBlock, end), [&](auto values) { simd::add_exactly(values, sum); });
+               }
+               return sum;
+             }).round();
     }
-    *out = reduce_blocks<FloatSum>(count, 8 * kBlock, MergeSums{}, [&](std::size_t begin, std::size_t end) {
-             FloatSum sum{};
-             for (std::size_t i = begin; i < end; i += kBlock) {
-               with_values(f, i, lesser(i + kBlock, end), [&](auto values) { simd::add_exactly(values, sum); });
-             }
-             return sum;
-           }).round();
   }
 
   template <Mode kMode>
@@ -85,12 +83,12 @@ class Cpu : public HostBackend {
            }).template round<6>();
   }
 
-  template <Mode kMode, class F>
-  void scatter_add(std::size_t count, const F& f, std::size_t slots, float* out) {
+  template <Mode kMode, class F, class T>
+  void scatter_add(std::size_t count, const F& f, std::size_t slots, T* out) {
     if constexpr (kMode == Mode::exact) {
       scatter_into<ExactCells>(count, f, slots, out);
     } else {
-      scatter_into<OrdinaryCells>(count, f, slots, out);
+      scatter_into<OrdinaryCells<T>>(count, f, slots, out);
     }
   }
 
@@ -115,7 +113,7 @@ class Cpu : public HostBackend {
       ORDITO_UNROLL
       for (int k = 0; k < Item::kCount; ++k) add(item.slot[k], item.value[k]);
     };
-    if constexpr (Item::kCount == 1 || std::is_same_v<Cells, OrdinaryCells>) {
+    if constexpr (Item::kCount == 1 || !std::is_same_v<Cells, ExactCells>) {
       for (std::size_t i = begin; i < end; ++i) add_item(f(i));
     } else {
       std::array<Item, 64> items;
@@ -127,10 +125,27 @@ class Cpu : public HostBackend {
     }
   }
 
+  /// Corner areas are made a vector of faces at a time, in either mode.
+  template <class Cells, Mode kMode, class Add>
+  static void for_terms(const CornerAreas<float, kMode> f, std::size_t begin, std::size_t end, const Add add) {
+    std::array<float, 256> thirds;
+    for (std::size_t first = begin; first < end; first += thirds.size()) {
+      const std::size_t last = lesser(first + thirds.size(), end);
+      (kMode == Mode::exact ? simd::exact_thirds : simd::ordinary_thirds)(f.mesh, first, last, thirds.data());
+      for (std::size_t face = first; face < last; ++face) {
+        const Corners at = f.mesh.corners(face);
+        const float third = thirds[face - first];
+        add(at.x, third);
+        add(at.y, third);
+        add(at.z, third);
+      }
+    }
+  }
+
   /// With few slots each block of items has its own copy of them. With many, each slot takes its terms in input order,
   /// whether one thread or several do the work. The choice between the two does not depend on the thread count.
   template <class Cells, class F>
-  void scatter_into(std::size_t count, const F& f, std::size_t slots, float* out) {
+  void scatter_into(std::size_t count, const F& f, std::size_t slots, typename Cells::Value* out) {
     constexpr std::size_t kMostCopies = 64;
     const std::size_t stride = divide_up(slots + 1, 16) * 16;  // Copies share no cache line.
     std::size_t copies = lesser(kMostCopies, count / greater(kBlock, 4 * stride));
@@ -158,7 +173,7 @@ class Cpu : public HostBackend {
   void add_by_owner(std::size_t count, const F& f, Cells& cells) {
     struct Term {
       u32 slot;
-      float value;
+      typename Cells::Value value;
     };
     constexpr std::size_t kOwners = 64;
     constexpr std::size_t kTermsPerItem = decltype(f(0))::kCount;
@@ -175,7 +190,7 @@ class Cpu : public HostBackend {
         std::array<Term, 2 * kBlock> terms;
         std::size_t size = 0;
         Ends next{};
-        for_terms<Cells>(f, first + begin, first + end, [&](u32 slot, float x) {
+        for_terms<Cells>(f, first + begin, first + end, [&](u32 slot, typename Cells::Value x) {
           terms[size++] = {slot, x};
           ++next[owner_of(slot)];
         });

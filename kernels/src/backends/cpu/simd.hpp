@@ -5,7 +5,7 @@
 #include <span>
 
 #include "arith/determinant.hpp"
-#include "arith/wide_sum.hpp"
+#include "ordito/exact/detail/wide_sum.hpp"
 
 namespace ordito::kernels::simd {
 
@@ -21,5 +21,9 @@ void add_exactly(std::span<const float> values, FloatSum& sum);
 [[nodiscard]] VolumeEstimate quick_determinants(const MeshView& mesh, std::size_t begin, std::size_t end);
 [[nodiscard]] VolumeEstimate estimate_determinants(const MeshView& mesh, std::size_t begin, std::size_t end);
 void add_determinants(const MeshView& mesh, std::size_t begin, std::size_t end, ProductSum& sum);
+
+// These write a third of the area of each face in [begin, end). `thirds` has room up to a multiple of 16.
+void ordinary_thirds(const MeshView& mesh, std::size_t begin, std::size_t end, float* thirds);
+void exact_thirds(const MeshView& mesh, std::size_t begin, std::size_t end, float* thirds);
 
 }  // namespace ordito::kernels::simd

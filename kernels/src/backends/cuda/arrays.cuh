@@ -7,10 +7,10 @@
 
 namespace ordito::kernels::gpu {
 
-/// The terms of a float32 scatter of contiguous arrays. It has no branch, so the loads of a batch overlap.
-template <class Integer>
+/// The terms of a scatter of contiguous arrays. It has no branch, so the loads of a batch overlap.
+template <class T, class Integer>
 struct ContiguousTerm {
-  const float* values;
+  const T* values;
   const Integer* index;
   u32 groups;
   u32 columns;
@@ -18,62 +18,78 @@ struct ContiguousTerm {
   i32* fault;
 
   __device__ Terms<1> operator()(std::size_t i) const {
-    const auto row = static_cast<u32>(multiply_high(2 * static_cast<u32>(i), reciprocal));
+    const auto row =
+        columns == 1 ? static_cast<u32>(i) : static_cast<u32>(multiply_high(2 * static_cast<u32>(i), reciprocal));
     const auto group = static_cast<std::make_unsigned_t<Integer>>(index[row]);
-    return {{group < groups ? (static_cast<u32>(group) - row) * columns + static_cast<u32>(i) : kBadSlot}, {values[i]}};
+    return {{group < groups ? (static_cast<u32>(group) - row) * columns + static_cast<u32>(i) : kBadSlot},
+            {working(values[i])}};
   }
 };
 
-template <class Integer>
+template <class T, class Integer>
 void scatter_contiguous(Backend& backend, const ArrayJob& job, i32* fault) {
   const auto columns = static_cast<u32>(job.values.columns);
-  const ContiguousTerm<Integer> terms{static_cast<const float*>(job.values.data),
-                                      static_cast<const Integer*>(job.index->data),
-                                      static_cast<u32>(job.out.rows),
-                                      columns,
-                                      divide_up(u64{1} << 63, columns),
-                                      fault};
+  const ContiguousTerm<T, Integer> terms{
+      static_cast<const T*>(job.values.data), static_cast<const Integer*>(job.index->data),
+      static_cast<u32>(job.out.rows),         columns,
+      divide_up(u64{1} << 63, columns),       fault};
   backend.scatter_add<Mode::exact>(job.values.rows * columns, terms, job.out.rows * columns,
-                                   static_cast<float*>(job.out.data));
+                                   static_cast<T*>(job.out.data));
 }
 
 /// The same in any layout, and after them the output's old values.
+template <class T>
 struct StridedTerm {
-  Matrix<float> values;
+  Matrix<T> values;
   Index index;
-  const float* old;
+  const T* old;
   u32 count;
   u32 columns;
   i32* fault;
 
   __device__ Terms<1> operator()(std::size_t item) const {
     const auto i = static_cast<u32>(item);
-    if (i >= count) return {{i - count}, {old[i - count]}};
+    if (i >= count) return {{i - count}, {working(old[i - count])}};
     const u32 row = columns == 1 ? i : i / columns;
     const u32 column = i - row * columns;
     const i64 group = index[row];
-    const float value = values.at(row, column);
+    const float value = working(values.at(row, column));
     return {{index.has(group) ? static_cast<u32>(group) * columns + column : kBadSlot}, {value}};
   }
 };
 
-/// Sorting pays for rows this wide, unless their sums fit in shared memory.
+/// For the types that a float holds.
+template <class T>
+void scatter_by_atomics(Backend& backend, const ArrayJob& job, i32* fault) {
+  const bool is_plain = is_contiguous(job.values) && is_contiguous(*job.index) && !job.accumulate;
+  if (is_plain && job.index->type == ORDITO_INT64) return scatter_contiguous<T, i64>(backend, job, fault);
+  if constexpr (kSame<T, float>) {
+    if (is_plain) return scatter_contiguous<T, i32>(backend, job, fault);
+  }
+  const auto count = static_cast<u32>(job.values.rows * job.values.columns);
+  const auto slots = static_cast<std::size_t>(job.out.rows * job.out.columns);
+  auto* const out = static_cast<T*>(job.out.data);
+  const StridedTerm<T> terms{
+      Matrix<T>(job.values), Index(*job.index, job.out.rows), out, count, static_cast<u32>(job.values.columns), fault};
+  backend.scatter_add<Mode::exact>(count + (job.accumulate ? slots : 0), terms, slots, out);
+}
+
+/// A caller's scratch must be cleared for each call, which pays only if the sums have several terms each.
 inline bool suits_atomics(const Backend& backend, const ArrayJob& job) {
-  constexpr i64 kWideRow = 8;
+  const std::size_t count = job.values.rows * job.values.columns;
   const std::size_t slots = job.out.rows * job.out.columns;
-  return job.values.type == ORDITO_FLOAT32 && is_contiguous(job.out) &&
-         job.values.rows * job.values.columns + slots <= kMaxValues &&
-         (job.values.columns < kWideRow || backend.fits_shared_memory(slots));
+  return job.values.type != ORDITO_FLOAT64 && is_contiguous(job.out) && count + slots <= kMaxValues &&
+         !backend.prefers_sorting(job.values.columns, slots) && (!backend.borrows_scratch() || count >= 2 * slots);
 }
 
 inline void start(Backend& backend, const ArrayJob& job) {
   backend.enter();
   const auto count = static_cast<std::size_t>(job.values.rows * job.values.columns);
   const auto slots = static_cast<std::size_t>(job.out.rows * job.out.columns);
-  auto* const floats = static_cast<float*>(job.out.data);
   if (!job.index) {
     if (job.values.type == ORDITO_FLOAT32 && is_contiguous(job.values) && !job.accumulate)
-      return backend.sum<Mode::exact>(count, Stored{static_cast<const float*>(job.values.data)}, floats);
+      return backend.sum<Mode::exact>(count, Stored<float>{static_cast<const float*>(job.values.data)},
+                                      static_cast<float*>(job.out.data));
     return with_element_type(job.values, [&]<class T>(T) { sum_array<T>(backend, job); });
   }
   const bool by_atomics = suits_atomics(backend, job);
@@ -82,15 +98,12 @@ inline void start(Backend& backend, const ArrayJob& job) {
   if (slots == 0) return;
   const bool checks_along = job.validate && !checks_first;
   i32* const fault = backend.fault_flag(checks_along);
-  if (by_atomics && is_contiguous(job.values) && is_contiguous(*job.index) && !job.accumulate) {
-    (job.index->type == ORDITO_INT64 ? scatter_contiguous<i64> : scatter_contiguous<i32>)(backend, job, fault);
-  } else if (by_atomics) {
-    const StridedTerm terms{Matrix<float>(job.values), Index(*job.index, job.out.rows),      floats,
-                            static_cast<u32>(count),   static_cast<u32>(job.values.columns), fault};
-    backend.scatter_add<Mode::exact>(count + (job.accumulate ? slots : 0), terms, slots, floats);
-  } else {
-    with_element_type(job.values, [&]<class T>(T) { scatter_rows<T>(backend, job, fault); });
-  }
+  with_element_type(job.values, [&]<class T>(T) {
+    if constexpr (!kSame<T, double>) {
+      if (by_atomics) return scatter_by_atomics<T>(backend, job, fault);
+    }
+    scatter_rows<T>(backend, job, fault);
+  });
   if (checks_along && backend.saw_fault()) check_index(backend, job);
 }
 

@@ -30,6 +30,8 @@ class Backend {
     is_guest_ = true;
   }
 
+  [[nodiscard]] bool borrows_scratch() const { return lender_ != nullptr; }
+
   /// A word for kernels to set. If it is to be read, it lies in the host's memory, which saves a copy.
   i32* fault_flag(bool is_read) {
     if (!flags_) flags_ = allocate_pinned(2 * sizeof(i32));
@@ -37,12 +39,17 @@ class Backend {
   }
 
   [[nodiscard]] bool saw_fault() const {
-    check(cudaStreamSynchronize(stream_), "waiting for the check of the index");
+    check(cudaStreamSynchronize(stream_), "waiting for the check of the input");
     return *static_cast<i32*>(flags_.get()) != 0;
   }
 
   [[nodiscard]] bool fits_shared_memory(std::size_t slots) const {
     return slots * SharedSlot::kWords * sizeof(i32) <= properties_.sharedMemPerBlockOptin;
+  }
+
+  /// Sorting the index pays for wide rows, unless their sums fit in shared memory.
+  [[nodiscard]] bool prefers_sorting(std::size_t columns, std::size_t slots) const {
+    return columns >= 8 && !fits_shared_memory(slots);
   }
 
   [[nodiscard]] DeviceInfo info() const {
@@ -127,10 +134,10 @@ class Backend {
     check(cub::DeviceScan::InclusiveSum(scratch<std::byte>(bytes), bytes, items, out, size, stream_), "scanning");
   }
 
-  template <Mode kMode, class F>
-  void sum(std::size_t count, const F& f, float* out) {
+  template <Mode kMode, class F, class T>
+  void sum(std::size_t count, const F& f, T* out) {
     if constexpr (kMode == Mode::ordinary) {
-      ordinary_sum(count, f, 1, out);
+      ordinary_sum(count, f, T{1}, out);
     } else {
       const auto kernel = exact_sum_kernel<F>;
       launch(kernel, resident(kernel, kWideThreads, divide_up(count, kUnroll<F>)), count, f, clean<FloatSum>(1),
@@ -148,16 +155,16 @@ class Backend {
            clean<Mailbox>(grid.blocks * grid.blocks), clean<ProductSum>(1), clean<unsigned>(1), out);
   }
 
-  template <Mode kMode, class F>
-  void scatter_add(std::size_t count, const F& f, std::size_t slots, float* out) {
+  template <Mode kMode, class F, class T>
+  void scatter_add(std::size_t count, const F& f, std::size_t slots, T* out) {
     [[maybe_unused]] const std::size_t shared_bytes = slots * SharedSlot::kWords * sizeof(i32);
     if constexpr (kMode == Mode::ordinary) {
-      zero(out, slots * sizeof(float));
-      for_each(count, AddAtomically<F>{f, out});
+      zero(out, slots * sizeof(T));
+      for_each(divide_up(count, kWarp) * kWarp, AddAtomically<F, T>{f, count, out});
     } else if (count == 0 || slots == 0) {
-      zero(out, slots * sizeof(float));
+      zero(out, slots * sizeof(T));
     } else if (fits_shared_memory(slots)) {
-      const auto kernel = few_groups_kernel<F>;
+      const auto kernel = few_groups_kernel<F, T>;
       launch(kernel, resident(kernel, kScatterThreads, divide_up(count, kScatterUnroll<F>), shared_bytes), count, f,
              static_cast<u32>(slots), clean<FloatSum>(slots), clean<unsigned>(1), out);
     } else {
@@ -221,21 +228,21 @@ class Backend {
     check(cudaLaunchKernelEx(&config, kernel, arguments...), "launching a kernel");
   }
 
-  template <class F>
-  void ordinary_sum(std::size_t count, const F& f, float factor, float* out) {
-    const auto kernel = ordinary_sum_kernel<F>;
+  template <class F, class T>
+  void ordinary_sum(std::size_t count, const F& f, T factor, T* out) {
+    const auto kernel = ordinary_sum_kernel<F, T>;
     const Grid grid = resident(kernel, kThreads, divide_up(count, kUnroll<F>));
-    zero(out, sizeof(float));
+    zero(out, sizeof(T));
     launch(kernel, grid, count, f, factor, out);
   }
 
   /// A slot takes 97 bytes of scratch, of which few are ever touched. They get at most a twentieth of the device.
-  template <class F>
-  void scatter_many(std::size_t count, const F& f, std::size_t slots, float* out) {
+  template <class F, class T>
+  void scatter_many(std::size_t count, const F& f, std::size_t slots, T* out) {
     const std::size_t capacity = divide_up(slots, divide_up(slots, properties_.totalGlobalMem / 2048));
     const GroupMemory memory{clean<Word>(capacity), clean<FloatSum>(capacity), clean<std::uint8_t>(capacity)};
     const auto cached = static_cast<u32>(properties_.l2CacheSize * 3.0 / 8 / sizeof(FloatSum));
-    const auto kernel = many_groups_kernel<F>;
+    const auto kernel = many_groups_kernel<F, T>;
     Grid grid = resident(kernel, kScatterThreads, greater(count, capacity));
     grid.cooperative = true;
     launch(kernel, grid, count, f, static_cast<u32>(slots), memory, static_cast<u32>(capacity), cached, out);

@@ -3,7 +3,7 @@
 
 #include <cub/util_ptx.cuh>
 
-#include "arith/wide_sum.hpp"
+#include "ordito/exact/detail/wide_sum.hpp"
 
 namespace ordito::kernels::gpu {
 
@@ -14,18 +14,31 @@ __device__ __forceinline__ std::size_t thread_in_grid() { return std::size_t{blo
 __device__ __forceinline__ std::size_t threads_in_grid() { return std::size_t{gridDim.x} * blockDim.x; }
 
 /// Calls `use(items)` with arrays of this thread's share of the `f(i)`, whose loads are in flight together. Past the
-/// end, an array is filled with `padding`.
-template <int Threads, int Unroll, class F, class Item, class Use>
+/// end, an array is filled with `padding`, and a warp's lanes make the same number of calls. With `kAhead`, the next
+/// array's loads are in flight during the call.
+template <int Threads, int Unroll, bool kAhead = false, class F, class Item, class Use>
 __device__ __forceinline__ void for_my_batches(std::size_t count, const F& f, const Item& padding, Use&& use) {
   constexpr std::size_t kTile = Threads * Unroll;
-  for (std::size_t i = blockIdx.x * kTile + threadIdx.x; i < count; i += gridDim.x * kTile) {
-    Item items[Unroll];
+  const auto load = [&](std::size_t i, Item(&items)[Unroll]) {
     if (i + (kTile - Threads) < count) {
 #pragma unroll
       for (int k = 0; k < Unroll; ++k) items[k] = f(i + k * Threads);
     } else {
 #pragma unroll
       for (int k = 0; k < Unroll; ++k) items[k] = i + k * Threads < count ? f(i + k * Threads) : padding;
+    }
+  };
+  std::size_t i = blockIdx.x * kTile + threadIdx.x;
+  Item next[Unroll];
+  if (kAhead) load(i, next);
+  for (; i / kWarp * kWarp < count; i += gridDim.x * kTile) {
+    Item items[Unroll];
+    if constexpr (kAhead) {
+#pragma unroll
+      for (int k = 0; k < Unroll; ++k) items[k] = next[k];
+      load(i + gridDim.x * kTile, next);
+    } else {
+      load(i, items);
     }
     use(items);
   }
@@ -132,11 +145,11 @@ struct RareAdder {
 };
 
 /// Rounds a sum in global memory, and leaves it zero for the next run.
-template <u32 Divisor = 1, class Sum>
-__device__ __forceinline__ float take_sum(Sum& total) {
+template <u32 Divisor = 1, class T = float, class Sum>
+__device__ __forceinline__ T take_sum(Sum& total) {
   const Sum sum = total;
   total = {};
-  return sum.template round<Divisor>();
+  return sum.template round<Divisor, T>();
 }
 
 }  // namespace ordito::kernels::gpu

@@ -150,10 +150,23 @@ std::unique_ptr<Device> open_cuda(int ordinal) {
   return std::make_unique<DeviceOn<gpu::Backend>>(ordinal);
 }
 
-void start_on_stream(const Operation& operation, const Job& job, bool validate, cuda::Stream stream) {
-  Visit visit(stream, {}, validate && (!job.on_arrays || job.arrays.index != nullptr));
-  if (validate) visit.device().validate(operation, job);
-  visit.device().start(operation, job);
+void start_on_stream(const Operation& operation, const Job& job, bool validate, cuda::Stream stream,
+                     const Lender& lender) {
+  Visit visit(stream, lender, validate && (!job.on_arrays || job.arrays.index != nullptr));
+  DeviceOn<gpu::Backend>& device = visit.device();
+  if (!validate || job.on_arrays || job.mesh.vertex_count == 0) {
+    if (validate) device.validate(operation, job);
+    return device.start(operation, job);
+  }
+  // The operation's own kernels check the faces as they read them. Only a fault is looked for again, to name it.
+  Job watched = job;
+  watched.fault = device.backend().fault_flag(true);
+  with_dtype(job.dtype, [&]<class T>(T) {
+    const std::size_t items = divide_up(3 * job.mesh.vertex_count, CheckCoordinates<T>::kEach);
+    device.backend().for_each(items, CheckCoordinates<T>{watched.mesh_of<T>(), items});
+  });
+  device.start(operation, watched);
+  if (device.backend().saw_fault()) device.validate(operation, job);
 }
 
 void start_on_stream(const ArrayJob& job, cuda::Stream stream, const Lender& lender) {

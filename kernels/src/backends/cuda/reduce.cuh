@@ -3,9 +3,9 @@
 
 #include <cub/block/block_reduce.cuh>
 
-#include "arith/two_sum.hpp"
 #include "backends/cuda/block.cuh"
 #include "job.hpp"
+#include "ordito/exact/detail/two_sum.hpp"
 
 namespace ordito::kernels::gpu {
 
@@ -14,7 +14,9 @@ constexpr int kWideThreads = 512;
 
 /// Plain loads need many in flight to fill the memory bus. Items that compute have their own.
 template <class F>
-constexpr int kUnroll = std::is_same_v<F, Stored> ? 16 : 2;
+constexpr int kUnroll = std::is_same_v<F, Stored<float>>    ? 16
+                        : std::is_same_v<F, Stored<double>> ? 8
+                                                            : 2;
 
 template <class F>
 __global__ void __launch_bounds__(kThreads) for_each_kernel(std::size_t count, F f) {
@@ -34,12 +36,12 @@ __global__ void __launch_bounds__(kThreads)
 }
 
 /// Block sums, and one atomicAdd a block.
-template <class F>
-__global__ void __launch_bounds__(kThreads) ordinary_sum_kernel(std::size_t count, F f, float factor, float* out) {
-  using Reduce = cub::BlockReduce<float, kThreads>;
+template <class F, class T>
+__global__ void __launch_bounds__(kThreads) ordinary_sum_kernel(std::size_t count, F f, T factor, T* out) {
+  using Reduce = cub::BlockReduce<T, kThreads>;
   __shared__ typename Reduce::TempStorage storage;
-  float sum = 0;
-  for_my_items<kThreads, kUnroll<F>>(count, f, [&](float x) { sum += x; });
+  T sum = 0;
+  for_my_items<kThreads, kUnroll<F>>(count, f, [&](T x) { sum += x; });
   sum = Reduce(storage).Sum(sum);
   if (threadIdx.x == 0) atomicAdd(out, sum * factor);
 }

@@ -26,14 +26,42 @@ concept ChecksIndex = requires(F f) {
   f.fault;
 };
 
+template <class F>
+__device__ __forceinline__ auto no_terms() {
+  decltype(std::declval<F>()(0)) padding{};
+  for (u32& slot : padding.slot) slot = kNoSlot;
+  return padding;
+}
+
+/// Deals a warp's vectors out anew, so that neighbouring lanes hold a vector's three parts. Their atomics then leave in
+/// one request, which is what the cache counts. All the lanes must call it.
+template <int N, class T>
+__device__ __forceinline__ Terms<N, T> side_by_side(const Terms<N, T>& mine) {
+  if constexpr (N != 9) {
+    return mine;
+  } else {
+    Terms<N, T> dealt;
+#pragma unroll
+    for (int k = 0; k < N; ++k) {
+      const int first = k / 3 * 3;
+      const u32 place = k % 3 * kWarp + threadIdx.x % kWarp;
+      const u32 slot = __shfl_sync(kAllLanes, mine.slot[first], place / 3);
+      const T x = __shfl_sync(kAllLanes, mine.value[first], place / 3);
+      const T y = __shfl_sync(kAllLanes, mine.value[first + 1], place / 3);
+      const T z = __shfl_sync(kAllLanes, mine.value[first + 2], place / 3);
+      dealt.slot[k] = slot == kNoSlot ? kNoSlot : slot + place % 3;
+      dealt.value[k] = place % 3 == 0 ? x : place % 3 == 1 ? y : z;
+    }
+    return dealt;
+  }
+}
+
 /// Calls `add` with the terms of several of this thread's items as one Terms, in which kNoSlot pads the last.
-template <class F, class Add>
+template <bool kAhead, class F, class Add>
 __device__ __forceinline__ void for_my_terms(std::size_t count, const F& f, Add&& add) {
   constexpr int kEach = kTermsPerItem<F>;
   constexpr int kAll = kEach * kScatterUnroll<F>;
-  Terms<kEach> padding{};
-  for (u32& slot : padding.slot) slot = kNoSlot;
-  for_my_batches<kScatterThreads, kScatterUnroll<F>>(count, f, padding, [&](const auto& items) {
+  for_my_batches<kScatterThreads, kScatterUnroll<F>, kAhead>(count, f, no_terms<F>(), [&](const auto& items) {
     Terms<kAll> terms;
 #pragma unroll
     for (int k = 0; k < kAll; ++k) {
@@ -47,29 +75,33 @@ __device__ __forceinline__ void for_my_terms(std::size_t count, const F& f, Add&
   });
 }
 
-template <class F>
+/// It is called for whole warps.
+template <class F, class T>
 struct AddAtomically {
   F f;
-  float* out;
+  std::size_t count;
+  T* out;
 
   __device__ void operator()(std::size_t i) const {
-    const auto terms = f(i);
+    const auto terms = side_by_side(i < count ? f(i) : no_terms<F>());
 #pragma unroll
-    for (int k = 0; k < kTermsPerItem<F>; ++k) atomicAdd(&out[terms.slot[k]], terms.value[k]);
+    for (int k = 0; k < kTermsPerItem<F>; ++k) {
+      if (terms.slot[k] != kNoSlot) atomicAdd(&out[terms.slot[k]], terms.value[k]);
+    }
   }
 };
 
 /// A slot's words are adjacent. Their number is odd, so slots spread over all the banks.
 using SharedSlot = NarrowSum<FloatSum, 1>;
 
-template <class F>
+template <class F, class T>
 __global__ void __launch_bounds__(kScatterThreads, 1)
-    few_groups_kernel(std::size_t count, F f, u32 slots, FloatSum* totals, unsigned* finished, float* out) {
+    few_groups_kernel(std::size_t count, F f, u32 slots, FloatSum* totals, unsigned* finished, T* out) {
   extern __shared__ i32 words[];
   constexpr u32 kWords = SharedSlot::kWords;
   for (u32 i = threadIdx.x; i < slots * kWords; i += kScatterThreads) words[i] = 0;
   __syncthreads();
-  for_my_terms(count, f, [&](const auto& terms) {
+  for_my_terms<kTermsPerItem<F> == 1>(count, f, [&](const auto& terms) {
 #pragma unroll
     for (int k = 0; k < terms.kCount; ++k) {
       if (terms.slot[k] != kNoSlot) SharedSlot{words + terms.slot[k] * kWords}.add(terms.value[k]);
@@ -80,7 +112,7 @@ __global__ void __launch_bounds__(kScatterThreads, 1)
     SharedSlot{words + i / kWords * kWords}.flush(i % kWords, totals[i / kWords]);
   }
   if (!is_last_block(finished)) return;
-  for (u32 slot = threadIdx.x; slot < slots; slot += kScatterThreads) out[slot] = take_sum(totals[slot]);
+  for (u32 slot = threadIdx.x; slot < slots; slot += kScatterThreads) out[slot] = take_sum<1, T>(totals[slot]);
 }
 
 /// What a sample of the items says about them. Every block draws the same sample, so all of them agree.
@@ -116,7 +148,8 @@ template <class F>
 __device__ __forceinline__ void add_range(std::size_t count, const F& f, u32 first, u32 slots, const GroupSums& sums,
                                           u32 hot_slot, BlockSum<FloatSum>& hot) {
   const bool has_hot = hot_slot - first < slots;
-  for_my_terms(count, f, [&](auto& terms) {
+  for_my_terms<false>(count, f, [&](const auto& mine) {
+    auto terms = side_by_side(mine);
 #pragma unroll
     for (int k = 0; k < terms.kCount; ++k) {
       const bool is_hot = has_hot && terms.slot[k] == hot_slot;
@@ -130,7 +163,8 @@ __device__ __forceinline__ void add_range(std::size_t count, const F& f, u32 fir
   if (threadIdx.x == 0) sums.memory.used_rest[hot_slot - first] = 1;
 }
 
-__device__ __forceinline__ void take_range(u32 slots, const GroupSums& sums, float* out) {
+template <class T>
+__device__ __forceinline__ void take_range(u32 slots, const GroupSums& sums, T* out) {
   constexpr u32 kUnroll = 4;
   const auto stride = static_cast<u32>(threads_in_grid());
   for (u32 slot = thread_in_grid(); slot < slots; slot += kUnroll * stride) {
@@ -139,16 +173,16 @@ __device__ __forceinline__ void take_range(u32 slots, const GroupSums& sums, flo
     for (u32 k = 0; k < kUnroll; ++k) seen[k] = sums.peek(lesser(slot + k * stride, slots - 1));
 #pragma unroll
     for (u32 k = 0; k < kUnroll; ++k) {
-      if (slot + k * stride < slots) out[slot + k * stride] = sums.take(slot + k * stride, seen[k]);
+      if (slot + k * stride < slots) out[slot + k * stride] = sums.take<T>(slot + k * stride, seen[k]);
     }
   }
 }
 
 /// A cooperative launch, for a `count` that is not zero. `memory` holds `capacity` slots, so more take several passes
 /// over the items. Terms that all go to FloatSums are faster in a few passes of `cached` slots, which stay in the L2.
-template <class F>
+template <class F, class T>
 __global__ void __launch_bounds__(kScatterThreads, 1)
-    many_groups_kernel(std::size_t count, F f, u32 slots, GroupMemory memory, u32 capacity, u32 cached, float* out) {
+    many_groups_kernel(std::size_t count, F f, u32 slots, GroupMemory memory, u32 capacity, u32 cached, T* out) {
   constexpr u32 kMostCachedPasses = 8;
   __shared__ BlockSum<FloatSum> hot;
   hot.clear();

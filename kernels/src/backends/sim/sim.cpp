@@ -40,23 +40,21 @@ class Sim : public HostBackend {
     add_offsets<T>(count, kScanTile, offsets, out);
   }
 
-  template <Mode kMode, class F>
-  void sum(std::size_t count, const F& f, float* out) {
+  template <Mode kMode, class F, class T>
+  void sum(std::size_t count, const F& f, T* out) {
     if constexpr (kMode == Mode::ordinary) {
-      *out = join_on_arrival<float>(count, std::plus{}, [&](std::size_t begin, std::size_t end) {
-        return with_values(f, begin, end, simd::ordinary_sum);
-      });
-      return;
+      *out = join_on_arrival<T>(count, std::plus{}, std::bind_front(ordinary_sum<F>, f));
+    } else {
+      *out = sum_in_shared_words<FloatSum>(count, [&](std::size_t begin, std::size_t end, auto shared) {
+               double sum = 0;
+               for (std::size_t i = begin; i < end;) {
+                 float values[16];
+                 for (float& x : values) x = i < end ? f(i++) : 0;
+                 add_batch(sum, values, shared);
+               }
+               shared.add(sum);
+             }).round();
     }
-    *out = sum_in_shared_words<FloatSum>(count, [&](std::size_t begin, std::size_t end, auto shared) {
-             double sum = 0;
-             for (std::size_t i = begin; i < end;) {
-               float values[16];
-               for (float& x : values) x = i < end ? f(i++) : 0;
-               add_batch(sum, values, shared);
-             }
-             shared.add(sum);
-           }).round();
   }
 
   template <Mode kMode>
@@ -81,11 +79,11 @@ class Sim : public HostBackend {
            }).template round<6>();
   }
 
-  template <Mode kMode, class F>
-  void scatter_add(std::size_t count, const F& f, std::size_t slots, float* out) {
+  template <Mode kMode, class F, class T>
+  void scatter_add(std::size_t count, const F& f, std::size_t slots, T* out) {
     if constexpr (kMode == Mode::ordinary) {
-      std::fill_n(out, slots, 0.0F);
-      add_on_arrival(count, f, [&](u32 slot, float x) { out[slot] += x; });
+      std::fill_n(out, slots, T{});
+      add_on_arrival(count, f, [&](u32 slot, T x) { out[slot] += x; });
     } else if (slots <= kSharedSlots) {
       scatter_in_shared_words(count, f, slots, out);
     } else {

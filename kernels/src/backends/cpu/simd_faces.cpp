@@ -1,8 +1,8 @@
-// The formulas of arith/determinant.hpp, for a vector of faces at a time.
+// Determinants and areas, for a vector of faces at a time.
 #include "backends/cpu/simd.hpp"
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "backends/cpu/simd_volume.cpp"
+#define HWY_TARGET_INCLUDE "backends/cpu/simd_faces.cpp"
 #include <hwy/foreach_target.h>
 // Highway's own header comes after the one that repeats this file for each target.
 #include <hwy/highway.h>
@@ -251,6 +251,37 @@ void add_determinants(const MeshView& mesh, std::size_t begin, std::size_t end, 
   for (const Doubles& level : wide.sink.level) add_lanes(level, sum);
 }
 
+/// D is the vector in which the area is computed.
+template <class D>
+struct ThirdsSink {
+  float* next;
+
+  template <class V>
+  HWY_INLINE void add(const Points<V>& a, const Points<V>& b, const Points<V>& c) {
+    const Points<V> e{b.x - a.x, b.y - a.y, b.z - a.z};
+    const Points<V> f{c.x - a.x, c.y - a.y, c.z - a.z};
+    const Points<V> n{e.y * f.z - e.z * f.y, e.z * f.x - e.x * f.z, e.x * f.y - e.y * f.x};
+    const V third = hn::Sqrt((n.x * n.x + n.y * n.y) + n.z * n.z) / hn::Set(D(), 6);
+    HWY_ALIGN hn::TFromD<D> lanes[hn::MaxLanes(D())];
+    hn::Store(third, D(), lanes);
+    for (const auto lane : lanes) *next++ = static_cast<float>(lane);
+  }
+
+  HWY_INLINE void add(std::size_t /*lane*/, const Points<Floats>& a, const Points<Floats>& b, const Points<Floats>& c) {
+    add(a, b, c);
+  }
+};
+
+void ordinary_thirds(const MeshView& mesh, std::size_t begin, std::size_t end, float* thirds) {
+  ThirdsSink<DF> sink{thirds};
+  add_faces(mesh, begin, end, sink);
+}
+
+void exact_thirds(const MeshView& mesh, std::size_t begin, std::size_t end, float* thirds) {
+  Widened<ThirdsSink<DD>> sink{{thirds}};
+  add_faces(mesh, begin, end, sink);
+}
+
 }  // namespace ordito::kernels::simd::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -261,6 +292,8 @@ HWY_EXPORT(ordinary_determinants);
 HWY_EXPORT(quick_determinants);
 HWY_EXPORT(estimate_determinants);
 HWY_EXPORT(add_determinants);
+HWY_EXPORT(ordinary_thirds);
+HWY_EXPORT(exact_thirds);
 
 float ordinary_determinants(const MeshView& mesh, std::size_t begin, std::size_t end) {
   return HWY_DYNAMIC_DISPATCH(ordinary_determinants)(mesh, begin, end);
@@ -276,6 +309,14 @@ VolumeEstimate estimate_determinants(const MeshView& mesh, std::size_t begin, st
 
 void add_determinants(const MeshView& mesh, std::size_t begin, std::size_t end, ProductSum& sum) {
   HWY_DYNAMIC_DISPATCH(add_determinants)(mesh, begin, end, sum);
+}
+
+void ordinary_thirds(const MeshView& mesh, std::size_t begin, std::size_t end, float* thirds) {
+  HWY_DYNAMIC_DISPATCH(ordinary_thirds)(mesh, begin, end, thirds);
+}
+
+void exact_thirds(const MeshView& mesh, std::size_t begin, std::size_t end, float* thirds) {
+  HWY_DYNAMIC_DISPATCH(exact_thirds)(mesh, begin, end, thirds);
 }
 
 }  // namespace ordito::kernels::simd

@@ -1,7 +1,7 @@
 // Float64 additions that lose nothing: what rounding drops is recovered and kept elsewhere.
 #pragma once
 
-#include "arith/float_bits.hpp"
+#include "float_bits.hpp"
 
 namespace ordito::kernels {
 

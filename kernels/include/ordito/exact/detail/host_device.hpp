@@ -1,10 +1,13 @@
-// The only place where shared arithmetic asks whether it is compiled for the host or for a GPU.
+// What differs between the host and a GPU. The headers of this folder are no interface of their own. Users' kernels
+// include them, so they keep to C++17 and need no standard header under NVRTC.
 #pragma once
 
+#ifndef __CUDACC_RTC__
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#endif
 
 #ifdef __CUDACC__
 #define ORDITO_HD __host__ __device__ __forceinline__
@@ -16,19 +19,42 @@
 
 // An array stays in a GPU's registers only if every loop over it is unrolled.
 #ifdef __CUDA_ARCH__
+#define ORDITO_PRAGMA(text) _Pragma(#text)
 #define ORDITO_UNROLL _Pragma("unroll")
+#define ORDITO_UNROLL_UP_TO(count) ORDITO_PRAGMA(unroll count)
 #elif defined(__CUDACC__)
 #define ORDITO_UNROLL
+#define ORDITO_UNROLL_UP_TO(count)
 #else
 #define ORDITO_UNROLL _Pragma("GCC unroll 16")
+#define ORDITO_UNROLL_UP_TO(count) ORDITO_UNROLL
 #endif
 
 namespace ordito::kernels {
 
-using i32 = std::int32_t;
-using i64 = std::int64_t;
-using u32 = std::uint32_t;
-using u64 = std::uint64_t;
+using u8 = unsigned char;
+using u16 = unsigned short;
+using i32 = int;
+using u32 = unsigned;
+using i64 = long;
+using u64 = unsigned long;
+static_assert(sizeof(i64) == 8);
+
+template <class A, class B>
+constexpr bool kSame = false;
+template <class A>
+inline constexpr bool kSame<A, A> = true;
+
+template <bool kFirst, class First, class Second>
+struct Choice {
+  using Type = First;
+};
+template <class First, class Second>
+struct Choice<false, First, Second> {
+  using Type = Second;
+};
+template <bool kFirst, class First, class Second>
+using Either = typename Choice<kFirst, First, Second>::Type;
 
 template <class To, class From>
 ORDITO_HD To bit_cast(From from) {
@@ -48,7 +74,7 @@ ORDITO_HD T greater(T a, T b) {
   return a < b ? b : a;
 }
 
-ORDITO_HD std::size_t divide_up(std::size_t count, std::size_t step) { return (count + step - 1) / step; }
+ORDITO_HD u64 divide_up(u64 count, u64 step) { return (count + step - 1) / step; }
 
 ORDITO_HD int bit_length(u64 x) {
 #ifdef __CUDA_ARCH__
@@ -73,6 +99,46 @@ ORDITO_HD double multiply_add(double a, double b, double c) {
   return fma(a, b, c);
 #else
   return a * b + c;
+#endif
+}
+
+/// Conversions that keep subnormals, on a GPU under --use_fast_math too.
+ORDITO_HD double widened(float x) {
+#ifdef __CUDA_ARCH__
+  double wide;
+  asm("cvt.f64.f32 %0, %1;" : "=d"(wide) : "f"(x));
+  return wide;
+#else
+  return x;
+#endif
+}
+
+ORDITO_HD float narrowed(double x) {
+#ifdef __CUDA_ARCH__
+  float narrow;
+  asm("cvt.rn.f32.f64 %0, %1;" : "=f"(narrow) : "d"(x));
+  return narrow;
+#else
+  return static_cast<float>(x);
+#endif
+}
+
+/// x with +0 for -0. No compiler fuses a multiplication before it with an addition after it.
+ORDITO_HD double settled(double x) {
+#ifdef __CUDA_ARCH__
+  return __dadd_rn(x, 0.0);
+#else
+  return x + 0.0;
+#endif
+}
+
+/// Input that no thread writes. A GPU may then load it ahead of any store.
+template <class T>
+ORDITO_HD T read_only(const T* from) {
+#ifdef __CUDA_ARCH__
+  return __ldg(from);
+#else
+  return *from;
 #endif
 }
 
@@ -139,6 +205,15 @@ ORDITO_HD void shared_or(i32* cell, i32 bits) {
   atomicOr(cell, bits);
 #else
   __atomic_fetch_or(cell, bits, __ATOMIC_RELAXED);
+#endif
+}
+
+/// Sets a flag that any thread may set. It is a plain store on a GPU, where the word may be the host's.
+ORDITO_HD void raise_flag(i32* flag) {
+#ifdef __CUDA_ARCH__
+  *flag = 1;
+#else
+  shared_or(flag, 1);
 #endif
 }
 

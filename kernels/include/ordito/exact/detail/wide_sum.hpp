@@ -1,7 +1,7 @@
 // Exact sums as long fixed-point integers. Integer addition is associative, so the order of terms cannot matter.
 #pragma once
 
-#include "arith/float_bits.hpp"
+#include "formats.hpp"
 
 namespace ordito::kernels {
 
@@ -10,15 +10,6 @@ struct Digits {
   int first;
   i32 digit[3];
 };
-
-/// Marks of the non-finite terms that a sum has met. A NaN sets both.
-constexpr i32 kPlusInfinity = 1;
-constexpr i32 kMinusInfinity = 2;
-
-ORDITO_HD i32 special_marks(double x) {
-  if ((bit_cast<u64>(x) << 12) != 0) return kPlusInfinity | kMinusInfinity;
-  return x > 0 ? kPlusInfinity : kMinusInfinity;
-}
 
 /// Takes the lowest signed digit off `rest`.
 ORDITO_HD i32 take_digit(i64& rest) {
@@ -37,13 +28,17 @@ ORDITO_HD Digits digits_of(i64 integer, int position) {
   return {position >> 5, {low, middle, static_cast<i32>(rest)}};
 }
 
-/// The digits of a finite x that is a whole multiple of 2^Unit.
+/// The digits of a finite value that is a whole multiple of 2^Unit.
+template <int Unit, class T>
+ORDITO_HD Digits digits_of(const Parts<T>& parts) {
+  if (parts.integer == 0) return {};
+  const int position = parts.exponent - Unit;
+  return digits_of(parts.integer >> greater(-position, 0), greater(position, 0));
+}
+
 template <int Unit>
 ORDITO_HD Digits digits_of(double x) {
-  if (x == 0) return {};
-  const int position = biased_exponent(x) - 1075 - Unit;
-  const auto mantissa = static_cast<i64>(((bit_cast<u64>(x) << 12 >> 12) | u64{1} << 52) >> greater(-position, 0));
-  return digits_of(x < 0 ? -mantissa : mantissa, greater(position, 0));
+  return digits_of<Unit>(Parts<double>(x));
 }
 
 /// The same for a float in units of 2^-149, which needs only two digits.
@@ -58,25 +53,13 @@ ORDITO_HD Digits digits_of(float x) {
   return {position >> 5, {low, static_cast<i32>(rest), 0}};
 }
 
-/// The float32 nearest to (top + a fraction, which is nonzero if `sticky`) * 2^exponent. `top` has its high bit set.
-ORDITO_HD u32 round_magnitude(u64 top, int exponent, bool sticky) {
-  const int leading = exponent + 63;
-  if (leading > 127) return kInfinityBits;
-  if (leading < -150) return 0;
-  const int dropped = 40 + greater(-126 - leading, 0);
-  auto kept = static_cast<u32>(top >> 1 >> (dropped - 1));
-  const u64 rest = top << (64 - dropped);
-  const u64 half = u64{1} << 63;
-  if (rest > half || (rest == half && (sticky || (kept & 1) != 0))) ++kept;
-  return (static_cast<u32>(greater(leading + 126, 0)) << 23) + kept;
-}
-
 /// An exact sum of multiples of 2^Unit. Each 64-bit limb gathers 32-bit digits, so no carry is needed for 2^32 terms.
 /// All bytes zero is the empty sum.
 template <int Limbs, int Unit>
 struct WideSum {
   static constexpr int kLimbs = Limbs;
   static constexpr int kUnit = Unit;
+  static constexpr int kUnrolled = Limbs <= 28 ? Limbs : 1;  ///< A longer sum would not fit in registers.
 
   i64 limb[Limbs];
   i32 specials;
@@ -97,6 +80,21 @@ struct WideSum {
     }
   }
 
+  /// As `add`, but atomic on the host too.
+  ORDITO_HD void add_shared(const Digits& digits) {
+    for (int i = 0; i < 3; ++i) {
+      if (digits.digit[i] != 0) shared_add(&limb[digits.first + i], i64{digits.digit[i]});
+    }
+  }
+
+  /// Other threads may add to `total` at the same time.
+  ORDITO_HD void add_to(WideSum& total) const {
+    for (int k = 0; k < Limbs; ++k) {
+      if (limb[k] != 0) shared_add(&total.limb[k], limb[k]);
+    }
+    if (specials != 0) shared_or(&total.specials, specials);
+  }
+
   /// Adds to a sum that no other thread sees. Its indices are constants, so a GPU keeps the sum in registers.
   ORDITO_HD void add_private(const Digits& digits) {
     ORDITO_UNROLL
@@ -111,11 +109,10 @@ struct WideSum {
     specials |= other.specials;
   }
 
-  /// The float32 nearest to the sum divided by `Divisor`, ties to even.
-  template <u32 Divisor = 1>
-  [[nodiscard]] ORDITO_HD float round() const {
-    if (specials == (kPlusInfinity | kMinusInfinity)) return bit_cast<float>(kNanBits);
-    if (specials != 0) return bit_cast<float>(kInfinityBits | (specials == kMinusInfinity ? kSignBit : 0));
+  /// The T nearest to the sum divided by `Divisor`, ties to even.
+  template <u32 Divisor = 1, class T = float>
+  [[nodiscard]] ORDITO_HD T round() const {
+    if (specials != 0) return Format<T>::special(specials);
 
     u32 word[Limbs];
     const bool negative = magnitude(word);
@@ -125,7 +122,7 @@ struct WideSum {
     int taken = 0;
     int leading = 0;
     bool sticky = false;
-    ORDITO_UNROLL
+    ORDITO_UNROLL_UP_TO(kUnrolled)
     for (int k = Limbs - 1; k >= 0; --k) {
       const u64 dividend = remainder << 32 | word[k];
       const auto quotient = static_cast<u32>(dividend / Divisor);
@@ -143,17 +140,18 @@ struct WideSum {
       }
       ++taken;
     }
-    const u32 sign = negative ? kSignBit : 0;
-    if (taken == 0) return bit_cast<float>(sign);
+    if (taken == 0) return Format<T>::of(negative, 0);
     const int shift = 64 - bit_length(top);
-    sticky |= next != 0 || remainder != 0;
-    return bit_cast<float>(sign | round_magnitude(top << shift, Unit + 32 * (leading - 1) - shift, sticky));
+    const u64 below = u64{next} << shift;
+    sticky |= static_cast<u32>(below) != 0 || remainder != 0;
+    return Format<T>::nearest(negative, top << shift | below >> 32 | (sticky ? 1 : 0),
+                              Unit + 32 * (leading - 1) - shift);
   }
 
   /// Carries the limbs into the words of the absolute value, and says whether the sum is negative.
   ORDITO_HD bool magnitude(u32 (&word)[Limbs]) const {
     i64 carry = 0;
-    ORDITO_UNROLL
+    ORDITO_UNROLL_UP_TO(kUnrolled)
     for (int k = 0; k < Limbs; ++k) {
       carry += limb[k];
       word[k] = static_cast<u32>(carry);
@@ -161,7 +159,7 @@ struct WideSum {
     }
     const bool negative = carry < 0;
     u64 one = negative ? 1 : 0;
-    ORDITO_UNROLL
+    ORDITO_UNROLL_UP_TO(kUnrolled)
     for (int k = 0; k < Limbs; ++k) {
       one += negative ? ~word[k] : word[k];
       word[k] = static_cast<u32>(one);
@@ -187,7 +185,7 @@ struct NarrowSum {
   template <class Term>
   ORDITO_HD void add(Term x) const {
     if (!is_finite(x)) {
-      set_bits(&words[Sum::kLimbs * Stride], special_marks(x));
+      set_bits(&words[Sum::kLimbs * Stride], Parts<Term>(x).marks);
       return;
     }
     const Digits digits = digits_of<Sum::kUnit>(x);

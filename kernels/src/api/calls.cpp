@@ -1,0 +1,116 @@
+#include "calls.hpp"
+
+#include <array>
+
+namespace ordito::api {
+namespace {
+
+kernels::Lender refusing_null(const kernels::Lender& lender) {
+  if (!lender) return {};
+  return [&lender](std::size_t bytes) {
+    void* memory = lender(bytes);
+    if (memory == nullptr)
+      throw kernels::OutOfMemory("the caller's allocator refused " + std::to_string(bytes) + " bytes");
+    return memory;
+  };
+}
+
+bool has(const Place& place, std::uint32_t flag) {
+  require((place.flags & ~(ORDITO_ON_CUDA | ORDITO_ACCUMULATE | ORDITO_UNCHECKED)) == 0, "a flag is unknown");
+  return (place.flags & flag) != 0;
+}
+
+}  // namespace
+
+void require(bool holds, const char* message) {
+  if (!holds) throw kernels::BadInput(message);
+}
+
+void require(bool holds, const char* operation, const char* message) {
+  if (!holds) throw kernels::BadInput(std::string("ordito::") + operation + ": " + message);
+}
+
+const ordito_array& checked(const ordito_array* array, ordito_type first, ordito_type last, const char* wrong_type) {
+  constexpr std::array<std::uintptr_t, 6> kSizes{2, 2, 4, 8, 4, 8};
+  constexpr auto kMost = static_cast<std::int64_t>(kernels::kMaxValues);
+  if (array == nullptr) throw kernels::BadInput("an array is a null pointer");
+  require(array->type >= first && array->type <= last, wrong_type);
+  require(array->rows >= 0 && array->columns >= 0, "an array has a negative size");
+  require(array->rows <= kMost && array->columns <= kMost && array->rows * array->columns <= kMost,
+          "there are over 2 billion values");
+  require(array->data != nullptr || array->rows * array->columns == 0, "an array's data is a null pointer");
+  require(reinterpret_cast<std::uintptr_t>(array->data) % kSizes[array->type] == 0,
+          "an array is not aligned to its elements");
+  return *array;
+}
+
+const ordito_array& checked_floats(const ordito_array* array) {
+  return checked(array, ORDITO_FLOAT16, ORDITO_FLOAT64, "values and sums must have a floating-point type");
+}
+
+kernels::ArrayJob sum_job(const ordito_array* values, void* sum) {
+  const ordito_array out{sum, checked_floats(values).type, 1, 1, 1, 1};
+  return {*values, std::nullopt, checked_floats(&out)};
+}
+
+kernels::ArrayJob scatter_job(const ordito_array* values, const ordito_array* index, const ordito_array* sums) {
+  const kernels::ArrayJob job{checked_floats(values),
+                              checked(index, ORDITO_INT32, ORDITO_INT64, "the index must be of int32 or int64"),
+                              checked_floats(sums)};
+  require(index->rows == values->rows && index->columns == 1, "values must have a row for each index");
+  require(sums->columns == values->columns, "sums must have as many columns as values");
+  require(sums->type == values->type, "sums must have the type of values");
+  require(sums->rows * sums->columns == 0 ||
+              ((sums->rows == 1 || sums->row_stride != 0) && (sums->columns == 1 || sums->column_stride != 0)),
+          "the sums overlap each other");
+  return job;
+}
+
+Call mesh_call(const char* operation, const ordito_mesh* mesh, void* out, std::int64_t samples) {
+  if (mesh == nullptr) throw kernels::BadInput("the mesh is a null pointer");
+  require(mesh->type == ORDITO_FLOAT32 || mesh->type == ORDITO_FLOAT64, operation,
+          "the vertices must be float32 or float64");
+  require(mesh->vertex_count >= 0 && mesh->face_count >= 0 && samples >= 0, operation, "a count is negative");
+  Call call{operation, {}};
+  kernels::Job& job = call.job;
+  job.dtype = mesh->type == ORDITO_FLOAT64 ? kernels::Dtype::float64 : kernels::Dtype::float32;
+  job.mesh = {mesh->vertices, mesh->faces, static_cast<std::size_t>(mesh->vertex_count),
+              static_cast<std::size_t>(mesh->face_count)};
+  job.samples = static_cast<std::size_t>(samples);
+  job.out = out;
+  require(std::max(job.mesh.vertex_count, job.mesh.face_count) <= kernels::kMaxMeshElements, operation,
+          "the mesh is past the limit of 700 million vertices or faces");
+  require(job.samples <= kernels::kMaxSamples, operation, "there are more than 700 million samples");
+  require((mesh->vertices != nullptr || mesh->vertex_count == 0) && (mesh->faces != nullptr || mesh->face_count == 0),
+          operation, "the mesh's data is a null pointer");
+  require(!kernels::operation_named(operation).draws_samples || mesh->face_count > 0, operation,
+          "the mesh has no faces");
+  return call;
+}
+
+kernels::Lender& scope_lender() {
+  thread_local kernels::Lender lender;
+  return lender;
+}
+
+void run(kernels::ArrayJob job, const Place& place) {
+  job.accumulate = has(place, ORDITO_ACCUMULATE);
+  job.validate = !has(place, ORDITO_UNCHECKED);
+  has(place, ORDITO_ON_CUDA) ? kernels::start_on_stream(job, place.stream, refusing_null(place.lender))
+                             : kernels::run_on_host(job);
+}
+
+void run(const Call& call, const Place& place) {
+  const kernels::Operation& operation = kernels::operation_named(call.operation);
+  require(!has(place, ORDITO_ACCUMULATE), call.operation, "it cannot add into its output");
+  require(call.job.out != nullptr || operation.shape(call.job).size() == 0, call.operation,
+          "the output is a null pointer");
+  const bool validate = !has(place, ORDITO_UNCHECKED);
+  if (has(place, ORDITO_ON_CUDA))
+    return kernels::start_on_stream(operation, call.job, validate, place.stream, refusing_null(place.lender));
+  const auto cpu = kernels::open_cpu();
+  if (validate) cpu->validate(operation, call.job);
+  cpu->start(operation, call.job);
+}
+
+}  // namespace ordito::api

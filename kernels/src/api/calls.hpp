@@ -1,0 +1,39 @@
+// What the C and C++ interfaces share: checks of sizes, and the choice between the host and a stream.
+#pragma once
+
+#include "device.hpp"
+
+namespace ordito::api {
+
+void require(bool holds, const char* message);
+void require(bool holds, const char* operation, const char* message);
+
+/// Throws unless it is an array of a type from `first` to `last`.
+const ordito_array& checked(const ordito_array* array, ordito_type first, ordito_type last, const char* wrong_type);
+const ordito_array& checked_floats(const ordito_array* array);
+
+[[nodiscard]] kernels::ArrayJob sum_job(const ordito_array* values, void* sum);
+[[nodiscard]] kernels::ArrayJob scatter_job(const ordito_array* values, const ordito_array* index,
+                                            const ordito_array* sums);
+
+struct Call {
+  const char* operation;
+  kernels::Job job;
+};
+
+[[nodiscard]] Call mesh_call(const char* operation, const ordito_mesh* mesh, void* out, std::int64_t samples = 0);
+
+/// Where and how a call runs.
+struct Place {
+  std::uint32_t flags;
+  cuda::Stream stream = nullptr;
+  kernels::Lender lender = {};
+};
+
+/// That of this thread's innermost ScratchScope.
+kernels::Lender& scope_lender();
+
+void run(kernels::ArrayJob job, const Place& place);
+void run(const Call& call, const Place& place);
+
+}  // namespace ordito::api

@@ -1,0 +1,134 @@
+// The mesh operations in float64, and the C++ sums of every type.
+#include <cstring>
+#include <map>
+#include <ordito/typed.hpp>
+
+#include "harness.hpp"
+
+namespace {
+
+using namespace harness;
+using Mesh = reference::MeshOf<double>;
+using Doubles = std::vector<double>;
+
+constexpr std::size_t kSamples = 700;
+
+bool same(const Doubles& a, const Doubles& b) {
+  return std::ranges::equal(std::as_bytes(std::span(a)), std::as_bytes(std::span(b)));
+}
+
+Doubles result_of(Device& device, const char* name, const Mesh& mesh, Mode mode = Mode::exact) {
+  const auto vertices = device.upload(std::as_bytes(std::span(mesh.vertices)));
+  const auto faces = device.upload(std::as_bytes(std::span(mesh.faces)));
+  Job job;
+  job.dtype = ordito::kernels::Dtype::float64;
+  job.mesh = {vertices.get(), static_cast<const std::int32_t*>(faces.get()), mesh.vertices.size() / 3,
+              mesh.faces.size() / 3};
+  job.samples = kSamples;
+  job.seed = 7;
+  job.mode = mode;
+  const auto& operation = ordito::kernels::operation_named(name);
+  Doubles result(operation.shape(job).size());
+  const auto out = device.allocate(result.size() * sizeof(double));
+  job.out = out.get();
+  device.run(operation, job);
+  device.download(job.out, std::as_writable_bytes(std::span(result)));
+  return result;
+}
+
+template <class Change>
+Mesh torus_with(const Change& change) {
+  const reference::Mesh torus = rough_torus(23);
+  Mesh mesh{{}, torus.faces};
+  for (const double x : torus.vertices) mesh.vertices.push_back(change(x / 3));
+  return mesh;
+}
+
+/// Adds a right tetrahedron of volume x * y * z / 6.
+Mesh with_tetrahedron(Mesh mesh, double x, double y, double z) {
+  const auto o = static_cast<std::int32_t>(mesh.vertices.size() / 3);
+  mesh.vertices.insert(mesh.vertices.end(), {0, 0, 0, x, 0, 0, 0, y, 0, 0, 0, z});
+  mesh.faces.insert(mesh.faces.end(), {o, o + 2, o + 1, o, o + 1, o + 3, o, o + 3, o + 2, o + 1, o + 2, o + 3});
+  return mesh;
+}
+
+void check_meshes(Device& device) {
+  Random random(3);
+  const auto spread = [&](int most) {
+    return torus_with([&](double x) { return std::ldexp(x, static_cast<int>(random() % (2 * most)) - most); });
+  };
+  const Mesh plain = torus_with(std::identity{});
+  for (const Mesh& mesh : {plain, torus_with([](double x) { return x + 4649776.3; }), spread(200)}) {
+    const Doubles points = reference::sample(mesh, kSamples, 7);
+    const std::map<std::string, Doubles> expected{{"volume", {reference::volume(mesh)}},
+                                                  {"area", {reference::area(mesh)}},
+                                                  {"scatter", reference::vertex_areas(mesh)},
+                                                  {"normals", reference::normals(mesh)},
+                                                  {"sample", points},
+                                                  {"gradient", reference::gradient(mesh, points, 7)}};
+    for (const auto& named : expected) {
+      INFO(named.first);
+      CHECK(same(result_of(device, named.first.c_str(), mesh), named.second));
+      if (mesh.vertices != plain.vertices) continue;
+      const Doubles ordinary = result_of(device, named.first.c_str(), mesh, Mode::ordinary);
+      CHECK(std::ranges::equal(ordinary, named.second, [](double a, double b) { return std::abs(a - b) < 1e-10; }));
+    }
+  }
+  Mesh cancelling = spread(900);
+  const std::vector<std::int32_t> faces = cancelling.faces;
+  cancelling.faces.insert(cancelling.faces.end(), faces.rbegin(), faces.rend());
+  const Mesh tie = with_tetrahedron(with_tetrahedron({}, 6, 1, 1), 6, 0x1p-53, 1);
+  for (const Mesh& mesh : {cancelling, spread(900), with_tetrahedron(cancelling, 1e-107, 1e-107, 1e-107), tie,
+                           with_tetrahedron(tie, 5e-324, 5e-324, 5e-324), with_tetrahedron(tie, -1e-70, 1e-70, 1e-70),
+                           with_tetrahedron({}, 1.7e308, 1.7e308, 5e-324), Mesh{}})
+    CHECK(same(result_of(device, "volume", mesh), {reference::volume(mesh)}));
+}
+
+}  // namespace
+
+TEST_CASE("float64 meshes give the definitions' bits") {
+  check_meshes(*ordito::kernels::open_cpu());
+  check_meshes(*ordito::kernels::open_sim(1));
+}
+
+TEST_CASE("float64 meshes give the same bits on a GPU" * doctest::test_suite("gpu")) {
+  if (has_gpu()) on_gpu(check_meshes);
+}
+
+TEST_CASE("the public functions take float64 meshes") {
+  const Mesh torus = torus_with([](double x) { return x + 5e5; });
+  const ordito::f64::Mesh mesh{torus.vertices, torus.faces};
+  Doubles normals(torus.vertices.size());
+  ordito::f64::normals(mesh, normals);
+  CHECK(same(normals, reference::normals(torus)));
+  CHECK(ordito::f64::volume(mesh) == reference::volume(torus));
+  const ordito_mesh plain{torus.vertices.data(), torus.faces.data(), std::ssize(normals) / 3,
+                          std::ssize(torus.faces) / 3, ORDITO_FLOAT64};
+  Doubles points(3 * kSamples);
+  REQUIRE(ordito_sample(&plain, 7, kSamples, points.data(), nullptr, nullptr) == ORDITO_OK);
+  CHECK(same(points, reference::sample(torus, kSamples, 7)));
+  const Mesh vast = with_tetrahedron({}, 1e200, 1e200, 1);
+  CHECK_THROWS_WITH(ordito::f64::sample({vast.vertices, vast.faces}, 7, points),
+                    doctest::Contains("too large to sample"));
+}
+
+TEST_CASE("the C++ sums take every type, and braced arguments still mean float32") {
+  const Doubles values{1e300, 1, -1e300, 0x1p-53, 0x1p-900};
+  CHECK(ordito::sum(values) == 1 + 0x1p-52);
+  Doubles sums{-1, 4};
+  ordito::scatter_into(values, std::vector<std::int64_t>{0, 0, 0, 0, 1}, sums);
+  CHECK(sums == Doubles{0x1p-53, 4});
+  CHECK_THROWS_WITH(ordito::scatter_into(values, std::array{0, 0, 0, 0, 2}, sums),
+                    "index 4 is 2, but there are 2 groups");
+  ordito::sum_into(values, sums[1]);
+  CHECK(sums == Doubles{0x1p-53, 5});
+  // 2048 + 1 + 1, where float16 steps by 2.
+  CHECK(ordito::sum(std::array<ordito::Float16, 3>{{{0x6800}, {0x3c00}, {0x3c00}}}).bits == 0x6801);
+
+  const std::array floats{1.0F, 2.0F};
+  const std::array index{0, 0};
+  std::array out{0.0F};
+  CHECK(ordito::sum({}) + ordito::sum({floats.data(), 2}) + ordito::sum(floats) + ordito::volume({}) == 6);
+  ordito::scatter(floats, index, {out.data(), 1}, {.deterministic = false});
+  CHECK(out[0] == 3);
+}
