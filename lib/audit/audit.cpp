@@ -21,6 +21,8 @@ void check_inputs(const Options& options) {
   if (kinds > 1) fail("give only one of a mesh, --values and --random");
   if (!options.index.empty() && options.values.empty()) fail("--index needs --values");
   if (options.groups && !options.on_arrays()) fail("--groups needs --values or --random");
+  if (options.dtype == kernels::Dtype::float64 && options.obj_reader == formats::ObjReader::tinyobjloader)
+    fail("tinyobjloader reads float32, so it cannot be used with --dtype float64");
   if (options.resume && options.journal.empty()) fail("--resume needs --results-dir, where finished files are noted");
 }
 

@@ -45,12 +45,13 @@ void check_save(const Options& options, const std::vector<const Operation*>& ope
 }
 
 /// Linux grants more memory than it has and then kills the process, so a stray index of a billion is refused here.
-void check_fits(const Operation& operation, kernels::Shape shape) {
-  constexpr std::size_t kBytesPerValue = 32;  // Three outputs, a copy, and the working memory of a sum.
+void check_fits(const Operation& operation, const kernels::Job& job) {
+  const kernels::Shape shape = operation.shape(job);
+  const std::size_t bytes_each = 8 * size_of(job.dtype);  // Three outputs, a copy, and the working memory of a sum.
   const auto memory = static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
-  if (shape.size() > memory / kBytesPerValue) {
+  if (shape.size() > memory / bytes_each) {
     fail("out of memory: auditing {} {} of {} takes about {} GB, and this machine has {}", with_commas(shape.rows),
-         operation.rows, operation.name, shape.size() * kBytesPerValue / 1'000'000'000, memory / 1'000'000'000);
+         operation.rows, operation.name, shape.size() * bytes_each / 1'000'000'000, memory / 1'000'000'000);
   }
 }
 
@@ -76,6 +77,7 @@ struct Auditor::Work {
   const Input& input;
   const Progress& progress;
   Json* picture;
+  Frame frame = Frame(input.doubles);
   std::map<const Operation*, std::vector<SeriesResult>> results = {};
   std::size_t steps_done = 0;
 };
@@ -119,7 +121,7 @@ bool Auditor::seeds_vary(const Operation& operation) const {
 Input Auditor::load(const std::string& path) const {
   const auto any = [&](const auto& holds) { return std::any_of(operations_.begin(), operations_.end(), holds); };
   if (options_.random)
-    return random_input(*options_.random, options_.groups.value_or(Options::kRandomGroups), seed_of(0));
+    return random_input(*options_.random, options_.groups.value_or(Options::kRandomGroups), seed_of(0), options_.dtype);
   if (options_.on_arrays())
     return load_array_input(options_, any([](const Operation* op) { return !op->is_scalar(); }));
   return load_mesh_input(path, options_, any([](const Operation* op) { return op->needs_closed_mesh; }));
@@ -172,7 +174,8 @@ void Auditor::audit_operation(kernels::Device& device, const Operation& operatio
                               static_cast<double>(devices_.size() * operations_.size()));
     const bool redraw = run > 0 && options_.random && !options_.seed.value;
     if (redraw)
-      reuploaded.emplace(device, redrawn.emplace(random_input(work.input.rows, work.input.groups, seed_of(run))));
+      reuploaded.emplace(
+          device, redrawn.emplace(random_input(work.input.rows, work.input.groups, seed_of(run), options_.dtype)));
     kernels::Job job = redraw ? reuploaded->job() : resident.job();
     job.seed = seed_of(run);
     job.samples = options_.samples;
@@ -180,10 +183,10 @@ void Auditor::audit_operation(kernels::Device& device, const Operation& operatio
     return job;
   };
 
-  if (!device.info().id.starts_with("cuda")) check_fits(operation, operation.shape(job_for(0)));
+  if (!device.info().id.starts_with("cuda")) check_fits(operation, job_for(0));
   std::optional<DeviceOutput> reference;
   if (!seeds_vary(operation)) {
-    reference.emplace(device, operation, operation.shape(job_for(0)));
+    reference.emplace(device, operation, job_for(0));
     device.run(operation, reference->receive(job_for(0)));
   }
   double ordinary_seconds = 0;
@@ -191,7 +194,7 @@ void Auditor::audit_operation(kernels::Device& device, const Operation& operatio
     if (modes == (on ? Modes::off : Modes::on)) continue;
     exact = on;
     Series series = run_series({device, operation, options_.runs, job_for, reference ? &*reference : nullptr,
-                                resident.bytes(), work.picture != nullptr});
+                                resident.bytes(), work.picture != nullptr ? &work.frame : nullptr});
     const double seconds = series.result.seconds;
     if (ordinary_seconds > 0) series.result.cost = seconds / ordinary_seconds;
     ordinary_seconds = seconds;
@@ -216,8 +219,9 @@ void Auditor::save(const Input& input, const Operation& operation, const kernels
     shape.push_back(size.columns);
   }
   write_file(options_.save, [&](std::ostream& out) {
-    formats::has_extension(options_.save, ".ply") ? formats::write_points_ply(out, output.values, output.faces)
-                                                  : formats::write_npy(out, output.values, shape);
+    formats::has_extension(options_.save, ".ply")
+        ? formats::write_points_ply(out, job.dtype, output.bytes, output.faces)
+        : formats::write_npy(out, job.dtype, output.bytes, shape);
   });
 }
 

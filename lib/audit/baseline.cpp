@@ -20,8 +20,8 @@ std::string input_change(const InputFacts& before, const InputFacts& now) {
 std::string result_change(const SeriesResult& before, const SeriesResult& now) {
   const std::string what = fmt::format("{} on {}", now.operation, now.device);
   if (!now.numbers || !before.numbers) return what + " has other bits than in the baseline";
-  return fmt::format("{} is {}, and was {} in the baseline", what, json_text(json_float(now.numbers->first)),
-                     json_text(json_float(before.numbers->first)));
+  return fmt::format("{} is {}, and was {} in the baseline", what, json_text(json_double(now.numbers->first)),
+                     json_text(json_double(before.numbers->first)));
 }
 
 struct Faults {
@@ -70,6 +70,7 @@ SavedAudit::SavedAudit(const Options& options, const Result& now, const std::vec
   note_change(changes, "seed", saved_.plan.seed, now.plan.seed);
   note_change(changes, "samples", saved_.plan.samples, now.plan.samples);
   note_change(changes, "obj_reader", saved_.plan.obj_reader, now.plan.obj_reader);
+  note_change(changes, "dtype", saved_.plan.dtype, now.plan.dtype);
   if (!changes.empty()) options_change_ = "the options changed: " + joined(changes, "; ");
   if (!hardware_change_.empty()) hardware_change_ += ", which must not matter with the mode on";
 }

@@ -64,12 +64,12 @@ Row result_row(const SeriesResult& result) {
           varying(shown_bytes(static_cast<double>(result.peak_bytes)))};
 }
 
-Row notes_of(const Entry& entry) {
+Row notes_of(const Entry& entry, kernels::Dtype dtype) {
   Row notes;
   for (const std::string& warning : entry.input.warnings) notes.push_back("Warning: " + shown(warning) + ".");
   if (const auto& rounded = entry.input.rounded) {
-    notes.push_back(fmt::format("{} had to be rounded to float32, by at most {}.", counted(rounded->count, "value"),
-                                shown_size(rounded->largest)));
+    notes.push_back(fmt::format("{} had to be rounded to {}, by at most {}.", counted(rounded->count, "value"),
+                                name_of(dtype), shown_size(rounded->largest)));
   }
   for (const SeriesResult& result : entry.results) {
     if (!result.rows || !result.unreachable_faces || (!result.drifts() && *result.unreachable_faces == 0)) continue;
@@ -99,7 +99,7 @@ std::string message_of(const Entry& entry) {
   return joined(parts, "; ");
 }
 
-void describe_in_full(const Entry& entry, Document& page) {
+void describe_in_full(const Entry& entry, kernels::Dtype dtype, Document& page) {
   if (entry.error) {
     page.heading(shown(entry.path));
   } else {
@@ -108,7 +108,7 @@ void describe_in_full(const Entry& entry, Document& page) {
         {"Operation", "Device", "Mode", "Distinct", "Result", "Error (ULPs)", "Time", "Cost", "Memory"}};
     for (const SeriesResult& result : entry.results) rows.push_back(result_row(result));
     page.table(std::move(rows), "lllrlrrrr");
-    page.list(notes_of(entry));
+    page.list(notes_of(entry, dtype));
   }
   Row failures = failures_of(entry);
   for (std::string& failure : failures)
@@ -157,10 +157,11 @@ void describe_plan(const Result& result, Document& page) {
   if (result.shard) setting += fmt::format(" Shard {} of {}.", result.shard->index, result.shard->count);
   if (result.resumed)
     setting += fmt::format(" {} had been finished before.", varying(counted(*result.resumed, "input")));
-  page.paragraph(setting + " Mode off is ordinary float32 code; mode on is exact.");
+  page.paragraph(setting + fmt::format(" Mode off is ordinary {} code; mode on is exact.", name_of(plan.dtype)));
   if (result.entries.size() <= kMostInFull) {
-    page.paragraph(
-        "Distinct counts different results. Error is in float32 steps from the exact one. Cost is time on / time off.");
+    page.paragraph(fmt::format(
+        "Distinct counts different results. Error is in {} steps from the exact one. Cost is time on / time off.",
+        name_of(plan.dtype)));
   }
   page.list(lines_of(result.devices));
 }
@@ -174,7 +175,7 @@ void describe_entries(const Result& result, Document& page) {
     const bool passed = entry.status == Status::passed;
     page.checks.push_back({shown(result.command), shown(entry.path), entry.status, message_of(entry)});
     if (count <= kMostInFull) {
-      describe_in_full(entry, page);
+      describe_in_full(entry, result.plan.dtype, page);
     } else if (listed[passed ? 0 : 1]++ < (passed ? kMostPassedRows : kMostOtherRows)) {
       rows.push_back(dataset_row(entry));
     }

@@ -32,16 +32,16 @@ struct Counts {
   std::uint64_t min = 0, median = 0, max = 0;
 };
 
-/// For an operation that gives one number.
+/// For an operation that gives one number. A float32 is kept as the double of its shortest digits, as JSON has it.
 struct Numbers {
   struct Distinct {
-    float value = 0;
+    double value = 0;
     std::size_t runs = 0;
   };
 
-  float first = 0;
+  double first = 0;
   std::vector<Distinct> distinct;  ///< In order.
-  std::optional<float> exact;
+  std::optional<double> exact;
 };
 
 /// For an operation that gives rows, each run against the first.

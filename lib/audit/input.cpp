@@ -15,8 +15,8 @@
 namespace ordito::audit {
 namespace {
 
-std::string input_digest(const std::vector<float>& floats, const std::vector<std::int32_t>& integers) {
-  return digest(digest(bytes_of(floats)) + digest(bytes_of(integers)));
+std::string digest_of(const Input& input) {
+  return digest(digest(bytes_of(input.numbers())) + digest(bytes_of(input.on_arrays ? input.index : input.mesh.faces)));
 }
 
 /// Empty unless float32's steps, where the mesh lies, are a visible part of its size.
@@ -36,14 +36,14 @@ std::string coarseness_of(const TriangleMesh& mesh) {
   if (rounding <= kVisible * size) return "";
   return fmt::format(
       "it lies so far from the origin that rounding to float32 moves a vertex by up to {:.2g}, and its "
-      "size is {:.3g}; move it nearer before measuring it",
+      "size is {:.3g}; use --dtype float64",
       rounding, size);
 }
 
 void describe_arrays(Input& input, std::optional<std::string> index) {
   input.on_arrays = true;
-  input.facts.arrays = {std::move(index), input.values.size(), input.groups};
-  input.facts.digest = input_digest(input.values, input.index);
+  input.facts.arrays = {std::move(index), input.numbers().size() / size_of(input.dtype), input.groups};
+  input.facts.digest = digest_of(input);
 }
 
 void load_index(const Options& options, Input& input) {
@@ -67,14 +67,22 @@ void load_index(const Options& options, Input& input) {
 
 }  // namespace
 
+std::span<const std::byte> Input::numbers() const {
+  if (dtype == kernels::Dtype::float64) return std::as_bytes(std::span(doubles));
+  return std::as_bytes(std::span(on_arrays ? values : mesh.vertices));
+}
+
 Input load_mesh_input(const std::string& path, const Options& options, bool check_closed) {
-  formats::LoadedMesh loaded = formats::load_mesh(path, options.obj_reader);
+  const bool wide = options.dtype == kernels::Dtype::float64;
+  formats::LoadedMesh loaded =
+      formats::load_mesh(path, options.obj_reader, wide ? formats::Reading::wide : formats::Reading::geometry);
   Input input;
+  input.dtype = options.dtype;
+  input.doubles = std::move(loaded.wide_vertices);
   input.mesh = std::move(loaded.mesh);
   EdgeFaults faults;
   std::string coarseness;
-  tbb::parallel_invoke([&] { faults = find_edge_faults(input.mesh); },
-                       [&] { input.facts.digest = input_digest(input.mesh.vertices, input.mesh.faces); },
+  tbb::parallel_invoke([&] { faults = find_edge_faults(input.mesh); }, [&] { input.facts.digest = digest_of(input); },
                        [&] { coarseness = coarseness_of(input.mesh); });
   if (!coarseness.empty()) loaded.warnings.push_back(coarseness);
 
@@ -100,7 +108,13 @@ Input load_array_input(const Options& options, bool needs_index) {
   const Tensor file = formats::load_tensor(options.values);
   Input input;
   Rounding rounding;
-  input.values = file.floats(rounding);
+  input.dtype = options.dtype;
+  if (options.dtype == kernels::Dtype::float32) input.values = file.floats(rounding);
+  for (std::size_t i = 0; options.dtype == kernels::Dtype::float64 && i < file.size(); ++i) {
+    input.doubles.push_back(file[i]);
+    if (file.lacks(i) != 0)
+      rounding = {rounding.count + 1, std::max(rounding.largest, std::abs(static_cast<double>(file.lacks(i))))};
+  }
   input.rows = file.shape.empty() ? 1 : file.shape[0];
   if (!file.shape.empty()) input.row_shape.assign(file.shape.begin() + 1, file.shape.end());
   if (needs_index && options.index.empty()) fail("scatter needs --index beside --values");
@@ -117,9 +131,11 @@ Input load_array_input(const Options& options, bool needs_index) {
   return input;
 }
 
-Input random_input(std::size_t count, std::size_t groups, std::uint64_t seed) {
+Input random_input(std::size_t count, std::size_t groups, std::uint64_t seed, kernels::Dtype dtype) {
+  const bool wide = dtype == kernels::Dtype::float64;
   Input input;
-  input.values.resize(count);
+  input.dtype = dtype;
+  wide ? input.doubles.resize(count) : input.values.resize(count);
   input.index.resize(count);
   input.rows = count;
   input.groups = groups;
@@ -127,7 +143,8 @@ Input random_input(std::size_t count, std::size_t groups, std::uint64_t seed) {
     // The sum of four uniform numbers, scaled to a variance of 1.
     const kernels::RandomWords r = kernels::philox(seed, 2 * i);
     const std::int64_t sum = std::int64_t{r.r0} + r.r1 + r.r2 + r.r3 - 2 * std::int64_t{UINT32_MAX};
-    input.values[i] = static_cast<float>(static_cast<double>(sum) * (std::numbers::sqrt3 * 0x1p-32));
+    const double value = static_cast<double>(sum) * (std::numbers::sqrt3 * 0x1p-32);
+    wide ? input.doubles[i] = value : input.values[i] = static_cast<float>(value);
     input.index[i] = static_cast<std::int32_t>(kernels::philox(seed, 2 * i + 1).r0 * groups >> 32);
   });
   input.path = "random values";
@@ -136,13 +153,14 @@ Input random_input(std::size_t count, std::size_t groups, std::uint64_t seed) {
 }
 
 Resident::Resident(kernels::Device& device, const Input& input) {
-  const auto floats = std::as_bytes(std::span(input.on_arrays ? input.values : input.mesh.vertices));
+  const auto floats = input.numbers();
   const auto integers = std::as_bytes(std::span(input.on_arrays ? input.index : input.mesh.faces));
   floats_ = device.upload(floats);
   integers_ = device.upload(integers);
   bytes_ = floats.size() + integers.size();
-  const auto* reals = static_cast<const float*>(floats_.get());
+  const void* reals = floats_.get();
   const auto* numbers = integers.empty() ? nullptr : static_cast<const std::int32_t*>(integers_.get());
+  job_.dtype = input.dtype;
   job_.on_arrays = input.on_arrays;
   if (input.on_arrays) {
     const std::size_t columns =

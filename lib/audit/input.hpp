@@ -14,10 +14,15 @@ struct Input {
   bool on_arrays = false;
   TriangleMesh mesh;
   std::vector<float> values;
+  kernels::Dtype dtype = kernels::Dtype::float32;
+  std::vector<double> doubles;  ///< With float64, the vertices or values. The mesh then has only their shape.
   std::vector<std::int32_t> index;
   std::vector<std::size_t> row_shape;  ///< The dimensions of the values after the first.
   std::size_t rows = 0;
   std::size_t groups = 0;
+
+  /// The vertices or values that the operations get.
+  [[nodiscard]] std::span<const std::byte> numbers() const;
 };
 
 /// With `check_closed`, edges that keep it from having a volume are warned of.
@@ -26,7 +31,8 @@ struct Input {
 
 /// Bell-shaped values in uniform groups. Only integer arithmetic and one multiplication make them, so that they are the
 /// same on every machine.
-[[nodiscard]] Input random_input(std::size_t count, std::size_t groups, std::uint64_t seed);
+[[nodiscard]] Input random_input(std::size_t count, std::size_t groups, std::uint64_t seed,
+                                 kernels::Dtype dtype = kernels::Dtype::float32);
 
 /// An input in a device's memory, and a job that refers to it.
 class Resident {

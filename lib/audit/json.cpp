@@ -110,6 +110,11 @@ void map_json(JsonForm& form, Plan& plan) {
   form.required("seed", plan.seed);
   form.required("samples", plan.samples);
   form.required("obj_reader", plan.obj_reader);
+  // Only a report in another type has the key, so that stored plans in float32 still match.
+  std::optional<kernels::Dtype> dtype;
+  if (plan.dtype != kernels::Dtype::float32) dtype = plan.dtype;
+  form("dtype", dtype);
+  plan.dtype = dtype.value_or(kernels::Dtype::float32);
   form("fail_on", plan.fail_on);
 }
 

@@ -19,6 +19,7 @@ struct Settings {
   Seed seed = {1234};  ///< With none, each run draws its own.
   std::size_t samples = 100'000;
   formats::ObjReader obj_reader = formats::ObjReader::ordito;
+  kernels::Dtype dtype = kernels::Dtype::float32;
   FailOn fail_on = FailOn::broken;
 };
 

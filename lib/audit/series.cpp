@@ -1,10 +1,11 @@
 #include "audit/series.hpp"
 
+#include <cstring>
 #include <map>
 
-#include "arith/float_bits.hpp"
 #include "base/digest.hpp"
 #include "document/preview.hpp"
+#include "ordito/exact/detail/float_bits.hpp"
 
 namespace ordito::audit {
 namespace {
@@ -25,19 +26,22 @@ Counts summary(const std::vector<u64>& counts) {
 }
 
 /// Some of the first run's samples, and a segment for each that lay elsewhere in the run where most moved.
-Json sample_picture(const HostOutput& first, const HostOutput& other) {
+Json sample_picture(const HostOutput& first, const HostOutput& other, const Frame& frame) {
   constexpr std::size_t kPoints = 1500;
   constexpr std::size_t kSegments = 5000;
+  const auto add = [&](std::vector<float>& to, const HostOutput& output, std::size_t i) {
+    for (std::size_t axis = 0; axis < 3; ++axis) to.push_back(frame.place(output[3 * i + axis], axis));
+  };
+  const std::size_t size = 3 * size_of(first.dtype);
   std::vector<float> segments;
   std::size_t moved = 0;
   for (std::size_t i = 0; i < other.faces.size(); ++i) {
-    const auto from = std::span(first.values).subspan(3 * i, 3);
-    const auto to = std::span(other.values).subspan(3 * i, 3);
-    if (bytes_of(from) == bytes_of(to) || ++moved > kSegments) continue;
-    segments.insert(segments.end(), from.begin(), from.end());
-    segments.insert(segments.end(), to.begin(), to.end());
+    if (first.bytes.compare(i * size, size, other.bytes, i * size, size) == 0 || ++moved > kSegments) continue;
+    add(segments, first, i);
+    add(segments, other, i);
   }
-  const auto points = std::span(first.values).first(std::min(first.values.size(), 3 * kPoints));
+  std::vector<float> points;
+  for (std::size_t i = 0; i < std::min(first.faces.size(), kPoints); ++i) add(points, first, i);
   return {{"points", base64(bytes_of(points))}, {"segments", base64(bytes_of(segments))}, {"moved", moved}};
 }
 
@@ -48,8 +52,8 @@ class SeriesRunner {
         device_(plan.device),
         shape_(plan.operation.shape(job)),
         is_scalar_(plan.operation.is_scalar()),
-        first_(device_, plan.operation, shape_),
-        later_(device_, plan.operation, shape_) {}
+        first_(device_, plan.operation, job),
+        later_(device_, plan.operation, job) {}
 
   Series run(const kernels::Job& first_job) {
     device_.release_scratch();
@@ -68,8 +72,9 @@ class SeriesRunner {
     series.result.seconds = median(seconds_);
     series.result.peak_bytes = plan_.input_bytes + first_.bytes() + scratch;
     if (plan_.operation.gives_points) series.result.unreachable_faces = device_.unreachable_faces(plan_.job_for(0));
-    if (plan_.pictures && !is_scalar_) {
-      series.picture = plan_.operation.gives_points ? sample_picture(series.first, most_moved_) : spread_picture();
+    if (plan_.picture != nullptr && !is_scalar_) {
+      series.picture =
+          plan_.operation.gives_points ? sample_picture(series.first, most_moved_, *plan_.picture) : spread_picture();
     }
     return series;
   }
@@ -80,7 +85,7 @@ class SeriesRunner {
   void fold_in(const DeviceOutput& output, std::size_t run) {
     const kernels::Difference difference = device_.compare(output.view(), first_.view(), shape_);
     if (run > 0) {
-      if (plan_.pictures && plan_.operation.gives_points && difference.moved_rows > most_moved_rows_) {
+      if (plan_.picture != nullptr && plan_.operation.gives_points && difference.moved_rows > most_moved_rows_) {
         most_moved_rows_ = difference.moved_rows;
         most_moved_ = output.download();
       }
@@ -91,7 +96,7 @@ class SeriesRunner {
     Distinct& distinct = distinct_[{difference.fingerprint[0], difference.fingerprint[1]}];
     if (distinct.runs++ > 0) return;
 
-    if (is_scalar_) distinct.value = output.download().values[0];
+    if (is_scalar_) distinct.value = number_in(output.download());
     if (plan_.exact != nullptr) {
       const kernels::Difference error = device_.compare(output.view(), plan_.exact->view(), shape_);
       error_ulps_ = std::max(error_ulps_, error.ulps);
@@ -100,9 +105,13 @@ class SeriesRunner {
     if (run == 0) return;
     if (!ranges_) {
       ranges_ = device_.allocate(shape_.size() * sizeof(kernels::Range));
-      device_.widen(first_.view().values, ranges(), shape_.size(), true);
+      device_.widen(first_.view(), ranges(), shape_.size(), true);
     }
-    spread_ulps_ = device_.widen(output.view().values, ranges(), shape_.size(), false);
+    spread_ulps_ = device_.widen(output.view(), ranges(), shape_.size(), false);
+  }
+
+  static double number_in(const HostOutput& output) {
+    return output.dtype == kernels::Dtype::float64 ? output[0] : double_in(json_float(static_cast<float>(output[0])));
   }
 
   [[nodiscard]] kernels::Range* ranges() const { return static_cast<kernels::Range*>(ranges_.get()); }
@@ -110,7 +119,7 @@ class SeriesRunner {
   [[nodiscard]] SeriesResult describe(const HostOutput& first, bool exact) const {
     SeriesResult result{plan_.operation.name, device_.info().id, exact, plan_.runs, distinct_.size()};
     if (is_scalar_) {
-      result.numbers = numbers(first.values[0]);
+      result.numbers = numbers(number_in(first));
     } else {
       result.rows = {shape_.rows, plan_.operation.rows, summary(moved_),
                      plan_.operation.gives_points ? std::optional(summary(moved_faces_)) : std::nullopt, distance_};
@@ -120,18 +129,18 @@ class SeriesRunner {
       result.error_ulps = error_ulps_;
       result.error_distance = error_distance_;
     }
-    result.digest = digest(bytes_of(first.values));
+    result.digest = digest(first.bytes);
     if (plan_.operation.gives_points) result.faces_digest = digest(bytes_of(first.faces));
     return result;
   }
 
-  [[nodiscard]] Numbers numbers(float first) const {
-    std::map<kernels::i64, Distinct> in_order;
+  [[nodiscard]] Numbers numbers(double first) const {
+    std::map<std::pair<kernels::i64, bool>, Distinct> in_order;
     for (const auto& [fingerprint, distinct] : distinct_)
-      in_order[2 * kernels::rank_of(distinct.value) - (std::signbit(distinct.value) ? 1 : 0)] = distinct;
+      in_order[{kernels::rank_of(distinct.value), !std::signbit(distinct.value)}] = distinct;
     Numbers all{first, {}, {}};
     for (const auto& [rank, distinct] : in_order) all.distinct.push_back(distinct);
-    if (plan_.exact != nullptr) all.exact = plan_.exact->download().values[0];
+    if (plan_.exact != nullptr) all.exact = number_in(plan_.exact->download());
     return all;
   }
 
@@ -141,7 +150,7 @@ class SeriesRunner {
     if (ranges_) device_.download(ranges(), std::as_writable_bytes(std::span(all)));
     std::vector<std::size_t> counts{shape_.size() - all.size()};
     for (const kernels::Range& range : all) {
-      const auto bin = static_cast<std::size_t>(kernels::bit_length(kernels::ulps_between(range.low, range.high)));
+      const auto bin = static_cast<std::size_t>(kernels::bit_length(first_.view().steps(range.low, range.high)));
       counts.resize(std::max(counts.size(), bin + 1));
       ++counts[bin];
     }
@@ -169,25 +178,34 @@ class SeriesRunner {
 
 }  // namespace
 
-DeviceOutput::DeviceOutput(kernels::Device& device, const kernels::Operation& operation, kernels::Shape shape)
+double HostOutput::operator[](std::size_t i) const {
+  return with_dtype(dtype, [&](auto x) {
+    std::memcpy(&x, &bytes[i * sizeof x], sizeof x);
+    return double{x};
+  });
+}
+
+DeviceOutput::DeviceOutput(kernels::Device& device, const kernels::Operation& operation, const kernels::Job& job)
     : device_(&device),
-      shape_(shape),
-      values_(device.allocate(shape.size() * sizeof(float))),
-      faces_(operation.gives_points ? device.allocate(shape.rows * sizeof(std::int32_t)) : nullptr) {}
+      dtype_(job.dtype),
+      shape_(operation.shape(job)),
+      values_(device.allocate(shape_.size() * size_of(dtype_))),
+      faces_(operation.gives_points ? device.allocate(shape_.rows * sizeof(std::int32_t)) : nullptr) {}
 
 kernels::OutputView DeviceOutput::view() const {
-  return {static_cast<const float*>(values_.get()), static_cast<const std::int32_t*>(faces_.get())};
+  return {dtype_, values_.get(), static_cast<const std::int32_t*>(faces_.get())};
 }
 
 kernels::Job DeviceOutput::receive(kernels::Job job) const {
-  job.out = static_cast<float*>(values_.get());
+  job.out = values_.get();
   job.out_faces = static_cast<std::int32_t*>(faces_.get());
   return job;
 }
 
 HostOutput DeviceOutput::download() const {
-  HostOutput host{std::vector<float>(shape_.size()), std::vector<std::int32_t>(faces_ ? shape_.rows : 0)};
-  device_->download(values_.get(), std::as_writable_bytes(std::span(host.values)));
+  HostOutput host{dtype_, std::string(shape_.size() * size_of(dtype_), 0),
+                  std::vector<std::int32_t>(faces_ ? shape_.rows : 0)};
+  device_->download(values_.get(), std::as_writable_bytes(std::span(host.bytes)));
   if (faces_) device_->download(faces_.get(), std::as_writable_bytes(std::span(host.faces)));
   return host;
 }

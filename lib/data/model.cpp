@@ -87,6 +87,30 @@ void add_positions_of(const Table& vertex_data, std::span<const std::int32_t> ve
   }
 }
 
+bool Model::add_coordinate(double x, bool wide) {
+  return std::isfinite(wide ? wide_positions.emplace_back(x) : positions.emplace_back(rounding.round(x)));
+}
+
+Frame::Frame(std::span<const double> positions) {
+  if (positions.size() < origin_.size()) return;
+  std::copy_n(positions.begin(), origin_.size(), origin_.begin());
+  double size = 0;
+  for (std::size_t i = 0; i < positions.size(); ++i)
+    size = std::max(size, std::abs(positions[i] / 2 - origin_[i % 3] / 2));
+  if (size > 0 && std::isfinite(size)) exponent_ = std::ilogb(size);
+}
+
+float Frame::place(double x, std::size_t axis) const {
+  return static_cast<float>(std::ldexp(x / 2 - origin_[axis] / 2, 1 - exponent_));
+}
+
+std::vector<float> centred_positions(std::span<const double> positions) {
+  const Frame frame(positions);
+  std::vector<float> centred(positions.size());
+  for (std::size_t i = 0; i < positions.size(); ++i) centred[i] = frame.place(positions[i], i % 3);
+  return centred;
+}
+
 std::vector<float> rounded_positions(const Table& vertex_data) {
   std::vector<float> positions(3 * vertex_data.rows);
   for (std::size_t i = 0; i < positions.size(); ++i) {

@@ -1,6 +1,7 @@
 // What a mesh file holds, before anything is asked of it.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <deque>
 #include <limits>
@@ -111,7 +112,8 @@ struct Rounding {
 
 struct Model {
   std::string format;
-  std::vector<float> positions;  ///< Read for the operations. Empty when details are read.
+  std::vector<float> positions;        ///< Read for the operations. Empty when details are read.
+  std::vector<double> wide_positions;  ///< In their place, when they are read as float64.
   Polygons faces;
   Rounding rounding;
   std::vector<std::string> warnings;
@@ -131,6 +133,9 @@ struct Model {
   bool unindexed = false;             ///< The format has corners but no vertices, as STL.
   bool lacks_entities = false;  ///< The format cannot say what of a CAD model a vertex lies on, as Gmsh's version 2.
   bool triangles_only = false;  ///< The format cannot hold polygons.
+
+  /// Adds to `wide_positions` or else to `positions`, and says whether it is finite there.
+  [[nodiscard]] bool add_coordinate(double x, bool wide);
 };
 
 /// Adds x, y and z to a model's details, so that they come first.
@@ -150,6 +155,21 @@ struct TriangleMesh {
   [[nodiscard]] std::size_t vertex_count() const { return vertices.size() / 3; }
   [[nodiscard]] std::size_t face_count() const { return faces.size() / 3; }
 };
+
+/// Moves float64 positions to the origin and scales them to fit float32, which then keeps their shape well enough for
+/// splitting and drawing faces. That of no positions changes nothing.
+class Frame {
+ public:
+  explicit Frame(std::span<const double> positions);
+
+  [[nodiscard]] float place(double x, std::size_t axis) const;
+
+ private:
+  std::array<double, 3> origin_{};
+  int exponent_ = 0;
+};
+
+[[nodiscard]] std::vector<float> centred_positions(std::span<const double> positions);
 
 /// The x, y and z of a model's details, for splitting and drawing its faces. What is not finite in float32 is 0.
 [[nodiscard]] std::vector<float> rounded_positions(const Table& vertex_data);

@@ -86,10 +86,9 @@ Model finish_cells(Model model, const Source& source) {
   Model surface;
   for (std::size_t i = 0; i < 3 * model.vertex_data.rows; ++i) {
     const double x = model.vertex_data.columns[i % 3].values[i / 3];
-    if (!std::isfinite(surface.positions.emplace_back(surface.rounding.round(x))))
-      fail("a coordinate of point {} {}", i / 3, coordinate_fault(x));
+    if (!surface.add_coordinate(x, source.wide())) fail("a coordinate of point {} {}", i / 3, coordinate_fault(x));
   }
-  surface.faces = surface_of(model, surface.positions);
+  surface.faces = surface_of(model, source.wide() ? centred_positions(surface.wide_positions) : surface.positions);
   if (std::ranges::any_of(model.cell_types, [](CellType type) { return type.number == kVtkPolyhedron; }))
     surface.warnings.emplace_back("polyhedra are left out of the surface");
   if (std::ranges::any_of(model.cell_types, [](CellType type) { return type.form != Form::other && type.number > 20; }))

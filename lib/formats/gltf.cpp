@@ -19,7 +19,7 @@ std::string column_name(const std::string& attribute, std::size_t k) {
 
 class SceneReader {
  public:
-  explicit SceneReader(const Source& source) : file_(source), details_(source.details()) {}
+  explicit SceneReader(const Source& source) : file_(source), details_(source.details()), wide_(source.wide()) {}
 
   Model read() {
     model_.triangles_only = model_.v_from_top = true;
@@ -217,12 +217,11 @@ class SceneReader {
       if (const Transform& transform = transforms[i % transforms.size()]; !transform.is_identity())
         p = transform.point(p);
       for (std::size_t axis = 0; const double x : {p.x, p.y, p.z}) {
-        const float rounded = model_.rounding.round(x);
         if (details_) {
+          model_.rounding.round(x);
           model_.vertex_data.columns[axis++].values.push_back(x);
-        } else {
-          if (!std::isfinite(rounded)) fail("a coordinate of vertex {} {}", i, coordinate_fault(x));
-          model_.positions.push_back(rounded);
+        } else if (!model_.add_coordinate(x, wide_)) {
+          fail("a coordinate of vertex {} {}", i, coordinate_fault(x));
         }
       }
     }
@@ -281,6 +280,7 @@ class SceneReader {
 
   GltfFile file_;
   bool details_;
+  bool wide_;
   Model model_;
   std::size_t vertex_count_ = 0;
   std::size_t planned_vertices_ = 0;

@@ -11,6 +11,7 @@
 namespace ordito::formats {
 
 LoadedMesh to_mesh(Model model) {
+  if (!model.wide_positions.empty()) model.positions = centred_positions(model.wide_positions);
   if (model.faces.size() == 0) {
     if (model.positions.empty()) fail("it has no faces and no vertices");
     fail("it has no faces: it is a point cloud or lines, with {}{}",
@@ -18,12 +19,16 @@ LoadedMesh to_mesh(Model model) {
          model.warnings.empty() ? "" : "; " + model.warnings.front());
   }
   std::vector<std::int32_t> faces = triangulate(std::move(model.faces), model.positions);
-  return {{std::move(model.positions), std::move(faces)}, model.format, model.rounding, std::move(model.warnings)};
+  return {{std::move(model.positions), std::move(faces)},
+          model.format,
+          model.rounding,
+          std::move(model.warnings),
+          std::move(model.wide_positions)};
 }
 
-LoadedMesh load_mesh(const fs::path& path, ObjReader obj_reader) {
+LoadedMesh load_mesh(const fs::path& path, ObjReader obj_reader, Reading reading) {
   return at_place(path, [&] {
-    Model model = read_model(open_file(path, Reading::geometry, obj_reader));
+    Model model = read_model(open_file(path, reading, obj_reader));
     return to_mesh(std::move(model));
   });
 }
@@ -48,11 +53,14 @@ Tensor load_tensor(const fs::path& path) {
   });
 }
 
-void write_points_ply(std::ostream& out, std::span<const float> points, std::span<const std::int32_t> faces) {
+void write_points_ply(std::ostream& out, kernels::Dtype dtype, std::string_view points,
+                      std::span<const std::int32_t> faces) {
   out << "ply\nformat binary_little_endian 1.0\nelement vertex " << faces.size()
-      << "\nproperty float x\nproperty float y\nproperty float z\nproperty int face\nend_header\n";
-  for (std::size_t i = 0; i < faces.size(); ++i)
-    out << bytes_of(points.subspan(3 * i, 3)) << bytes_of(faces.subspan(i, 1));
+      << fmt::format("\nproperty {0} x\nproperty {0} y\nproperty {0} z\n",
+                     dtype == kernels::Dtype::float64 ? "double" : "float")
+      << "property int face\nend_header\n";
+  const std::size_t size = 3 * size_of(dtype);
+  for (std::size_t i = 0; i < faces.size(); ++i) out << points.substr(i * size, size) << bytes_of(faces.subspan(i, 1));
 }
 
 }  // namespace ordito::formats

@@ -174,13 +174,13 @@ Tensor read_plain_npy(Source& source) {
   return tensor;
 }
 
-void write_npy(std::ostream& out, std::span<const float> values, const std::vector<std::size_t>& shape) {
+void write_npy(std::ostream& out, kernels::Dtype dtype, std::string_view values,
+               const std::vector<std::size_t>& shape) {
   static_assert(std::endian::native == std::endian::little);
   constexpr char kHeaderBytes = 118;  // With the 10 before them, a multiple of 64.
-  const std::string header = fmt::format("{{'descr': '<f4', 'fortran_order': False, 'shape': ({}{}), }}",
-                                         fmt::join(shape, ", "), shape.size() == 1 ? "," : "");
-  out << "\x93NUMPY\x01" << '\0' << kHeaderBytes << '\0' << fmt::format("{:{}}\n", header, kHeaderBytes - 1)
-      << bytes_of(values);
+  const std::string header = fmt::format("{{'descr': '<f{}', 'fortran_order': False, 'shape': ({}{}), }}",
+                                         size_of(dtype), fmt::join(shape, ", "), shape.size() == 1 ? "," : "");
+  out << "\x93NUMPY\x01" << '\0' << kHeaderBytes << '\0' << fmt::format("{:{}}\n", header, kHeaderBytes - 1) << values;
 }
 
 }  // namespace ordito::formats

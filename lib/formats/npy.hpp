@@ -15,6 +15,6 @@ namespace ordito::formats {
 /// Throws for anything but plain integers or floats.
 [[nodiscard]] Tensor read_plain_npy(Source& source);
 
-void write_npy(std::ostream& out, std::span<const float> values, const std::vector<std::size_t>& shape);
+void write_npy(std::ostream& out, kernels::Dtype dtype, std::string_view values, const std::vector<std::size_t>& shape);
 
 }  // namespace ordito::formats

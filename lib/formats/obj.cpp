@@ -26,6 +26,7 @@ std::size_t piece_length(std::string_view text) {
 
 /// A piece is parsed without knowing how many vertices precede it. Its negative indices are then mended, and if any
 /// index proves out of range it is parsed again, knowing, to find the line.
+template <class T>
 struct Piece {
   struct Counts {
     std::size_t before, total;
@@ -33,7 +34,7 @@ struct Piece {
 
   std::string_view text;
   std::optional<Counts> known;
-  std::vector<float> positions;
+  std::vector<T> positions;
   Polygons faces;
   std::vector<std::uint32_t> relative;  ///< Corners that count from the piece's first vertex.
   std::int64_t lowest_relative = 0;
@@ -56,7 +57,7 @@ struct Piece {
   }
 
   void vertex(Scanner& scanner) {
-    for (int axis = 0; axis < 3; ++axis) positions.push_back(scanner.coordinate());
+    for (int axis = 0; axis < 3; ++axis) positions.push_back(scanner.coordinate<T>());
     while (scanner.has_word()) scanner.real<float>("a value after the coordinates");
   }
 
@@ -98,23 +99,18 @@ struct Reach {
 };
 
 [[noreturn]] void report_bad_index(std::string_view text, std::size_t before, std::size_t total) {
-  Piece piece;
+  Piece<double> piece;
   piece.known = {before, total};
   piece.parse(text);
   std::rethrow_exception(piece.error);
 }
 
-}  // namespace
-
-Model read_obj(Source& source) {
-  const std::string_view text = without_bom(source.view());
-  if (source.details()) return read_obj_details(text);
-
+template <class T>
+void read_pieces(Source& source, std::string_view text, Model& model, std::vector<T>& positions) {
   // Reserved pages take no memory until they are written. These guesses hold all but the tersest files, which regrow.
-  Model model;
-  model.positions.reserve(text.size() / 12);
+  positions.reserve(text.size() / 12);
   model.faces.corners.reserve(text.size() / 7);
-  std::vector<Piece> pieces(4 * static_cast<std::size_t>(tbb::this_task_arena::max_concurrency()));
+  std::vector<Piece<T>> pieces(4 * static_cast<std::size_t>(tbb::this_task_arena::max_concurrency()));
   std::vector<Reach> reaches;
   ObjSkips skips;
   for (std::string_view rest = text; !rest.empty(); source.passed(rest.data())) {
@@ -125,24 +121,34 @@ Model read_obj(Source& source) {
     }
     tbb::parallel_for(std::size_t{0}, texts.size(), [&](std::size_t i) { pieces[i].parse(texts[i]); });
 
-    for (Piece& piece : std::span(pieces).first(texts.size())) {
+    for (Piece<T>& piece : std::span(pieces).first(texts.size())) {
       if (piece.error) std::rethrow_exception(piece.error);
-      const std::size_t before = model.positions.size() / 3;
+      const std::size_t before = positions.size() / 3;
       if (piece.lowest_relative < -static_cast<std::int64_t>(before)) report_bad_index(piece.text, before, INT64_MAX);
       for (const std::uint32_t i : piece.relative) piece.faces.corners[i] += static_cast<std::int32_t>(before);
       reaches.push_back({piece.text, before, piece.highest});
       skips.add(piece.skips);
       check_limit(before + piece.positions.size() / 3, "vertices");
       check_limit(model.faces.size() + piece.faces.size(), "faces");
-      model.positions.insert(model.positions.end(), piece.positions.begin(), piece.positions.end());
+      positions.insert(positions.end(), piece.positions.begin(), piece.positions.end());
       model.faces.append(piece.faces);
     }
   }
-  const std::size_t total = model.positions.size() / 3;
+  const std::size_t total = positions.size() / 3;
   for (const Reach& reach : reaches) {
     if (reach.highest > static_cast<std::int64_t>(total)) report_bad_index(reach.text, reach.before, total);
   }
   skips.warn(text, model);
+}
+
+}  // namespace
+
+Model read_obj(Source& source) {
+  const std::string_view text = without_bom(source.view());
+  if (source.details()) return read_obj_details(text);
+  Model model;
+  source.wide() ? read_pieces(source, text, model, model.wide_positions)
+                : read_pieces(source, text, model, model.positions);
   return model;
 }
 

@@ -94,6 +94,8 @@ Model read_off(Source& source) {
     for (std::size_t axis = 0; axis < 3; ++axis) {
       if (details) {
         model.vertex_data.columns[axis].values.push_back(scanner.real<double>("a coordinate"));
+      } else if (source.wide()) {
+        model.wide_positions.push_back(scanner.coordinate<double>());
       } else {
         model.positions.push_back(scanner.coordinate());
       }

@@ -52,6 +52,8 @@ class TextRows {
     return scanner_.coordinate();
   }
 
+  double wide_coordinate(Scalar /*type*/) { return scanner_.coordinate<double>(); }
+
   [[noreturn]] void fail(const std::string& message) const { scanner_.fail("{}", message); }
   void finish(Model& model) { expect_no_more_data(scanner_, model); }
 
@@ -101,6 +103,12 @@ class BinaryRows {
     const float rounded = rounding.round(x);
     if (!std::isfinite(rounded)) fail("a coordinate " + coordinate_fault(x));
     return rounded;
+  }
+
+  double wide_coordinate(Scalar type) {
+    const double x = value(type, "a coordinate");
+    if (!std::isfinite(x)) fail("a coordinate " + coordinate_fault(x));
+    return x;
   }
 
   [[noreturn]] void fail(const std::string& message) const {
@@ -185,7 +193,8 @@ class BodyReader {
       if (seen[Role::x] * seen[Role::y] * seen[Role::z] == 0)
         fail("the vertices lack a coordinate: x, y or z is missing");
       if (details_) add_position_columns(model_, Precision::decimal);
-      if (!details_) model_.positions.resize(3 * element.count);
+      if (!details_)
+        source_.wide() ? model_.wide_positions.resize(3 * element.count) : model_.positions.resize(3 * element.count);
     } else if (lower_case(element.name) == "face" && element.count > 0) {
       if (seen[Role::corners] == 0) fail("the faces have no list 'vertex_indices'");
       check_limit(element.count, "faces");
@@ -216,6 +225,9 @@ class BodyReader {
           read_list(field, table, row, first_corner);
         } else if (details_) {
           field.column->values.push_back(read_value(field, table, row));
+        } else if (field.role <= Role::z && source_.wide()) {
+          model_.wide_positions[3 * row + static_cast<std::size_t>(field.role)] =
+              rows_.wide_coordinate(field.property.type);
         } else if (field.role <= Role::z) {
           model_.positions[3 * row + static_cast<std::size_t>(field.role)] =
               rows_.coordinate(field.property.type, model_.rounding);

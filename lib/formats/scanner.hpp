@@ -92,9 +92,10 @@ class Scanner {
     return value;
   }
 
-  float coordinate() {
+  template <class T = float>
+  T coordinate() {
     const char* start = at_;
-    const auto value = real<float>("a coordinate");
+    const auto value = real<T>("a coordinate");
     if (!std::isfinite(value)) fail_coordinate(start);
     return value;
   }

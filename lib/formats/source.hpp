@@ -14,6 +14,7 @@ namespace ordito::formats {
 
 enum class Reading {
   geometry,  ///< Float32 positions, which must be finite, and faces.
+  wide,      ///< The same in float64.
   details,   ///< Everything, at the file's precision. A coordinate may be NaN or infinite.
 };
 
@@ -59,6 +60,7 @@ class Source {
   [[nodiscard]] ObjReader obj_reader() const { return obj_reader_; }
   [[nodiscard]] const fs::path& path() const { return path_; }
   [[nodiscard]] bool details() const { return reading_ == Reading::details; }
+  [[nodiscard]] bool wide() const { return reading_ == Reading::wide; }
 
   /// Says how far a reader has come, so that a large file need not stay in memory beside its mesh.
   void passed(const char* position) {

@@ -15,9 +15,9 @@ using Triple = std::array<double, 3>;
 
 class Builder {
  public:
-  Builder(bool details, Precision precision) : details_(details) {
+  Builder(const Source& source, Precision precision) : details_(source.details()), wide_(source.wide()) {
     model_.unindexed = model_.triangles_only = true;
-    if (!details) return;
+    if (!details_) return;
     add_position_columns(model_, precision);
     for (const char* name : {"facet nx", "facet ny", "facet nz"}) model_.face_data.column(name, precision);
   }
@@ -32,8 +32,9 @@ class Builder {
 
   void add_corner(const Triple& p) {
     if (!details_) {
-      const Welder::Position position{static_cast<float>(p[0]), static_cast<float>(p[1]), static_cast<float>(p[2])};
-      model_.faces.corners.push_back(welder_.add(position));
+      const Welder<float>::Position position{static_cast<float>(p[0]), static_cast<float>(p[1]),
+                                             static_cast<float>(p[2])};
+      model_.faces.corners.push_back(wide_ ? wide_welder_.add(p) : welder_.add(position));
       return;
     }
     for (std::size_t axis = 0; axis < 3; ++axis) model_.vertex_data.columns[axis].values.push_back(p[axis]);
@@ -49,14 +50,17 @@ class Builder {
 
   Model finish() {
     model_.positions = welder_.take_positions();
+    model_.wide_positions = wide_welder_.take_positions();
     model_.face_data.finish(model_.faces.size());
     return std::move(model_);
   }
 
  private:
   bool details_;
+  bool wide_;
   Model model_;
-  Welder welder_;
+  Welder<float> welder_;
+  Welder<double> wide_welder_;
 };
 
 /// The last two bytes of a record are meant to count more bytes that follow it. Nearly all programs use them for a
@@ -78,7 +82,7 @@ Model read_binary(Source& source) {
   }
   std::size_t count = load<std::uint32_t>(&bytes[kHeaderBytes - 4]);
   const std::size_t body = bytes.size() - kHeaderBytes;
-  Builder builder(source.details(), Precision::float32);
+  Builder builder(source, Precision::float32);
   if (count * kTriangleBytes > body) {
     fail("the file is truncated: its header declares {} triangles, which take {} bytes, and it has {}", count,
          kHeaderBytes + count * kTriangleBytes, bytes.size());
@@ -129,7 +133,7 @@ Model read_binary(Source& source) {
 class TextReader {
  public:
   explicit TextReader(Source& source)
-      : source_(source), scanner_(without_bom(source.view())), builder_(source.details(), Precision::decimal) {}
+      : source_(source), scanner_(without_bom(source.view())), builder_(source, Precision::decimal) {}
 
   Model read() {
     while (scanner_.find_word() && !scanner_.at_padding()) {
@@ -177,7 +181,10 @@ class TextReader {
     std::size_t corners = 0;
     for (word = next(); word == "vertex"; word = next(), ++corners) {
       Triple p{};
-      for (double& x : p) x = source_.details() ? scanner_.real<double>("a coordinate") : scanner_.coordinate();
+      for (double& x : p)
+        x = source_.details() ? scanner_.real<double>("a coordinate")
+            : source_.wide()  ? scanner_.coordinate<double>()
+                              : scanner_.coordinate();
       builder_.add_corner(p);
     }
     expect(word, "endloop");

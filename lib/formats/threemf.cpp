@@ -218,15 +218,18 @@ class PackageReader {
 
   void add_vertex(Node vertex, const Transform& transform) {
     const auto coordinate = [&](const char* name) {
-      return parsed(vertex, name,
-                    [&](Scanner& text) { return source_.details() ? text.real<double>(name) : text.coordinate(); });
+      return parsed(vertex, name, [&](Scanner& text) {
+        return source_.details() ? text.real<double>(name)
+               : source_.wide()  ? text.coordinate<double>()
+                                 : text.coordinate();
+      });
     };
     Vector p{coordinate("x"), coordinate("y"), coordinate("z")};
     if (!transform.is_identity()) p = transform.point(p);
     for (std::size_t axis = 0; const double x : {p.x, p.y, p.z}) {
       if (source_.details()) {
         model_.vertex_data.columns[axis++].values.push_back(x);
-      } else if (!std::isfinite(model_.positions.emplace_back(model_.rounding.round(x)))) {
+      } else if (!model_.add_coordinate(x, source_.wide())) {
         fail("a coordinate {}", coordinate_fault(x));
       }
     }

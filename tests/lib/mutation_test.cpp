@@ -5,6 +5,7 @@
 #include <set>
 #include <sstream>
 
+#include "base/digest.hpp"
 #include "compare/compare.hpp"
 #include "geometry/topology.hpp"
 #include "mutated.hpp"
@@ -87,7 +88,7 @@ TEST_CASE("a file that says how long it is is refused at every shorter length") 
 TEST_CASE("a mutated array or text is read whole or refused") {
   Random random(3);
   std::ostringstream out;
-  formats::write_npy(out, std::vector<float>(12, 1.5F), {2, 3, 2});
+  formats::write_npy(out, kernels::Dtype::float32, bytes_of(std::vector<float>(12, 1.5F)), {2, 3, 2});
   const std::string text = "step 3: loss -1.5e-3 at 2026-01-02T03:04:05.6, v1.2.3\n  .5\t+7\r\n";
   for (int i = 0; i < 5000; ++i) {
     succeeds([&] {

@@ -102,7 +102,7 @@ TEST_CASE("tinyobjloader agrees with our reader on a plain file") {
 TEST_CASE("an array reads back as it was written") {
   const std::vector<float> values{1.5F, -0.0F, 1e-45F, 3e38F, 7, 8};
   std::ostringstream out;
-  formats::write_npy(out, values, {2, 3});
+  formats::write_npy(out, kernels::Dtype::float32, bytes_of(values), {2, 3});
   const Tensor file = parse_npy(out.str());
   Rounding rounding;
   CHECK(file.shape == std::vector<std::size_t>{2, 3});
