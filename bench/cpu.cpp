@@ -36,18 +36,19 @@ void bench_on_threads(int threads, const Input& mesh, const Input& values) {
 
   Case volume(named("volume, large"), "volume", mesh, *cpu);
   volume.time_exact(kRuns);
-  volume.time_ordinary(kRuns, "mode off");
+  volume.time_ordinary(kRuns, "our mode off");
   volume.time_peer(kRuns, "plain float loop", [&] {
-    return time_loop(mesh.mesh.face_count(), *volume.where().out, [&](std::size_t begin, std::size_t count) {
-      return plain_determinants(mesh.mesh.vertices.data(), &mesh.mesh.faces[3 * begin], count) / 6;
-    });
+    return time_loop(mesh.mesh.face_count(), *volume.where().out_as<float>(),
+                     [&](std::size_t begin, std::size_t count) {
+                       return plain_determinants(mesh.mesh.vertices.data(), &mesh.mesh.faces[3 * begin], count) / 6;
+                     });
   });
 
   Case sum(named("sum, 52M"), "sum", values, *cpu);
   sum.time_exact(kRuns);
-  sum.time_ordinary(kRuns, "mode off");
+  sum.time_ordinary(kRuns, "our mode off");
   sum.time_peer(kRuns, "plain float loop", [&] {
-    return time_loop(values.rows, *sum.where().out,
+    return time_loop(values.rows, *sum.where().out_as<float>(),
                      [&](std::size_t begin, std::size_t count) { return plain_sum(&values.values[begin], count); });
   });
 
@@ -55,7 +56,7 @@ void bench_on_threads(int threads, const Input& mesh, const Input& values) {
   for (const auto& [work, input] : {std::pair{"52M into 1,000", &values}, {"corners, large", &mesh}}) {
     Case scatter(named(work), "scatter", *input, *cpu);
     scatter.time_exact(3);
-    scatter.time_ordinary(3, "mode off");
+    scatter.time_ordinary(3, "our mode off");
   }
 }
 

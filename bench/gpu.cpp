@@ -5,6 +5,7 @@ namespace ordito::bench {
 namespace {
 
 constexpr int kRuns = 31;
+constexpr const char* kChecked = "hard: checking its input";
 
 void time_if_there(Case& work, const std::string& method, const Timed& peer) {
   if (peer) work.time_peer(kRuns, method, peer);
@@ -15,16 +16,17 @@ void bench_mesh(kernels::Device& gpu, const std::string& size, const Input& inpu
   print("upload, " + size, "ordito",
         median_seconds(3, [&] { return wall_seconds([&] { const audit::Resident resident(gpu, input); }); }), bytes);
   {
-    Case volume("volume, " + size, "volume", input, gpu);
+    Case volume("volume, " + size, "volume", input, gpu, device_seconds);
     volume.time_exact(kRuns);
-    volume.time_ordinary(kRuns, "block atomics");
-    volume.time_peer(kRuns, "block atomics", volume_by_block_atomics(volume.where()));
+    volume.time_exact(kRuns, kChecked, true);
+    volume.time_ordinary(kRuns, "our block atomics");
+    volume.time_peer(kRuns, "our block atomics", volume_by_block_atomics(volume.where()));
     time_if_there(volume, "CUB gpu_to_gpu", cub_gpu_to_gpu(volume.where()));
   }
   const auto time_hard_volume = [&](const char* name, const auto& change) {
     Input hard = input;
     change(hard.mesh);
-    Case("volume, " + size, "volume", hard, gpu).time_exact(kRuns, name);
+    Case("volume, " + size, "volume", hard, gpu, device_seconds).time_exact(kRuns, name);
   };
   time_hard_volume("hard: far from the origin", [](TriangleMesh& mesh) {
     for (float& x : mesh.vertices) x += 100;
@@ -32,14 +34,15 @@ void bench_mesh(kernels::Device& gpu, const std::string& size, const Input& inpu
   time_hard_volume("hard: cancels to zero", make_cancel);
   time_hard_volume("hard: every exponent", [](TriangleMesh& mesh) { spread_over_all_exponents(mesh.vertices); });
 
-  for (const auto& [operation, peer] : {std::pair{"sample", "float scan and search"},
-                                        {"scatter", "atomicAdd"},
-                                        {"area", "block atomics"},
-                                        {"normals", "atomicAdd"},
-                                        {"gradient", "atomicAdd"}}) {
+  for (const auto& [operation, peer] : {std::pair{"sample", "our float scan and search"},
+                                        {"scatter", "our atomicAdd"},
+                                        {"area", "our block atomics"},
+                                        {"normals", "our atomicAdd"},
+                                        {"gradient", "our atomicAdd"}}) {
     const bool corners = std::string_view(operation) == "scatter";
-    Case work(fmt::format("{}, {}", corners ? "corners" : operation, size), operation, input, gpu);
+    Case work(fmt::format("{}, {}", corners ? "corners" : operation, size), operation, input, gpu, device_seconds);
     work.time_exact(kRuns);
+    work.time_exact(kRuns, kChecked, true);
     work.time_ordinary(kRuns, peer);
     if (corners) work.time_peer(kRuns, "sort and reduce", scatter_by_sorting(work.where()));
   }
@@ -49,31 +52,45 @@ void bench_sum(kernels::Device& gpu) {
   Input input = audit::random_input(std::size_t{1} << 28, 1, 1);
   input.index = {};
   {
-    Case sum("sum, 2^28", "sum", input, gpu);
+    Case sum("sum, 2^28", "sum", input, gpu, device_seconds);
     sum.time_exact(kRuns);
-    sum.time_ordinary(kRuns, "float sum");
-    sum.time_peer(kRuns, "float sum", cub_sum(sum.where()));
+    sum.time_ordinary(kRuns, "our block atomics");
+    sum.time_peer(kRuns, "CUB", cub_sum(sum.where()));
     time_if_there(sum, "CUB gpu_to_gpu", cub_gpu_to_gpu(sum.where()));
   }
   spread_over_all_exponents(input.values);
-  Case("sum, 2^28", "sum", input, gpu).time_exact(kRuns, "hard: every exponent");
+  Case("sum, 2^28", "sum", input, gpu, device_seconds).time_exact(kRuns, "hard: every exponent");
+}
+
+void bench_typed_sums() {
+  for (const auto& [type, name] :
+       {std::pair{ORDITO_FLOAT16, "float16"}, {ORDITO_BFLOAT16, "bfloat16"}, {ORDITO_FLOAT64, "float64"}}) {
+    constexpr std::size_t kBytes = std::size_t{1} << 30;
+    const TypedSums sums = typed_sums(type, kBytes);
+    const std::string work = fmt::format("sum of 1 GB, {}", name);
+    print(work, "ordito", median_seconds(kRuns, sums.ours), kBytes);
+    const float exact = sums.result();
+    print(work, "CUB", median_seconds(kRuns, sums.cub), kBytes);
+    check_near(work, std::array{sums.result()}, std::array{exact});
+  }
 }
 
 void bench_groups(kernels::Device& gpu, const std::string& work, std::size_t count, std::size_t groups) {
   const Input input = audit::random_input(count, groups, 1);
-  Case usual(work, "scatter", input, gpu);
+  Case usual(work, "scatter", input, gpu, device_seconds);
   usual.time_exact(kRuns);
-  usual.time_ordinary(kRuns, "atomicAdd");
-  time_if_there(usual, "shared atomics", scatter_by_shared_atomics(usual.where()));
+  usual.time_exact(kRuns, kChecked, true);
+  usual.time_ordinary(kRuns, "our atomicAdd");
+  time_if_there(usual, "our shared atomics", scatter_by_shared_atomics(usual.where()));
   usual.time_peer(kRuns, "sort and reduce", scatter_by_sorting(usual.where()));
 
   Input hard = input;
   spread_over_all_exponents(hard.values);
-  Case(work, "scatter", hard, gpu).time_exact(kRuns, "hard: every exponent");
+  Case(work, "scatter", hard, gpu, device_seconds).time_exact(kRuns, "hard: every exponent");
   std::fill(hard.index.begin(), hard.index.end(), 3);
-  Case(work, "scatter", hard, gpu).time_exact(kRuns, "hard: every exponent, one group");
+  Case(work, "scatter", hard, gpu, device_seconds).time_exact(kRuns, "hard: every exponent, one group");
   hard.values = input.values;
-  Case(work, "scatter", hard, gpu).time_exact(kRuns, "hard: one group");
+  Case(work, "scatter", hard, gpu, device_seconds).time_exact(kRuns, "hard: one group");
 }
 
 }  // namespace
@@ -85,6 +102,7 @@ void bench_gpu(const Input& small, const Input& large) {
   bench_mesh(*gpu, "small", small);
   bench_mesh(*gpu, "large", large);
   bench_sum(*gpu);
+  bench_typed_sums();
   bench_groups(*gpu, "200k into 16", 200'000, 16);
   bench_groups(*gpu, "10M into 1,000", 10'000'000, 1000);
   bench_groups(*gpu, "10M into 1M", 10'000'000, 1'000'000);

@@ -1,11 +1,15 @@
+#include <cuda_bf16.h>
+#include <cuda_fp16.h>
 #include <thrust/iterator/counting_iterator.h>
 #include <thrust/iterator/transform_iterator.h>
 
 #include <cub/block/block_reduce.cuh>
 #include <cub/device/device_radix_sort.cuh>
 #include <cub/device/device_reduce.cuh>
+#include <ordito/typed.hpp>
 
 #include "arith/determinant.hpp"
+#include "arith/random.hpp"
 #include "backends/cuda/runtime.cuh"
 #include "gpu_peers.hpp"
 
@@ -49,6 +53,8 @@ std::shared_ptr<T> allocate(std::size_t count) {
 
 void zero(float* out, std::size_t count) { check(cudaMemsetAsync(out, 0, count * sizeof(float)), "clearing"); }
 
+const float* values_of(const ArrayView& arrays) { return static_cast<const float*>(arrays.values); }
+
 struct FaceVolume {
   MeshView mesh;
 
@@ -69,8 +75,9 @@ __global__ void shared_atomics(ArrayView arrays, float* out) {
   extern __shared__ float sums[];
   for (u32 g = threadIdx.x; g < arrays.groups; g += blockDim.x) sums[g] = 0;
   __syncthreads();
+#pragma unroll 4
   for (u32 i = blockIdx.x * blockDim.x + threadIdx.x; i < arrays.rows; i += gridDim.x * blockDim.x) {
-    atomicAdd(&sums[arrays.index[i]], arrays.values[i]);
+    atomicAdd(&sums[__ldg(arrays.index + i)], __ldg(static_cast<const float*>(arrays.values) + i));
   }
   __syncthreads();
   for (u32 g = threadIdx.x; g < arrays.groups; g += blockDim.x) atomicAdd(&out[g], sums[g]);
@@ -104,7 +111,50 @@ Timed reduce_gpu_to_gpu(Items, std::size_t, float*) {
 }
 #endif
 
+template <class T>
+__global__ void fill_randomly(T* values) {
+  const std::size_t i = std::size_t{blockIdx.x} * kThreads + threadIdx.x;
+  values[i] = static_cast<T>(static_cast<double>(static_cast<i64>(mix(i))) * 0x1p-64);
+}
+
+struct AddWidened {
+  template <class A, class B>
+  __device__ auto operator()(A a, B b) const {
+    using Wide = Either<sizeof(B) == 8, double, float>;
+    return static_cast<Wide>(a) + static_cast<Wide>(b);
+  }
+};
+
+template <class T>
+TypedSums typed_sums_of(std::size_t bytes) {
+  constexpr std::size_t kScratch = 1 << 20;
+  const std::size_t count = bytes / sizeof(T);
+  const auto values = allocate<T>(count);
+  const auto out = allocate<T>(1);
+  fill_randomly<<<count / kThreads, kThreads>>>(values.get());
+  return {timed([=] { cuda::sum(std::span(values.get(), count), out.get(), nullptr); }),
+          timed([=, memory = gpu::allocate(kScratch)] {
+            std::size_t size = kScratch;
+            check(cub::DeviceReduce::Reduce(memory.get(), size, values.get(), out.get(), static_cast<int>(count),
+                                            AddWidened{}, 0.0F),
+                  "reducing");
+          }),
+          [=] {
+            T result{};
+            check(cudaMemcpy(&result, out.get(), sizeof result, cudaMemcpyDefault), "copying");
+            return static_cast<float>(result);
+          }};
+}
+
 }  // namespace
+
+double device_seconds(const std::function<void()>& work) { return gpu::Stopwatch().seconds(nullptr, work); }
+
+TypedSums typed_sums(ordito_type type, std::size_t bytes) {
+  return (type == ORDITO_FLOAT16    ? typed_sums_of<__half>
+          : type == ORDITO_BFLOAT16 ? typed_sums_of<__nv_bfloat16>
+                                    : typed_sums_of<double>)(bytes);
+}
 
 Timed device_copy(std::size_t bytes) {
   return timed([bytes, from = gpu::allocate(bytes), to = gpu::allocate(bytes)] {
@@ -114,25 +164,26 @@ Timed device_copy(std::size_t bytes) {
 
 Timed volume_by_block_atomics(const Job& job) {
   return timed([job] {
-    zero(job.out, 1);
-    block_atomics<<<divide_up(job.mesh.face_count, kThreads), kThreads>>>(job.mesh, job.out);
+    zero(job.out_as<float>(), 1);
+    block_atomics<<<divide_up(job.mesh.face_count, kThreads), kThreads>>>(job.mesh_of<float>(), job.out_as<float>());
   });
 }
 
 Timed cub_sum(const Job& job) {
   const auto count = static_cast<int>(job.arrays.rows);
   std::size_t bytes = 0;
-  check(cub::DeviceReduce::Sum(nullptr, bytes, job.arrays.values, job.out, count), "sizing");
+  check(cub::DeviceReduce::Sum(nullptr, bytes, values_of(job.arrays), job.out_as<float>(), count), "sizing");
   return timed([=, memory = gpu::allocate(bytes)] {
     std::size_t size = bytes;
-    check(cub::DeviceReduce::Sum(memory.get(), size, job.arrays.values, job.out, count), "reducing");
+    check(cub::DeviceReduce::Sum(memory.get(), size, values_of(job.arrays), job.out_as<float>(), count), "reducing");
   });
 }
 
 Timed cub_gpu_to_gpu(const Job& job) {
-  if (job.on_arrays) return reduce_gpu_to_gpu(job.arrays.values, job.arrays.rows, job.out);
-  return reduce_gpu_to_gpu(thrust::make_transform_iterator(thrust::counting_iterator<u32>(0), FaceVolume{job.mesh}),
-                           job.mesh.face_count, job.out);
+  if (job.on_arrays) return reduce_gpu_to_gpu(values_of(job.arrays), job.arrays.rows, job.out_as<float>());
+  return reduce_gpu_to_gpu(
+      thrust::make_transform_iterator(thrust::counting_iterator<u32>(0), FaceVolume{job.mesh_of<float>()}),
+      job.mesh.face_count, job.out_as<float>());
 }
 
 Timed scatter_by_shared_atomics(const Job& job) {
@@ -141,8 +192,8 @@ Timed scatter_by_shared_atomics(const Job& job) {
   check(cudaDeviceGetAttribute(&multiprocessors, cudaDevAttrMultiProcessorCount, 0), "counting multiprocessors");
   const std::size_t blocks = lesser<std::size_t>(2 * multiprocessors, divide_up(job.arrays.rows, 1024));
   return timed([=] {
-    zero(job.out, job.arrays.groups);
-    shared_atomics<<<blocks, 1024, job.arrays.groups * sizeof(float)>>>(job.arrays, job.out);
+    zero(job.out_as<float>(), job.arrays.groups);
+    shared_atomics<<<blocks, 1024, job.arrays.groups * sizeof(float)>>>(job.arrays, job.out_as<float>());
   });
 }
 
@@ -156,17 +207,18 @@ Timed scatter_by_sorting(const Job& job) {
     i32* unique = keys.get() + count;
     float* areas = floats.get() + count;
     float* sums = areas + count;
-    if (!job.on_arrays) corner_areas<<<divide_up(job.mesh.face_count, kThreads), kThreads>>>(job.mesh, areas);
+    if (!job.on_arrays)
+      corner_areas<<<divide_up(job.mesh.face_count, kThreads), kThreads>>>(job.mesh_of<float>(), areas);
     std::size_t size = bytes;
     check(cub::DeviceRadixSort::SortPairs(memory.get(), size, job.on_arrays ? job.arrays.index : job.mesh.faces,
-                                          keys.get(), job.on_arrays ? job.arrays.values : areas, floats.get(), count, 0,
-                                          bit_length(groups - 1)),
+                                          keys.get(), job.on_arrays ? values_of(job.arrays) : areas, floats.get(),
+                                          count, 0, bit_length(groups - 1)),
           "sorting");
     check(cub::DeviceReduce::ReduceByKey(memory.get(), size, keys.get(), unique, floats.get(), sums, unique + groups,
                                          ::cuda::std::plus<>{}, count),
           "reducing by key");
-    zero(job.out, groups);
-    place_sums<<<divide_up(groups, kThreads), kThreads>>>(unique, sums, unique + groups, job.out);
+    zero(job.out_as<float>(), groups);
+    place_sums<<<divide_up(groups, kThreads), kThreads>>>(unique, sums, unique + groups, job.out_as<float>());
   });
 }
 

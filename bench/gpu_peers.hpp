@@ -2,6 +2,8 @@
 // seconds on the device; or an empty one, if the peer does not apply.
 #pragma once
 
+#include <ordito/ordito.h>
+
 #include <functional>
 
 #include "job.hpp"
@@ -9,6 +11,16 @@
 namespace ordito::bench {
 
 using Timed = std::function<double()>;
+
+/// The seconds of what `work` queues on the default stream.
+[[nodiscard]] double device_seconds(const std::function<void()>& work);
+
+/// Two ways to sum the same random values. CUB adds the 16-bit types up in float32.
+struct TypedSums {
+  Timed ours, cub;
+  std::function<float()> result;
+};
+[[nodiscard]] TypedSums typed_sums(ordito_type type, std::size_t bytes);
 
 [[nodiscard]] Timed device_copy(std::size_t bytes);
 

@@ -1,4 +1,4 @@
-"""Rows into groups and whole sums in every type, through the public C interface, beside PyTorch."""
+"""Rows into groups in every type, through the public C interface, beside PyTorch."""
 
 import ctypes
 import statistics
@@ -83,14 +83,3 @@ def measure(path: Path) -> Iterator[Measurement]:
                 zipf = torch.multinomial(1 / torch.arange(1, groups + 1, device="cuda"), rows, replacement=True)
                 skewed = torch.randperm(groups, device="cuda")[zipf]
                 yield from scatter(library, f"{shape}, skewed", values, skewed, groups)
-        values, total = (
-            torch.randn(2**30 // dtype.itemsize, 1, device="cuda", dtype=dtype),
-            torch.empty(1, device="cuda", dtype=dtype),
-        )
-        call = partial(
-            library.ordito_sum, array(values), ctypes.c_void_p(total.data_ptr()), ctypes.byref(Call(ON_CUDA))
-        )
-        yield Measurement(f"sum of 1 GB, {name}", "ordito", seconds_of(call), values.nbytes)
-        if not torch.allclose(total.double(), values.sum(dtype=torch.float64), rtol=0.01):
-            raise RuntimeError(f"the sum in {name} is wrong")
-        yield Measurement(f"sum of 1 GB, {name}", "torch.sum", seconds_of(values.sum))

@@ -1,8 +1,8 @@
 #include <chrono>
 
-#include "arith/float_bits.hpp"
 #include "arith/random.hpp"
 #include "bench.hpp"
+#include "ordito/exact/detail/float_bits.hpp"
 
 namespace ordito::bench {
 
