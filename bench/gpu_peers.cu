@@ -119,7 +119,7 @@ __global__ void fill_randomly(T* values) {
 
 struct AddWidened {
   template <class A, class B>
-  __device__ auto operator()(A a, B b) const {
+  __host__ __device__ auto operator()(A a, B b) const {
     using Wide = Either<sizeof(B) == 8, double, float>;
     return static_cast<Wide>(a) + static_cast<Wide>(b);
   }
