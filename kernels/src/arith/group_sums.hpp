@@ -5,6 +5,7 @@
 #pragma once
 
 #include "ordito/exact/detail/elements.hpp"
+#include "ordito/exact/detail/window.hpp"
 
 namespace ordito::kernels {
 
@@ -23,33 +24,6 @@ enum class WordKind {
   fixed,    ///< An integer over a window of exponents. The atomic returns nothing, so it costs what a float's does.
   float64,  ///< A double. The atomic returns the old value, from which its rounding error follows.
   none,     ///< The terms span too much for either, and go straight to the FloatSum.
-};
-
-/// The exponents that a fixed word covers.
-class Window {
- public:
-  /// Leaves room for `terms` terms of up to twice the largest sampled, whose biased exponent is given.
-  ORDITO_HD Window(int largest_exponent, std::size_t terms) {
-    const int width = lesser(63 - bit_length(terms), 52);
-    unit_ = greater(lesser(largest_exponent, 254) - 125 - width, -149);
-    scale_ = power_of_two(-unit_);
-    limit_ = power_of_two(width);
-  }
-
-  /// Whether x is a whole number of units, and small enough. If so, that number is in `units`.
-  ORDITO_HD bool holds(float x, i64& units) const {
-    const double scaled = x * scale_;
-    if (!(fabs(scaled) <= limit_)) return false;
-    units = static_cast<i64>(scaled);
-    return static_cast<double>(units) == scaled;
-  }
-
-  [[nodiscard]] ORDITO_HD int unit() const { return unit_; }
-
- private:
-  int unit_;
-  double scale_;
-  double limit_;
 };
 
 /// How a sampled item's terms lie against the largest of the sample.

@@ -70,7 +70,9 @@ struct LongSum {
     wide.specials |= parts.marks;
     if (parts.marks != 0) return;
     const Digits digits = digits_of<Wide::kUnit>(parts);
-    for (int i = 0; i < 3; ++i) wide.limb[digits.first + i] += digits.digit[i];
+    for (int i = 0; i < 3; ++i) {
+      if (digits.digit[i] != 0) wide.limb[digits.first + i] += digits.digit[i];
+    }
   }
 
   /// Other threads may do the same at the same time.
@@ -83,5 +85,29 @@ struct LongSum {
 
   [[nodiscard]] ORDITO_HD T round() const { return wide.template round<1, T>(); }
 };
+
+/// Whether 2^63 doubles of this size could overflow their sum, which would then not be the exact one's infinity.
+ORDITO_HD bool may_overflow_sums(double x) { return biased_exponent(x) > 1023 + 959; }
+
+template <class T>
+ORDITO_HD_COLD T rounded_slowly(double high, double low, const LongSum<T>* rest, T old) {
+  LongSum<T> sum = rest != nullptr ? *rest : LongSum<T>{};
+  sum.add(high);
+  sum.add(low);
+  sum.add(old);
+  return sum.round();
+}
+
+/// The nearest to high + low + *rest + old, where `rest` may be null. A host's compiler flags have no say in it.
+template <class T>
+ORDITO_HD T rounded_sum(double high, double low, const LongSum<T>* rest, T old) {
+#ifdef __CUDA_ARCH__
+  PairSum sum{high, 0};
+  sum.add(low);
+  sum.add(widened(old));
+  if (rest == nullptr && sum.decides<T>()) return sum.round<T>();
+#endif
+  return rounded_slowly(high, low, rest, old);
+}
 
 }  // namespace ordito::kernels

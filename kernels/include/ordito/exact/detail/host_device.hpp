@@ -60,7 +60,7 @@ template <class To, class From>
 ORDITO_HD To bit_cast(From from) {
   static_assert(sizeof(To) == sizeof(From));
   To to;
-  memcpy(&to, &from, sizeof to);
+  memcpy(static_cast<void*>(&to), &from, sizeof to);
   return to;
 }
 
@@ -209,11 +209,12 @@ ORDITO_HD void shared_or(i32* cell, i32 bits) {
 }
 
 /// Sets a flag that any thread may set. It is a plain store on a GPU, where the word may be the host's.
-ORDITO_HD void raise_flag(i32* flag) {
+template <class Integer>
+ORDITO_HD void raise_flag(Integer* flag) {
 #ifdef __CUDA_ARCH__
   *flag = 1;
 #else
-  shared_or(flag, 1);
+  __atomic_store_n(flag, 1, __ATOMIC_RELAXED);
 #endif
 }
 
