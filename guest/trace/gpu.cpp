@@ -6,10 +6,10 @@
 #include <cstdio>
 #include <cstring>
 
+#include "embed.hpp"
 #include "replay/replay.hpp"
 
-asm(".pushsection .rodata\n.balign 16\nordito_page_kernels:\n.incbin \"" ORDITO_PAGE_KERNELS "\"\n.popsection");
-extern "C" __attribute__((visibility("hidden"))) const char ordito_page_kernels[];
+ORDITO_EMBED(ordito_page_kernels, ORDITO_PAGE_KERNELS);
 
 namespace ordito::guest {
 namespace {

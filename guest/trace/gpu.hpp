@@ -1,8 +1,8 @@
 // A CUDA context as the machine of replays.
 #pragma once
 
+#include "driver.hpp"
 #include "replay/snapshot.hpp"
-#include "trace/driver.hpp"
 
 namespace ordito::guest {
 

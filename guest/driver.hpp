@@ -1,4 +1,4 @@
-// The CUDA driver, which has loaded this library and so is found by name.
+// The CUDA driver, which is loaded by the time that a guest needs it, and so is found by name.
 #pragma once
 
 #include <cuda.h>
@@ -10,10 +10,10 @@
 
 #define ORDITO_QUOTED(name) #name
 /// A function of the driver, such as DRIVER(cuMemAlloc), in the form that cuda.h names.
-#define DRIVER(name)                                                               \
-  reinterpret_cast<decltype(&(name))>([] {                                         \
-    static void* const found = ordito::guest::find_in_driver(ORDITO_QUOTED(name)); \
-    return found;                                                                  \
+#define DRIVER(name)                                                                   \
+  reinterpret_cast<decltype(&(name))>([] {                                             \
+    static void* const kFunction = ordito::guest::find_in_driver(ORDITO_QUOTED(name)); \
+    return kFunction;                                                                  \
   }())
 /// Calls it, and throws an Obstacle if it fails.
 #define CALL(name, ...) ordito::guest::check(DRIVER(name)(__VA_ARGS__), #name)
@@ -28,7 +28,7 @@ inline void* find_in_driver(const char* name) {
   static void* const kDriver = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
   void* function = dlsym(kDriver, name);
   if (function == nullptr)
-    throw Obstacle(std::string("the CUDA driver lacks ") + name + "; a trace needs that of CUDA 12.5 or later");
+    throw Obstacle(std::string("the CUDA driver lacks ") + name + "; ordito needs that of CUDA 12.5 or later");
   return function;
 }
 
