@@ -1,0 +1,22 @@
+// Gives each kernel with floating-point adds a twin, in which they go to a shadow.
+#pragma once
+
+#include "atomics/survey.hpp"
+
+namespace ordito::atomics {
+
+struct Rewritten {
+  struct Kernel {
+    std::string symbol;
+    std::size_t arguments;
+    Survey survey;
+  };
+
+  std::string ptx;
+  std::vector<Kernel> kernels;  ///< Those with such adds. If there are none, the PTX is as it was.
+};
+
+/// `pieces_for` gives the PTX of pieces.cu that suits a target.
+[[nodiscard]] Rewritten rewrite(std::string_view ptx, std::string_view (*pieces_for)(int target));
+
+}  // namespace ordito::atomics
