@@ -6,7 +6,7 @@ function(ordito_guest name)
   set(ORDITO_SANITIZE OFF)  # A sanitizer's runtime cannot be loaded into a program that was built without it.
   ordito_settings(${name})
   set_target_properties(${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${support})
-  target_include_directories(${name} PRIVATE ../kernels/engine ../kernels/include)
+  target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/kernels/engine ${PROJECT_SOURCE_DIR}/kernels/include)
   target_link_libraries(${name} PRIVATE ${CMAKE_DL_LIBS} pthread)
   target_link_options(${name} PRIVATE -static-libstdc++ -static-libgcc LINKER:--exclude-libs,ALL,--gc-sections,-z,defs)
   add_dependencies(ordito_command ${name})
@@ -26,6 +26,8 @@ file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/view)
 file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/replay ${CMAKE_CURRENT_BINARY_DIR}/view/replay SYMBOLIC)
 target_include_directories(ordito_replay PUBLIC ${CMAKE_CURRENT_BINARY_DIR}/view ../kernels/engine ../kernels/include)
 ordito_settings(ordito_replay)
+
+add_subdirectory(atomics)
 
 if(ORDITO_HAS_CUDA)
   find_path(ORDITO_CUPTI_INCLUDE_DIR cupti.h HINTS ${CUDAToolkit_INCLUDE_DIRS} ${CUDAToolkit_LIBRARY_ROOT}/extras/CUPTI/include)

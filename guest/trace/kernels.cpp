@@ -1,19 +1,13 @@
 #include "trace/kernels.hpp"
 
-#include <cxxabi.h>
-
 #include <algorithm>
 
+#include "atomics/abi.hpp"
+#include "demangled.hpp"
 #include "trace/caller.hpp"
 
 namespace ordito::guest {
 namespace {
-
-std::string demangled(const std::string& symbol) {
-  const std::unique_ptr<char, void (*)(void*)> name(abi::__cxa_demangle(symbol.c_str(), nullptr, nullptr, nullptr),
-                                                    std::free);
-  return symbol.starts_with("_Z") && name ? name.get() : symbol;
-}
 
 bool is_function(CUfunction handle) {
   CUmodule module = nullptr;
@@ -51,7 +45,7 @@ Kernel& Kernels::of(CUfunction handle) {
   is_plain ? CALL(cuFuncGetName, &symbol, handle) : CALL(cuKernelGetName, &symbol, as_kernel);
   if (const auto old = unloaded_.extract(handle); old && old.mapped()->symbol == symbol)
     return *(by_handle_[handle] = old.mapped());
-  Kernel& kernel = add(demangled(symbol));
+  Kernel& kernel = add(demangled(std::string(atomics::original_of(symbol))));
   kernel.symbol = symbol;
   for (std::size_t i = 0, offset = 0, size = 0;
        (is_plain ? DRIVER(cuFuncGetParamInfo)(handle, i, &offset, &size)

@@ -8,10 +8,10 @@
 #include <mutex>
 #include <unordered_map>
 
+#include "driver.hpp"
 #include "replay/cubin.hpp"
 #include "replay/journal.hpp"
 #include "replay/schedule.hpp"
-#include "trace/driver.hpp"
 
 namespace ordito::guest {
 

@@ -2,6 +2,8 @@
 
 #include <cstring>
 
+#include "atomics/abi.hpp"
+
 namespace ordito::guest {
 
 u64 Grid::shape() const {
@@ -46,11 +48,27 @@ void KernelLaunch::queue(CUstream stream) const {
                               static_cast<unsigned>(attributes_.size())};
   std::vector<void*> places(arguments_.size());
   for (std::size_t i = 0; i < places.size(); ++i) places[i] = const_cast<char*>(arguments_[i].data());
-  if (!is_packed_) return CALL(cuLaunchKernelEx, &config, function, places.data(), nullptr);
+  if (!is_packed_) {
+    CALL(cuLaunchKernelEx, &config, function, places.data(), nullptr);
+    return queue_rounding(stream);
+  }
   std::size_t size = arguments_[0].size();
   std::array<void*, 5> extra{replay::at<void>(CU_LAUNCH_PARAM_BUFFER_POINTER_AS_INT), places[0],
                              replay::at<void>(CU_LAUNCH_PARAM_BUFFER_SIZE_AS_INT), &size, nullptr};
   CALL(cuLaunchKernelEx, &config, function, nullptr, extra.data());
+}
+
+void KernelLaunch::queue_rounding(CUstream stream) const {
+  if (atomics::original_of(kernel->symbol) == kernel->symbol) return;
+  atomics::TwinArgument twin{};
+  if (arguments_.empty() || arguments_.back().size() != sizeof twin)
+    throw Obstacle("its exact adds are another version's");
+  std::memcpy(&twin, arguments_.back().data(), sizeof twin);
+  atomics::Report* report = nullptr;
+  bool measures = false;
+  std::array<void*, 3> places{&twin.shadow, &report, &measures};
+  CALL(cuLaunchKernel, static_cast<CUfunction>(twin.rounder), twin.rounder_blocks, 1, 1, atomics::kRounderThreads, 1, 1,
+       0, stream, places.data(), nullptr);
 }
 
 void KernelLaunch::add_words(std::vector<u64>& words) const {

@@ -27,6 +27,9 @@ class KernelLaunch {
   KernelLaunch(const LaunchCall& call, Kernel& launched);
 
   void queue(CUstream stream) const;
+  /// The twin of a kernel with exact adds leaves them in a shadow, whose layout varies. It counts as one with the
+  /// kernel that rounds them, which `queue` adds by itself. The program's own launch of that then finds nothing to do.
+  void queue_rounding(CUstream stream) const;
   /// Adds all in its arguments that could be a pointer.
   void add_words(std::vector<u64>& words) const;
 

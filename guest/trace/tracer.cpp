@@ -169,6 +169,7 @@ void Tracer::record(Kernel& kernel, const Finding& finding, Sample& sample) {
 }
 
 void Tracer::conclude(Sample& sample) try {
+  if (sample.launch) sample.launch->queue_rounding(sample.stream);
   // The program's own launch goes first. One that waits for something else is then still waiting, and is left alone.
   if (!sample.gpu->settle(sample.stream))
     throw Obstacle("it did not end within --patience, and may wait for other work");

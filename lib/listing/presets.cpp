@@ -2,6 +2,7 @@
 
 #include "base/text.hpp"
 #include "listing/listing.hpp"
+#include "process/support.hpp"
 
 namespace ordito::listing {
 namespace {
@@ -36,6 +37,7 @@ Report presets() {
   Result result;
   Document page;
   for (const process::Preset preset : process::all_presets()) {
+    if (preset == process::Preset::atomics && !process::has_support_file("ordito-atomics")) continue;
     const process::PresetInfo& info = process::info_of(preset);
     const Entry& entry =
         result.entries.emplace_back(Entry{preset, info.effect, info.cause, info.conditions(process::kDefaultSeed)});

@@ -53,6 +53,24 @@ Conditions torch(Seed seed) {
            {"CUBLAS_WORKSPACE_CONFIG", users_or("CUBLAS_WORKSPACE_CONFIG", ":4096:8")}}};
 }
 
+Conditions atomics(Seed /*seed*/) {
+  if (!has_support_file("ordito-atomics"))
+    fail("the preset 'atomics' needs an ordito that was built with the CUDA Toolkit");
+  const std::string compiler = support_file("ordito-atomics");
+  // nvcc hands it to a shell, in double quotes.
+  if (compiler.find_first_of("\"$`\\") != std::string::npos)
+    fail("nvcc cannot run {}, because of the characters in its path", compiler);
+  const std::string cache = users_or("XDG_CACHE_HOME", environment_value("HOME") + "/.cache");
+  // Caches know nothing of nvcc's environment, and would hand back what was built without the preset.
+  return {{{"NVCC_APPEND_FLAGS", before_users("--cicc-prefix=\"" + compiler + "\"", "NVCC_APPEND_FLAGS", " ")},
+           {"ORDITO_ATOMICS", support_file("libordito_atomics.so")},
+           {"TORCH_EXTENSIONS_DIR", users_or("TORCH_EXTENSIONS_DIR", cache + "/torch_extensions") + "/exact"},
+           {"CCACHE_EXTRAFILES", before_users(compiler, "CCACHE_EXTRAFILES", ":")},
+           {"SCCACHE_C_CUSTOM_CACHE_BUSTER", before_users("exact", "SCCACHE_C_CUSTOM_CACHE_BUSTER", ",")},
+           {"PIP_NO_CACHE_DIR", "1"},
+           {"UV_NO_CACHE", "1"}}};
+}
+
 Conditions random(Seed seed) {
   if (!seed.value) fail("the preset 'random' needs a --seed of 0 or more");
   return with_library({{{"ORDITO_RANDOM", fmt::format("{:016x}", *seed.value)}}});
@@ -76,6 +94,8 @@ const std::array<PresetInfo, names_of(Preset{}).size()> kPresets{{
      "a GPU library picks algorithms that do not repeat", gpu_libraries},
     {"Seeds Python, NumPy and PyTorch, and turns PyTorch's deterministic algorithms on", "gpu-libraries",
      "PyTorch uses algorithms that do not repeat, or a generator of Python, NumPy or PyTorch has no seed", torch},
+    {"Makes the floating-point atomicAdd exact in what nvcc builds under it", "gpu-kernels",
+     "a kernel adds floating-point numbers in the order in which its threads arrive", atomics},
     {"Makes each CUDA launch wait for its kernel", "gpu-streams",
      "the output depends on the order of work on different streams, as when a wait is missing",
      [](Seed) {

@@ -10,10 +10,11 @@
 namespace ordito::process {
 
 /// The narrow ones come before those that also hide their causes, as `random` fixes the hash seed too.
-enum class Preset { hash_seed, addresses, threads, clock, gpu_libraries, torch, gpu_streams, random };
+enum class Preset { hash_seed, addresses, threads, clock, gpu_libraries, torch, atomics, gpu_streams, random };
 
 constexpr auto names_of(Preset /*unused*/) {
-  return std::array{"hash-seed", "addresses", "threads", "clock", "gpu-libraries", "torch", "gpu-streams", "random"};
+  return std::array{"hash-seed", "addresses", "threads",     "clock", "gpu-libraries",
+                    "torch",     "atomics",   "gpu-streams", "random"};
 }
 
 using Presets = std::set<Preset>;

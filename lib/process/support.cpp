@@ -4,15 +4,24 @@
 
 namespace ordito::process {
 
-fs::path support_file(const fs::path& name) {
+namespace {
+
+fs::path place_of(const fs::path& name) {
   const fs::path folder = fs::read_symlink("/proc/self/exe").parent_path();
-  fs::path installed = (folder / ORDITO_SUPPORT / name).lexically_normal();
-  if (fs::exists(folder / "support" / name)) return folder / "support" / name;
-  if (!fs::exists(installed)) {
+  return fs::exists(folder / "support" / name) ? folder / "support" / name
+                                               : (folder / ORDITO_SUPPORT / name).lexically_normal();
+}
+
+}  // namespace
+
+bool has_support_file(const fs::path& name) { return fs::exists(place_of(name)); }
+
+fs::path support_file(const fs::path& name) {
+  if (!has_support_file(name)) {
     fail("{} is missing; install ordito with 'cmake --install', or copy the folder 'support' along with the program",
-         installed.string());
+         place_of(name).string());
   }
-  return installed;
+  return place_of(name);
 }
 
 }  // namespace ordito::process

@@ -7,5 +7,6 @@ namespace ordito::process {
 
 /// Throws if it is neither in the build folder nor in the installed one.
 [[nodiscard]] fs::path support_file(const fs::path& name);
+[[nodiscard]] bool has_support_file(const fs::path& name);
 
 }  // namespace ordito::process

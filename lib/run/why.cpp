@@ -38,6 +38,7 @@ class Inquirer {
     gate_.pictures = false;
     gate_.tolerance.kind_only = true;
     for (const Preset preset : process::all_presets()) {
+      if (preset == Preset::atomics) continue;  // It acts on a build.
       if (!options.presets.contains(preset) && (preset != Preset::random || options.seed.value))
         suspects_.push_back(preset);
     }

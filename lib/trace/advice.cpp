@@ -37,7 +37,8 @@ const std::array kCures{
 const char* advice_for(replay::Kind kind) {
   switch (kind) {
     case replay::Kind::noise:
-      return "Look for a floating-point atomicAdd. Sum in a fixed order or in integers, or use ordito's exact scatter.";
+      return "Look for a floating-point atomicAdd that the preset has left, and use <ordito/exact/accumulator.hpp> "
+             "there.";
     case replay::Kind::reordered:
       return "Look for places that an atomic counter hands out. Sort the result, or find the places with a scan.";
     default:
@@ -55,7 +56,12 @@ void advise(Kernel& kernel, const process::Presets& presets) {
            !(each.preset && presets.contains(*each.preset));
   });
   variation.advice = cure != kCures.end() ? cure->advice : advice_for(variation.kind);
-  if (cure != kCures.end()) variation.preset = cure->preset;
+  if (cure != kCures.end()) {
+    variation.preset = cure->preset;
+  } else if (variation.kind == replay::Kind::noise && !presets.contains(Preset::atomics)) {
+    variation.advice =
+        "Look for a floating-point atomicAdd. If nvcc builds it, build it anew under 'ordito exec --preset atomics'.";
+  }
 }
 
 }  // namespace ordito::trace
