@@ -9,6 +9,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+import atomics
 import diff_formats
 import diff_shapes
 import programs
@@ -21,6 +22,7 @@ PARTS = {
     "gpu": [],
     "torch": ["torch"],
     "rows": ["torch"],
+    "atomics": [],
     "cpu": [],
     "read": [],
     "volume": ["trimesh"],
@@ -36,7 +38,7 @@ def choose_parts(asked: list[str], has_gpu: bool) -> list[str]:
     chosen = []
     for part in asked or PARTS:
         lacking = [name for name in PARTS[part] if importlib.util.find_spec(name) is None]
-        if part in ("gpu", "torch", "rows", "trace") and not has_gpu:
+        if part in ("gpu", "torch", "rows", "atomics", "trace") and not has_gpu:
             lacking.append("a GPU")
         if part == "formats" and shutil.which("h5diff") is None:
             lacking.append("h5diff")
@@ -82,6 +84,8 @@ def main() -> None:
             measurements += diff_shapes.measure(ordito, folder)
         if "trace" in parts:
             measurements += trace_cost.measure(ordito, folder, arguments.trace)
+        if "atomics" in parts:
+            measurements += atomics.measure(ordito, folder)
         if "rows" in parts:
             measurements += importlib.import_module("rows").measure(arguments.build / "kernels/libordito.so")
         if "torch" in parts:

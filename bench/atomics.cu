@@ -1,0 +1,188 @@
+// Kernels as people write them, with atomicAdd. The benchmark builds this twice, once under the preset, and each build
+// prints a line for each kernel: its name, the median seconds, the distinct results of 13, and the sum of their sizes.
+#include <algorithm>
+#include <cstdio>
+#include <cstdlib>
+#include <functional>
+#include <ordito/exact/accumulator.hpp>
+#include <random>
+#include <set>
+#include <string>
+#include <vector>
+
+void check(cudaError_t status) {
+  if (status != cudaSuccess) std::fprintf(stderr, "%s\n", cudaGetErrorString(status)), std::exit(1);
+}
+
+template <class T>
+T* upload(const std::vector<T>& values) {
+  T* memory = nullptr;
+  check(cudaMalloc(&memory, values.size() * sizeof(T)));
+  check(cudaMemcpy(memory, values.data(), values.size() * sizeof(T), cudaMemcpyDefault));
+  return memory;
+}
+
+float uniform(float low, float high) {
+  static std::minstd_rand random(1);
+  return std::uniform_real_distribution<float>(low, high)(random);
+}
+
+float* random_floats(std::size_t count, float low, float high) {
+  std::vector<float> values(count);
+  for (float& x : values) x = uniform(low, high);
+  return upload(values);
+}
+
+/// The time includes clearing the sums.
+void measure(const char* name, std::size_t count, const std::function<void(float*)>& work) {
+  std::vector<float> result(count);
+  float* sums = upload(result);
+  cudaEvent_t start, stop;
+  check(cudaEventCreate(&start));
+  check(cudaEventCreate(&stop));
+  std::set<std::size_t> distinct;
+  std::vector<float> times(13);
+  for (float& time : times) {
+    check(cudaEventRecord(start));
+    check(cudaMemsetAsync(sums, 0, 4 * count));
+    work(sums);
+    check(cudaEventRecord(stop));
+    check(cudaMemcpy(result.data(), sums, 4 * count, cudaMemcpyDefault));
+    check(cudaEventElapsedTime(&time, start, stop));
+    distinct.insert(std::hash<std::string_view>{}({reinterpret_cast<char*>(result.data()), 4 * count}));
+  }
+  std::sort(times.begin(), times.end());
+  double size = 0;
+  for (const float x : result) size += std::abs(x);
+  std::printf("%s\t%g\t%zu\t%.9g\n", name, times[6] / 1e3, distinct.size(), size);
+}
+
+struct Splat {
+  float x, y, sharpness, opacity, colour[3];
+};
+
+/// A block is a tile of 16 x 16 pixels. Each pixel walks the tile's splats, and adds nine derivatives to those that
+/// cover it.
+__global__ void __launch_bounds__(256)
+    splat_backward(const Splat* splats, const int* lists, const int* ends, const float* upstream, float* gradients) {
+  __shared__ Splat batch[256];
+  __shared__ int ids[256];
+  const int tile = blockIdx.y * gridDim.x + blockIdx.x;
+  const float x = blockIdx.x * 16 + threadIdx.x % 16, y = blockIdx.y * 16 + threadIdx.x / 16;
+  const float* mine = upstream + 3 * (tile * 256 + threadIdx.x);
+  const float g[3] = {mine[0], mine[1], mine[2]};
+  float light = 1;
+  for (int first = ends[tile]; first < ends[tile + 1]; first += 256) {
+    const int count = min(256, ends[tile + 1] - first);
+    __syncthreads();
+    if (threadIdx.x < count) batch[threadIdx.x] = splats[ids[threadIdx.x] = lists[first + threadIdx.x]];
+    __syncthreads();
+    for (int k = 0; k < count && light > 1e-4F; ++k) {
+      const Splat& s = batch[k];
+      const float dx = s.x - x, dy = s.y - y, bell = expf(-s.sharpness * (dx * dx + dy * dy)), alpha = s.opacity * bell;
+      if (alpha < 1.0F / 255) continue;
+      float* to = gradients + 9 * ids[k];
+      float by_alpha = 0;
+      for (int c = 0; c < 3; ++c) {
+        atomicAdd(to + c, alpha * light * g[c]);
+        by_alpha += s.colour[c] * light * g[c];
+      }
+      atomicAdd(to + 3, by_alpha * alpha * s.sharpness * dx);
+      atomicAdd(to + 4, by_alpha * alpha * s.sharpness * dy);
+      atomicAdd(to + 5, by_alpha * alpha * dx * dx);
+      atomicAdd(to + 6, by_alpha * alpha * dx * dy);
+      atomicAdd(to + 7, by_alpha * alpha * dy * dy);
+      atomicAdd(to + 8, by_alpha * bell);
+      light *= 1 - alpha;
+    }
+  }
+}
+
+void measure_splats(const char* name, int count, float radius) {
+  constexpr int kAcross = 80, kDown = 45;
+  std::vector<Splat> splats(count);
+  std::vector<std::vector<int>> tiles(kAcross * kDown);
+  for (int id = 0; id < count; ++id) {
+    const float r = radius * uniform(0.5F, 1.5F);
+    const Splat s = splats[id] = {uniform(0, 16 * kAcross),
+                                  uniform(0, 16 * kDown),
+                                  4.5F / (r * r),
+                                  uniform(0.05F, 0.5F),
+                                  {uniform(0, 1), uniform(0, 1), uniform(0, 1)}};
+    for (int y = std::max(0.0F, s.y - r) / 16; y < kDown && 16 * y <= s.y + r; ++y) {
+      for (int x = std::max(0.0F, s.x - r) / 16; x < kAcross && 16 * x <= s.x + r; ++x)
+        tiles[y * kAcross + x].push_back(id);
+    }
+  }
+  std::vector<int> lists, ends{0};
+  for (const auto& tile : tiles) lists.insert(lists.end(), tile.begin(), tile.end()), ends.push_back(lists.size());
+  measure(name, 9 * count,
+          [a = upload(splats), b = upload(lists), c = upload(ends), d = random_floats(3 * 256 * tiles.size(), -1, 1)](
+              float* sums) { splat_backward<<<dim3(kAcross, kDown), 256>>>(a, b, c, d, sums); });
+}
+
+constexpr int kQueries = 17821, kHeads = 8, kChannels = 32, kTaps = 16;
+
+/// A block is a head of a query, and a thread a channel. There are four points on each of four levels.
+__global__ void attention_backward(const float* values, const float* places, const float* upstream, float* by_place,
+                                   float* gradients) {
+  __shared__ float slopes[kChannels];
+  const int head = blockIdx.x % kHeads, image = blockIdx.x / kHeads / kQueries;
+  const float g = upstream[blockIdx.x * kChannels + threadIdx.x];
+  for (int tap = 0, first = 0, width = 134, height = 100; tap < kTaps; ++tap) {
+    const float* place = places + 2 * (blockIdx.x * kTaps + tap);
+    const float x = place[0] * width - 0.5F, y = place[1] * height - 0.5F;
+    float slope = 0;
+    for (int corner = 0; corner < 4; ++corner) {
+      const int column = static_cast<int>(floorf(x)) + corner % 2, row = static_cast<int>(floorf(y)) + corner / 2;
+      if (column < 0 || column >= width || row < 0 || row >= height) continue;
+      const int at = ((image * kQueries + first + row * width + column) * kHeads + head) * kChannels + threadIdx.x;
+      slope += values[at] * (1 - fabsf(y - row)) * (corner % 2 ? g : -g);
+      atomicAdd(gradients + at, (1 - fabsf(x - column)) * (1 - fabsf(y - row)) * g);
+    }
+    slopes[threadIdx.x] = slope;
+    __syncthreads();
+    if (threadIdx.x == 0) {
+      for (int c = 1; c < kChannels; ++c) slope += slopes[c];
+      by_place[blockIdx.x * kTaps + tap] = slope;
+    }
+    __syncthreads();
+    if (tap % 4 == 3) first += width * height, width = (width + 1) / 2, height = (height + 1) / 2;
+  }
+}
+
+__global__ void add_groups(const float* values, const int* groups, float* sums) {
+  const int i = blockIdx.x * blockDim.x + threadIdx.x;
+  atomicAdd(&sums[groups[i]], values[i]);
+}
+
+__global__ void accumulate_groups(const float* values, const int* groups, ordito::exact::Accumulator<float> sums) {
+  const int i = blockIdx.x * blockDim.x + threadIdx.x;
+  sums.add(groups[i], values[i]);
+}
+
+int main() {
+  measure_splats("splatting, 1M small splats", 1'000'000, 3);
+  measure_splats("splatting, 200k large splats", 200'000, 20);
+
+  constexpr int kBlocks = 2 * kQueries * kHeads;
+  measure("deformable attention", kBlocks * kChannels,
+          [a = random_floats(kBlocks * kChannels, -1, 1), b = random_floats(2 * kBlocks * kTaps, 0, 1),
+           c = random_floats(kBlocks * kChannels, -1, 1), d = random_floats(kBlocks * kTaps, 0, 1)](float* sums) {
+            attention_backward<<<kBlocks, kChannels>>>(a, b, c, d, sums);
+          });
+
+  constexpr int kValues = 10'000'128, kGroups = 1'000'000;
+  std::vector<int> index(kValues);
+  for (int& group : index) group = static_cast<int>(uniform(0, kGroups - 1));
+  const int* groups = upload(index);
+  const float* values = random_floats(kValues, -1, 1);
+  measure("10M into 1M, unedited", kGroups,
+          [&](float* sums) { add_groups<<<kValues / 256, 256>>>(values, groups, sums); });
+  const ordito::exact::Accumulator<float> exact(
+      upload(std::vector<char>(ordito::exact::Accumulator<float>::bytes(kGroups))), kGroups);
+  measure("10M into 1M, accumulator", kGroups, [&](float* sums) {
+    accumulate_groups<<<kValues / 256, 256>>>(values, groups, exact);
+    check(ordito::exact::round(exact, sums));
+  });
+}
