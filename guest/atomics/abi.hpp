@@ -22,8 +22,8 @@ struct TwinArgument {
   Page* table;
   kernels::u64 mask;
   Shadow* shadow;
-  void*
-      rounder;  ///< The CUfunction that must follow it, with the arguments (shadow, a Report* or null, bool measures).
+  /// The CUfunction that must follow it, with the arguments (shadow, a Report* or null, bool measures).
+  void* rounder;
   unsigned rounder_blocks;
 };
 

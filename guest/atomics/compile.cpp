@@ -20,6 +20,8 @@
 
 ORDITO_EMBED(pieces_75, ORDITO_BUILT "/pieces_75.ptx");
 ORDITO_EMBED(pieces_80, ORDITO_BUILT "/pieces_80.ptx");
+ORDITO_EMBED(relocatable_75, ORDITO_BUILT "/relocatable_75.ptx");
+ORDITO_EMBED(relocatable_80, ORDITO_BUILT "/relocatable_80.ptx");
 
 namespace ordito::embedded {
 extern const char* const hook;
@@ -81,8 +83,11 @@ int compile(std::span<char*> command) {
   const std::string source = value_of("--orig_src_file_name");
   if (!output.ends_with(".ptx") || find("-olto") != command.end())
     throw std::runtime_error(source + ": exact atomics need PTX, so leave out -dlto and -optix-ir");
-  const Rewritten rewritten =
-      rewrite(contents_of(output), [](int target) -> std::string_view { return target >= 80 ? pieces_80 : pieces_75; });
+  const bool is_relocatable = find("--device-c") != command.end();
+  const Rewritten rewritten = rewrite(contents_of(output), [&](int target) -> std::string_view {
+    if (is_relocatable) return target >= 80 ? relocatable_80 : relocatable_75;
+    return target >= 80 ? pieces_80 : pieces_75;
+  });
   if (rewritten.kernels.empty()) return 0;
   replace_contents(output, rewritten.ptx);
   if (const std::string stub = value_of("--stub_file_name"); std::filesystem::exists(stub))

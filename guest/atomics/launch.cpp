@@ -19,6 +19,7 @@
 namespace ordito::atomics {
 namespace {
 
+constexpr int kLeanRegisters = 64;
 constexpr u64 kMebibyte = 1 << 20;
 constexpr u64 kPageBytes = 1 << kPageBits;
 
@@ -140,7 +141,10 @@ CUfunction twin_for(const Kernel& kernel, CUfunction original, const dim3& block
   };
   const bool fits =
       block.x * block.y * block.z <= static_cast<unsigned>(get(kernel.twin, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK));
-  CUfunction twin = fits || kernel.lean_twin == nullptr ? kernel.twin : kernel.lean_twin;
+  CUfunction twin = kernel.twin;
+  // The lean one spills, but that costs less than running fewer threads at once than the kernel itself does.
+  if (kernel.lean_twin != nullptr && (!fits || get(original, CU_FUNC_ATTRIBUTE_NUM_REGS) <= kLeanRegisters))
+    twin = kernel.lean_twin;
   for (const auto attribute :
        {CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT,
         CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED}) {

@@ -24,10 +24,28 @@ __device__ __forceinline__ Shadow* shadow() { return at<Shadow>(argument<offseto
 __device__ __forceinline__ u64 address() { return READ(u64, "l", ".b64 %0, ordito_address"); }
 __device__ __forceinline__ u32 type() { return READ(u32, "r", ".b32 %0, ordito_type"); }
 
-/// Where the search for an address begins.
+/// Where the search for an address begins. The compiler would do this in 64 bits, with twice the instructions.
 __device__ __forceinline__ u64 home_of(u64 place) {
-  const u32 entry = static_cast<u32>(place >> kPageBits) & static_cast<u32>(argument<offsetof(TwinArgument, mask)>());
-  return argument<offsetof(TwinArgument, table)>() + u64{entry} * sizeof(Page);
+  u64 entry;
+  asm volatile(
+      "{.reg .b32 ordito_i; ld.param.u32 ordito_i, [ordito_argument+%3]; and.b32 ordito_i, ordito_i, %1;"
+      "mad.wide.u32 %0, ordito_i, %4, %2;}"
+      : "=l"(entry)
+      : "r"(static_cast<u32>(place >> kPageBits)), "l"(argument<offsetof(TwinArgument, table)>()),
+        "n"(offsetof(TwinArgument, mask)), "n"(sizeof(Page)));
+  return entry;
+}
+
+/// A call through it follows the calling convention, so that a helper shares the kernel's registers instead of adding
+/// its own. In relocatable code nothing would then keep the helper within the kernel's limit.
+template <class Function>
+__device__ __forceinline__ Function* hidden(Function* function) {
+#ifdef ORDITO_RELOCATABLE
+  return function;
+#else
+  const u64 zero = argument<offsetof(TwinArgument, mask)>() >> 63;
+  return reinterpret_cast<Function*>(reinterpret_cast<u64>(function) + zero);
+#endif
 }
 
 /// If all the active lanes add to one word, those near the largest term leave their sum to one of them, and have
@@ -36,8 +54,9 @@ __device__ __forceinline__ bool has_term(u64 place, float term, double& x) {
   x = widened(term);
 #if __CUDA_ARCH__ >= 800
   constexpr int kSpan = 23;
+  constexpr int kFewestLanes = 8;  // Fewer are quicker on their own.
   const u32 active = __activemask();
-  if (__popc(active) < READ(int, "r", ".b32 %0, ORDITO_LANES")) return true;
+  if (__popc(active) < kFewestLanes) return true;
   int is_one_word = 0;
   __match_all_sync(active, place, &is_one_word);
   if (is_one_word == 0) return true;
@@ -81,10 +100,12 @@ static __device__ __forceinline__ void start_add(u64 place, u32 kind, double ter
   u64 key;
   u64 high;
   asm volatile("ld.global.v2.u64 {%0, %1}, [%2];" : "=l"(key), "=l"(high) : "l"(home_of(place)));
-  if (__builtin_expect(key == key_of(place, kind) && high > kRefused, 1)) {
-    high += 8 * slot_of(place, kind);
+  if (__builtin_expect(key == key_of(place, kind) && static_cast<u32>(high >> 32) != 0, 1)) {
+    asm("mad.wide.u32 %0, %1, %2, %0;"
+        : "+l"(high)
+        : "r"(static_cast<u32>(place) % (1U << kPageBits)), "r"(8U >> size_bits(kind)));
   } else {
-    high = ordito_high_of(shadow(), place, kind);
+    high = hidden(ordito_high_of)(shadow(), place, kind);
     if (high == 0) return;
   }
   asm volatile("mov.b64 ordito_place_N, %0; mov.f64 ordito_term_N, %1; atom.global.add.f64 ordito_old_N, [%2], %1;"
@@ -101,16 +122,19 @@ __global__ void ordito_add_float() {
 __global__ void ordito_add_double() {
   const double x = READ(double, "d", ".f64 %0, ordito_double");
   const bool is_huge = may_overflow_sums(x) && is_finite(x);
-  if (is_huge) ordito_keep(shadow(), address(), kDouble, x);
+  if (is_huge) hidden(ordito_keep)(shadow(), address(), kDouble, x);
   start_add(address(), kDouble, is_huge ? 0 : x);
 }
 
 __global__ void ordito_finish() {
   const double old = READ(double, "d", ".f64 %0, ordito_old_N");
   const double x = READ(double, "d", ".f64 %0, ordito_term_N");
-  const double error = rounding_error(old, x, old + x);
-  if (__builtin_expect(is_lost(error), 0))
-    ordito_keep(shadow(), READ(u64, "l", ".b64 %0, ordito_place_N"), type(), error);
+  // One of the two differences is exact, so this tells sooner than the error itself whether there is one.
+  const double sum = old + x;
+  if (__builtin_expect((sum - old != x) | (sum - x != old), 0)) {
+    if (const double error = rounding_error(old, x, sum); is_lost(error))
+      hidden(ordito_keep)(shadow(), READ(u64, "l", ".b64 %0, ordito_place_N"), type(), error);
+  }
   asm volatile("mov.f64 ordito_term_N, 0d0000000000000000;");
 }
 
@@ -125,5 +149,7 @@ __global__ void ordito_look_anew() {
   asm volatile("setp.ne.u64 ordito_yes, %0, 0;" : : "l"(fresh(at<u64>(home_of(address())))));
 }
 
-__global__ void ordito_move() { ordito_before_access(shadow(), address(), READ(u32, "r", ".b32 %0, ordito_bytes")); }
+__global__ void ordito_move() {
+  hidden(ordito_before_access)(shadow(), address(), READ(u32, "r", ".b32 %0, ordito_bytes"));
+}
 }

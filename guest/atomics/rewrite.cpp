@@ -46,41 +46,25 @@ class TwinWriter {
   explicit TwinWriter(const Module& pieces) : pieces_(pieces) {}
 
   std::string write(const Function& kernel, const Survey& survey) {
-    const std::size_t depth = getenv("ORDITO_DEPTH") ? atoi(getenv("ORDITO_DEPTH")) : 2;
-    std::map<Type, std::size_t> adds;
     for (std::size_t i = 0; i < kernel.body.size(); ++i) {
-      if (survey.roles[i] != Role::add) continue;
-      const Payload payload(kernel.body[i]);
-      adds[payload.type] += std::size_t{payload.count} * (payload.is_pair ? 2 : 1);
+      if (survey.roles[i] == Role::add) types_.insert(Payload(kernel.body[i]).type);
     }
-    for (const auto& [type, count] : adds) in_flight_[type] = {std::min(count, depth)};
     text_ =
         "{\n.reg .b64 ordito_address;\n.reg .b32 ordito_type, ordito_bytes;\n.reg .b16 ordito_half<2>;\n"
         ".reg .f32 ordito_float;\n.reg .f64 ordito_double;\n.reg .pred ordito_yes;\n";
-    for_sets([&](Type /*type*/, const std::string& set) {
+    for (const Type type : types_) {
       text_ += replaced(
           ".reg .b64 ordito_place_N;\n.reg .f64 ordito_old_N, ordito_term_N;\n"
           "mov.f64 ordito_old_N, 0d0000000000000000;\nmov.f64 ordito_term_N, 0d0000000000000000;\n",
-          "_N", set);
-    });
+          "_N", set_of(type));
+    }
     for (std::size_t i = 0; i < kernel.body.size(); ++i) write(kernel.body[i], survey.roles[i]);
     return text_ + "}\n";
   }
 
  private:
-  struct Sets {
-    std::size_t count = 0;
-    std::size_t next = 0;
-  };
-
-  static std::string set_name(Type type, std::size_t number) { return "_" + to_string(type) + "_" + to_string(number); }
-
-  template <class Use>
-  void for_sets(const Use& use) const {
-    for (const auto& [type, sets] : in_flight_) {
-      for (std::size_t k = 0; k < sets.count; ++k) use(type, set_name(type, k));
-    }
-  }
+  /// Each type has registers for one add under way. More sets cost more in occupancy than they gain.
+  static std::string set_of(Type type) { return "_" + to_string(type); }
 
   std::string new_label() { return "$ordito_" + to_string(labels_++); }
 
@@ -90,17 +74,16 @@ class TwinWriter {
     std::string body;
     for (const Statement& s : std::ranges::find(pieces_.functions, piece, &Function::name)->body)
       body += s.is("ret") ? (s.guard.empty() ? "" : "@" + s.guard) + " bra " + end + ";\n" : text_of(s);
-    body = replaced(body, "ORDITO_LANES", getenv("ORDITO_LANES") ? getenv("ORDITO_LANES") : "3");
     text_ += "{\n" + replaced(replaced(body, "_N", set), "$L_", end) + end + ":\n}\n";
   }
 
-  void finish(Type type, const std::string& set) {
+  void finish(Type type) {
     text_ += "mov.b32 ordito_type, " + to_string(type) + ";\n";
-    paste("ordito_finish", set);
+    paste("ordito_finish", set_of(type));
   }
 
   void finish_all() {
-    for_sets([&](Type type, const std::string& set) { finish(type, set); });
+    for (const Type type : types_) finish(type);
   }
 
   void write(const Statement& s, Role role) {
@@ -161,16 +144,14 @@ class TwinWriter {
 
   /// Leaves the address at the next word.
   void write_term(Type type, const std::string& load) {
-    Sets& sets = in_flight_[type];
-    const std::string set = set_name(type, sets.next++ % sets.count);
-    finish(type, set);
+    finish(type);
     text_ += load + ";\n";
-    paste(type == kDouble ? "ordito_add_double" : "ordito_add_float", set);
+    paste(type == kDouble ? "ordito_add_double" : "ordito_add_float", set_of(type));
     text_ += "add.s64 ordito_address, ordito_address, " + to_string(1 << size_bits(type)) + ";\n";
   }
 
   const Module& pieces_;
-  std::map<Type, Sets> in_flight_;
+  std::set<Type> types_;
   std::string text_;
   std::size_t labels_ = 0;
 };
@@ -234,7 +215,7 @@ std::string helpers_of(const Module& pieces, const Module& module) {
 
 }  // namespace
 
-Rewritten rewrite(std::string_view ptx, std::string_view (*pieces_for)(int target)) {
+Rewritten rewrite(std::string_view ptx, const std::function<std::string_view(int target)>& pieces_for) {
   const Module module = read_ptx(ptx);
   const Module pieces = read_ptx(pieces_for(module.target));
   Rewritten result;

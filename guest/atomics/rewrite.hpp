@@ -1,6 +1,8 @@
 // Gives each kernel with floating-point adds a twin, in which they go to a shadow.
 #pragma once
 
+#include <functional>
+
 #include "atomics/survey.hpp"
 
 namespace ordito::atomics {
@@ -17,6 +19,6 @@ struct Rewritten {
 };
 
 /// `pieces_for` gives the PTX of pieces.cu that suits a target.
-[[nodiscard]] Rewritten rewrite(std::string_view ptx, std::string_view (*pieces_for)(int target));
+[[nodiscard]] Rewritten rewrite(std::string_view ptx, const std::function<std::string_view(int target)>& pieces_for);
 
 }  // namespace ordito::atomics

@@ -5,13 +5,19 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from conftest import ROOT, needs, needs_gpu, ordito, report, write
+from conftest import ROOT, needs, needs_gpu, ordito, python, report, write
 
 pytestmark = needs("nvcc")
 
 SOURCE = Path(__file__).with_name("atomics.cu")
 PRESET = ["exec", "--preset", "atomics", "--"]
-NVCC = [*PRESET, "nvcc", "-std=c++17", "-arch=sm_90", "-Xcompiler=-Wall,-Wextra,-Wno-missing-field-initializers,-Werror"]
+NVCC = [
+    *PRESET,
+    "nvcc",
+    "-std=c++17",
+    "-arch=sm_90",
+    "-Xcompiler=-Wall,-Wextra,-Wno-missing-field-initializers,-Werror",
+]
 FORMS = {"plain": [], "other": ["-rdc=true", "--default-stream=per-thread", "--use_fast_math", "-lineinfo"]}
 
 
@@ -65,13 +71,24 @@ def test_every_generation_builds_without_a_note(gpu):
         pytest.skip(f"skipped: this nvcc has no sm_{gpu}")
     vector = "atomicAdd((float4*)a, {1, 2, 3, 4});" if gpu != "75" else ""
     body = f"atomicAdd(a - 3, sin(*b)); atomicAdd(b, sin(b[9])); atomicAdd(c, c[1]); {vector}"
-    assert notes_of("__global__ void k(float* a, double* b, __half2* c) {" + body + "}", f"-arch=sm_{gpu}") == ("", True)
+    assert notes_of("__global__ void k(float* a, double* b, __half2* c) {" + body + "}", f"-arch=sm_{gpu}") == (
+        "",
+        True,
+    )
+
+
+@pytest.mark.parametrize("flag", ["-rdc=true", "-maxrregcount=24", "-O2"])
+def test_a_kernel_with_few_registers_builds(flag):
+    kernel = "__global__ void __launch_bounds__(1024, 2) k(float* a) { atomicAdd(a, 1.f); __syncthreads(); a[1] = 2; }"
+    assert notes_of(kernel, "-arch=sm_90", flag) == ("", True)
 
 
 def test_builds_that_cannot_be_exact_say_so():
     kernel = "__global__ void k(float* a) { atomicAdd(a, 1.f); }"
     assert "stay as they are" in notes_of(kernel, "-G")[0]
-    assert "compare-and-swap" in notes_of("__global__ void k(__nv_bfloat16* a) { atomicAdd(a, a[1]); }", "-arch=sm_80")[0]
+    assert (
+        "compare-and-swap" in notes_of("__global__ void k(__nv_bfloat16* a) { atomicAdd(a, a[1]); }", "-arch=sm_80")[0]
+    )
     assert "-dlto" in ordito(*PRESET, "nvcc", "-dlto", "-dc", "k.cu", code=2).stderr
 
 
@@ -118,3 +135,32 @@ def test_the_accumulator_is_exact_under_fast_math():
     flags = ["-std=c++17", "-arch=native", "--use_fast_math", "-DWITH_ACCUMULATOR", f"-I{ROOT}/kernels/include"]
     subprocess.run(["nvcc", *flags, SOURCE, "-o", "sums"], check=True)
     assert run("./sums", "accumulator").returncode == 0
+
+
+EXTENSION = """
+import torch
+from torch.utils.cpp_extension import load_inline
+kernel = '''
+#include <ATen/cuda/Atomic.cuh>
+#include <ATen/core/Tensor.h>
+#include <torch/library.h>
+template <class T> __global__ void add(const T* terms, T* sum) { gpuAtomicAdd(sum, terms[blockIdx.x]); }
+void add_up(at::Tensor terms, at::Tensor sum) {
+  if (sum.scalar_type() == at::kHalf) add<<<3, 1>>>(terms.data_ptr<at::Half>(), sum.data_ptr<at::Half>());
+  else add<<<3, 1>>>(terms.data_ptr<float>(), sum.data_ptr<float>());
+}
+TORCH_LIBRARY(mine, m) { m.def("add_up", add_up); }
+'''
+load_inline("mine", "", kernel, is_python_module=False, no_implicit_headers=True)
+for dtype, large in (torch.float32, 2**24), (torch.float16, 2**11):
+    total = torch.full((), large, dtype=dtype, device="cuda")
+    torch.ops.mine.add_up(torch.full((3,), 0.75, dtype=dtype, device="cuda"), total)
+    print(total.item() - large)
+"""
+
+
+@needs_gpu
+def test_a_pytorch_extension_that_is_built_just_in_time():
+    pytest.importorskip("torch", reason="skipped: torch is not installed")
+    done = ordito("exec", "--preset", "atomics", *python(EXTENSION), env={"TORCH_EXTENSIONS_DIR": os.getcwd()})
+    assert done.stdout.split() == ["2.0", "2.0"]  # Added one by one, each term would be lost.

@@ -42,6 +42,13 @@ def test_a_kernel_that_varies_in_any_process_fails_with_its_place_and_cure():
 
 
 @needs_tracer
+def test_noise_in_a_kernel_of_ones_own_leads_to_the_exact_atomics():
+    logs = journals(REPEATS + VARIES.replace("libtorch_cuda.so", "mine.so"))
+    assert "--preset atomics" in ordito("trace", *logs, code=1).stdout
+    assert "accumulator.hpp" in ordito("trace", "--preset", "atomics", *logs, code=1).stdout
+
+
+@needs_tracer
 @pytest.mark.parametrize(
     ("command", "code", "words"),
     [

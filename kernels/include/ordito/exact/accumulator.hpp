@@ -5,9 +5,8 @@
 //     deposit<<<blocks, threads, 0, stream>>>(sums, ...);
 //     ordito::exact::round(sums, out, stream);
 //
-// Each result is the exact sum, rounded once: the bits of ordito::scatter, under any compiler flags. T is float,
-// double,
-// __half or __nv_bfloat16, and a sum takes up to 2 billion terms. It needs C++17 and no library, and compiles with nvcc,
+// Each result is the exact sum, rounded once: the bits of ordito::scatter, under any compiler flags. A sum takes up to
+// 2 billion terms of float, double, __half or __nv_bfloat16. It needs C++17 and no library, and compiles with nvcc,
 // NVRTC and host compilers.
 #pragma once
 
@@ -42,7 +41,9 @@ class Accumulator {
 
  public:
   /// About 105 bytes a sum, or 577 for doubles. Usual terms touch only 17 of them.
-  [[nodiscard]] static ORDITO_HD constexpr Size bytes(Size count) { return sizeof(Head) + count * (16 + sizeof(Rest) + 1); }
+  [[nodiscard]] static ORDITO_HD constexpr Size bytes(Size count) {
+    return sizeof(Head) + count * (16 + sizeof(Rest) + 1);
+  }
 
   /// `memory` is aligned to 8, and all zero before its first use.
   ORDITO_HD Accumulator(void* memory, Size count) : head_(static_cast<Head*>(memory)), count_(count) {}
@@ -62,7 +63,8 @@ class Accumulator {
       const float narrow = kernels::working(term);
       if ((threadIdx.x | threadIdx.y | blockIdx.x % 32) == 0 && kernels::is_finite(narrow))
         atomicMax(&head_->next_exponent, kernels::biased_exponent(narrow));
-      if (kernels::i64 units = 0; window().holds(narrow, units)) return static_cast<void>(kernels::fetch_add(&integers()[i], units));
+      if (kernels::i64 units = 0; window().holds(narrow, units))
+        return static_cast<void>(kernels::fetch_add(&integers()[i], units));
     }
     x = lost_in(&doubles()[i], x);
     if (kernels::is_lost(x)) add_to_rest(*this, i, x);
@@ -77,13 +79,15 @@ class Accumulator {
     double second = doubles()[count_ + i];
     if constexpr (sizeof(T) < 8) {
       const auto units = kernels::bit_cast<kernels::i64>(second);
-      const kernels::i64 beyond = units >> 53 == 0 || units >> 53 == -1 ? 0 : units % 2048;  // What a double would drop.
+      const kernels::i64 beyond =
+          units >> 53 == 0 || units >> 53 == -1 ? 0 : units % 2048;  // What a double would drop.
       const double unit = kernels::power_of_two(window().unit());
       if (beyond != 0) add_to_rest(*this, i, static_cast<double>(beyond) * unit);
       second = static_cast<double>(units - beyond) * unit;
     }
     const bool has_rest = marks()[i] != 0;
-    const Element sum = kernels::rounded_sum(second, first, has_rest ? &rests()[i] : nullptr, kernels::bit_cast<Element>(old));
+    const Element sum =
+        kernels::rounded_sum(second, first, has_rest ? &rests()[i] : nullptr, kernels::bit_cast<Element>(old));
     if (kernels::bit_cast<Size>(first) != 0) doubles()[i] = 0;
     doubles()[count_ + i] = 0;
     if (has_rest) {
