@@ -35,6 +35,7 @@ struct ArrayJob {
   ordito_array out;
   bool accumulate = false;
   bool validate = true;
+  bool asserts = false;  ///< In place of validating, a bad index fails the context.
 };
 
 /// Gives scratch that lasts until the stream has passed the call. If empty, the library keeps its own.

@@ -64,13 +64,13 @@ struct Index {
   std::size_t groups;
 };
 
-/// Calls `use` with a value of the array's element type.
+/// Calls `use` with a value of an ordito_type's element.
 template <class Use>
-void with_element_type(const ordito_array& array, const Use& use) {
-  if (array.type == ORDITO_FLOAT16) use(Half{});
-  if (array.type == ORDITO_BFLOAT16) use(Bfloat{});
-  if (array.type == ORDITO_FLOAT32) use(0.0F);
-  if (array.type == ORDITO_FLOAT64) use(0.0);
+void with_element_type(i32 type, const Use& use) {
+  if (type == ORDITO_FLOAT16) use(Half{});
+  if (type == ORDITO_BFLOAT16) use(Bfloat{});
+  if (type == ORDITO_FLOAT32) use(0.0F);
+  if (type == ORDITO_FLOAT64) use(0.0);
 }
 
 /// The first row with a bad index, as ~row so that the largest is the first, and that index.

@@ -160,4 +160,12 @@ class HostBackend {
   std::size_t transient_bytes_ = 0;
 };
 
+/// All that the sums of arrays and the layers need.
+struct ArrayHost : HostBackend {
+  template <class F>
+  static void scan(std::size_t count, const F& f, i32* out) {
+    for (std::size_t i = 0; i < count; ++i) out[i] = (i == 0 ? 0 : out[i - 1]) + f(i);
+  }
+};
+
 }  // namespace ordito::kernels

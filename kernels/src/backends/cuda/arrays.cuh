@@ -82,6 +82,24 @@ inline bool suits_atomics(const Backend& backend, const ArrayJob& job) {
          !backend.prefers_sorting(job.values.columns, slots) && (!backend.borrows_scratch() || count >= 2 * slots);
 }
 
+extern "C" __device__ void __assertfail(const char* message, const char* file, unsigned line, const char* function,
+                                        size_t size);
+
+/// It is never cleared, since the context does not outlive its being set.
+__device__ i32 fatal_fault;
+
+inline i32* fatal_fault_flag() {
+  void* address = nullptr;
+  check(cudaGetSymbolAddress(&address, fatal_fault), "finding a flag");
+  return static_cast<i32*>(address);
+}
+
+struct AssertNoFault {
+  __device__ void operator()(std::size_t /*item*/) const {
+    if (fatal_fault != 0) __assertfail("index out of bounds", "ordito", 0, "scatter", 1);
+  }
+};
+
 inline void start(Backend& backend, const ArrayJob& job) {
   backend.enter();
   const auto count = static_cast<std::size_t>(job.values.rows * job.values.columns);
@@ -90,20 +108,21 @@ inline void start(Backend& backend, const ArrayJob& job) {
     if (job.values.type == ORDITO_FLOAT32 && is_contiguous(job.values) && !job.accumulate)
       return backend.sum<Mode::exact>(count, Stored<float>{static_cast<const float*>(job.values.data)},
                                       static_cast<float*>(job.out.data));
-    return with_element_type(job.values, [&]<class T>(T) { sum_array<T>(backend, job); });
+    return with_element_type(job.values.type, [&]<class T>(T) { sum_array<T>(backend, job); });
   }
   const bool by_atomics = suits_atomics(backend, job);
   const bool checks_first = job.validate && (slots == 0 || (by_atomics && job.accumulate));
   if (checks_first) check_index(backend, job);
   if (slots == 0) return;
   const bool checks_along = job.validate && !checks_first;
-  i32* const fault = backend.fault_flag(checks_along);
-  with_element_type(job.values, [&]<class T>(T) {
+  i32* const fault = job.asserts ? fatal_fault_flag() : backend.fault_flag(checks_along);
+  with_element_type(job.values.type, [&]<class T>(T) {
     if constexpr (!kSame<T, double>) {
       if (by_atomics) return scatter_by_atomics<T>(backend, job, fault);
     }
     scatter_rows<T>(backend, job, fault);
   });
+  if (job.asserts) backend.for_each(1, AssertNoFault{});
   if (checks_along && backend.saw_fault()) check_index(backend, job);
 }
 

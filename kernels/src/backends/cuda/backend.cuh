@@ -148,10 +148,10 @@ class Backend {
   template <Mode kMode>
   void volume(const MeshView& mesh, float* out) {
     if (kMode == Mode::ordinary) return ordinary_sum(mesh.face_count, OrdinaryDeterminant{mesh}, 1.0F / 6, out);
-    Grid grid = resident(exact_volume_kernel, kVolumeThreads, divide_up(mesh.face_count, kVolumeUnroll));
+    Grid grid = resident(exact_volume_kernel<MeshView>, kVolumeThreads, divide_up(mesh.face_count, kVolumeUnroll));
     grid.blocks = lesser<std::size_t>(grid.blocks, kVolumeThreads);
     grid.cooperative = true;
-    launch(exact_volume_kernel, grid, mesh, volume_additions(mesh.face_count, grid.blocks),
+    launch(exact_volume_kernel<MeshView>, grid, mesh, volume_additions(mesh.face_count, grid.blocks),
            clean<Mailbox>(grid.blocks * grid.blocks), clean<ProductSum>(1), clean<unsigned>(1), out);
   }
 
@@ -259,5 +259,8 @@ class Backend {
   Scratch clean_;
   std::map<std::pair<void*, std::size_t>, int> blocks_each_;
 };
+
+/// Lends a back end that queues its work on the caller's stream, and must not wait for it.
+void with_backend(cudaStream_t stream, const Lender& lender, const std::function<void(Backend&)>& work);
 
 }  // namespace ordito::kernels::gpu

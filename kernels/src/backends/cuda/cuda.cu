@@ -174,6 +174,11 @@ void start_on_stream(const ArrayJob& job, cuda::Stream stream, const Lender& len
   gpu::start(visit.device().backend(), job);
 }
 
+void gpu::with_backend(cudaStream_t stream, const Lender& lender, const std::function<void(Backend&)>& work) {
+  Visit visit(stream, lender, false);
+  work(visit.device().backend());
+}
+
 void release_stream_scratch() { pool().clear(); }
 
 }  // namespace ordito::kernels

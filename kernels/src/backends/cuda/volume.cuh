@@ -16,7 +16,7 @@ struct OrdinaryDeterminant {
 };
 
 /// Out of line, so that its registers do not weigh on the estimate's loop.
-__device__ __noinline__ void sum_determinants(MeshView mesh, ProductSum* total, unsigned* finished, float* out) {
+inline __device__ __noinline__ void sum_determinants(MeshView mesh, ProductSum* total, unsigned* finished, float* out) {
   __shared__ BlockSum<ProductSum> block;
   block.clear();
   __syncthreads();
@@ -81,9 +81,11 @@ class alignas(16) Mailbox {
   u64 words_[2];
 };
 
-/// Takes at most as many blocks as a block has threads, and a Mailbox for each pair of them.
+/// Takes at most as many blocks as a block has threads, and a Mailbox for each pair of them. It is a template so that
+/// only the file that launches it compiles it.
+template <class Mesh>
 __global__ void __launch_bounds__(kVolumeThreads, 1)
-    exact_volume_kernel(MeshView mesh, std::size_t additions, Mailbox* boxes, ProductSum* total, unsigned* finished,
+    exact_volume_kernel(Mesh mesh, std::size_t additions, Mailbox* boxes, ProductSum* total, unsigned* finished,
                         float* out) {
   __shared__ VolumeEstimate parts[kVolumeThreads];
   const auto plus = [](const VolumeEstimate& a, const VolumeEstimate& b) { return a + b; };

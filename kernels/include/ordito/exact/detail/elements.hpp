@@ -31,6 +31,9 @@ struct PairSum {
 
   template <class T>
   [[nodiscard]] ORDITO_HD T round() const {
+    if constexpr (sizeof(T) == 4) {
+      if (low == 0 && high == high) return narrowed(high + 0.0);  // NOLINT(misc-redundant-expression): not NaN
+    }
     if (!is_finite(high)) return Format<T>::special(special_marks(high));
     const double sum = high + low + 0.0;
     if constexpr (sizeof(T) == 8) {
