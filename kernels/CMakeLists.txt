@@ -6,6 +6,7 @@ add_library(ordito_kernels STATIC
   src/operations.cpp
   src/backends/cpu/arrays.cpp
   src/backends/cpu/cpu.cpp
+  src/backends/cpu/layers.cpp
   src/backends/cpu/simd_sum.cpp
   src/backends/cpu/simd_faces.cpp
   src/backends/sim/sim.cpp
@@ -28,7 +29,8 @@ if(ORDITO_HAS_CUDA)
   set_target_properties(ordito_intrinsics PROPERTIES POSITION_INDEPENDENT_CODE ON)
   target_include_directories(ordito_intrinsics PRIVATE include engine src)
   target_compile_options(ordito_intrinsics PRIVATE --use_fast_math)
-  target_sources(ordito_kernels PRIVATE src/backends/cuda/cuda.cu src/math/cuda.cu $<TARGET_OBJECTS:ordito_intrinsics>)
+  target_sources(ordito_kernels PRIVATE
+    src/backends/cuda/cuda.cu src/backends/cuda/layers.cu src/math/cuda.cu $<TARGET_OBJECTS:ordito_intrinsics>)
   # The static runtime loads the driver when first called, so the binary starts without one.
   target_link_libraries(ordito_kernels PRIVATE CUDA::cudart_static ${CMAKE_DL_LIBS})
 else()
@@ -36,7 +38,8 @@ else()
 endif()
 
 # The public library is shared, so that its arithmetic is out of reach of the caller's compiler and linker.
-add_library(ordito SHARED src/api/c_interface.cpp src/api/calls.cpp src/api/mode.cpp src/api/operations.cpp)
+add_library(ordito SHARED
+  src/api/c_interface.cpp src/api/calls.cpp src/api/layer_jobs.cpp src/api/mode.cpp src/api/operations.cpp)
 add_library(ordito::ordito ALIAS ordito)
 ordito_settings(ordito)
 target_include_directories(ordito PUBLIC

@@ -44,7 +44,8 @@ typedef struct ordito_array {
 enum {
   ORDITO_ON_CUDA = 1,    /* The arrays are on the thread's current device, and the work is queued on `stream`. */
   ORDITO_ACCUMULATE = 2, /* The output's old values count as one more term each. */
-  ORDITO_UNCHECKED = 4   /* The input is known to be valid, so the call need not wait for the stream. */
+  ORDITO_UNCHECKED = 4,  /* The input is known to be valid, so the call need not wait for the stream. */
+  ORDITO_ASSERT = 8      /* A scatter on a GPU does not wait either, and a bad index fails a device-side assertion. */
 };
 
 /* All zeros, or a null pointer to it, is a checked call on the host. */

@@ -78,4 +78,16 @@ ordito_status ordito_gradient(const ordito_mesh* mesh, uint64_t seed, int64_t sa
   });
 }
 
+ordito_status ordito_resample_backward(const ordito_image* upstream, const ordito_axis* axes,
+                                       const ordito_image* chosen, const ordito_image* gradient,
+                                       const ordito_call* call) {
+  return status_of(call, [&] { return api::resample_job(upstream, axes, chosen, gradient); });
+}
+
+ordito_status ordito_grid_sample_backward(const ordito_image* upstream, const ordito_image* input,
+                                          const ordito_image* grid, const ordito_sampling* sampling,
+                                          void* input_gradient, void* grid_gradient, const ordito_call* call) {
+  return status_of(call, [&] { return api::grid_job(upstream, input, grid, sampling, input_gradient, grid_gradient); });
+}
+
 const char* ordito_last_error() { return last_error.data(); }

@@ -16,7 +16,8 @@ kernels::Lender refusing_null(const kernels::Lender& lender) {
 }
 
 bool has(const Place& place, std::uint32_t flag) {
-  require((place.flags & ~(ORDITO_ON_CUDA | ORDITO_ACCUMULATE | ORDITO_UNCHECKED)) == 0, "a flag is unknown");
+  require((place.flags & ~(ORDITO_ON_CUDA | ORDITO_ACCUMULATE | ORDITO_UNCHECKED | ORDITO_ASSERT)) == 0,
+          "a flag is unknown");
   return (place.flags & flag) != 0;
 }
 
@@ -95,7 +96,14 @@ kernels::Lender& scope_lender() {
 
 void run(kernels::ArrayJob job, const Place& place) {
   job.accumulate = has(place, ORDITO_ACCUMULATE);
-  job.validate = !has(place, ORDITO_UNCHECKED);
+  job.asserts = has(place, ORDITO_ASSERT);
+  job.validate = !has(place, ORDITO_UNCHECKED) && !job.asserts;
+  has(place, ORDITO_ON_CUDA) ? kernels::start_on_stream(job, place.stream, refusing_null(place.lender))
+                             : kernels::run_on_host(job);
+}
+
+void run(const kernels::LayerJob& job, const Place& place) {
+  require(!has(place, ORDITO_ACCUMULATE), "a backward pass cannot add into its output");
   has(place, ORDITO_ON_CUDA) ? kernels::start_on_stream(job, place.stream, refusing_null(place.lender))
                              : kernels::run_on_host(job);
 }

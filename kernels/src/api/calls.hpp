@@ -2,6 +2,7 @@
 #pragma once
 
 #include "device.hpp"
+#include "layers.hpp"
 
 namespace ordito::api {
 
@@ -15,6 +16,12 @@ const ordito_array& checked_floats(const ordito_array* array);
 [[nodiscard]] kernels::ArrayJob sum_job(const ordito_array* values, void* sum);
 [[nodiscard]] kernels::ArrayJob scatter_job(const ordito_array* values, const ordito_array* index,
                                             const ordito_array* sums);
+
+[[nodiscard]] kernels::LayerJob resample_job(const ordito_image* upstream, const ordito_axis* axes,
+                                             const ordito_image* chosen, const ordito_image* gradient);
+[[nodiscard]] kernels::LayerJob grid_job(const ordito_image* upstream, const ordito_image* input,
+                                         const ordito_image* grid, const ordito_sampling* sampling,
+                                         void* input_gradient, void* grid_gradient);
 
 struct Call {
   const char* operation;
@@ -34,6 +41,7 @@ struct Place {
 kernels::Lender& scope_lender();
 
 void run(kernels::ArrayJob job, const Place& place);
+void run(const kernels::LayerJob& job, const Place& place);
 void run(const Call& call, const Place& place);
 
 }  // namespace ordito::api

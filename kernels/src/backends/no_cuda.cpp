@@ -1,6 +1,7 @@
 // Takes the place of the CUDA sources in a build without the CUDA Toolkit.
 #include "arrays.hpp"
 #include "device.hpp"
+#include "layers.hpp"
 #include "math_forms.hpp"
 
 namespace ordito::kernels {
@@ -25,6 +26,10 @@ void start_on_stream(const Operation& /*operation*/, const Job& /*job*/, bool /*
 }
 
 void start_on_stream(const ArrayJob& /*job*/, cuda::Stream /*stream*/, const Lender& /*lender*/) {
+  throw Error(kReason);
+}
+
+void start_on_stream(const LayerJob& /*job*/, cuda::Stream /*stream*/, const Lender& /*lender*/) {
   throw Error(kReason);
 }
 

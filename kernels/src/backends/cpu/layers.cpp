@@ -1,0 +1,12 @@
+#include "backends/host.hpp"
+#include "layers/run.hpp"
+
+namespace ordito::kernels {
+
+void run_on_host(const LayerJob& job) {
+  ArrayHost host;
+  const IeeeScope ieee = host.enter();
+  run_layer(host, job);
+}
+
+}  // namespace ordito::kernels
