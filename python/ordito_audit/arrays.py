@@ -1,0 +1,150 @@
+"""What differs between NumPy, PyTorch, CuPy and JAX. None is imported before the caller has done so."""
+
+import sys
+from ctypes import c_void_p
+from functools import cache
+from importlib import import_module
+from typing import Any
+
+from . import native
+from .dlpack import View, view_of
+
+FLOATS = ("float16", "bfloat16", "float32", "float64")
+INTEGERS = ("int32", "int64")
+
+
+class NumPy:
+    """The others keep what they share with it."""
+
+    def __init__(self, module: Any) -> None:
+        self.module = module
+
+    def view(self, array: Any) -> View:
+        # Not through DLPack, which refuses bfloat16, and before NumPy 2.1 an array that is read-only.
+        array = self.module.require(array, array.dtype.newbyteorder("="), "A")
+        strides = tuple(stride // max(array.itemsize, 1) for stride in array.strides)
+        return View(array.ctypes.data, array.dtype.name, array.shape, strides, None, array)
+
+    def empty(self, shape: tuple[int, ...], like: Any, dtype: str | None = None) -> Any:
+        return self.module.empty(shape, dtype or like.dtype.newbyteorder("="))
+
+    def contiguous(self, array: Any, dtype: str) -> Any:
+        return self.module.ascontiguousarray(array, array.dtype if array.dtype.name == dtype == "bfloat16" else dtype)
+
+    def gpu(self, device: int) -> native.Gpu:
+        raise TypeError("a NumPy array cannot be on a GPU")
+
+
+class Torch(NumPy):
+    def view(self, array: Any) -> View:
+        if array.layout != self.module.strided or array.device.type not in ("cpu", "cuda"):
+            raise TypeError(
+                f"a tensor must be dense, and on the host or a CUDA GPU, not {array.layout} on {array.device}"
+            )
+        return view_of(self.module.utils.dlpack.to_dlpack(array.detach().resolve_neg()))
+
+    def empty(self, shape: tuple[int, ...], like: Any, dtype: str | None = None) -> Any:
+        return like.new_empty(shape, dtype=dtype and getattr(self.module, dtype))
+
+    def contiguous(self, array: Any, dtype: str) -> Any:
+        return array.to(getattr(self.module, dtype)).contiguous()
+
+    def gpu(self, device: int) -> native.Gpu:
+        # The public forms of these take several times as long, which shows in a small network's step.
+        core = self.module._C
+        allocate, free = core._cuda_cudaCachingAllocator_raw_alloc, core._cuda_cudaCachingAllocator_raw_delete
+        return native.Gpu(device, core._cuda_getCurrentRawStream(device), allocate, free)
+
+
+class CuPy(NumPy):
+    def view(self, array: Any) -> View:
+        with array.device:
+            return view_of(array.__dlpack__(stream=-1))
+
+    def empty(self, shape: tuple[int, ...], like: Any, dtype: str | None = None) -> Any:
+        with like.device:
+            return super().empty(shape, like, dtype)
+
+    def contiguous(self, array: Any, dtype: str) -> Any:
+        with array.device:
+            return super().contiguous(array, dtype)
+
+    def gpu(self, device: int) -> native.Gpu:
+        cuda = self.module.cuda
+
+        owners = {}
+
+        def allocate(size: int, stream: int) -> int:
+            owner = cuda.alloc(size)
+            owners[owner.ptr] = owner
+            return int(owner.ptr)
+
+        return native.Gpu(device, cuda.get_current_stream(device).ptr, allocate, owners.pop)
+
+
+class Jax(NumPy):
+    """It shows no stream, so a call waits for its input, and for its own work."""
+
+    def view(self, array: Any) -> View:
+        if isinstance(array, self.module.core.Tracer) or len(array.devices()) != 1:
+            raise TypeError("a JAX array must lie on one device, and not be traced by jit, grad or vmap")
+        return view_of(array.block_until_ready().__dlpack__())
+
+    def empty(self, shape: tuple[int, ...], like: Any, dtype: str | None = None) -> Any:
+        # The copy is a buffer that nothing else can share.
+        return self.module.numpy.zeros(shape, dtype or like.dtype, device=next(iter(like.devices()))).copy()
+
+    def contiguous(self, array: Any, dtype: str) -> Any:
+        return array.astype(dtype)
+
+    def gpu(self, device: int) -> native.Gpu:
+        return native.Gpu(device, 0, waits=True)
+
+
+_LIBRARIES = {"numpy": ("ndarray", NumPy), "torch": ("Tensor", Torch), "cupy": ("ndarray", CuPy), "jax": ("Array", Jax)}
+
+
+@cache
+def library(name: str) -> NumPy:
+    return _LIBRARIES[name][1](import_module(name))
+
+
+def library_of(array: object) -> NumPy | None:
+    for name, (array_type, _) in _LIBRARIES.items():
+        if isinstance(array, getattr(sys.modules.get(name), array_type, ())):
+            return library(name)
+    return None
+
+
+class Operand:
+    """An argument that has been checked, or a result."""
+
+    def __init__(self, name: str, array: Any, dtypes: tuple[str, ...], beside: "Operand | None" = None) -> None:
+        found = library_of(array)
+        if found is None or hasattr(array, "mask"):
+            raise TypeError(f"{name} must be a plain array of NumPy, PyTorch, CuPy or JAX, not {type(array).__name__}")
+        self.name, self.array, self.library, self.view = name, array, found, found.view(array)
+        self.shape, self.dtype, self.address = self.view.shape, self.view.dtype, c_void_p(self.view.address)
+        if self.dtype not in dtypes:
+            raise TypeError(f"{name} must be of {' or '.join(dtypes)}, not {str(array.dtype).removeprefix('torch.')}")
+        if beside is not None and self.view.device != beside.view.device:
+            raise ValueError(f"{name} is on {self.place()}, but {beside.name} on {beside.place()}")
+
+    def place(self) -> str:
+        return "the host" if self.view.device is None else f"cuda:{self.view.device}"
+
+    def is_tracked(self) -> bool:
+        return isinstance(self.library, Torch) and self.array.requires_grad and self.library.module.is_grad_enabled()
+
+    def result(self, shape: tuple[int, ...], dtype: str | None = None) -> "Operand":
+        return Operand("the result", self.library.empty(shape, self.array, dtype), (dtype or self.dtype,))
+
+    def contiguous(self) -> "Operand":
+        if self.view.is_contiguous():
+            return self
+        return Operand(self.name, self.library.contiguous(self.array, self.dtype), (self.dtype,))
+
+    def call(self, function: str, check: bool, *arguments: object) -> None:
+        """On this array's device and stream."""
+        gpu = None if self.view.device is None else self.library.gpu(self.view.device)
+        native.call(function, gpu, 0 if check or gpu is None else native.UNCHECKED, *arguments)

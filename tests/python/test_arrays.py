@@ -1,0 +1,162 @@
+"""The exact operations on each library's arrays. Expected values come from fractions."""
+
+import threading
+from fractions import Fraction
+
+import numpy as np
+import pytest
+
+import ordito_audit as oa
+
+CORNER = np.array([[0, 0, 0], [1.25, 0, 0], [0, 2, 0], [0, 0, 3]], "f4")
+FACES = np.array([[0, 2, 1], [0, 1, 3], [0, 3, 2], [1, 2, 3]])
+
+
+def module(name):
+    return pytest.importorskip(name, reason=f"skipped: {name} is not installed")
+
+
+def torch_on_gpu():
+    torch = module("torch")
+    if not torch.cuda.is_available():
+        pytest.skip("skipped: there is no GPU")
+    return torch
+
+
+@pytest.fixture(params=["numpy", "torch", "torch on a GPU", "cupy", "jax.numpy"])
+def given(request):
+    if request.param == "torch on a GPU":
+        torch = torch_on_gpu()
+        return lambda array: torch.tensor(array, device="cuda")
+    library = module(request.param)
+    return lambda array: library.asarray(np.array(array))
+
+
+def exact(values):
+    return float(sum(map(Fraction, np.ravel(values).tolist()), Fraction()))
+
+
+def cancelling(*shape):
+    """Each column has a small sum, far below its terms."""
+    random = np.random.default_rng(1)
+    large = random.normal(size=shape) * 2.0 ** random.integers(0, 100, shape)
+    return np.concatenate([large, random.integers(-9, 9, shape), -large]).astype("f4")
+
+
+def test_results_are_exact_and_of_the_inputs_kind(given):
+    values, index = cancelling(40, 3, 2), np.tile(np.arange(40, dtype="i4") % 5, 3)
+    array = given(values)
+    total, sums = oa.sum(array), oa.scatter(array, given(index), 6)
+    for result in total, sums:
+        assert (type(result), result.dtype) == (type(array), array.dtype)
+        assert getattr(result, "device", None) == getattr(array, "device", None)
+    assert total.shape == () and float(total) == exact(values)
+    expected = [[[exact(values[index == g, i, j]) for j in range(2)] for i in range(3)] for g in range(6)]
+    assert sums.tolist() == expected
+    assert float(oa.sum(given(np.ones(3, "f4")))) == 3 and float(total) == exact(values)
+
+
+@pytest.mark.parametrize("cut", [lambda x: x[::2], lambda x: x[:, 1], lambda x: x[::2, ::2, ::2], lambda x: x[:, :0]])
+def test_strided_arrays(given, cut):
+    values = np.arange(6 * 5 * 5, dtype="f4").reshape(6, 5, 5)
+    array, part = cut(given(values)), cut(values)
+    assert float(oa.sum(array)) == exact(part)
+    assert oa.scatter(array, given(np.zeros(2 * len(part), "i4"))[::2], 1).tolist() == [part.sum(0).tolist()]
+
+
+def test_numpys_own_layouts():
+    values = np.arange(12, dtype="f8").reshape(3, 4)
+    unaligned = np.frombuffer(b"x" + values.tobytes(), "f8", offset=1)
+    for array in values[::-1, ::-1], values.T, values.astype(">f8"), unaligned, values.astype("f2"):
+        assert oa.sum(array) == 66
+    assert oa.sum(np.broadcast_to(np.float32(0.1), (10**6,))) == np.float32(Fraction(float(np.float32(0.1))) * 10**6)
+
+
+def test_a_strided_array_is_not_copied():
+    import tracemalloc
+
+    values, index = np.ones((100_000, 40), "f4")[::2, ::2], np.zeros(50_000, "i8")
+    tracemalloc.start()
+    assert oa.scatter(values, index, 1)[0, 0] == 50_000 and oa.sum(values.T) == 10**6
+    assert tracemalloc.get_traced_memory()[1] < values.nbytes / 10
+    tracemalloc.stop()
+
+
+def test_other_threads_run_during_a_call():
+    values, seen = np.broadcast_to(np.ones(1000), (200_000, 1000)), []
+    oa.sum(values[:1])
+    worker = threading.Thread(target=oa.sum, args=(values,))
+    worker.start()
+    while worker.is_alive():
+        seen.append(worker.join(0.0005))
+    assert len(seen) > 10
+
+
+def test_meshes(given):
+    vertices, faces = given(CORNER + 50_000), given(FACES)
+    assert float(oa.volume(vertices, faces)) == 1.25
+    area = 1.25 + 1.875 + 3 + (1.25**2 + 1.875**2 + 3**2) ** 0.5
+    assert float(oa.area(vertices, faces)) == pytest.approx(area)
+    assert oa.vertex_areas(vertices, faces).tolist()[0] == pytest.approx(6.125 / 3)
+    assert oa.normals(vertices, faces).tolist()[0] == pytest.approx(-np.array([3, 1.875, 1.25]) / (area - 6.125))
+    points, chosen = (np.array(each.tolist()) for each in oa.sample(given(CORNER), faces, 500, seed=7))
+    assert set(chosen) == {0, 1, 2, 3} and (points[chosen == 0, 2] == 0).all()
+    weights = oa.gradient(given(CORNER), faces, given(np.ones((500, 3), "f4")), seed=7).tolist()
+    assert (np.array(weights) * CORNER).sum(0) == pytest.approx(points.sum(0), rel=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("call", "error", "words"),
+    [
+        (lambda: oa.sum([1.0]), TypeError, "not list"),
+        (lambda: oa.sum(FACES), TypeError, "not int64"),
+        (lambda: oa.sum(np.ma.array([1.0], mask=[1])), TypeError, "not MaskedArray"),
+        (lambda: oa.scatter(CORNER, CORNER[:, 0], 4), TypeError, "index must be of int32 or int64"),
+        (lambda: oa.scatter(CORNER, FACES[:3, 0], 4), ValueError, r"shapes are \(3,\) and \(4, 3\)"),
+        (lambda: oa.scatter(CORNER, FACES[:, 1], 3), ValueError, "index 2 is 3, but there are 3 groups"),
+        (lambda: oa.scatter(CORNER, FACES[:, 1], -1), ValueError, "groups must be from 0"),
+        (lambda: oa.scatter(CORNER, FACES[:, 1], 4.0), TypeError, "whole number"),
+        (lambda: oa.volume(CORNER[:, :2], FACES), ValueError, r"vertices must have the shape \(n, 3\)"),
+        (lambda: oa.volume(CORNER, FACES + 2**32), ValueError, "face 0"),
+        (lambda: oa.volume(CORNER * np.nan, FACES), ValueError, "vertex 0"),
+        (lambda: oa.sample(CORNER * 0, FACES, 5), ValueError, "area"),
+    ],
+)
+def test_bad_input_names_its_cause(call, error, words):
+    with pytest.raises(error, match=words):
+        call()
+
+
+def test_derivatives():
+    torch = module("torch")
+    values, index = torch.randn(7, 2, dtype=torch.float64, requires_grad=True), torch.tensor([0, 2, 2, 1, 0, 2, 0])
+    assert torch.autograd.gradcheck(lambda x: oa.scatter(x, index, 4), values)
+    assert torch.autograd.gradcheck(oa.sum, values)
+    vertices = torch.tensor(CORNER).double().requires_grad_()
+    assert torch.autograd.gradcheck(lambda x: oa.sample(x, torch.tensor(FACES[:1]), 20)[0], vertices)
+
+
+def test_bfloat16():
+    torch = module("torch")
+    assert oa.sum(torch.tensor([256, 1, 2**-60], dtype=torch.bfloat16)) == 258
+
+
+def test_jax_under_jit_is_refused():
+    with pytest.raises(TypeError, match="jit"):
+        module("jax").jit(oa.sum)(np.ones(3, "f4"))
+
+
+def test_a_call_takes_the_callers_stream_and_can_be_captured():
+    torch = torch_on_gpu()
+    values, index = torch.zeros(10_000, 64, device="cuda"), torch.arange(10_000, device="cuda") % 100
+    torch.cuda.synchronize()
+    with torch.cuda.stream(torch.cuda.Stream()):
+        torch.cuda._sleep(10**8)
+        assert oa.sum(values.fill_(1)).item() == 640_000
+    with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
+        sums = oa.scatter(values, index, 100, check=False)
+    values.fill_(2)
+    graph.replay()
+    assert (sums == 200).all()
+    with pytest.raises(ValueError, match="index is on the host, but values on cuda:0"):
+        oa.scatter(values, index.cpu(), 100)
