@@ -1,0 +1,74 @@
+"""The kernels that take the place of PyTorch's, by the switch that turns each on."""
+
+import warnings
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
+
+import torch
+
+from .. import native
+from ..arrays import FLOATS, library
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+TYPES = {getattr(torch, name): code for name, code in native.TYPES.items()}
+FLOAT_TYPES = {getattr(torch, name) for name in FLOATS}
+
+
+class Switch(NamedTuple):
+    covers: str
+    kernels: dict[str, Callable[..., Any]]
+
+    def kernel(self, *operators: str) -> Callable[[Function], Function]:
+        """A kernel gets PyTorch's own first. It returns NotImplemented where that repeats anyway."""
+
+        def register(function: Function) -> Function:
+            self.kernels.update(dict.fromkeys(operators, function))
+            return function
+
+        return register
+
+
+SWITCHES: dict[str, Switch] = {}
+
+
+def switch(name: str, covers: str) -> Switch:
+    return SWITCHES.setdefault(name, Switch(covers, {}))
+
+
+def require(holds: object, reason: str) -> None:
+    if not holds:
+        raise ValueError(reason)
+
+
+def require_alike(first: torch.Tensor, *others: torch.Tensor) -> None:
+    if first.dtype not in FLOAT_TYPES:
+        raise ValueError(f"it is of {first.dtype}")
+    for other in others:
+        require(other.dtype == first.dtype and other.device == first.device, "its tensors differ in type or device")
+
+
+def call(function: str, place: torch.Tensor, flags: int, *arguments: object) -> None:
+    native.call(function, library("torch").gpu(place.get_device()) if place.is_cuda else None, flags, *arguments)
+
+
+def in_place_of(operator: str, kernel: Callable[..., Any], original: Any) -> Callable[..., Any]:
+    """What a kernel refuses goes to PyTorch's, so bad input gets the usual error. A kernel writes only as it ends."""
+
+    def run(keys: object, *arguments: Any, **options: Any) -> Any:
+        def own(*others: Any, **other_options: Any) -> Any:
+            return original.call_boxed(keys, *others, **other_options)
+
+        reason = None
+        try:
+            if (result := kernel(own, *arguments, **options)) is not NotImplemented:
+                return result
+        except torch.OutOfMemoryError:
+            raise
+        except (ValueError, IndexError, RuntimeError) as error:
+            reason = str(error).partition("\n")[0]
+        result = own(*arguments, **options)
+        if reason is not None:
+            warnings.warn(f"aten::{operator} has no exact kernel here, so PyTorch's ran: {reason}", stacklevel=2)
+        return result
+
+    return run

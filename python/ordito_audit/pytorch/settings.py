@@ -1,0 +1,44 @@
+"""PyTorch's own switches for repeatable results. The preset also runs this file alone, in Pythons from 3.7 on."""
+
+import os
+import sys
+from contextlib import ExitStack
+from typing import Any
+
+
+def _assign(undo: ExitStack, owner: Any, name: str, value: bool) -> None:
+    if hasattr(owner, name):
+        undo.callback(setattr, owner, name, getattr(owner, name))
+        setattr(owner, name, value)
+
+
+def _default(undo: ExitStack, name: str, value: str) -> None:
+    if name not in os.environ:
+        os.environ[name] = value
+        undo.callback(os.environ.pop, name, None)
+
+
+def apply(torch: Any, undo: ExitStack, has_fused_attention: bool) -> None:
+    """Older versions lack some of them."""
+    _assign(undo, torch.backends.cudnn, "benchmark", False)
+    _assign(undo, torch.backends.cudnn, "deterministic", True)
+    # Filling new tensors with NaN only shows up a program that reads them too early.
+    _assign(undo, sys.modules.get("torch.utils.deterministic"), "fill_uninitialized_memory", False)
+    if hasattr(torch, "set_deterministic_debug_mode"):  # Unlike the other way, it does not import the compiler.
+        undo.callback(torch.set_deterministic_debug_mode, torch.get_deterministic_debug_mode())
+        torch.set_deterministic_debug_mode(max(torch.get_deterministic_debug_mode(), 1))
+    else:
+        torch.use_deterministic_algorithms(True, warn_only=True)
+    _assign(undo, sys.modules.get("torch._inductor.config"), "deterministic", True)
+    _default(undo, "TORCHINDUCTOR_DETERMINISTIC", "1")
+    # Newer versions give each stream a workspace by themselves, and would parse the variable at every matrix product.
+    if [int(part) for part in getattr(torch, "__version__", "0").split(".")[:2]] < [2, 11]:
+        _default(undo, "CUBLAS_WORKSPACE_CONFIG", ":4096:8")
+    elif os.environ.pop("ORDITO_SET_CUBLAS", None) and os.environ.get("CUBLAS_WORKSPACE_CONFIG") == ":4096:8":
+        del os.environ["CUBLAS_WORKSPACE_CONFIG"]
+    wanted = {"math": True, "cudnn": False, **({} if has_fused_attention else {"flash": False, "mem_efficient": False})}
+    for back_end, is_on in wanted.items():
+        enable = getattr(torch.backends.cuda, f"enable_{back_end}_sdp", None)
+        if enable is not None:
+            undo.callback(enable, getattr(torch.backends.cuda, f"{back_end}_sdp_enabled", bool)())
+            enable(is_on)
