@@ -16,8 +16,10 @@ endfunction()
 ordito_guest(ordito_presets presets/clock.cpp presets/cpus.cpp presets/process.cpp presets/random.cpp)
 target_compile_options(ordito_presets PRIVATE -fno-exceptions -ftls-model=initial-exec -U_FORTIFY_SOURCE)
 
-configure_file(python/sitecustomize.py ${support}/python/sitecustomize.py COPYONLY)
-install(FILES python/sitecustomize.py DESTINATION ${CMAKE_INSTALL_LIBDIR}/ordito/python)
+foreach(file IN ITEMS python/sitecustomize.py python/ordito_seeds.py)
+  configure_file(${file} ${support}/${file} COPYONLY)
+  install(FILES ${file} DESTINATION ${CMAKE_INSTALL_LIBDIR}/ordito/python)
+endforeach()
 
 # The logic of a trace, which needs no GPU.
 add_library(ordito_replay STATIC

@@ -35,6 +35,9 @@ if(ORDITO_HAS_CUDA)
   target_link_libraries(kernel_tests PRIVATE CUDA::cudart_static)
 endif()
 
+add_test(NAME python COMMAND Python3::Interpreter -B -m pytest -q -rs -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/python)
+set_tests_properties(python PROPERTIES ENVIRONMENT PYTHONPATH=${PROJECT_BINARY_DIR}/support/python)
+
 file(GLOB cli_tests CONFIGURE_DEPENDS cli/test_*.py)
 foreach(file IN LISTS cli_tests)
   cmake_path(GET file STEM name)

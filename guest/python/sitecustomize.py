@@ -8,33 +8,30 @@ from __future__ import annotations
 import importlib
 import importlib.util
 import os
-import random
 import sys
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
+from ordito_seeds import VARIABLE, Seeds
+
 HERE = os.path.dirname(os.path.abspath(__file__))
-SEED = int(os.environ.get("ORDITO_TORCH_SEED", "-1"))
-
-
-def set_up_numpy(numpy: Any) -> None:
-    if SEED >= 0:
-        numpy.random.seed(SEED % 2**32)
+SEED = int(os.environ.get(VARIABLE, "-1"))
+SEEDS = Seeds(SEED) if SEED >= 0 else None
 
 
 def set_up_torch(torch: Any) -> None:
-    if SEED >= 0:
-        torch.manual_seed(SEED)
-    torch.backends.cudnn.benchmark = False
-    torch.backends.cudnn.deterministic = True
-    torch.use_deterministic_algorithms(True, warn_only=True)
-    # Only the math back end of attention has a backward pass that repeats. Older versions lack some of the others.
-    for back_end in ("math", "flash", "mem_efficient", "cudnn"):
-        switch = getattr(torch.backends.cuda, f"enable_{back_end}_sdp", None)
-        if switch is not None:
-            switch(back_end == "math")
+    if SEEDS is not None:
+        torch.manual_seed(SEEDS.seed)
+    if sys.version_info >= (3, 10):  # noqa: UP036  The package needs that, and so does a PyTorch that takes its kernels.
+        off = os.environ.get("ORDITO_TORCH_OFF", "").replace(",", " ").split()
+        importlib.import_module("ordito_audit").exact_torch(**dict.fromkeys(off, False))
+    else:
+        importlib.import_module("runpy").run_path(f"{HERE}/ordito_audit/pytorch/settings.py")["apply"](
+            torch, ExitStack(), False
+        )
     if "ORDITO_TALLY" in os.environ:
         with open(os.environ["ORDITO_TALLY"], "a") as tally:
             print("torch", os.getpid(), file=tally)
@@ -79,9 +76,12 @@ def run_shadowed_sitecustomize() -> None:
             importlib.import_module("sitecustomize")
     finally:
         sys.modules.setdefault("sitecustomize", ours)
+        sys.path.append(HERE)  # For ordito_audit, unless the user has installed it.
 
 
-if SEED >= 0:
-    random.seed(SEED)
-sys.meta_path.insert(0, AfterImport({"numpy": set_up_numpy, "torch": set_up_torch}))
+ACTIONS: dict[str, Callable[[Any], None]] = {"torch": set_up_torch}
+if SEEDS is not None:
+    ACTIONS.update({"numpy.random": SEEDS.set_up_numpy, "multiprocessing.process": SEEDS.set_up_workers})
+if VARIABLE in os.environ:  # Otherwise this folder is on the path only for its package.
+    sys.meta_path.insert(0, AfterImport(ACTIONS))
 run_shadowed_sitecustomize()

@@ -9,6 +9,9 @@
 namespace ordito::guest {
 namespace {
 
+/// Our own kernel that hands out places within groups. Their sums are exact, so no result depends on its order.
+constexpr const char* kOrderFree = "<ordito::kernels::CountRow>";
+
 bool is_function(CUfunction handle) {
   CUmodule module = nullptr;
   return DRIVER(cuFuncGetModule)(&module, handle) == CUDA_SUCCESS;
@@ -31,7 +34,8 @@ Kernels::Kernels(replay::Journal& journal, replay::MemoryMap& map) : journal_(jo
 Kernel& Kernels::add(const std::string& name) {
   const std::string library = calling_library();
   Kernel& kernel = all_.emplace_back(Kernel{journal_.add_kernel(name, library)});
-  kernel.is_ignored = ignored_ && regexec(&*ignored_, name.c_str(), 0, nullptr, 0) == 0;
+  kernel.is_ignored =
+      name.find(kOrderFree) != std::string::npos || (ignored_ && regexec(&*ignored_, name.c_str(), 0, nullptr, 0) == 0);
   if (kernel.is_ignored) journal_.write("ignored", kernel.id);
   if (waits_for_others(name, library)) kernel.obstacle = "it waits for other processes or devices";
   return kernel;

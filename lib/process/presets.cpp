@@ -48,9 +48,12 @@ Conditions gpu_libraries(Seed /*seed*/) {
 }
 
 Conditions torch(Seed seed) {
-  return {{{"PYTHONPATH", before_users(support_file("python"), "PYTHONPATH", ":")},
-           {"ORDITO_TORCH_SEED", seed.value ? std::to_string(*seed.value) : "-1"},
-           {"CUBLAS_WORKSPACE_CONFIG", users_or("CUBLAS_WORKSPACE_CONFIG", ":4096:8")}}};
+  Conditions conditions{{{"PYTHONPATH", before_users(support_file("python"), "PYTHONPATH", ":")},
+                         {"ORDITO_TORCH_SEED", seed.value ? std::to_string(*seed.value) : "-1"},
+                         {"CUBLAS_WORKSPACE_CONFIG", users_or("CUBLAS_WORKSPACE_CONFIG", ":4096:8")}}};
+  if (environment_value("CUBLAS_WORKSPACE_CONFIG").empty()) conditions.environment["ORDITO_SET_CUBLAS"] = "1";
+  if (seed.value) conditions.environment["PYTHONHASHSEED"] = users_or("PYTHONHASHSEED", "0");
+  return conditions;
 }
 
 Conditions atomics(Seed /*seed*/) {
@@ -92,7 +95,8 @@ const std::array<PresetInfo, names_of(Preset{}).size()> kPresets{{
      "the output holds the date or time, or is seeded by it", clock},
     {"Asks cuBLAS, TensorFlow and XLA for algorithms that repeat", "gpu-libraries",
      "a GPU library picks algorithms that do not repeat", gpu_libraries},
-    {"Seeds Python, NumPy and PyTorch, and turns PyTorch's deterministic algorithms on", "gpu-libraries",
+    {"Seeds Python, NumPy and PyTorch, and gives PyTorch exact kernels and its deterministic algorithms",
+     "gpu-libraries",
      "PyTorch uses algorithms that do not repeat, or a generator of Python, NumPy or PyTorch has no seed", torch},
     {"Makes the floating-point atomicAdd exact in what nvcc builds under it", "gpu-kernels",
      "a kernel adds floating-point numbers in the order in which its threads arrive", atomics},
@@ -148,8 +152,9 @@ std::set<std::string> torch_warnings(std::string_view standard_error) {
   constexpr std::string_view kLead = "Warning: ";
   std::set<std::string> operations;
   for (const std::string_view line : split_lines(standard_error)) {
-    const std::size_t end = std::min(line.find(" does not have a deterministic implementation"),
-                                     line.find(" defaults to a non-deterministic algorithm"));
+    const std::size_t end =
+        std::min({line.find(" does not have a deterministic implementation"),
+                  line.find(" defaults to a non-deterministic algorithm"), line.find(" has no exact kernel here")});
     const std::size_t lead = line.substr(0, end).rfind(kLead);
     if (end == std::string_view::npos || lead == std::string_view::npos) continue;
     operations.emplace(line.substr(lead + kLead.size(), end - lead - kLead.size()));

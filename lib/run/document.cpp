@@ -138,7 +138,7 @@ Document describe(const Result& result) {
   if (page.checks.empty()) page.checks.push_back({"run", command, Status::passed, ""});
   if (result.inquiry) describe_inquiry(*result.inquiry, result.repeats == Status::failed, page);
   if (result.torch_warnings && !result.torch_warnings->empty()) {
-    page.heading("PyTorch warned that these operations have no deterministic form");
+    page.heading("These operations of PyTorch have no exact or deterministic form");
     page.list(shown(*result.torch_warnings));
   }
   if (result.baseline) describe_baseline(*result.baseline, page);

@@ -20,16 +20,11 @@ const std::array kCures{
          "^a CUDA graph",
          {},
          "If none of its kernels varies alone, look for a missing dependency between its nodes."},
-    Cure{"libtorch",
-         "grid_sampler_.d_backward|adaptive_.*(grad|backward)|(avg|max)_pool3d.*(grad|backward)|upsample_(bicubic|gen)"
-         "2d.*backward|nll_loss2d_forward",
-         {},
-         "PyTorch has no form of this that repeats. Do the operation on the CPU, or write it with index_select."},
     Cure{"libtorch|libcudnn|libcublas", "", Preset::torch,
-         "Run it under 'ordito exec --preset torch', which asks PyTorch for algorithms that repeat."},
+         "Run it under 'ordito exec --preset torch', which gives PyTorch kernels that repeat."},
     Cure{"", "^triton_", Preset::torch,
          "Run it under 'ordito exec --preset torch', so that torch.compile avoids atomics."},
-    Cure{"libtorch", "", {}, "PyTorch's deterministic mode does not cover this. Do the operation on the CPU."},
+    Cure{"libtorch", "", {}, "The preset 'torch' does not cover this. Do the operation on the CPU."},
     Cure{"xla|jax|tensorflow|libcublas", "", Preset::gpu_libraries,
          "Run it under 'ordito exec --preset gpu-libraries', which asks the library for algorithms that repeat."},
 };
