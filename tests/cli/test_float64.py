@@ -5,7 +5,6 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-
 from conftest import ordito, report, write
 
 LOW, HIGH = (500000.1, 4649776.3, 120.2), (500001.4, 4649778.5, 120.9)
@@ -51,7 +50,18 @@ def test_a_box_at_survey_coordinates_has_its_exact_volume(name):
 
 
 def test_samples_are_saved_as_doubles_on_the_box():
-    ordito("sample", write("box.obj", BOXES["box.obj"]), "--dtype", "float64", "--samples", 500, "--save", "points.npy", "-o", "a.html")
+    ordito(
+        "sample",
+        write("box.obj", BOXES["box.obj"]),
+        "--dtype",
+        "float64",
+        "--samples",
+        500,
+        "--save",
+        "points.npy",
+        "-o",
+        "a.html",
+    )
     points = np.load("points.npy")
     assert points.dtype == np.float64 and points.shape == (500, 3)
     assert ((points == LOW) | (points == HIGH)).any(axis=1).all()

@@ -19,3 +19,8 @@ endif()
 
 add_executable(example example.cpp)
 target_link_libraries(example PRIVATE ordito::ordito)
+
+if(EXAMPLE_CUDA AND TARGET ordito::atomics)
+  add_executable(deposit deposit.cu)
+  target_link_libraries(deposit PRIVATE ordito::atomics)
+endif()
