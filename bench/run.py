@@ -6,6 +6,7 @@ import importlib.util
 import json
 import shutil
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
@@ -22,6 +23,7 @@ PARTS = {
     "gpu": [],
     "torch": ["torch"],
     "rows": ["torch"],
+    "layers": ["torch"],
     "atomics": [],
     "cpu": [],
     "read": [],
@@ -38,7 +40,7 @@ def choose_parts(asked: list[str], has_gpu: bool) -> list[str]:
     chosen = []
     for part in asked or PARTS:
         lacking = [name for name in PARTS[part] if importlib.util.find_spec(name) is None]
-        if part in ("gpu", "torch", "rows", "atomics", "trace") and not has_gpu:
+        if part in ("gpu", "torch", "rows", "layers", "atomics", "trace") and not has_gpu:
             lacking.append("a GPU")
         if part == "formats" and shutil.which("h5diff") is None:
             lacking.append("h5diff")
@@ -88,6 +90,9 @@ def main() -> None:
             measurements += atomics.measure(ordito, folder)
         if "rows" in parts:
             measurements += importlib.import_module("rows").measure(arguments.build / "kernels/libordito.so")
+        if "layers" in parts:
+            sys.path.append(str(arguments.build / "support/python"))
+            measurements += importlib.import_module("layers").measure(notes)
         if "torch" in parts:
             measurements += importlib.import_module("torch_peer").measure(folder / "small.obj")
     print("", table.markdown(measurements), "", *(f"- {note}" for note in notes), sep="\n")
