@@ -10,6 +10,7 @@ namespace ordito::atomics {
 /// The exact twin of a kernel has its name and one of these. The second keeps to the registers of the largest block.
 constexpr std::string_view kTwin = "_ordito_exact";
 constexpr std::string_view kLeanTwin = "_ordito_exact_lean";
+constexpr int kLeanRegisters = 64;
 
 /// Programs name it, and their twins assume this file and shadow.hpp. A change to either needs a new name beside it.
 constexpr const char* kLaunchFunction = "ordito_atomics_launch_1";

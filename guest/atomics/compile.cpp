@@ -20,8 +20,8 @@
 
 ORDITO_EMBED(pieces_75, ORDITO_BUILT "/pieces_75.ptx");
 ORDITO_EMBED(pieces_80, ORDITO_BUILT "/pieces_80.ptx");
-ORDITO_EMBED(relocatable_75, ORDITO_BUILT "/relocatable_75.ptx");
-ORDITO_EMBED(relocatable_80, ORDITO_BUILT "/relocatable_80.ptx");
+ORDITO_EMBED(direct_75, ORDITO_BUILT "/direct_75.ptx");
+ORDITO_EMBED(direct_80, ORDITO_BUILT "/direct_80.ptx");
 
 namespace ordito::embedded {
 extern const char* const hook;
@@ -83,9 +83,10 @@ int compile(std::span<char*> command) {
   const std::string source = value_of("--orig_src_file_name");
   if (!output.ends_with(".ptx") || find("-olto") != command.end())
     throw std::runtime_error(source + ": exact atomics need PTX, so leave out -dlto and -optix-ir");
+  // In relocatable code, nothing would keep a helper that is called through a pointer within a kernel's registers.
   const bool is_relocatable = find("--device-c") != command.end();
-  const Rewritten rewritten = rewrite(contents_of(output), [&](int target) -> std::string_view {
-    if (is_relocatable) return target >= 80 ? relocatable_80 : relocatable_75;
+  const Rewritten rewritten = rewrite(contents_of(output), [&](int target, bool is_direct) -> std::string_view {
+    if (is_direct || is_relocatable) return target >= 80 ? direct_80 : direct_75;
     return target >= 80 ? pieces_80 : pieces_75;
   });
   if (rewritten.kernels.empty()) return 0;

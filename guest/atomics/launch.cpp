@@ -19,7 +19,6 @@
 namespace ordito::atomics {
 namespace {
 
-constexpr int kLeanRegisters = 64;
 constexpr u64 kMebibyte = 1 << 20;
 constexpr u64 kPageBytes = 1 << kPageBits;
 

@@ -37,10 +37,10 @@ __device__ __forceinline__ u64 home_of(u64 place) {
 }
 
 /// A call through it follows the calling convention, so that a helper shares the kernel's registers instead of adding
-/// its own. In relocatable code nothing would then keep the helper within the kernel's limit.
+/// its own.
 template <class Function>
 __device__ __forceinline__ Function* hidden(Function* function) {
-#ifdef ORDITO_RELOCATABLE
+#ifdef ORDITO_DIRECT_CALLS
   return function;
 #else
   const u64 zero = argument<offsetof(TwinArgument, mask)>() >> 63;

@@ -196,10 +196,15 @@ std::string twins_of(const Function& kernel, const Survey& survey, const Module&
   std::vector<std::string> parameters = kernel.parameters;
   parameters.push_back(".param .align 8 .b8 ordito_argument[" + to_string(sizeof(TwinArgument)) + "]");
   const std::string body = TwinWriter(pieces).write(kernel, survey);
-  const bool is_bounded =
-      kernel.attributes.find("ntid") != std::string::npos || kernel.attributes.find("maxnreg") != std::string::npos;
-  return head_of(kernel, kTwin, parameters) + body +
-         (is_bounded ? "" : head_of(kernel, kLeanTwin, parameters) + ".maxntid 1024, 1, 1\n.minnctapersm 1\n" + body);
+  const auto has = [&](const char* word) { return kernel.attributes.find(word) != std::string::npos; };
+  std::string text = head_of(kernel, kTwin, parameters) + body;
+  if (has("maxnreg") || has("minnctapersm")) return text;  // Its author has chosen the registers.
+  return text + head_of(kernel, kLeanTwin, parameters) + ".maxnreg " + to_string(kLeanRegisters) + "\n" + body;
+}
+
+bool checks_accesses(const Survey& survey) {
+  return std::ranges::any_of(survey.roles,
+                             [](Role role) { return role == Role::access || role == Role::fresh_access; });
 }
 
 std::string helpers_of(const Module& pieces, const Module& module) {
@@ -215,16 +220,19 @@ std::string helpers_of(const Module& pieces, const Module& module) {
 
 }  // namespace
 
-Rewritten rewrite(std::string_view ptx, const std::function<std::string_view(int target)>& pieces_for) {
+Rewritten rewrite(std::string_view ptx, const std::function<std::string_view(int target, bool is_direct)>& pieces_for) {
   const Module module = read_ptx(ptx);
-  const Module pieces = read_ptx(pieces_for(module.target));
+  // Only the helper of the checks has so many registers that calls through a pointer pay.
+  const Module pieces = read_ptx(pieces_for(module.target, true));
+  const Module indirect = read_ptx(pieces_for(module.target, false));
   Rewritten result;
   std::size_t copied = 0;
   for (const Function& kernel : module.functions) {
     Survey found = kernel.is_kernel ? survey(module, kernel) : Survey{};
     if (!found.roles.empty()) {
       result.ptx += module.text.substr(copied, kernel.begin - copied) + (copied == 0 ? helpers_of(pieces, module) : "");
-      result.ptx += with_notice(kernel, "_" + to_string(result.kernels.size())) + twins_of(kernel, found, pieces);
+      result.ptx += with_notice(kernel, "_" + to_string(result.kernels.size())) +
+                    twins_of(kernel, found, checks_accesses(found) ? indirect : pieces);
       copied = kernel.end;
     }
     if (!found.roles.empty() || !found.notes.empty())

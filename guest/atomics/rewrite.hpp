@@ -18,7 +18,8 @@ struct Rewritten {
   std::vector<Kernel> kernels;  ///< Those with such adds. If there are none, the PTX is as it was.
 };
 
-/// `pieces_for` gives the PTX of pieces.cu that suits a target.
-[[nodiscard]] Rewritten rewrite(std::string_view ptx, const std::function<std::string_view(int target)>& pieces_for);
+/// `pieces_for` gives the PTX of pieces.cu that suits a target, with direct calls or those through a pointer.
+[[nodiscard]] Rewritten rewrite(std::string_view ptx,
+                                const std::function<std::string_view(int target, bool is_direct)>& pieces_for);
 
 }  // namespace ordito::atomics
