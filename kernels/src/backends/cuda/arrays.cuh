@@ -8,7 +8,7 @@
 namespace ordito::kernels::gpu {
 
 /// The terms of a scatter of contiguous arrays. It has no branch, so the loads of a batch overlap.
-template <class T, class Integer>
+template <class T, class Integer, bool kOneColumn>
 struct ContiguousTerm {
   const T* values;
   const Integer* index;
@@ -18,18 +18,21 @@ struct ContiguousTerm {
   i32* fault;
 
   __device__ Terms<1> operator()(std::size_t i) const {
-    const auto row =
-        columns == 1 ? static_cast<u32>(i) : static_cast<u32>(multiply_high(2 * static_cast<u32>(i), reciprocal));
+    const auto item = static_cast<u32>(i);
+    const u32 row = kOneColumn ? item : static_cast<u32>(multiply_high(2 * item, reciprocal));
     const auto group = static_cast<std::make_unsigned_t<Integer>>(index[row]);
-    return {{group < groups ? (static_cast<u32>(group) - row) * columns + static_cast<u32>(i) : kBadSlot},
-            {working(values[i])}};
+    const u32 slot = kOneColumn ? static_cast<u32>(group) : (static_cast<u32>(group) - row) * columns + item;
+    return {{group < groups ? slot : kBadSlot}, {working(values[i])}};
   }
 };
 
-template <class T, class Integer>
+template <class T, class Integer, bool kOneColumn = false>
 void scatter_contiguous(Backend& backend, const ArrayJob& job, i32* fault) {
   const auto columns = static_cast<u32>(job.values.columns);
-  const ContiguousTerm<T, Integer> terms{
+  if constexpr (kSame<T, float> && !kOneColumn) {
+    if (columns == 1) return scatter_contiguous<T, Integer, true>(backend, job, fault);
+  }
+  const ContiguousTerm<T, Integer, kOneColumn> terms{
       static_cast<const T*>(job.values.data), static_cast<const Integer*>(job.index->data),
       static_cast<u32>(job.out.rows),         columns,
       divide_up(u64{1} << 63, columns),       fault};
