@@ -30,8 +30,8 @@ struct OperationList {
   static void run_if(const Operation& operation, Backend& backend, const Job& job) {
     if (&operation != &Op::kInfo) return;
     with_dtype(job.dtype, [&]<class Element>(Element /*type*/) {
-      job.mode == Mode::exact ? Op::template run<Element, Mode::exact>(backend, job)
-                              : Op::template run<Element, Mode::ordinary>(backend, job);
+      if (job.mode == Mode::exact) return Op::template run<Element, Mode::exact>(backend, job);
+      Op::template run<Element, Mode::ordinary>(backend, job);
     });
   }
 };
