@@ -21,7 +21,7 @@ def exact_torch(*, settings: bool = True, **switches: bool) -> AbstractContextMa
     if hasattr(getattr(torch, "library", None), "get_kernel"):
         replace = import_module(".replace", __name__)
         if unknown := switches.keys() - replace.SWITCHES:
-            raise ValueError(f"there is no switch {min(unknown)!r}; they are {', '.join(replace.SWITCHES)}")
+            raise ValueError(f"there is no switch {min(unknown)!r}; they are {', '.join(sorted(replace.SWITCHES))}")
         chosen = [name for name in replace.SWITCHES if switches.get(name, True)]
         replace.use(chosen)
         undo.callback(replace.use, _levels[-1])

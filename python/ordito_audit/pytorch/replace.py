@@ -39,7 +39,7 @@ def use(switches: Collection[str], key: str = "CUDA") -> None:
 
 def support_table() -> str:
     rows = ["| Switch | Covers | Operators of `aten` |", "| --- | --- | --- |"]
-    for name, (covers, kernels) in SWITCHES.items():
+    for name, (covers, kernels) in sorted(SWITCHES.items()):  # Not in the order of the imports.
         rows.append(f"| `{name}` | {covers} | {', '.join(f'`{operator}`' for operator in kernels)} |")
     return "\n".join(rows)
 
