@@ -20,9 +20,7 @@ bool has_any(const Statement& s, Words words) {
 
 bool has_float_type(const Statement& s) { return has_any(s, {"f16", "f16x2", "bf16", "bf16x2", "f32", "f64"}); }
 
-bool is_float_add(const Statement& s) {
-  return is_any(s, {"atom", "red"}) && s.has("add") && has_float_type(s);
-}
+bool is_float_add(const Statement& s) { return is_any(s, {"atom", "red"}) && s.has("add") && has_float_type(s); }
 
 /// A load with "nc" is of memory that the kernel has promised not to write.
 bool is_access(const Statement& s) {
@@ -58,7 +56,8 @@ class Surveyor {
     }
     if (std::ranges::none_of(body_, [](const Statement& s) { return is_float_add(s) || s.has("cas"); })) return result_;
     index_registers();
-    if (std::ranges::any_of(body_, [&](const Statement& s) { return s.has("cas") && is_float_sum(s.operands.back(), 8); }))
+    if (std::ranges::any_of(body_,
+                            [&](const Statement& s) { return s.has("cas") && is_float_sum(s.operands.back(), 8); }))
       note("its adds by compare-and-swap stay as they are; that is how bfloat16 is added before sm_90");
     std::vector<Role> roles(body_.size());
     for (std::size_t i = 0; i < body_.size(); ++i) {
@@ -136,7 +135,8 @@ class Surveyor {
         const Statement& s = *each->second;
         if (is_any(s, {"add", "fma"}) && has_float_type(s)) return true;
         if (is_any(s, {"mov", "cvt", "or", "and", "shl", "prmt", "selp"}) &&
-            std::any_of(s.operands.begin() + 1, s.operands.end(), [&](const std::string& from) { return is_float_sum(from, steps - 1); }))
+            std::any_of(s.operands.begin() + 1, s.operands.end(),
+                        [&](const std::string& from) { return is_float_sum(from, steps - 1); }))
           return true;
       }
     }
