@@ -84,6 +84,7 @@ void count_v_from_bottom(Model& model) {
 
 void keep_columns(Table& table, const std::function<bool(const std::string&)>& keep) {
   std::vector<std::string> names;
+  names.reserve(table.columns.size());
   for (const Column& column : table.columns) names.push_back(column.name);
   for (const std::string& name : names) {
     if (!keep(name)) table.remove(name);

@@ -168,9 +168,8 @@ class SceneReader {
     const std::vector<double> t = read("TRANSLATION", {0, 0, 0});
     const std::vector<double> q = read("ROTATION", {0, 0, 0, 1});
     const std::vector<double> s = read("SCALE", {1, 1, 1});
-    std::vector<Transform> copies;
-    for (std::size_t i = 0; i < count; ++i)
-      copies.push_back(from_parts({&t[3 * i], 3}, {&q[4 * i], 4}, {&s[3 * i], 3}));
+    std::vector<Transform> copies(count);
+    for (std::size_t i = 0; i < count; ++i) copies[i] = from_parts({&t[3 * i], 3}, {&q[4 * i], 4}, {&s[3 * i], 3});
     return copies;
   }
 

@@ -172,6 +172,7 @@ class MathAudit {
     const MathArguments special = special_arguments(function_, arguments_.y[0]);
     const std::vector<float> right = correctly_rounded(function_.function, special.x, special.y);
     std::vector<SpecialValue> rows;
+    rows.reserve(right.size());
     for (std::size_t i = 0; i < right.size(); ++i) rows.push_back({special.x[i], second_of(special, i), right[i]});
     for (const Form& form : forms_) {
       if (form.variant == Variant::product) continue;

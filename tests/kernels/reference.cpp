@@ -62,8 +62,8 @@ struct Draw {
 
 template <class T>
 std::vector<Draw<T>> draws(const MeshOf<T>& mesh, std::size_t count, std::uint64_t seed) {
-  std::vector<double> weights;
-  for (std::size_t face = 0; face < mesh.faces.size() / 3; ++face) weights.push_back(length(normal(mesh, face)));
+  std::vector<double> weights(mesh.faces.size() / 3);
+  for (std::size_t face = 0; face < weights.size(); ++face) weights[face] = length(normal(mesh, face));
   int exponent = 0;
   std::frexp(*std::max_element(weights.begin(), weights.end()), &exponent);
   std::vector<std::uint64_t> sums;
@@ -142,9 +142,8 @@ T volume(const MeshOf<T>& mesh) {
 
 template <class T>
 T area(const MeshOf<T>& mesh) {
-  std::vector<T> areas;
-  for (std::size_t face = 0; face < mesh.faces.size() / 3; ++face)
-    areas.push_back(static_cast<T>(length(normal(mesh, face)) / 2));
+  std::vector<T> areas(mesh.faces.size() / 3);
+  for (std::size_t face = 0; face < areas.size(); ++face) areas[face] = static_cast<T>(length(normal(mesh, face)) / 2);
   return sum<T>(areas);
 }
 

@@ -83,7 +83,7 @@ struct Problem {
 
   [[nodiscard]] std::vector<T> old() const { return {values.begin(), values.begin() + kWords}; }
   [[nodiscard]] bool is_right(const std::vector<T>& sums) const {
-    return std::memcmp(sums.data(), right.data(), sizeof(T) * kWords) == 0;
+    return std::ranges::equal(std::as_bytes(std::span(sums)), std::as_bytes(std::span(right)));
   }
 
   std::vector<T> values, right;
