@@ -45,6 +45,8 @@ endfunction()
 ordito_part(base USES fmt::fmt nlohmann_json::nlohmann_json
   SOURCES digest.cpp files.cpp json.cpp json_form.cpp text.cpp)
 target_include_directories(ordito_base PUBLIC ../kernels/include PRIVATE ${XXHASH_INCLUDE_DIR})
+# xxHash's forced inlining fails at -Og.
+target_compile_definitions(ordito_base PRIVATE $<$<CONFIG:Debug>:XXH_NO_INLINE_HINTS=1>)
 
 ordito_part(data USES ordito_base
   SOURCES model.cpp tensor.cpp)
