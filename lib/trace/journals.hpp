@@ -1,4 +1,4 @@
-// Reads what the traced processes wrote. guest/replay/journal.hpp has the format.
+// Reads what the traced processes wrote. inject/replay/journal.hpp has the format.
 #pragma once
 
 #include "trace/trace.hpp"

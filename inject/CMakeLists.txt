@@ -1,0 +1,56 @@
+# What is loaded into users' programs. The command finds it in build/support, or in LIBDIR/ordito once it is installed.
+set(support ${PROJECT_BINARY_DIR}/support)
+
+function(ordito_injected name)
+  add_library(${name} MODULE ${ARGN})
+  set(ORDITO_SANITIZE OFF)  # A sanitizer's runtime cannot be loaded into a program that was built without it.
+  ordito_settings(${name})
+  set_target_properties(${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${support})
+  target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/kernels/engine ${PROJECT_SOURCE_DIR}/kernels/include)
+  target_link_libraries(${name} PRIVATE ${CMAKE_DL_LIBS} pthread)
+  target_link_options(${name} PRIVATE -static-libstdc++ -static-libgcc LINKER:--exclude-libs,ALL,--gc-sections,-z,defs)
+  add_dependencies(ordito_command ${name})
+  install(TARGETS ${name} DESTINATION ${CMAKE_INSTALL_LIBDIR}/ordito)
+endfunction()
+
+ordito_injected(ordito_presets libc/clock.cpp libc/cpus.cpp libc/process.cpp libc/random.cpp)
+target_compile_options(ordito_presets PRIVATE -fno-exceptions -ftls-model=initial-exec -U_FORTIFY_SOURCE)
+
+foreach(file IN ITEMS python/sitecustomize.py python/ordito_seeds.py)
+  configure_file(${file} ${support}/${file} COPYONLY)
+  install(FILES ${file} DESTINATION ${CMAKE_INSTALL_LIBDIR}/ordito/python)
+endforeach()
+
+# The logic of a trace, which needs no GPU.
+add_library(ordito_replay STATIC
+  replay/cubin.cpp replay/difference.cpp replay/journal.cpp replay/memory_map.cpp replay/replay.cpp replay/snapshot.cpp)
+file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/view)
+file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/replay ${CMAKE_CURRENT_BINARY_DIR}/view/replay SYMBOLIC)
+target_include_directories(ordito_replay PUBLIC ${CMAKE_CURRENT_BINARY_DIR}/view ../kernels/engine ../kernels/include)
+ordito_settings(ordito_replay)
+
+add_subdirectory(atomics)
+
+if(ORDITO_HAS_CUDA)
+  find_path(ORDITO_CUPTI_INCLUDE_DIR cupti.h HINTS ${CUDAToolkit_INCLUDE_DIRS} ${CUDAToolkit_LIBRARY_ROOT}/extras/CUPTI/include)
+endif()
+if(NOT ORDITO_HAS_CUDA OR CUDAToolkit_VERSION VERSION_LESS 12.5 OR NOT ORDITO_CUPTI_INCLUDE_DIR OR ORDITO_SANITIZE)
+  message(STATUS "ordito: building without trace, which needs CUDA 12.5 and CUPTI's headers")
+  return()
+endif()
+set(page_kernels ${CMAKE_CURRENT_BINARY_DIR}/pages.fatbin)
+add_custom_command(OUTPUT ${page_kernels} DEPENDS trace/pages.cu replay/pages.hpp
+  COMMAND ${CMAKE_CUDA_COMPILER} -std=c++20 -fatbin -arch=all-major -Wno-deprecated-gpu-targets
+          $<$<BOOL:${ORDITO_WERROR}>:--Werror=all-warnings> -I. -I../kernels/include -I../kernels/engine trace/pages.cu -o ${page_kernels}
+  WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR} COMMAND_EXPAND_LISTS)
+ordito_injected(ordito_tracer ${page_kernels}
+  trace/caller.cpp trace/calls.cpp trace/gpu.cpp trace/graph.cpp trace/inject.cpp trace/kernels.cpp trace/launch.cpp
+  trace/tracer.cpp)
+ordito_embed(ordito_tracer caller_script trace/caller.py)
+set_source_files_properties(trace/gpu.cpp PROPERTIES OBJECT_DEPENDS ${page_kernels})
+set_target_properties(ordito_replay PROPERTIES POSITION_INDEPENDENT_CODE ON)
+target_link_libraries(ordito_tracer PRIVATE ordito_replay)
+target_include_directories(ordito_tracer PRIVATE .)
+target_include_directories(ordito_tracer SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS} ${ORDITO_CUPTI_INCLUDE_DIR})
+target_compile_definitions(ordito_tracer PRIVATE
+  ORDITO_PAGE_KERNELS="${page_kernels}" ORDITO_CUPTI_FOLDER="${CUDAToolkit_LIBRARY_DIR}")

@@ -1,0 +1,109 @@
+#include "trace/caller.hpp"
+
+#include <dlfcn.h>
+#include <execinfo.h>
+#include <link.h>
+#include <pthread.h>
+
+#include <array>
+#include <filesystem>
+#include <future>
+#include <span>
+#include <vector>
+
+namespace ordito::embedded {
+extern const char* const caller_script;
+}
+
+namespace ordito::inject {
+namespace {
+
+struct Frame {
+  void* address;
+  std::string object;
+  std::uintptr_t offset;
+};
+
+/// Not dladdr, which searches all the symbols of a library.
+Frame frame_at(void* address) {
+  Frame frame{address, "", reinterpret_cast<std::uintptr_t>(address) - 1};
+  dl_iterate_phdr(
+      [](dl_phdr_info* object, std::size_t /*size*/, void* into) {
+        Frame& found = *static_cast<Frame*>(into);
+        for (const auto& part : std::span(object->dlpi_phdr, object->dlpi_phnum)) {
+          if (part.p_type != PT_LOAD || found.offset - object->dlpi_addr - part.p_vaddr >= part.p_memsz) continue;
+          std::error_code ignored;
+          found.object = *object->dlpi_name != 0 ? object->dlpi_name
+                                                 : std::filesystem::read_symlink("/proc/self/exe", ignored).string();
+          found.offset -= object->dlpi_addr;
+          return 1;
+        }
+        return 0;
+      },
+      &frame);
+  return frame;
+}
+
+std::string file_name(const std::string& path) { return path.substr(path.rfind('/') + 1); }
+
+std::vector<Frame> frames_outside_cuda(std::size_t most) {
+  std::array<void*, 96> addresses{};
+  const int count = backtrace(addresses.data(), addresses.size());
+  std::vector<Frame> frames;
+  for (int i = 0; i < count && frames.size() < most; ++i) {
+    Frame frame = frame_at(addresses[i]);
+    const std::string name = file_name(frame.object);
+    if (!name.empty() && !name.starts_with("libordito_trace") && !name.starts_with("libcupti") &&
+        !name.starts_with("libcuda.") && !name.starts_with("libcudart"))
+      frames.push_back(std::move(frame));
+  }
+  return frames;
+}
+
+template <class Function>
+Function* python(const char* name) {
+  return reinterpret_cast<Function*>(dlsym(RTLD_DEFAULT, name));
+}
+
+std::string in_hexadecimal(std::string_view text) {
+  std::string digits;
+  for (const unsigned char c : text) digits += {"0123456789abcdef"[c >> 4], "0123456789abcdef"[c & 15]};
+  return "bytes.fromhex('" + digits + "')";
+}
+
+void note_python_stack(const std::string& log, std::size_t id) {
+  const auto is_running = python<int()>("Py_IsInitialized");
+  if (is_running == nullptr || is_running() == 0) return;
+  const std::string source =
+      embedded::caller_script + ("try: note_stack(" + in_hexadecimal(log) + ", " + std::to_string(id) + ", " +
+                                 std::to_string(pthread_self()) + ")\nexcept Exception: pass\n");
+  const auto run = [line = "exec(compile(" + in_hexadecimal(source) + ", '<ordito>', 'exec'), {})"] {
+    const int state = python<int()>("PyGILState_Ensure")();
+    python<int(const char*, void*)>("PyRun_SimpleStringFlags")(line.c_str(), nullptr);
+    python<void(int)>("PyGILState_Release")(state);
+  };
+  if (python<int()>("PyGILState_Check")() != 0) return run();
+  // Whoever holds Python's lock may be waiting for one that this thread holds, so another thread asks for it.
+  std::packaged_task<void()> task(run);
+  const std::future<void> done = task.get_future();
+  std::thread(std::move(task)).detach();
+  done.wait_for(std::chrono::seconds(2));
+}
+
+}  // namespace
+
+std::string calling_library() {
+  const std::vector<Frame> frames = frames_outside_cuda(1);
+  return frames.empty() ? "" : file_name(frames[0].object);
+}
+
+void note_callers(const replay::Journal& journal, std::size_t id) {
+  for (const Frame& frame : frames_outside_cuda(48)) {
+    Dl_info info{};
+    const bool is_named = dladdr(frame.address, &info) != 0 && info.dli_sname != nullptr;
+    journal.write("native", id, {frame.object, std::to_string(frame.offset), is_named ? info.dli_sname : ""});
+  }
+  note_python_stack(journal.path(), id);
+}
+
+}  // namespace ordito::inject

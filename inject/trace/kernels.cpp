@@ -1,0 +1,111 @@
+#include "trace/kernels.hpp"
+
+#include <algorithm>
+
+#include "atomics/abi.hpp"
+#include "demangled.hpp"
+#include "trace/caller.hpp"
+
+namespace ordito::inject {
+namespace {
+
+/// Our own kernel that hands out places within groups. Their sums are exact, so no result depends on its order.
+constexpr const char* kOrderFree = "<ordito::kernels::CountRow>";
+
+bool is_function(CUfunction handle) {
+  CUmodule module = nullptr;
+  return DRIVER(cuFuncGetModule)(&module, handle) == CUDA_SUCCESS;
+}
+
+bool waits_for_others(std::string_view name, std::string_view library) {
+  return std::ranges::any_of(std::array{"nccl", "nvshmem"}, [&](const char* word) {
+    return name.find(word) < name.find_first_of("<(") || library.find(word) != std::string_view::npos;
+  });
+}
+
+}  // namespace
+
+Kernels::Kernels(replay::Journal& journal, replay::MemoryMap& map) : journal_(journal), map_(map) {
+  const char* pattern = std::getenv(replay::kIgnoreVariable);
+  if (pattern != nullptr && *pattern != 0 && regcomp(&ignored_.emplace(), pattern, REG_EXTENDED | REG_NOSUB) != 0)
+    ignored_.reset();
+}
+
+Kernel& Kernels::add(const std::string& name) {
+  const std::string library = calling_library();
+  Kernel& kernel = all_.emplace_back(Kernel{journal_.add_kernel(name, library)});
+  kernel.is_ignored =
+      name.find(kOrderFree) != std::string::npos || (ignored_ && regexec(&*ignored_, name.c_str(), 0, nullptr, 0) == 0);
+  if (kernel.is_ignored) journal_.write("ignored", kernel.id);
+  if (waits_for_others(name, library)) kernel.obstacle = "it waits for other processes or devices";
+  return kernel;
+}
+
+Kernel& Kernels::of(CUfunction handle) {
+  if (const auto known = by_handle_.find(handle); known != by_handle_.end()) return *known->second;
+  auto* const as_kernel = reinterpret_cast<CUkernel>(handle);
+  const bool is_plain = is_function(handle);
+  const char* symbol = nullptr;
+  is_plain ? CALL(cuFuncGetName, &symbol, handle) : CALL(cuKernelGetName, &symbol, as_kernel);
+  if (const auto old = unloaded_.extract(handle); old && old.mapped()->symbol == symbol)
+    return *(by_handle_[handle] = old.mapped());
+  Kernel& kernel = add(demangled(std::string(atomics::original_of(symbol))));
+  kernel.symbol = symbol;
+  for (std::size_t i = 0, offset = 0, size = 0;
+       (is_plain ? DRIVER(cuFuncGetParamInfo)(handle, i, &offset, &size)
+                 : DRIVER(cuKernelGetParamInfo)(as_kernel, i, &offset, &size)) == CUDA_SUCCESS;
+       ++i)
+    kernel.argument_sizes.push_back(size);
+  return *(by_handle_[handle] = &kernel);
+}
+
+void Kernels::find_variables(CUfunction handle, Kernel& kernel) {
+  if (!is_function(handle)) CALL(cuKernelGetFunction, &handle, reinterpret_cast<CUkernel>(handle));
+  CUmodule module = nullptr;
+  CUcontext context = nullptr;
+  CUdevice device = 0;
+  CALL(cuFuncLoad, handle);
+  CALL(cuFuncGetModule, &module, handle);
+  CALL(cuCtxGetCurrent, &context);
+  CALL(cuCtxGetDevice, &device);
+  std::vector<std::shared_ptr<const replay::Cubin>> candidates;
+  {
+    const std::lock_guard lock(cubins_mutex_);
+    for (auto [each, end] = cubins_.equal_range(kernel.symbol); each != end; ++each) candidates.push_back(each->second);
+  }
+  // Several modules may have a kernel of this name. One whose variables are all found can be this one.
+  std::string missing = "the code of its module was not seen";
+  for (const auto& cubin : candidates) {
+    const replay::Cubin::Kernel& code = cubin->kernels.at(kernel.symbol);
+    kernel.prints = kernel.prints || code.prints;
+    if (code.uses_heap) kernel.obstacle = "it calls malloc or free, which cannot be undone";
+    bool has_all = true;
+    for (std::size_t i = 0; i < cubin->variables.size() && !mapped_.contains({module, cubin.get()}); ++i) {
+      CUdeviceptr address = 0;
+      std::size_t bytes = 0;
+      if (DRIVER(cuModuleGetGlobal)(&address, &bytes, module, cubin->variables[i].c_str()) != CUDA_SUCCESS) {
+        if (!missing.empty()) missing = "its module's variable " + demangled(cubin->variables[i]) + " was not found";
+        has_all = false;
+      } else if (map_.find(address) == nullptr) {
+        map_.add({{address, bytes}, replay::Memory::device, device, context, this});
+      }
+    }
+    if (has_all) mapped_.emplace(module, cubin.get());
+    if (has_all) missing.clear();
+  }
+  if (!missing.empty()) throw Obstacle(missing);
+}
+
+void Kernels::note_module(std::string_view cubin) {
+  const auto read = std::make_shared<const replay::Cubin>(replay::read_cubin(cubin));
+  const std::lock_guard lock(cubins_mutex_);
+  for (const auto& [name, kernel] : read->kernels) cubins_.emplace(name, read);
+}
+
+void Kernels::forget_modules() {
+  for (const auto& [handle, kernel] : std::exchange(by_handle_, {})) unloaded_[handle] = kernel;
+  mapped_.clear();
+  map_.remove_owned_by(this);
+}
+
+}  // namespace ordito::inject

@@ -1,0 +1,58 @@
+// The kernels that the program has launched, and the variables of their modules.
+#pragma once
+
+#include <regex.h>
+
+#include <deque>
+#include <memory>
+#include <mutex>
+#include <unordered_map>
+
+#include "driver.hpp"
+#include "replay/cubin.hpp"
+#include "replay/journal.hpp"
+#include "replay/schedule.hpp"
+
+namespace ordito::inject {
+
+struct Kernel {
+  std::size_t id = 0;  ///< In the journal.
+  std::string symbol = {};
+  replay::Schedule schedule = {};
+  std::string obstacle = {};  ///< Why it is never replayed.
+  bool is_ignored = false;
+  bool varies = false;
+  bool prints = false;
+  std::vector<std::size_t> argument_sizes = {};
+};
+
+class Kernels {
+ public:
+  Kernels(replay::Journal& journal, replay::MemoryMap& map);
+
+  /// `handle` is a CUfunction or, as the runtime passes it, a CUkernel.
+  [[nodiscard]] Kernel& of(CUfunction handle);
+  /// For what is launched but is no one kernel.
+  [[nodiscard]] Kernel& add(const std::string& name);
+
+  /// Puts the variables of the kernel's module on the map. The device must be idle, since that may load the module.
+  void find_variables(CUfunction handle, Kernel& kernel);
+
+  /// Any thread may call this at any time.
+  void note_module(std::string_view cubin);
+  /// Handles and variables are found anew after a module has been unloaded.
+  void forget_modules();
+
+ private:
+  replay::Journal& journal_;
+  replay::MemoryMap& map_;
+  std::optional<regex_t> ignored_;
+  std::deque<Kernel> all_;
+  std::unordered_map<CUfunction, Kernel*> by_handle_;
+  std::unordered_map<CUfunction, Kernel*> unloaded_;
+  std::set<std::pair<CUmodule, const replay::Cubin*>> mapped_;
+  std::mutex cubins_mutex_;
+  std::unordered_multimap<std::string_view, std::shared_ptr<const replay::Cubin>> cubins_;  ///< By their kernels.
+};
+
+}  // namespace ordito::inject

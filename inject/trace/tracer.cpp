@@ -1,0 +1,248 @@
+#include "trace/tracer.hpp"
+
+#include <algorithm>
+#include <cstdio>
+
+namespace ordito::inject {
+namespace {
+
+using namespace replay;
+using Turn = Schedule::Turn;
+
+/// The driver writes what kernels print to C's standard output.
+class Silence {
+ public:
+  explicit Silence(bool is_needed) {
+    static FILE* const kNowhere = std::fopen("/dev/null", "we");
+    if (is_needed && kNowhere != nullptr) real_ = std::exchange(stdout, kNowhere);
+  }
+  ~Silence() {
+    if (real_ != nullptr) stdout = real_;
+  }
+  Silence(const Silence&) = delete;
+  Silence& operator=(const Silence&) = delete;
+
+ private:
+  FILE* real_ = nullptr;
+};
+
+Schedule& schedule_of(Sample& sample) {
+  return sample.launch ? sample.launch->kernel->schedule : sample.graph->schedule;
+}
+
+template <class Visit>
+void for_each_launch(const Sample& sample, const Visit& visit) {
+  if (sample.launch) return visit(*sample.launch);
+  for (const auto& [node, step] : sample.graph->steps) {
+    if (const auto* launch = std::get_if<KernelLaunch>(&step)) visit(*launch);
+  }
+}
+
+}  // namespace
+
+Tracer::Tracer(const std::string& folder, double wait_seconds) : patience(wait_seconds), journal(folder) {}
+
+bool Tracer::is_captured(CUstream stream) const {
+  CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+  if (captures > 0 && stream != nullptr && stream != CU_STREAM_LEGACY) DRIVER(cuStreamIsCapturing)(stream, &status);
+  return status != CU_STREAM_CAPTURE_STATUS_NONE;
+}
+
+std::optional<Sample> Tracer::note_launch(const LaunchCall& call, CUstream stream) {
+  if (is_captured(stream)) return std::nullopt;
+  Kernel& kernel = kernels.of(call.function);
+  const double now = seconds_now();
+  journal.count(kernel.id, 1, now);
+  const Turn turn = kernel.schedule.next(call.grid.shape(), budget_.allows(now));
+  if (turn == Turn::none || kernel.is_ignored) return std::nullopt;
+  return Sample{turn, stream, KernelLaunch(call, kernel)};
+}
+
+std::optional<Sample> Tracer::note_launch(CUgraphExec executable, CUstream stream) {
+  const auto known = graphs.find(executable);
+  if (known == graphs.end()) throw Obstacle("a CUDA graph was launched whose making was not seen");
+  if (is_captured(stream)) return std::nullopt;
+  Graph& graph = known->second;
+  const double now = seconds_now();
+  Sample sample{graph.schedule.next(0, budget_.allows(now)), stream, {}, &graph, executable};
+  for_each_launch(sample, [&](const KernelLaunch& launch) { journal.count(launch.kernel->id, 1, now); });
+  if (graph.is_opaque || graph.whole != nullptr) journal.count(whole_of(graph).id, 1, now);
+  return sample.turn == Turn::none ? std::nullopt : std::optional(std::move(sample));
+}
+
+Kernel& Tracer::whole_of(Graph& graph) {
+  if (graph.whole == nullptr)
+    graph.whole = &kernels.add("a CUDA graph of " + std::to_string(graph.steps.size()) + " steps, as a whole");
+  return *graph.whole;
+}
+
+std::set<Kernel*> Tracer::kernels_of(const Sample& sample) {
+  std::set<Kernel*> all;
+  for_each_launch(sample, [&](const KernelLaunch& launch) { all.insert(launch.kernel); });
+  if (sample.graph != nullptr && sample.graph->whole != nullptr) all.insert(sample.graph->whole);
+  return all;
+}
+
+Gpu* Tracer::current_gpu() {
+  CUcontext context = nullptr;
+  DRIVER(cuCtxGetCurrent)(&context);
+  const auto found = gpus_.find(context);
+  return found == gpus_.end() ? nullptr : found->second;
+}
+
+void Tracer::forget_context(CUcontext context) {
+  gpus_.erase(context);
+  map.remove_owned_by(context);
+  kernels.forget_modules();
+}
+
+/// Memory may also come from calls that the driver does not show, so it is asked about pointers that are on no map.
+View Tracer::view_for(const Gpu& gpu, std::span<const u64> words, bool may_ask) const {
+  View view = gpu.view();
+  MemoryMap more;
+  for (const u64 word : words) {
+    if (surfaces.contains(word)) throw Obstacle("it may write to a surface, which is not saved");
+    CUdeviceptr base = 0;
+    std::size_t bytes = 0;
+    if (!may_ask || word >> 32 == 0 || word >> 56 != 0 || map.find(word) != nullptr || more.find(word) != nullptr ||
+        DRIVER(cuMemGetAddressRange)(&base, &bytes, word) != CUDA_SUCCESS)
+      continue;
+    // Unset parts of an argument hold whatever lay on the stack, which may point to the driver's own pinned memory.
+    if (unsigned type = 0;
+        DRIVER(cuPointerGetAttribute)(&type, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, word) != CUDA_SUCCESS ||
+        type != CU_MEMORYTYPE_DEVICE)
+      continue;
+    const Region region{{base, bytes}, Memory::device};
+    more.add(region);
+    std::erase_if(view.own, [&](const Region& inner) { return inner.span.address - base < bytes; });
+    view.own.insert(
+        std::ranges::upper_bound(view.own, u64{base}, {}, [](const Region& each) { return each.span.address; }),
+        region);
+  }
+  return view;
+}
+
+bool Tracer::prepare(Sample& sample) try {
+  sample.start = seconds_now();
+  if (captures > 0) throw Obstacle("it ran while a CUDA graph was being captured");
+  if (sample.graph != nullptr && !sample.graph->obstacle.empty()) throw Obstacle(sample.graph->obstacle);
+  const auto check_kernels = [&] {
+    for (const Kernel* kernel : kernels_of(sample)) {
+      if (!kernel->obstacle.empty())
+        throw Obstacle(sample.launch ? kernel->obstacle
+                                     : "its graph has a kernel that cannot be replayed: " + kernel->obstacle);
+    }
+  };
+  check_kernels();
+  sample.gpu = current_gpu();
+  if (CUcontext context = nullptr; sample.gpu == nullptr) {
+    CALL(cuCtxGetCurrent, &context);
+    sample.gpu = gpus_[context] = new Gpu(map, patience);
+  }
+  if (!sample.gpu->settle(sample.stream)) throw Obstacle("earlier work on the device did not end within --patience");
+  for_each_launch(sample, [&](const KernelLaunch& launch) { kernels.find_variables(launch.function, *launch.kernel); });
+  check_kernels();
+  std::vector<u64> words = sample.launch ? std::vector<u64>() : sample.graph->words();
+  if (sample.launch) sample.launch->add_words(words);
+  sample.gpu->snapshot().take(view_for(*sample.gpu, words, sample.launch || !sample.graph->is_opaque), words);
+  return true;
+} catch (const Obstacle& obstacle) {
+  give_up(sample, obstacle.what());
+  return false;
+}
+
+void Tracer::give_up(Sample& sample, const std::string& reason) {
+  for (const Kernel* kernel : kernels_of(sample)) journal.write("obstacle", kernel->id, {reason});
+  schedule_of(sample).note_obstacle();
+}
+
+void Tracer::record(Kernel& kernel, const Finding& finding, Sample& sample) {
+  const std::string now = text_of(sample.start);
+  journal.write("replayed", kernel.id, {now, std::to_string(finding.replays)});
+  if (!finding.difference || std::exchange(kernel.varies, true)) return;
+  const Difference& found = *finding.difference;
+  journal.write("varies", kernel.id,
+                {now, names_of(found.kind)[static_cast<std::size_t>(found.kind)], std::to_string(found.words),
+                 found.type, text_of(found.size), found.is_partial ? "1" : "0"});
+  kernel.schedule.settle();
+  sample.culprits.push_back(kernel.id);
+}
+
+void Tracer::conclude(Sample& sample) try {
+  if (sample.launch) sample.launch->queue_rounding(sample.stream);
+  // The program's own launch goes first. One that waits for something else is then still waiting, and is left alone.
+  if (!sample.gpu->settle(sample.stream))
+    throw Obstacle("it did not end within --patience, and may wait for other work");
+  const Silence silence(std::ranges::any_of(kernels_of(sample), &Kernel::prints));
+  if (sample.launch) {
+    const Launch again = [&] { sample.launch->queue(sample.stream); };
+    record(*sample.launch->kernel, replay::replay(*sample.gpu, sample.gpu->snapshot(), again, effort_for(sample.turn)),
+           sample);
+  } else {
+    examine_graph(sample);
+  }
+  schedule_of(sample).note_replayed(sample.launch ? sample.launch->grid.shape() : 0);
+  if (sample.turn == Turn::extra) budget_.spend(seconds_now() - sample.start);
+} catch (const Obstacle& obstacle) {
+  give_up(sample, obstacle.what());
+}
+
+void Tracer::examine_graph(Sample& sample) {
+  Gpu& gpu = *sample.gpu;
+  const Launch again = [&] { CALL(cuGraphLaunch, sample.executable, sample.stream); };
+  const Finding finding = replay::replay(gpu, gpu.snapshot(), again, effort_for(sample.turn));
+  if (!finding.difference) {
+    for (Kernel* kernel : kernels_of(sample)) record(*kernel, finding, sample);
+    return;
+  }
+  if (sample.graph->is_opaque) {
+    record(whole_of(*sample.graph), finding, sample);
+    throw Obstacle("its graph varies, and cannot be taken apart since it has conditions or allocations");
+  }
+  const auto moves_back = [&] {
+    return gpu.snapshot().moves_back(gpu.snapshot().changed(gpu.snapshot().digest_now()));
+  };
+  // Whatever comes of the steps, the program gets the result of its own graph.
+  const auto launch_whole = [&] { gpu.repeat(moves_back(), again, 1, [] {}); };
+  bool is_explained = false;
+  try {
+    gpu.move(moves_back());
+    is_explained = examine_steps(sample);
+  } catch (const Obstacle&) {
+    launch_whole();
+    throw;
+  }
+  launch_whole();
+  if (is_explained) return;
+  if (sample.graph->whole == nullptr) journal.count(whole_of(*sample.graph).id, 1, sample.start);
+  record(*sample.graph->whole, finding, sample);
+}
+
+/// Says whether some kernel of the graph varies by itself.
+bool Tracer::examine_steps(Sample& sample) {
+  Gpu& gpu = *sample.gpu;
+  Snapshot before_step(gpu);
+  std::set<std::pair<Kernel*, u64>> seen;
+  bool is_explained = false;
+  for_each_launch(sample, [&](const KernelLaunch& launch) {
+    is_explained = is_explained || launch.kernel->varies || launch.kernel->is_ignored;
+  });
+  for (const auto& [node, step] : sample.graph->steps) {
+    const auto* launch = std::get_if<KernelLaunch>(&step);
+    if (launch == nullptr || launch->kernel->varies || launch->kernel->is_ignored ||
+        (!seen.emplace(launch->kernel, launch->grid.shape()).second && is_explained)) {
+      queue(step, sample.stream);
+      continue;
+    }
+    std::vector<u64> words;
+    launch->add_words(words);
+    before_step.take(view_for(gpu, words, true), words);
+    const Launch again = [&] { launch->queue(sample.stream); };
+    again();
+    record(*launch->kernel, replay::replay(gpu, before_step, again, effort_for(sample.turn)), sample);
+    is_explained = is_explained || launch->kernel->varies;
+  }
+  return is_explained;
+}
+
+}  // namespace ordito::inject

@@ -1,0 +1,62 @@
+// Decides which launches to examine, examines them, and writes down what it finds.
+#pragma once
+
+#include "trace/gpu.hpp"
+#include "trace/graph.hpp"
+
+namespace ordito::inject {
+
+/// A launch that is being examined. The program's own call runs between `prepare` and `conclude`.
+struct Sample {
+  replay::Schedule::Turn turn;
+  CUstream stream;
+  std::optional<KernelLaunch> launch = {};
+  Graph* graph = nullptr;
+  CUgraphExec executable = nullptr;
+  Gpu* gpu = nullptr;
+  double start = 0;
+  std::vector<std::size_t> culprits = {};  ///< The ids of the kernels that it showed to vary.
+};
+
+/// Its callers see that no two threads are in it at once, and that no other thread uses CUDA during a sample.
+class Tracer {
+ public:
+  Tracer(const std::string& folder, double wait_seconds);
+
+  /// These count a launch, and give a sample if it is its turn.
+  [[nodiscard]] std::optional<Sample> note_launch(const LaunchCall& call, CUstream stream);
+  [[nodiscard]] std::optional<Sample> note_launch(CUgraphExec executable, CUstream stream);
+
+  /// Saves memory. Says whether the launch can be replayed.
+  [[nodiscard]] bool prepare(Sample& sample);
+  void conclude(Sample& sample);
+  void give_up(Sample& sample, const std::string& reason);
+
+  [[nodiscard]] bool is_captured(CUstream stream) const;
+  /// Of the current context, if it has had a sample.
+  [[nodiscard]] Gpu* current_gpu();
+  void forget_context(CUcontext context);
+
+  const double patience;
+  replay::Journal journal;
+  replay::MemoryMap map;
+  Kernels kernels{journal, map};
+  std::map<CUgraphExec, Graph> graphs;
+  std::set<u64> surfaces;
+  std::set<u64> shared_handles;      ///< Of allocations that are mapped, or will be, in another process too.
+  std::multimap<u64, u64> mappings;  ///< The addresses of each handle.
+  int captures = 0;
+
+ private:
+  [[nodiscard]] std::set<Kernel*> kernels_of(const Sample& sample);
+  [[nodiscard]] Kernel& whole_of(Graph& graph);
+  [[nodiscard]] replay::View view_for(const Gpu& gpu, std::span<const u64> words, bool may_ask) const;
+  void record(Kernel& kernel, const replay::Finding& finding, Sample& sample);
+  void examine_graph(Sample& sample);
+  [[nodiscard]] bool examine_steps(Sample& sample);
+
+  replay::Budget budget_{replay::seconds_now()};
+  std::map<CUcontext, Gpu*> gpus_;
+};
+
+}  // namespace ordito::inject
