@@ -6,7 +6,9 @@
 
 #include <iostream>
 
+#include "base/project.hpp"
 #include "base/text.hpp"
+#include "document/secrets.hpp"
 #include "document/varying.hpp"
 #include "document/writers.hpp"
 #include "process/child.hpp"
@@ -96,17 +98,31 @@ void Command::resolve(const std::optional<Values>& tail) {
       if (setting.key == "spec" && !setting.values.empty()) settings.fill(read_spec(setting.values[0]));
     }
   }
+  for (const Setting& setting : settings.all()) {
+    for (const std::string& value : setting.values) {
+      if (value.find(document::kMask) != std::string::npos)
+        fail("{}: a secret was left out of {}; put it back, or give that on the command line", setting.origin,
+             excerpt(value));
+    }
+  }
   divert_writes();
   applied_ = true;
   settings.apply();
 }
 
+/// For a block of `ordito docs`. One that is not trusted may add files to its project, and no more.
 void Command::divert_writes() {
   const fs::path folder = process::environment_value(document::kWriteIntoVariable);
+  const bool only_checks = !process::environment_value(document::kOnlyCheckVariable).empty();
   unsetenv(document::kWriteIntoVariable);
   for (Setting& setting : settings.all()) {
     if (folder.empty() || !setting.is_written) continue;
-    for (std::string& value : setting.values) value = folder / resolved(value).filename();
+    for (std::string& value : setting.values) {
+      const std::string wanted = std::exchange(value, folder / resolved(value).filename());
+      if (only_checks) continue;
+      at_place(wanted, [&] { check_confinement(wanted); });
+      if (!is_present(wanted)) value = wanted;
+    }
   }
 }
 
@@ -141,7 +157,13 @@ void Command::prepare_outputs() {
     if (error) fail("cannot make the results folder {}: {}", results_folder_, error.message());
     for (const char* extension : kResultFormats) outputs_.push_back(in_results("report", extension));
   }
-  for (const fs::path& output : outputs_) document::check_output(output);
+  const fs::path to_be_made = own_folder();
+  for (const fs::path& output : outputs_) {
+    document::check_format(output);
+    if (to_be_made.empty() || is_present(resolved(output).parent_path()) ||
+        !is_within(to_be_made, resolved(output).parent_path()))
+      check_writable(output);
+  }
   check_not_own(outputs_);
 }
 
@@ -163,6 +185,8 @@ void Command::give_up(Terminal& terminal) {
 
 Report Command::checked_run(const std::optional<Values>& tail, Terminal& terminal) {
   try {
+    if (const std::string project = process::environment_value(document::kProjectVariable); !project.empty())
+      confine_to(project);
     resolve(tail);
     prepare_outputs();
     return on_threads(threads_, [&] { return run(terminal); });
@@ -173,12 +197,16 @@ Report Command::checked_run(const std::optional<Values>& tail, Terminal& termina
 }
 
 Status Command::execute(const std::optional<Values>& tail, Terminal& terminal) {
-  const Report result = checked_run(tail, terminal);
+  Report result = checked_run(tail, terminal);
+  for (const Setting& setting : settings.all()) document::mask_echoes(setting.values, result);
   terminal.clear_progress();
 
   // Files first: a reader that closes the pipe early must not cost them.
   if (has_results_folder()) write_file(in_results("resolved-spec", ".yaml"), resolved_spec(settings));
-  for (const fs::path& output : outputs_) document::save(result, output);
+  for (const fs::path& output : outputs_) {
+    fs::create_directories(resolved(output).parent_path());
+    document::save(result, output);
+  }
   for (const char* extension : kResultFormats) {
     if (has_results_folder()) fs::remove(in_results("previous-report", extension));
   }

@@ -42,6 +42,8 @@ class Command {
   virtual Report run(Console& console) = 0;
   /// The files that the command reads or writes itself, which no report may replace.
   [[nodiscard]] virtual Values own_files() const { return operands; }
+  /// A folder that it makes with those above it, so that a report may go into one of them.
+  [[nodiscard]] virtual std::string own_folder() const { return ""; }
   /// What tells this invocation's files in the results folder from those of others that share it.
   [[nodiscard]] virtual std::string results_suffix() const { return ""; }
 

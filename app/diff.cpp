@@ -17,10 +17,10 @@ class Diff final : public Command {
   }
 
  private:
-  Report run(Console& /*console*/) override {
+  Report run(Console& console) override {
     if (operands.size() != 2) fail("diff needs two files or two folders, and got {}", operands.size());
     options_.pictures = wants_pictures();
-    return report_of(diff::perform(operands[0], operands[1], options_));
+    return report_of(diff::perform(operands[0], operands[1], options_, console));
   }
 
   [[nodiscard]] Values own_files() const override { return with_files_under(operands); }

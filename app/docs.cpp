@@ -15,7 +15,8 @@ class Docs final : public Command {
     settings.add(
         {"check", "--check", Type::flag, "", "Change nothing, and fail on a stale block", into(options_.check)});
     settings.add({"allow_run", "--allow-run", Type::flag, "",
-                  "Let blocks start programs, as run, exec, trace and --convert do", into(options_.allow_run)});
+                  "Trust the file: let blocks start programs, replace files and leave the project",
+                  into(options_.allow_run)});
   }
 
  private:

@@ -28,6 +28,8 @@ class Run final : public Command {
     settings.add({"runs", "--runs", Type::value, "N", "Runs", count_into(options_.runs, 1, 1'000'000)});
     settings.add(
         {"no_stdout", "--no-stdout", Type::flag, "", "Do not compare standard output", into(options_.no_stdout)});
+    settings.add({"prepare", "--prepare", Type::value, "COMMAND",
+                  "A shell command before each run, such as 'make clean'", into(options_.prepare)});
     settings.add({"timeout", "--timeout", Type::value, "SECONDS", "A run that takes longer is stopped, and is an error",
                   size_into(options_.timeout)});
     settings.add({"linger", "--linger", Type::value, "SECONDS",
@@ -61,6 +63,8 @@ class Run final : public Command {
     for (const fs::path& path : process::paths_named(options_.command, options_.directory)) files.push_back(path);
     return files;
   }
+
+  [[nodiscard]] std::string own_folder() const override { return options_.keep; }
 
   run::Options options_;
 };

@@ -1,19 +1,28 @@
 # What is loaded into users' programs. The command finds it in build/support, or in LIBDIR/ordito once it is installed.
 set(support ${PROJECT_BINARY_DIR}/support)
 
+# What lib may see of this folder.
+add_library(ordito_protocol INTERFACE)
+file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/view)
+file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/protocol.hpp ${CMAKE_CURRENT_BINARY_DIR}/view/protocol.hpp SYMBOLIC)
+target_include_directories(ordito_protocol INTERFACE ${CMAKE_CURRENT_BINARY_DIR}/view)
+
 function(ordito_injected name)
   add_library(${name} MODULE ${ARGN})
   set(ORDITO_SANITIZE OFF)  # A sanitizer's runtime cannot be loaded into a program that was built without it.
   ordito_settings(${name})
   set_target_properties(${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${support})
-  target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/kernels/engine ${PROJECT_SOURCE_DIR}/kernels/include)
+  target_include_directories(${name} PRIVATE
+    ${PROJECT_SOURCE_DIR}/inject ${PROJECT_SOURCE_DIR}/kernels/engine ${PROJECT_SOURCE_DIR}/kernels/include)
   target_link_libraries(${name} PRIVATE ${CMAKE_DL_LIBS} pthread)
   target_link_options(${name} PRIVATE -static-libstdc++ -static-libgcc LINKER:--exclude-libs,ALL,--gc-sections,-z,defs)
   add_dependencies(ordito_command ${name})
   install(TARGETS ${name} DESTINATION ${CMAKE_INSTALL_LIBDIR}/ordito)
 endfunction()
 
-ordito_injected(ordito_presets libc/clock.cpp libc/cpus.cpp libc/process.cpp libc/random.cpp)
+ordito_injected(ordito_presets
+  libc/clock.cpp libc/cpus.cpp libc/names.cpp libc/random.cpp libc/settings.cpp libc/starts.cpp libc/syscall.cpp
+  libc/waits.cpp)
 target_compile_options(ordito_presets PRIVATE -fno-exceptions -ftls-model=initial-exec -U_FORTIFY_SOURCE)
 
 foreach(file IN ITEMS python/sitecustomize.py python/ordito_seeds.py)
@@ -24,7 +33,6 @@ endforeach()
 # The logic of a trace, which needs no GPU.
 add_library(ordito_replay STATIC
   replay/cubin.cpp replay/difference.cpp replay/journal.cpp replay/memory_map.cpp replay/replay.cpp replay/snapshot.cpp)
-file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/view)
 file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/replay ${CMAKE_CURRENT_BINARY_DIR}/view/replay SYMBOLIC)
 target_include_directories(ordito_replay PUBLIC ${CMAKE_CURRENT_BINARY_DIR}/view ../kernels/engine ../kernels/include)
 ordito_settings(ordito_replay)

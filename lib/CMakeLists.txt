@@ -43,7 +43,7 @@ function(ordito_part name)
 endfunction()
 
 ordito_part(base USES fmt::fmt nlohmann_json::nlohmann_json
-  SOURCES digest.cpp files.cpp json.cpp json_form.cpp text.cpp)
+  SOURCES digest.cpp files.cpp json.cpp json_form.cpp project.cpp text.cpp)
 target_include_directories(ordito_base PUBLIC ../kernels/include PRIVATE ${XXHASH_INCLUDE_DIR})
 # xxHash's forced inlining fails at -Og.
 target_compile_definitions(ordito_base PRIVATE $<$<CONFIG:Debug>:XXH_NO_INLINE_HINTS=1>)
@@ -60,12 +60,12 @@ ordito_part(formats USES ordito_geometry FastFloat::fast_float tinyobjloader::ti
   ${CSV_LIBRARY} ${MESHOPT_LIBRARY} ${HDF5_HL_LIBRARY} ${HDF5_LIBRARY} ${SZIP_LIBRARY} ZLIB::ZLIB ${CMAKE_DL_LIBS}
   PkgConfig::PACKING PkgConfig::READING
   SOURCES impostors.cpp known.cpp load.cpp numbers.cpp scanner.cpp table.cpp
-          archive.cpp codecs.cpp gzip.cpp packed.cpp spool.cpp
+          archive.cpp codecs.cpp gzip.cpp isolated.cpp packed.cpp spool.cpp
           delimited.cpp lines.cpp trees.cpp xml.cpp
           gltf.cpp gltf_file.cpp gltf_packing.cpp gltf_remainder.cpp gltf_transform.cpp
           obj.cpp obj_details.cpp obj_parser.cpp obj_tinyobjloader.cpp off.cpp ply.cpp ply_header.cpp stl.cpp
           checkpoint.cpp npy.cpp pickle.cpp pickled_arrays.cpp safetensors.cpp
-          cell_mesh.cpp gmsh.cpp gmsh_input.cpp hdf5.cpp hdf5_library.cpp
+          cell_mesh.cpp gmsh.cpp gmsh_input.cpp hdf5.cpp hdf5_chunks.cpp hdf5_library.cpp hdf5_walk.cpp
           vtk.cpp vtk_legacy.cpp vtk_xml.cpp vtk_xml_arrays.cpp
           las.cpp pcd.cpp png.cpp step.cpp threemf.cpp)
 target_include_directories(ordito_formats SYSTEM PRIVATE ${HDF5_INCLUDE_DIRS})
@@ -75,15 +75,15 @@ ordito_part(compare USES ordito_geometry
           match_faces.cpp match_facets.cpp match_nodes.cpp match_rows.cpp match_sorted.cpp models.cpp parts.cpp rule.cpp
           solids.cpp surface.cpp tables.cpp tensor_rows.cpp tensors.cpp text_line.cpp texts.cpp trees.cpp)
 
-ordito_part(process GLUE USES ordito_base
-  SOURCES child.cpp conditions.cpp descendants.cpp folder_watch.cpp interrupt.cpp keeper.cpp outputs.cpp place.cpp
-          presets.cpp rescue.cpp reservation.cpp shelter.cpp support.cpp tally.cpp)
+ordito_part(process GLUE USES ordito_base ordito_protocol
+  SOURCES authorship.cpp child.cpp conditions.cpp descendants.cpp folder_watch.cpp interrupt.cpp keeper.cpp
+          leftovers.cpp outputs.cpp place.cpp presets.cpp rescue.cpp reservation.cpp room.cpp shelter.cpp support.cpp tally.cpp)
 file(RELATIVE_PATH installed_support ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/ordito)
 set_source_files_properties(process/support.cpp PROPERTIES COMPILE_DEFINITIONS ORDITO_SUPPORT="${installed_support}")
 
-ordito_part(document GLUE USES ordito_geometry ${yaml}
-  SOURCES document.cpp html.cpp json.cpp junit.cpp markdown.cpp preview.cpp report.cpp text.cpp varying.cpp
-          writers.cpp)
+ordito_part(document GLUE USES ordito_geometry ${yaml} PkgConfig::RE2
+  SOURCES document.cpp html.cpp json.cpp junit.cpp markdown.cpp preview.cpp report.cpp secrets.cpp text.cpp
+          varying.cpp writers.cpp)
 ordito_embed(ordito_document page_style document/page/style.css)
 ordito_embed(ordito_document page_viewer document/page/viewer.js)
 ordito_embed(ordito_document page_pictures document/page/pictures.js)

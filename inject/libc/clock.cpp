@@ -1,101 +1,158 @@
-// Stops the time of day at ORDITO_CLOCK_AT, or shifts it by ORDITO_CLOCK_SHIFT. Sleeps, time-outs and the monotonic
-// clock keep their real length.
-#include <pthread.h>
-#include <semaphore.h>
-#include <sys/select.h>
+// A loop that waits for a stopped clock would never end, so the clock moves for one. It is one clock for the whole job,
+// it never goes back, and it never gains on the real one, so that no wait is cut short. Where it can, it moves by
+// amounts that are the same in every run.
+#include "clock.hpp"
+
 #include <sys/time.h>
-#include <unistd.h>
 
 #include <algorithm>
+#include <cstdlib>
+#include <utility>
 
 #include "replace.hpp"
+#include "settings.hpp"
 
 namespace ordito::inject {
 namespace {
 
-constexpr std::int64_t kSecond = 1'000'000'000;
+using Clock = protocol::Job::Clock;
 
-std::int64_t nanoseconds(const timespec& time) { return time.tv_sec * kSecond + time.tv_nsec; }
+constexpr std::int64_t kYear2200 = 7'258'000'000;
+
+bool is_on() { return clock_stands() || settings().clock_shift != 0; }
+
 timespec as_time(std::int64_t count) { return {count / kSecond, count % kSecond}; }
 
-std::int64_t real(clockid_t clock) {
-  timespec time{};
-  ORIGINAL(clock_gettime)(clock, &time);
-  return nanoseconds(time);
+Clock& job_clock() {
+  static Clock alone;
+  return shared_job() != nullptr ? shared_job()->clock : alone;
 }
 
-bool is_on() { return settings().clock_at != 0 || settings().clock_shift != 0; }
-
-/// A loop that waits for the clock would never end. So the stopped clock moves for one, by amounts that repeat.
-struct Waiting {
-  std::int64_t reads;
-  std::int64_t last_sleep;
-  int sleeps;  ///< Since the last read.
-  int rounds;  ///< Of one sleep and a read, in a row.
-
-  std::int64_t step_for_read() {
-    constexpr std::int64_t kTick = kSecond / 100;
-    constexpr std::int64_t kMostIdleReads = 100'000;
-    constexpr int kRoundsOfALoop = 3;
-    const bool after_one_sleep = sleeps == 1 && reads > 0;
-    if (sleeps > 0) rounds = after_one_sleep ? std::min(rounds + 1, kRoundsOfALoop) : 0;
-    sleeps = 0;
-    if (after_one_sleep && rounds == kRoundsOfALoop) return (last_sleep + kTick - 1) / kTick * kTick;
-    return ++reads > kMostIdleReads ? 1000 : 0;
-  }
-};
-
-thread_local Waiting waiting;
-std::atomic<std::int64_t> waited;
-
-void note_sleep(std::int64_t length) {
-  waiting.sleeps = std::min(waiting.sleeps + 1, 2);
-  waiting.last_sleep = std::max<std::int64_t>(length, 0);
+void raise_to(std::atomic<std::int64_t>& value, std::int64_t least) {
+  for (std::int64_t now = value; now < least && !value.compare_exchange_weak(now, least);) continue;
 }
 
 std::int64_t shown() {
-  if (settings().clock_at != 0) return settings().clock_at * kSecond + waited;
-  return real(CLOCK_REALTIME) + settings().clock_shift * kSecond;
+  if (!clock_stands()) return real_time(CLOCK_REALTIME) + settings().clock_shift * kSecond;
+  Clock& clock = job_clock();
+  if (clock.runs_from != 0) raise_to(clock.advanced, real_time(CLOCK_MONOTONIC) - clock.runs_from);
+  return settings().clock_at * kSecond + clock.advanced;
 }
 
-timespec read_clock() {
-  waited += waiting.step_for_read();
-  return as_time(shown());
+/// What one thread has done since it last read the clock. Each function gives the time that it should see now, or 0.
+struct Thread {
+  std::int64_t last_shown;
+  std::int64_t last_real;
+  std::int64_t reads;
+  std::int64_t waits;
+  std::int64_t waited;
+  std::int64_t deadline;
+  std::int64_t waits_a_round;
+  std::int64_t equal_rounds;
+
+  /// The number of waits in a poll for something else varies, so several count only once they are seen to be a loop.
+  std::int64_t after_waits() {
+    constexpr std::int64_t kRoundsOfALoop = 3;
+    if (waits == 0) return 0;
+    equal_rounds = waits == waits_a_round ? equal_rounds + 1 : 1;
+    waits_a_round = std::exchange(waits, 0);
+    const std::int64_t length = std::exchange(waited, 0);
+    return last_shown != 0 && (waits_a_round == 1 || equal_rounds >= kRoundsOfALoop) ? last_shown + length : 0;
+  }
+
+  std::int64_t after_spinning() {
+    constexpr std::int64_t kMostIdleReads = 100'000;
+    constexpr std::int64_t kStep = 1000;
+    if (++reads <= kMostIdleReads) return 0;
+    while (real_time(CLOCK_MONOTONIC) < last_real + kStep) continue;
+    return last_shown + kStep;
+  }
+};
+
+thread_local Thread thread;
+std::uint64_t command_line = 1;
+std::string_view program;
+std::atomic<std::int64_t> timer_ends;  ///< By the monotonic clock.
+std::atomic<std::int64_t> timer_shows;
+
+std::int64_t after_timer(std::int64_t real) {
+  if (timer_ends == 0 || real < timer_ends) return 0;
+  timer_ends = 0;
+  return timer_shows;
 }
 
-/// A condition variable does not tell its clock, but no machine has been up for 30 years. Past 2200 is for ever.
-bool is_time_of_day(const timespec& deadline) {
-  return is_on() && deadline.tv_sec > 1'000'000'000 && deadline.tv_sec < 7'000'000'000;
+/// In a shell's loop, one process sleeps and another reads. So readers are known by their command lines.
+protocol::Job::ClockReader& reader_of(Clock& clock) {
+  protocol::Job::ClockReader& reader = clock.readers[command_line % clock.readers.size()];
+  if (reader.id != command_line) {
+    reader.id = command_line;
+    reader.shown = reader.checked = reader.lags = 0;
+  }
+  return reader;
 }
 
-/// On older systems dlsym gives the form for an earlier layout of condition variables.
-auto original_condition_wait() {
-  static std::atomic<void*> found;
-  if (found == nullptr) found = dlvsym(RTLD_NEXT, "pthread_cond_timedwait", "GLIBC_2.3.2");
-  if (found == nullptr) found = dlsym(RTLD_NEXT, "pthread_cond_timedwait");
-  return reinterpret_cast<decltype(&pthread_cond_timedwait)>(found.load());
+/// A loop may work, or wait in a way that we do not see. So the clock runs for good once one reader has found it
+/// lagging in very many separate moments.
+void run_if_lagging(Clock& clock, protocol::Job::ClockReader& reader, std::int64_t real, std::int64_t now) {
+  constexpr std::int64_t kMoment = 50 * kMillisecond;
+  constexpr std::int64_t kMostLags = 100;
+  const std::int64_t elapsed = real - reader.checked;
+  if (elapsed < kMoment) return;
+  const bool lags = reader.checked.exchange(real) != 0 && now - reader.shown_when_checked < elapsed / 2;
+  reader.shown_when_checked = now;
+  std::int64_t stands = 0;
+  if (lags && ++reader.lags >= kMostLags && clock.runs_from.compare_exchange_strong(stands, real - clock.advanced))
+    tally(protocol::event::kClockRuns, program);
 }
 
-/// Calls `wait` with the real deadline. One that times out counts as a sleep.
-template <class Wait>
-int wait_until(const timespec* deadline, const Wait& wait) {
-  if (deadline == nullptr || !is_time_of_day(*deadline)) return wait(deadline);
-  const std::int64_t length = nanoseconds(*deadline) - shown();
-  const timespec real_deadline = on_real_clock(*deadline);
-  const int result = wait(&real_deadline);
-  if (real(CLOCK_REALTIME) >= nanoseconds(real_deadline)) note_sleep(length);
-  return result;
+std::int64_t read_stopped_clock() {
+  // Another thread may have just reckoned a deadline, which a leap would cut short.
+  constexpr std::int64_t kLongestLeap = 100 * kMillisecond;
+  Clock& clock = job_clock();
+  if (clock.runs_from != 0) return shown();
+  protocol::Job::ClockReader& reader = reader_of(clock);
+  std::int64_t wanted = std::max({thread.after_waits(), thread.after_spinning(), std::exchange(thread.deadline, 0)});
+  const std::int64_t real = real_time(CLOCK_MONOTONIC);
+  wanted = std::max(wanted, after_timer(real));
+  if (reader.shown != 0 && clock.sleeps == reader.sleeps + 1)
+    wanted = std::max(wanted, reader.shown + clock.last_sleep);
+  wanted = std::min(wanted, shown() + kLongestLeap + (real - clock.last_read));
+  raise_to(clock.advanced, wanted - settings().clock_at * kSecond);
+
+  const std::int64_t now = shown();
+  run_if_lagging(clock, reader, real, now);
+  if (real - clock.last_read > kMillisecond) clock.last_read = real;
+  if (reader.shown != now) reader.shown = now;
+  if (reader.sleeps != clock.sleeps) reader.sleeps = clock.sleeps.load();
+  thread.last_shown = now;
+  thread.last_real = real;
+  return now;
+}
+
+timespec read_clock() { return as_time(clock_stands() ? read_stopped_clock() : shown()); }
+
+__attribute__((constructor)) void start_reader(int count, char** arguments) {
+  if (!clock_stands()) return;
+  job_clock();
+  if (count > 0) program = without_folder(arguments[0]);
+  for (int i = 0; i < count; ++i) command_line = 31 * command_line + hash_of(arguments[i]);
+}
+
+__attribute__((destructor)) void end_sleeper() {
+  if (!clock_stands() || thread.waits != 1 || thread.last_shown != 0) return;
+  job_clock().last_sleep = thread.waited;
+  ++job_clock().sleeps;
+}
+
+bool is_time_of_day(clockid_t clock) {
+  return clock == CLOCK_REALTIME || clock == CLOCK_REALTIME_COARSE || clock == CLOCK_REALTIME_ALARM ||
+         clock == CLOCK_TAI;
 }
 
 }  // namespace
 
-timespec on_real_clock(const timespec& deadline) {
-  return is_time_of_day(deadline) ? as_time(nanoseconds(deadline) - shown() + real(CLOCK_REALTIME)) : deadline;
-}
-
 REPLACE(int, clock_gettime, (clockid_t clock, timespec* time)) {
-  if (!is_on() || (clock != CLOCK_REALTIME && clock != CLOCK_REALTIME_COARSE && clock != CLOCK_TAI))
-    return ORIGINAL(clock_gettime)(clock, time);
+  if (!is_time_of_day(clock) || !is_on()) return ORIGINAL(clock_gettime)(clock, time);
   *time = read_clock();
   return 0;
 }
@@ -110,63 +167,53 @@ REPLACE(int, gettimeofday, (timeval * time, void* zone)) {
 
 REPLACE(time_t, time, (time_t * place)) {
   const time_t now = is_on() ? read_clock().tv_sec : ORIGINAL(time)(nullptr);
-  return place == nullptr ? now : *place = now;
+  if (place != nullptr) *place = now;
+  return now;
 }
 
 REPLACE(int, timespec_get, (timespec * time, int base)) {
-  return base == TIME_UTC ? (replaced_clock_gettime(CLOCK_REALTIME, time), base) : ORIGINAL(timespec_get)(time, base);
+  if (base != TIME_UTC) return ORIGINAL(timespec_get)(time, base);
+  replaced_clock_gettime(CLOCK_REALTIME, time);
+  return base;
 }
 
-REPLACE(int, nanosleep, (const timespec* length, timespec* rest)) {
-  note_sleep(nanoseconds(*length));
-  return ORIGINAL(nanosleep)(length, rest);
+bool clock_stands() { return settings().clock_at != 0; }
+
+std::int64_t nanoseconds(const timespec& time) {
+  return std::clamp<std::int64_t>(time.tv_sec, -1, kYear2200) * kSecond + time.tv_nsec % kSecond;
 }
 
-REPLACE(int, usleep, (useconds_t length)) {
-  note_sleep(std::int64_t{1000} * length);
-  return ORIGINAL(usleep)(length);
+std::int64_t real_time(clockid_t clock) {
+  timespec time{};
+  ORIGINAL(clock_gettime)(clock, &time);
+  return nanoseconds(time);
 }
 
-REPLACE(unsigned, sleep, (unsigned length)) {
-  note_sleep(kSecond * length);
-  return ORIGINAL(sleep)(length);
+// A condition variable or a timer does not tell its clock, but no machine has been up for 30 years. A time within a day
+// of the real one comes from a file, or from a program that we do not reach.
+bool is_shown_time(const timespec& deadline) {
+  constexpr std::int64_t kDay = 86'400 * kSecond;
+  const bool is_valid = deadline.tv_nsec >= 0 && deadline.tv_nsec < kSecond;
+  return is_on() && is_valid && deadline.tv_sec > 1'000'000'000 && deadline.tv_sec < kYear2200 &&
+         std::abs(nanoseconds(deadline) - real_time(CLOCK_REALTIME)) > kDay;
 }
 
-// Python before 3.11 sleeps so.
-REPLACE(int, select, (int count, fd_set* in, fd_set* out, fd_set* errors, timeval* length)) {
-  if (count == 0 && length != nullptr) note_sleep(nanoseconds({length->tv_sec, 1000 * length->tv_usec}));
-  return ORIGINAL(select)(count, in, out, errors, length);
+std::int64_t time_until(const timespec& shown_time) { return nanoseconds(shown_time) - shown(); }
+
+timespec on_real_clock(const timespec& deadline) { return as_time(real_time(CLOCK_REALTIME) + time_until(deadline)); }
+
+void note_wait(std::int64_t length) {
+  ++thread.waits;
+  thread.waited += length;
 }
 
-REPLACE(int, clock_nanosleep, (clockid_t clock, int flags, const timespec* time, timespec* rest)) {
-  const auto wait = [&](const timespec* until) { return ORIGINAL(clock_nanosleep)(clock, flags, until, rest); };
-  if (flags == TIMER_ABSTIME && clock == CLOCK_REALTIME) return wait_until(time, wait);
-  note_sleep(nanoseconds(*time) - (flags == TIMER_ABSTIME ? real(clock) : 0));
-  return wait(time);
-}
+void note_deadline(std::int64_t time) { thread.deadline = time; }
 
-REPLACE(int, pthread_cond_timedwait, (pthread_cond_t * condition, pthread_mutex_t* mutex, const timespec* deadline)) {
-  return wait_until(deadline,
-                    [&](const timespec* until) { return original_condition_wait()(condition, mutex, until); });
-}
-
-REPLACE(int, pthread_cond_clockwait,
-        (pthread_cond_t * condition, pthread_mutex_t* mutex, clockid_t clock, const timespec* deadline)) {
-  return wait_until(deadline, [&](const timespec* until) {
-    return ORIGINAL(pthread_cond_clockwait)(condition, mutex, clock, until);
-  });
-}
-
-REPLACE(int, pthread_mutex_timedlock, (pthread_mutex_t * mutex, const timespec* deadline)) {
-  return wait_until(deadline, [&](const timespec* until) { return ORIGINAL(pthread_mutex_timedlock)(mutex, until); });
-}
-
-REPLACE(int, sem_timedwait, (sem_t * semaphore, const timespec* deadline)) {
-  return wait_until(deadline, [&](const timespec* until) { return ORIGINAL(sem_timedwait)(semaphore, until); });
-}
-
-REPLACE(int, sem_clockwait, (sem_t * semaphore, clockid_t clock, const timespec* deadline)) {
-  return wait_until(deadline, [&](const timespec* until) { return ORIGINAL(sem_clockwait)(semaphore, clock, until); });
+void note_timer(std::int64_t length) {
+  if (!clock_stands()) return;
+  timer_shows = shown() + length;
+  // The timer itself was set a moment ago.
+  timer_ends = length > 0 ? real_time(CLOCK_MONOTONIC) + length - kMillisecond : 0;
 }
 
 }  // namespace ordito::inject

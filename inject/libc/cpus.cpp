@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "replace.hpp"
+#include "settings.hpp"
 
 /// glibc's other name for it. Allocators call sysconf as they start, when dlsym may not be called.
 extern "C" long __sysconf(int name);

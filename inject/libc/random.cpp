@@ -1,11 +1,6 @@
-// Answers for the system's random source from the stream that ORDITO_RANDOM names. Each thread and process that is
-// started gets a stream of its own, made from its parent's and from how many that has started before.
-#include "arith/random.hpp"
+// Answers for the system's random source. Each thread and process has a stream of its own, by its name.
+#include "random.hpp"
 
-#include <fcntl.h>
-#include <pthread.h>
-#include <spawn.h>
-#include <sys/random.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
@@ -16,60 +11,22 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "arith/random.hpp"
+#include "names.hpp"
 #include "replace.hpp"
+#include "settings.hpp"
 
 extern "C" ssize_t __read(int file, void* bytes, std::size_t size);
 
 namespace ordito::inject {
 namespace {
 
-constexpr std::size_t kDigits = 16;
-
-struct Stream {
-  bool is_set;
-  std::uint64_t key;
-  std::uint64_t words;
-  std::uint64_t children;
-};
-
-bool is_on() { return settings().random != nullptr; }
-
-Stream& stream() {
-  thread_local Stream own;
-  if (!own.is_set) own = {true, is_on() ? std::strtoull(settings().random, nullptr, 16) : 0, 0, 0};
-  return own;
-}
+bool is_on() { return settings().is_random; }
 
 std::uint32_t random_word() {
   std::uint32_t word = 0;
   fill_random(&word, sizeof word);
   return word;
-}
-
-void write_next_stream(char* digits) {
-  const std::uint64_t next = next_stream();
-  for (std::size_t i = 0; i < kDigits; ++i) digits[i] = "0123456789abcdef"[next >> (60 - 4 * i) & 15];
-}
-
-/// For a program that is started with our own environment.
-void hand_on() {
-  if (is_on()) write_next_stream(settings().random);
-}
-
-/// Calls `start` with a copy of the environment that names the next stream. It is on the stack, since vfork allows no
-/// more.
-template <class Start>
-int handing_on(char* const* environment, const Start& start) {
-  if (!is_on() || environment == nullptr) return start(environment);
-  char ours[] = "ORDITO_RANDOM=0123456789abcdef";
-  const std::size_t name = sizeof ours - 1 - kDigits;
-  std::size_t count = 0;
-  while (environment[count] != nullptr) ++count;
-  auto** copy = static_cast<char**>(alloca((count + 1) * sizeof(char*)));
-  for (std::size_t i = 0; i <= count; ++i)
-    copy[i] = i < count && std::strncmp(environment[i], ours, name) == 0 ? ours : environment[i];
-  write_next_stream(ours + name);
-  return start(copy);
 }
 
 bool is_random_device(int file) {
@@ -84,9 +41,7 @@ bool is_random_device(int file) {
 /// stdio reads without going through read().
 FILE* seeded(FILE* file) {
   if (file == nullptr || !is_random_device(fileno(file))) return file;
-  const auto fill = [](void* /*file*/, char* bytes, std::size_t size) {
-    return fill_random(bytes, size), static_cast<ssize_t>(size);
-  };
+  const auto fill = [](void* /*file*/, char* bytes, std::size_t size) { return fill_random(bytes, size); };
   FILE* ours = fopencookie(file, "r",
                            {fill, nullptr, nullptr, [](void* real) { return std::fclose(static_cast<FILE*>(real)); }});
   if (ours == nullptr) return file;
@@ -94,34 +49,28 @@ FILE* seeded(FILE* file) {
   return ours;
 }
 
-__attribute__((constructor)) void start_streams() {
-  if (!is_on()) return;
-  stream();
-  stdin = seeded(stdin);
-  static thread_local std::uint64_t of_child;
-  pthread_atfork([] { of_child = next_stream(); }, nullptr, [] { adopt_stream(of_child), hand_on(); });
-}
+__attribute__((constructor)) void seed_standard_input() { stdin = seeded(stdin); }
 
 }  // namespace
 
-void fill_random(void* bytes, std::size_t size) {
-  Stream& own = stream();
-  for (std::size_t at = 0; at < size; at += sizeof(kernels::RandomWords)) {
-    const kernels::RandomWords words = kernels::philox(own.key, own.words++);
-    std::memcpy(static_cast<char*>(bytes) + at, &words, std::min(sizeof words, size - at));
+ssize_t fill_random(void* bytes, std::size_t size) {
+  constexpr std::size_t kStep = sizeof(kernels::RandomWords);
+  const Stretch stretch = take_from_stream((size + kStep - 1) / kStep);
+  for (std::size_t at = 0; at < size; at += kStep) {
+    const kernels::RandomWords words = kernels::philox(settings().seed ^ stretch.stream, stretch.first + at / kStep);
+    std::memcpy(static_cast<char*>(bytes) + at, &words, std::min(kStep, size - at));
   }
+  return static_cast<ssize_t>(size);
 }
 
-std::uint64_t next_stream() { return kernels::mix(kernels::mix(stream().key) + ++stream().children); }
-
-void adopt_stream(std::uint64_t key) { stream() = {true, key, 0, 0}; }
-
 REPLACE(ssize_t, getrandom, (void* bytes, std::size_t size, unsigned flags)) {
-  return is_on() ? (fill_random(bytes, size), static_cast<ssize_t>(size)) : ORIGINAL(getrandom)(bytes, size, flags);
+  return is_on() ? fill_random(bytes, size) : ORIGINAL(getrandom)(bytes, size, flags);
 }
 
 REPLACE(int, getentropy, (void* bytes, std::size_t size)) {
-  return is_on() ? (fill_random(bytes, size), 0) : ORIGINAL(getentropy)(bytes, size);
+  if (!is_on()) return ORIGINAL(getentropy)(bytes, size);
+  fill_random(bytes, size);
+  return 0;
 }
 
 REPLACE(ssize_t, read, (int file, void* bytes, std::size_t size)) {
@@ -143,7 +92,8 @@ REPLACE(FILE*, fdopen, (int file, const char* mode)) { return seeded(ORIGINAL(fd
 REPLACE(std::uint32_t, arc4random, ()) { return is_on() ? random_word() : ORIGINAL(arc4random)(); }
 
 REPLACE(void, arc4random_buf, (void* bytes, std::size_t size)) {
-  is_on() ? fill_random(bytes, size) : ORIGINAL(arc4random_buf)(bytes, size);
+  if (!is_on()) return ORIGINAL(arc4random_buf)(bytes, size);
+  fill_random(bytes, size);
 }
 
 REPLACE(std::uint32_t, arc4random_uniform, (std::uint32_t bound)) {
@@ -158,37 +108,5 @@ REPLACE(unsigned, _ZNSt13random_device9_M_getvalEv, (void* /*device*/)) {
   while (replaced_getrandom(&word, sizeof word, 0) < 0 && errno == EINTR) continue;
   return word;
 }
-
-REPLACE(int, execve, (const char* path, char* const* arguments, char* const* environment)) {
-  return handing_on(environment, [&](char* const* copy) { return ORIGINAL(execve)(path, arguments, copy); });
-}
-
-REPLACE(int, execvpe, (const char* name, char* const* arguments, char* const* environment)) {
-  return handing_on(environment, [&](char* const* copy) { return ORIGINAL(execvpe)(name, arguments, copy); });
-}
-
-REPLACE(int, execv, (const char* path, char* const* arguments)) { return replaced_execve(path, arguments, environ); }
-
-REPLACE(int, execvp, (const char* name, char* const* arguments)) { return replaced_execvpe(name, arguments, environ); }
-
-REPLACE(int, posix_spawn,
-        (pid_t * child, const char* path, const posix_spawn_file_actions_t* actions, const posix_spawnattr_t* form,
-         char* const* arguments, char* const* environment)) {
-  return handing_on(environment, [&](char* const* copy) {
-    return ORIGINAL(posix_spawn)(child, path, actions, form, arguments, copy);
-  });
-}
-
-REPLACE(int, posix_spawnp,
-        (pid_t * child, const char* name, const posix_spawn_file_actions_t* actions, const posix_spawnattr_t* form,
-         char* const* arguments, char* const* environment)) {
-  return handing_on(environment, [&](char* const* copy) {
-    return ORIGINAL(posix_spawnp)(child, name, actions, form, arguments, copy);
-  });
-}
-
-REPLACE(int, system, (const char* command)) { return hand_on(), ORIGINAL(system)(command); }
-
-REPLACE(FILE*, popen, (const char* command, const char* mode)) { return hand_on(), ORIGINAL(popen)(command, mode); }
 
 }  // namespace ordito::inject

@@ -24,7 +24,7 @@ SEEDS = Seeds(SEED) if SEED >= 0 else None
 
 def set_up_torch(torch: Any) -> None:
     if SEEDS is not None:
-        torch.manual_seed(SEEDS.seed)
+        SEEDS.set_up_torch(torch)
     if sys.version_info >= (3, 10):  # noqa: UP036  The package needs that, and so does a PyTorch that takes its kernels.
         off = os.environ.get("ORDITO_TORCH_OFF", "").replace(",", " ").split()
         importlib.import_module("ordito_audit").exact_torch(**dict.fromkeys(off, False))
@@ -81,7 +81,7 @@ def run_shadowed_sitecustomize() -> None:
 
 ACTIONS: dict[str, Callable[[Any], None]] = {"torch": set_up_torch}
 if SEEDS is not None:
-    ACTIONS.update({"numpy.random": SEEDS.set_up_numpy, "multiprocessing.process": SEEDS.set_up_workers})
+    ACTIONS["numpy.random"] = SEEDS.set_up_numpy
 if VARIABLE in os.environ:  # Otherwise this folder is on the path only for its package.
     sys.meta_path.insert(0, AfterImport(ACTIONS))
 run_shadowed_sitecustomize()

@@ -1,13 +1,21 @@
 #include "audit/journal.hpp"
 
+#include <fcntl.h>
+
 #include <cstring>
 
 #include "base/digest.hpp"
 
 namespace ordito::audit {
+namespace {
+
+/// The program holds all the kernels and readers.
+std::string this_build() { return digest(Bytes(Descriptor(open("/proc/self/exe", O_RDONLY | O_CLOEXEC)))); }
+
+}  // namespace
 
 Journal::Journal(const fs::path& path, const Plan& plan, bool resume)
-    : path_(path), settings_(json_text(Json::array({document::this_version(), json_of(plan)}))) {
+    : path_(path), settings_(json_text(Json::array({this_build(), json_of(plan)}))) {
   std::ifstream in(path, std::ios::binary);
   std::streamoff offset = 0;
   for (std::string line; resume && std::getline(in, line); offset += std::ssize(line) + 1) {

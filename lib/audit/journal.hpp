@@ -10,7 +10,7 @@ namespace ordito::audit {
 
 class Journal {
  public:
-  /// Starts the file anew, unless `resume`. Notes made under another plan or version are never used.
+  /// Starts the file anew, unless `resume`. Notes made under another plan, or by another build, are never used.
   Journal(const fs::path& path, const Plan& plan, bool resume);
 
   /// The entry noted for this file, if its contents are still the same.

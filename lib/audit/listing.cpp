@@ -1,6 +1,7 @@
 #include "audit/listing.hpp"
 
 #include "base/digest.hpp"
+#include "base/project.hpp"
 #include "base/text.hpp"
 #include "formats/load.hpp"
 
@@ -8,6 +9,7 @@ namespace ordito::audit {
 namespace {
 
 void add_folder(const std::string& folder, Listing& listing) {
+  note_named_folder(folder);
   constexpr std::size_t kMostNames = 100;
   const std::size_t before = listing.paths.size();
   for (const fs::path& file : files_under(folder)) {

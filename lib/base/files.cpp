@@ -14,6 +14,7 @@
 
 #include "base/digest.hpp"
 #include "base/error.hpp"
+#include "base/project.hpp"
 
 namespace ordito {
 namespace {
@@ -44,6 +45,11 @@ std::string read_stream(int descriptor) {
   return contents;
 }
 
+Descriptor open_to_read(const fs::path& path) {
+  check_confinement(path);
+  return Descriptor(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+}
+
 class FolderWalk {
  public:
   explicit FolderWalk(fs::path root) : root_(std::move(root)) { enter({}, fs::canonical(root_)); }
@@ -53,6 +59,7 @@ class FolderWalk {
  private:
   void enter(const fs::path& name, const fs::path& real) {
     constexpr int kMostVisits = 100;
+    at_place(root_ / name, [&] { check_confinement(real); });
     open_.push_back(real);
     std::error_code error;
     const fs::directory_iterator entries(root_ / name, error);
@@ -85,7 +92,7 @@ Descriptor::~Descriptor() {
   if (number_ >= 0) close(number_);
 }
 
-Bytes::Bytes(const fs::path& path) : Bytes(Descriptor(open(path.c_str(), O_RDONLY | O_CLOEXEC))) {}
+Bytes::Bytes(const fs::path& path) : Bytes(open_to_read(path)) {}
 
 Bytes::Bytes(const Descriptor& file) {
   struct stat status {};

@@ -159,7 +159,14 @@ class FileComparer {
   Comparison compare_read(const Stored& a, const Stored& b, const File& first, const File& second) {
     Content ours;
     Content theirs;
-    tbb::parallel_invoke([&] { ours = first.read_beside(second); }, [&] { theirs = second.read_beside(first); });
+    const auto read_ours = [&] { ours = first.read_beside(second); };
+    const auto read_theirs = [&] { theirs = second.read_beside(first); };
+    if (formats::is_read_alone(first.source) || formats::is_read_alone(second.source)) {
+      read_ours();
+      read_theirs();
+    } else {
+      tbb::parallel_invoke(read_ours, read_theirs);
+    }
     const bool ignored_fields_differ = sieve_.drop_fields(ours) != sieve_.drop_fields(theirs);
     const bool is_one_kind = ours.value.index() == theirs.value.index();
     if (holds_values(ours) || holds_values(theirs) || !is_one_kind) sieve_.note_kept();

@@ -1,5 +1,8 @@
 #include "diff/convert.hpp"
 
+#include <re2/re2.h>
+
+#include "base/project.hpp"
 #include "base/text.hpp"
 #include "diff/sieve.hpp"
 #include "process/child.hpp"
@@ -23,9 +26,42 @@ std::string filled(std::string_view word, const fs::path& in, const fs::path& ou
   return text;
 }
 
+/// The words of a file that may be paths from its folder.
+std::set<fs::path> paths_in(std::string_view bytes) {
+  constexpr std::size_t kMostBytes = std::size_t{1} << 24;
+  static const RE2 kPath(R"(([-\w./]*[-\w]\.[A-Za-z]\w{1,7})\b)", RE2::Latin1);
+  std::set<fs::path> paths;
+  re2::StringPiece rest(bytes.data(), std::min(bytes.size(), kMostBytes));
+  for (std::string word; RE2::FindAndConsume(&rest, kPath, &word);) paths.insert(word);
+  return paths;
+}
+
+/// Tools may work in place, so they get a copy, at the same path under `folder`. With it come the files that it
+/// names, and those that share its stem, as the parts of a shapefile do.
+fs::path copy_with_companions(const formats::Source& stored, const fs::path& folder) {
+  const fs::path original = location_of(stored.path());
+  const auto place_of = [&](const fs::path& file) {
+    fs::path place = folder / file.relative_path();
+    fs::create_directories(place.parent_path());
+    return place;
+  };
+  write_file(place_of(original), stored.view());
+  std::error_code ignored;
+  std::set<fs::path> names = paths_in(stored.view());
+  for (const fs::path& sibling : fs::directory_iterator(original.parent_path(), ignored)) {
+    if (sibling.stem() == original.stem()) names.insert(sibling.filename());
+  }
+  for (const fs::path& name : names) {
+    const fs::path file = (original.parent_path() / name).lexically_normal();
+    if (file != original && fs::is_regular_file(file, ignored) && may_refer_to(original, file))
+      fs::copy_file(file, place_of(file), fs::copy_options::skip_existing);
+  }
+  return place_of(original);
+}
+
 /// A member gets a name of ours, and keeps only an extension of letters and digits, by which tools choose a reader.
 fs::path on_disk(const formats::Source& stored, const fs::path& folder) {
-  if (stored.folder() == nullptr) return fs::absolute(stored.path());
+  if (stored.folder() == nullptr) return copy_with_companions(stored, folder / "in");
   std::string extension = stored.path().extension().string().substr(0, 16);
   std::erase_if(extension, [](unsigned char c) { return c != '.' && std::isalnum(c) == 0; });
   fs::path path = folder / ("member" + extension);

@@ -5,10 +5,12 @@
 #include <set>
 
 #include "base/digest.hpp"
+#include "base/project.hpp"
 #include "diff/compare_files.hpp"
 #include "diff/convert.hpp"
 #include "diff/series.hpp"
 #include "document/preview.hpp"
+#include "document/secrets.hpp"
 #include "formats/table.hpp"
 
 namespace ordito::diff {
@@ -131,6 +133,10 @@ compare::Tolerance Options::leeway() const {
   return all;
 }
 
+void Options::mask_secrets() {
+  for (std::string& converter : convert) converter = document::masked(converter);
+}
+
 std::string entry_digest(const fs::path& path, Sieve& sieve) {
   if (has_contents(path) && sieve.has_lines()) {
     const Bytes whole = at_place(path, [&] { return formats::open_file(path, formats::Reading::details).bytes(); });
@@ -179,17 +185,25 @@ Differences compare_folders(const fs::path& a, const fs::path& b, const Options&
   return found;
 }
 
-Result perform(const std::string& a, const std::string& b, const Options& options) {
+Result perform(const std::string& a, const std::string& b, const Options& options, Console& console) {
   Result result{a, b, fs::is_directory(a) && fs::is_directory(b), options};
+  result.options.mask_secrets();
   Differences& found = result.found;
   if (result.folders) {
+    for (const std::string& folder : {a, b}) note_named_folder(folder);
     found = compare_folders(a, b, options, result.pictures);
     if (found.compared == found.bare_links.size() && found.status == Status::passed)
       fail("{} and {} have no files, so nothing was compared", a, b);
   } else {
     Sieve sieve(options.ignore);
-    Comparison comparison = compare_files(a, b, options, sieve, options.pictures);
-    const FileDifference file = judge(a, comparison, options, result.pictures);
+    FileDifference file{a, Kind::changed, Status::error};
+    try {
+      Comparison comparison = compare_files(a, b, options, sieve, options.pictures);
+      file = judge(a, comparison, options, result.pictures);
+    } catch (const Error& error) {
+      sieve.note_kept();
+      console.error(file.error.emplace(error.what()));
+    }
     found = {file.kind, file.status, 1, {file}, {}, sieve.ignored(2)};
     if (found.ignored.is_everything) refuse_nothing_left();
   }

@@ -1,6 +1,7 @@
 // `ordito diff`, and the comparing that `ordito run` shares with it.
 #pragma once
 
+#include "base/console.hpp"
 #include "compare/comparison.hpp"
 #include "diff/sieve.hpp"
 #include "document/report.hpp"
@@ -19,6 +20,8 @@ struct Options {
   [[nodiscard]] bool allows(Kind kind) const;
   /// The tolerance, with what `allow` asks to be looked for.
   [[nodiscard]] compare::Tolerance leeway() const;
+  /// For a report.
+  void mask_secrets();
 };
 
 /// The least limits that would each let a difference pass, but for those so wide that they would check nothing.
@@ -84,7 +87,7 @@ struct Result {
 /// Fields that are ignored do count in it.
 [[nodiscard]] std::string entry_digest(const fs::path& path, Sieve& sieve);
 
-[[nodiscard]] Result perform(const std::string& a, const std::string& b, const Options& options);
+[[nodiscard]] Result perform(const std::string& a, const std::string& b, const Options& options, Console& console);
 
 void map_json(JsonForm& form, Options& options);
 void map_json(JsonForm& form, Ignored& ignored);

@@ -1,5 +1,6 @@
 #include "docs/docs.hpp"
 
+#include "base/project.hpp"
 #include "base/text.hpp"
 #include "device.hpp"
 #include "docs/blocks.hpp"
@@ -48,11 +49,11 @@ std::vector<std::string> difference(std::string_view body, std::string_view mark
 
 class DocFile {
  public:
-  DocFile(const std::string& path, const Options& options)
-      : path_(path), options_(options), text_(Bytes(path).view()) {}
+  DocFile(const std::string& path, const Options& options, Console& console)
+      : path_(path), options_(options), console_(console), text_(Bytes(path).view()) {}
 
   /// Gives each block's outcome. The file is written only if every command worked.
-  std::vector<Outcome> refresh(Console& console) {
+  std::vector<Outcome> refresh() {
     const std::vector<DocBlock> blocks = find_doc_blocks(text_);
     if (blocks.empty()) fail("it has no marked block; a marker is a line such as <!-- ordito: volume cube.obj -->");
     if (!options_.check) check_writable(path_);
@@ -60,8 +61,8 @@ class DocFile {
     std::string fresh;
     const char* copied = text_.data();
     for (const DocBlock& block : blocks) {
-      console.progress(fmt::format("{}:{}", path_, block.line),
-                       static_cast<double>(outcomes.size()) / static_cast<double>(blocks.size()));
+      console_.progress(fmt::format("{}:{}", path_, block.line),
+                        static_cast<double>(outcomes.size()) / static_cast<double>(blocks.size()));
       Outcome outcome{path_, block.line, block.arguments};
       const std::string body = at_place(fmt::format("line {}", block.line), [&] { return refreshed(block, outcome); });
       fresh.append(copied, block.body.data()).append(body);
@@ -105,18 +106,27 @@ class DocFile {
                            folder.path() / "err"};
     launch.command.insert(launch.command.end(), words.begin(), words.end());
     launch.conditions.environment[document::kKeepMarksVariable] = "1";
-    if (!options_.allow_run) launch.conditions.environment[process::kNoProgramsVariable] = "1";
-    if (options_.check)
-      launch.conditions.environment[document::kWriteIntoVariable] = make_unique_folder(folder.path() / "files-");
+    if (!options_.allow_run) {
+      launch.conditions.environment[process::kNoProgramsVariable] = "1";
+      launch.conditions.environment[document::kProjectVariable] = project_of(path_);
+    }
+    const fs::path diverted = make_unique_folder(folder.path() / "files-");
+    if (options_.check || !options_.allow_run) launch.conditions.environment[document::kWriteIntoVariable] = diverted;
+    if (options_.check) launch.conditions.environment[document::kOnlyCheckVariable] = "1";
     const process::Ending ending = process::run_child(launch);
     // Exit code 1 is a finding, which a page may well show.
     if (ending.exit_code.value_or(2) > 1)
       fail("the command {}{}", ending.description, process::last_lines(launch.standard_error));
+    for (const fs::path& file : options_.check ? fs::directory_iterator() : fs::directory_iterator(diverted)) {
+      console_.warn(fmt::format("{}: {} is there already, and was left as it is; --allow-run lets a block replace it",
+                                path_, file.filename().string()));
+    }
     return std::string(Bytes(launch.standard_output).view());
   }
 
   std::string path_;
   const Options& options_;
+  Console& console_;
   std::string text_;
 };
 
@@ -126,7 +136,7 @@ Result perform(const Options& options, Console& console) {
   const process::InterruptScope interrupts;
   Result result;
   for (const std::string& path : options.files) {
-    for (Outcome& outcome : at_place(path, [&] { return DocFile(path, options).refresh(console); })) {
+    for (Outcome& outcome : at_place(path, [&] { return DocFile(path, options, console).refresh(); })) {
       if (outcome.state == State::stale) result.status = Status::failed;
       result.blocks.push_back(std::move(outcome));
     }

@@ -9,8 +9,11 @@ namespace ordito::document {
 
 /// Set in the environment of the commands that `ordito docs` runs.
 constexpr const char* kKeepMarksVariable = "ORDITO_MARK_VARYING";
-/// Set by `ordito docs --check` to a folder, which takes every file that a block would write.
+/// A folder that takes what a block would write over an existing file, or under --check anywhere.
 constexpr const char* kWriteIntoVariable = "ORDITO_WRITE_INTO";
+constexpr const char* kOnlyCheckVariable = "ORDITO_ONLY_CHECK";
+/// The folder that a block which is not trusted must keep to.
+constexpr const char* kProjectVariable = "ORDITO_PROJECT";
 
 // Users' text cannot hold these, because reports print its control characters as \xNN.
 constexpr char kVaryingWords = '\x01';

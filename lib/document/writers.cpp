@@ -23,10 +23,7 @@ Write writer_for(const fs::path& path) {
 
 }  // namespace
 
-void check_output(const fs::path& path) {
-  writer_for(path);
-  check_writable(path);
-}
+void check_format(const fs::path& path) { writer_for(path); }
 
 bool is_page(const fs::path& path) { return writer_for(path) == write_html; }
 

@@ -18,8 +18,8 @@ void write_markdown(const Report& report, std::ostream& out);
 void write_junit(const Report& report, std::ostream& out);
 void write_html(const Report& report, std::ostream& out);
 
-/// Throws unless the extension names a format and the file can be written.
-void check_output(const fs::path& path);
+/// Throws unless the extension names a format.
+void check_format(const fs::path& path);
 [[nodiscard]] bool is_page(const fs::path& path);
 /// Writes the format of the extension, whole or not at all.
 void save(const Report& report, const fs::path& path);

@@ -2,6 +2,7 @@
 
 #include "base/digest.hpp"
 #include "base/json.hpp"
+#include "base/project.hpp"
 #include "base/text.hpp"
 #include "formats/codecs.hpp"
 #include "formats/gltf_packing.hpp"
@@ -162,6 +163,12 @@ std::string GltfFile::name_of(const std::string& uri) const {
   return name;
 }
 
+bool GltfFile::is_outside(const std::string& uri) const {
+  if (source_.folder() != nullptr || uri.starts_with("data:")) return false;
+  const fs::path target = folder_ / name_of(uri);
+  return is_present(target) && !may_refer_to(source_.path(), target);
+}
+
 Bytes GltfFile::resource(const std::string& uri) const {
   if (uri.starts_with("data:")) {
     const std::size_t comma = uri.find(";base64,");
@@ -177,6 +184,8 @@ Bytes GltfFile::resource(const std::string& uri) const {
         fail("the archive has no such file, and nothing outside it is read");
       return member->second.bytes;
     }
+    if (is_outside(uri))
+      fail("it lies outside the project, which is the repository, the working folder or a folder that you name");
     std::error_code ignored;
     if (fs::is_fifo(folder_ / name, ignored)) fail("this is a pipe, not a file");
     return Bytes(folder_ / name);

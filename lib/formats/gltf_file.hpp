@@ -48,6 +48,8 @@ class GltfFile {
   [[nodiscard]] std::string name_of(const std::string& uri) const;
   /// What a data URI holds, or the file that a relative one names.
   [[nodiscard]] Bytes resource(const std::string& uri) const;
+  /// Whether it names a file that is there, and that this one may not lead to.
+  [[nodiscard]] bool is_outside(const std::string& uri) const;
 
  private:
   /// Where Draco has an accessor's values.

@@ -27,6 +27,7 @@ std::string resource_digest(const GltfFile& file, const std::string& uri) {
   try {
     return digest(file.resource(uri).view());
   } catch (const Error&) {
+    if (file.is_outside(uri)) throw;
     return uri;
   }
 }

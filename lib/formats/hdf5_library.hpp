@@ -4,14 +4,9 @@
 #define H5_USE_110_API
 #include <hdf5.h>
 
-#include <mutex>
-
-#include "formats/source.hpp"
+#include "formats/hdf5_messages.hpp"
 
 namespace ordito::formats {
-
-/// Not every build of the library can be called from two threads.
-using Hdf5Lock = std::unique_lock<std::mutex>;
 
 /// Throws with the library's own words for its last error.
 [[noreturn]] void fail_hdf5();
@@ -35,26 +30,11 @@ class Hdf5Handle {
   hid_t id_;
 };
 
-/// The library trusts some sizes that a file gives, and crashes on wrong ones. Nothing can be thrown from there, so
-/// while this lives such a crash ends the process as an error does: with the file's name, and exit code 2.
-class Hdf5CrashGuard {
- public:
-  explicit Hdf5CrashGuard(const fs::path& path);
-  ~Hdf5CrashGuard();
-  Hdf5CrashGuard(const Hdf5CrashGuard&) = delete;
-  Hdf5CrashGuard& operator=(const Hdf5CrashGuard&) = delete;
+/// For a part that is `Stored::sent`.
+void send_part(const Hdf5Part& part, std::string_view bytes, const Send& send);
 
- private:
-  std::string message_;
-  const std::string* outer_;
-};
-
-struct DatasetBytes {
-  Bytes bytes;
-  int unknown_filter = 0;  ///< If it is not 0, the bytes are the chunks as they are stored.
-};
-
-/// A dataset's elements in C order, in the file's own type. The lock is let go while chunks are unpacked.
-[[nodiscard]] DatasetBytes read_dataset(hid_t dataset, const Shape& shape, const Source& source, Hdf5Lock& lock);
+/// Sends a dataset's elements in the file's own type. If that needs a filter which the library lacks, this sends the
+/// chunks as they are stored, and gives the filter's number; otherwise 0.
+[[nodiscard]] int send_dataset(hid_t dataset, Hdf5Part part, const Source& source, const Send& send);
 
 }  // namespace ordito::formats

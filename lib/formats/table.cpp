@@ -4,6 +4,7 @@
 #include "base/text.hpp"
 #include "formats/archive.hpp"
 #include "formats/impostors.hpp"
+#include "formats/readers.hpp"
 #include "formats/scanner.hpp"
 
 namespace ordito::formats {
@@ -129,6 +130,8 @@ SideFiles side_files(const fs::path& path) {
 }
 
 std::string content_digest(const fs::path& path) { return file_digest(path) + side_files(path).digest; }
+
+bool is_read_alone(const Source& source) { return recognise(source, false).read == read_hdf5; }
 
 Content read(Source source, const Source* partner) {
   const Source& other = partner != nullptr ? *partner : source;

@@ -26,6 +26,9 @@ namespace ordito::formats {
 /// A digest of a file's bytes, and of its side files if it has any. Errors name the file.
 [[nodiscard]] std::string content_digest(const fs::path& path);
 
+/// Whether no other thread may be at work while it is read.
+[[nodiscard]] bool is_read_alone(const Source& source);
+
 /// Reads a file as its name and first bytes say. If they say nothing, it is expected to be what `partner`, the file
 /// that it will be compared with, is. Errors do not name the file.
 [[nodiscard]] Content read(Source source, const Source* partner = nullptr);

@@ -1,11 +1,18 @@
 #include "process/conditions.hpp"
 
+#include <fcntl.h>
 #include <sched.h>
+#include <sys/mman.h>
 #include <sys/personality.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <random>
 #include <vector>
+
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "protocol.hpp"
 
 namespace ordito::process {
 namespace {
@@ -19,6 +26,20 @@ bool keep_cpus(std::size_t most) {
     if (CPU_ISSET(cpu, &cpus) && ++kept > most) CPU_CLR(cpu, &cpus);
   }
   return sched_setaffinity(0, sizeof cpus, &cpus) == 0;
+}
+
+/// Without it, as under a small limit on file sizes, the command's processes still differ from each other.
+void share_job() {
+  constexpr int kUnusedNumber = 200;  // Scripts take low ones for themselves.
+  const std::uint64_t stamp = std::random_device()();
+  const Descriptor file(memfd_create("ordito-job", MFD_CLOEXEC));
+  int number = -1;
+  if (ftruncate(file.number(), sizeof(protocol::Job)) == 0 && write(file.number(), &stamp, sizeof stamp) > 0) {
+    number = fcntl(file.number(), F_DUPFD, kUnusedNumber);
+    if (number < 0) number = dup(file.number());
+  }
+  // Of one length, which would otherwise move the stack.
+  setenv(protocol::kJob, fmt::format("{:010}:{:010}:{:010}", getpid(), number, stamp).c_str(), 1);
 }
 
 }  // namespace
@@ -36,6 +57,8 @@ const char* become(std::span<const std::string> command, const Conditions& condi
       personality(static_cast<unsigned long>(personality(kAskPersona)) | ADDR_NO_RANDOMIZE) < 0)
     return "turn off address randomisation for";
   for (const auto& [name, value] : conditions.environment) setenv(name.c_str(), value.c_str(), 1);
+  if (conditions.environment.contains(protocol::kName) || conditions.environment.contains(protocol::kClockAt))
+    share_job();
   std::vector<char*> arguments(command.size() + 1);
   std::transform(command.begin(), command.end(), arguments.begin(),
                  [](const std::string& word) { return const_cast<char*>(word.c_str()); });

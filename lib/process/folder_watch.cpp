@@ -52,19 +52,20 @@ std::vector<fs::path> paths_named(const std::vector<std::string>& command, const
 
 FolderWatch::FolderWatch(const fs::path& directory, const std::vector<std::string>& command,
                          std::vector<fs::path> ignored)
-    : directory_(resolved(directory)), ignored_(std::move(ignored)) {
-  list(directory_, start_);
+    : roots_{resolved(directory)}, ignored_(std::move(ignored)) {
+  list(roots_[0], start_);
   const bool is_partial = start_.is_partial;
-  for (const fs::path& path : paths_named(command, directory_)) {
+  for (const fs::path& path : paths_named(command, roots_[0])) {
     const std::optional<Stamp> stamp = stamp_of(path);
     std::error_code error;
     if (stamp && fs::is_regular_file(path, error)) named_[path] = *stamp;
-    if (fs::is_directory(path, error) && !is_within(directory_, path)) list(resolved(path), start_);
+    if (fs::is_directory(path, error) && !is_within(roots_[0], path)) list(roots_.emplace_back(resolved(path)), start_);
   }
+  may_lack_some_ = is_partial || start_.is_partial;
   start_.is_partial = is_partial;
 }
 
-std::optional<FolderWatch::Stamp> FolderWatch::stamp_of(const fs::path& path) {
+std::optional<Stamp> stamp_of(const fs::path& path) {
   struct stat status {};
   if (lstat(path.c_str(), &status) != 0) return std::nullopt;
   return Stamp{status.st_size, status.st_mtim.tv_sec * 1'000'000'000 + status.st_mtim.tv_nsec, status.st_ino};
@@ -110,22 +111,21 @@ std::vector<fs::path> FolderWatch::consumed() {
   return {gone.begin(), gone.end()};
 }
 
-std::vector<std::string> FolderWatch::written() const {
+std::map<fs::path, Stamp> FolderWatch::written() const {
   Listing now;
-  list(directory_, now);
-  std::vector<std::string> names;
+  for (const fs::path& root : roots_) list(root, now);
+  std::map<fs::path, Stamp> files;
   for (const auto& [path, folder] : now.folders) {
     const auto before = start_.folders.find(path);
     for (const auto& [name, stamp] : folder.files) {
       const bool was_seen = before != start_.folders.end() && before->second.files.contains(name);
       if (is_our_stream(path / name)) continue;
       // Of a folder that was listed in part, a file that was not seen need not be new.
-      if (was_seen ? before->second.files.at(name) != stamp : !start_.is_partial || stamp.changed >= started_)
-        names.push_back((path / name).lexically_relative(directory_));
+      if (was_seen ? before->second.files.at(name) != stamp : !may_lack_some_ || stamp.changed >= started_)
+        files[path / name] = stamp;
     }
   }
-  std::sort(names.begin(), names.end());
-  return names;
+  return files;
 }
 
 }  // namespace ordito::process

@@ -12,6 +12,17 @@ namespace ordito::process {
 /// for the next tick of the clock that stamps them.
 [[nodiscard]] std::int64_t next_file_time();
 
+/// What changes when a file is written.
+struct Stamp {
+  std::int64_t size;
+  std::int64_t changed;  ///< In nanoseconds.
+  std::uint64_t inode;
+
+  bool operator==(const Stamp&) const = default;
+};
+
+[[nodiscard]] std::optional<Stamp> stamp_of(const fs::path& path);
+
 class FolderWatch {
  public:
   /// A folder with more entries is watched only in part, nearest first.
@@ -23,19 +34,12 @@ class FolderWatch {
   /// The files from the start that have been removed or cut shorter since the last call.
   [[nodiscard]] std::vector<fs::path> consumed();
 
-  /// The files in the directory that are new or changed since the start, relative to it.
-  [[nodiscard]] std::vector<std::string> written() const;
+  /// The files in the watched folders that are new or changed since the start.
+  [[nodiscard]] std::map<fs::path, Stamp> written() const;
 
   [[nodiscard]] bool is_partial() const { return start_.is_partial; }
 
  private:
-  struct Stamp {
-    std::int64_t size;
-    std::int64_t changed;  ///< In nanoseconds.
-    std::uint64_t inode;
-
-    bool operator==(const Stamp&) const = default;
-  };
   struct Folder {
     std::optional<Stamp> stamp;
     std::map<std::string, Stamp> files;
@@ -45,13 +49,13 @@ class FolderWatch {
     bool is_partial = false;
   };
 
-  [[nodiscard]] static std::optional<Stamp> stamp_of(const fs::path& path);
   void list(const fs::path& root, Listing& listing) const;
 
-  fs::path directory_;
+  std::vector<fs::path> roots_;
   std::vector<fs::path> ignored_;
   std::int64_t started_ = next_file_time();
   Listing start_;
+  bool may_lack_some_ = false;
   std::map<fs::path, Stamp> named_;
 };
 

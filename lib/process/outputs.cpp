@@ -34,16 +34,6 @@ void check_movable(const fs::path& path, const fs::path& directory) {
   if (fs::is_other(path)) fail("--output {} is not a file or a folder", path.string());
 }
 
-/// The first release keeps a file beside its place, with no record.
-void warn_of_unrecorded_shelters(const Place& place, Console& console) {
-  std::error_code ignored;
-  for (const auto& entry :
-       fs::directory_iterator(place.is_glob() ? place.root() : place.root().parent_path(), ignored)) {
-    if (entry.path().filename().string().starts_with(".ordito-saved-"))
-      console.warn(entry.path().string() + " has a file of yours that a killed run moved aside");
-  }
-}
-
 }  // namespace
 
 void copy_through_links(const fs::path& from, const fs::path& to) {
@@ -66,8 +56,11 @@ void copy_through_links(const fs::path& from, const fs::path& to) {
 }
 
 Outputs::Outputs(const std::vector<std::string>& names, const fs::path& directory,
-                 const std::vector<std::string>& command, const fs::path& scratch, Rescue& rescue, Console& console)
-    : directory_(resolved(directory)), console_(console) {
+                 const std::vector<std::string>& command, TemporaryFolder& scratch, Rescue& rescue, Console& console)
+    : directory_(resolved(directory)),
+      console_(console),
+      scratch_(scratch),
+      authorship_(scratch.path() / "taken", directory_, rescue, console) {
   constexpr int kMostLinks = 40;
   // Putting back what a killed run left can change what the names mean.
   for (std::vector<Place> claimed;;) {
@@ -83,9 +76,8 @@ Outputs::Outputs(const std::vector<std::string>& names, const fs::path& director
     }
     if (reservation_ && claimed == places()) break;
     claimed = places();
-    reservation_.emplace(Claim{directory_, scratch, claimed}, rescue, console);
+    reservation_.emplace(Claim{directory_, scratch.path(), claimed}, rescue, console);
   }
-  for (const Output& output : outputs_) warn_of_unrecorded_shelters(output.place, console);
   set_aside(command);
   started_ = next_file_time();
 }
@@ -95,6 +87,12 @@ Outputs::~Outputs() {
     clear();
   } catch (const std::exception& error) {
     console_.error(fmt::format("cannot remove the last run's output: {}", error.what()));
+  }
+  try {
+    authorship_.settle();
+  } catch (const std::exception& error) {
+    scratch_.release();
+    console_.error(fmt::format("files that may be yours are left in {}: {}", scratch_.path().string(), error.what()));
   }
 }
 
@@ -136,18 +134,33 @@ bool Outputs::is_ours(const fs::path& path) const {
   return location == path.lexically_normal() || sheltered_.contains(location) || age_of(path).born >= started_;
 }
 
-void Outputs::clear() const {
+/// Only an empty folder is removed, so that a file which comes meanwhile stays.
+void Outputs::take_all(const fs::path& path) {
+  if (!fs::is_directory(fs::symlink_status(path))) return authorship_.take(path);
+  std::error_code ignored;
+  fs::permissions(path, fs::perms::owner_all, fs::perm_options::add, ignored);
+  for (const fs::path& inside : std::vector<fs::path>(fs::directory_iterator(path), {})) take_all(inside);
+  fs::remove(path, ignored);
+}
+
+void Outputs::clear() {
   for (const Place& place : places()) {
     for (const fs::path& path : place.matches()) {
       if (!may_remove_ || !is_ours(path)) continue;
       if (location_of(path) != path.lexically_normal() && holds_moved_file(path)) continue;
-      remove_tree(path);
+      const bool is_named_file = !place.is_glob() && !fs::is_directory(fs::symlink_status(path));
+      if (is_named_file || is_untouched_input(location_of(path))) {
+        remove_tree(path);
+      } else {
+        take_all(path);
+      }
     }
   }
 }
 
 void Outputs::prepare(const std::set<fs::path>& withheld) {
   clear();
+  authorship_.start_run();
   for (const auto& [home, shelter] : sheltered_) {
     const bool is_input = inputs_.contains(home) && !withheld.contains(home);
     const bool is_folder = fs::is_directory(fs::symlink_status(shelter));

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "base/error.hpp"
+#include "process/authorship.hpp"
 #include "process/reservation.hpp"
 
 namespace ordito::process {
@@ -18,7 +19,7 @@ class Outputs {
  public:
   /// `names` are files, folders or globs, relative to `directory`. `command` tells which matches of a glob are inputs.
   Outputs(const std::vector<std::string>& names, const fs::path& directory, const std::vector<std::string>& command,
-          const fs::path& scratch, Rescue& rescue, Console& console);
+          TemporaryFolder& scratch, Rescue& rescue, Console& console);
   ~Outputs();
   Outputs(const Outputs&) = delete;
   Outputs& operator=(const Outputs&) = delete;
@@ -27,14 +28,17 @@ class Outputs {
   /// input that is not `withheld`.
   void prepare(const std::set<fs::path>& withheld = {});
 
-  /// Removes what the last run wrote.
-  void clear() const;
+  /// Empties the places of what has come there since `prepare`.
+  void clear();
+  [[nodiscard]] Authorship& authorship() { return authorship_; }
   /// From now on nothing is removed.
   void leave_outputs() { may_remove_ = false; }
 
   /// Copies what the command wrote into `store`. Throws NotWritten if it wrote nothing for some name.
   /// Gives each match with its copy.
   [[nodiscard]] std::map<fs::path, fs::path> collect(const fs::path& store) const;
+
+  [[nodiscard]] std::vector<Place> places() const;
 
   /// What lies at the places and is the last run's.
   [[nodiscard]] std::set<fs::path> written() const;
@@ -53,16 +57,18 @@ class Outputs {
     Place place;
   };
 
-  [[nodiscard]] std::vector<Place> places() const;
   [[nodiscard]] fs::path stored_name(const Output& output, const fs::path& path) const;
   [[nodiscard]] bool is_ours(const fs::path& path) const;
   [[nodiscard]] bool is_untouched_input(const fs::path& path) const;
+  void take_all(const fs::path& path);
   void set_aside(const std::vector<std::string>& command);
 
   fs::path directory_;
   std::vector<Output> outputs_;
   std::vector<Place> link_targets_;
   Console& console_;
+  TemporaryFolder& scratch_;
+  Authorship authorship_;
   std::optional<Reservation> reservation_;
   std::map<fs::path, fs::path> sheltered_;
   std::set<fs::path> inputs_;

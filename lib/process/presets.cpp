@@ -5,6 +5,7 @@
 #include "base/text.hpp"
 #include "process/child.hpp"
 #include "process/support.hpp"
+#include "protocol.hpp"
 
 namespace ordito::process {
 namespace {
@@ -37,7 +38,7 @@ Conditions threads(Seed /*seed*/) {
 Conditions clock(Seed /*seed*/) {
   constexpr const char* kNewYear2020 = "1577836800";
   return with_library(
-      {{{"ORDITO_CLOCK_AT", kNewYear2020}, {"SOURCE_DATE_EPOCH", users_or("SOURCE_DATE_EPOCH", kNewYear2020)}}});
+      {{{protocol::kClockAt, kNewYear2020}, {"SOURCE_DATE_EPOCH", users_or("SOURCE_DATE_EPOCH", kNewYear2020)}}});
 }
 
 Conditions gpu_libraries(Seed /*seed*/) {
@@ -52,7 +53,9 @@ Conditions torch(Seed seed) {
                          {"ORDITO_TORCH_SEED", seed.value ? std::to_string(*seed.value) : "-1"},
                          {"CUBLAS_WORKSPACE_CONFIG", users_or("CUBLAS_WORKSPACE_CONFIG", ":4096:8")}}};
   if (environment_value("CUBLAS_WORKSPACE_CONFIG").empty()) conditions.environment["ORDITO_SET_CUBLAS"] = "1";
-  if (seed.value) conditions.environment["PYTHONHASHSEED"] = users_or("PYTHONHASHSEED", "0");
+  if (seed.value)
+    conditions.add(
+        with_library({{{"PYTHONHASHSEED", users_or("PYTHONHASHSEED", "0")}, {protocol::kName, protocol::kFirstName}}}));
   return conditions;
 }
 
@@ -76,7 +79,8 @@ Conditions atomics(Seed /*seed*/) {
 
 Conditions random(Seed seed) {
   if (!seed.value) fail("the preset 'random' needs a --seed of 0 or more");
-  return with_library({{{"ORDITO_RANDOM", fmt::format("{:016x}", *seed.value)}}});
+  return with_library(
+      {{{protocol::kRandom, fmt::format("{:016x}", *seed.value)}, {protocol::kName, protocol::kFirstName}}});
 }
 
 // In the order of Preset.
@@ -132,7 +136,7 @@ std::string list_of(const Presets& presets) {
 }
 
 Conditions idle_library() {
-  const fs::path library = support_file("libordito_presets.so");
+  const fs::path library = support_file(protocol::kLibrary);
   // LD_PRELOAD is split at spaces, and the search path is not.
   const bool by_name = library.string().find(' ') != std::string::npos;
   // AddressSanitizer would refuse to come second.
@@ -142,10 +146,15 @@ Conditions idle_library() {
   return conditions;
 }
 
-Conditions seeing_cpus(std::size_t count) { return with_library({{{"ORDITO_CPUS", std::to_string(count)}}, count}); }
+Conditions seeing_cpus(std::size_t count) { return with_library({{{protocol::kCpus, std::to_string(count)}}, count}); }
+
+Conditions sleeping_workers() {
+  const std::string policy = users_or("OMP_WAIT_POLICY", "passive");
+  return {{{"OMP_WAIT_POLICY", policy}, {"OPENBLAS_THREAD_TIMEOUT", users_or("OPENBLAS_THREAD_TIMEOUT", "4")}}};
+}
 
 Conditions shifted_clock(std::int64_t seconds) {
-  return with_library({{{"ORDITO_CLOCK_SHIFT", std::to_string(seconds)}}});
+  return with_library({{{protocol::kClockShift, std::to_string(seconds)}}});
 }
 
 std::set<std::string> torch_warnings(std::string_view standard_error) {

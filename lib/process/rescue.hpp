@@ -13,6 +13,9 @@ class Rescue {
   /// Moves `path` in as `name`, or a numbered form of it if that is taken, and gives where it is.
   fs::path take(const fs::path& path, const fs::path& name);
 
+  /// Empty until it has taken something.
+  [[nodiscard]] const fs::path& folder() const { return folder_; }
+
  private:
   fs::path parent_;
   fs::path folder_;

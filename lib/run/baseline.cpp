@@ -31,6 +31,12 @@ void Baseline::add(const Runner::Outcome& outcome, document::Pictures& pictures)
   if (best && (!worst_ || gravity(*best) > gravity(*worst_))) worst_ = std::move(best);
 }
 
+std::set<std::string> Baseline::digests() const {
+  std::set<std::string> all;
+  for (const auto& [name, digest] : saved_.outputs) all.insert(digest);
+  return all;
+}
+
 std::string Baseline::result_change(const Result& now) const {
   constexpr std::size_t kMostNames = 10;
   std::map<std::string, std::string> files(now.outputs.begin(), now.outputs.end());
@@ -57,6 +63,7 @@ BaselineCheck Baseline::conclude(const Result& now) const {
   std::vector<std::string> changes;
   note_change(changes, "command", saved.options.command, now.options.command);
   note_change(changes, "output", saved.options.outputs, now.options.outputs);
+  note_change(changes, "prepare", saved.options.prepare, now.options.prepare);
   note_change(changes, "no_stdout", saved.options.no_stdout, now.options.no_stdout);
   note_change(changes, "preset", process::list_of(saved.options.presets), process::list_of(now.options.presets));
   note_change(changes, "seed", saved.options.seed, now.options.seed);

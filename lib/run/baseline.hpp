@@ -7,10 +7,15 @@ namespace ordito::run {
 
 class Baseline {
  public:
-  explicit Baseline(const Options& options) : options_(options), saved_(read_result(options.baseline)) {}
+  explicit Baseline(const Options& options) : options_(options), saved_(read_result(options.baseline)) {
+    mask_secrets(saved_.options);
+  }
 
   /// To be called with each distinct outcome. Bytes that no saved run wrote are compared with the kept files.
   void add(const Runner::Outcome& outcome, document::Pictures& pictures);
+
+  /// Those of the first saved run's files.
+  [[nodiscard]] std::set<std::string> digests() const;
 
   [[nodiscard]] BaselineCheck conclude(const Result& now) const;
 

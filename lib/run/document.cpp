@@ -44,10 +44,14 @@ void describe_variation(const Result& result, Document& page) {
   const bool threads =
       result.options.varies(Vary::threads) && !result.options.presets.contains(process::Preset::threads);
   const bool clock = result.options.varies(Vary::clock) && !result.options.presets.contains(process::Preset::clock);
+  const std::vector<std::string>& unreached = result.left_out.unreached;
   if (threads || clock) {
-    page.paragraph(fmt::format("The runs saw different {}.", !clock    ? "numbers of CPUs"
-                                                             : threads ? "numbers of CPUs and dates"
-                                                                       : "dates"));
+    const std::string but = unreached.empty() ? "" : ", but for " + some_of(unreached) + ", which --vary cannot reach";
+    page.paragraph(fmt::format("The runs saw different {}{}.",
+                               !clock    ? "numbers of CPUs"
+                               : threads ? "numbers of CPUs and dates"
+                                         : "dates",
+                               but));
   } else if (result.status() == Status::passed && result.options.vary.empty()) {
     page.paragraph("All saw the same CPUs and date. --vary threads,clock finds what depends on those.");
   }
@@ -68,6 +72,11 @@ void describe_scope(const Result& result, Document& page) {
     page.paragraph("The working folder is too large to search whole for other files that were written.");
   if (!left_out.inputs.empty())
     page.paragraph("Not compared, since no run wrote them: " + some_of(left_out.inputs) + ".");
+  if (!left_out.reused.empty())
+    page.paragraph("Made only once, since later runs read what run 1 left: " + some_of(left_out.reused) +
+                   ". See --prepare.");
+  if (!left_out.clock_runner.empty())
+    page.paragraph("The stopped clock had to run, since " + shown(left_out.clock_runner) + " kept reading it.");
   if (!left_out.stopped.empty())
     page.paragraph("Stopped after the command had ended, with whatever was still to come: " + shown(left_out.stopped) +
                    ".");

@@ -6,6 +6,7 @@ static void map_json(JsonForm& form, Options& options) {
   form.required("command", options.command);
   form("output", options.outputs);
   form("no_stdout", options.no_stdout);
+  form.unless_empty("prepare", options.prepare);
   std::string presets = process::list_of(options.presets);
   form("preset", presets);
   for (const process::Preset preset : process::all_presets()) {
@@ -62,6 +63,9 @@ static void map_json(JsonForm& form, LeftOut& left_out) {
   form("inputs", left_out.inputs);
   form.unless_empty("folder_too_large", left_out.folder_too_large);
   form.unless_empty("stopped", left_out.stopped);
+  form.unless_empty("reused", left_out.reused);
+  form.unless_empty("unreached", left_out.unreached);
+  form.unless_empty("clock_runner", left_out.clock_runner);
   form.unless_empty("ignored", left_out.ignored);
 }
 

@@ -1,5 +1,6 @@
 #include "run/kept.hpp"
 
+#include "base/project.hpp"
 #include "run/runner.hpp"
 
 namespace ordito::run {
@@ -8,6 +9,7 @@ namespace {
 bool view_matches(const fs::path& folder, const Group& group, const diff::Ignore& ignore, const fs::path& view) {
   remove_tree(view);
   fs::create_directories(view);
+  note_named_folder(folder);
   for (const fs::path& entry : fs::directory_iterator(folder)) {
     const std::string name = entry.filename();
     if (!group.kept_out || name != kOut) fs::create_symlink(entry, view / (name == group.kept_out ? kOut : name));
@@ -29,9 +31,6 @@ void keep(const fs::path& store, Group& group) {
     fs::rename(store / kOut, store / name);
   }
   process::move_path(store, fs::absolute(*group.kept));
-  // For scripts that were written for the first release. A file system without links does without.
-  if (std::error_code ignored; group.kept_out)
-    fs::create_directory_symlink(*group.kept_out, fs::path(*group.kept) / kOut, ignored);
 }
 
 void protect_from_git(const fs::path& folder) {

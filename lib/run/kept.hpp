@@ -5,7 +5,7 @@
 
 namespace ordito::run {
 
-/// Moves a group's store to the place that it names. {out} gets a name that is no placeholder, and a link of the old.
+/// Moves a group's store to the place that it names. {out} gets a name that is no placeholder.
 void keep(const fs::path& store, Group& group);
 
 /// Makes Git store the files in a --keep folder as they are: none ignored, and no line ending changed.

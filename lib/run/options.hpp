@@ -1,6 +1,7 @@
 #pragma once
 
 #include "diff/diff.hpp"
+#include "document/secrets.hpp"
 #include "process/presets.hpp"
 
 namespace ordito::run {
@@ -15,6 +16,7 @@ struct Options {
   std::vector<std::string> command;
   std::vector<std::string> outputs;
   std::string directory = ".";
+  std::string prepare;  ///< For a shell, before each run.
   std::size_t runs = 8;
   bool no_stdout = false;
   std::optional<double> timeout;
@@ -31,5 +33,12 @@ struct Options {
 
   [[nodiscard]] bool varies(Vary what) const { return std::ranges::count(vary, what) > 0; }
 };
+
+/// For a report.
+inline void mask_secrets(Options& options) {
+  options.command = document::masked(options.command);
+  options.prepare = document::masked(options.prepare);
+  options.diff.mask_secrets();
+}
 
 }  // namespace ordito::run

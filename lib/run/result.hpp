@@ -55,9 +55,12 @@ struct Inquiry {
 struct LeftOut {
   std::vector<std::string> written;  ///< In the working folder, and no output: the first thousand.
   std::size_t written_count = 0;
-  bool folder_too_large = false;    ///< So `written` may lack some.
-  std::vector<std::string> inputs;  ///< Matches of a glob that no run wrote.
-  std::string stopped;              ///< Processes that outlived the command.
+  bool folder_too_large = false;       ///< So `written` may lack some.
+  std::vector<std::string> inputs;     ///< Matches of a glob that no run wrote.
+  std::string stopped;                 ///< Processes that outlived the command.
+  std::vector<std::string> reused;     ///< What run 1 left and a later run read: the first thousand.
+  std::vector<std::string> unreached;  ///< Programs that --vary and the presets did not reach.
+  std::string clock_runner;            ///< The program for which the stopped clock had to run.
   diff::Ignored ignored;
 };
 

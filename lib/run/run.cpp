@@ -20,8 +20,9 @@ void check_options(const Options& options) {
   if (fs::exists(options.keep) && !(fs::is_directory(options.keep) && fs::is_empty(options.keep))) {
     fail("--keep {} must be a new or empty folder", options.keep);
   }
-  check_writable(fs::exists(options.keep) ? fs::path(options.keep) / "run-1"
-                                          : fs::absolute(options.keep + "/.").lexically_normal().parent_path());
+  fs::path first_new = fs::absolute(options.keep + "/run-1").lexically_normal();
+  while (!fs::exists(first_new.parent_path())) first_new = first_new.parent_path();
+  check_writable(first_new);
 }
 
 class Repeater {
@@ -45,6 +46,8 @@ class Repeater {
         guard.after_first_run();
         check_first(outcome, console);
       }
+      seen_.add_programs(outcome.tally);
+      if (!outcome.tally.clock_runner.empty()) seen_.clock_runner = outcome.tally.clock_runner;
       if (!places.contains(outcome.digest)) places[outcome.digest] = place_for(number, outcome);
       Group& group = groups[places[outcome.digest]];
       group.runs.push_back(number);
@@ -57,13 +60,23 @@ class Repeater {
           "the command printed nothing and left no output that holds anything, so nothing was compared; name what it "
           "writes with --output");
     }
+    check_reach(console);
+    check_independence();
     // With 95% confidence. For many runs this is the rule of three, 3 / N.
     if (groups.size() == 1) result_.rate_ruled_out = 1 - std::pow(0.05, 1 / static_cast<double>(options_.runs));
     return drift;
   }
 
   [[nodiscard]] const std::vector<fs::path>& stores() const { return stores_; }
-  [[nodiscard]] const diff::Ignored& ignored() const { return ignored_; }
+  [[nodiscard]] const std::set<std::string>& kept_digests() const { return kept_digests_; }
+
+  void add_to(LeftOut& left_out) const {
+    left_out.ignored = ignored_;
+    left_out.reused = reused_;
+    left_out.unreached = unreached_;
+    left_out.clock_runner = seen_.clock_runner;
+  }
+
   [[nodiscard]] bool imported_torch() const { return imported_torch_; }
 
  private:
@@ -72,13 +85,35 @@ class Repeater {
     if (options_.presets.contains(process::Preset::torch) && !imported_torch_)
       console.warn(
           "the command never imported torch under the preset; python -I, -E and -S keep the preset from loading");
-    constexpr const char* kUnreached = "it is linked statically or has privileges, so it loads no library of ours";
-    if (outcome.tally.processes == 0 && !options_.vary.empty()) fail("--vary cannot reach the command: {}", kUnreached);
-    if (outcome.tally.processes == 0 &&
-        process::conditions_of(options_.presets, options_.seed).environment.contains("LD_PRELOAD"))
-      console.warn(fmt::format("the presets reach the command only in part: {}", kUnreached));
     if (document::Pictures none; !options_.diff.ignore.empty())
       ignored_ = diff::compare_folders(outcome.store, outcome.store, options_.diff, none).ignored;
+  }
+
+  void check_reach(Console& console) {
+    const bool loads_library =
+        process::conditions_of(options_.presets, options_.seed).environment.contains("LD_PRELOAD");
+    if (options_.vary.empty() && !loads_library) return;
+    unreached_ = seen_.unreached();
+    if (unreached_.empty()) return;
+    const std::string cause = fmt::format(
+        "{}: a program that is linked statically, has privileges, is written in Go or is given a cleared environment "
+        "goes past our library",
+        document::some_of(unreached_));
+    if (!options_.vary.empty() && result_.repeats == Status::passed) fail("--vary cannot reach {}", cause);
+    if (loads_library) console.warn("the presets do not reach " + cause);
+  }
+
+  /// A difference is one whatever the runs shared.
+  void check_independence() {
+    constexpr std::size_t kMostNames = 1000;
+    reused_ = runner_.reused();
+    const std::string names = document::some_of(reused_);
+    reused_.resize(std::min(reused_.size(), kMostNames));
+    if (reused_.empty() || result_.repeats != Status::passed) return;
+    fail(
+        "later runs read what run 1 left, so what makes that ran only once and was not checked: {}. Remove it before "
+        "each run, as with --prepare 'make clean', or give --ignore for a download or a cache that you trust",
+        names);
   }
 
   /// For bytes that no earlier run wrote.
@@ -92,10 +127,11 @@ class Repeater {
       if (group.kind == diff::Kind::identical) return 0;
     }
     if (baseline_ != nullptr) baseline_->add(outcome, result_.pictures);
-    if (number == 1 || !options_.keep.empty()) {
-      const std::string name = fmt::format("run-{}", number);
-      stores_.push_back(runner_.retain(outcome, name));
-      if (!options_.keep.empty()) group.kept = fs::path(options_.keep) / name;
+    if (number == 1 || !options_.keep.empty())
+      stores_.push_back(runner_.retain(outcome, fmt::format("run-{}", number)));
+    if (!options_.keep.empty()) {
+      group.kept = options_.keep / stores_.back().filename();
+      for (const auto& [name, contents] : outcome.files) kept_digests_.insert(contents);
     }
     result_.groups.push_back(std::move(group));
     return result_.groups.size() - 1;
@@ -123,6 +159,10 @@ class Repeater {
   Result& result_;
   std::vector<fs::path> stores_;
   diff::Ignored ignored_;
+  process::Tally seen_;
+  std::vector<std::string> unreached_;
+  std::vector<std::string> reused_;
+  std::set<std::string> kept_digests_;
   bool imported_torch_ = false;
 };
 
@@ -141,8 +181,11 @@ Result run_and_keep(const Options& options, Baseline* baseline, Console& console
   }
   if (repeater.imported_torch() || !runner.torch_warnings().empty())
     result.torch_warnings.emplace(runner.torch_warnings().begin(), runner.torch_warnings().end());
-  result.left_out = runner.finish();
-  result.left_out.ignored = repeater.ignored();
+  std::set<std::string> spare;
+  if (!result.error && !process::is_interrupted()) spare = repeater.kept_digests();
+  if (baseline != nullptr) spare.merge(baseline->digests());
+  result.left_out = runner.finish(spare);
+  repeater.add_to(result.left_out);
   if (!result.inquiry || !result.inquiry->interrupted) process::check_interrupt();
   if (result.error) {
     for (Group& group : result.groups) group.kept.reset();
@@ -161,6 +204,7 @@ Result perform(const Options& options, Console& console) {
   std::optional<Baseline> baseline;
   if (!options.baseline.empty()) baseline.emplace(options);
   Result result = run_and_keep(options, baseline ? &*baseline : nullptr, console);
+  mask_secrets(result.options);
   // Only now, so that we hold no GPU while the command runs.
   result.devices = hardware::of_this_machine();
   if (baseline && !result.error) result.baseline = baseline->conclude(result);

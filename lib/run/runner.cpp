@@ -4,6 +4,7 @@
 #include <variant>
 
 #include "base/digest.hpp"
+#include "base/project.hpp"
 #include "base/text.hpp"
 #include "diff/compare_files.hpp"
 #include "formats/table.hpp"
@@ -40,7 +41,8 @@ std::vector<std::string> outputs_elsewhere(const Options& options) {
   return names;
 }
 
-/// Run 1 has this machine's CPUs and today's date. The others take turns.
+/// Run 1 has this machine's CPUs and today's date. The dates only go back: ahead of the files' times, or of an earlier
+/// run's, a command that removes old files would remove new ones.
 process::Conditions variation(const Options& options, std::size_t number) {
   constexpr std::int64_t kShift =
       ((397 * 24 + 5) * 60 + 7) * 60 + 11;  // Another year, month, day, hour, minute and second.
@@ -49,9 +51,10 @@ process::Conditions variation(const Options& options, std::size_t number) {
     const std::size_t own = process::usable_cpus();
     const std::array<std::size_t, 5> counts{own, 2 * own + 1, 1, std::min(4 * own, own + 64), own == 2 ? 3U : 2U};
     conditions.add(process::seeing_cpus(counts[(number - 1) % counts.size()]));
+    conditions.add(process::sleeping_workers());
   }
   if (options.varies(Vary::clock))
-    conditions.add(process::shifted_clock(kShift * static_cast<std::int64_t>((number - 1) % 4)));
+    conditions.add(process::shifted_clock(-kShift * std::min<std::int64_t>(static_cast<std::int64_t>(number) - 1, 3)));
   return conditions;
 }
 
@@ -90,17 +93,56 @@ Runner::Runner(const Options& options, Console& console)
   if (options.no_stdout && options.outputs.empty() && !uses_out_folder_) {
     fail("with --no-stdout there is nothing to compare; give --output, or {{out}} in an argument");
   }
-  outputs_ = std::make_unique<process::Outputs>(outputs_elsewhere(options), options.directory, options.command,
-                                                folder_.path(), rescue_, console);
+  for (const fs::path& folder : {folder_.path(), fs::path(options.directory)}) note_named_folder(folder);
+  for (const std::string& name : options.outputs) note_named_folder(options.directory / fs::path(name));
+  outputs_ = std::make_unique<process::Outputs>(outputs_elsewhere(options), options.directory, options.command, folder_,
+                                                rescue_, console);
   watch_ = std::make_unique<process::FolderWatch>(options.directory, options.command, std::vector{folder_.path()});
 }
 
-void Runner::prepare(const std::set<fs::path>& withheld) {
+void Runner::prepare(std::size_t number, const std::set<fs::path>& withheld) {
   // {out} has the same path in every run, so a program that prints or stores it does not differ by that.
   remove_tree(out());
   fs::create_directory(out());
   fs::remove(folder_.path() / "tally");
+  outputs_->clear();
+  const bool starts_watching = number == 2 && !leftovers_;
+  const std::map<fs::path, process::Stamp> left = starts_watching ? left_by_runs() : decltype(left){};
   outputs_->prepare(withheld);
+  if (!options_.prepare.empty()) run_preparation(number);
+  if (starts_watching) leftovers_.emplace(left);
+}
+
+void Runner::run_preparation(std::size_t number) {
+  const std::string line = replaced(replaced(options_.prepare, kRun, std::to_string(number)), kOut, out());
+  process::Launch launch{
+      {"/bin/sh", "-c", line}, options_.directory, folder_.path() / "stdout", folder_.path() / "stderr"};
+  launch.linger = Options::kLinger;
+  const process::Ending ending = process::run_child(launch);
+  if (ending.exit_code != 0) fail("--prepare {}{}", ending.description, process::last_lines(launch.standard_error));
+  static_cast<void>(watch_->consumed());  // What it removes, the command has not taken.
+  if (!prepared_) prepared_ = watch_->written();
+}
+
+std::map<fs::path, process::Stamp> Runner::left_by_runs() const {
+  std::map<fs::path, process::Stamp> left = watch_->written();
+  diff::Sieve sieve(options_.diff.ignore);
+  std::erase_if(left, [&](const auto& file) {
+    const bool is_prepared = prepared_ && prepared_->contains(file.first) && prepared_->at(file.first) == file.second;
+    return is_prepared || sieve.skips(from_directory(file.first));
+  });
+  return left;
+}
+
+std::string Runner::from_directory(const fs::path& path) const {
+  return path.lexically_relative(resolved(options_.directory));
+}
+
+std::vector<std::string> Runner::reused() {
+  std::vector<std::string> names;
+  for (const fs::path& path : leftovers_ ? leftovers_->used() : std::vector<fs::path>{})
+    names.push_back(from_directory(path));
+  return names;
 }
 
 process::Launch Runner::launch_of(std::size_t number, std::optional<double> timeout) const {
@@ -117,20 +159,29 @@ Runner::Outcome Runner::run(std::size_t number, const process::Conditions& condi
   const fs::path store = folder_.path() / "latest";
   remove_tree(store);
   fs::create_directory(store);
-  prepare({});
+  prepare(number, {});
   process::Launch launch = launch_of(number, timeout);
   launch.conditions.add(conditions);
   // A plain run gets the user's environment as it is.
   if (!launch.conditions.environment.empty()) launch.conditions.add(process::tallied_in(folder_.path() / "tally"));
+  std::vector<fs::path> roots;
+  for (const process::Place& place : outputs_->places()) roots.push_back(place.root());
+  process::RoomWatch room(folder_.path(), roots);
+  launch.while_waiting = [&] {
+    room.look();
+    if (leftovers_) leftovers_->look();
+  };
   std::string loss;
   try {
     const process::Ending ending = process::run_child(launch);
     loss = loss_in_last_run();
+    room.check();
     check(ending);
     collect(store);
+    outputs_->authorship().note_success();
     Outcome outcome = outcome_of(store, options_.diff.ignore);
     outcome.seconds = ending.seconds;
-    outcome.tally = process::take_tally(folder_.path() / "tally");
+    outcome.tally = process::take_tally(folder_.path() / "tally", launch.command[0]);
     last_copies_.note_run(store, options_.diff.ignore.empty() ? outcome.digest : outcome_of(store, {}).digest, loss);
     return outcome;
   } catch (...) {
@@ -160,7 +211,7 @@ void Runner::collect_side_files(const fs::path& original, const fs::path& copy, 
     const fs::path to = (copy.parent_path() / name).lexically_normal();
     if (!fs::is_regular_file(from) || is_present(to) || !is_within(to, store)) continue;
     process::copy_through_links(from, to);
-    side_files_.insert(location_of(from).lexically_relative(resolved(options_.directory)));
+    side_files_.insert(location_of(from));
   }
 }
 
@@ -215,7 +266,7 @@ void Runner::secure_last_run(const std::string& loss) {
 
 /// Runs the command without these files. Those that it then writes are outputs from now on.
 bool Runner::makes_again(const std::set<fs::path>& inputs) {
-  prepare(inputs);
+  prepare(1, inputs);
   try {
     static_cast<void>(process::run_child(launch_of(1, {})));
   } catch (const Error&) {
@@ -250,8 +301,7 @@ Runner::Outcome Runner::run_first() {
   }
   if (found) return run_first();
   if (outcome == nullptr) throw std::get<Error>(first);
-  for (const fs::path& input : doubtful)
-    left_out_.inputs.push_back(input.lexically_relative(resolved(options_.directory)));
+  for (const fs::path& input : doubtful) left_out_.inputs.push_back(from_directory(input));
   return *outcome;
 }
 
@@ -263,11 +313,13 @@ fs::path Runner::retain(const Outcome& outcome, const std::string& name) {
   return path;
 }
 
-LeftOut Runner::finish() {
+LeftOut Runner::finish(const std::set<std::string>& spare) {
   constexpr std::size_t kMostNames = 1000;
   outputs_->clear();
-  left_out_.written = watch_->written();
-  std::erase_if(left_out_.written, [&](const std::string& name) { return side_files_.contains(name); });
+  for (const std::string& digest : spare) outputs_->authorship().note_spare(digest);
+  for (const auto& [path, stamp] : watch_->written()) {
+    if (!side_files_.contains(path)) left_out_.written.push_back(from_directory(path));
+  }
   left_out_.written_count = left_out_.written.size();
   left_out_.written.resize(std::min(left_out_.written_count, kMostNames));
   left_out_.folder_too_large = watch_->is_partial();

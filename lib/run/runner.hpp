@@ -6,7 +6,9 @@
 
 #include "process/child.hpp"
 #include "process/folder_watch.hpp"
+#include "process/leftovers.hpp"
 #include "process/outputs.hpp"
+#include "process/room.hpp"
 #include "process/tally.hpp"
 #include "run/last_copies.hpp"
 #include "run/run.hpp"
@@ -38,8 +40,12 @@ class Runner {
   /// Moves the last run's store to where later runs leave it alone.
   [[nodiscard]] fs::path retain(const Outcome& outcome, const std::string& name);
 
-  /// Puts the user's files back, and says what the runs left out of the comparison.
-  [[nodiscard]] LeftOut finish();
+  /// The files that run 1 left and that the runs since have read, by their paths from the working folder.
+  [[nodiscard]] std::vector<std::string> reused();
+
+  /// Puts the user's files back, and says what the runs left out of the comparison. `spare` has the digests of files
+  /// that are stored elsewhere.
+  [[nodiscard]] LeftOut finish(const std::set<std::string>& spare);
 
   [[nodiscard]] const std::set<std::string>& torch_warnings() const { return torch_warnings_; }
 
@@ -48,7 +54,10 @@ class Runner {
  private:
   [[nodiscard]] fs::path out() const { return folder_.path() / "out"; }
   [[nodiscard]] process::Launch launch_of(std::size_t number, std::optional<double> timeout) const;
-  void prepare(const std::set<fs::path>& withheld);
+  void prepare(std::size_t number, const std::set<fs::path>& withheld);
+  void run_preparation(std::size_t number);
+  [[nodiscard]] std::map<fs::path, process::Stamp> left_by_runs() const;
+  [[nodiscard]] std::string from_directory(const fs::path& path) const;
   void check(const process::Ending& ending);
   void collect_side_files(const fs::path& original, const fs::path& copy, const fs::path& store);
   void collect(const fs::path& store);
@@ -64,6 +73,8 @@ class Runner {
   LastCopies last_copies_;
   std::unique_ptr<process::Outputs> outputs_;
   std::unique_ptr<process::FolderWatch> watch_;
+  std::optional<std::map<fs::path, process::Stamp>> prepared_;  ///< What --prepare wrote before run 1.
+  std::optional<process::Leftovers> leftovers_;
   std::set<std::string> torch_warnings_;
   std::set<fs::path> side_files_;
   LeftOut left_out_;

@@ -1,9 +1,11 @@
 #include "run/why.hpp"
 
 #include <cmath>
+#include <random>
 
 #include "base/text.hpp"
 #include "process/interrupt.hpp"
+#include "protocol.hpp"
 
 namespace ordito::run {
 namespace {
@@ -23,6 +25,12 @@ std::size_t runs_for(double chance, const Drift& drift) {
 Presets together(Presets some, std::span<const Preset> more) {
   some.insert(more.begin(), more.end());
   return some;
+}
+
+/// The user has not asked for the preset, so no key that a trial makes may be one that others can compute.
+Seed secret_seed() {
+  std::random_device source("/dev/urandom");
+  return {std::uint64_t{source()} << 32 | source()};
 }
 
 class Inquirer {
@@ -47,16 +55,38 @@ class Inquirer {
   Inquiry run() {
     try {
       search();
+      end_without_random();
     } catch (const process::Interrupted&) {
       found_.interrupted = true;
       if (smallest_cure_)
         found_.notes.push_back(
             "The fewest presets that made the runs pass so far: " + process::list_of(*smallest_cure_) + ".");
     }
+    if (last_was_random_)
+      found_.notes.emplace_back(
+          "The last run was under the preset random, with a seed that is not stored. Make anew any key that it left.");
     return found_;
   }
 
  private:
+  /// So that what the command leaves on the disk is what it leaves without us.
+  void end_without_random() {
+    if (!last_was_random_) return;
+    console_.note("one more run, without the presets of the trials");
+    try {
+      static_cast<void>(runner_.run(1, {}, timeout_));
+      last_was_random_ = false;
+    } catch (const Error& error) {
+      console_.warn(error.what());
+    }
+  }
+
+  [[nodiscard]] process::Conditions conditions_for(const Presets& presets) const {
+    process::Conditions conditions = process::conditions_of(presets, options_.seed);
+    if (presets.contains(Preset::random)) conditions.add(process::conditions_of({Preset::random}, secret_));
+    return conditions;
+  }
+
   /// Says whether kernels vary. No preset that only calms the host could help then.
   bool blame_kernels() {
     if (!fs::exists("/dev/nvidiactl") && !fs::exists("/dev/dxg")) return false;
@@ -113,6 +143,11 @@ class Inquirer {
     // Without PyTorch its preset only seeds Python, which `random` does for any language.
     if (!tally_.imported_torch) std::erase(suspects_, Preset::torch);
     if (cures) return true;
+    if (!clock_runner_.empty())
+      found_.notes.push_back("The clock is not ruled out: it had to run, since " + clock_runner_ + " kept reading it.");
+    if (const Row unreached = tally_.unreached(); tally_.processes > 0 && !unreached.empty())
+      found_.notes.push_back("Threads, the clock and the random source are not ruled out in " +
+                             document::some_of(unreached) + ", which our library does not reach.");
     if (tally_.processes == 0) {
       found_.notes.emplace_back(
           "Threads, the clock and the random source are not ruled out: the command loaded no library of ours, as when "
@@ -175,11 +210,16 @@ class Inquirer {
   }
 
   void advise(const Presets& cure) {
+    if (cure.contains(Preset::random)) {
+      found_.notes.emplace_back(
+          "Under the preset random, keys, tokens and identifiers become predictable, and the same in every job. If the "
+          "program makes any, give it a seed of its own instead.");
+    }
     const std::vector<std::string> command = command_for(options_, 1, "ordito-out");
     std::string& line = found_.advice.emplace();
     if (options_.directory != ".") line += "cd " + shell_line(std::span(&options_.directory, 1)) + " && ";
     if (command != command_for(options_, 1, "")) line += "mkdir -p ordito-out && ";
-    line += setting_for(cure) + " " + shell_line(command);
+    line += setting_for(cure) + " " + shell_line(document::masked(command));
   }
 
   bool passes(const Presets& presets, std::size_t runs) { return trial_of(presets, runs).outcome == Outcome::equal; }
@@ -190,7 +230,7 @@ class Inquirer {
     for (const Trial& earlier : found_.trials) {
       if (earlier.id == id && (earlier.outcome != Outcome::equal || earlier.runs >= runs)) return earlier;
     }
-    const Trial& trial = make({id, id, setting_for(presets)}, process::conditions_of(presets, options_.seed), runs);
+    const Trial& trial = make({id, id, setting_for(presets)}, conditions_for(presets), runs);
     if (trial.outcome == Outcome::equal && runs > 1 && (!smallest_cure_ || presets.size() < smallest_cure_->size()))
       smallest_cure_ = presets;
     return trial;
@@ -199,10 +239,14 @@ class Inquirer {
   /// It stops at the first run that the user's gate would not pass.
   const Trial& make(Trial trial, const process::Conditions& conditions, std::size_t runs) {
     console_.note(fmt::format("trial {}: up to {} with {}", ++made_, counted(runs, "run"), trial.change));
+    const bool is_random = conditions.environment.contains(protocol::kRandom);
+    last_was_random_ = last_was_random_ || is_random;
     try {
       SecondGuard guard;
       const Runner::Outcome first = runner_.run(1, conditions, timeout_);
       guard.after_first_run();
+      last_was_random_ = is_random;
+      if (!first.tally.clock_runner.empty()) clock_runner_ = first.tally.clock_runner;
       if (conditions.cpus == 1 || options_.presets.contains(Preset::threads) || first.tally.imported_torch)
         tally_ = first.tally;
       const fs::path store = runner_.retain(first, "trial");
@@ -234,6 +278,9 @@ class Inquirer {
   double timeout_;  ///< A preset may make a program hang.
   std::vector<Preset> suspects_;
   process::Tally tally_;
+  std::string clock_runner_;
+  Seed secret_ = secret_seed();
+  bool last_was_random_ = false;
   std::optional<Presets> smallest_cure_;
   std::size_t made_ = 0;
   Inquiry found_;

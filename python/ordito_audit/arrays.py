@@ -31,12 +31,18 @@ class NumPy:
     def contiguous(self, array: Any, dtype: str) -> Any:
         return self.module.ascontiguousarray(array, array.dtype if array.dtype.name == dtype == "bfloat16" else dtype)
 
+    def is_tracked(self, array: Any) -> bool:
+        """Whether derivatives are being taken with respect to it, in either mode."""
+        return False
+
     def gpu(self, device: int) -> native.Gpu:
         raise TypeError("a NumPy array cannot be on a GPU")
 
 
 class Torch(NumPy):
     def view(self, array: Any) -> View:
+        if self.module._C._functorch.is_functorch_wrapped_tensor(array):
+            raise TypeError("a tensor must not be traced by a transform of torch.func, such as grad, jvp or vmap")
         if array.layout != self.module.strided or array.device.type not in ("cpu", "cuda"):
             raise TypeError(
                 f"a tensor must be dense, and on the host or a CUDA GPU, not {array.layout} on {array.device}"
@@ -48,6 +54,11 @@ class Torch(NumPy):
 
     def contiguous(self, array: Any, dtype: str) -> Any:
         return array.to(getattr(self.module, dtype)).contiguous()
+
+    def is_tracked(self, array: Any) -> bool:
+        if array.requires_grad and self.module.is_grad_enabled():
+            return True
+        return self.module.autograd.forward_ad.unpack_dual(array).tangent is not None
 
     def gpu(self, device: int) -> native.Gpu:
         # The public forms of these take several times as long, which shows in a small network's step.
@@ -116,8 +127,13 @@ def library_of(array: object) -> NumPy | None:
     return None
 
 
+def is_tracked(array: object) -> bool:
+    found = library_of(array)
+    return found is not None and found.is_tracked(array)
+
+
 class Operand:
-    """An argument that has been checked, or a result."""
+    """An argument that has been checked, or a result. One whose derivatives would be lost is refused."""
 
     def __init__(self, name: str, array: Any, dtypes: tuple[str, ...], beside: "Operand | None" = None) -> None:
         found = library_of(array)
@@ -127,14 +143,13 @@ class Operand:
         self.shape, self.dtype, self.address = self.view.shape, self.view.dtype, c_void_p(self.view.address)
         if self.dtype not in dtypes:
             raise TypeError(f"{name} must be of {' or '.join(dtypes)}, not {str(array.dtype).removeprefix('torch.')}")
+        if found.is_tracked(array):
+            raise NotImplementedError(f"this operation has no derivative by {name}; give it {name}.detach()")
         if beside is not None and self.view.device != beside.view.device:
             raise ValueError(f"{name} is on {self.place()}, but {beside.name} on {beside.place()}")
 
     def place(self) -> str:
         return "the host" if self.view.device is None else f"cuda:{self.view.device}"
-
-    def is_tracked(self) -> bool:
-        return isinstance(self.library, Torch) and self.array.requires_grad and self.library.module.is_grad_enabled()
 
     def result(self, shape: tuple[int, ...], dtype: str | None = None) -> "Operand":
         return Operand("the result", self.library.empty(shape, self.array, dtype), (dtype or self.dtype,))

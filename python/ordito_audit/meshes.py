@@ -7,7 +7,7 @@ from ctypes import c_int64, c_uint64
 from typing import Any, cast
 
 from . import native
-from .arrays import INTEGERS, Operand
+from .arrays import INTEGERS, Operand, is_tracked
 from .sums import Array, count_of, differentiable
 
 
@@ -67,10 +67,10 @@ def normals(vertices: Array, faces: Any, *, check: bool = True) -> Array:
 
 def sample(vertices: Array, faces: Any, samples: int, seed: int = 1234, *, check: bool = True) -> tuple[Array, Array]:
     """Area-weighted points of the surface, and the face of each."""
+    if is_tracked(vertices):
+        return cast(tuple[Array, Array], differentiable("Sample", vertices, faces, samples, seed, check))
     mesh = _Mesh(vertices, faces, check)
     samples = count_of("samples", samples, 700_000_000)
-    if mesh.vertices.is_tracked():
-        return cast(tuple[Array, Array], differentiable("Sample", vertices, faces, samples, seed, check))
     points, chosen = mesh.vertices.result((samples, 3)), mesh.vertices.result((samples,), "int32")
     mesh.call("sample", _seed(seed), c_int64(samples), points.address, chosen.address)
     return points.array, chosen.array

@@ -18,6 +18,12 @@ SAMPLING = Struct("3i")
 
 _Allocate = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_size_t, ctypes.py_object)
 _CALL = Struct("IPPP")
+
+
+class PastLimit(ValueError):
+    """The input is valid, but too large."""
+
+
 _ERRORS = {1: ValueError, 2: ValueError, 3: MemoryError}
 
 
@@ -107,4 +113,5 @@ def call(name: str, gpu: Gpu | None, flags: int, *arguments: object) -> None:
         if loan.error is not None:
             raise loan.error
     if status != 0:
-        raise _ERRORS.get(status, RuntimeError)(_library().ordito_last_error().decode())
+        message = _library().ordito_last_error().decode()
+        raise (PastLimit if "over 2 billion" in message else _ERRORS.get(status, RuntimeError))(message)

@@ -6,7 +6,7 @@ from importlib import import_module
 from typing import Any, TypeVar, cast
 
 from . import native
-from .arrays import FLOATS, INTEGERS, Operand
+from .arrays import FLOATS, INTEGERS, Operand, is_tracked
 
 Array = TypeVar("Array")
 Axis = tuple[int, int]  # A size and a stride.
@@ -56,9 +56,9 @@ def differentiable(name: str, *arguments: object) -> Any:
 
 def sum(values: Array) -> Array:
     """The exact sum of all the values, rounded once, as an array without axes."""
-    terms = Operand("values", values, FLOATS)
-    if terms.is_tracked():
+    if is_tracked(values):
         return cast(Array, differentiable("Sum", values))
+    terms = Operand("values", values, FLOATS)
     if len(_in_memory_order(terms)) > 2:
         terms = terms.contiguous()
     *_, rows, columns = (1, 0), (1, 0), *_in_memory_order(terms)
@@ -72,6 +72,8 @@ def scatter(values: Array, index: Any, groups: int, *, check: bool = True) -> Ar
 
     On a GPU the check of the index waits for the stream. Without it a bad index leaves the result unspecified.
     """
+    if is_tracked(values):
+        return cast(Array, differentiable("Scatter", values, index, groups, check))
     terms = Operand("values", values, FLOATS)
     places = Operand("index", index, INTEGERS, beside=terms)
     groups = count_of("groups", groups, 2_000_000_000)
@@ -79,8 +81,6 @@ def scatter(values: Array, index: Any, groups: int, *, check: bool = True) -> Ar
         raise ValueError(
             f"index must have one entry for each row of values, but the shapes are {places.shape} and {terms.shape}"
         )
-    if terms.is_tracked():
-        return cast(Array, differentiable("Scatter", values, index, groups, check))
     if len(_merged(_axes(terms)[1:])) > 1:
         terms = terms.contiguous()
     out = terms.result((groups, *terms.shape[1:]))

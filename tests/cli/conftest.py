@@ -9,7 +9,8 @@ from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).resolve().parents[2]
+HERE = Path(__file__).resolve().parent
+ROOT = HERE.parents[1]
 DATA = ROOT / "tests/data"
 BINARY = os.path.abspath(os.environ.get("ORDITO", ROOT / "build/ordito"))
 QUICK = ["--runs", 2, "--samples", 500, "--device", "cpu"]
@@ -52,6 +53,15 @@ def shell(script):
 
 def python(source, *arguments):
     return ["--", sys.executable, "-c", source, *arguments]
+
+
+def under(presets, *command, **options):
+    return ordito("exec", "--preset", presets, *command, **options).stdout
+
+
+def compiled(source, language="c++", *flags):
+    subprocess.run(["c++", "-x", language, "-w", "-pthread", *flags, write("a.source", source), "-o", "a"], check=True)
+    return ["--", "./a"]
 
 
 def without_times(value):

@@ -4,10 +4,9 @@ import os
 import shutil
 import signal
 import subprocess
-import time
 
 import pytest
-from conftest import BINARY, needs, ordito, python, refusal, report, shell, write
+from conftest import BINARY, HERE, compiled, needs, ordito, python, refusal, report, shell, under, write
 
 EVERY_SOURCE = """
 #include <sys/random.h>
@@ -28,25 +27,6 @@ void draw() {
 int main() { draw(), std::thread(draw).join(), std::thread(draw).join(); }
 """
 
-WAITS = """
-#include <chrono>
-#include <condition_variable>
-#include <cstdio>
-#include <future>
-using namespace std::chrono;
-int main() {
-  std::mutex mutex;
-  std::unique_lock lock(mutex);
-  std::condition_variable never;
-  std::promise<void> nothing;
-  const auto start = steady_clock::now();
-  never.wait_until(lock, system_clock::now() + 100ms, [] { return false; });
-  const auto middle = steady_clock::now();
-  nothing.get_future().wait_until(system_clock::now() + 100ms);
-  printf("%d %d", middle - start >= 100ms, steady_clock::now() - middle >= 100ms);
-}
-"""
-
 CHILDREN = """
 import multiprocessing, os, subprocess, sys
 def draw(): os.write(1, os.urandom(8).hex().encode() + b"\\n")
@@ -58,15 +38,6 @@ if __name__ == "__main__":
     for _ in range(2):
         os.system(line), subprocess.run(["bash", "-c", line], env=dict(os.environ)), draw()
 """
-
-
-def under(presets, *command, **options):
-    return ordito("exec", "--preset", presets, *command, **options).stdout
-
-
-def compiled(source):
-    subprocess.run(["c++", "-std=c++17", "-w", "-pthread", write("a.cpp", source), "-o", "a"], check=True)
-    return ["--", "./a"]
 
 
 def test_streams_signals_and_the_exit_code_are_the_commands():
@@ -84,6 +55,7 @@ def test_the_listing_is_what_the_command_gets():
             seen = set(under(preset["name"], "--", "env").splitlines()) - set(
                 under("hash-seed", "--", "env").splitlines()
             )
+            seen = {line for line in seen if not line.startswith(("ORDITO_JOB=", "ORDITO_NAME="))}  # Each process's own
             assert seen <= {f"{name}={value}" for name, value in preset["environment"].items()}
             assert seen or preset["name"] == "hash-seed"
 
@@ -93,26 +65,6 @@ def test_threads_shows_one_cpu():
     assert under("threads", *python(source)).split() == ["1", "{0}", "1"]
 
 
-def test_the_clock_stands_while_sleeps_and_waiting_loops_work():
-    source = """
-import threading, time
-print(time.time(), time.sleep(0.2), threading.Event().wait(0.2), time.time())
-end = time.time() + 0.2
-while time.time() < end: time.sleep(0.05)
-end = time.time() + 0.01
-while time.time() < end: pass
-"""
-    start = time.monotonic()
-    assert under("clock", *python(source)).split() == ["1577836800.0", "None", "False", "1577836800.0"]
-    assert time.monotonic() - start >= 0.6
-    assert under("clock", "--", "date", "-u", "+%F") == "2020-01-01\n"
-
-
-@needs("c++")
-def test_deadlines_by_the_stopped_clock_keep_their_length():
-    assert under("clock", *compiled(WAITS)) == "1 1"
-
-
 @pytest.mark.parametrize("kind", [pytest.param("native", marks=needs("c++")), "children"])
 def test_every_source_thread_and_process_repeats_with_a_stream_of_its_own(kind):
     command = compiled(EVERY_SOURCE) if kind == "native" else [*python("")[:2], write("a.py", CHILDREN)]
@@ -120,6 +72,24 @@ def test_every_source_thread_and_process_repeats_with_a_stream_of_its_own(kind):
     assert len(set(first)) == len(first) == 18
     assert under("random", *command).split() == first
     assert not set(under("random", "--seed", 1, *command).split()) & set(first)
+
+
+@needs("c++")
+def test_no_way_of_starting_a_thread_or_process_repeats_a_stream():
+    command = compiled((HERE / "streams.c").read_text(), "c")
+    first = under("random", *command).split()
+    assert len(set(first)) == len(first) == 18 and under("random", *command).split() == first
+
+
+@needs("c++")
+def test_children_of_a_static_program_have_streams_of_their_own():
+    command = compiled(
+        '#include <cstdlib>\nint main() { for (int i = 0; i < 3; ++i) system("od -An -N8 -tx8 /dev/urandom"); }',
+        "c++",
+        "-static",
+    )
+    first = under("random", *command).split()
+    assert len(set(first)) == 3 and under("random", *command).split() == first
 
 
 def test_the_support_files_are_found_beside_the_program_or_named():

@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 
 import pytest
-from conftest import BINARY, QUICK, ordito, refusal, report, shell, write
+from conftest import BINARY, QUICK, compiled, ordito, refusal, report, shell, write
 
 
 def start(*arguments):
@@ -184,3 +184,76 @@ def test_no_report_or_saved_output_replaces_an_input():
     ]:
         assert "would replace" in refusal(*arguments)
     assert len(copies_of("mine")) == 2 and report("merge", "out")["passed"]
+
+
+@pytest.mark.parametrize("output", ["data/*.csv", "data"])
+@pytest.mark.parametrize("saves", [[1], [2], [3], [1, 2, 3]])
+@pytest.mark.parametrize("ending", ["true", "[ {run} != 3 ]"])
+def test_what_another_program_saves_among_the_outputs_is_kept_and_named(output, saves, ending):
+    write("data/old.csv", "old")
+    script = "echo 1 > data/a.csv; touch started-{run}; until [ -e go-{run} ]; do sleep 0.01; done; " + ending
+    child = start("--runs", 3, "--output", output, *shell(script))
+    for run in 1, 2, 3:
+        wait_for(f"started-{run}", child)
+        if run in saves:
+            write("data/budget.csv", f"saved in run {run}")
+        write(f"go-{run}", "")
+    said = child.communicate()[1].decode()
+    for run in saves:
+        [copy] = copies_of(f"saved in run {run}", Path.cwd()) + copies_of(f"saved in run {run}", os.environ["TMPDIR"])
+        assert "budget.csv" in said and any(part in said for part in copy.parts if part.startswith("ordito-kept-"))
+    assert os.listdir("data") == ["old.csv"] and not copies_of("1\n")
+
+
+def test_a_file_that_another_program_has_open_stays_where_it_is():
+    child = start(
+        "--runs", 2, "--output", "*.csv", *shell("echo 1 > a.csv; touch started; until [ -e go ]; do sleep 0.01; done")
+    )
+    wait_for("started", child)
+    with open("log.csv", "w") as log:
+        print("first", file=log, flush=True)
+        write("go", "")
+        child.wait(20)
+        print("second", file=log)
+    assert Path("log.csv").read_text() == "first\nsecond\n"
+
+
+def test_outputs_that_repeat_or_are_kept_leave_nothing_behind():
+    ordito("run", "--runs", 2, "--output", "out", *shell("mkdir out; echo 1 > out/a"))
+    ordito("run", "--runs", 2, "--output", "out", "--keep", "kept", *shell("mkdir out; echo {run} > out/a"), code=1)
+    assert os.listdir(os.environ["TMPDIR"]) == [] and not list(Path().glob("o*"))
+
+
+def test_a_converter_that_works_in_place_gets_a_copy_with_its_companions():
+    for name in "ab":
+        (
+            write(f"{name}/scene.list", f"{name}: see parts/leg.bin"),
+            write(f"{name}/parts/leg.bin", name),
+            write(f"{name}/scene.idx", "i"),
+        )
+    tool = """*.list=sh -c 'cd $(dirname $0); cat scene.idx parts/leg.bin; rm -r *' {in}"""
+    found = report("diff", "a/scene.list", "b/scene.list", "--convert", tool, code=1)
+    assert (
+        "ia" in found["files"][0]["first"] and len([path for path in Path().glob("[ab]/**/*") if path.is_file()]) == 6
+    )
+
+
+def test_a_crash_in_the_hdf5_library_is_an_error_with_its_report():
+    h5py = pytest.importorskip("h5py", reason="skipped: h5py is not installed")
+    with h5py.File("run1.h5", "w") as file:
+        file["a"] = [1.0]
+    write("run2.h5", Path("run1.h5").read_bytes() + b"\0")
+    write("result.h5", "mine"), write("report.json", '{"passed": true}')
+    # Which files crash the library depends on its version, so this crashes the reading process as it starts.
+    crash = """#include <csignal>
+extern "C" int setrlimit(int what, const void*) { if (what == 0) raise(SIGSEGV); return 0; }"""
+    compiled(crash, "c++", "-shared", "-fPIC")
+    crashing = {"env": {"LD_PRELOAD": os.path.abspath("a")}}
+    for command in (
+        ["run", "--runs", 2, "--output", "result.h5", "--", "cp", "run{run}.h5", "result.h5"],
+        ["diff", "run1.h5", "run2.h5"],
+    ):
+        os.remove("report.json")
+        done = ordito(command[0], "-o", "report.json", *command[1:], code=2, **crashing)
+        assert "HDF5 library crashed" in done.stdout and '"passed": false' in Path("report.json").read_text()
+    assert Path("result.h5").read_text() == "mine"

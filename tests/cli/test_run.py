@@ -53,7 +53,7 @@ def test_outputs_are_grouped_explained_and_kept():
     )
     made = report("run", "--runs", 5, "--keep", "kept", *command, code=1)
     assert (made["kind"], [group["runs"] for group in made["groups"]]) == ("reordered", [[1, 3, 5], [2, 4]])
-    assert Path("kept/run-2/{out}/a.obj").read_text() == Path("box-shuffled.obj").read_text()
+    assert Path("kept/run-2/out/a.obj").read_text() == Path("box-shuffled.obj").read_text()
     assert Path("kept/run-1/out/a.obj").read_text() == Path("box.obj").read_text()
     assert sorted(path.name for path in Path("kept").glob("run-*")) == ["run-1", "run-2"]
     assert "new or empty" in refusal("run", "--keep", "kept", *command)

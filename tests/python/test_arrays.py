@@ -130,10 +130,30 @@ def test_bad_input_names_its_cause(call, error, words):
 def test_derivatives():
     torch = module("torch")
     values, index = torch.randn(7, 2, dtype=torch.float64, requires_grad=True), torch.tensor([0, 2, 2, 1, 0, 2, 0])
-    assert torch.autograd.gradcheck(lambda x: oa.scatter(x, index, 4), values)
-    assert torch.autograd.gradcheck(oa.sum, values)
+    assert torch.autograd.gradcheck(lambda x: oa.scatter(x, index, 4), values, check_forward_ad=True)
+    assert torch.autograd.gradcheck(oa.sum, values, check_forward_ad=True)
     vertices = torch.tensor(CORNER).double().requires_grad_()
     assert torch.autograd.gradcheck(lambda x: oa.sample(x, torch.tensor(FACES[:1]), 20)[0], vertices)
+
+
+@pytest.mark.parametrize(
+    "operation",
+    [oa.volume, oa.area, oa.normals, oa.vertex_areas, lambda x, faces: oa.gradient(x.detach(), faces, x), oa.sample],
+)
+def test_no_derivative_is_dropped(operation):
+    torch = module("torch")
+    vertices, faces, forward = torch.tensor(CORNER), torch.tensor(FACES), torch.autograd.forward_ad
+    arguments = (faces, 5) if operation is oa.sample else (faces,)
+    with forward.dual_level(), pytest.raises(NotImplementedError):
+        operation(forward.make_dual(vertices, vertices), *arguments)
+    with pytest.raises((TypeError, RuntimeError, NotImplementedError)):
+        torch.func.jvp(lambda x: operation(x, *arguments), (vertices,), (vertices,))
+    vertices.requires_grad_()
+    if operation is not oa.sample:
+        with pytest.raises(NotImplementedError, match="detach"):
+            operation(vertices, *arguments)
+    with torch.no_grad():
+        operation(vertices, *arguments)
 
 
 def test_bfloat16():

@@ -2,6 +2,7 @@
 
 import json
 import os
+import random
 import subprocess
 import sys
 
@@ -40,6 +41,38 @@ def test_every_worker_and_rank_has_streams_of_its_own_that_repeat(tmp_path):
     first, second = under_preset(script), under_preset(script, RANK="1")
     assert first == under_preset(script, RANK="0") and second == under_preset(script, RANK="1")
     assert len(set((first + second).split())) == 2 * (4 * 3 + 3 * 4)
+
+
+def test_workers_that_are_started_as_programs_have_streams_of_their_own(tmp_path):
+    source = """
+import os, random, subprocess, sys
+print(random.random(), flush=True)
+if not sys.argv[1:]:
+    line = f"{sys.executable} {__file__} worker"
+    for _ in range(2):
+        subprocess.run(line.split()), os.system(line), subprocess.run(["bash", "-c", f"{line}; {line}"])
+    os.execv(sys.executable, line.split())
+"""
+    (script := tmp_path / "workers.py").write_text(source)
+    first = under_preset(script).split()
+    assert float(first[0]) == random.Random(1234).random()
+    assert len(set(first)) == len(first) == 10 and under_preset(script).split() == first
+
+
+def test_a_state_that_is_restored_before_cuda_starts_comes_after_the_seed():
+    pytest.importorskip("torch", "2.9", reason="skipped: torch is not installed")
+    source = """
+import torch
+if torch.cuda.is_available():
+    state = torch.tensor([7] + [0] * 15, dtype=torch.uint8)
+    torch.cuda.set_rng_state(state)
+    print(torch.cuda.initial_seed() == 7)
+else:  # What the start of CUDA would call, in order.
+    torch.cuda.set_rng_state(torch.zeros(16, dtype=torch.uint8))
+    calls = [*torch.cuda._queued_calls, *filter(None, torch.cuda._lazy_seed_tracker.get_calls())]
+    print([call.__qualname__.split(".")[0] for call, _ in calls[-2:]] == ["manual_seed_all", "set_rng_state"])
+"""
+    assert under_preset("-c", source).strip() == "True"
 
 
 def test_the_hash_seed_is_fixed_and_given_seeds_are_kept():

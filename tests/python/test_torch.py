@@ -4,7 +4,7 @@ import itertools
 import subprocess
 import sys
 import warnings
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from fractions import Fraction
 from functools import partial
 from pathlib import Path
@@ -15,7 +15,7 @@ from ordito_audit import exact_torch, native
 
 torch = pytest.importorskip("torch", "2.9", reason="skipped: torch is not installed")
 F = torch.nn.functional
-from ordito_audit.pytorch import layers, replace  # noqa: E402
+from ordito_audit.pytorch import layers, replace, settings  # noqa: E402
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 needs_gpu = pytest.mark.skipif(DEVICE == "cpu", reason="skipped: there is no GPU")
@@ -37,6 +37,12 @@ def replaced():
         finally:
             replace.use([])
     assert calls
+
+
+def exact_settings():
+    undo = ExitStack()
+    settings.apply(torch, undo, True)
+    return undo
 
 
 def ints(low, high, *shape):
@@ -238,10 +244,42 @@ def test_what_is_not_covered_goes_to_pytorch():
     x, index = torch.ones(2, device=DEVICE), torch.zeros(2, dtype=torch.long, device=DEVICE)
     with replaced():
         assert x.index_add(0, index, x).tolist() == x.long().index_add(0, index, x.long()).tolist() == [3, 1]
-        with pytest.warns(match="index_add has no exact kernel here.*complex64"):
-            assert x.cfloat().index_add(0, index, x.cfloat()).tolist() == [3, 1]
+        assert x.cfloat().index_add(0, index, 1j * x).tolist() == [1 + 2j, 1]
+        with pytest.warns(match="index_reduce has no exact kernel here.*prod"):
+            assert x.index_reduce(0, index, 2 * x, "prod").tolist() == [4, 1]
         with pytest.raises(RuntimeError, match="same scalar type"):
             x.index_add(0, index, x.double())
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.complex64, torch.int64])
+@pytest.mark.parametrize(
+    "add",
+    [
+        lambda view, ones, index: view.index_add_(1, index, ones),
+        lambda view, ones, index: view.scatter_add_(1, index[:, None].expand(2, 4, 4), ones),
+        lambda view, ones, index: view.index_put_((index[:2],), ones, True),
+        lambda view, ones, index: view.put_(torch.arange(32, device=DEVICE), ones, True),
+    ],
+)
+def test_adds_into_overlapping_views_keep_every_term(add, dtype):
+    signal = torch.zeros(2, 12, dtype=dtype, device=DEVICE)
+    with replaced(), exact_settings():
+        torch.ones(1, device=DEVICE).index_add(0, ints(0, 1, 1).to(DEVICE), torch.ones(1, device=DEVICE))
+        add(signal[:, 1:11].unfold(1, 4, 2), signal.new_ones(2, 4, 4), torch.arange(4, device=DEVICE))
+    assert signal.tolist() == [[0, 1, 1, 2, 2, 2, 2, 2, 2, 1, 1, 0]] * 2
+
+
+@pytest.mark.parametrize("fault", [RuntimeError, ValueError, IndexError])
+def test_a_fault_of_ours_is_not_taken_for_declining(fault, monkeypatch):
+    def broken(*arguments):
+        raise fault("ours")
+
+    x, index = torch.ones(2, device=DEVICE), torch.zeros(2, dtype=torch.long, device=DEVICE)
+    with replaced():
+        x.index_add(0, index, x)
+        with monkeypatch.context() as patch, pytest.raises(fault, match="ours"):
+            patch.setattr(native, "call", broken)
+            x.index_add(0, index, x)
 
 
 def test_a_with_block_leaves_things_as_they_were():

@@ -42,23 +42,51 @@ def _reduced(old: Tensor, index: Tensor, rows: Tensor, is_mean: bool, include_se
     return torch.where(counts > 0, sums / (counts + include_self) if is_mean else sums, old)
 
 
+def may_overlap(tensor: Tensor) -> bool:
+    """False if each axis steps over all those with shorter steps, so that no two elements share a place."""
+    reach = 0
+    for stride, size in () if tensor.is_contiguous() else sorted(zip(tensor.stride(), tensor.shape, strict=True)):
+        if size > 1 and stride <= reach:
+            return True
+        reach += (size - 1) * stride
+    return False
+
+
+def _by_place(target: Tensor, axes: int, index: Tensor, source: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """The same adds, with each place in the target's memory as a group of one column."""
+    span = 1 + sum((size - 1) * stride for size, stride in zip(target.shape, target.stride(), strict=True))
+    places = torch.arange(span, device=target.device).as_strided(target.shape, target.stride())
+    chosen = places.reshape(math.prod(target.shape[:axes]), -1).index_select(0, index.reshape(-1))
+    return target.as_strided((span, 1), (1, 1)), chosen.view(-1), source.reshape(-1, 1)
+
+
 def add_rows(
     target: Tensor, axes: int, index: Tensor, source: Tensor, is_mean: bool = False, include_self: bool = True
 ) -> None:
     """The first `axes` axes of the target number its groups. The source has the index's axes, and then the others."""
-    require_alike(target, source)
+    require(source.dtype == target.dtype and source.device == target.device, "its tensors differ in type or device")
     require(index.dtype in (torch.int32, torch.int64) and index.device == target.device, "its index does not fit")
     require(source.shape == index.shape + target.shape[axes:], "its shapes do not fit")
     require(
         0 not in target.stride()
         or all(size <= 1 or stride for size, stride in zip(target.shape, target.stride(), strict=True)),
-        "it overlaps",
+        "it is expanded",
     )
     if source.numel() == 0:
         return
     require(target.numel() > 0, "it has no groups")
     if source.untyped_storage().data_ptr() == target.untyped_storage().data_ptr():
         source = source.clone()
+    if may_overlap(target):  # PyTorch's deterministic kernels add into a copy, and so lose terms there.
+        require(include_self and not is_mean, "it overlaps")
+        (target, index, source), axes = _by_place(target, axes, index, source), 1
+        if not target.is_floating_point() and not target.is_complex():
+            target.index_add_(0, index, source)
+            return
+    if target.is_complex():
+        require(not target.is_conj(), "it is a conjugate view")
+        target, source = torch.view_as_real(target), torch.view_as_real(source.resolve_conj())
+    require_alike(target)
     sums, rows = target, source
     if (axes, index.dim(), target.dim()) != (1, 1, 2):
         columns = math.prod(target.shape[axes:])

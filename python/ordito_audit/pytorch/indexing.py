@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from .. import native
-from .groups import add_rows, scatter_into
+from .groups import add_rows, may_overlap, scatter_into
 from .registry import TYPES, Switch, call, require, require_alike, switch
 
 NO_REDUCTION, MEAN = 0, 1
@@ -20,11 +20,17 @@ def has_floats(tensor: Tensor) -> bool:
     return bool(tensor.is_floating_point() or tensor.is_complex())
 
 
+def is_left_alone(target: Tensor) -> bool:
+    return not has_floats(target) and not may_overlap(target)
+
+
 def both_forms(owner: Switch, name: str, overload: str = "") -> Callable[[Callable[..., None]], Callable[..., None]]:
     """Registers a function that changes its first tensor, also as the operator that changes a copy."""
 
     def run(function: Callable[..., None], copies: bool, own: Any, target: Tensor, *others: Any, **options: Any) -> Any:
-        if not has_floats(target) or any(each in ("amax", "amin") for each in others if isinstance(each, str)):
+        if any(each in ("amax", "amin") for each in others if isinstance(each, str)):
+            return NotImplemented
+        if is_left_alone(target) or (copies and not has_floats(target)):
             return NotImplemented
         target = target.clone(memory_format=torch.contiguous_format) if copies else target
         function(target if target.dim() else target[None], *others, **options)
@@ -53,7 +59,7 @@ def add_along(target: Tensor, axis: int, index: Tensor, source: Tensor, *how: bo
 
 @both_forms(switch("index_add", "`index_add`, and so the backward pass of `index_select`"), "index_add")
 def index_add(target: Tensor, axis: int, index: Tensor, source: Tensor, *, alpha: float = 1) -> None:
-    require_alike(target, source)
+    require(source.dtype == target.dtype, "its tensors differ in type")
     add_along(target, axis, index, source if alpha == 1 else source * alpha)
 
 
@@ -106,7 +112,7 @@ def wrapped(index: Tensor, size: int) -> Tensor:
 
 @switch("put", "`put` with `accumulate`, and so the backward pass of `take`").kernel("put_")
 def put(own: Any, target: Tensor, index: Tensor, source: Tensor, accumulate: bool = False) -> Any:
-    if not accumulate or not has_floats(target):
+    if not accumulate or is_left_alone(target):
         return NotImplemented
     add_rows(target, target.dim(), wrapped(index, target.numel()), source.reshape(index.shape))
     return target
@@ -116,7 +122,7 @@ def put(own: Any, target: Tensor, index: Tensor, source: Tensor, accumulate: boo
 def index_put(
     own: Any, target: Tensor, indices: list[Tensor | None], values: Tensor, accumulate: bool = False, _: bool = False
 ) -> Any:
-    if not accumulate or not has_floats(target):
+    if not accumulate or is_left_alone(target):
         return NotImplemented
     flat: list[Tensor | None] = []
     for each in indices:

@@ -35,24 +35,31 @@ def switch(name: str, covers: str) -> Switch:
     return SWITCHES.setdefault(name, Switch(covers, {}))
 
 
+class Declined(Exception):
+    """A kernel does not cover its input, and has changed nothing."""
+
+
 def require(holds: object, reason: str) -> None:
     if not holds:
-        raise ValueError(reason)
+        raise Declined(reason)
 
 
 def require_alike(first: torch.Tensor, *others: torch.Tensor) -> None:
     if first.dtype not in FLOAT_TYPES:
-        raise ValueError(f"it is of {first.dtype}")
+        raise Declined(f"it is of {first.dtype}")
     for other in others:
         require(other.dtype == first.dtype and other.device == first.device, "its tensors differ in type or device")
 
 
 def call(function: str, place: torch.Tensor, flags: int, *arguments: object) -> None:
-    native.call(function, library("torch").gpu(place.get_device()) if place.is_cuda else None, flags, *arguments)
+    try:
+        native.call(function, library("torch").gpu(place.get_device()) if place.is_cuda else None, flags, *arguments)
+    except native.PastLimit as error:
+        raise Declined(str(error)) from None
 
 
 def in_place_of(operator: str, kernel: Callable[..., Any], original: Any) -> Callable[..., Any]:
-    """What a kernel refuses goes to PyTorch's, so bad input gets the usual error. A kernel writes only as it ends."""
+    """What a kernel declines goes to PyTorch's. A kernel writes only as it ends."""
 
     def run(keys: object, *arguments: Any, **options: Any) -> Any:
         def own(*others: Any, **other_options: Any) -> Any:
@@ -64,8 +71,11 @@ def in_place_of(operator: str, kernel: Callable[..., Any], original: Any) -> Cal
                 return result
         except torch.OutOfMemoryError:
             raise
-        except (ValueError, IndexError, RuntimeError) as error:
-            reason = str(error).partition("\n")[0]
+        except Declined as declined:
+            reason = str(declined)
+        except Exception:
+            own(*arguments, **options)  # Bad input gets PyTorch's usual error. Otherwise the fault is ours.
+            raise
         result = own(*arguments, **options)
         if reason is not None:
             warnings.warn(f"aten::{operator} has no exact kernel here, so PyTorch's ran: {reason}", stacklevel=2)

@@ -1,0 +1,67 @@
+// All that ordito and the code which it loads into a program agree on. python/ spells the few names that it needs.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstdint>
+
+namespace ordito::protocol {
+
+// The preloaded library. With none of these it changes nothing.
+constexpr const char* kLibrary = "libordito_presets.so";
+constexpr const char* kCpus = "ORDITO_CPUS";               ///< How many the program is shown.
+constexpr const char* kClockAt = "ORDITO_CLOCK_AT";        ///< Where the clock stands, in seconds since 1970.
+constexpr const char* kClockShift = "ORDITO_CLOCK_SHIFT";  ///< In seconds.
+constexpr const char* kRandom = "ORDITO_RANDOM";           ///< The seed of the random source, in hexadecimal.
+constexpr const char* kName = "ORDITO_NAME";               ///< This process's name, in 16 hexadecimal digits.
+constexpr const char* kJob = "ORDITO_JOB";                 ///< PROCESS:DESCRIPTOR:STAMP of the `Job`, in decimal.
+constexpr const char* kTally = "ORDITO_TALLY";             ///< A file that gets a line for each event.
+
+/// What ordito gives the command, which takes it as the name 0.
+constexpr const char* kFirstName = "----------------";
+
+/// A line of the tally is one of these, a space, and a process id or a program's name without its folder.
+namespace event {
+constexpr const char* kProcess = "process";
+constexpr const char* kThread = "thread";
+constexpr const char* kTorch = "torch";
+constexpr const char* kStart = "start";           ///< The program is about to be started,
+constexpr const char* kNoStart = "no-start";      ///< and that failed.
+constexpr const char* kBareStart = "bare-start";  ///< The same two, where it is not given our variables.
+constexpr const char* kNoBareStart = "no-bare-start";
+constexpr const char* kLoaded = "loaded";         ///< It has loaded the library.
+constexpr const char* kUnreached = "unreached";   ///< It is known to go past the library.
+constexpr const char* kClockRuns = "clock-runs";  ///< It kept reading the stopped clock, which therefore runs.
+}  // namespace event
+
+/// Memory that all the processes of one command share. It is a file without a name, which starts as zeros but for the
+/// stamp. They inherit its descriptor, or open the command's own through /proc.
+struct Job {
+  /// All processes with one command line. Times are in nanoseconds.
+  struct ClockReader {
+    std::atomic<std::uint64_t> id;
+    std::atomic<std::int64_t> shown;    ///< At its last read.
+    std::atomic<std::int64_t> sleeps;   ///< The job's, by then.
+    std::atomic<std::int64_t> checked;  ///< When its lag was last looked at, by the monotonic clock.
+    std::atomic<std::int64_t> shown_when_checked;
+    std::atomic<std::int64_t> lags;
+  };
+  struct Clock {
+    std::atomic<std::int64_t> advanced;   ///< How far it is past its start.
+    std::atomic<std::int64_t> runs_from;  ///< The monotonic time that its start stands for; 0 while it stands.
+    std::atomic<std::int64_t> last_read;  ///< By the monotonic clock.
+    std::atomic<std::int64_t> sleeps;     ///< Processes that waited once and ended, as `sleep` does.
+    std::atomic<std::int64_t> last_sleep;
+    std::array<ClockReader, 4096> readers;
+  };
+  struct Claim {
+    std::atomic<std::uint64_t> name_hash;
+    std::atomic<std::uint64_t> count;
+  };
+
+  std::uint64_t stamp;
+  Clock clock;
+  std::array<Claim, std::size_t{1} << 20> claims;
+};
+
+}  // namespace ordito::protocol

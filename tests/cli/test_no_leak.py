@@ -1,0 +1,137 @@
+"""No key is made predictable, and no secret or foreign file gets into a report."""
+
+import json
+import os
+import struct
+from pathlib import Path
+
+import pytest
+from conftest import ordito, python, refusal, report, shell, write
+
+SECRET = "s3cr3tV4lue"
+
+
+def test_a_search_uses_a_secret_seed_and_ends_without_it():
+    source = "import os; key = os.urandom(8).hex(); print(key); print(key, file=open('keys', 'a'))"
+    found = report("run", "--why", "--runs", 3, *python(source), code=1)
+    first = Path("keys").read_text().split()
+    os.remove("keys")
+    report("run", "--why", "--runs", 3, *python(source), code=1)
+    public = ordito("exec", "--preset", "random", *python("import os; print(os.urandom(8).hex())")).stdout.strip()
+    assert not set(first) & {public, *Path("keys").read_text().split()} and first.count(first[-1]) == 1
+    assert "--preset random --" in found["advice"] and any("predictable" in note for note in found["notes"])
+
+
+def test_a_search_that_finds_nothing_ends_without_the_preset_too():
+    ordito("run", "--why", "--runs", 3, *shell('echo "$ORDITO_RANDOM" >> seeds; echo $$'), code=1)
+    seeds = Path("seeds").read_text().splitlines()
+    assert any(seeds) and seeds[-1] == ""
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        [f"--token={SECRET}"],
+        ["--api-key", SECRET],
+        [f"--password={SECRET} and more"],
+        [f"PGPASSWORD={SECRET}"],
+        [f"https://me:{SECRET}@example.com/a"],
+        [f"https://example.com/a?x=1&access_token={SECRET}&y=2"],
+        ["-H", f"Authorization: Bearer {SECRET}"],
+        ["-u", f"me:{SECRET}"],
+        [f"fetch --hf_token '{SECRET}' && train"],
+        [f'{{"client_secret": "{SECRET}"}}'],
+    ],
+)
+@pytest.mark.parametrize("script", ['echo "$@" {run}', 'echo "$@" >&2; exit 1'])
+def test_secrets_in_a_command_are_masked_in_every_report(words, script):
+    command = ["--prepare", f"true --token={SECRET}", *shell(script), "sh", *words]
+    done = ordito("run", "--runs", 2, "--results-dir", "out", *command, code=None)
+    stored = [path.read_text() for path in Path("out").iterdir()]
+    assert len(stored) == 5 and "[masked]" in done.stdout and SECRET[:6] not in "".join([done.stdout, *stored])
+    assert "secret was left out" in refusal("run", "-e", "out/resolved-spec.yaml")
+
+
+def test_ordinary_arguments_stay_and_another_token_is_no_change():
+    words = [
+        "--max-tokens=4096",
+        "--tokenizer",
+        "bert-base",
+        "-pass",
+        "2",
+        "--eos-token",
+        "</s>",
+        "--author=someone",
+        "-u",
+        "1000:1000",
+    ]
+    assert report("run", "--runs", 2, *shell("echo 1"), *words)["options"]["command"][3:] == words
+    ordito("run", "--runs", 2, "-o", "saved.json", *shell("echo 1"), "--token=first-one")
+    found = report("run", "--runs", 2, "--baseline", "saved.json", *shell("echo 1"), "--token=second-one")
+    assert "options" not in found["baseline"]["changed"]
+
+
+def scene(name, buffer, image=None):
+    root = {
+        "asset": {"version": "2.0"},
+        "nodes": [{"mesh": 0}],
+        "meshes": [{"primitives": [{"attributes": {"POSITION": 0}}]}],
+        "accessors": [{"bufferView": 0, "componentType": 5126, "count": 3, "type": "VEC3"}],
+        "bufferViews": [{"buffer": 0, "byteLength": 36}],
+        "buffers": [{"uri": buffer, "byteLength": 36}],
+        "images": [{"uri": image}] if image else [],
+    }
+    return write(name, json.dumps(root))
+
+
+@pytest.mark.parametrize(
+    "uri", ["{}/private/a.bin", "../../private/a.bin", "..%2F..%2Fprivate/a.bin", "link.bin", "../.git/a.bin"]
+)
+def test_a_gltf_file_reaches_its_project_and_no_more(uri, monkeypatch):
+    for name in "private/a.bin", "project/.git/a.bin", "project/buffers/a.bin":
+        write(name, struct.pack("9f", 0, 0, 0, 1, 0, 0, 0, 1, 0))
+    uri = uri.format(Path.cwd())
+    scene("project/models/good.gltf", "../buffers/a.bin")
+    scene("project/models/buffer.gltf", uri), scene("project/models/image.gltf", "../buffers/a.bin", uri)
+    os.symlink("../../private/a.bin", "project/models/link.bin")
+    monkeypatch.chdir("project/models")
+    ordito("diff", "good.gltf", "good.gltf")
+    for name in "buffer.gltf", "image.gltf":
+        assert "outside the project" in refusal("diff", "good.gltf", name)
+
+
+def test_a_named_folder_is_a_project(monkeypatch):
+    write("set/buffers/a.bin", bytes(36)), scene("set/models/a.gltf", "../buffers/a.bin")
+    monkeypatch.chdir(write("elsewhere/x", "").parent)
+    ordito("diff", "../set", "../set")
+    assert "outside the project" in refusal("diff", "../set/models/a.gltf", "../set/models/a.gltf")
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "diff a.txt ../../private/a.txt",
+        "diff . ../../private",
+        "diff a.txt link.txt",
+        "diff a.txt ../.git/config",
+        "diff a.txt a.txt -o ../../private/new.txt",
+    ],
+)
+def test_a_block_that_is_not_trusted_keeps_to_its_project(arguments):
+    write("private/a.txt", SECRET), write("project/.git/config", SECRET), write("project/docs/a.txt", "a")
+    os.symlink("../../private/a.txt", "project/docs/link.txt")
+    page = write("project/docs/page.md", f"<!-- ordito: {arguments} -->\n```\n```\n")
+    said = refusal("docs", page)
+    assert (
+        "outside the project" in said and SECRET not in said + page.read_text() and os.listdir("private") == ["a.txt"]
+    )
+    ordito("docs", page, "--allow-run")
+
+
+def test_a_block_that_is_not_trusted_adds_files_and_replaces_none():
+    write("notes.txt", "mine")
+    page = write("page.md", "<!-- ordito: diff box.obj box.obj -o notes.txt -o new.txt -->\n```\n```\n")
+    assert "notes.txt is there already" in ordito("docs", page).stderr
+    assert Path("notes.txt").read_text() == "mine" and "PASSED" in Path("new.txt").read_text()
+    ordito("docs", page, "--allow-run")
+    assert "PASSED" in Path("notes.txt").read_text()
