@@ -198,7 +198,9 @@ Report Command::checked_run(const std::optional<Values>& tail, Terminal& termina
 
 Status Command::execute(const std::optional<Values>& tail, Terminal& terminal) {
   Report result = checked_run(tail, terminal);
-  for (const Setting& setting : settings.all()) document::mask_echoes(setting.values, result);
+  Values given;
+  for (const Setting& setting : settings.all()) given.insert(given.end(), setting.values.begin(), setting.values.end());
+  document::mask_echoes(given, result);
   terminal.clear_progress();
 
   // Files first: a reader that closes the pipe early must not cost them.

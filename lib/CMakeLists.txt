@@ -77,7 +77,8 @@ ordito_part(compare USES ordito_geometry
 
 ordito_part(process GLUE USES ordito_base ordito_protocol
   SOURCES authorship.cpp child.cpp conditions.cpp descendants.cpp folder_watch.cpp interrupt.cpp keeper.cpp
-          leftovers.cpp outputs.cpp place.cpp presets.cpp rescue.cpp reservation.cpp room.cpp shelter.cpp support.cpp tally.cpp)
+          leftovers.cpp outputs.cpp place.cpp presets.cpp rescue.cpp reservation.cpp room.cpp shelter.cpp standard_input.cpp
+          support.cpp tally.cpp)
 file(RELATIVE_PATH installed_support ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/ordito)
 set_source_files_properties(process/support.cpp PROPERTIES COMPILE_DEFINITIONS ORDITO_SUPPORT="${installed_support}")
 

@@ -3,6 +3,7 @@
 // amounts that are the same in every run.
 #include "clock.hpp"
 
+#include <sys/resource.h>
 #include <sys/time.h>
 
 #include <algorithm>
@@ -62,7 +63,7 @@ struct Thread {
 
   std::int64_t after_spinning() {
     constexpr std::int64_t kMostIdleReads = 100'000;
-    constexpr std::int64_t kStep = 1000;
+    constexpr std::int64_t kStep = 2000;  // After a step of one microsecond, libuuid repeats an identifier.
     if (++reads <= kMostIdleReads) return 0;
     while (real_time(CLOCK_MONOTONIC) < last_real + kStep) continue;
     return last_shown + kStep;
@@ -74,11 +75,13 @@ std::uint64_t command_line = 1;
 std::string_view program;
 std::atomic<std::int64_t> timer_ends;  ///< By the monotonic clock.
 std::atomic<std::int64_t> timer_shows;
+std::atomic<std::int64_t> timer_period;
+std::atomic<std::int64_t> work_when_checked;
 
 std::int64_t after_timer(std::int64_t real) {
   if (timer_ends == 0 || real < timer_ends) return 0;
-  timer_ends = 0;
-  return timer_shows;
+  timer_ends = timer_period > 0 ? timer_ends + timer_period : 0;
+  return timer_shows.fetch_add(timer_period);
 }
 
 /// In a shell's loop, one process sleeps and another reads. So readers are known by their command lines.
@@ -91,8 +94,16 @@ protocol::Job::ClockReader& reader_of(Clock& clock) {
   return reader;
 }
 
+/// The CPU time of this process, and of its children that have ended.
+std::int64_t work_done() {
+  rusage children{};
+  getrusage(RUSAGE_CHILDREN, &children);
+  const auto of = [](const timeval& time) { return nanoseconds({time.tv_sec, 1000 * time.tv_usec}); };
+  return real_time(CLOCK_PROCESS_CPUTIME_ID) + of(children.ru_utime) + of(children.ru_stime);
+}
+
 /// A loop may work, or wait in a way that we do not see. So the clock runs for good once one reader has found it
-/// lagging in very many separate moments.
+/// lagging in very many separate moments, or in a few in which its process did nothing.
 void run_if_lagging(Clock& clock, protocol::Job::ClockReader& reader, std::int64_t real, std::int64_t now) {
   constexpr std::int64_t kMoment = 50 * kMillisecond;
   constexpr std::int64_t kMostLags = 100;
@@ -101,7 +112,11 @@ void run_if_lagging(Clock& clock, protocol::Job::ClockReader& reader, std::int64
   const bool lags = reader.checked.exchange(real) != 0 && now - reader.shown_when_checked < elapsed / 2;
   reader.shown_when_checked = now;
   std::int64_t stands = 0;
-  if (lags && ++reader.lags >= kMostLags && clock.runs_from.compare_exchange_strong(stands, real - clock.advanced))
+  const std::int64_t work = work_done();
+  const std::int64_t earlier_work = work_when_checked.exchange(work);
+  const bool was_idle = earlier_work != 0 && work - earlier_work < elapsed / 50;
+  if (lags) reader.lags += was_idle ? kMostLags / 4 : 1;
+  if (reader.lags >= kMostLags && clock.runs_from.compare_exchange_strong(stands, real - clock.advanced))
     tally(protocol::event::kClockRuns, program);
 }
 
@@ -209,8 +224,9 @@ void note_wait(std::int64_t length) {
 
 void note_deadline(std::int64_t time) { thread.deadline = time; }
 
-void note_timer(std::int64_t length) {
+void note_timer(std::int64_t length, std::int64_t period) {
   if (!clock_stands()) return;
+  timer_period = period;
   timer_shows = shown() + length;
   // The timer itself was set a moment ago.
   timer_ends = length > 0 ? real_time(CLOCK_MONOTONIC) + length - kMillisecond : 0;

@@ -25,8 +25,8 @@ constexpr std::int64_t kSecond = 1000 * kMillisecond;
 void note_wait(std::int64_t length);
 /// It has waited until this shown time.
 void note_deadline(std::int64_t time);
-/// A timer of this process will end after so long; 0 stops it.
-void note_timer(std::int64_t length);
+/// A timer of this process will end after so long, and then after each period; a length of 0 stops it.
+void note_timer(std::int64_t length, std::int64_t period);
 [[nodiscard]] std::int64_t time_until(const timespec& shown_time);
 
 }  // namespace ordito::inject

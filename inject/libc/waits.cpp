@@ -46,11 +46,11 @@ std::int64_t length_of(const timeval* time) {
 template <class Set>
 int set_timer(bool is_absolute, const itimerspec* times, const Set& set) {
   if (times == nullptr || !is_absolute || !is_shown_time(times->it_value)) {
-    if (times != nullptr) note_timer(is_absolute ? 0 : nanoseconds(times->it_value));
+    if (times != nullptr) note_timer(is_absolute ? 0 : nanoseconds(times->it_value), nanoseconds(times->it_interval));
     return set(times);
   }
   const itimerspec real_times{times->it_interval, on_real_clock(times->it_value)};
-  note_timer(time_until(times->it_value));
+  note_timer(time_until(times->it_value), nanoseconds(times->it_interval));
   return set(&real_times);
 }
 
@@ -112,6 +112,11 @@ REPLACE(int, clock_nanosleep, (clockid_t clock, int flags, const timespec* time,
   const auto wait = [&](const timespec* until) { return ORIGINAL(clock_nanosleep)(clock, flags, until, rest); };
   if ((flags & TIMER_ABSTIME) != 0) return wait_until(time, wait);
   return wait_for(time, Length::exact, [&] { return wait(time); });
+}
+
+REPLACE(unsigned, alarm, (unsigned length)) {
+  note_timer(kSecond * length, 0);
+  return ORIGINAL(alarm)(length);
 }
 
 REPLACE(int, timer_settime, (timer_t timer, int flags, const itimerspec* times, itimerspec* old)) {

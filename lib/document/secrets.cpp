@@ -1,6 +1,7 @@
 #include "document/secrets.hpp"
 
 #include <re2/re2.h>
+#include <unistd.h>
 
 #include <deque>
 #include <set>
@@ -27,6 +28,8 @@ const std::deque<RE2>& patterns() {
              std::string(R"(https?://([^\s/@:]{16,})@)"),
              std::string(R"((?i)\b(?:bearer|authorization: *(?:basic|token)) +([^\s"']+))"),
              std::string(R"((?i)(?:^|\s)(?:-u|--user)[ =]["']?[^\s:"']+:([^\s"']+))"),
+             std::string(R"((?i)\bcookie: *([^"'\n]+))"),
+             std::string(R"((?i)key[= ]([a-z0-9]{20,})\b)"),
              std::string(R"((?i)://\S*[?&]key=([^\s"'&]+))"),
              std::string(
                  R"(\b((?:gh[pousr]_|github_pat_|glpat-|xox[abps]-)[-\w]{20,}|hf_[A-Za-z]{30,}|sk-[-\w]{32,}))"),
@@ -126,6 +129,12 @@ void mask_echoes(const std::vector<std::string>& words, Report& report) {
   constexpr std::size_t kShortest = 5;  // Anything shorter stands in other words by chance.
   Secrets secrets;
   masked(words, secrets);
+  static const RE2 kVariable("(?is)\\w*(?:" + kName + "|_key)=(.{8,})", RE2::Latin1);
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    std::string value;
+    if (RE2::FullMatch(*entry, kVariable, &value) && !value.starts_with('/')) secrets.insert(value);
+    if (RE2::PartialMatch(*entry, patterns()[1], &value)) secrets.insert(value);
+  }
   std::erase_if(secrets, [](const std::string& secret) { return secret.size() < kShortest; });
   if (secrets.empty()) return;
   replace_all(secrets, report.json);

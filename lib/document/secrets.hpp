@@ -12,7 +12,8 @@ constexpr std::string_view kMask = "[masked]";
 /// A command's words.
 [[nodiscard]] std::vector<std::string> masked(const std::vector<std::string>& words);
 
-/// Masks the secrets of `words` wherever the report repeats them, as in what the command printed.
+/// Masks the secrets of `words` and of the environment wherever the report repeats them, as in what the command
+/// printed.
 void mask_echoes(const std::vector<std::string>& words, Report& report);
 
 }  // namespace ordito::document

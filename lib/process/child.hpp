@@ -21,6 +21,7 @@ struct Launch {
   std::optional<double> timeout = std::nullopt;
   double linger = 0;  ///< Seconds to wait, after a success, for the processes that it left running.
   std::function<void()> while_waiting = {};  ///< Called many times a second.
+  int standard_input = -1;                   ///< A descriptor, in place of an empty one.
 };
 
 struct Ending {

@@ -34,6 +34,7 @@ const char* enter(const Launch& launch) {
              !redirect(2, launch.standard_error.c_str(), kWrite)) {
     return "capture the output of";
   }
+  if (launch.standard_input >= 0 && dup2(launch.standard_input, 0) < 0) return "pass on the input of";
   if (chdir(launch.directory.c_str()) != 0) return "enter the folder for";
   return become(launch.command, launch.conditions);
 }

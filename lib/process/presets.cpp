@@ -148,9 +148,11 @@ Conditions idle_library() {
 
 Conditions seeing_cpus(std::size_t count) { return with_library({{{protocol::kCpus, std::to_string(count)}}, count}); }
 
-Conditions sleeping_workers() {
+Conditions for_pretended_cpus() {
   const std::string policy = users_or("OMP_WAIT_POLICY", "passive");
-  return {{{"OMP_WAIT_POLICY", policy}, {"OPENBLAS_THREAD_TIMEOUT", users_or("OPENBLAS_THREAD_TIMEOUT", "4")}}};
+  return {{{"OMP_WAIT_POLICY", policy},
+           {"MKL_DYNAMIC", users_or("MKL_DYNAMIC", "false")},
+           {"OPENBLAS_THREAD_TIMEOUT", users_or("OPENBLAS_THREAD_TIMEOUT", "4")}}};
 }
 
 Conditions shifted_clock(std::int64_t seconds) {

@@ -38,8 +38,8 @@ struct PresetInfo {
 [[nodiscard]] Conditions idle_library();
 /// The program sees so many CPUs, and runs on no more.
 [[nodiscard]] Conditions seeing_cpus(std::size_t count);
-/// Idle threads of OpenMP and OpenBLAS sleep. They would spin while there seem to be CPUs for them all.
-[[nodiscard]] Conditions sleeping_workers();
+/// Idle threads of OpenMP and OpenBLAS sleep, where they would spin, and MKL does not count the real cores itself.
+[[nodiscard]] Conditions for_pretended_cpus();
 [[nodiscard]] Conditions shifted_clock(std::int64_t seconds);
 
 /// The operations that PyTorch's warnings name as having no deterministic form.

@@ -5,11 +5,11 @@
 namespace ordito::run {
 namespace {
 
-bool holds_data(const fs::path& store) {
-  const std::vector<fs::path> files = files_under(store);
-  return std::any_of(files.begin(), files.end(), [&](const fs::path& name) {
-    return fs::is_regular_file(store / name) && !fs::is_empty(store / name);
-  });
+std::uintmax_t bytes_in(const fs::path& store) {
+  std::uintmax_t bytes = 0;
+  for (const fs::path& name : files_under(store))
+    bytes += fs::is_regular_file(store / name) ? fs::file_size(store / name) : 0;
+  return bytes;
 }
 
 }  // namespace
@@ -17,10 +17,13 @@ bool holds_data(const fs::path& store) {
 LastCopies::~LastCopies() {
   try {
     for (const auto& [digest, held] : held_) keep(held.store, held.loss);
-    if (!held_.empty() || !failed_after_first_ || first_store_.empty() || !holds_data(first_store_)) return;
+    if (!held_.empty() || first_bytes_ == 0 || !is_present(first_store_) ||
+        !(failed_after_first_ || first_stands_out()))
+      return;
     // Nothing was seen to go, but the command may have consumed a file that we do not watch.
-    console_.warn("the command worked only once, so its outputs are kept in " +
-                  process::Rescue(scratch_.path().parent_path()).take(first_store_, "run-1").string());
+    console_.warn(fmt::format("{}, so its outputs are kept in {}",
+                              failed_after_first_ ? "the command worked only once" : "run 1 may have used up its input",
+                              process::Rescue(scratch_.path().parent_path()).take(first_store_, "run-1").string()));
   } catch (const std::exception& error) {
     scratch_.release();
     console_.error(
@@ -29,7 +32,13 @@ LastCopies::~LastCopies() {
 }
 
 void LastCopies::note_run(const fs::path& store, const std::string& digest, const std::string& loss) {
-  ++runs_;
+  if (++runs_ == 1) {
+    first_digest_ = digest;
+    first_bytes_ = bytes_in(store);
+  } else {
+    later_digests_.insert(digest);
+    most_later_bytes_ = std::max(most_later_bytes_, bytes_in(store));
+  }
   if (loss.empty()) {
     held_.erase(digest);
   } else if (!held_.contains(digest)) {
@@ -42,6 +51,11 @@ void LastCopies::note_run(const fs::path& store, const std::string& digest, cons
     }
     held_[digest] = {links, loss};
   }
+}
+
+bool LastCopies::first_stands_out() const {
+  if (runs_ < 2 || later_digests_.contains(first_digest_)) return false;
+  return (runs_ > 2 && later_digests_.size() == 1) || first_bytes_ > most_later_bytes_ + most_later_bytes_ / 10;
 }
 
 void LastCopies::note_retained(const fs::path& store) {

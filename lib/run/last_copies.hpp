@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 
 #include "base/console.hpp"
 #include "process/rescue.hpp"
@@ -9,7 +10,8 @@
 namespace ordito::run {
 
 /// Outputs are safe to remove once a run that destroyed nothing has made them. Others are kept when this ends: those
-/// of a run that consumed a file, as `mv` and `gzip` do, and those of the only run that worked.
+/// of a run that consumed a file, as `mv` and `gzip` do, those of the only run that worked, and those of a first run
+/// that had more to work on than the others.
 class LastCopies {
  public:
   LastCopies(TemporaryFolder& scratch, process::Rescue& rescue, Console& console)
@@ -33,6 +35,8 @@ class LastCopies {
     std::string loss;
   };
 
+  [[nodiscard]] bool first_stands_out() const;
+
   TemporaryFolder& scratch_;
   process::Rescue& rescue_;
   Console& console_;
@@ -40,6 +44,10 @@ class LastCopies {
   std::size_t runs_ = 0;
   fs::path first_store_;
   bool failed_after_first_ = false;
+  std::string first_digest_;
+  std::uintmax_t first_bytes_ = 0;
+  std::set<std::string> later_digests_;
+  std::uintmax_t most_later_bytes_ = 0;
 };
 
 }  // namespace ordito::run

@@ -51,7 +51,7 @@ process::Conditions variation(const Options& options, std::size_t number) {
     const std::size_t own = process::usable_cpus();
     const std::array<std::size_t, 5> counts{own, 2 * own + 1, 1, std::min(4 * own, own + 64), own == 2 ? 3U : 2U};
     conditions.add(process::seeing_cpus(counts[(number - 1) % counts.size()]));
-    conditions.add(process::sleeping_workers());
+    conditions.add(process::for_pretended_cpus());
   }
   if (options.varies(Vary::clock))
     conditions.add(process::shifted_clock(-kShift * std::min<std::int64_t>(static_cast<std::int64_t>(number) - 1, 3)));
@@ -164,6 +164,11 @@ Runner::Outcome Runner::run(std::size_t number, const process::Conditions& condi
   launch.conditions.add(conditions);
   // A plain run gets the user's environment as it is.
   if (!launch.conditions.environment.empty()) launch.conditions.add(process::tallied_in(folder_.path() / "tally"));
+  const process::StandardInput input;
+  launch.standard_input = input.descriptor();
+  // One that waits until a file is old enough would wait for years.
+  const bool is_guarded = !launch.timeout && options_.varies(Vary::clock) && number > 1;
+  if (is_guarded) launch.timeout = 30 + 20 * first_seconds_;
   std::vector<fs::path> roots;
   for (const process::Place& place : outputs_->places()) roots.push_back(place.root());
   process::RoomWatch room(folder_.path(), roots);
@@ -176,6 +181,12 @@ Runner::Outcome Runner::run(std::size_t number, const process::Conditions& condi
     const process::Ending ending = process::run_child(launch);
     loss = loss_in_last_run();
     room.check();
+    input.check();
+    if (number == 1) first_seconds_ = ending.seconds;
+    if (is_guarded && ending.seconds >= launch.timeout)
+      fail(
+          "the command {} under an earlier date, as when it waits for a file to age; give --timeout if it needs longer",
+          ending.description);
     check(ending);
     collect(store);
     outputs_->authorship().note_success();
@@ -268,7 +279,10 @@ void Runner::secure_last_run(const std::string& loss) {
 bool Runner::makes_again(const std::set<fs::path>& inputs) {
   prepare(1, inputs);
   try {
-    static_cast<void>(process::run_child(launch_of(1, {})));
+    const process::StandardInput input;
+    process::Launch launch = launch_of(1, {});
+    launch.standard_input = input.descriptor();
+    static_cast<void>(process::run_child(launch));
   } catch (const Error&) {
     // It may be the program that was withheld.
   } catch (...) {

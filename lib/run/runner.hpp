@@ -9,6 +9,7 @@
 #include "process/leftovers.hpp"
 #include "process/outputs.hpp"
 #include "process/room.hpp"
+#include "process/standard_input.hpp"
 #include "process/tally.hpp"
 #include "run/last_copies.hpp"
 #include "run/run.hpp"
@@ -79,6 +80,7 @@ class Runner {
   std::set<fs::path> side_files_;
   LeftOut left_out_;
   bool wrote_something_ = false;
+  double first_seconds_ = 0;
 };
 
 /// The names and digests of what is compared in a store.

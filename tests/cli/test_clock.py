@@ -95,6 +95,19 @@ def test_the_clock_runs_for_a_loop_that_only_works_and_the_report_says_so():
     assert found["left_out"]["clock_runner"] == Path(sys.executable).name
 
 
+@pytest.mark.parametrize(("wait", "most"), [("signal.alarm(1), signal.pause()", 1), ("ticks.get()", 12)])
+def test_a_loop_whose_waits_all_succeed_ends_soon(wait, most):
+    source = f"""
+import queue, signal, threading, time
+ticks, rounds, end = queue.Queue(), 0, time.time() + 1
+signal.signal(signal.SIGALRM, lambda *_: None)
+threading.Thread(target=lambda: [ticks.put(time.sleep(0.2)) for _ in range(999)], daemon=True).start()
+while time.time() < end: rounds += bool([{wait}])
+print(rounds)
+"""
+    assert int(under("clock", *python(source))) <= most
+
+
 def test_one_threads_long_sleep_does_not_cut_anothers_wait_short():
     source = """
 import threading, time

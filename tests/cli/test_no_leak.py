@@ -52,6 +52,12 @@ def test_secrets_in_a_command_are_masked_in_every_report(words, script):
     assert "secret was left out" in refusal("run", "-e", "out/resolved-spec.yaml")
 
 
+def test_secrets_of_the_environment_are_masked_where_the_command_prints_them():
+    variables = {"API_KEY": SECRET, "DATABASE_URL": "postgres://me:an0therOne@host/db"}
+    found = report("run", *shell("echo $API_KEY $DATABASE_URL >&2; exit 1"), env=variables, code=2)
+    assert found["error"].endswith("[masked] postgres://me:[masked]@host/db")
+
+
 def test_ordinary_arguments_stay_and_another_token_is_no_change():
     words = [
         "--max-tokens=4096",

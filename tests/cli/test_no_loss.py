@@ -200,7 +200,9 @@ def test_what_another_program_saves_among_the_outputs_is_kept_and_named(output, 
         write(f"go-{run}", "")
     said = child.communicate()[1].decode()
     for run in saves:
-        [copy] = copies_of(f"saved in run {run}", Path.cwd()) + copies_of(f"saved in run {run}", os.environ["TMPDIR"])
+        [copy, *_] = copies_of(f"saved in run {run}", Path.cwd()) + copies_of(
+            f"saved in run {run}", os.environ["TMPDIR"]
+        )
         assert "budget.csv" in said and any(part in said for part in copy.parts if part.startswith("ordito-kept-"))
     assert os.listdir("data") == ["old.csv"] and not copies_of("1\n")
 
@@ -257,3 +259,15 @@ extern "C" int setrlimit(int what, const void*) { if (what == 0) raise(SIGSEGV);
         done = ordito(command[0], "-o", "report.json", *command[1:], code=2, **crashing)
         assert "HDF5 library crashed" in done.stdout and '"passed": false' in Path("report.json").read_text()
     assert Path("result.h5").read_text() == "mine"
+
+
+@pytest.mark.parametrize("runs", [2, 4])
+def test_the_outputs_of_a_first_run_that_drained_a_queue_are_kept(runs):
+    write("inbox/a.txt", "only copy")
+    os.mkdir("job")
+    script = "cat ../in*/*.txt > merged; rm -f ../in*/*.txt; echo done"
+    assert (
+        "used up"
+        in ordito("run", "--runs", runs, "--directory", "job", "--output", "merged", *shell(script), code=1).stderr
+    )
+    assert copies_of("only copy", os.environ["TMPDIR"])

@@ -105,3 +105,12 @@ def test_a_first_baseline_makes_its_folder():
     command = shell("echo 1 > {out}/part.txt")
     ordito("run", "--runs", 2, "-o", "ci/gate/baseline.json", "--keep", "ci/gate/files", *command)
     ordito("run", "--runs", 2, "--baseline", "ci/gate/baseline.json", *command)
+
+
+def test_every_run_reads_a_file_on_standard_input_and_none_a_pipe():
+    with open(write("in.txt", "a\nb\n"), "rb", buffering=0) as given:
+        given.read(2)
+        ordito("run", "--runs", 3, *shell("cat | tee -a seen"), stdin=given)
+        assert Path("seen").read_text() == "b\n" * 3 and given.read() == b"b\n"
+    assert "a pipe cannot be read again" in refusal("run", *shell("echo 1; sort"), input="a\n")
+    ordito("run", "--runs", 2, *shell("echo 1"), input="a\n")
