@@ -33,6 +33,12 @@ float* random_floats(std::size_t count, float low, float high) {
   return upload(values);
 }
 
+int* random_groups(std::size_t count, int groups) {
+  std::vector<int> index(count);
+  for (int& group : index) group = static_cast<int>(uniform(0, groups - 1));
+  return upload(index);
+}
+
 /// The time includes clearing the sums.
 void measure(const char* name, std::size_t count, const std::function<void(float*)>& work) {
   std::vector<float> result(count);
@@ -151,6 +157,29 @@ __global__ void attention_backward(const float* values, const float* places, con
   }
 }
 
+constexpr int kSide = 128;
+
+/// Each point spreads its mass and momentum over 27 nodes of a grid, by quadratic weights.
+__global__ void points_to_grid(const float* places, const float* velocities, float* grid) {
+  const int i = blockIdx.x * blockDim.x + threadIdx.x;
+  int first[3];
+  float weights[3][3];
+  for (int axis = 0; axis < 3; ++axis) {
+    first[axis] = static_cast<int>(places[3 * i + axis] - 0.5F);
+    const float f = places[3 * i + axis] - first[axis];
+    weights[axis][0] = 0.5F * (1.5F - f) * (1.5F - f);
+    weights[axis][1] = 0.75F - (f - 1) * (f - 1);
+    weights[axis][2] = 0.5F * (f - 0.5F) * (f - 0.5F);
+  }
+  const float v[3] = {velocities[3 * i], velocities[3 * i + 1], velocities[3 * i + 2]};
+  for (int k = 0; k < 27; ++k) {
+    const float weight = weights[0][k / 9] * weights[1][k / 3 % 3] * weights[2][k % 3];
+    float* node = grid + 4 * (((first[0] + k / 9) * kSide + first[1] + k / 3 % 3) * kSide + first[2] + k % 3);
+    for (int axis = 0; axis < 3; ++axis) atomicAdd(node + axis, weight * v[axis]);
+    atomicAdd(node + 3, weight);
+  }
+}
+
 __global__ void add_groups(const float* values, const int* groups, float* sums) {
   const int i = blockIdx.x * blockDim.x + threadIdx.x;
   atomicAdd(&sums[groups[i]], values[i]);
@@ -172,11 +201,18 @@ int main() {
             attention_backward<<<kBlocks, kChannels>>>(a, b, c, d, sums);
           });
 
-  constexpr int kValues = 10'000'128, kGroups = 1'000'000;
-  std::vector<int> index(kValues);
-  for (int& group : index) group = static_cast<int>(uniform(0, kGroups - 1));
-  const int* groups = upload(index);
+  constexpr int kPoints = 1 << 20;
+  measure("material points to a grid", 4 * kSide * kSide * kSide,
+          [a = random_floats(3 * kPoints, 40, 90), b = random_floats(3 * kPoints, -1, 1)](float* sums) {
+            points_to_grid<<<kPoints / 256, 256>>>(a, b, sums);
+          });
+
+  constexpr int kValues = 10'000'128, kGroups = 1'000'000, kFewGroups = 1 << 16;
   const float* values = random_floats(kValues, -1, 1);
+  const int* few = random_groups(1 << 20, kFewGroups);
+  measure("65k into 65k", kFewGroups, [&](float* sums) { add_groups<<<256, 256>>>(values, few, sums); });
+  measure("1M into 65k", kFewGroups, [&](float* sums) { add_groups<<<4096, 256>>>(values, few, sums); });
+  const int* groups = random_groups(kValues, kGroups);
   measure("10M into 1M, unedited", kGroups,
           [&](float* sums) { add_groups<<<kValues / 256, 256>>>(values, groups, sums); });
   const ordito::exact::Accumulator<float> exact(

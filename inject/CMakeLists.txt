@@ -32,18 +32,40 @@ endforeach()
 
 # The logic of a trace, which needs no GPU.
 add_library(ordito_replay STATIC
-  replay/cubin.cpp replay/difference.cpp replay/journal.cpp replay/memory_map.cpp replay/replay.cpp replay/snapshot.cpp)
+  replay/difference.cpp replay/journal.cpp replay/memory_map.cpp replay/replay.cpp replay/snapshot.cpp)
 file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/replay ${CMAKE_CURRENT_BINARY_DIR}/view/replay SYMBOLIC)
 target_include_directories(ordito_replay PUBLIC ${CMAKE_CURRENT_BINARY_DIR}/view ../kernels/engine ../kernels/include)
 ordito_settings(ordito_replay)
 
+# The reading of modules, and the making of twins, which need no CUDA.
+add_library(ordito_ptx STATIC
+  cuda/cubin.cpp cuda/image.cpp ptx/analysis.cpp ptx/bind_variables.cpp ptx/flow.cpp ptx/group_adds.cpp ptx/module.cpp
+  ptx/put_off_adds.cpp ptx/statement.cpp ptx/twin.cpp)
+ordito_settings(ordito_ptx)
+set_target_properties(ordito_ptx PROPERTIES POSITION_INDEPENDENT_CODE ON)
+target_include_directories(ordito_ptx PUBLIC . ../kernels/engine ../kernels/include)
+# Static, since a program may bring other versions of them.
+find_library(LZ4_STATIC liblz4.a REQUIRED)
+find_library(ZSTD_STATIC libzstd.a REQUIRED)
+target_link_libraries(ordito_ptx PUBLIC ${LZ4_STATIC} ${ZSTD_STATIC})
+
+if(NOT ORDITO_HAS_CUDA OR CUDAToolkit_VERSION VERSION_LESS 12.5 OR ORDITO_SANITIZE)
+  message(STATUS "ordito: building without trace and exact atomics, which need CUDA 12.5")
+  return()
+endif()
+
+# The driver, as both the tracer and the exact adds see it.
+add_library(ordito_cuda STATIC cuda/driver.cpp cuda/graph.cpp cuda/launch.cpp)
+ordito_settings(ordito_cuda)
+set_target_properties(ordito_cuda PROPERTIES POSITION_INDEPENDENT_CODE ON)
+target_include_directories(ordito_cuda SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS})
+target_link_libraries(ordito_cuda PUBLIC ordito_ptx)
+
 add_subdirectory(atomics)
 
-if(ORDITO_HAS_CUDA)
-  find_path(ORDITO_CUPTI_INCLUDE_DIR cupti.h HINTS ${CUDAToolkit_INCLUDE_DIRS} ${CUDAToolkit_LIBRARY_ROOT}/extras/CUPTI/include)
-endif()
-if(NOT ORDITO_HAS_CUDA OR CUDAToolkit_VERSION VERSION_LESS 12.5 OR NOT ORDITO_CUPTI_INCLUDE_DIR OR ORDITO_SANITIZE)
-  message(STATUS "ordito: building without trace, which needs CUDA 12.5 and CUPTI's headers")
+find_path(ORDITO_CUPTI_INCLUDE_DIR cupti.h HINTS ${CUDAToolkit_INCLUDE_DIRS} ${CUDAToolkit_LIBRARY_ROOT}/extras/CUPTI/include)
+if(NOT ORDITO_CUPTI_INCLUDE_DIR)
+  message(STATUS "ordito: building without trace, which needs CUPTI's headers")
   return()
 endif()
 set(page_kernels ${CMAKE_CURRENT_BINARY_DIR}/pages.fatbin)
@@ -52,13 +74,12 @@ add_custom_command(OUTPUT ${page_kernels} DEPENDS trace/pages.cu replay/pages.hp
           $<$<BOOL:${ORDITO_WERROR}>:--Werror=all-warnings> -I. -I../kernels/include -I../kernels/engine trace/pages.cu -o ${page_kernels}
   WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR} COMMAND_EXPAND_LISTS)
 ordito_injected(ordito_tracer ${page_kernels}
-  trace/caller.cpp trace/calls.cpp trace/gpu.cpp trace/graph.cpp trace/inject.cpp trace/kernels.cpp trace/launch.cpp
-  trace/tracer.cpp)
+  trace/arrays.cpp trace/caller.cpp trace/calls.cpp trace/gpu.cpp trace/graph.cpp trace/inject.cpp trace/kernels.cpp
+  trace/launch.cpp trace/tracer.cpp)
 ordito_embed(ordito_tracer caller_script trace/caller.py)
 set_source_files_properties(trace/gpu.cpp PROPERTIES OBJECT_DEPENDS ${page_kernels})
 set_target_properties(ordito_replay PROPERTIES POSITION_INDEPENDENT_CODE ON)
-target_link_libraries(ordito_tracer PRIVATE ordito_replay)
-target_include_directories(ordito_tracer PRIVATE .)
-target_include_directories(ordito_tracer SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS} ${ORDITO_CUPTI_INCLUDE_DIR})
+target_link_libraries(ordito_tracer PRIVATE ordito_cuda ordito_replay)
+target_include_directories(ordito_tracer SYSTEM PRIVATE ${ORDITO_CUPTI_INCLUDE_DIR})
 target_compile_definitions(ordito_tracer PRIVATE
   ORDITO_PAGE_KERNELS="${page_kernels}" ORDITO_CUPTI_FOLDER="${CUDAToolkit_LIBRARY_DIR}")

@@ -4,6 +4,7 @@
 #include <array>
 #include <atomic>
 #include <cstdint>
+#include <string_view>
 
 namespace ordito::protocol {
 
@@ -62,6 +63,33 @@ struct Job {
   std::uint64_t stamp;
   Clock clock;
   std::array<Claim, std::size_t{1} << 20> claims;
+};
+
+// A trace.
+constexpr const char* kTraceFolder = "ORDITO_TRACE_FOLDER";
+constexpr const char* kTracePatience = "ORDITO_TRACE_PATIENCE";  ///< In milliseconds.
+constexpr const char* kTraceIgnore = "ORDITO_TRACE_IGNORE";      ///< One POSIX extended regular expression.
+
+// Exact adds.
+constexpr const char* kAtomicsLibrary = "libordito_atomics.so";
+constexpr const char* kAtomics = "ORDITO_ATOMICS";        ///< That library, for a program that was built to load it.
+constexpr const char* kAttach = "ordito_atomics_attach";  ///< The function that such a program calls.
+/// The function by which a trace asks whether this thread's call is that library's own.
+constexpr const char* kIsOwnCall = "ordito_atomics_is_own_call";
+constexpr const char* kShadowLimit = "ORDITO_SHADOW_MIB";
+
+constexpr std::string_view kTwinSuffix = "_ordito_exact";
+constexpr const char* kRounder = "ordito_round_sums";
+constexpr const char* kShadowStarter = "ordito_start_shadow";
+constexpr unsigned kRounderBlocks = 256;
+constexpr unsigned kRounderThreads = 512;
+
+/// A twin's last argument. It must be followed by `rounder`, with the shadow, the site, a null pointer and a zero.
+struct TwinArgument {
+  std::uint64_t shadow;
+  std::uint64_t site;
+  void* rounder;
+  void* original;
 };
 
 }  // namespace ordito::protocol

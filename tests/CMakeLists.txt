@@ -6,25 +6,17 @@ ordito_settings(doctest_main GLUE)
 target_link_libraries(doctest_main PUBLIC doctest::doctest)
 
 add_executable(lib_tests
-  lib/compare_test.cpp lib/content_test.cpp lib/mutation_test.cpp lib/replay_test.cpp
+  lib/compare_test.cpp lib/content_test.cpp lib/mutation_test.cpp
   lib/results_mutation_test.cpp lib/round_trip_test.cpp lib/topology_test.cpp lib/triangulate_test.cpp lib/writers.cpp)
 ordito_settings(lib_tests GLUE)
-target_link_libraries(lib_tests PRIVATE ordito_compare ordito_formats ordito_replay doctest_main)
+target_link_libraries(lib_tests PRIVATE ordito_compare ordito_formats doctest_main)
 target_compile_definitions(lib_tests PRIVATE TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
 add_test(NAME lib COMMAND lib_tests)
-if(ORDITO_HAS_CUDA)
-  set(cubin ${CMAKE_CURRENT_BINARY_DIR}/traced.cubin)
-  add_custom_command(OUTPUT ${cubin} DEPENDS cli/traced.cu
-    COMMAND ${CMAKE_CUDA_COMPILER} -std=c++17 -cubin -arch=sm_90 ${CMAKE_CURRENT_SOURCE_DIR}/cli/traced.cu -o ${cubin})
-  target_sources(lib_tests PRIVATE ${cubin})
-  set_source_files_properties(lib/replay_test.cpp PROPERTIES COMPILE_DEFINITIONS TEST_CUBIN="${cubin}")
-endif()
 
 add_executable(kernel_tests
   kernels/api_test.cpp kernels/arrays_test.cpp kernels/doubles_test.cpp kernels/mesh_test.cpp
-  kernels/reference.cpp kernels/shadow_test.cpp kernels/sums_test.cpp)
+  kernels/reference.cpp kernels/sums_test.cpp)
 ordito_settings(kernel_tests GLUE)
-target_include_directories(kernel_tests PRIVATE ../inject)
 target_link_libraries(kernel_tests PRIVATE ordito ordito_kernels PkgConfig::MPFR doctest_main)
 add_test(NAME kernels COMMAND kernel_tests --test-suite-exclude=gpu)
 # Without a GPU this prints SKIPPED, and CTest lists it as not run.
@@ -35,6 +27,30 @@ if(ORDITO_HAS_CUDA)
   target_link_libraries(kernel_tests PRIVATE CUDA::cudart_static)
 endif()
 
+add_executable(inject_tests inject/analysis_test.cpp inject/replay_test.cpp inject/shadow_test.cpp kernels/reference.cpp)
+ordito_settings(inject_tests GLUE)
+target_include_directories(inject_tests PRIVATE kernels)
+target_link_libraries(inject_tests PRIVATE ordito ordito_base ordito_kernels ordito_ptx ordito_replay PkgConfig::MPFR doctest_main)
+add_test(NAME inject COMMAND inject_tests)
+if(TARGET ordito_plan)
+  set(cubin ${CMAKE_CURRENT_BINARY_DIR}/traced.cubin)
+  add_custom_command(OUTPUT ${cubin} DEPENDS cli/traced.cu
+    COMMAND ${CMAKE_CUDA_COMPILER} -std=c++17 -cubin -arch=sm_90 ${CMAKE_CURRENT_SOURCE_DIR}/cli/traced.cu -o ${cubin})
+  target_sources(inject_tests PRIVATE ${cubin})
+  set_source_files_properties(inject/replay_test.cpp PROPERTIES COMPILE_DEFINITIONS TEST_CUBIN="${cubin}")
+
+  add_executable(twins inject/twins.cpp)
+  ordito_settings(twins GLUE)
+  target_link_libraries(twins PRIVATE ordito_plan)
+
+  add_library(simulated_driver SHARED inject/simulated_driver.cpp)
+  ordito_settings(simulated_driver GLUE)
+  set_target_properties(simulated_driver PROPERTIES
+    OUTPUT_NAME cuda SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY simulated CXX_VISIBILITY_PRESET default)
+  target_include_directories(simulated_driver SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
+  target_link_options(simulated_driver PRIVATE LINKER:-Bsymbolic-functions)
+endif()
+
 add_test(NAME python COMMAND Python3::Interpreter -B -m pytest -q -rs -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/python)
 set_tests_properties(python PROPERTIES ENVIRONMENT PYTHONPATH=${PROJECT_BINARY_DIR}/support/python)
 
@@ -43,5 +59,6 @@ foreach(file IN LISTS cli_tests)
   cmake_path(GET file STEM name)
   string(REPLACE test_ cli_ name ${name})
   add_test(NAME ${name} COMMAND Python3::Interpreter -B -m pytest -q -rs -p no:cacheprovider ${file})
-  set_tests_properties(${name} PROPERTIES ENVIRONMENT ORDITO=$<TARGET_FILE:ordito_command>)
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT ORDITO=$<TARGET_FILE:ordito_command>
+    SKIP_REGULAR_EXPRESSION "\n[0-9]+ skipped in ")  # pytest's last line, if nothing ran.
 endforeach()

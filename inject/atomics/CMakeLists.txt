@@ -1,33 +1,17 @@
-# The reading of kernels, which needs no CUDA.
-add_library(ordito_ptx STATIC ptx.cpp survey.cpp)
-ordito_settings(ordito_ptx GLUE)
-target_include_directories(ordito_ptx PUBLIC .. ../../kernels/include)
-if(NOT ORDITO_HAS_CUDA OR ORDITO_SANITIZE)
-  return()
-endif()
-
 file(GLOB arithmetic ../../kernels/include/ordito/exact/detail/*.hpp)
 function(compile_for_gpu output source)
-  add_custom_command(OUTPUT ${output} DEPENDS ${source} abi.hpp shadow.hpp ${arithmetic}
+  add_custom_command(OUTPUT ${output} DEPENDS ${source} ../protocol.hpp atomic.hpp shadow.hpp ${arithmetic}
     COMMAND ${CMAKE_CUDA_COMPILER} -std=c++20 --fmad=false -Wno-deprecated-gpu-targets ${ARGN}
             $<$<BOOL:${ORDITO_WERROR}>:--Werror=all-warnings> -I.. -I../../kernels/include ${source} -o ${output}
     WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR} COMMAND_EXPAND_LISTS)
 endfunction()
 
-set(built ${CMAKE_CURRENT_BINARY_DIR})
-foreach(gpu IN ITEMS 75 80)
-  compile_for_gpu(${built}/pieces_${gpu}.ptx pieces.cu -ptx -arch=compute_${gpu})
-  compile_for_gpu(${built}/direct_${gpu}.ptx pieces.cu -ptx -arch=compute_${gpu} -DORDITO_DIRECT_CALLS)
-  list(APPEND pieces ${built}/pieces_${gpu}.ptx ${built}/direct_${gpu}.ptx)
-endforeach()
-add_executable(ordito_atomics_compiler compile.cpp rewrite.cpp)
+add_executable(ordito_atomics_compiler compile.cpp)
 ordito_settings(ordito_atomics_compiler GLUE)
 set_target_properties(ordito_atomics_compiler PROPERTIES OUTPUT_NAME ordito-atomics RUNTIME_OUTPUT_DIRECTORY ${support})
 target_link_libraries(ordito_atomics_compiler PRIVATE ordito_ptx)
 target_link_options(ordito_atomics_compiler PRIVATE -static-libstdc++ -static-libgcc)
-ordito_embed(ordito_atomics_compiler hook hook.inc)
-set_source_files_properties(compile.cpp PROPERTIES
-  OBJECT_DEPENDS "${pieces}" COMPILE_DEFINITIONS ORDITO_BUILT="${built}")
+ordito_embed(ordito_atomics_compiler loader loader.inc)
 add_dependencies(ordito_command ordito_atomics_compiler)
 install(TARGETS ordito_atomics_compiler DESTINATION ${CMAKE_INSTALL_LIBDIR}/ordito)
 
@@ -37,19 +21,34 @@ foreach(gpu IN LISTS CMAKE_CUDA_ARCHITECTURES)
     list(APPEND gpus -gencode=arch=compute_${CMAKE_MATCH_1},code=sm_${CMAKE_MATCH_1})
   endif()
 endforeach()
-compile_for_gpu(${built}/rounding.fatbin rounding.cu -fatbin ${gpus})
-ordito_injected(ordito_atomics launch.cpp pools.cpp)
-set_source_files_properties(pools.cpp PROPERTIES
-  OBJECT_DEPENDS ${built}/rounding.fatbin COMPILE_DEFINITIONS ORDITO_BUILT="${built}")
-target_include_directories(ordito_atomics PRIVATE ..)
-target_include_directories(ordito_atomics SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
+set(rounding ${CMAKE_CURRENT_BINARY_DIR}/rounding.fatbin)
+set(helpers ${CMAKE_CURRENT_BINARY_DIR}/helpers.ptx)
+compile_for_gpu(${rounding} rounding.cu -fatbin ${gpus})
+compile_for_gpu(${helpers} helpers.cu -ptx -arch=compute_75 --keep-device-functions)
+
+# What becomes of each kernel. Tests use it without a GPU.
+add_library(ordito_plan STATIC plan.cpp ${helpers})
+ordito_settings(ordito_plan)
+set_target_properties(ordito_plan PROPERTIES POSITION_INDEPENDENT_CODE ON)
+set_source_files_properties(plan.cpp PROPERTIES OBJECT_DEPENDS ${helpers} COMPILE_DEFINITIONS ORDITO_HELPERS="${helpers}")
+target_link_libraries(ordito_plan PUBLIC ordito_ptx)
+
+ordito_injected(ordito_atomics ${rounding}
+  cache.cpp calls.cpp graphs.cpp kernels.cpp notes.cpp pool.cpp ../cuda/attach.cpp ../cuda/hooks.cpp ../cuda/modules.cpp)
+set_source_files_properties(pool.cpp PROPERTIES OBJECT_DEPENDS ${rounding} COMPILE_DEFINITIONS ORDITO_ROUNDING="${rounding}")
+# Our dlsym must end in a jump.
+set_source_files_properties(../cuda/hooks.cpp PROPERTIES COMPILE_OPTIONS "-O2;-foptimize-sibling-calls")
+target_include_directories(ordito_atomics SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
+target_link_libraries(ordito_atomics PRIVATE ordito_cuda ordito_plan)
+target_link_options(ordito_atomics PRIVATE LINKER:-z,nodelete,-Bsymbolic-functions)
 
 # What a CMake project links. The inner quotes are for the shell that nvcc starts.
 add_library(ordito_exact_atomics INTERFACE)
 add_library(ordito::atomics ALIAS ordito_exact_atomics)
 set_target_properties(ordito_exact_atomics PROPERTIES EXPORT_NAME atomics)
 set(compiler "$<BUILD_INTERFACE:${support}>$<INSTALL_INTERFACE:$<INSTALL_PREFIX>/${CMAKE_INSTALL_LIBDIR}/ordito>/ordito-atomics")
-target_compile_options(ordito_exact_atomics INTERFACE "$<$<COMPILE_LANGUAGE:CUDA>:--cicc-prefix=\"${compiler}\">")
+target_compile_options(ordito_exact_atomics INTERFACE
+  "$<$<COMPILE_LANGUAGE:CUDA>:--cicc-prefix=\"${compiler}\";--ptxas-prefix=\"${compiler}\">")
 target_link_libraries(ordito_exact_atomics INTERFACE ${CMAKE_DL_LIBS})
 add_dependencies(ordito_exact_atomics ordito_atomics_compiler ordito_atomics)
 install(TARGETS ordito_exact_atomics EXPORT ordito-config)

@@ -1,5 +1,5 @@
-// ordito-atomics, which nvcc runs as the prefix of its device compiler: `ordito-atomics cicc ARGUMENTS`. It lets that
-// run, and then adds twins to the PTX that it wrote, and a hook to the host code that launches the kernels.
+// ordito-atomics, which nvcc runs in front of its device compiler and its assembler. Twins are made when a kernel is
+// launched. So a build only says which adds will stay, keeps the PTX in the machine code, and has the program load us.
 #include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -11,20 +11,14 @@
 #include <iomanip>
 #include <iostream>
 #include <span>
+#include <sstream>
 
-#include "atomics/abi.hpp"
-#include "atomics/plan.hpp"
-#include "atomics/rewrite.hpp"
 #include "demangled.hpp"
-#include "embed.hpp"
-
-ORDITO_EMBED(pieces_75, ORDITO_BUILT "/pieces_75.ptx");
-ORDITO_EMBED(pieces_80, ORDITO_BUILT "/pieces_80.ptx");
-ORDITO_EMBED(direct_75, ORDITO_BUILT "/direct_75.ptx");
-ORDITO_EMBED(direct_80, ORDITO_BUILT "/direct_80.ptx");
+#include "protocol.hpp"
+#include "ptx/analysis.hpp"
 
 namespace ordito::embedded {
-extern const char* const hook;
+extern const char* const loader;
 }  // namespace ordito::embedded
 
 namespace ordito::atomics {
@@ -50,54 +44,73 @@ int run(char** command) {
   return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
 }
 
-std::string with_hook(std::string stub, const Rewritten& rewritten, std::string_view preprocessed) {
-  std::ostringstream hook;
-  hook << "#define ORDITO_PER_THREAD " << (preprocessed.find("cudaLaunchKernelExC_ptsz") != std::string::npos) << '\n';
-  const auto library = std::filesystem::read_symlink("/proc/self/exe").replace_filename("libordito_atomics.so");
-  hook << "static const char ordito_library[] = " << library << ", ordito_function[] = " << std::quoted(kLaunchFunction)
-       << ";\nstatic struct ordito_kernel { const char *symbol, *plan; const void* host; } ordito_kernels[] = {\n";
-  for (const auto& [symbol, arguments, survey] : rewritten.kernels) {
-    const Plan plan{!survey.roles.empty(),
-                    arguments,
-                    survey.has_other_targets,
-                    survey.variable_bytes,
-                    {survey.pointers.begin(), survey.pointers.end()},
-                    survey.notes};
-    hook << "{" << std::quoted(symbol) << ", " << std::quoted(plan.text()) << ", __null},\n";
+std::string with_loader(const std::string& stub) {
+  std::ostringstream text;
+  text << "#define ORDITO_LIBRARY "
+       << std::filesystem::read_symlink("/proc/self/exe").replace_filename(protocol::kAtomicsLibrary)
+       << "\n#define ORDITO_VARIABLE " << std::quoted(protocol::kAtomics) << "\n#define ORDITO_ATTACH "
+       << std::quoted(protocol::kAttach) << '\n'
+       << embedded::loader << stub;
+  return text.str();
+}
+
+/// Says whether the file has such adds.
+bool name_what_stays(const std::string& source, const ptx::Module& module) {
+  bool adds = false;
+  for (const ptx::Item& item : module.items()) {
+    if (item.kind == ptx::Item::Kind::variable || !item.is_defined) continue;
+    const bool has_adds = ptx::has_float_adds(item);
+    adds = adds || has_adds;
+    std::vector<std::string> notes;
+    if (item.kind == ptx::Item::Kind::kernel) notes = ptx::analyse(module, ptx::read_function(item)).notes;
+    if (item.kind == ptx::Item::Kind::function && has_adds && item.has(".visible"))
+      notes = {"its adds stay as they are where another file calls it"};
+    for (const std::string& note : notes)
+      std::cerr << "ordito: " << source << ": " << inject::demangled(item.name) << ": " << note << '\n';
   }
-  hook << "{__null, __null, __null}};\n" << embedded::hook;
-  constexpr std::string_view kRuntime = "#include \"crt/host_runtime.h\"\n";
-  const std::size_t place = stub.find(kRuntime);
-  if (place == std::string::npos) throw std::runtime_error("this nvcc writes its launches in a way that is not known");
-  // From CUDA 12.8 on, this has <<<>>> call the public function as it used to.
-  return "#define __NV_LEGACY_LAUNCH 1\n" + stub.insert(place + kRuntime.size(), hook.str());
+  return adds;
+}
+
+bool has(std::span<char*> command, std::initializer_list<std::string_view> flags) {
+  return std::ranges::find_first_of(command, flags) != command.end();
 }
 
 int compile(std::span<char*> command) {
-  const auto find = [&](std::string_view flag) { return std::ranges::find(command, flag); };
   const auto value_of = [&](std::string_view flag) -> std::string {
-    return command.end() - find(flag) > 1 ? find(flag)[1] : "";
+    const auto found = std::ranges::find(command, flag);
+    return command.end() - found > 1 ? found[1] : "";
   };
   if (const int status = run(command.data())) return status;
   const std::string output = value_of("-o");
   const std::string source = value_of("--orig_src_file_name");
-  if (!output.ends_with(".ptx") || find("-olto") != command.end())
-    throw std::runtime_error(source + ": exact atomics need PTX, so leave out -dlto and -optix-ir");
-  // In relocatable code, nothing would keep a helper that is called through a pointer within a kernel's registers.
-  const bool is_relocatable = find("--device-c") != command.end();
-  const Rewritten rewritten = rewrite(contents_of(output), [&](int target, bool is_direct) -> std::string_view {
-    if (is_direct || is_relocatable) return target >= 80 ? direct_80 : direct_75;
-    return target >= 80 ? pieces_80 : pieces_75;
-  });
-  if (rewritten.kernels.empty()) return 0;
-  replace_contents(output, rewritten.ptx);
-  if (const std::string stub = value_of("--stub_file_name"); std::filesystem::exists(stub))
-    replace_contents(stub, with_hook(contents_of(stub), rewritten, contents_of(find("-o")[-1])));
-  for (const auto& kernel : rewritten.kernels) {
-    for (const std::string& note : kernel.survey.notes)
-      std::cerr << "ordito: " << source << ": " << inject::demangled(kernel.symbol) << ": " << note << '\n';
+  if (!output.ends_with(".ptx") || has(command, {"-olto"})) {
+    std::cerr << "ordito: " << source
+              << ": any adds stay as they are: with -dlto or -optix-ir there is no PTX to rewrite\n";
+    return 0;
   }
+  bool adds = true;
+  try {
+    adds = name_what_stays(source, ptx::Module(contents_of(output)));
+  } catch (const ptx::Refusal& refusal) {
+    std::cerr << "ordito: " << source << ": any adds stay as they are: " << refusal.what() << '\n';
+  }
+  const std::string stub = value_of("--stub_file_name");
+  if (adds && std::filesystem::exists(stub)) replace_contents(stub, with_loader(contents_of(stub)));
   return 0;
+}
+
+/// Machine code with line numbers holds its PTX, as does that for a debugger.
+int assemble(std::span<char*> command) {
+  std::vector<char*> words(command.begin(), command.end());
+  const auto input = std::ranges::find_if(command, [](std::string_view word) { return word.ends_with(".ptx"); });
+  const std::string text = input != command.end() ? contents_of(*input) : "";
+  const bool may_add = std::ranges::any_of(std::array{"atom.", "red.", "cp.reduce", ".extern .func"},
+                                           [&](const char* word) { return text.find(word) != std::string::npos; });
+  std::string flag = "-lineinfo";
+  if (may_add && !has(command, {"-g", "--device-debug", "-lineinfo", "--generate-line-info"}))
+    words.push_back(flag.data());
+  words.push_back(nullptr);
+  return run(words.data());
 }
 
 }  // namespace
@@ -105,7 +118,9 @@ int compile(std::span<char*> command) {
 
 int main(int argc, char** argv) try {
   if (argc < 2) throw std::runtime_error("nvcc runs this program; use 'ordito exec --preset atomics -- nvcc ...'");
-  return ordito::atomics::compile({argv + 1, argv + argc});
+  const std::span command(argv + 1, argv + argc);
+  return std::string_view(argv[1]).ends_with("ptxas") ? ordito::atomics::assemble(command)
+                                                      : ordito::atomics::compile(command);
 } catch (const std::exception& error) {
   std::cerr << "ordito: " << error.what() << '\n';
   return 2;

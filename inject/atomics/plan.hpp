@@ -1,40 +1,43 @@
-// What the build tells the launching library about a kernel, as a string in the program.
+// What the cure makes of one kernel, from its image alone. It needs no GPU.
 #pragma once
 
-#include <sstream>
-#include <string>
-#include <vector>
+#include <deque>
+
+#include "cuda/image.hpp"
+#include "ptx/twin.hpp"
 
 namespace ordito::atomics {
 
 struct Plan {
-  bool has_twin = false;
-  std::size_t arguments = 0;
-  bool has_other_targets = false;
-  std::size_t variable_bytes = 0;
-  std::vector<std::pair<std::size_t, std::size_t>> pointers = {};
-  std::vector<std::string> notes = {};
+  std::vector<std::string> notes;  ///< Which adds stay as they are, and why.
+  std::string twin;                ///< Its PTX, or once it is assembled its cubin. Empty if it has none.
+  /// The PTX was written for another GPU than the code that runs, so the twin must be checked against that.
+  bool is_borrowed = false;
+  bool adds_shared_memory = false;  ///< A few bytes of it.
+  std::vector<ptx::Variable> variables;
+  std::set<std::pair<std::size_t, std::size_t>> pointers;  ///< As in ptx::Analysis.
 
-  [[nodiscard]] std::string text() const {
-    std::ostringstream out;
-    out << has_twin << ' ' << arguments << ' ' << has_other_targets << ' ' << variable_bytes << ' ' << pointers.size();
-    for (const auto& [argument, offset] : pointers) out << ' ' << argument << ' ' << offset;
-    for (const std::string& note : notes) out << '|' << note;
-    return out.str();
-  }
+  [[nodiscard]] std::string saved() const;
+  [[nodiscard]] static Plan restored(const std::string& bytes);
+};
 
-  static Plan read(const char* text) {
-    std::istringstream in(text);
-    in.imbue(std::locale::classic());
-    Plan plan;
-    std::size_t count = 0;
-    in >> plan.has_twin >> plan.arguments >> plan.has_other_targets >> plan.variable_bytes >> count;
-    plan.pointers.resize(count);
-    for (auto& [argument, offset] : plan.pointers) in >> argument >> offset;
-    in.ignore();
-    for (std::string note; std::getline(in, note, '|');) plan.notes.push_back(note);
-    return plan;
-  }
+/// The PTX in some code of an image.
+class Sources {
+ public:
+  explicit Sources(const std::vector<cuda::Code>& code);
+
+  struct Request {
+    std::string symbol;
+    int device;  ///< The architectures of the GPU,
+    int source;  ///< and of the PTX that the running code was made from.
+    int newest_version;
+    int registers;
+  };
+  [[nodiscard]] Plan plan_for(const Request& request) const;
+
+ private:
+  std::deque<ptx::Module> modules_;
+  std::vector<bool> fuses_;
 };
 
 }  // namespace ordito::atomics

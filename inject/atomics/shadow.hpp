@@ -1,254 +1,363 @@
 // Where a kernel's adds wait until it ends. GPUs run this, and tests run it on threads.
 //
-// A table leads from a page of the program's memory to a double for each of its words. That double's rounding errors go
-// to a second one, and those of the second to a long integer. All come from one pool, when they are first needed.
+// A table leads from a page of the program's memory to a block with a double for each of its words. What that double
+// rounds away goes to a second one, and what the second does to a long integer. Pages stay in the table between
+// launches. Each has a bit for every site, which is a kernel with its arguments, that has added to it of late.
 #pragma once
 
-#include "atomics/abi.hpp"
+#include "atomics/atomic.hpp"
 #include "ordito/exact/detail/elements.hpp"
 
 namespace ordito::atomics {
 
-using namespace kernels;
-
 enum Type : u32 { kHalf, kBfloat, kFloat, kDouble };
 
-constexpr int kPageBits = 14;
-/// Unused words of the pool hold -0, which no sum of terms gives.
+constexpr u32 kCells = 4096;  ///< The words of a page.
+constexpr u64 kBlockBytes = 8 * kCells;
+/// Blocks come in chunks that are aligned to their size. The first of each has the others' headers.
+constexpr u64 kChunkBytes = 64 * kBlockBytes;
+constexpr u64 kBlocksOfChunk = 63;
+constexpr u32 kEntries = 1 << 16;
+constexpr u32 kSites = 31;
+constexpr u32 kChained = 1U << kSites;
+/// A cell that is not in use holds -0, which no sum of terms gives.
 constexpr u64 kUnused = u64{1} << 63;
+/// Shared memory is known by addresses from here on, which no other memory has.
+constexpr u64 kSharedKeys = u64{0x1ff} << 48;
 
 ORDITO_HD u32 size_bits(u32 type) { return type < kFloat ? 1 : type; }
-ORDITO_HD u32 slots_of(u32 type) { return 1U << (kPageBits - size_bits(type)); }
-ORDITO_HD u32 slot_of(u64 address, u32 type) {
-  return (static_cast<u32>(address) % (1U << kPageBits)) >> size_bits(type);
-}
-ORDITO_HD u64 key_of(u64 address, u32 type) { return address >> kPageBits << kPageBits | type; }
+ORDITO_HD u32 page_bits(u32 type) { return 12 + size_bits(type); }
+ORDITO_HD u32 slot_of(u64 key, u32 type) { return static_cast<u32>(key >> size_bits(type)) % kCells; }
+ORDITO_HD u32 tag_of(u64 key, u32 type) { return static_cast<u32>(key >> page_bits(type) >> 16) * 8 + 2 * type + 1; }
 
 template <class Use>
 ORDITO_HD void with_type(u32 type, const Use& use) {
-  type == kHalf ? use(Half{}) : type == kBfloat ? use(Bfloat{}) : type == kFloat ? use(0.0F) : use(0.0);
+  if (type == kHalf) use(Half{});
+  if (type == kBfloat) use(Bfloat{});
+  if (type == kFloat) use(0.0F);
+  if (type == kDouble) use(0.0);
 }
 
-template <class T>
-ORDITO_HD T* at(u64 address) {
-  return reinterpret_cast<T*>(address);  // NOLINT(performance-no-int-to-ptr)
-}
-
-ORDITO_HD u64 fresh(const u64* cell) {
-#ifdef __CUDA_ARCH__
-  return *static_cast<const volatile u64*>(cell);
-#else
-  return __atomic_load_n(cell, __ATOMIC_SEQ_CST);
-#endif
-}
-
-/// Returns what it held.
-template <class Bits>
-ORDITO_HD Bits swap_if(Bits* cell, Bits expected, Bits wanted) {
-#ifdef __CUDA_ARCH__
-  using Native = Either<sizeof(Bits) == 8, unsigned long long, Bits>;
-  return atomicCAS(reinterpret_cast<Native*>(cell), Native{expected}, Native{wanted});
-#else
-  __atomic_compare_exchange_n(cell, &expected, wanted, false, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST);
-  return expected;
-#endif
-}
-
-/// Replaces a value with `change(value)` at one stroke, and returns the old one.
-template <class T, class Change>
-ORDITO_HD T update(T* word, const Change& change) {
-  using Bits = typename Format<Either<kSame<T, u64>, double, T>>::Bits;
-  auto* const cell = reinterpret_cast<Bits*>(word);
-  for (Bits seen = *cell;;) {
-    const Bits found = swap_if(cell, seen, bit_cast<Bits>(change(bit_cast<T>(seen))));
-    if (found == seen) return bit_cast<T>(seen);
-    seen = found;
-  }
-}
-
-ORDITO_HD double add_atomically(u64 cell, double x) {
-#ifdef __CUDA_ARCH__
-  double old;
-  asm volatile("atom.global.add.f64 %0, [%1], %2;" : "=d"(old) : "l"(cell), "d"(x) : "memory");
-  return old;
-#else
-  return update(at<double>(cell), [x](double old) { return old + x; });
-#endif
-}
-
-/// On a GPU it also drops what the multiprocessor has cached of the table.
-ORDITO_HD void fence() {
-#ifdef __CUDA_ARCH__
-  __threadfence();
-#else
-  __atomic_thread_fence(__ATOMIC_SEQ_CST);
-#endif
-}
-
-ORDITO_HD void pause() {
-#ifdef __CUDA_ARCH__
-  __nanosleep(100);
-#endif
-}
-
-/// An entry of the table, which is all zero while it is free. The others are addresses in the pool.
+/// An entry of the table, which is all zero while it is free. Pages whose entry is taken are chained to it.
 struct alignas(32) Page {
-  u64 key;
-  u64 high;   ///< A double for each word.
-  u64 low;    ///< Another.
-  u64 rests;  ///< The address of a LongSum for each word.
+  u32 tag;
+  u32 sites;  ///< With kChained once there is a next.
+  u64 cells;
+  u64 next;
+  u32 lock;
 };
 
-// What a cell for an address holds while one thread finds memory for it, and if there was none.
-constexpr u64 kBusy = 1;
-constexpr u64 kRefused = 2;
+/// Of the block that has a page's first doubles.
+struct alignas(512) Header {
+  Page page;  ///< If it is chained.
+  u64 key;    ///< Of the first word.
+  u32 type;
+  u64 low;    ///< The block of second doubles, or 0.
+  u64 rests;  ///< A block with the address of a LongSum for each word that has one, or 0.
+  u32 lock;
+};
 
-ORDITO_HD bool is_address(u64 cell) { return static_cast<i64>(cell) > static_cast<i64>(kRefused); }
+ORDITO_HD Header& header_of(u64 cell) {
+  return at<Header>(cell / kChunkBytes * kChunkBytes)[cell % kChunkBytes / kBlockBytes];
+}
+
+/// In the host's memory. A thread there watches `wanted`, and adds to the pool while the kernel waits.
+struct Supply {
+  static constexpr u32 kMostExtents = 240;
+  struct Extent {
+    u64 chunks;
+    u64 end;  ///< The number of the first block after it.
+  };
+
+  u64 wanted;
+  u64 blocks;
+  u64 refusals;
+  u64 finished;  ///< The number of the last launch that has been rounded.
+  u64 least_key;
+  u64 most_key;
+  Extent extents[kMostExtents];
+};
+
+/// What the rounding tells the host about a kernel.
+struct Findings {
+  u32 rounded_early;
+  u32 added_plainly;
+  u32 ran_out;
+};
 
 struct Shadow {
-  static constexpr u64 kGates = 256;
+  static constexpr u32 kGates = 1 << 16;
+  static constexpr u32 kSlots = 1 << 14;
 
-  Page* table;
-  u64 mask;   ///< The table's size less 1. It has more entries than the pool has room for pages.
-  u32* list;  ///< Of the entries in use.
-  u64* pool;
-  u64 capacity;
+  // All zero at first, and when the pages are forgotten.
+  Page table[kEntries];
+  i64 used;        ///< Blocks.
+  u64 spare;       ///< Where the next long sum goes.
+  u64 most_pages;  ///< That one launch has used.
+  u64 most_key;
+  u64 least_key_inverted;
 
-  // All zero between kernels.
-  i64 used;
-  i64 pages;
-  u64 is_full;
-  u64 rounded_early;
+  // All zero between launches.
+  u32 gates[kGates];  ///< Held by a thread that has taken a sum out, until it has added it to its word.
+  u32 slots[kSlots];  ///< Taken by blocks with sums in shared memory.
+  u32 spare_lock;
+  u32 rounded_early;
+  u32 added_plainly;
+  u32 ran_out;
   u32 finished_blocks;
-  i64 moving[kGates];  ///< Threads that have taken a sum out, and not yet added it to its word.
+  i32 pages;
 
-  /// The address of the double for a word, or 0 if the pool is used up.
-  ORDITO_HD u64 high_of(u64 address, u32 type) {
-    Page* page = page_of(address, type);
-    const u64 high = page == nullptr ? 0 : claim(&page->high, slots_of(type), false);
-    return high == 0 ? 0 : high + u64{8} * slot_of(address, type);
+  Supply::Extent first;
+  Supply* supply;
+
+  /// The whole of an add. A word's address is its key, less `to_key` if it lies in shared memory.
+  ORDITO_HD void add(u64 to_key, u32 site, u64 key, u32 type, double x) {
+    Page* page = page_for(key, type);
+    if (page == nullptr) return add_to_word(to_key, key, type, x);
+    if ((load_volatile(&page->sites) & site) == 0) set_atomically(&page->sites, site);
+    const u64 cell = load_volatile(&page->cells) + u64{8} * slot_of(key, type);
+    const bool is_huge = may_overflow_sums(x) && is_finite(x);
+    if (is_huge) keep_long(to_key, cell, x);
+    const double term = is_huge ? 0 : x;
+    keep(to_key, cell, add_atomically(cell, term), term);
+    fence();
   }
 
-  /// Keeps what the word's double could not take.
-  ORDITO_HD void keep(u64 address, u32 type, double x) {
-    Page* page = page_of(address, type);
-    if (page == nullptr) return;
-    const u32 slot = slot_of(address, type);
-    if (!may_overflow_sums(x)) {
-      const u64 low = claim(&page->low, slots_of(type), false);
-      if (low == 0) return;
-      const double old = add_atomically(low + u64{8} * slot, x);
-      x = rounding_error(old, x, old + x);
-      if (x == 0) return;
+  /// Keeps what a word's double, which held `old`, could not take of `x`.
+  ORDITO_HD_COLD void keep(u64 to_key, u64 cell, double old, double x) {
+    double error = rounding_error(old, x, old + x);
+    if (!is_lost(error)) return;
+    Header& header = header_of(cell);
+    if (const u64 low = block_in(header.low, header.lock, kUnused); low != 0) {
+      const double earlier = add_atomically(low + cell % kBlockBytes, error);
+      error = rounding_error(earlier, error, earlier + error);
     }
-    const u64 rests = claim(&page->rests, slots_of(type), false);
-    const u64 rest = rests == 0 ? 0 : claim(at<u64>(rests) + slot, limbs_of(type) + 1, true);
-    if (rest != 0) type == kDouble ? at<LongSum<double>>(rest)->add_shared(x) : at<LongSum<float>>(rest)->add_shared(x);
+    if (error != 0) keep_long(to_key, cell, error);
   }
 
-  /// Comes before a plain access that may follow adds to the same bytes, and moves their sums into place.
-  ORDITO_HD void before_access(u64 address, u32 bytes) {
-    for (u64 i = address >> kPageBits, tried = 0; tried <= mask; i += kStep, ++tried) {
-      const Page& page = table[i & mask];
-      const u64 key = fresh(&page.key);
-      if (key == 0) return;
-      if (key >> kPageBits != address >> kPageBits) continue;
-      const auto type = static_cast<u32>(key & 3);
-      for (u32 slot = slot_of(address, type); slot <= slot_of(address + bytes - 1, type); ++slot)
-        move_early(page, key, slot);
-    }
-  }
-
-  /// Once the kernel has ended: adds a sum to its word, rounding once, and leaves its part of the pool unused. Kernels
-  /// on other streams may be adding to the word too.
+  /// Comes before an access that may follow adds to the same bytes, and rounds their sums into place.
   template <class T>
-  static ORDITO_HD void round(const Page& page, u32 slot) {
-    const u64 high = take(page.high, slot);
-    const u64 low = take(page.low, slot);
-    const u64 rest = take(page.rests, slot);
-    if (high == kUnused && low == kUnused && rest == kUnused) return;
-    const auto* sum = is_address(rest) ? at<LongSum<T>>(rest) : nullptr;
-    update(at<T>(page.key & ~u64{3}) + slot,
-           [&](T old) { return rounded_sum(bit_cast<double>(high), bit_cast<double>(low), sum, old); });
-    for (u32 k = 0; sum != nullptr && k < sizeof(LongSum<T>) / 8; ++k) at<u64>(rest)[k] = kUnused;
+  ORDITO_HD void before_access(u64 to_key, u64 key, u32 bytes, u32 type) {
+    const Page* page = find(key, type);
+    if (page == nullptr) return;
+    const u64 cells = load_volatile(&page->cells);
+    const u32 end = slot_of(key + bytes - 1, type) + 1;
+    ORDITO_UNROLL_UP_TO(1)
+    for (u32 slot = slot_of(key, type); slot < end; ++slot) move_early<T>(to_key, cells + u64{8} * slot);
+  }
+
+  ORDITO_HD u32 take_slot(u32 hint) {
+    for (u32 slot = hint % kSlots;; slot = (slot + 1) % kSlots) {
+      if (load_volatile(&slots[slot]) == 0 && try_lock(slots[slot])) return slot;
+    }
+  }
+
+  /// Once the kernel has ended: takes out the rest of a word's sum, of which `high` is the first double, and gives the
+  /// word's new value. Kernels on other streams may be adding to the word too, so `swap` tries to store it.
+  template <class T>
+  static ORDITO_HD void round(const Header& header, u32 slot, u64 high) {
+    const u64 low = header.low == 0 ? kUnused : at<u64>(header.low)[slot];
+    const u64 rest = header.rests == 0 ? 0 : at<u64>(header.rests)[slot];
+    const bool has_rest = rest != 0 && !is_empty(*at<LongSum<T>>(rest));
+    if (high == kUnused && low == kUnused && !has_rest) return;
+    const LongSum<T>* sum = has_rest ? at<LongSum<T>>(rest) : nullptr;
+    if (header.key < kSharedKeys)
+      update(at<T>(header.key) + slot,
+             [&](T old) { return rounded_sum(bit_cast<double>(high), bit_cast<double>(low), sum, old); });
+    if (low != kUnused) at<u64>(header.low)[slot] = kUnused;
+    for (u32 k = 0; has_rest && k < sizeof(LongSum<T>) / 8; ++k) at<u64>(rest)[k] = 0;
   }
 
  private:
-  /// Neighbouring pages take neighbouring entries, so one whose entry is taken looks far away. It is odd.
-  static constexpr u64 kStep = 0x9e3779b1;
-
-  static ORDITO_HD u32 limbs_of(u32 type) { return type == kDouble ? LongSum<double>::Wide::kLimbs : FloatSum::kLimbs; }
-
-  static ORDITO_HD u64 take(u64 block, u32 slot) {
-    const u64 word = is_address(block) ? at<u64>(block)[slot] : kUnused;
-    if (word != kUnused) at<u64>(block)[slot] = kUnused;
-    return word;
+  template <class T>
+  static ORDITO_HD bool is_empty(const LongSum<T>& sum) {
+    i64 bits = 0;
+    ORDITO_UNROLL_UP_TO(1)
+    for (const i64& limb : sum.wide.limb) bits |= load_volatile(&limb);
+    return bits == 0;
   }
 
-  ORDITO_HD Page* page_of(u64 address, u32 type) {
-    const u64 key = key_of(address, type);
-    for (u64 i = address >> kPageBits;; i += kStep) {
-      Page& page = table[i & mask];
-      u64 seen = fresh(&page.key);
-      if (seen == key) return &page;
-      if (fresh(&is_full) != 0) return nullptr;
-      if (seen == 0) seen = swap_if(&page.key, u64{0}, key);
-      if (seen == 0) list[shared_add(&pages, i64{1})] = static_cast<u32>(i & mask);
-      if (seen == 0 || seen == key) return &page;
+  static ORDITO_HD u64 address_of(u64 to_key, u64 key) { return key < kSharedKeys ? key : key - to_key; }
+
+  /// Without room in the shadow a term goes to its word at once, as the kernel's own add would.
+  static ORDITO_HD_COLD void add_to_word(u64 to_key, u64 key, u32 type, double x) {
+    with_type(type, [&]<class T>(T /*type*/) {
+      update(at<T>(address_of(to_key, key)), [&](T old) { return PairSum{widened(old) + x, 0}.round<T>(); });
+    });
+  }
+
+  /// 0 if the host gives none.
+  ORDITO_HD_COLD u64 new_block(u64 filling) {
+    if (load_volatile(&ran_out) != 0) return 0;
+    auto number = static_cast<u64>(shared_add(&used, i64{1}));
+    Supply::Extent extent = first;
+    u64 begin = 0;
+    if (number >= extent.end && !wait_for_block(number)) return 0;
+    for (u32 k = 0; number >= extent.end; ++k) {
+      begin = extent.end;
+      extent = {load_volatile(&supply->extents[k].chunks), load_volatile(&supply->extents[k].end)};
     }
+    number -= begin;
+    const u64 block =
+        extent.chunks + number / kBlocksOfChunk * kChunkBytes + (1 + number % kBlocksOfChunk) * kBlockBytes;
+    struct alignas(16) Pair {
+      u64 cells[2];
+    };
+    ORDITO_UNROLL_UP_TO(4)
+    for (u32 k = 0; k < kCells / 2; ++k) at<Pair>(block)[k] = {{filling, filling}};
+    return block;
   }
 
-  /// The address in a cell, where the first thread to come puts one from the pool.
-  ORDITO_HD u64 claim(u64* cell, u32 words, bool as_zeros) {
-    for (;; pause()) {
-      const u64 seen = fresh(cell);
-      if (seen == kBusy) continue;
-      if (seen != 0 && seen != kUnused) return seen == kRefused ? 0 : seen;
-      if (swap_if(cell, seen, kBusy) != seen) continue;
-      const u32 whole = (words + 3) / 4 * 4;  // Blocks begin at a sector.
-      const auto first = static_cast<u64>(shared_add(&used, i64{whole}));
-      const bool fits = first + whole <= capacity;
-      if (!fits) raise_flag(&is_full);
-      for (u32 k = 0; fits && as_zeros && k < words; ++k) pool[first + k] = 0;
-      if (as_zeros) fence();
-      swap_if(cell, kBusy, fits ? reinterpret_cast<u64>(pool + first) : kRefused);
-    }
-  }
-
-  /// The address of a slot's word in one of a page's blocks, if it has been used.
-  static ORDITO_HD u64* if_used(const u64* block, u32 slot) {
-    const u64 first = fresh(block);
-    return is_address(first) && fresh(at<u64>(first) + slot) != kUnused ? at<u64>(first) + slot : nullptr;
-  }
-
-  /// As accurate as the kernel's own adds. It is not exact, since that would weigh on the kernel's registers.
-  ORDITO_HD void move_early(const Page& page, u64 key, u32 slot) {
-    const auto type = static_cast<u32>(key & 3);
-    i64* const gate = &moving[slot % kGates];
-    u64* const high = if_used(&page.high, slot);
-    u64* const low = if_used(&page.low, slot);
-    const u64* const rest = if_used(&page.rests, slot);
-    if (high != nullptr || low != nullptr || rest != nullptr) {
-      raise_flag(&rounded_early);
-      shared_add(gate, i64{1});
-      fence();
-      double sum = 0;
-      const u64 limbs = rest == nullptr ? 0 : fresh(rest);
-      for (u32 k = 0; is_address(limbs) && k < limbs_of(type); ++k) {
-        const auto limb = static_cast<i64>(update(at<u64>(limbs) + k, [](u64) { return u64{0}; }));
-        sum += ldexp(static_cast<double>(limb), (type == kDouble ? -1074 : -149) + 32 * static_cast<int>(k));
+  /// The host may be unable to allocate until this kernel has ended, so the wait has a limit.
+  ORDITO_HD bool wait_for_block(u64 number) {
+    constexpr u64 kPatience = 2'000'000'000;
+    const u64 refusals = load_volatile(&supply->refusals);
+    u64 seen = 0;
+    for (u64 since = nanoseconds(); load_volatile(&ran_out) == 0; pause(20'000)) {
+      const u64 blocks = load_volatile(&supply->blocks);
+      if (blocks > number) {
+        fence_system();
+        return true;
       }
-      if (low != nullptr) sum += bit_cast<double>(update(low, [](u64) { return kUnused; }));
-      if (high != nullptr) sum += bit_cast<double>(update(high, [](u64) { return kUnused; }));
-      with_type(type, [&]<class T>(T /*type*/) {
-        update(at<T>(key & ~u64{3}) + slot, [&](T old) { return PairSum{widened(old) + sum, 0}.round<T>(); });
-      });
-      fence();
-      shared_add(gate, i64{-1});
+      if (blocks != seen) since = nanoseconds();
+      seen = blocks;
+      store_volatile(&supply->wanted, static_cast<u64>(load_volatile(&used)));
+      if (load_volatile(&supply->refusals) != refusals || nanoseconds() - since > kPatience)
+        store_volatile(&ran_out, 1U);
     }
+    return false;
+  }
+
+  /// The block whose address is in `place`, where the first thread to come puts one.
+  ORDITO_HD u64 block_in(u64& place, u32& lock, u64 filling) {
+    for (;; pause(200)) {
+      if (const u64 block = load_volatile(&place); block != 0 || load_volatile(&ran_out) != 0) return block;
+      if (load_volatile(&lock) != 0 || !try_lock(lock)) continue;
+      if (load_volatile(&place) == 0) publish(&place, new_block(filling));
+      unlock(lock);
+    }
+  }
+
+  ORDITO_HD Page& entry_of(u64 key, u32 type) { return table[(key >> page_bits(type)) % kEntries]; }
+
+  ORDITO_HD Page* find(u64 key, u32 type) {
+    Page* page = &entry_of(key, type);
+    while (page != nullptr && load_acquire(&page->tag) != tag_of(key, type))
+      page = at<Page>(load_volatile(&page->next));
+    return page;
+  }
+
+  ORDITO_HD Page* page_for(u64 key, u32 type) {
+    Page& entry = entry_of(key, type);
+    for (;; pause(500)) {
+      if (Page* page = find(key, type); page != nullptr || load_volatile(&ran_out) != 0) return page;
+      if (load_volatile(&entry.lock) != 0 || !try_lock(entry.lock)) continue;
+      if (find(key, type) == nullptr) insert(entry, key, type);
+      unlock(entry.lock);
+    }
+  }
+
+  ORDITO_HD void insert(Page& entry, u64 key, u32 type) {
+    const u64 cells = new_block(kUnused);
+    if (cells == 0) return;
+    Header& header = header_of(cells);
+    header.page = {tag_of(key, type), 0, cells, 0, 0};
+    header.key = key >> page_bits(type) << page_bits(type);
+    header.type = type;
+    header.low = header.rests = header.lock = 0;
+    if (key < kSharedKeys) {
+      raise_atomically(&most_key, key);
+      raise_atomically(&least_key_inverted, ~key);
+    }
+    if (load_volatile(&entry.tag) == 0) {
+      store_volatile(&entry.cells, cells);
+      return publish(&entry.tag, tag_of(key, type));
+    }
+    Page* last = &entry;
+    while (load_volatile(&last->next) != 0) last = at<Page>(load_volatile(&last->next));
+    publish(&last->next, reinterpret_cast<u64>(&header.page));
     fence();
-    while (fresh(reinterpret_cast<u64*>(gate)) != 0) pause();
+    set_atomically(&entry.sites, kChained);
+  }
+
+  /// All zero; 0 if there is no room.
+  ORDITO_HD u64 new_long_sum(u32 bytes) {
+    u64 place = load_volatile(&spare);
+    if (place % kBlockBytes == 0 || place % kBlockBytes + bytes > kBlockBytes) place = new_block(0);
+    store_volatile(&spare, place == 0 ? 0 : place + bytes);
+    return place;
+  }
+
+  ORDITO_HD_COLD void keep_long(u64 to_key, u64 cell, double x) {
+    Header& header = header_of(cell);
+    const u32 type = load_volatile(&header.type);
+    const u64 rests = block_in(header.rests, header.lock, 0);
+    u64 rest = 0;
+    for (u64* place = at<u64>(rests + cell % kBlockBytes); rests != 0; pause(200)) {
+      if (rest = load_volatile(place); rest != 0 || load_volatile(&ran_out) != 0) break;
+      if (load_volatile(&spare_lock) != 0 || !try_lock(spare_lock)) continue;
+      if (load_volatile(place) == 0)
+        publish(place, new_long_sum(type == kDouble ? sizeof(LongSum<double>) : sizeof(LongSum<float>)));
+      unlock(spare_lock);
+    }
+    if (rest == 0)
+      return add_to_word(to_key, load_volatile(&header.key) + (cell % kBlockBytes / 8 << size_bits(type)), type, x);
+    if (type == kDouble) at<LongSum<double>>(rest)->add_shared(x);
+    if (type != kDouble) at<LongSum<float>>(rest)->add_shared(x);
     fence();
+  }
+
+  template <class T>
+  static ORDITO_HD_COLD void add_long(T* word, double high, double low, u64 rest) {
+    LongSum<T> sum{};
+    const int limbs = rest == 0 ? 0 : LongSum<T>::Wide::kLimbs;
+    ORDITO_UNROLL_UP_TO(1)
+    for (int k = 0; k < limbs; ++k) sum.wide.limb[k] = static_cast<i64>(exchange(at<u64>(rest) + k, 0));
+    sum.add(high);
+    sum.add(low);
+    update(word, [&](T old) {
+      const i32 specials = sum.wide.specials;
+      sum.add(old);
+      const T result = sum.round();
+      sum.add(-widened(old));
+      sum.wide.specials = specials;
+      return result;
+    });
+  }
+
+  /// Another thread that finds the sum gone must wait until it is in the word.
+  template <class T>
+  ORDITO_HD void move_early(u64 to_key, u64 cell) {
+    const Header& header = header_of(cell);
+    const u64 low_block = load_volatile(&header.low);
+    const u64 rests = load_volatile(&header.rests);
+    u64* const low = low_block == 0 ? nullptr : at<u64>(low_block + cell % kBlockBytes);
+    u64 rest = rests == 0 ? 0 : load_volatile(at<u64>(rests + cell % kBlockBytes));
+    if (rest != 0 && is_empty(*at<LongSum<T>>(rest))) rest = 0;
+    u32& gate = gates[cell / 8 % kGates];
+    const bool has_low = low != nullptr && load_volatile(low) != kUnused;
+    if (load_acquire(at<u64>(cell)) == kUnused && !has_low && rest == 0) {
+      while (load_acquire(&gate) != 0) pause(100);
+      return;
+    }
+    while (!try_lock(gate)) pause(100);
+    const u64 key = load_volatile(&header.key) + cell % kBlockBytes / 8 * sizeof(T);
+    const auto high_part = bit_cast<double>(exchange(at<u64>(cell), kUnused));
+    const auto low_part = bit_cast<double>(low == nullptr ? kUnused : exchange(low, kUnused));
+    if (key < kSharedKeys) store_volatile(&rounded_early, 1U);
+    T* const word = at<T>(address_of(to_key, key));
+    bool is_done = rest == 0 && bit_cast<u64>(high_part) == kUnused && bit_cast<u64>(low_part) == kUnused;
+    if (!is_done && rest == 0) {
+      update(word, [&](T old) {
+        PairSum sum{high_part, 0};
+        sum.add(low_part);
+        sum.add(widened(old));
+        is_done = sum.decides<T>();
+        return is_done ? sum.round<T>() : old;
+      });
+    }
+    if (!is_done) add_long(word, high_part, low_part, rest);
+    unlock(gate);
   }
 };
 

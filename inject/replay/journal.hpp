@@ -13,10 +13,6 @@
 
 namespace ordito::replay {
 
-constexpr const char* kFolderVariable = "ORDITO_TRACE_FOLDER";
-constexpr const char* kPatienceVariable = "ORDITO_TRACE_PATIENCE";  ///< In milliseconds.
-constexpr const char* kIgnoreVariable = "ORDITO_TRACE_IGNORE";      ///< One POSIX extended regular expression.
-
 struct Count {
   std::uint64_t launches;
   double first;  ///< Times are seconds of the monotonic clock.

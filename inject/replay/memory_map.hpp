@@ -10,7 +10,8 @@ namespace ordito::replay {
 
 enum class Memory {
   device,
-  host,  ///< Pinned or managed. The host's threads may be writing it, so it is left alone unless a kernel can reach it.
+  managed,
+  pinned,  ///< The host's threads may be writing it, so it is left alone unless a kernel can reach it.
   shared,  ///< With another process.
   closed,  ///< Mapped, but not yet opened to any device.
   ours,    ///< It holds copies.

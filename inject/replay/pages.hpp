@@ -22,19 +22,30 @@ struct Move {
   u64 bytes;
 };
 
-/// Memory that is watched only if something points into it.
+/// A pointer may lie outside its allocation, as when an array is indexed from 1.
+constexpr u64 kMargin = 64 << 10;
+
+struct Reach {
+  bool is_within;
+  bool is_near;
+};
+
+/// Memory that is watched only if something points into it, or near it.
 struct Targets {
   const Span* spans;  ///< Sorted.
   std::size_t count;
-  unsigned char* reached;
+  Reach* reached;
 
   ORDITO_HD void note(u64 word, u64 low, u64 high) const {
     if (word < low || word >= high) return;
-    std::size_t first = 0;
+    std::size_t last = 0;
     for (std::size_t size = count; size > 1; size -= size / 2) {
-      if (spans[first + size / 2].address <= word) first += size / 2;
+      if (spans[last + size / 2].address <= word + kMargin) last += size / 2;
     }
-    if (word - spans[first].address < spans[first].bytes) reached[first] = 1;
+    for (std::size_t i = last + 1; i-- > 0 && spans[i].address + spans[i].bytes + kMargin > word;) {
+      reached[i].is_near = true;
+      if (word - spans[i].address < spans[i].bytes) reached[i].is_within = true;
+    }
   }
 };
 
@@ -71,10 +82,11 @@ ORDITO_HD void move_share(Move move, unsigned lane, unsigned lanes) {
     at<unsigned char>(move.to)[i] = move.from == 0 ? 0 : at<unsigned char>(move.from)[i];
 }
 
-/// The lowest address of the targets, and the one past the highest.
+/// The lowest address that is near the targets, and the one past the highest.
 inline std::pair<u64, u64> bounds_of(const Targets& targets) {
   if (targets.count == 0) return {0, 0};
-  return {targets.spans[0].address, targets.spans[targets.count - 1].address + targets.spans[targets.count - 1].bytes};
+  const Span last = targets.spans[targets.count - 1];
+  return {targets.spans[0].address - kMargin, last.address + last.bytes + kMargin};
 }
 
 }  // namespace ordito::replay

@@ -13,6 +13,27 @@ void add_pages(Span span, std::vector<Span>& pages) {
 
 std::size_t size_class(u64 bytes) { return std::bit_width(std::max<u64>(bytes, 256) - 1); }
 
+/// Managed memory is there for kernels, so it is saved without a pointer to it, unless that would take long.
+void reach_managed(const View& view, std::span<Reach> reached) {
+  constexpr u64 kMostBytes = u64{1} << 30;
+  u64 bytes = 0;
+  for (const Region& region : view.others) bytes += region.memory == Memory::managed ? region.span.bytes : 0;
+  for (std::size_t i = 0; i < reached.size() && bytes <= kMostBytes; ++i)
+    reached[i].is_near = view.others[i].memory == Memory::managed;
+}
+
+/// An argument that points to nothing may be an offset from what lies within its own size of it.
+void reach_from_outside(const View& view, u64 word, std::span<Reach> reached) {
+  const auto holds = [&](const Region& region) { return word - region.span.address <= region.span.bytes; };
+  for (std::size_t i = 0; i < reached.size(); ++i) {
+    const Span span = view.others[i].span;
+    const u64 margin = std::max(kMargin, span.bytes);
+    if (word - (span.address - margin) >= span.bytes + 2 * margin) continue;
+    if (std::ranges::any_of(view.own, holds) || std::ranges::any_of(view.others, holds)) return;
+    reached[i].is_within = true;
+  }
+}
+
 }  // namespace
 
 void Snapshot::find_pages(const View& view, std::span<const u64> arguments) {
@@ -23,19 +44,24 @@ void Snapshot::find_pages(const View& view, std::span<const u64> arguments) {
 
   std::vector<Span> spans(view.others.size());
   std::ranges::transform(view.others, spans.begin(), &Region::span);
-  std::vector<unsigned char> reached(spans.size());
+  std::vector<Reach> reached(spans.size());
   const Targets targets{spans.data(), spans.size(), reached.data()};
   const auto [low, high] = bounds_of(targets);
-  for (const u64 word : arguments) targets.note(word, low, high);
+  reach_managed(view, reached);
+  for (const u64 word : arguments) {
+    targets.note(word, low, high);
+    reach_from_outside(view, word, reached);
+  }
   std::vector<bool> added(spans.size());
   do {
     const Digests more = machine_.digest(std::span(pages_).subspan(digests_.size()), targets);
     digests_.insert(digests_.end(), more.begin(), more.end());
     for (std::size_t i = 0; i < spans.size(); ++i) {
-      if (reached[i] == 0 || added[i]) continue;
-      if (view.others[i].memory == Memory::shared) throw Obstacle("it can reach memory that another process shares");
-      if (view.others[i].memory == Memory::device)
-        throw Obstacle("it can reach the memory of another device or context");
+      const Memory memory = view.others[i].memory;
+      const bool is_hosts = memory == Memory::managed || memory == Memory::pinned;
+      if (added[i] || !(reached[i].is_within || (is_hosts && reached[i].is_near))) continue;
+      if (memory == Memory::shared) throw Obstacle("it can reach memory that another process shares");
+      if (memory == Memory::device) throw Obstacle("it can reach the memory of another device or context");
       added[i] = true;
       add_pages(spans[i], pages_);
     }

@@ -53,8 +53,8 @@ std::vector<Frame> frames_outside_cuda(std::size_t most) {
   for (int i = 0; i < count && frames.size() < most; ++i) {
     Frame frame = frame_at(addresses[i]);
     const std::string name = file_name(frame.object);
-    if (!name.empty() && !name.starts_with("libordito_trace") && !name.starts_with("libcupti") &&
-        !name.starts_with("libcuda.") && !name.starts_with("libcudart"))
+    if (!name.empty() && !name.starts_with("libordito_trace") && !name.starts_with("libordito_atomics") &&
+        !name.starts_with("libcupti") && !name.starts_with("libcuda.") && !name.starts_with("libcudart"))
       frames.push_back(std::move(frame));
   }
   return frames;

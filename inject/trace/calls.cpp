@@ -34,7 +34,7 @@ void add(Tracer& tracer, CUcontext owner, Span span, Memory memory) {
 }
 
 void add_pinned(Tracer& tracer, const Call& call, void* pointer, u64 bytes) {
-  add(tracer, call.context, {address_of(pointer), bytes}, Memory::host);
+  add(tracer, call.context, {address_of(pointer), bytes}, Memory::pinned);
 }
 
 template <class Parameters>
@@ -73,6 +73,13 @@ void set_access(Tracer& tracer, const Call& call) {
   }
 }
 
+void forget_levels(Tracer& tracer, const Call& call) {
+  CUmipmappedArray whole = as<cuMipmappedArrayDestroy_params>(call).hMipmappedArray;
+  CUarray array = nullptr;
+  for (unsigned level = 0; DRIVER(cuMipmappedArrayGetLevel)(&array, whole, level) == CUDA_SUCCESS; ++level)
+    tracer.arrays.forget(array);
+}
+
 const Handler kFree{[](Tracer& t, const Call& c) { t.map.remove(as<cuMemFree_v2_params>(c).dptr); }};
 const Handler kUnload{[](Tracer& t, const Call&) { t.kernels.forget_modules(); }};
 
@@ -80,24 +87,21 @@ const Handler kUnload{[](Tracer& t, const Call&) { t.kernels.forget_modules(); }
 
 std::optional<Sample> launch_kernel(Tracer& tracer, const Call& call) {
   const auto& p = as<cuLaunchKernel_params>(call);
-  const Grid grid{{p.gridDimX, p.gridDimY, p.gridDimZ}, {p.blockDimX, p.blockDimY, p.blockDimZ}, p.sharedMemBytes};
-  return tracer.note_launch({p.f, grid, p.kernelParams, p.extra}, stream_of(call, p.hStream));
+  return tracer.note_launch({p.f, cuda::Grid::of(p), p.kernelParams, p.extra}, stream_of(call, p.hStream));
 }
 
 std::optional<Sample> launch_cooperative(Tracer& tracer, const Call& call) {
   const auto& p = as<cuLaunchCooperativeKernel_params>(call);
-  const Grid grid{{p.gridDimX, p.gridDimY, p.gridDimZ}, {p.blockDimX, p.blockDimY, p.blockDimZ}, p.sharedMemBytes};
-  CUlaunchAttribute attribute{};
-  attribute.id = CU_LAUNCH_ATTRIBUTE_COOPERATIVE;
-  attribute.value.cooperative = 1;
-  return tracer.note_launch({p.f, grid, p.kernelParams, nullptr, {&attribute, 1}}, stream_of(call, p.hStream));
+  const CUlaunchAttribute attribute = cuda::cooperative();
+  return tracer.note_launch({p.f, cuda::Grid::of(p), p.kernelParams, nullptr, {&attribute, 1}},
+                            stream_of(call, p.hStream));
 }
 
 std::optional<Sample> launch_with_attributes(Tracer& tracer, const Call& call) {
   const auto& p = as<cuLaunchKernelEx_params>(call);
   const CUlaunchConfig& c = *p.config;
-  const Grid grid{{c.gridDimX, c.gridDimY, c.gridDimZ}, {c.blockDimX, c.blockDimY, c.blockDimZ}, c.sharedMemBytes};
-  return tracer.note_launch({p.f, grid, p.kernelParams, p.extra, {c.attrs, c.numAttrs}}, stream_of(call, c.hStream));
+  return tracer.note_launch({p.f, cuda::Grid::of(c), p.kernelParams, p.extra, {c.attrs, c.numAttrs}},
+                            stream_of(call, c.hStream));
 }
 
 std::optional<Sample> launch_graph(Tracer& tracer, const Call& call) {
@@ -113,8 +117,15 @@ const Handler kOldLaunch{.after = [](Tracer&, const Call&) {
 
 const Handler kInstantiate{.after = [](Tracer& t, const Call& c) {
   const auto& p = as<cuGraphInstantiateWithFlags_params>(c);
-  t.graphs.insert_or_assign(*p.phGraphExec, Graph(p.hGraph, t.kernels));
+  t.graphs.insert_or_assign(*p.phGraphExec, Graph(p.hGraph, t.kernels, t.inner_graphs));
 }};
+
+template <class Parameters>
+Handler adding_node() {
+  return {.after = [](Tracer& t, const Call& c) {
+    t.inner_graphs.note_node(*as<Parameters>(c).phGraphNode, *as<Parameters>(c).nodeParams);
+  }};
+}
 
 /// Every call that changes an executable graph has it first.
 template <void (*kChange)(Graph&, const Call&)>
@@ -171,7 +182,7 @@ const std::map<std::string_view, Handler>& handlers() {
       }}},
     {"cuMemAllocManaged", {.after = [](Tracer& t, const Call& c) {
       const auto& p = as<cuMemAllocManaged_params>(c);
-      add(t, c.context, {*p.dptr, p.bytesize}, Memory::host);
+      add(t, c.context, {*p.dptr, p.bytesize}, Memory::managed);
     }}},
     {"cuMemAllocAsync", from_pool<cuMemAllocAsync_params>()},
     {"cuMemAllocFromPoolAsync", from_pool<cuMemAllocFromPoolAsync_params>()},
@@ -211,11 +222,11 @@ const std::map<std::string_view, Handler>& handlers() {
       if (const Gpu* gpu = t.current_gpu(); gpu != nullptr && free != nullptr) *free += gpu->held();
     }}},
     {"cuSurfObjectCreate", {.after = [](Tracer& t, const Call& c) {
-      t.surfaces.insert(*as<cuSurfObjectCreate_params>(c).pSurfObject);
+      t.arrays.watch(as<cuSurfObjectCreate_params>(c).pResDesc->res.array.hArray, c.context);
     }}},
-    {"cuSurfObjectDestroy", {[](Tracer& t, const Call& c) {
-      t.surfaces.erase(as<cuSurfObjectDestroy_params>(c).surfObject);
-    }}},
+    {"cuSurfRefSetArray", {.after = [](Tracer& t, const Call& c) { t.arrays.watch(as<cuSurfRefSetArray_params>(c).hArray, c.context); }}},
+    {"cuArrayDestroy", {[](Tracer& t, const Call& c) { t.arrays.forget(as<cuArrayDestroy_params>(c).hArray); }}},
+    {"cuMipmappedArrayDestroy", {forget_levels}},
     {"cuModuleUnload", kUnload}, {"cuLibraryUnload", kUnload},
 
     {"cuLaunchKernel", {.launches = launch_kernel}},
@@ -229,6 +240,7 @@ const std::map<std::string_view, Handler>& handlers() {
     {"cuStreamBeginCaptureToGraph", kBeginCapture},
     {"cuStreamEndCapture", {.after = [](Tracer& t, const Call&) { t.captures = std::max(t.captures - 1, 0); },
                             .after_failure_too = true}},
+    {"cuGraphAddNode", adding_node<cuGraphAddNode_params>()}, {"cuGraphAddNode_v2", adding_node<cuGraphAddNode_v2_params>()},
     {"cuGraphInstantiate", kInstantiate}, {"cuGraphInstantiate_v2", kInstantiate},
     {"cuGraphInstantiateWithFlags", kInstantiate}, {"cuGraphInstantiateWithParams", kInstantiate},
     {"cuGraphExecDestroy", {[](Tracer& t, const Call& c) { t.graphs.erase(as<cuGraphExecDestroy_params>(c).hGraphExec); }}},
@@ -253,6 +265,11 @@ std::optional<Handler> handler_of(std::string_view name) {
   if (std::ranges::any_of(
           std::array{"cuMemcpy", "cuMemset", "cuLaunchHostFunc", "cuStreamWriteValue", "cuStreamBatchMemOp",
                      "cuStreamAddCallback", "cuMemPoolTrimTo", "cuMemPoolDestroy"},
+          starts_with))
+    return Handler{};
+  // A stale pointer in a kernel's arguments may lead to the memory that a module is being loaded into.
+  if (std::ranges::any_of(
+          std::array{"cuModuleLoad", "cuLibraryLoad", "cuFuncLoad", "cuModuleGetFunction", "cuKernelGetFunction"},
           starts_with))
     return Handler{};
   return std::nullopt;

@@ -102,9 +102,9 @@ void Gpu::queue_moves(const Move* moves, std::size_t count) const {
 }
 
 Digests Gpu::digest(std::span<const Span> pages, const Targets& targets) {
-  reserve(pages.size() * (sizeof(Span) + sizeof(u64)) + targets.count * (sizeof(Span) + 1));
+  reserve(pages.size() * (sizeof(Span) + sizeof(u64)) + targets.count * (sizeof(Span) + sizeof(Reach)));
   const Targets copy{staged<Span>({targets.spans, targets.count}), targets.count,
-                     staged<unsigned char>({targets.reached, targets.count})};
+                     staged<Reach>({targets.reached, targets.count})};
   u64* digests = staged<u64>({}, pages.size());
   queue_digests(staged(pages), pages.size(), digests, copy, bounds_of(targets));
   CALL(cuStreamSynchronize, stream_);
@@ -184,12 +184,9 @@ void Gpu::release(Span span) {
 void Gpu::make_room(u64 bytes) {
   if (held_ == 0) return;
   if (bytes > headroom_) {
-    // Otherwise these calls would break a capture that is under way.
-    CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
-    CALL(cuThreadExchangeStreamCaptureMode, &mode);
+    const cuda::Relaxed relaxed;
     headroom_ = spare_bytes();
     if (bytes > headroom_) snapshot_.release();
-    CALL(cuThreadExchangeStreamCaptureMode, &mode);
   }
   headroom_ -= std::min(headroom_, bytes);
 }

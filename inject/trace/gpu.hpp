@@ -1,10 +1,13 @@
 // A CUDA context as the machine of replays.
 #pragma once
 
-#include "driver.hpp"
+#include "cuda/driver.hpp"
 #include "replay/snapshot.hpp"
 
 namespace ordito::inject {
+
+using replay::Span;
+using replay::u64;
 
 class Gpu final : public replay::Machine {
  public:

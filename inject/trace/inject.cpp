@@ -1,5 +1,6 @@
 // Where the driver enters this library, and where CUPTI brings each call of the program's.
 #include <cupti.h>
+#include <dlfcn.h>
 #include <unistd.h>
 
 #include <shared_mutex>
@@ -21,12 +22,15 @@ struct Injection {
   std::vector<Hook> hooks = {};
   std::shared_timed_mutex gate = {};  ///< Every call that touches memory shares it, and a sample holds it alone.
   std::recursive_mutex mutex = {};    ///< For the tracer, among those that share the gate.
+  /// The exact adds allocate their shadows while a twin waits, and those are not the program's memory.
+  std::atomic<bool (*)()> is_for_shadows = nullptr;
 };
 
 /// This thread's call.
 struct Visit {
   bool is_ours = false;  ///< The calls that we make ourselves come here too.
   int depth = 0;
+  bool is_skipped = false;
   bool shares_gate = false;
   std::unique_ptr<Sample> sample;
 };
@@ -83,6 +87,9 @@ void leave(Injection& all, const Handler& handler, const Call& call, bool succee
 
 void note_resource(Injection& all, CUpti_CallbackId id, const CUpti_ResourceData& data) {
   if (id == CUPTI_CBID_RESOURCE_MODULE_LOADED) {
+    // They load a module before anything else.
+    if (all.is_for_shadows == nullptr)
+      all.is_for_shadows = reinterpret_cast<bool (*)()>(dlsym(RTLD_DEFAULT, protocol::kIsOwnCall));
     const auto& module = *static_cast<const CUpti_ModuleResourceData*>(data.resourceDescriptor);
     return all.tracer.kernels.note_module({module.pCubin, module.cubinSize});
   }
@@ -115,6 +122,12 @@ void CUPTIAPI on_call(void* injection, CUpti_CallbackDomain domain, CUpti_Callba
   const auto& data = *static_cast<const CUpti_CallbackData*>(details);
   const bool enters = data.callbackSite == CUPTI_API_ENTER;
   if (own.is_ours || (enters ? own.depth++ : own.depth == 0 ? 1 : --own.depth) != 0) return;
+  if (const auto is_for_shadows = all.is_for_shadows.load(); enters && is_for_shadows != nullptr && is_for_shadows())
+    own.is_skipped = true;
+  if (own.is_skipped) {
+    own.is_skipped = enters;
+    return;
+  }
   const Hook& hook = all.hooks[id];
   const Call call{data.functionParams, data.context, hook.has_own_default_stream};
   own.is_ours = true;
@@ -184,8 +197,8 @@ void subscribe(Injection& all) {
 
 extern "C" __attribute__((visibility("default"))) int InitializeInjection() try {
   using namespace ordito;
-  const char* folder = std::getenv(replay::kFolderVariable);
-  const char* patience = std::getenv(replay::kPatienceVariable);
+  const char* folder = std::getenv(protocol::kTraceFolder);
+  const char* patience = std::getenv(protocol::kTracePatience);
   if (folder == nullptr || patience == nullptr) return 1;
   static auto* const kAll = new inject::Injection{{folder, std::atof(patience) / 1000}};
   inject::guarded(kAll->tracer.journal, [] { inject::subscribe(*kAll); });

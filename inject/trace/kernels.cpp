@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "atomics/abi.hpp"
 #include "demangled.hpp"
 #include "trace/caller.hpp"
 
@@ -11,11 +10,6 @@ namespace {
 
 /// Our own kernel that hands out places within groups. Their sums are exact, so no result depends on its order.
 constexpr const char* kOrderFree = "<ordito::kernels::CountRow>";
-
-bool is_function(CUfunction handle) {
-  CUmodule module = nullptr;
-  return DRIVER(cuFuncGetModule)(&module, handle) == CUDA_SUCCESS;
-}
 
 bool waits_for_others(std::string_view name, std::string_view library) {
   return std::ranges::any_of(std::array{"nccl", "nvshmem"}, [&](const char* word) {
@@ -26,7 +20,7 @@ bool waits_for_others(std::string_view name, std::string_view library) {
 }  // namespace
 
 Kernels::Kernels(replay::Journal& journal, replay::MemoryMap& map) : journal_(journal), map_(map) {
-  const char* pattern = std::getenv(replay::kIgnoreVariable);
+  const char* pattern = std::getenv(protocol::kTraceIgnore);
   if (pattern != nullptr && *pattern != 0 && regcomp(&ignored_.emplace(), pattern, REG_EXTENDED | REG_NOSUB) != 0)
     ignored_.reset();
 }
@@ -41,26 +35,26 @@ Kernel& Kernels::add(const std::string& name) {
   return kernel;
 }
 
-Kernel& Kernels::of(CUfunction handle) {
-  if (const auto known = by_handle_.find(handle); known != by_handle_.end()) return *known->second;
-  auto* const as_kernel = reinterpret_cast<CUkernel>(handle);
-  const bool is_plain = is_function(handle);
-  const char* symbol = nullptr;
-  is_plain ? CALL(cuFuncGetName, &symbol, handle) : CALL(cuKernelGetName, &symbol, as_kernel);
-  if (const auto old = unloaded_.extract(handle); old && old.mapped()->symbol == symbol)
-    return *(by_handle_[handle] = old.mapped());
-  Kernel& kernel = add(demangled(std::string(atomics::original_of(symbol))));
+Kernel* Kernels::of(CUfunction handle) {
+  if (const auto known = by_handle_.find(handle); known != by_handle_.end()) return known->second;
+  std::string symbol = cuda::symbol_of(handle);
+  if (symbol == protocol::kRounder || symbol == protocol::kShadowStarter) return by_handle_[handle] = nullptr;
+  const bool is_twin = symbol.ends_with(protocol::kTwinSuffix);
+  if (is_twin) symbol.resize(symbol.size() - protocol::kTwinSuffix.size());
+  // A tuner loads one module after another, and gets the same handle for kernels of one name with other arguments.
+  std::vector<cuda::Parameter> parameters = cuda::parameters_of(handle);
+  const auto old = unloaded_.extract(handle);
+  if (old && old.mapped() != nullptr && old.mapped()->symbol == symbol && old.mapped()->parameters == parameters)
+    return by_handle_[handle] = old.mapped();
+  Kernel& kernel = add(demangled(symbol));
   kernel.symbol = symbol;
-  for (std::size_t i = 0, offset = 0, size = 0;
-       (is_plain ? DRIVER(cuFuncGetParamInfo)(handle, i, &offset, &size)
-                 : DRIVER(cuKernelGetParamInfo)(as_kernel, i, &offset, &size)) == CUDA_SUCCESS;
-       ++i)
-    kernel.argument_sizes.push_back(size);
-  return *(by_handle_[handle] = &kernel);
+  kernel.is_twin = is_twin;
+  kernel.parameters = std::move(parameters);
+  return by_handle_[handle] = &kernel;
 }
 
 void Kernels::find_variables(CUfunction handle, Kernel& kernel) {
-  if (!is_function(handle)) CALL(cuKernelGetFunction, &handle, reinterpret_cast<CUkernel>(handle));
+  handle = cuda::function_of(handle);
   CUmodule module = nullptr;
   CUcontext context = nullptr;
   CUdevice device = 0;
@@ -68,7 +62,7 @@ void Kernels::find_variables(CUfunction handle, Kernel& kernel) {
   CALL(cuFuncGetModule, &module, handle);
   CALL(cuCtxGetCurrent, &context);
   CALL(cuCtxGetDevice, &device);
-  std::vector<std::shared_ptr<const replay::Cubin>> candidates;
+  std::vector<std::shared_ptr<const cuda::Cubin>> candidates;
   {
     const std::lock_guard lock(cubins_mutex_);
     for (auto [each, end] = cubins_.equal_range(kernel.symbol); each != end; ++each) candidates.push_back(each->second);
@@ -76,7 +70,7 @@ void Kernels::find_variables(CUfunction handle, Kernel& kernel) {
   // Several modules may have a kernel of this name. One whose variables are all found can be this one.
   std::string missing = "the code of its module was not seen";
   for (const auto& cubin : candidates) {
-    const replay::Cubin::Kernel& code = cubin->kernels.at(kernel.symbol);
+    const cuda::Cubin::Kernel& code = cubin->kernels.at(kernel.symbol);
     kernel.prints = kernel.prints || code.prints;
     if (code.uses_heap) kernel.obstacle = "it calls malloc or free, which cannot be undone";
     bool has_all = true;
@@ -97,7 +91,7 @@ void Kernels::find_variables(CUfunction handle, Kernel& kernel) {
 }
 
 void Kernels::note_module(std::string_view cubin) {
-  const auto read = std::make_shared<const replay::Cubin>(replay::read_cubin(cubin));
+  const auto read = std::make_shared<const cuda::Cubin>(cuda::read_cubin(cubin));
   const std::lock_guard lock(cubins_mutex_);
   for (const auto& [name, kernel] : read->kernels) cubins_.emplace(name, read);
 }

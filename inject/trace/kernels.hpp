@@ -6,32 +6,41 @@
 #include <deque>
 #include <memory>
 #include <mutex>
+#include <optional>
+#include <set>
 #include <unordered_map>
 
-#include "driver.hpp"
-#include "replay/cubin.hpp"
+#include "cuda/cubin.hpp"
+#include "cuda/launch.hpp"
+#include "protocol.hpp"
 #include "replay/journal.hpp"
+#include "replay/memory_map.hpp"
 #include "replay/schedule.hpp"
 
 namespace ordito::inject {
 
+using replay::Obstacle;
+using replay::Span;
+using replay::u64;
+
 struct Kernel {
-  std::size_t id = 0;  ///< In the journal.
-  std::string symbol = {};
+  std::size_t id = 0;       ///< In the journal.
+  std::string symbol = {};  ///< For a twin, that of its kernel.
+  bool is_twin = false;
   replay::Schedule schedule = {};
   std::string obstacle = {};  ///< Why it is never replayed.
   bool is_ignored = false;
   bool varies = false;
   bool prints = false;
-  std::vector<std::size_t> argument_sizes = {};
+  std::vector<cuda::Parameter> parameters = {};
 };
 
 class Kernels {
  public:
   Kernels(replay::Journal& journal, replay::MemoryMap& map);
 
-  /// `handle` is a CUfunction or, as the runtime passes it, a CUkernel.
-  [[nodiscard]] Kernel& of(CUfunction handle);
+  /// `handle` is a CUfunction or, as the runtime passes it, a CUkernel. Null for those that serve the twins.
+  [[nodiscard]] Kernel* of(CUfunction handle);
   /// For what is launched but is no one kernel.
   [[nodiscard]] Kernel& add(const std::string& name);
 
@@ -50,9 +59,9 @@ class Kernels {
   std::deque<Kernel> all_;
   std::unordered_map<CUfunction, Kernel*> by_handle_;
   std::unordered_map<CUfunction, Kernel*> unloaded_;
-  std::set<std::pair<CUmodule, const replay::Cubin*>> mapped_;
+  std::set<std::pair<CUmodule, const cuda::Cubin*>> mapped_;
   std::mutex cubins_mutex_;
-  std::unordered_multimap<std::string_view, std::shared_ptr<const replay::Cubin>> cubins_;  ///< By their kernels.
+  std::unordered_multimap<std::string_view, std::shared_ptr<const cuda::Cubin>> cubins_;  ///< By their kernels.
 };
 
 }  // namespace ordito::inject

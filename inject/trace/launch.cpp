@@ -2,79 +2,55 @@
 
 #include <cstring>
 
-#include "atomics/abi.hpp"
-
 namespace ordito::inject {
 
-u64 Grid::shape() const {
-  u64 shape = 0;
-  for (std::size_t k = 0; k < 3; ++k) shape = kernels::mix(shape + (u64{blocks[k]} << 32 | threads[k]));
-  return shape;
-}
-
-KernelLaunch::KernelLaunch(const LaunchCall& call, Kernel& launched)
-    : function(call.function), kernel(&launched), grid(call.grid) {
-  for (const CUlaunchAttribute& attribute : call.attributes) {
-    // These would let a replay start before memory is put back, or signal to the program.
-    if (attribute.id != CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION &&
-        attribute.id != CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT &&
-        attribute.id != CU_LAUNCH_ATTRIBUTE_LAUNCH_COMPLETION_EVENT)
-      attributes_.push_back(attribute);
-  }
-  for (std::size_t i = 0; call.arguments != nullptr && i < launched.argument_sizes.size(); ++i)
-    arguments_.emplace_back(static_cast<const char*>(call.arguments[i]), launched.argument_sizes[i]);
-  if (call.arguments != nullptr || call.extra == nullptr) return;
-  const char* buffer = nullptr;
-  std::size_t size = 0;
-  for (void** entry = call.extra; *entry != nullptr; entry += 2) {
-    const auto key = reinterpret_cast<std::uintptr_t>(entry[0]);
-    if (key == CU_LAUNCH_PARAM_BUFFER_POINTER_AS_INT) buffer = static_cast<const char*>(entry[1]);
-    if (key == CU_LAUNCH_PARAM_BUFFER_SIZE_AS_INT) size = *static_cast<std::size_t*>(entry[1]);
-  }
-  is_packed_ = buffer != nullptr;
-  if (is_packed_) arguments_.emplace_back(buffer, size);
+KernelLaunch::KernelLaunch(const cuda::LaunchCall& call, Kernel& launched)
+    : kernel(&launched), saved_(call, launched.parameters) {
+  // These would let a replay start before memory is put back, or signal to the program.
+  std::erase_if(saved_.attributes, [](const CUlaunchAttribute& attribute) {
+    return attribute.id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION ||
+           attribute.id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT ||
+           attribute.id == CU_LAUNCH_ATTRIBUTE_LAUNCH_COMPLETION_EVENT;
+  });
+  if (!launched.is_twin) return;
+  if (saved_.arguments.empty() || saved_.arguments.back().size() != sizeof *twin_)
+    throw Obstacle("its exact adds are another version's");
+  std::memcpy(&twin_.emplace(), saved_.arguments.back().data(), sizeof *twin_);
 }
 
 void KernelLaunch::queue(CUstream stream) const {
-  const CUlaunchConfig config{grid.blocks[0],
-                              grid.blocks[1],
-                              grid.blocks[2],
-                              grid.threads[0],
-                              grid.threads[1],
-                              grid.threads[2],
-                              grid.shared_bytes,
-                              stream,
-                              const_cast<CUlaunchAttribute*>(attributes_.data()),
-                              static_cast<unsigned>(attributes_.size())};
-  std::vector<void*> places(arguments_.size());
-  for (std::size_t i = 0; i < places.size(); ++i) places[i] = const_cast<char*>(arguments_[i].data());
-  if (!is_packed_) {
-    CALL(cuLaunchKernelEx, &config, function, places.data(), nullptr);
-    return queue_rounding(stream);
-  }
-  std::size_t size = arguments_[0].size();
-  std::array<void*, 5> extra{replay::at<void>(CU_LAUNCH_PARAM_BUFFER_POINTER_AS_INT), places[0],
-                             replay::at<void>(CU_LAUNCH_PARAM_BUFFER_SIZE_AS_INT), &size, nullptr};
-  CALL(cuLaunchKernelEx, &config, function, nullptr, extra.data());
+  std::vector<void*> places;
+  cuda::check(saved_.call(places).queue(stream), "cuLaunchKernelEx");
+  queue_rounding(stream);
 }
 
 void KernelLaunch::queue_rounding(CUstream stream) const {
-  if (atomics::original_of(kernel->symbol) == kernel->symbol) return;
-  atomics::TwinArgument twin{};
-  if (arguments_.empty() || arguments_.back().size() != sizeof twin)
-    throw Obstacle("its exact adds are another version's");
-  std::memcpy(&twin, arguments_.back().data(), sizeof twin);
-  atomics::Report* report = nullptr;
-  bool measures = false;
-  std::array<void*, 3> places{&twin.shadow, &report, &measures};
-  CALL(cuLaunchKernel, static_cast<CUfunction>(twin.rounder), twin.rounder_blocks, 1, 1, atomics::kRounderThreads, 1, 1,
-       0, stream, places.data(), nullptr);
+  if (!twin_) return;
+  protocol::TwinArgument twin = *twin_;
+  u64 zero = 0;
+  std::array<void*, 4> places{&twin.shadow, &twin.site, &zero, &zero};
+  CALL(cuLaunchKernel, static_cast<CUfunction>(twin.rounder), protocol::kRounderBlocks, 1, 1, protocol::kRounderThreads,
+       1, 1, 0, stream, places.data(), nullptr);
+}
+
+std::span<const std::string> KernelLaunch::own_arguments() const {
+  return std::span(saved_.arguments).first(saved_.arguments.size() - (twin_ ? 1 : 0));
 }
 
 void KernelLaunch::add_words(std::vector<u64>& words) const {
-  for (const std::string& argument : arguments_) {
+  for (const std::string& argument : own_arguments()) {
     for (std::size_t at = 0; at + 8 <= argument.size(); at += 8) std::memcpy(&words.emplace_back(), &argument[at], 8);
   }
 }
+
+std::vector<u64> KernelLaunch::whole_words() const {
+  std::vector<u64> words;
+  for (const std::string& argument : own_arguments()) {
+    if (argument.size() == 8) std::memcpy(&words.emplace_back(), argument.data(), 8);
+  }
+  return words;
+}
+
+CUfunction KernelLaunch::original() const { return twin_ ? static_cast<CUfunction>(twin_->original) : saved_.function; }
 
 }  // namespace ordito::inject

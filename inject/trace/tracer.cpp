@@ -1,5 +1,8 @@
 #include "trace/tracer.hpp"
 
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <cstdio>
 
@@ -26,6 +29,14 @@ class Silence {
   FILE* real_ = nullptr;
 };
 
+/// Memory of the process that CUDA does not know.
+bool is_pageable(u64 address) {
+  const auto size = static_cast<u64>(getpagesize());
+  unsigned type = 0;
+  return address >> 32 != 0 && msync(at<void>(address / size * size), size, MS_ASYNC) == 0 &&
+         DRIVER(cuPointerGetAttribute)(&type, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, address) != CUDA_SUCCESS;
+}
+
 Schedule& schedule_of(Sample& sample) {
   return sample.launch ? sample.launch->kernel->schedule : sample.graph->schedule;
 }
@@ -38,6 +49,14 @@ void for_each_launch(const Sample& sample, const Visit& visit) {
   }
 }
 
+bool prints(const Sample& sample) {
+  if (sample.launch) return sample.launch->kernel->prints;
+  return std::ranges::any_of(sample.graph->all_steps(), [](const Step* step) {
+    const auto* launch = std::get_if<KernelLaunch>(step);
+    return launch != nullptr && launch->kernel->prints;
+  });
+}
+
 }  // namespace
 
 Tracer::Tracer(const std::string& folder, double wait_seconds) : patience(wait_seconds), journal(folder) {}
@@ -48,9 +67,11 @@ bool Tracer::is_captured(CUstream stream) const {
   return status != CU_STREAM_CAPTURE_STATUS_NONE;
 }
 
-std::optional<Sample> Tracer::note_launch(const LaunchCall& call, CUstream stream) {
+std::optional<Sample> Tracer::note_launch(const cuda::LaunchCall& call, CUstream stream) {
   if (is_captured(stream)) return std::nullopt;
-  Kernel& kernel = kernels.of(call.function);
+  Kernel* const launched = kernels.of(call.function);
+  if (launched == nullptr) return std::nullopt;
+  Kernel& kernel = *launched;
   const double now = seconds_now();
   journal.count(kernel.id, 1, now);
   const Turn turn = kernel.schedule.next(call.grid.shape(), budget_.allows(now));
@@ -84,14 +105,13 @@ std::set<Kernel*> Tracer::kernels_of(const Sample& sample) {
 }
 
 Gpu* Tracer::current_gpu() {
-  CUcontext context = nullptr;
-  DRIVER(cuCtxGetCurrent)(&context);
-  const auto found = gpus_.find(context);
+  const auto found = gpus_.find(cuda::current_context());
   return found == gpus_.end() ? nullptr : found->second;
 }
 
 void Tracer::forget_context(CUcontext context) {
   gpus_.erase(context);
+  arrays.forget_context(context);
   map.remove_owned_by(context);
   kernels.forget_modules();
 }
@@ -101,7 +121,6 @@ View Tracer::view_for(const Gpu& gpu, std::span<const u64> words, bool may_ask) 
   View view = gpu.view();
   MemoryMap more;
   for (const u64 word : words) {
-    if (surfaces.contains(word)) throw Obstacle("it may write to a surface, which is not saved");
     CUdeviceptr base = 0;
     std::size_t bytes = 0;
     if (!may_ask || word >> 32 == 0 || word >> 56 != 0 || map.find(word) != nullptr || more.find(word) != nullptr ||
@@ -122,28 +141,59 @@ View Tracer::view_for(const Gpu& gpu, std::span<const u64> words, bool may_ask) 
   return view;
 }
 
+void Tracer::check_reach(const Step& step) {
+  if (const auto* copy = std::get_if<CUDA_MEMCPY3D>(&step)) {
+    if (copy->dstMemoryType == CU_MEMORYTYPE_ARRAY) return arrays.watch(copy->dstArray, cuda::current_context());
+    const u64 place =
+        copy->dstMemoryType == CU_MEMORYTYPE_HOST ? reinterpret_cast<u64>(copy->dstHost) : copy->dstDevice;
+    if (map.find(place) == nullptr && copy->dstMemoryType != CU_MEMORYTYPE_DEVICE &&
+        (copy->dstMemoryType == CU_MEMORYTYPE_HOST || is_pageable(place)))
+      throw Obstacle("its graph copies to the host's ordinary memory, which is not saved");
+  }
+  const auto* launch = std::get_if<KernelLaunch>(&step);
+  if (launch == nullptr) return;
+  kernels.find_variables(launch->original(), *launch->kernel);
+  if (cuda::attribute_of_device(CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS) == 0) return;
+  for (const u64 word : launch->whole_words()) {
+    const bool is_near_known = map.find(word) != nullptr || map.find(word - 1) != nullptr;
+    if (!is_near_known && is_pageable(word))
+      throw Obstacle("it is given the host's ordinary memory, which is not saved");
+  }
+}
+
+Launch Tracer::mirrored(CUstream stream, const Launch& launch) {
+  return [this, stream, launch] {
+    arrays.from_mirrors(stream);
+    launch();
+    arrays.to_mirrors(stream);
+  };
+}
+
 bool Tracer::prepare(Sample& sample) try {
   sample.start = seconds_now();
   if (captures > 0) throw Obstacle("it ran while a CUDA graph was being captured");
   if (sample.graph != nullptr && !sample.graph->obstacle.empty()) throw Obstacle(sample.graph->obstacle);
+  const Step alone = sample.launch ? Step(*sample.launch) : Step(CUDA_MEMSET_NODE_PARAMS{});
+  const std::vector<const Step*> steps = sample.launch ? std::vector{&alone} : sample.graph->all_steps();
   const auto check_kernels = [&] {
-    for (const Kernel* kernel : kernels_of(sample)) {
-      if (!kernel->obstacle.empty())
-        throw Obstacle(sample.launch ? kernel->obstacle
-                                     : "its graph has a kernel that cannot be replayed: " + kernel->obstacle);
+    for (const Step* step : steps) {
+      const auto* launch = std::get_if<KernelLaunch>(step);
+      if (launch == nullptr || launch->kernel->obstacle.empty()) continue;
+      throw Obstacle((sample.launch ? "" : "its graph has a kernel that cannot be replayed: ") +
+                     launch->kernel->obstacle);
     }
   };
   check_kernels();
   sample.gpu = current_gpu();
-  if (CUcontext context = nullptr; sample.gpu == nullptr) {
-    CALL(cuCtxGetCurrent, &context);
-    sample.gpu = gpus_[context] = new Gpu(map, patience);
-  }
+  if (sample.gpu == nullptr) sample.gpu = gpus_[cuda::current_context()] = new Gpu(map, patience);
   if (!sample.gpu->settle(sample.stream)) throw Obstacle("earlier work on the device did not end within --patience");
-  for_each_launch(sample, [&](const KernelLaunch& launch) { kernels.find_variables(launch.function, *launch.kernel); });
+  std::vector<u64> words;
+  for (const Step* step : steps) {
+    check_reach(*step);
+    add_words(*step, words);
+  }
   check_kernels();
-  std::vector<u64> words = sample.launch ? std::vector<u64>() : sample.graph->words();
-  if (sample.launch) sample.launch->add_words(words);
+  arrays.to_mirrors(sample.stream);
   sample.gpu->snapshot().take(view_for(*sample.gpu, words, sample.launch || !sample.graph->is_opaque), words);
   return true;
 } catch (const Obstacle& obstacle) {
@@ -173,15 +223,16 @@ void Tracer::conclude(Sample& sample) try {
   // The program's own launch goes first. One that waits for something else is then still waiting, and is left alone.
   if (!sample.gpu->settle(sample.stream))
     throw Obstacle("it did not end within --patience, and may wait for other work");
-  const Silence silence(std::ranges::any_of(kernels_of(sample), &Kernel::prints));
+  arrays.to_mirrors(sample.stream);
+  const Silence silence(prints(sample));
   if (sample.launch) {
-    const Launch again = [&] { sample.launch->queue(sample.stream); };
+    const Launch again = mirrored(sample.stream, [&] { sample.launch->queue(sample.stream); });
     record(*sample.launch->kernel, replay::replay(*sample.gpu, sample.gpu->snapshot(), again, effort_for(sample.turn)),
            sample);
   } else {
     examine_graph(sample);
   }
-  schedule_of(sample).note_replayed(sample.launch ? sample.launch->grid.shape() : 0);
+  schedule_of(sample).note_replayed(sample.launch ? sample.launch->shape() : 0);
   if (sample.turn == Turn::extra) budget_.spend(seconds_now() - sample.start);
 } catch (const Obstacle& obstacle) {
   give_up(sample, obstacle.what());
@@ -189,7 +240,7 @@ void Tracer::conclude(Sample& sample) try {
 
 void Tracer::examine_graph(Sample& sample) {
   Gpu& gpu = *sample.gpu;
-  const Launch again = [&] { CALL(cuGraphLaunch, sample.executable, sample.stream); };
+  const Launch again = mirrored(sample.stream, [&] { CALL(cuGraphLaunch, sample.executable, sample.stream); });
   const Finding finding = replay::replay(gpu, gpu.snapshot(), again, effort_for(sample.turn));
   if (!finding.difference) {
     for (Kernel* kernel : kernels_of(sample)) record(*kernel, finding, sample);
@@ -230,14 +281,14 @@ bool Tracer::examine_steps(Sample& sample) {
   for (const auto& [node, step] : sample.graph->steps) {
     const auto* launch = std::get_if<KernelLaunch>(&step);
     if (launch == nullptr || launch->kernel->varies || launch->kernel->is_ignored ||
-        (!seen.emplace(launch->kernel, launch->grid.shape()).second && is_explained)) {
-      queue(step, sample.stream);
+        (!seen.emplace(launch->kernel, launch->shape()).second && is_explained)) {
+      mirrored(sample.stream, [&, &each = step] { queue(each, sample.stream); })();
       continue;
     }
     std::vector<u64> words;
     launch->add_words(words);
     before_step.take(view_for(gpu, words, true), words);
-    const Launch again = [&] { launch->queue(sample.stream); };
+    const Launch again = mirrored(sample.stream, [&] { launch->queue(sample.stream); });
     again();
     record(*launch->kernel, replay::replay(gpu, before_step, again, effort_for(sample.turn)), sample);
     is_explained = is_explained || launch->kernel->varies;

@@ -1,6 +1,7 @@
 // Decides which launches to examine, examines them, and writes down what it finds.
 #pragma once
 
+#include "trace/arrays.hpp"
 #include "trace/gpu.hpp"
 #include "trace/graph.hpp"
 
@@ -24,7 +25,7 @@ class Tracer {
   Tracer(const std::string& folder, double wait_seconds);
 
   /// These count a launch, and give a sample if it is its turn.
-  [[nodiscard]] std::optional<Sample> note_launch(const LaunchCall& call, CUstream stream);
+  [[nodiscard]] std::optional<Sample> note_launch(const cuda::LaunchCall& call, CUstream stream);
   [[nodiscard]] std::optional<Sample> note_launch(CUgraphExec executable, CUstream stream);
 
   /// Saves memory. Says whether the launch can be replayed.
@@ -42,7 +43,8 @@ class Tracer {
   replay::MemoryMap map;
   Kernels kernels{journal, map};
   std::map<CUgraphExec, Graph> graphs;
-  std::set<u64> surfaces;
+  cuda::InnerGraphs inner_graphs;
+  Arrays arrays{map};
   std::set<u64> shared_handles;      ///< Of allocations that are mapped, or will be, in another process too.
   std::multimap<u64, u64> mappings;  ///< The addresses of each handle.
   int captures = 0;
@@ -51,6 +53,10 @@ class Tracer {
   [[nodiscard]] std::set<Kernel*> kernels_of(const Sample& sample);
   [[nodiscard]] Kernel& whole_of(Graph& graph);
   [[nodiscard]] replay::View view_for(const Gpu& gpu, std::span<const u64> words, bool may_ask) const;
+  /// Looks at all that the step may write besides ordinary memory.
+  void check_reach(const Step& step);
+  /// The same launch, with the arrays kept like their mirrors.
+  [[nodiscard]] replay::Launch mirrored(CUstream stream, const replay::Launch& launch);
   void record(Kernel& kernel, const replay::Finding& finding, Sample& sample);
   void examine_graph(Sample& sample);
   [[nodiscard]] bool examine_steps(Sample& sample);

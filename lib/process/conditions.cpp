@@ -42,10 +42,31 @@ void share_job() {
   setenv(protocol::kJob, fmt::format("{:010}:{:010}:{:010}", getpid(), number, stamp).c_str(), 1);
 }
 
+void put_first(const char* variable, const std::string& value) {
+  const char* users = std::getenv(variable);
+  setenv(variable, (users == nullptr || *users == 0 ? value : value + ":" + users).c_str(), 1);
+}
+
+void preload(const std::set<fs::path>& libraries) {
+  for (const fs::path& library : libraries) {
+    // LD_PRELOAD is split at spaces, and the search path is not.
+    const bool by_name = library.string().find(' ') != std::string::npos;
+    put_first("LD_PRELOAD", by_name ? library.filename() : library);
+    if (by_name) put_first("LD_LIBRARY_PATH", library.parent_path());
+  }
+  // AddressSanitizer would refuse to come second.
+  if (!libraries.empty()) put_first("ASAN_OPTIONS", "verify_asan_link_order=0");
+}
+
 }  // namespace
+
+bool Conditions::preloads_library(std::string_view name) const {
+  return std::ranges::any_of(preloads, [&](const fs::path& library) { return library.filename() == name; });
+}
 
 void Conditions::add(const Conditions& more) {
   for (const auto& [name, value] : more.environment) environment[name] = value;
+  preloads.insert(more.preloads.begin(), more.preloads.end());
   if (more.cpus > 0) cpus = more.cpus;
   fixed_addresses = fixed_addresses || more.fixed_addresses;
 }
@@ -57,6 +78,7 @@ const char* become(std::span<const std::string> command, const Conditions& condi
       personality(static_cast<unsigned long>(personality(kAskPersona)) | ADDR_NO_RANDOMIZE) < 0)
     return "turn off address randomisation for";
   for (const auto& [name, value] : conditions.environment) setenv(name.c_str(), value.c_str(), 1);
+  preload(conditions.preloads);
   if (conditions.environment.contains(protocol::kName) || conditions.environment.contains(protocol::kClockAt))
     share_job();
   std::vector<char*> arguments(command.size() + 1);

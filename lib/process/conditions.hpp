@@ -1,7 +1,9 @@
 // Changes to the conditions under which a program runs.
 #pragma once
 
+#include <filesystem>
 #include <map>
+#include <set>
 #include <span>
 #include <string>
 
@@ -11,7 +13,9 @@ struct Conditions {
   std::map<std::string, std::string> environment = {};  ///< Added to ours.
   std::size_t cpus = 0;                                 ///< The most that it may run on; 0 for all.
   bool fixed_addresses = false;
+  std::set<std::filesystem::path> preloads = {};  ///< Libraries of ours.
 
+  [[nodiscard]] bool preloads_library(std::string_view name) const;
   /// Where both set something, `more` wins.
   void add(const Conditions& more);
 };

@@ -67,14 +67,19 @@ Conditions atomics(Seed /*seed*/) {
   if (compiler.find_first_of("\"$`\\") != std::string::npos)
     fail("nvcc cannot run {}, because of the characters in its path", compiler);
   const std::string cache = users_or("XDG_CACHE_HOME", environment_value("HOME") + "/.cache");
+  const std::string flags = fmt::format(R"(--cicc-prefix="{0}" --ptxas-prefix="{0}")", compiler);
+  const fs::path library = support_file(protocol::kAtomicsLibrary);
   // Caches know nothing of nvcc's environment, and would hand back what was built without the preset.
-  return {{{"NVCC_APPEND_FLAGS", before_users("--cicc-prefix=\"" + compiler + "\"", "NVCC_APPEND_FLAGS", " ")},
-           {"ORDITO_ATOMICS", support_file("libordito_atomics.so")},
-           {"TORCH_EXTENSIONS_DIR", users_or("TORCH_EXTENSIONS_DIR", cache + "/torch_extensions") + "/exact"},
-           {"CCACHE_EXTRAFILES", before_users(compiler, "CCACHE_EXTRAFILES", ":")},
-           {"SCCACHE_C_CUSTOM_CACHE_BUSTER", before_users("exact", "SCCACHE_C_CUSTOM_CACHE_BUSTER", ",")},
-           {"PIP_NO_CACHE_DIR", "1"},
-           {"UV_NO_CACHE", "1"}}};
+  return {
+      .environment = {{"NVCC_APPEND_FLAGS", before_users(flags, "NVCC_APPEND_FLAGS", " ")},
+                      {protocol::kAtomics, library},
+                      {"TORCH_EXTENSIONS_DIR",
+                       users_or("TORCH_EXTENSIONS_DIR", cache + "/torch_extensions") + "/exact"},
+                      {"CCACHE_EXTRAFILES", before_users(compiler, "CCACHE_EXTRAFILES", ":")},
+                      {"SCCACHE_C_CUSTOM_CACHE_BUSTER", before_users("exact", "SCCACHE_C_CUSTOM_CACHE_BUSTER", ",")},
+                      {"PIP_NO_CACHE_DIR", "1"},
+                      {"UV_NO_CACHE", "1"}},
+      .preloads = {library}};
 }
 
 Conditions random(Seed seed) {
@@ -102,7 +107,7 @@ const std::array<PresetInfo, names_of(Preset{}).size()> kPresets{{
     {"Seeds Python, NumPy and PyTorch, and gives PyTorch exact kernels and its deterministic algorithms",
      "gpu-libraries",
      "PyTorch uses algorithms that do not repeat, or a generator of Python, NumPy or PyTorch has no seed", torch},
-    {"Makes the floating-point atomicAdd exact in what nvcc builds under it", "gpu-kernels",
+    {"Makes the floating-point atomicAdd exact in CUDA kernels", "gpu-kernels",
      "a kernel adds floating-point numbers in the order in which its threads arrive", atomics},
     {"Makes each CUDA launch wait for its kernel", "gpu-streams",
      "the output depends on the order of work on different streams, as when a wait is missing",
@@ -135,16 +140,7 @@ std::string list_of(const Presets& presets) {
   return joined(names, ",");
 }
 
-Conditions idle_library() {
-  const fs::path library = support_file(protocol::kLibrary);
-  // LD_PRELOAD is split at spaces, and the search path is not.
-  const bool by_name = library.string().find(' ') != std::string::npos;
-  // AddressSanitizer would refuse to come second.
-  Conditions conditions{{{"LD_PRELOAD", before_users(by_name ? library.filename() : library, "LD_PRELOAD", ":")},
-                         {"ASAN_OPTIONS", before_users("verify_asan_link_order=0", "ASAN_OPTIONS", ":")}}};
-  if (by_name) conditions.environment["LD_LIBRARY_PATH"] = before_users(library.parent_path(), "LD_LIBRARY_PATH", ":");
-  return conditions;
-}
+Conditions idle_library() { return {.preloads = {support_file(protocol::kLibrary)}}; }
 
 Conditions seeing_cpus(std::size_t count) { return with_library({{{protocol::kCpus, std::to_string(count)}}, count}); }
 

@@ -2,6 +2,7 @@
 
 #include "base/text.hpp"
 #include "process/interrupt.hpp"
+#include "protocol.hpp"
 #include "run/baseline.hpp"
 #include "run/kept.hpp"
 #include "run/why.hpp"
@@ -91,7 +92,7 @@ class Repeater {
 
   void check_reach(Console& console) {
     const bool loads_library =
-        process::conditions_of(options_.presets, options_.seed).environment.contains("LD_PRELOAD");
+        process::conditions_of(options_.presets, options_.seed).preloads_library(protocol::kLibrary);
     if (options_.vary.empty() && !loads_library) return;
     unreached_ = seen_.unreached();
     if (unreached_.empty()) return;

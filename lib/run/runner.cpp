@@ -163,7 +163,8 @@ Runner::Outcome Runner::run(std::size_t number, const process::Conditions& condi
   process::Launch launch = launch_of(number, timeout);
   launch.conditions.add(conditions);
   // A plain run gets the user's environment as it is.
-  if (!launch.conditions.environment.empty()) launch.conditions.add(process::tallied_in(folder_.path() / "tally"));
+  if (!launch.conditions.environment.empty() || !launch.conditions.preloads.empty())
+    launch.conditions.add(process::tallied_in(folder_.path() / "tally"));
   const process::StandardInput input;
   launch.standard_input = input.descriptor();
   // One that waits until a file is old enough would wait for years.

@@ -180,7 +180,7 @@ class Inquirer {
   /// A difference that comes and goes would make any preset look like a cure. So would one that settles when any
   /// library is loaded, as an order by address may.
   bool differs_without(const Presets& cure) {
-    const bool loads_library = process::conditions_of(cure, options_.seed).environment.contains("LD_PRELOAD");
+    const bool loads_library = process::conditions_of(cure, options_.seed).preloads_library(protocol::kLibrary);
     const Trial& trial = make({"none", loads_library ? "only our library, idle" : "no preset", ""},
                               loads_library ? process::idle_library() : process::Conditions{}, 2 * runs_to_trust_);
     if (trial.outcome == Outcome::equal) {

@@ -55,7 +55,7 @@ void advise(Kernel& kernel, const process::Presets& presets) {
     variation.preset = cure->preset;
   } else if (variation.kind == replay::Kind::noise && !presets.contains(Preset::atomics)) {
     variation.advice =
-        "Look for a floating-point atomicAdd. If nvcc builds it, build it anew under 'ordito exec --preset atomics'.";
+        "Look for a floating-point atomicAdd. Run it under 'ordito exec --preset atomics', which makes that exact.";
   }
 }
 

@@ -66,10 +66,10 @@ Recording::Recording(const Options& options) : options_(options), start_(replay:
     fail("this ordito was built without CUDA 12.5 or later and CUPTI's headers, so it cannot trace");
   conditions_.environment = {
       {kInjection, library},
-      {replay::kFolderVariable, fs::absolute(folder_.path())},
-      {replay::kPatienceVariable,
+      {protocol::kTraceFolder, fs::absolute(folder_.path())},
+      {protocol::kTracePatience,
        fmt::format("{:.0f}", 1000 * std::min(options.patience.value_or(Options::kPatience), 1e6))},
-      {replay::kIgnoreVariable, joined(options.ignored, "|")}};
+      {protocol::kTraceIgnore, joined(options.ignored, "|")}};
 }
 
 double Recording::seconds() const { return replay::seconds_now() - start_; }

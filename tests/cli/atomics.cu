@@ -1,106 +1,9 @@
-// Kernels with floating-point adds, whose right results are known by construction: `atomics NAME` exits 0 if it gets
-// them.
-#include <cuda_bf16.h>
-#include <cuda_fp16.h>
-
-#include <cmath>
-#include <cstdio>
-#include <cstring>
-#include <functional>
-#include <map>
-#include <string>
-#include <vector>
+// Kernels with floating-point adds of every kind: `atomics NAME` exits 0 if it gets the right results.
+#include "known_sums.cuh"
 
 #ifdef WITH_ACCUMULATOR
 #include <ordito/exact/accumulator.hpp>
 #endif
-
-#define ITEM const int i = blockIdx.x * blockDim.x + threadIdx.x
-
-constexpr int kItems = 1 << 18;
-constexpr int kWords = 5000;
-
-void require(bool holds, const char* what) {
-  if (!holds) std::fprintf(stderr, "wrong: %s\n", what), std::exit(1);
-}
-
-void check(cudaError_t status) { require(status == cudaSuccess, cudaGetErrorString(status)); }
-
-template <class T>
-T* upload(const std::vector<T>& values) {
-  T* memory = nullptr;
-  check(cudaMalloc(&memory, values.size() * sizeof(T)));
-  check(cudaMemcpy(memory, values.data(), values.size() * sizeof(T), cudaMemcpyDefault));
-  check(cudaDeviceSynchronize());
-  return memory;
-}
-
-template <class T>
-void expect(const T* sums, const std::vector<T>& right, const char* what) {
-  std::vector<T> got(right.size());
-  check(cudaDeviceSynchronize());
-  check(cudaMemcpy(got.data(), sums, got.size() * sizeof(T), cudaMemcpyDefault));
-  require(std::memcmp(got.data(), right.data(), got.size() * sizeof(T)) == 0, what);
-}
-
-template <class T, class Bits>
-T of_bits(Bits bits) {
-  T value;
-  std::memcpy(static_cast<void*>(&value), &bits, sizeof value);
-  return value;
-}
-
-/// Pairs of any size that cancel. Each word begins at 1 and gets half a step; odd ones get a speck more, and so round
-/// up. The first words get infinities, both of them, NaN, and the least subnormal on top of -1.
-template <class T>
-struct Problem {
-  Problem(int fraction, int least, int most, int run) : old(kWords, T(1.0)), right(old) {
-    const auto add = [&](int word, double x) { words.push_back(word), values.push_back(T(x)); };
-    for (const double sign : {1, -1}) {
-      for (int i = 0; i < kItems / 2 - kWords; ++i)
-        add(i / run * 7919LL % kWords,
-            sign * std::ldexp(1 + i % 64 / 64.0,
-                              most - static_cast<int>(i * 2654435761U % (i / 32 % 2 ? most - least : 12))));
-    }
-    for (int word = 4; word < kWords; ++word) {
-      add(word, std::ldexp(1, -fraction - 1));
-      add(word, word % 2 * std::ldexp(1, least));
-      right[word] = T(1 + word % 2 * std::ldexp(1, -fraction));
-    }
-    for (const auto& [word, x] : {std::pair{0, -HUGE_VAL},
-                                  {0, 5},
-                                  {1, HUGE_VAL},
-                                  {1, -HUGE_VAL},
-                                  {2, std::nan("")},
-                                  {2, 1},
-                                  {3, -1},
-                                  {3, std::ldexp(1, least)}})
-      add(word, x);
-    right[0] = T(-HUGE_VAL);
-    right[1] = right[2] = of_bits<T>(((1ULL << (8 * sizeof(T) - fraction)) - 1) << (fraction - 1));
-    right[3] = T(std::ldexp(1, least));
-  }
-
-  std::vector<T> old, right, values;
-  std::vector<int> words;
-};
-
-/// With a run of 32, whole warps add to one word.
-template <class Use>
-void for_problems(const Use& use) {
-  for (const int run : {1, 32}) {
-    use(Problem<float>(23, -149, 127, run));
-    use(Problem<double>(52, -1074, 1023, run));
-    use(Problem<__half>(10, -24, 15, run));
-    use(Problem<__nv_bfloat16>(7, -133, 127, run));
-  }
-}
-
-template <class T>
-__global__ void add(const T* values, const int* words, T* sums) {
-  ITEM;
-  atomicAdd(&sums[words[i]], values[i]);
-}
 
 struct Targets {
   int unused;
@@ -115,6 +18,35 @@ __global__ void add_through_memory(const float* values, const int* words, Target
 __global__ void add_pairs(__half2* sums) {
   ITEM;
   atomicAdd(sums + i % 64, __floats2half2_rn(1, -0.5F));
+}
+
+/// Each item's term goes to three neighbouring words.
+__global__ void add_triples(const float* values, const int* words, float* sums) {
+  ITEM;
+  const float x = values[i];
+  for (int k = 0; k < 3; ++k) atomicAdd(sums + 3 * words[i] + k, x);
+}
+
+__global__ void add_in_shared_memory(const float* values, const int* words, float* sums) {
+  __shared__ float own[kWords];
+  for (int k = threadIdx.x; k < kWords; k += blockDim.x) own[k] = 1;
+  __syncthreads();
+  for (int i = threadIdx.x; i < kItems; i += blockDim.x) atomicAdd(&own[words[i]], values[i]);
+  __syncthreads();
+  for (int k = threadIdx.x; k < kWords; k += blockDim.x) sums[blockIdx.x * kWords + k] = own[k];
+}
+
+__constant__ float factor;
+__device__ float in_module[kWords];
+__global__ void add_to_variable(const float* values, const int* words) {
+  ITEM;
+  atomicAdd(&in_module[words[i]], factor * values[i]);
+}
+
+/// It leaves a sum on every page, and reaches them from the end.
+__global__ void add_backwards(float* end) {
+  ITEM;
+  atomicAdd(end - 1 - i / 4 * 1024LL, i % 4 == 0 ? 0x1p24F : 1.0F);
 }
 
 __global__ void use_old_value(float* counter, float* seen, float* other) {
@@ -212,14 +144,11 @@ int main(int, char** argv) {
   const Problem<float> floats(23, -149, 127, 1);
   float* values = upload(floats.values);
   int* words = upload(floats.words);
-  const auto filled = [](std::size_t count, float value) { return upload(std::vector(count, value)); };
   const auto add_into = [&](float* sums, cudaStream_t stream) {
     check(cudaMemcpyAsync(sums, filled(kWords, 1), 4 * kWords, cudaMemcpyDefault, stream));
     add<<<kItems / 256, 256, 0, stream>>>(values, words, sums);
     return sums;
   };
-  cudaStream_t streams[2];
-  for (cudaStream_t& stream : streams) check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
 
   const std::map<std::string, std::function<void()>> programs{
 #ifdef WITH_ACCUMULATOR
@@ -252,42 +181,49 @@ int main(int, char** argv) {
          add_through_memory<<<32, 256>>>(values, words, {0, upload(std::vector{sums})});
          expect(sums, floats.right, "sums behind a pointer in memory");
        }},
-      {"launches",
+      {"groups",
+       [] {
+         for (const int run : {1, 3, 32}) {
+           const Problem<float> problem(23, -149, 127, run);
+           std::vector<float> right;
+           for (const float sum : problem.right) right.insert(right.end(), 3, sum);
+           float* sums = filled(3 * kWords, 1);
+           add_triples<<<kItems / 256, 256>>>(upload(problem.values), upload(problem.words), sums);
+           expect(sums, right, "neighbouring sums");
+         }
+       }},
+      {"shared",
        [&] {
-         float* sums[] = {upload(floats.old), upload(floats.old), upload(floats.old), upload(floats.old)};
-         cudaGraph_t graph;
-         cudaGraphExec_t ready;
-         check(cudaStreamBeginCapture(streams[0], cudaStreamCaptureModeGlobal));
-         add<<<kItems / 256, 256, 0, streams[0]>>>(values, words, sums[0]);
-         add<<<kItems / 256, 256, 0, streams[1]>>>(values, words, sums[1]);
-         check(cudaStreamEndCapture(streams[0], &graph));
-         check(cudaGraphInstantiate(&ready, graph, 0));
-         check(cudaGraphDestroy(graph));
-         check(cudaGraphLaunch(ready, streams[1]));
-         void* arguments[] = {&values, &words, &sums[2]};
-         check(cudaLaunchKernel(add<float>, kItems / 256, 256, arguments, 0, streams[0]));
-         const cudaLaunchConfig_t config{kItems / 256, 256};
-         check(cudaLaunchKernelEx(&config, add<float>, values, words, sums[3]));
-         for (float* each : sums) expect(each, floats.right, "the sums");
-         add<<<1, 2048>>>(values, words, sums[0]);
-         require(cudaGetLastError() != cudaSuccess, "a block that is too large");
+         std::vector<float> right;
+         for (int block = 0; block < 300; ++block) right.insert(right.end(), floats.right.begin(), floats.right.end());
+         float* sums = filled(right.size(), 0);
+         for (int k = 0; k < 2; ++k) add_in_shared_memory<<<300, 256>>>(values, words, sums);
+         expect(sums, right, "sums in shared memory");
+       }},
+      {"variables",
+       [&] {
+         float* sums;
+         check(cudaMemcpyToSymbol(factor, floats.old.data(), 4));
+         check(cudaMemcpyToSymbol(in_module, floats.old.data(), 4 * kWords));
+         check(cudaGetSymbolAddress(reinterpret_cast<void**>(&sums), in_module));
+         add_to_variable<<<kItems / 256, 256>>>(values, words);
+         expect(sums, floats.right, "sums in a variable");
          float* sum = filled(1, 1);
          use_many_registers<<<2, 1024>>>(filled(48, 1), sum);
          expect(sum, {0x1p25F + 48 * 2048}, "the sum of a large block");
        }},
-      {"unseen",
+      // The shadow grows while the host is in each of the calls that wait for a kernel.
+      {"growth",
        [&] {
-         float* sums = upload(floats.old);
-         void* arguments[] = {&values, &words, &sums};
-         const cudaKernelNodeParams kernel{reinterpret_cast<void*>(add<float>), kItems / 256, 256, 0, arguments};
-         cudaGraph_t graph;
-         cudaGraphNode_t node;
-         cudaGraphExec_t ready;
-         check(cudaGraphCreate(&graph, 0));
-         check(cudaGraphAddKernelNode(&node, graph, nullptr, 0, &kernel));
-         check(cudaGraphInstantiate(&ready, graph, 0));
-         check(cudaGraphLaunch(ready, nullptr));
-         check(cudaDeviceSynchronize());
+         std::vector<float> right(kItems / 4 * 1024);
+         for (std::size_t k = 1023; k < right.size(); k += 1024) right[k] = 0x1p24F + 4;
+         float *sums = filled(right.size(), 0), *other = filled(1 << 20, 0), last;
+         add_backwards<<<kItems / 256, 256>>>(sums + right.size());
+         if (argv[2][0] == 'c') check(cudaMemcpy(&last, sums, 4, cudaMemcpyDefault));
+         if (argv[2][0] == 'f') check(cudaFree(other));
+         if (argv[2][0] == 'l') add_pairs<<<1, 1>>>(reinterpret_cast<__half2*>(other));
+         if (argv[2][0] == 'p') check(cudaMallocHost(&other, 1 << 20));
+         expect(sums, right, "sums on many pages");
        }},
       {"readers",
        [&] {

@@ -1,166 +1,187 @@
-"""The preset `atomics`, and the accumulator. Building needs nvcc, and running a GPU."""
+"""The preset `atomics` without a GPU: builds, the twins as far as ptxas, and launches on a simulated driver."""
 
 import os
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from conftest import ROOT, needs, needs_gpu, ordito, python, report, write
+from conftest import BINARY, HERE, needs, ordito, python, write
+from generated_kernels import Kernel
 
-pytestmark = needs("nvcc")
+TOOLS = Path(BINARY).parent / "tests"
+pytestmark = [needs("nvcc"), pytest.mark.skipif(not (TOOLS / "twins").exists(), reason="skipped: built without CUDA")]
 
-SOURCE = Path(__file__).with_name("atomics.cu")
 PRESET = ["exec", "--preset", "atomics", "--"]
-NVCC = [
-    *PRESET,
-    "nvcc",
-    "-std=c++17",
-    "-arch=sm_90",
-    "-Xcompiler=-Wall,-Wextra,-Wno-missing-field-initializers,-Werror",
-]
-FORMS = {"plain": [], "other": ["-rdc=true", "--default-stream=per-thread", "--use_fast_math", "-lineinfo"]}
+ADD = "__global__ void k(float* a) { atomicAdd(a, 1.f); }"
 
 
-@pytest.fixture(scope="module", params=FORMS)
-def program(request, tmp_path_factory):
-    path = tmp_path_factory.mktemp("atomics") / "atomics"
-    ordito(*NVCC, *FORMS[request.param], SOURCE, "-o", path)
-    return path
-
-
-def run(*command, **environment):
-    return subprocess.run(command, capture_output=True, text=True, timeout=60, env={**os.environ, **environment})
-
-
-def notes_of(kernel, *flags):
+def built(kernel, *flags):
+    """Builds k.fatbin under the preset, and gives what the build says."""
     write("k.cu", "#include <cuda_bf16.h>\n#include <cuda_fp16.h>\n" + kernel)
-    done = ordito(*PRESET, "nvcc", *(flags or ["-arch=sm_90"]), "-Xfatbin=-compress=false", "-c", "k.cu", "-o", "k.o")
-    return done.stderr, b"_ordito_exact" in Path("k.o").read_bytes()
+    return ordito(*PRESET, "nvcc", *(flags or ["-arch=sm_90"]), "-fatbin", "k.cu").stderr
 
 
-def test_launches_go_to_the_hook(program):
-    assert b"ordito_atomics_launch" in program.read_bytes()
-
-
-def test_a_twin_adds_doubles_where_its_kernel_adds_floats():
-    write("k.cu", "__global__ void k(float* a) { atomicAdd(a, 1.f); }")
-    ordito(*PRESET, "nvcc", "-ptx", "k.cu")
-    kernel, twin = Path("k.ptx").read_text().split(".entry ")[1:3]
-    assert "atom.global.add.f32" in kernel and "add.f32" not in twin and "atom.global.add.f64" in twin
+def twins_of(image, gpu=90):
+    """What each kernel would become on such a GPU. ptxas must take the twins without a word."""
+    Path("twins").mkdir(exist_ok=True)
+    lines = subprocess.check_output([TOOLS / "twins", image, str(gpu), "twins"], text=True).splitlines()
+    for twin in Path("twins").iterdir():
+        target = twin.read_text().split()[3]
+        assert subprocess.check_output(["ptxas", f"-arch={target}", twin], stderr=subprocess.STDOUT) == b""
+        twin.unlink()
+    return [line.split("\t")[1:] for line in lines]
 
 
 @pytest.mark.parametrize(
-    ("body", "note", "has_twin"),
+    ("body", "note", "becomes"),
     [
-        ("b[1] = atomicAdd(a, 1.f);", "through argument 1 stays as it is: the kernel uses the value", False),
-        ("b[1] = atomicAdd(b, 1.f); atomicAdd(a, 2.f);", "through argument 2 stays", True),
-        ("atomicAdd(a, 1.f); __threadfence(); b[0] = 1;", "a fence follows", False),
-        ("__shared__ float s; atomicAdd(&s, 1.f); atomicAdd(a, s);", "in shared memory", True),
-        ("atomicAdd(a, 1.f); copy(a, b);", "not inlined, and may read a sum", False),
+        ("b[1] = atomicAdd(a, 1.f);", "through argument 1 stays as it is: the kernel uses the value", "plain"),
+        ("b[1] = atomicAdd(b, 1.f); atomicAdd(a, 2.f);", "through argument 2 stays", "twin"),
+        ("atomicAdd(a, 1.f); __threadfence(); b[0] = 1;", "a fence follows", "plain"),
+        ("atomicAdd(a, 1.f); copy(a, b);", "not inlined, and may read a sum", "plain"),
+        ("atomicAdd_system(a, 1.f);", "system scope", "plain"),
+        (
+            "int s = 0, *w = (int*)a;"
+            "for (int t; (t = atomicCAS(w, s, __float_as_int(__int_as_float(s) - *b))) != s;) s = t;",
+            "compare-and-swap",
+            "plain",
+        ),
+        ("(*(Adder**)b)->add(a); if (!a) *(Adder**)b = new Adder;", "through a pointer", "plain"),
     ],
 )
-def test_the_build_names_the_adds_that_it_leaves(body, note, has_twin):
-    copy = "__device__ __noinline__ void copy(float* a, float* b) { *b = *a; }\n"
-    notes, twin = notes_of(copy + "__global__ void k(float* a, float* b) {" + body + "}")
-    assert "k.cu: k(float*, float*): " in notes and note in notes and twin == has_twin
+def test_the_build_and_the_launch_name_the_adds_that_are_left(body, note, becomes):
+    start = "__device__ __noinline__ void copy(float* a, float* b) { *b = *a; }\n"
+    start += "struct Adder { __device__ virtual void add(float* a) { atomicAdd(a, 1.f); } };\n"
+    said = built(start + "__global__ void k(float* a, float* b) {" + body + "}")
+    ((kind, *notes),) = twins_of("k.fatbin")
+    assert "k.cu: k(float*, float*): " in said and note in said
+    assert kind == becomes and note in " ".join(notes)
 
 
-@pytest.mark.parametrize("gpu", ["75", "90", "120"])
-def test_every_generation_builds_without_a_note(gpu):
-    if f"sm_{gpu}" not in run("nvcc", "--list-gpu-code").stdout:
+@pytest.mark.parametrize("gpu", [75, 80, 90, 120])
+def test_every_generation_has_twins_without_a_note(gpu):
+    if f"sm_{gpu}" not in subprocess.check_output(["nvcc", "--list-gpu-code"], text=True):
         pytest.skip(f"skipped: this nvcc has no sm_{gpu}")
-    vector = "atomicAdd((float4*)a, {1, 2, 3, 4});" if gpu != "75" else ""
-    body = f"atomicAdd(a - 3, sin(*b)); atomicAdd(b, sin(b[9])); atomicAdd(c, c[1]); {vector}"
-    assert notes_of("__global__ void k(float* a, double* b, __half2* c) {" + body + "}", f"-arch=sm_{gpu}") == (
-        "",
-        True,
+    vector = "atomicAdd((float4*)a, {1, 2, 3, 4});" * (gpu >= 90)
+    body = "__shared__ float s[9]; atomicAdd(s + 1, *a); __syncthreads();"
+    body += f"atomicAdd(a - 3, sin(*b) + s[threadIdx.x]); atomicAdd(b, table[2]); atomicAdd(c, c[1]); {vector}"
+    assert (
+        built(
+            "__constant__ double table[4]; __global__ void k(float* a, double* b, __half2* c) {" + body + "}",
+            f"-arch=sm_{gpu}",
+        )
+        == ""
     )
+    assert twins_of("k.fatbin", gpu) == [["twin"]]
 
 
-@pytest.mark.parametrize("flag", ["-rdc=true", "-maxrregcount=24", "-O2"])
-def test_a_kernel_with_few_registers_builds(flag):
-    kernel = "__global__ void __launch_bounds__(1024, 2) k(float* a) { atomicAdd(a, 1.f); __syncthreads(); a[1] = 2; }"
-    assert notes_of(kernel, "-arch=sm_90", flag) == ("", True)
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "-arch=sm_90 -maxrregcount=24 -Xptxas=-Werror,--warn-on-spills",
+        "-gencode=arch=compute_90,code=sm_90",
+        "-gencode=arch=compute_90,code=compute_90 -Xfatbin=-compress=false",
+        "-arch=sm_90a -Xfatbin=-compress-all --compress-mode=speed",
+        "-arch=sm_90 -Xfatbin=-compress-all --compress-mode=size",
+        "-arch=sm_80",
+    ],
+)
+def test_the_ptx_is_found_however_it_was_stored(flags):
+    assert built(ADD.replace(" k(", " __launch_bounds__(1024, 2) k("), *flags.split()) == ""
+    assert twins_of("k.fatbin") == [["twin"]]
+
+
+def test_each_target_is_judged_by_its_own_code():
+    kernel = ADD.replace("}", "\n#if __CUDA_ARCH__ < 900\n__threadfence();\n#endif\n}")
+    built(kernel, "-gencode=arch=compute_80,code=sm_80", "-gencode=arch=compute_90,code=sm_90")
+    assert [twins_of("k.fatbin", gpu)[0][0] for gpu in (80, 90)] == ["plain", "twin"]
+
+
+def test_a_twin_fuses_no_more_than_its_kernel():
+    write(
+        "k.ptx",
+        Kernel(0).ptx().split(".visible")[0]
+        + ".entry k(.param .u64 a) { .reg .f32 %x; .reg .b64 %a;"
+        + "ld.param.u64 %a, [a]; ld.f32 %x, [%a]; mul.f32 %x, %x, %x; red.add.f32 [%a+4], %x; }",
+    )
+    for fuses in "true", "false":
+        subprocess.run(["ptxas", "-arch=sm_90", "-lineinfo", f"--fmad={fuses}", "k.ptx", "-o", "k.cubin"], check=True)
+        subprocess.run([TOOLS / "twins", "k.cubin", "90", "."], check=True)
+        assert ("mul.rn.f32 %x," in Path("0.ptx").read_text()) == (fuses == "false")
 
 
 def test_builds_that_cannot_be_exact_say_so():
-    kernel = "__global__ void k(float* a) { atomicAdd(a, 1.f); }"
-    assert "stay as they are" in notes_of(kernel, "-G")[0]
-    assert (
-        "compare-and-swap" in notes_of("__global__ void k(__nv_bfloat16* a) { atomicAdd(a, a[1]); }", "-arch=sm_80")[0]
-    )
-    assert "-dlto" in ordito(*PRESET, "nvcc", "-dlto", "-dc", "k.cu", code=2).stderr
+    assert "stay as they are" in built(ADD, "-G")
+    assert "compare-and-swap" in built("__global__ void k(__nv_bfloat16* a) { atomicAdd(a, a[1]); }", "-arch=sm_80")
+    assert "-dlto" in ordito(*PRESET, "nvcc", "-dlto", "-dc", "k.cu").stderr
 
 
 def test_a_file_without_such_adds_is_left_alone():
-    write("k.cu", "__global__ void k(int* a) { atomicAdd(a, 1); }")
-    ordito(*PRESET, "nvcc", "-ptx", "k.cu")
-    assert Path("k.ptx").read_text() == run("nvcc", "-ptx", "k.cu", "-o", "-").stdout
+    write("k.cu", "__global__ void k(int* a) { *a = 1; }")
+    ordito(*PRESET, "nvcc", "-cubin", "k.cu", "-o", "ours")
+    subprocess.run(["nvcc", "-cubin", "k.cu", "-o", "plain"], check=True)
+    assert Path("ours").read_bytes() == Path("plain").read_bytes()
 
 
-@needs_gpu
-@pytest.mark.parametrize("name", ["types", "memories", "launches"])
-def test_sums_are_exact_without_the_preset_too(program, name):
-    done = run(program, name)
-    assert done.returncode == 0, done.stderr
-
-
-@needs_gpu
-def test_kernels_that_look_at_their_sums_are_right_and_named(program):
-    done = run(program, "readers")
-    assert done.returncode == 0, done.stderr
-    assert "use_old_value(float*, float*, float*): an add through argument 1" in done.stderr
-    assert "read_and_overwrite(float*, float*, float*): it reads or writes" in done.stderr
-    assert "push" not in done.stderr
-
-
-@needs_gpu
-def test_nothing_drifts_in_silence(program):
-    assert "are not exact here" in run(program, "unseen").stdout
-    lost = run(program, "types", ORDITO_ATOMICS="/nowhere.so")
+@pytest.mark.parametrize("name", ["atomics", "launches"])
+def test_the_programs_for_the_gpu_build_and_load_the_library(name):
+    warnings = "-Xcompiler=-Wall,-Wextra,-Wno-missing-field-initializers,-Werror"
+    ordito(*PRESET, "nvcc", "-std=c++17", "-arch=sm_90", warnings, HERE / f"{name}.cu", "-o", "program")
+    lost = subprocess.run(["./program"], env={"ORDITO_ATOMICS": "/nowhere.so"}, capture_output=True, text=True)
     assert lost.returncode == 2 and "--preset atomics" in lost.stderr
-    small = run(program, "types", ORDITO_SHADOW_MIB="1")
-    assert small.returncode != 0 and "ran out of shadow memory" in small.stderr
 
 
-@needs_gpu
-def test_a_trace_finds_that_the_twins_repeat(program):
-    kernels = report("trace", "--preset", "atomics", "--", program, "types")["kernels"]
-    assert {kernel["verdict"] for kernel in kernels} == {"repeats"}
-    assert "add_pairs(__half2*)" in [kernel["name"] for kernel in kernels]
+def test_the_twins_of_generated_kernels_assemble():
+    kinds = [twins_of(write("k.ptx", Kernel(seed, gpu).ptx()), gpu)[0][0] for seed in range(8) for gpu in (75, 90)]
+    assert kinds.count("twin") > len(kinds) / 2
 
 
-@needs_gpu
-def test_the_accumulator_is_exact_under_fast_math():
-    flags = ["-std=c++17", "-arch=native", "--use_fast_math", "-DWITH_ACCUMULATOR", f"-I{ROOT}/kernels/include"]
-    subprocess.run(["nvcc", *flags, SOURCE, "-o", "sums"], check=True)
-    assert run("./sums", "accumulator").returncode == 0
-
-
-EXTENSION = """
-import torch
-from torch.utils.cpp_extension import load_inline
-kernel = '''
-#include <ATen/cuda/Atomic.cuh>
-#include <ATen/core/Tensor.h>
-#include <torch/library.h>
-template <class T> __global__ void add(const T* terms, T* sum) { gpuAtomicAdd(sum, terms[blockIdx.x]); }
-void add_up(at::Tensor terms, at::Tensor sum) {
-  if (sum.scalar_type() == at::kHalf) add<<<3, 1>>>(terms.data_ptr<at::Half>(), sum.data_ptr<at::Half>());
-  else add<<<3, 1>>>(terms.data_ptr<float>(), sum.data_ptr<float>());
-}
-TORCH_LIBRARY(mine, m) { m.def("add_up", add_up); }
-'''
-load_inline("mine", "", kernel, is_python_module=False, no_implicit_headers=True)
-for dtype, large in (torch.float32, 2**24), (torch.float16, 2**11):
-    total = torch.full((), large, dtype=dtype, device="cuda")
-    torch.ops.mine.add_up(torch.full((3,), 0.75, dtype=dtype, device="cuda"), total)
-    print(total.item() - large)
+LAUNCHER = """
+import sys
+from ctypes import *
+cu, module, kernel, launch = CDLL("libcuda.so.1"), c_void_p(), c_void_p(), c_void_p()
+if len(sys.argv) > 2:
+    CDLL(sys.argv[2]).ordito_atomics_attach()
+cu.cuGetProcAddress_v2(b"cuLaunchKernel", byref(launch), 13000, c_uint64(0), None)
+ptx = ".version 8.0\\n.target sm_90\\n.entry k(.param .u64 a) { " + sys.argv[1] + " }"
+cu.cuModuleLoadData(byref(module), ptx.encode())
+cu.cuModuleGetFunction(byref(kernel), module, b"k")
+for call in cu.cuLaunchKernel, CFUNCTYPE(c_int, c_void_p, *[c_uint] * 7, *[c_void_p] * 3)(launch.value):
+    assert call(kernel, 1, 1, 1, 32, 1, 1, 0, None, (c_void_p * 1)(addressof(module)), None) == 0
 """
+EXACT = ["ordito_start_shadow", *["k_ordito_exact", "ordito_round_sums"] * 2]
 
 
-@needs_gpu
-def test_a_pytorch_extension_that_is_built_just_in_time():
-    pytest.importorskip("torch", reason="skipped: torch is not installed")
-    done = ordito("exec", "--preset", "atomics", *python(EXTENSION), env={"TORCH_EXTENSIONS_DIR": os.getcwd()})
-    assert done.stdout.split() == ["2.0", "2.0"]  # Added one by one, each term would be lost.
+def simulated(body, *library):
+    environment = {"LD_LIBRARY_PATH": str(TOOLS / "simulated"), "XDG_CACHE_HOME": os.getcwd()}
+    command = python(LAUNCHER, body, *library)[1:]
+    if library:
+        return subprocess.run(command, env=environment, capture_output=True, text=True, check=True)
+    return ordito(*PRESET, *command, env=environment)
+
+
+def test_on_a_simulated_driver_a_twin_is_made_once_and_launched_in_its_kernels_place():
+    assert simulated("red.add.u32 [%a], 1;").stdout.split() == ["k", "k"]
+    assert simulated("red.add.f32 [%a], %x;").stdout.split() == ["assembled", *EXACT]
+    assert simulated("red.add.f32 [%a], %x;").stdout.split() == EXACT
+    late = simulated("red.add.f32 [%a], %x;", Path(BINARY).parent / "support/libordito_atomics.so")
+    assert (late.stdout.split(), late.stderr) == (EXACT, "")
+
+
+def test_on_a_simulated_driver_the_cache_survives_damage_and_runs_side_by_side():
+    with ThreadPoolExecutor(6) as pool:
+        assert all(done.stdout.split()[-5:] == EXACT for done in pool.map(simulated, ["red.add.f32 [%a], %x;"] * 6))
+    (entry,) = Path("ordito/kernels").iterdir()
+    entry.write_bytes(entry.read_bytes()[:-100])
+    assert simulated("red.add.f32 [%a], %x;").stdout.split() == ["assembled", *EXACT]
+
+
+@pytest.mark.parametrize(
+    ("more", "reason"), [("frobnicate %x;", "'frobnicate'"), ("mov.f32 %x, unassemblable;", "simulated error")]
+)
+def test_on_a_simulated_driver_a_kernel_without_a_twin_runs_as_it_is_and_is_named_once(more, reason):
+    done = simulated("red.add.f32 [%a], %x; " + more)
+    assert done.stdout.split()[-2:] == ["k", "k"]
+    (_, note) = done.stderr.splitlines()
+    assert note.startswith("  k: its adds stay as they are") and reason in note

@@ -35,6 +35,23 @@ def add_blocks(x, sums):
 add_blocks[(4096,)](torch.randn(1 << 20, device="cuda"), torch.zeros(256, device="cuda"))
 """
 
+RELOADED = """
+from ctypes import *
+cu, context, memory, module, kernel = CDLL("libcuda.so.1"), *(c_void_p() for _ in range(4))
+cu.cuInit(0), cu.cuDevicePrimaryCtxRetain(byref(context), 0), cu.cuCtxSetCurrent(context)
+cu.cuMemAlloc_v2(byref(memory), 4)
+for count in list(range(1, 9)) * 3:
+    names = ", ".join(f".param .u64 a{k}" for k in range(count))
+    code = f"{{ .reg .b64 %a; ld.param.u64 %a, [a{count - 1}]; red.add.u32 [%a], 1; }}"
+    ptx = f".version 8.0\\n.target sm_75\\n.address_size 64\\n.entry k({names}) {code}"
+    cu.cuModuleLoadData(byref(module), ptx.encode())
+    arguments = (c_void_p * count)(*[addressof(memory)] * count)
+    cu.cuModuleGetFunction(byref(kernel), module, b"k")
+    for _ in range(4):
+        assert cu.cuLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, None, arguments, None) == 0
+    assert cu.cuCtxSynchronize() == cu.cuModuleUnload(module) == 0
+"""
+
 
 @pytest.fixture(scope="module", params=["static", "shared"])
 def program(request, tmp_path_factory):
@@ -51,7 +68,18 @@ def culprits(found):
 
 @pytest.mark.parametrize(
     ("name", "code"),
-    [("memory", 0), ("threads", 0), ("graph", 1), ("full", 1), ("heap", 2), ("waits", 2), ("released", 2)],
+    [
+        ("memory", 0),
+        ("surface", 0),
+        ("outside", 0),
+        ("conditional", 0),
+        ("threads", 0),
+        ("graph", 1),
+        ("full", 1),
+        ("heap", 2),
+        ("waits", 2),
+        ("released", 2),
+    ],
 )
 def test_the_program_prints_what_it_would_without_the_trace(program, name, code):
     done = ordito("trace", "--json", "--patience", 2, "--", program, name, code=code)
@@ -67,6 +95,15 @@ def test_the_kind_of_difference_and_the_caller_in_a_child_process(program, kind)
     (kernel,) = culprits(report("trace", *shell(f"{program} {kind}; true"), code=1))
     assert (kernel["kind"], kernel["library"], kernel["launches"]) == (kind, "traced", 1)
     assert kernel["words"] > 0 and "traced.cu:" in kernel["where"]
+
+
+def test_what_a_kernel_writes_on_a_surface_is_compared(program):
+    (kernel,) = culprits(report("trace", "--", program, "surface_varies", code=1))
+    assert kernel["name"] == "write_clock_on_surface()"
+
+
+def test_a_kernel_that_is_loaded_again_with_other_arguments_is_replayed_with_those():
+    assert {kernel["verdict"] for kernel in report("trace", *python(RELOADED))["kernels"]} == {"repeats"}
 
 
 def test_what_was_found_is_reported_after_a_crash_and_an_interrupt(program):

@@ -34,6 +34,11 @@ __global__ void take_places(int* counter, int* out) {
 }
 __global__ void race(int* out) { out[threadIdx.x] = blockIdx.x; }
 
+__constant__ cudaSurfaceObject_t image;
+__global__ void count_on_surface(int* out) { surf2Dwrite(*out = surf2Dread<int>(image, 4, 1) + 1, image, 4, 1); }
+__global__ void write_clock_on_surface() { surf2Dwrite(static_cast<int>(clock()), image, 0, 0); }
+__global__ void count_at(int* base, long offset) { atomicAdd(base + offset, 1); }
+
 void check(cudaError_t error) {
   if (error == cudaSuccess) return;
   std::fprintf(stderr, "%s\n", cudaGetErrorName(error));
@@ -141,6 +146,54 @@ void graph_with_new_arguments() {
   }
 }
 
+void surface(bool varies) {
+  cudaResourceDesc where{};
+  const auto format = cudaCreateChannelDesc<int>();
+  check(cudaMallocArray(&where.res.array.array, &format, 4, 3, cudaArraySurfaceLoadStore));
+  check(cudaMemcpy2DToArray(where.res.array.array, 0, 0, filled(12), 16, 16, 3, cudaMemcpyDefault));
+  cudaSurfaceObject_t handle = 0;
+  check(cudaCreateSurfaceObject(&handle, &where));
+  check(cudaMemcpyToSymbol(image, &handle, sizeof handle));
+  int* out = filled();
+  for (int i = 0; i < 2; ++i) count_on_surface<<<1, 1>>>(out);
+  if (varies) write_clock_on_surface<<<1, 1>>>();
+  check(cudaFreeArray(where.res.array.array));
+  count<<<1, 1>>>(out);
+  print(out);
+}
+
+void pointers_outside() {
+  int* managed = nullptr;
+  check(cudaMallocManaged(&managed, sizeof(int)));
+  count_at<<<1, 1>>>(managed - (1L << 33), 1L << 33);
+  print(managed);
+  int* counter = pinned();
+  for (int i = 0; i < 4; ++i) count_at<<<1, 1>>>(counter - 1000, 1000);
+  print(counter);
+}
+
+void conditional_body() {
+  int *counter = pinned(), *out = filled();
+  const cudaStream_t stream = new_stream();
+  cudaGraph_t graph = nullptr;
+  check(cudaGraphCreate(&graph, 0));
+  cudaGraphNodeParams condition{cudaGraphNodeTypeConditional};
+  check(cudaGraphConditionalHandleCreate(&condition.conditional.handle, graph, 1, cudaGraphCondAssignDefault));
+  condition.conditional.size = 1;
+  cudaGraphNode_t node = nullptr;
+  check(cudaGraphAddNode(&node, graph, nullptr, nullptr, 0, &condition));
+  check(cudaStreamBeginCaptureToGraph(stream, condition.conditional.phGraph_out[0], nullptr, nullptr, 0,
+                                      cudaStreamCaptureModeGlobal));
+  count<<<2, 32, 0, stream>>>(counter);
+  count_in_variables<<<1, 1, 0, stream>>>(out);
+  check(cudaStreamEndCapture(stream, nullptr));
+  cudaGraphExec_t executable = nullptr;
+  check(cudaGraphInstantiate(&executable, graph));
+  for (int i = 0; i < 2; ++i) check(cudaGraphLaunch(executable, stream));
+  print(counter);
+  print(out);
+}
+
 /// Copies go to the device at first, must make way, and then go to the host.
 void full_card() {
   constexpr std::size_t kGigabyte = std::size_t{1} << 30;
@@ -160,6 +213,10 @@ int main(int /*count*/, char** words) {
       {"memory", every_kind_of_memory},
       {"threads", threads},
       {"graph", graph_with_new_arguments},
+      {"surface", [] { surface(false); }},
+      {"surface_varies", [] { surface(true); }},
+      {"outside", pointers_outside},
+      {"conditional", conditional_body},
       {"full", full_card},
       {"noise", add_in_any_order},
       {"reordered", [] { take_places<<<kBlocks, kThreads>>>(filled(), filled(kBlocks * kThreads)); }},

@@ -1,0 +1,257 @@
+#include "atomics/graphs.hpp"
+
+#include <algorithm>
+#include <optional>
+
+#include "atomics/notes.hpp"
+
+namespace ordito::atomics {
+namespace {
+
+using Slot = Graphs::Slot;
+
+void note_kept(CUfunction kernel, const std::string& reason) {
+  note(cuda::symbol_of(kernel), "its adds stay as they are: " + reason);
+}
+
+bool is_updated_by_device(CUgraphNode node) {
+  CUlaunchAttributeValue value{};
+  return DRIVER(cuGraphKernelNodeGetAttribute)(node, CU_LAUNCH_ATTRIBUTE_DEVICE_UPDATABLE_KERNEL_NODE, &value) ==
+             CUDA_SUCCESS &&
+         value.deviceUpdatableKernelNode.deviceUpdatable != 0;
+}
+
+CUcontext context_of(const CUDA_KERNEL_NODE_PARAMS& kernel) {
+  CUcontext own = Kernels::all().context_of(cuda::LaunchCall::of(kernel).function);
+  return own != nullptr ? own : kernel.ctx;
+}
+
+/// Puts the twins into a graph, and takes them out again as it ends.
+class Expansion {
+ public:
+  /// `model` has the slots of the executable graph that this one is to update, or is null.
+  Expansion(CUgraph graph, const Graphs::Slots* model) : graph_(graph), model_(model) {
+    Idle idle;
+    expand(graph, {}, idle);
+  }
+
+  ~Expansion() {
+    for (const Change& change : changes_) {
+      std::vector<void*> places;
+      CUDA_KERNEL_NODE_PARAMS kernel = change.kernel;
+      if (change.launch) kernel.kernelParams = change.launch->call(places).arguments;
+      kernel.extra = nullptr;
+      if (change.launch) DRIVER(cuGraphKernelNodeSetParams)(change.node, &kernel);
+      // A graph that allocates memory lets no node go. Such a rounding finds nothing to do, but needs its shadow.
+      if (change.rounding != nullptr && DRIVER(cuGraphDestroyNode)(change.rounding) != CUDA_SUCCESS) hold_ = nullptr;
+    }
+    if (hold_ != nullptr) DRIVER(cuGraphReleaseUserObject)(graph_, hold_, 1);
+  }
+
+  Expansion(const Expansion&) = delete;
+  Expansion& operator=(const Expansion&) = delete;
+
+  /// The executable graph takes this over, and lets it go once it is destroyed and has ended.
+  void hold_shadows() {
+    if (changes_.empty()) return;
+    const auto release = [](void* held) { delete static_cast<Graphs::Slots*>(held); };
+    CALL(cuUserObjectCreate, &hold_, new Graphs::Slots(slots), release, 1, CU_USER_OBJECT_NO_DESTRUCTOR_SYNC);
+    CALL(cuGraphRetainUserObject, graph_, hold_, 1, CU_GRAPH_USER_OBJECT_MOVE);
+  }
+
+  [[nodiscard]] std::vector<CUfunction> replaced() const {
+    std::vector<CUfunction> kernels;
+    for (const Change& change : changes_) {
+      if (change.launch) kernels.push_back(change.launch->function);
+    }
+    return kernels;
+  }
+
+  Graphs::Slots slots;
+
+ private:
+  /// Shadows whose last user lies before the place that has them.
+  using Idle = std::vector<std::pair<Pools*, std::shared_ptr<Pool>>>;
+
+  struct Change {
+    CUgraphNode node;
+    CUDA_KERNEL_NODE_PARAMS kernel;
+    std::optional<cuda::SavedLaunch> launch = {};
+    CUgraphNode rounding = nullptr;
+  };
+
+  /// A node takes over what the nodes before it have, so that a shadow passes along one chain.
+  void expand(CUgraph graph, std::vector<CUgraphNode> within, Idle& idle) {
+    cuda::GraphShape shape(graph);
+    std::unordered_map<CUgraphNode, Idle> held;
+    for (CUgraphNode node : shape.nodes) {
+      Idle here = std::exchange(idle, {});
+      for (CUgraphNode earlier : shape.before[node])
+        std::ranges::move(std::exchange(held[earlier], {}), std::back_inserter(here));
+      if (cuda::type_of(node) == CU_GRAPH_NODE_TYPE_KERNEL) {
+        slots.push_back({node, within});
+        expand_kernel(graph, shape.after[node], here);
+      }
+      within.push_back(node);
+      for (CUgraph inner : inner_graphs(node)) expand(inner, within, here);
+      within.pop_back();
+      held[node] = std::move(here);
+    }
+    for (CUgraphNode node : shape.nodes) std::ranges::move(held[node], std::back_inserter(idle));
+  }
+
+  static std::vector<CUgraph> inner_graphs(CUgraphNode node) {
+    try {
+      return Graphs::all().inner.of(node);
+    } catch (const cuda::Obstacle& obstacle) {
+      note("a CUDA graph", std::string("any adds stay as they are: ") + obstacle.what());
+      return {};
+    }
+  }
+
+  void expand_kernel(CUgraph graph, const std::vector<CUgraphNode>& after, Idle& idle) {
+    Slot& slot = slots.back();
+    const Slot* const like =
+        model_ != nullptr && slots.size() <= model_->size() ? &(*model_)[slots.size() - 1] : nullptr;
+    const bool must_round = like != nullptr && like->pool != nullptr;
+    CUDA_KERNEL_NODE_PARAMS kernel{};
+    if (DRIVER(cuGraphKernelNodeGetParams)(slot.node, &kernel) != CUDA_SUCCESS) return;
+    const cuda::LaunchCall call = cuda::LaunchCall::of(kernel);
+    if (!must_round && Kernels::all().is_plain(call.function)) return;
+    try {
+      const cuda::InContext context(context_of(kernel));
+      const std::shared_ptr<const Twin> twin = Kernels::all().twin_for(call);
+      if (twin == nullptr && !must_round) return;
+      if (model_ != nullptr && !must_round)
+        throw cuda::Obstacle("it took the place of a kernel without such adds in a graph");
+      if (is_updated_by_device(slot.node)) throw cuda::Obstacle("the device may change its node");
+      take_pool(slot, idle);
+      std::optional<Substitute> substitute;
+      if (twin != nullptr) substitute.emplace(*twin, call, *slot.pool);
+      slot.site = substitute ? substitute->site() : 1;
+      Change& change = changes_.emplace_back(Change{slot.node, kernel});
+      add_rounding(graph, slot, after, twin == nullptr ? nullptr : twin->findings.there, change);
+      if (twin == nullptr) return;
+      // The node's own arguments are freed as it gets new ones.
+      change.launch.emplace(call, twin->parameters);
+      std::vector<void*> places;
+      Substitute saved(*twin, change.launch->call(places), *slot.pool, slot.site);
+      const CUDA_KERNEL_NODE_PARAMS node = saved.twin().as_node();
+      CALL(cuGraphKernelNodeSetParams, slot.node, &node);
+    } catch (const std::exception& error) {
+      if (changes_.empty() || changes_.back().node != slot.node) slot.pool = nullptr;
+      note_kept(call.function, error.what());
+    }
+  }
+
+  static void take_pool(Slot& slot, Idle& idle) {
+    slot.pools = &Pools::of_current_context();
+    const auto found = std::ranges::find(idle, slot.pools, &Idle::value_type::first);
+    slot.pool = found != idle.end() ? found->second : idle.emplace_back(slot.pools, slot.pools->for_graph()).second;
+  }
+
+  static void add_rounding(CUgraph graph, const Slot& slot, const std::vector<CUgraphNode>& after, Findings* findings,
+                           Change& change) {
+    Rounding rounding(*slot.pools, *slot.pool, slot.site, findings, 0);
+    const CUDA_KERNEL_NODE_PARAMS node = rounding.call().as_node();
+    CALL(cuGraphAddKernelNode, &change.rounding, graph, &slot.node, 1, &node);
+    std::vector<CUgraphNode> later;
+    for (CUgraphNode next : after) {
+      if (std::ranges::count(later, next) == 0) later.push_back(next);
+    }
+    const std::vector<CUgraphNode> from(later.size(), change.rounding);
+    if (!later.empty()) CALL(cuGraphAddDependencies_v2, graph, from.data(), later.data(), nullptr, later.size());
+  }
+
+  CUgraph graph_;
+  const Graphs::Slots* model_;
+  std::deque<Change> changes_;
+  CUuserObject hold_ = nullptr;
+};
+
+}  // namespace
+
+Graphs& Graphs::all() {
+  static auto* const kAll = new Graphs;
+  return *kAll;
+}
+
+std::shared_ptr<Graphs::Slots> Graphs::slots_of(CUgraphExec executable) {
+  const std::scoped_lock lock(mutex_);
+  const auto found = executables_.find(executable);
+  return found == executables_.end() ? nullptr : found->second;
+}
+
+CUresult Graphs::instantiate(const CUgraphExec* made, CUgraph graph, const Call& call) {
+  const cuda::Relaxed relaxed;
+  std::vector<CUfunction> replaced;
+  {
+    Expansion expansion(graph, nullptr);
+    expansion.hold_shadows();
+    replaced = expansion.replaced();
+    const CUresult result = call();
+    if (result == CUDA_SUCCESS) {
+      const std::scoped_lock lock(mutex_);
+      executables_[*made] = std::make_shared<Slots>(expansion.slots);
+    }
+    if (result == CUDA_SUCCESS || replaced.empty()) return result;
+  }
+  const CUresult result = call();
+  if (result != CUDA_SUCCESS) return result;
+  forget(*made);
+  for (CUfunction kernel : replaced) note_kept(kernel, "its graph cannot be made with its twin");
+  return result;
+}
+
+CUresult Graphs::update(CUgraphExec executable, CUgraphNode child, CUgraph graph, const Call& call) {
+  const cuda::Relaxed relaxed;
+  const std::shared_ptr<Slots> slots = slots_of(executable);
+  std::vector<Slot*> changed;
+  Slots model;
+  for (std::size_t i = 0; slots != nullptr && i < slots->size(); ++i) {
+    if (child != nullptr && std::ranges::count((*slots)[i].within, child) == 0) continue;
+    changed.push_back(&(*slots)[i]);
+    model.push_back((*slots)[i]);
+  }
+  Expansion expansion(graph, &model);
+  expansion.hold_shadows();
+  const CUresult result = call();
+  // Later changes name the nodes of the first graph.
+  for (std::size_t i = 0; result == CUDA_SUCCESS && i < std::min(changed.size(), expansion.slots.size()); ++i) {
+    changed[i]->pool = expansion.slots[i].pool;
+    changed[i]->site = expansion.slots[i].site;
+  }
+  return result;
+}
+
+CUresult Graphs::update_kernel(CUgraphExec executable, CUgraphNode node, const CUDA_KERNEL_NODE_PARAMS& kernel,
+                               const Call& call) {
+  const cuda::LaunchCall launch = cuda::LaunchCall::of(kernel);
+  if (Kernels::all().is_plain(launch.function)) return call();
+  std::string reason = "it took the place of a kernel without such adds in a graph";
+  try {
+    const cuda::InContext context(context_of(kernel));
+    const std::shared_ptr<const Twin> twin = Kernels::all().twin_for(launch);
+    if (twin == nullptr) return call();
+    const std::shared_ptr<Slots> slots = slots_of(executable);
+    const auto slot = slots == nullptr ? Slots::iterator() : std::ranges::find(*slots, node, &Slot::node);
+    if (slots != nullptr && slot != slots->end() && slot->pool != nullptr) {
+      Substitute substitute(*twin, launch, *slot->pool, slot->site);
+      const CUDA_KERNEL_NODE_PARAMS ours = substitute.twin().as_node();
+      CALL(cuGraphExecKernelNodeSetParams, executable, node, &ours);
+      return CUDA_SUCCESS;
+    }
+  } catch (const std::exception& error) {
+    reason = error.what();
+  }
+  const CUresult result = call();
+  if (result == CUDA_SUCCESS) note_kept(launch.function, reason);
+  return result;
+}
+
+void Graphs::forget(CUgraphExec executable) {
+  const std::scoped_lock lock(mutex_);
+  executables_.erase(executable);
+}
+
+}  // namespace ordito::atomics

@@ -1,0 +1,32 @@
+// The functions that a twin calls for all that is rare. They are compiled only as far as PTX.
+#include "atomics/shadow.hpp"
+
+using namespace ordito::atomics;
+
+extern "C" {
+
+__device__ __noinline__ void ordito_add(Shadow* shadow, u64 to_key, u32 site, u64 key, u32 type, double x) {
+  shadow->add(to_key, site, key, type, x);
+}
+
+__device__ __noinline__ void ordito_keep(Shadow* shadow, u64 to_key, u64 cell, double old, double x) {
+  shadow->keep(to_key, cell, old, x);
+}
+
+/// Blocks of one multiprocessor take neighbouring slots, and so share pages.
+__device__ __noinline__ u32 ordito_take_slot(Shadow* shadow) {
+  u32 multiprocessor;
+  asm("mov.u32 %0, %%smid;" : "=r"(multiprocessor));
+  return shadow->take_slot(32 * multiprocessor);
+}
+
+#define BEFORE_ACCESS(type, T)                                                                               \
+  __device__ __noinline__ void ordito_before_access_##type(Shadow* shadow, u64 to_key, u64 key, u32 bytes) { \
+    shadow->before_access<T>(to_key, key, bytes, type);                                                      \
+  }
+
+BEFORE_ACCESS(0, Half)
+BEFORE_ACCESS(1, Bfloat)
+BEFORE_ACCESS(2, float)
+BEFORE_ACCESS(3, double)
+}

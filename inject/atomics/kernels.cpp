@@ -1,0 +1,238 @@
+#include "atomics/kernels.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+#include "atomics/cache.hpp"
+#include "atomics/notes.hpp"
+
+namespace ordito::atomics {
+namespace {
+
+using cuda::attribute_of;
+using cuda::Obstacle;
+
+int registers_that_fit(unsigned threads) {
+  constexpr unsigned kRegistersOfBlock = 65'536;
+  constexpr unsigned kFourWarps = 128;  // Each quarter of a multiprocessor has a quarter of the registers.
+  const u64 rounded = divide_up(std::max(threads, 1U), kFourWarps) * kFourWarps;
+  return static_cast<int>(std::min<u64>(255, kRegistersOfBlock / rounded / 8 * 8));
+}
+
+/// Spilling around the rare calls costs less than running fewer threads at once.
+int registers_for_twin(CUfunction original, int most) {
+  constexpr int kMore = 24;
+  return std::min(most, (attribute_of(original, CU_FUNC_ATTRIBUTE_NUM_REGS) + kMore + 7) / 8 * 8);
+}
+
+/// CUDA 12.N reads PTX 8.N, and 13.N reads 9.N. But 12.6 has no version of its own, so 12.8 has 8.7.
+int newest_ptx() {
+  int version = 0;
+  CALL(cuDriverGetVersion, &version);
+  const int minor = version % 1000 / 10;
+  return (version / 1000 - 4) * 10 + (version / 1000 == 12 && minor > 5 ? minor - 1 : minor);
+}
+
+std::string assembled(std::string& ptx, int registers) {
+  std::array<char, 1024> log{};
+  std::array options{CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES, CU_JIT_MAX_REGISTERS};
+  std::array<void*, 3> values{log.data(), at<void>(log.size() - 1), at<void>(registers)};
+  CUlinkState state = nullptr;
+  CALL(cuLinkCreate, options.size(), options.data(), values.data(), &state);
+  void* cubin = nullptr;
+  std::size_t size = 0;
+  CUresult result =
+      DRIVER(cuLinkAddData)(state, CU_JIT_INPUT_PTX, ptx.data(), ptx.size() + 1, "twin", 1, &options[2], &values[2]);
+  if (result == CUDA_SUCCESS) result = DRIVER(cuLinkComplete)(state, &cubin, &size);
+  std::string bytes(static_cast<const char*>(cubin), size);
+  DRIVER(cuLinkDestroy)(state);
+  if (result != CUDA_SUCCESS && log[0] != 0)
+    throw Obstacle("its twin cannot be assembled: " + std::string(log.data(), std::strcspn(log.data(), "\n")));
+  cuda::check(result, "cuLinkComplete");
+  return bytes;
+}
+
+/// PTX for another GPU may have been made from other branches of the source.
+void check_likeness(const Twin& twin, const Plan& plan) {
+  std::vector<cuda::Parameter> ours = cuda::parameters_of(twin.function);
+  ours.resize(ours.size() - twin.variables.size() - 1);
+  if (ours != twin.parameters) throw Obstacle("its PTX has other arguments than the code that runs");
+  constexpr int kOwnBytes = 128;
+  const int more = attribute_of(twin.function, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES) -
+                   attribute_of(twin.original, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES);
+  if (plan.is_borrowed && (more < 0 || more > (plan.adds_shared_memory ? kOwnBytes : 0)))
+    throw Obstacle("it has PTX only for another GPU, with other shared memory than the code that runs");
+}
+
+std::shared_ptr<const Twin> loaded(const Plan& plan, CUfunction original, const std::string& symbol) {
+  Pools& pools = Pools::of_current_context();
+  auto twin = std::make_shared<Twin>(Twin{&pools,
+                                          nullptr,
+                                          nullptr,
+                                          original,
+                                          symbol,
+                                          cuda::parameters_of(original),
+                                          {},
+                                          plan.pointers,
+                                          pools.map<Findings>()});
+  CUmodule home = nullptr;
+  CALL(cuFuncGetModule, &home, original);
+  for (const ptx::Variable& variable : plan.variables) {
+    CUdeviceptr& address = twin->variables.emplace_back();
+    if (DRIVER(cuModuleGetGlobal)(&address, nullptr, home, variable.name.c_str()) != CUDA_SUCCESS &&
+        !variable.has_own_copy)
+      throw Obstacle("its variable " + variable.name + " was not found");
+  }
+  CALL(cuModuleLoadData, &twin->module, plan.twin.data());
+  CALL(cuModuleGetFunction, &twin->function, twin->module, (symbol + std::string(protocol::kTwinSuffix)).c_str());
+  check_likeness(*twin, plan);
+  note_findings(symbol, *twin->findings.here);
+  return twin;
+}
+
+/// The program may change them at any time.
+void copy_attributes(const Twin& twin, const cuda::Grid& grid) {
+  const auto set = [&](CUfunction_attribute attribute, int value) {
+    if (value != attribute_of(twin.function, attribute)) CALL(cuFuncSetAttribute, twin.function, attribute, value);
+  };
+  const auto copy = [&](CUfunction_attribute attribute) { set(attribute, attribute_of(twin.original, attribute)); };
+  constexpr auto kDynamic = CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+  const auto wanted = static_cast<int>(grid.shared_bytes);
+  if (wanted > 0 && wanted > attribute_of(twin.original, kDynamic))
+    throw Obstacle("its launch asks for too much shared memory");
+  if (wanted > 0 && wanted > attribute_of(twin.function, kDynamic)) set(kDynamic, wanted);
+  copy(CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT);
+  copy(CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED);
+  if (attribute_of(twin.original, CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH) == 0 &&
+      attribute_of(twin.function, CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH) == 0)
+    return;
+  copy(CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH);
+  copy(CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_HEIGHT);
+  copy(CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH);
+  copy(CU_FUNC_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE);
+}
+
+/// By their numbers in cuda.h, which has fewer of them in older versions. The others signal to other work, or are not
+/// known.
+bool is_harmless(const CUlaunchAttribute& attribute) {
+  constexpr std::array kKnown{0, 1, 2, 3, 4, 5, 8, 9, 10, 11, 14, 16};
+  return std::ranges::count(kKnown, static_cast<int>(attribute.id)) > 0;
+}
+
+}  // namespace
+
+Substitute::Substitute(const Twin& twin, const cuda::LaunchCall& call, Pool& pool, u32 site)
+    : twin_(twin),
+      grid_(call.grid),
+      arguments_(call.places(twin.parameters)),
+      argument_{pool.address(), site, twin.pools->rounder, twin.original} {
+  for (const CUlaunchAttribute& attribute : call.attributes) {
+    // That would let it start while the shadow is still being rounded.
+    if (attribute.id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION) continue;
+    if (!is_harmless(attribute)) throw Obstacle("its launch signals an event, or has an attribute that is not known");
+    attributes_.push_back(attribute);
+  }
+  copy_attributes(twin, grid_);
+  u64 key = reinterpret_cast<u64>(twin.function);
+  for (const auto& [argument, offset] : twin.pointers) {
+    u64 pointer = 0;
+    if (offset + sizeof pointer <= twin.parameters[argument].size)
+      std::memcpy(&pointer, static_cast<char*>(arguments_[argument]) + offset, sizeof pointer);
+    key = mix(key) + pointer;
+  }
+  if (site == 0) argument_.site = pool.site_for(key);
+  for (const CUdeviceptr& address : twin.variables) arguments_.push_back(const_cast<CUdeviceptr*>(&address));
+  arguments_.push_back(&argument_);
+}
+
+Kernels& Kernels::all() {
+  static auto* const kAll = new Kernels;
+  return *kAll;
+}
+
+bool Kernels::is_plain(CUfunction handle) {
+  const std::shared_lock lock(mutex_);
+  const auto found = kernels_.find(handle);
+  return found != kernels_.end() && found->second->is_plain;
+}
+
+std::shared_ptr<Kernels::Kernel> Kernels::kernel_of(CUfunction handle) {
+  if (const std::shared_lock lock(mutex_); kernels_.contains(handle)) return kernels_.find(handle)->second;
+  auto kernel = std::make_shared<Kernel>();
+  kernel->source = modules.source_of(handle);
+  kernel->symbol = cuda::symbol_of(handle);
+  kernel->is_plain = kernel->source.image == nullptr;
+  const std::scoped_lock lock(mutex_);
+  return kernels_.try_emplace(handle, kernel).first->second;
+}
+
+CUcontext Kernels::context_of(CUfunction handle) { return kernel_of(handle)->source.context; }
+
+Plan Kernels::plan_for(const Kernel& kernel, CUfunction original, int most_registers) {
+  constexpr std::size_t kMostSources = 4;
+  const Sources::Request request{kernel.symbol,
+                                 10 * cuda::attribute_of_device(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
+                                     cuda::attribute_of_device(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR),
+                                 attribute_of(original, CU_FUNC_ATTRIBUTE_PTX_VERSION), newest_ptx(),
+                                 registers_for_twin(original, most_registers)};
+  const std::vector<cuda::Code> code = cuda::code_in(
+      kernel.source.image->bytes, attribute_of(original, CU_FUNC_ATTRIBUTE_BINARY_VERSION), request.source);
+  std::string image;
+  for (const cuda::Code& piece : code) image += digest_of(piece.bytes) + (piece.fuses ? "+" : "-");
+  std::string key = image + request.symbol;
+  for (const int number : {request.device, request.source, request.newest_version, request.registers})
+    key += " " + std::to_string(number);
+  if (const std::optional<std::string> cached = read_cached(key)) return Plan::restored(*cached);
+
+  std::unique_lock lock(sources_mutex_);
+  auto recent = std::ranges::find(recent_sources_, image, &decltype(recent_sources_)::value_type::first);
+  if (recent == recent_sources_.end())
+    recent = recent_sources_.emplace(recent_sources_.begin(), image, std::make_shared<Sources>(code));
+  const std::shared_ptr<const Sources> sources = recent->second;
+  recent_sources_.resize(std::min(recent_sources_.size(), kMostSources));
+  lock.unlock();
+  Plan plan = sources->plan_for(request);
+  if (!plan.twin.empty()) plan.twin = assembled(plan.twin, request.registers);
+  write_cached(key, plan.saved());
+  return plan;
+}
+
+std::shared_ptr<const Twin> Kernels::twin_for(const cuda::LaunchCall& call) {
+  const std::shared_ptr<Kernel> kernel = kernel_of(call.function);
+  if (kernel->is_plain) return nullptr;
+  unsigned long long context = 0;
+  CALL(cuCtxGetId, nullptr, &context);
+  const int most_registers = registers_that_fit(call.grid.threads_of_block());
+  const std::scoped_lock lock(kernel->mutex);
+  const auto [known, is_new] = kernel->twins.try_emplace({context, most_registers});
+  if (!is_new) return known->second;
+  const cuda::Relaxed relaxed;
+  CUfunction original = cuda::function_of(call.function);
+  const Plan plan = plan_for(*kernel, original, most_registers);
+  for (const std::string& text : plan.notes) note(kernel->symbol, text);
+  kernel->is_plain = plan.twin.empty();
+  if (!plan.twin.empty()) known->second = loaded(plan, original, kernel->symbol);
+  return known->second;
+}
+
+void Kernels::forget(void* handle) {
+  const std::shared_ptr<const cuda::Image> image = modules.forget(handle);
+  std::vector<std::shared_ptr<Kernel>> gone;
+  {
+    const std::scoped_lock lock(mutex_);
+    std::erase_if(kernels_, [&](const auto& each) {
+      const bool is_unloaded = image != nullptr && each.second->source.image == image;
+      if (is_unloaded) gone.push_back(each.second);
+      return is_unloaded || handle == nullptr || each.second->source.image == nullptr;
+    });
+  }
+  for (const std::shared_ptr<Kernel>& kernel : gone) {
+    for (const auto& [key, twin] : kernel->twins) {
+      unsigned long long context = 0;
+      if (twin != nullptr && DRIVER(cuCtxGetId)(nullptr, &context) == CUDA_SUCCESS && context == key.first)
+        DRIVER(cuModuleUnload)(twin->module);
+    }
+  }
+}
+
+}  // namespace ordito::atomics

@@ -1,0 +1,113 @@
+#include "atomics/plan.hpp"
+
+#include <algorithm>
+#include <array>
+#include <iomanip>
+#include <sstream>
+
+#include "cuda/cubin.hpp"
+#include "embed.hpp"
+
+ORDITO_EMBED(ordito_helpers, ORDITO_HELPERS);
+
+namespace ordito::atomics {
+namespace {
+
+bool has_functions_that_add(const ptx::Module& module) {
+  return std::ranges::any_of(module.items(), [](const ptx::Item& item) {
+    return item.kind == ptx::Item::Kind::function && ptx::has_float_adds(item);
+  });
+}
+
+/// These libraries choose their code by the GPU that it is compiled for, and their hosts' side counts on that.
+bool depends_on_gpu(const std::string& symbol) {
+  return std::ranges::any_of(std::array{"3cub", "6thrust", "cutlass", "cudnn", "cublas", "xmma"},
+                             [&](const char* part) { return symbol.find(part) != std::string::npos; });
+}
+
+}  // namespace
+
+std::string Plan::saved() const {
+  std::ostringstream out;
+  out.imbue(std::locale::classic());
+  out << is_borrowed << ' ' << adds_shared_memory << ' ' << notes.size() << ' ' << variables.size() << ' '
+      << pointers.size();
+  for (const std::string& note : notes) out << ' ' << std::quoted(note);
+  for (const ptx::Variable& variable : variables) out << ' ' << variable.name << ' ' << variable.has_own_copy;
+  for (const auto& [argument, offset] : pointers) out << ' ' << argument << ' ' << offset;
+  out << '\n' << twin;
+  return out.str();
+}
+
+Plan Plan::restored(const std::string& bytes) {
+  std::istringstream in(bytes);
+  in.imbue(std::locale::classic());
+  Plan plan;
+  std::size_t notes = 0;
+  std::size_t variables = 0;
+  std::size_t pointers = 0;
+  in >> plan.is_borrowed >> plan.adds_shared_memory >> notes >> variables >> pointers;
+  plan.notes.resize(notes);
+  plan.variables.resize(variables);
+  for (std::string& note : plan.notes) in >> std::quoted(note);
+  for (ptx::Variable& variable : plan.variables) in >> variable.name >> variable.has_own_copy;
+  for (std::pair<std::size_t, std::size_t> each; pointers-- > 0 && in >> each.first >> each.second;)
+    plan.pointers.insert(each);
+  plan.twin = bytes.substr(static_cast<std::size_t>(in.tellg()) + 1);
+  return plan;
+}
+
+Sources::Sources(const std::vector<cuda::Code>& code) {
+  // A cubin's own PTX comes first.
+  for (const bool is_ptx : {false, true}) {
+    for (const cuda::Code& piece : code) {
+      if (piece.is_ptx != is_ptx) continue;
+      const cuda::Cubin cubin =
+          is_ptx ? cuda::Cubin{{}, {}, {piece.unpacked()}, piece.fuses} : cuda::read_cubin(piece.unpacked());
+      for (const std::string& text : cubin.ptx) {
+        modules_.emplace_back(text);
+        fuses_.push_back(cubin.fuses);
+      }
+    }
+  }
+}
+
+Plan Sources::plan_for(const Request& request) const {
+  std::size_t chosen = modules_.size();
+  for (std::size_t i = modules_.size(); i-- > 0;) {
+    const ptx::Item* item = modules_[i].find(request.symbol);
+    if (item != nullptr && item->is_defined &&
+        (chosen == modules_.size() || modules_[i].architecture() == request.source))
+      chosen = i;
+  }
+  if (chosen == modules_.size()) return {};
+  const ptx::Module& module = modules_[chosen];
+  const ptx::Item& item = *module.find(request.symbol);
+  const bool calls = item.body.find("call") != std::string_view::npos;
+  if (!calls && !ptx::has_float_adds(item)) return {};
+
+  const bool others_add = calls && std::ranges::any_of(modules_, [&](const ptx::Module& other) {
+                            return &other != &module && has_functions_that_add(other);
+                          });
+  ptx::Function kernel = ptx::read_function(item);
+  const ptx::Analysis analysis = ptx::analyse(module, kernel, others_add);
+  Plan plan{analysis.notes,           "", module.architecture() != request.source,
+            analysis.puts_off_shared, {}, analysis.pointers};
+  if (analysis.roles.empty()) return plan;
+  try {
+    if (request.device < 70) throw ptx::Refusal("the GPU is from before Volta");
+    if (plan.is_borrowed && depends_on_gpu(request.symbol)) throw ptx::Refusal("it has PTX only for another GPU");
+    static const ptx::Module kHelpers(ordito_helpers);
+    const std::string target =
+        module.architecture() == request.device ? module.target : "sm_" + std::to_string(request.device);
+    ptx::Twin twin = ptx::make_twin(module, std::move(kernel), analysis, kHelpers,
+                                    {target, request.newest_version, request.registers, fuses_[chosen]});
+    plan.twin = std::move(twin.ptx);
+    plan.variables = std::move(twin.variables);
+  } catch (const ptx::Refusal& refusal) {
+    plan.notes.push_back(std::string("its adds stay as they are: ") + refusal.what());
+  }
+  return plan;
+}
+
+}  // namespace ordito::atomics

@@ -1,0 +1,64 @@
+// The CUDA driver's own functions, past any that take their place.
+#pragma once
+
+#include <cuda.h>
+
+#include <string>
+
+#include "replay/machine.hpp"
+
+#define ORDITO_QUOTED(name) #name
+/// A function of the driver, such as DRIVER(cuMemAlloc), in the form that cuda.h names.
+#define DRIVER(name)                                                                  \
+  reinterpret_cast<decltype(&(name))>([] {                                            \
+    static void* const kFunction = ordito::cuda::find_in_driver(ORDITO_QUOTED(name)); \
+    return kFunction;                                                                 \
+  }())
+/// Calls it, and throws an Obstacle if it fails.
+#define CALL(name, ...) ordito::cuda::check(DRIVER(name)(__VA_ARGS__), #name)
+
+namespace ordito::cuda {
+
+using replay::Obstacle;
+using replay::Span;
+using replay::u64;
+
+using Dlsym = void* (*)(void*, const char*);
+/// The C library's.
+[[nodiscard]] Dlsym real_dlsym();
+/// Null if the driver is not loaded, or lacks it.
+[[nodiscard]] void* look_in_driver(const char* name);
+/// Loads the driver if need be, and throws if it lacks the function.
+[[nodiscard]] void* find_in_driver(const char* name);
+
+void check(CUresult result, const char* call);
+
+/// While it lives, this thread's allocations and queries do not break a capture that is under way.
+class Relaxed {
+ public:
+  Relaxed() { DRIVER(cuThreadExchangeStreamCaptureMode)(&mode_); }
+  ~Relaxed() { DRIVER(cuThreadExchangeStreamCaptureMode)(&mode_); }
+  Relaxed(const Relaxed&) = delete;
+  Relaxed& operator=(const Relaxed&) = delete;
+
+ private:
+  CUstreamCaptureMode mode_ = CU_STREAM_CAPTURE_MODE_RELAXED;
+};
+
+/// Makes a context this thread's while it lives. Null leaves the one that is.
+class InContext {
+ public:
+  explicit InContext(CUcontext context);
+  ~InContext();
+  InContext(const InContext&) = delete;
+  InContext& operator=(const InContext&) = delete;
+
+ private:
+  bool pushed_ = false;
+};
+
+[[nodiscard]] CUcontext current_context();
+[[nodiscard]] int attribute_of(CUfunction function, CUfunction_attribute attribute);
+[[nodiscard]] int attribute_of_device(CUdevice_attribute attribute);
+
+}  // namespace ordito::cuda

@@ -1,0 +1,60 @@
+#include "cuda/hooks.hpp"
+
+#include <dlfcn.h>
+
+#include <cstring>
+#include <string_view>
+
+namespace ordito::cuda {
+namespace {
+
+/// A newer version of a function that is really another is not ours to take.
+CUresult with_hook(CUresult result, const char* name, void** function) {
+  if (result != CUDA_SUCCESS || *function == nullptr) return result;
+  for (const Hook& hook : hooks()) {
+    if (std::strcmp(hook.name, name) == 0 && hook.as_given_by_driver() == *function) *function = hook.function;
+  }
+  return result;
+}
+
+[[gnu::noinline]] void* hook_for(void* library, const char* name) {
+  for (const Hook& hook : hooks()) {
+    if (std::strcmp(hook.symbol, name) != 0) continue;
+    void* drivers = look_in_driver(name);
+    return drivers != nullptr && real_dlsym()(library, name) == drivers ? hook.function : nullptr;
+  }
+  return nullptr;
+}
+
+}  // namespace
+
+std::vector<Hook>& hooks() {
+  static auto* const kHooks = new std::vector<Hook>;
+  return *kHooks;
+}
+
+HOOK(cuGetProcAddress, "cuGetProcAddress", 11030, (const char* name, void** function, int version, cuuint64_t flags)) {
+  return with_hook(UNHOOKED(cuGetProcAddress)(name, function, version, flags), name, function);
+}
+
+HOOK(cuGetProcAddress_v2, "cuGetProcAddress", 12000,
+     (const char* name, void** function, int version, cuuint64_t flags, CUdriverProcAddressQueryResult* status)) {
+  return with_hook(UNHOOKED(cuGetProcAddress_v2)(name, function, version, flags, status), name, function);
+}
+
+void* Hook::as_given_by_driver() const {
+  const auto flags = std::string_view(symbol).ends_with("_ptsz") ? CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM
+                                                                 : CU_GET_PROC_ADDRESS_LEGACY_STREAM;
+  void* given = nullptr;
+  return UNHOOKED(cuGetProcAddress)(name, &given, version, flags) == CUDA_SUCCESS ? given : nullptr;
+}
+
+}  // namespace ordito::cuda
+
+// It must end in a jump, since the C library finds the caller by the return address. CMakeLists.txt sees to that.
+extern "C" __attribute__((visibility("default"))) void* dlsym(void* library, const char* name) noexcept {
+  if (library != RTLD_NEXT && library != RTLD_DEFAULT && name[0] == 'c' && name[1] == 'u') {
+    if (void* hook = ordito::cuda::hook_for(library, name)) return hook;
+  }
+  return reinterpret_cast<void* (*)(void*, const char*) noexcept>(ordito::cuda::real_dlsym())(library, name);
+}

@@ -1,0 +1,122 @@
+#include "cuda/modules.hpp"
+
+#include <link.h>
+
+#include <fstream>
+#include <optional>
+
+#include "cuda/image.hpp"
+#include "cuda/launch.hpp"
+
+namespace ordito::cuda {
+namespace {
+
+/// The name of the loaded file in whose read-only part they lie. Not dladdr, which searches all its symbols.
+std::optional<std::string> file_with(const char* bytes) {
+  struct Search {
+    u64 address;
+    std::optional<std::string> file;
+  } search{reinterpret_cast<u64>(bytes), {}};
+  const auto look = [](dl_phdr_info* object, std::size_t /*size*/, void* given) {
+    Search& each = *static_cast<Search*>(given);
+    for (const auto& part : std::span(object->dlpi_phdr, object->dlpi_phnum)) {
+      if (part.p_type != PT_LOAD || (part.p_flags & PF_W) != 0 ||
+          each.address - object->dlpi_addr - part.p_vaddr >= part.p_memsz)
+        continue;
+      const std::string_view path = object->dlpi_name;
+      each.file = path.substr(path.rfind('/') + 1);
+      return 1;
+    }
+    return 0;
+  };
+  dl_iterate_phdr(look, &search);
+  return search.file;
+}
+
+}  // namespace
+
+void Modules::add(void* handle, std::shared_ptr<Image> image, CUcontext context) {
+  image->context = context;
+  const std::scoped_lock lock(mutex_);
+  images_[handle] = std::move(image);
+  instances_.erase(static_cast<CUmodule>(handle));
+}
+
+void Modules::note_data(void* handle, const void* start, CUcontext context) {
+  auto image = std::make_shared<Image>(Image{image_at(start), "", ""});
+  if (const std::optional<std::string> file = file_with(image->bytes.data())) {
+    image->file = *file;
+  } else {
+    image->bytes = image->copy = image->bytes;
+  }
+  add(handle, image, context);
+}
+
+void Modules::note_file(void* handle, const char* path, CUcontext context) {
+  auto image = std::make_shared<Image>();
+  std::ifstream in(path, std::ios::binary);
+  image->copy.assign(std::istreambuf_iterator<char>(in), {});
+  image->bytes = image->copy;
+  add(handle, image, context);
+}
+
+std::shared_ptr<const Image> Modules::forget(void* handle) {
+  const std::scoped_lock lock(mutex_);
+  std::erase_if(instances_, [&](const auto& each) { return each.second.first == handle; });
+  const auto entry = images_.extract(handle);
+  return entry ? entry.mapped() : nullptr;
+}
+
+void Modules::note_instance(CUmodule module, CUlibrary library) {
+  CUcontext context = current_context();
+  const std::scoped_lock lock(mutex_);
+  images_.erase(module);  // One of a context that has ended.
+  instances_[module] = {library, context};
+}
+
+std::shared_ptr<const Image> Modules::image_of(void* handle) {
+  const std::scoped_lock lock(mutex_);
+  const auto found = images_.find(handle);
+  return found == images_.end() ? nullptr : found->second;
+}
+
+/// The runtime may get a library's module by ways that we do not see.
+CUlibrary Modules::search_libraries(CUfunction function) {
+  std::vector<CUlibrary> libraries;
+  {
+    const std::scoped_lock lock(mutex_);
+    for (const auto& [handle, image] : images_) {
+      if (image->context == nullptr) libraries.push_back(static_cast<CUlibrary>(handle));
+    }
+  }
+  const std::string symbol = symbol_of(function);
+  for (CUlibrary library : libraries) {
+    CUkernel kernel = nullptr;
+    CUfunction found = nullptr;
+    if (DRIVER(cuLibraryGetKernel)(&kernel, library, symbol.c_str()) == CUDA_SUCCESS &&
+        DRIVER(cuKernelGetFunction)(&found, kernel) == CUDA_SUCCESS && found == function)
+      return library;
+  }
+  return nullptr;
+}
+
+Modules::Source Modules::source_of(CUfunction handle) {
+  CUmodule module = nullptr;
+  if (DRIVER(cuFuncGetModule)(&module, handle) != CUDA_SUCCESS) {
+    CUlibrary library = nullptr;
+    CALL(cuKernelGetLibrary, &library, reinterpret_cast<CUkernel>(handle));
+    return {image_of(library), nullptr};
+  }
+  if (const std::shared_ptr<const Image> image = image_of(module)) return {image, image->context};
+  std::unique_lock lock(mutex_);
+  if (!instances_.contains(module)) {
+    lock.unlock();
+    note_instance(module, search_libraries(handle));
+    lock.lock();
+  }
+  const auto [library, context] = instances_[module];
+  lock.unlock();
+  return {image_of(library), context};
+}
+
+}  // namespace ordito::cuda

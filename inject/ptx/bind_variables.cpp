@@ -1,0 +1,98 @@
+#include <algorithm>
+#include <array>
+
+#include "ptx/passes.hpp"
+
+namespace ordito::ptx {
+namespace {
+
+/// Strings and tables that the compiler has made, and that nothing writes.
+bool is_compilers(const Item& variable) {
+  const auto starts_with = [&](const char* start) { return variable.name.starts_with(start); };
+  return !variable.body.empty() && names_in(variable.body).empty() &&
+         std::ranges::any_of(std::array{"$", "_$", "__unnamed_", "__const_", "__cudart_"}, starts_with);
+}
+
+std::string with_name_replaced(std::string text, const std::string& name, const std::string& other) {
+  for (std::size_t at = text.find(name); at != std::string::npos; at = text.find(name, at + 1)) {
+    const bool begins = at == 0 || (!is_in_name(text[at - 1]) && text[at - 1] != '.');
+    if (begins && !is_in_name(text[at + name.size()])) text.replace(at, name.size(), other);
+  }
+  return text;
+}
+
+Statement from_parts(const Statement& s) {
+  std::string text = s.guard.empty() ? "" : "@" + s.guard + " ";
+  for (const std::string& word : s.words) text += (&word == s.words.data() ? "" : ".") + word;
+  for (const std::string& operand : s.operands) text += (&operand == s.operands.data() ? " " : ", ") + operand;
+  return Statement(text + ";");
+}
+
+void use_register(Statement& s, const std::string& variable, const std::string& name) {
+  if (s.effect == Effect::label || s.text.find(variable) == std::string::npos || s.operands.empty()) return;
+  const std::vector<std::string> before = s.operands;
+  for (std::string& operand : s.operands) operand = with_name_replaced(operand, variable, name);
+  if (s.operands == before) return;
+  // Only a variable may have an offset outside brackets. A global address is its own generic one.
+  if (s.is_any({"mov", "cvta"}) && s.operands.at(1).starts_with(name + "+")) {
+    s.words = {"add", "s64"};
+    s.operands = {s.operands[0], name, s.operands[1].substr(name.size() + 1)};
+  }
+  s = from_parts(s);
+}
+
+void refuse_what_cannot_be_bound(const std::vector<const Item*>& used, const Function& kernel) {
+  const auto check_body = [&](const std::vector<Statement>& body, bool is_kernels) {
+    for (const Statement& s : body) {
+      if (s.text.starts_with(".global") || s.text.starts_with(".const"))
+        throw Refusal("it declares a variable in a function");
+      for (const std::string& name : s.read()) {
+        const auto item = std::ranges::find(used, name, &Item::name);
+        if (item == used.end()) continue;
+        if ((*item)->kind != Item::Kind::variable && s.effect != Effect::call)
+          throw Refusal("it takes the address of a function");
+        if ((*item)->kind == Item::Kind::variable && !(*item)->has(".shared") && !is_compilers(**item) && !is_kernels)
+          throw Refusal("it calls a function that is not inlined, and that uses a variable");
+      }
+    }
+  };
+  check_body(kernel.body, true);
+  for (const Item* item : used) {
+    if (item->has(".texref") || item->has(".surfref") || item->has(".samplerref"))
+      throw Refusal("it uses a texture by reference");
+    if (item->kind == Item::Kind::function) check_body(read_statements(item->body), false);
+  }
+}
+
+}  // namespace
+
+void read_constants_globally(Statement& s) {
+  const auto space = std::ranges::find(s.words, "const");
+  if (space == s.words.end()) return;
+  *space = s.is("ld") ? "global.nc" : "global";
+  s = from_parts(s);
+}
+
+std::vector<Variable> bind_variables(const std::vector<const Item*>& used, Function& kernel) {
+  refuse_what_cannot_be_bound(used, kernel);
+  std::vector<Variable> variables;
+  std::string loads;
+  for (const Item* item : used) {
+    if (item->kind != Item::Kind::variable || item->has(".shared") || is_compilers(*item)) continue;
+    if (std::ranges::count(variables, item->name, &Variable::name) > 0) continue;
+    const std::string argument = "ordito_variable_" + std::to_string(variables.size());
+    const std::string name = "%" + argument + "_at";
+    variables.push_back({item->name, !item->body.empty() && names_in(item->body).empty()});
+    for (Statement& s : kernel.body) use_register(s, item->name, name);
+    kernel.parameters.push_back(".param .u64 " + argument);
+    loads += ".reg .b64 " + name + "; ld.param.u64 " + name + ", [" + argument + "];";
+    if (variables.back().has_own_copy)
+      loads += "{.reg .pred %o_absent; setp.eq.u64 %o_absent, " + name + ", 0; @%o_absent mov.u64 " + name + ", " +
+               item->name + ";}";
+  }
+  const std::vector<Statement> first = read_statements(loads);
+  kernel.body.insert(kernel.body.begin(), first.begin(), first.end());
+  return variables;
+}
+
+}  // namespace ordito::ptx

@@ -1,0 +1,121 @@
+#include "ptx/flow.hpp"
+
+#include <algorithm>
+
+namespace ordito::ptx {
+namespace {
+
+bool ends_block(const Statement& s) { return s.effect == Effect::branch || s.effect == Effect::leave; }
+
+}  // namespace
+
+Blocks::Blocks(std::span<const Statement> body) {
+  std::unordered_multimap<std::string, std::size_t> labels;
+  for (std::size_t i = 0; i < body.size(); ++i) {
+    const bool is_label = body[i].effect == Effect::label;
+    if (i == 0 || is_label || ends_block(body[i - 1])) blocks_.push_back({i, i});
+    if (is_label) labels.emplace(body[i].operands[0], blocks_.size() - 1);
+    blocks_.back().end = i + 1;
+  }
+  for (std::size_t from = 0; from < blocks_.size(); ++from) {
+    const Statement& last = body[blocks_[from].end - 1];
+    std::vector<std::size_t>& next = blocks_[from].next;
+    if ((!ends_block(last) || !last.guard.empty()) && from + 1 < blocks_.size()) next.push_back(from + 1);
+    if (last.effect == Effect::branch) {
+      auto [each, end] =
+          last.is("brx") ? std::pair(labels.begin(), labels.end()) : labels.equal_range(last.operands.at(0));
+      for (; each != end; ++each) next.push_back(each->second);
+    }
+    for (const std::size_t to : next) blocks_[to].previous.push_back(from);
+  }
+}
+
+Marks Blocks::spread(const Marks& marked, bool forward) const {
+  Marks reached(marked.size());
+  std::vector<std::size_t> open;
+  for (const Block& block : blocks_) {
+    bool seen = false;
+    for (std::size_t k = 0; k < block.end - block.begin; ++k) {
+      const std::size_t i = forward ? block.begin + k : block.end - 1 - k;
+      reached[i] = seen;
+      seen = seen || marked[i];
+    }
+    const std::vector<std::size_t>& neighbours = forward ? block.next : block.previous;
+    if (seen) open.insert(open.end(), neighbours.begin(), neighbours.end());
+  }
+  for (std::vector<bool> entered(blocks_.size()); !open.empty();) {
+    const std::size_t number = open.back();
+    open.pop_back();
+    if (entered[number]) continue;
+    entered[number] = true;
+    const Block& block = blocks_[number];
+    for (std::size_t i = block.begin; i < block.end; ++i) reached[i] = true;
+    const std::vector<std::size_t>& neighbours = forward ? block.next : block.previous;
+    open.insert(open.end(), neighbours.begin(), neighbours.end());
+  }
+  return reached;
+}
+
+Marks Blocks::after(const Marks& marked) const { return spread(marked, true); }
+
+Marks Blocks::before(const Marks& marked) const { return spread(marked, false); }
+
+bool Blocks::is_in_loop(std::size_t statement) const {
+  Marks one(blocks_.back().end);
+  one[statement] = true;
+  return after(one)[statement];
+}
+
+Values::Values(std::span<const Statement> body) {
+  for (const Statement& s : body) {
+    for (const std::string& name : s.written()) writers_[name].push_back(&s);
+    for (const std::string& name : s.read()) readers_[name].push_back(&s);
+  }
+}
+
+std::span<const Statement* const> Values::of(const Index& index, const std::string& name) {
+  const auto found = index.find(name);
+  return found == index.end() ? std::span<const Statement* const>() : found->second;
+}
+
+bool Values::is_result_used(const Statement& statement) const {
+  // A result may be copied or unpacked, and then left.
+  return std::ranges::any_of(statement.written(), [&](const std::string& name) {
+    return std::ranges::any_of(of(readers_, name), [&](const Statement* reader) {
+      return !reader->is("mov") ||
+             std::ranges::any_of(reader->written(), [&](const std::string& copy) { return readers_.contains(copy); });
+    });
+  });
+}
+
+std::set<const Statement*> Values::dependents_of(const Statement& statement) const {
+  std::set<const Statement*> found;
+  for (std::vector open{&statement}; !open.empty();) {
+    const Statement& writer = *open.back();
+    open.pop_back();
+    for (const std::string& name : writer.written()) {
+      for (const Statement* reader : of(readers_, name)) {
+        if (found.insert(reader).second) open.push_back(reader);
+      }
+    }
+  }
+  return found;
+}
+
+std::set<std::string> Values::trace_back(
+    const std::string& operand, const std::function<std::span<const std::string>(const Statement&)>& visit) const {
+  std::set<std::string> seen;
+  std::set<std::string> unwritten;
+  for (std::vector<std::string> open = names_in(operand); !open.empty();) {
+    const std::string name = std::move(open.back());
+    open.pop_back();
+    if (!seen.insert(name).second) continue;
+    if (!writers_.contains(name)) unwritten.insert(name);
+    for (const Statement* writer : of(writers_, name)) {
+      for (const std::string& source : visit(*writer)) std::ranges::move(names_in(source), std::back_inserter(open));
+    }
+  }
+  return unwritten;
+}
+
+}  // namespace ordito::ptx

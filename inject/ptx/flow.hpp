@@ -1,0 +1,66 @@
+// How control and values move through a function. Labels or registers of one name in several scopes count as one, which
+// only adds paths.
+#pragma once
+
+#include <functional>
+#include <set>
+#include <span>
+#include <unordered_map>
+
+#include "ptx/statement.hpp"
+
+namespace ordito::ptx {
+
+/// One for each statement.
+using Marks = std::vector<bool>;
+
+class Blocks {
+ public:
+  explicit Blocks(std::span<const Statement> body);
+
+  /// The statements that a thread can reach once it has been at a marked one.
+  [[nodiscard]] Marks after(const Marks& marked) const;
+  /// Those from which it can reach a marked one.
+  [[nodiscard]] Marks before(const Marks& marked) const;
+  [[nodiscard]] bool is_in_loop(std::size_t statement) const;
+
+ private:
+  struct Block {
+    std::size_t begin;
+    std::size_t end;
+    std::vector<std::size_t> next = {};
+    std::vector<std::size_t> previous = {};
+  };
+
+  [[nodiscard]] Marks spread(const Marks& marked, bool forward) const;
+
+  std::vector<Block> blocks_;
+};
+
+class Values {
+ public:
+  explicit Values(std::span<const Statement> body);
+
+  [[nodiscard]] std::span<const Statement* const> writers_of(const std::string& name) const {
+    return of(writers_, name);
+  }
+  [[nodiscard]] bool is_result_used(const Statement& statement) const;
+
+  /// All the statements that read what it writes, at any remove.
+  [[nodiscard]] std::set<const Statement*> dependents_of(const Statement& statement) const;
+
+  /// Visits the statements that make an operand, and goes on through those operands of each that `visit` gives. Returns
+  /// the names that nothing writes, such as those of variables.
+  std::set<std::string> trace_back(const std::string& operand,
+                                   const std::function<std::span<const std::string>(const Statement&)>& visit) const;
+
+ private:
+  using Index = std::unordered_map<std::string, std::vector<const Statement*>>;
+
+  [[nodiscard]] static std::span<const Statement* const> of(const Index& index, const std::string& name);
+
+  Index writers_;
+  Index readers_;
+};
+
+}  // namespace ordito::ptx

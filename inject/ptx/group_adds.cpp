@@ -1,0 +1,95 @@
+#include <algorithm>
+#include <map>
+
+#include "ptx/flow.hpp"
+#include "ptx/passes.hpp"
+#include "ptx/terms.hpp"
+
+namespace ordito::ptx {
+namespace {
+
+/// A sum of multiples of registers; the empty name stands for 1. It ignores overflow, so the twin checks what follows
+/// from it.
+using Linear = std::map<std::string, std::uint64_t>;
+
+Linear combined(Linear sum, const Linear& more, std::uint64_t factor) {
+  for (const auto& [name, multiple] : more) sum[name] += factor * multiple;
+  std::erase_if(sum, [](const auto& term) { return term.second == 0; });
+  return sum;
+}
+
+bool is_constant(const Linear& x) { return x.size() == x.count(""); }
+std::uint64_t constant_of(const Linear& x) { return x.contains("") ? x.at("") : 0; }
+
+class Addresses {
+ public:
+  explicit Addresses(const Function& kernel) : values_(kernel.body) {}
+
+  Linear of(const std::string& operand, int depth = 0) {
+    constexpr int kDeepest = 24;
+    if (const std::size_t plus = operand.find('+'); plus != std::string::npos)
+      return combined(of(operand.substr(0, plus), depth), of(operand.substr(plus + 1), depth), 1);
+    if (names_in(operand).empty()) return combined({}, {{"", 1}}, std::strtoull(operand.c_str(), nullptr, 0));
+    if (const auto known = known_.find(operand); known != known_.end()) return known->second;
+    const auto writers = values_.writers_of(operand);
+    const bool is_plain = writers.size() == 1 && depth < kDeepest && writers[0]->operands[0] == operand;
+    return known_[operand] = is_plain ? made_by(*writers[0], depth + 1) : Linear{{operand, 1}};
+  }
+
+ private:
+  Linear made_by(const Statement& s, int depth) {
+    Linear opaque{{s.operands[0], 1}};
+    if (!s.is_any({"mov", "cvt", "cvta", "add", "sub", "or", "shl", "mul", "mad"}) || s.has_float_type() || s.has("hi"))
+      return opaque;
+    Linear a = of(s.operands.at(1), depth);
+    if (s.operands.size() == 2) return a;
+    const Linear b = of(s.operands[2], depth);
+    if (s.is_any({"add", "sub"})) return combined(a, b, s.is("add") ? 1 : ~std::uint64_t{0});
+    if (!is_constant(b)) return opaque;
+    if (s.is("or")) return combined(a, b, 1);
+    const std::uint64_t factor = s.is("shl") ? std::uint64_t{1} << constant_of(b) % 64 : constant_of(b);
+    return combined(s.is("mad") ? of(s.operands.at(3), depth) : Linear{}, a, factor);
+  }
+
+  Values values_;
+  std::map<std::string, Linear> known_;
+};
+
+}  // namespace
+
+// The earlier adds of a group are made with its last, so nothing that could tell may lie between them.
+std::vector<Grouping> group_adds(const Function& kernel, const Analysis& analysis) {
+  std::vector<Grouping> places(kernel.body.size());
+  Addresses addresses(kernel);
+  const Statement* last = nullptr;
+  unsigned terms = 0;
+  const auto end_group = [&] {
+    if (last != nullptr) places[last - kernel.body.data()].ends = true;
+    last = nullptr;
+    terms = 0;
+  };
+  for (std::size_t i = 0; i < kernel.body.size(); ++i) {
+    const Statement& s = kernel.body[i];
+    if (analysis.roles[i] != Role::add) {
+      const bool changes_guard =
+          last != nullptr && !last->guard.empty() && std::ranges::count(s.written(), names_in(last->guard).at(0)) > 0;
+      if (analysis.roles[i] != Role::none || (s.effect != Effect::none && !s.is_access()) || changes_guard) end_group();
+      continue;
+    }
+    // Such an add is made at once if its word turns out to lie in shared memory.
+    const bool is_alone = s.space == Space::generic && analysis.has_shared_pointers && !analysis.puts_off_shared;
+    if (last != nullptr && (is_alone || s.guard != last->guard || type_of(s) != type_of(*last) ||
+                            terms + count_terms(s) > kMostTermsOfGroup))
+      end_group();
+    places[i].begins = last == nullptr;
+    places[i].follows = last != nullptr && combined(addresses.of(s.address()), addresses.of(last->address()),
+                                                    ~std::uint64_t{0}) == Linear{{"", last->bytes()}};
+    last = &s;
+    terms += count_terms(s);
+    if (is_alone) end_group();
+  }
+  end_group();
+  return places;
+}
+
+}  // namespace ordito::ptx

@@ -1,0 +1,65 @@
+// A module of PTX as a list of what it declares. A library's is megabytes long, so a body is read only when it is
+// needed.
+#pragma once
+
+#include <stdexcept>
+#include <unordered_map>
+
+#include "ptx/statement.hpp"
+
+namespace ordito::ptx {
+
+/// Why a kernel keeps its own code, in words for its user.
+struct Refusal : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+struct Item {
+  enum class Kind { kernel, function, variable };
+
+  Kind kind;
+  std::string name;
+  std::string_view head;  ///< Up to its body or its initial value.
+  std::string_view body;  ///< Within the braces, or after the equals sign.
+  bool is_defined;
+
+  [[nodiscard]] bool has(std::string_view directive) const;
+};
+
+struct Function {
+  std::string name;
+  std::vector<std::string> parameters;  ///< Their declarations.
+  std::string attributes;               ///< What stands between those and the body.
+  std::vector<Statement> body;
+};
+
+class Module {
+ public:
+  /// Throws a Refusal for text that it cannot divide.
+  explicit Module(std::string_view source);
+  Module(const Module&) = delete;
+  Module& operator=(const Module&) = delete;
+
+  int version = 0;     ///< 90 for 9.0.
+  std::string target;  ///< Such as "sm_90a".
+
+  /// 90 for sm_90a.
+  [[nodiscard]] int architecture() const;
+  [[nodiscard]] const std::vector<Item>& items() const { return items_; }
+  /// Its definition if it has one; null if it is not declared.
+  [[nodiscard]] const Item* find(const std::string& name) const;
+
+ private:
+  [[nodiscard]] std::size_t read_item(std::size_t at);
+
+  std::string text_;
+  std::vector<Item> items_;
+  std::unordered_map<std::string, std::size_t> places_;
+};
+
+[[nodiscard]] Function read_function(const Item& item);
+/// Without their notes of source lines.
+[[nodiscard]] std::vector<Statement> read_statements(std::string_view text);
+[[nodiscard]] std::string text_of(const std::vector<Statement>& statements);
+
+}  // namespace ordito::ptx

@@ -1,0 +1,32 @@
+// The steps from a kernel to its twin. twin.cpp has their order.
+#pragma once
+
+#include "ptx/twin.hpp"
+
+namespace ordito::ptx {
+
+/// All that the statements use of a module, at any remove, in the module's order. A function may be there twice, as a
+/// declaration and as a definition.
+[[nodiscard]] std::vector<const Item*> used_items(const Module& module, const std::vector<Statement>& body);
+
+/// Gives a statement the same meaning where constant memory is read as global memory.
+void read_constants_globally(Statement& statement);
+
+/// Gives an operation on floats an explicit rounding, which forbids fusing it with another.
+void keep_rounding(Statement& statement);
+
+/// A module of its own would have other variables than the program's. So the kernel gets their addresses as arguments.
+[[nodiscard]] std::vector<Variable> bind_variables(const std::vector<const Item*>& used, Function& kernel);
+
+/// Neighbouring adds are a group, in which lanes can merge their terms or swap them. Gives for each add the terms'
+/// places in its group: whether it begins a group, and whether its word seems to follow the last add's.
+struct Grouping {
+  bool begins = false;
+  bool ends = false;
+  bool follows = false;
+};
+[[nodiscard]] std::vector<Grouping> group_adds(const Function& kernel, const Analysis& analysis);
+
+void put_off_adds(Function& kernel, const Analysis& analysis, int architecture);
+
+}  // namespace ordito::ptx

@@ -1,0 +1,376 @@
+// Writes the body of a twin from the snippets.
+#include <algorithm>
+#include <map>
+
+#include "ptx/passes.hpp"
+#include "ptx/snippets.hpp"
+#include "ptx/terms.hpp"
+
+namespace ordito::ptx {
+namespace {
+
+using namespace snippets;
+using atomics::Type;
+using std::to_string;
+
+constexpr unsigned kMostTermsOfRun = 4;
+
+std::string numbered(const char* name, unsigned number) { return name + to_string(number); }
+
+/// Terms of a group whose words seem to be neighbours.
+struct Run {
+  unsigned first;
+  unsigned count;
+};
+
+class TwinWriter {
+ public:
+  TwinWriter(const Function& kernel, const Analysis& analysis, int architecture)
+      : kernel_(kernel), analysis_(analysis), can_merge_(architecture >= 80) {
+    for (std::size_t i = 0; i < kernel.body.size(); ++i) {
+      if (analysis.roles[i] == Role::add) types_.insert(type_of(kernel.body[i]));
+      watches_ = watches_ || analysis.roles[i] == Role::access;
+    }
+  }
+
+  std::string write() {
+    const std::vector<Grouping> places = group_adds(kernel_, analysis_);
+    std::string text(kStart);
+    if (analysis_.puts_off_shared) text += fill(kTakeSlot, {{"SHARED_KEYS", to_string(atomics::kSharedKeys)}});
+    for (std::size_t i = 0; i < kernel_.body.size(); ++i) {
+      const Statement& s = kernel_.body[i];
+      const Role role = analysis_.roles[i];
+      if (role == Role::access) text += unless_skipped(s.guard, watch(s));
+      if (role == Role::meeting) text += unless_skipped(s.guard, s.effect == Effect::leave ? leave() : finish());
+      text += role == Role::add ? take_add(s, places[i]) : s.text + "\n";
+    }
+    return text + leave();
+  }
+
+ private:
+  using Fillings = std::map<std::string_view, std::string>;
+
+  std::string new_label() { return numbered("$ordito_", labels_++); }
+
+  std::string fill(std::string_view snippet, const Fillings& fillings = {}) {
+    const std::string labels = new_label() + "_";
+    std::string text;
+    while (!snippet.empty()) {
+      std::size_t length = 1;
+      if (snippet.starts_with("$L")) {
+        text += labels;
+        length = 2;
+      } else if (snippet[0] == '#') {
+        length = snippet.find_first_not_of("ABCDEFGHIJKLMNOPQRSTUVWXYZ_", 1);
+        text += fillings.at(snippet.substr(1, length - 1));
+      } else {
+        text += snippet[0];
+      }
+      snippet.remove_prefix(length);
+    }
+    return text;
+  }
+
+  std::string unless_skipped(const std::string& guard, const std::string& code) {
+    if (guard.empty()) return code;
+    const std::string end = new_label();
+    return "@" + (guard[0] == '!' ? guard.substr(1) : "!" + guard) + " bra " + end + ";\n" + code + end + ":\n";
+  }
+
+  std::string find(const std::string& key, Type type) {
+    return fill(kFind, {{"KEY", key},
+                        {"PAGE_BITS", to_string(atomics::page_bits(type))},
+                        {"TAG", to_string(atomics::tag_of(0, type))}});
+  }
+
+  /// Puts an access's address, as the shadow knows it, into `key`.
+  [[nodiscard]] std::string key_of(const Statement& s, const std::string& key) const {
+    const std::string address = s.address();
+    const std::size_t sign = std::min(address.find_first_of("+-", 1), address.size());
+    const std::string base = address.substr(0, sign);
+    std::string text = "mov.u64 " + key + ", " + base + ";\n";
+    if (s.space == Space::shared) {
+      // The register may have 32 bits or 64, and cvt takes both.
+      text = (base.starts_with('%') ? "cvt.u64.u32 " : "mov.u64 ") + key + ", " + base + ";\n";
+    }
+    if (sign < address.size())
+      text += "add.s64 " + key + ", " + key + ", " + address.substr(sign + (address[sign] == '+' ? 1 : 0)) + ";\n";
+    const std::string to_key = "add.s64 " + key + ", " + key + ", %o_to_key;\n";
+    if (s.space == Space::shared)
+      return text + "and.b64 " + key + ", " + key + ", 0xffffffff;\ncvta.shared.u64 " + key + ", " + key + ";\n" +
+             to_key;
+    if (s.space == Space::generic && analysis_.puts_off_shared)
+      text += "isspacep.shared %o_p, " + key + ";\n@%o_p " + to_key;
+    return text;
+  }
+
+  std::string watch(const Statement& s) {
+    std::string text = key_of(s, "%o_key");
+    for (const Type type : types_) {
+      text += fill(kWatch, {{"FIND", find("%o_key", type)},
+                            {"FRESH", s.is_strong() && s.space != Space::shared ? ".volatile" : ""},
+                            {"FINISH", finish()},
+                            {"BYTES", to_string(s.bytes())},
+                            {"TYPE", to_string(type)}});
+    }
+    return text;
+  }
+
+  std::string test_loss(const std::string& old, const std::string& term) {
+    return fill(kTestLoss, {{"OLD", old}, {"TERM", term}});
+  }
+
+  std::string keep_loss(const std::string& cell, const std::string& old, const std::string& term) {
+    return fill(kKeepLoss, {{"TEST", test_loss(old, term)}, {"CELL", cell}, {"OLD", old}, {"TERM", term}});
+  }
+
+  /// A single add's atomic returns long after it is issued. So what it lost is looked at only when its registers are
+  /// needed again, or when another thread could tell.
+  std::string finish() {
+    return keep_loss("%o_held_cell", "%o_held_old", "%o_held_term") + "mov.f64 %o_held_term, 0d0000000000000000;\n";
+  }
+
+  std::string leave() {
+    return finish() +
+           (analysis_.puts_off_shared ? fill(kGiveSlot, {{"SLOTS", to_string(offsetof(atomics::Shadow, slots))}}) : "");
+  }
+
+  /// With +0 for -0, which marks a double that is not in use.
+  static std::string load_terms(const Statement& add, unsigned first) {
+    const Type type = type_of(add);
+    std::string list = add.operands.at(add.is("atom") ? 2 : 1);
+    std::erase_if(list, [](char c) { return c == '{' || c == '}'; });
+    std::string text;
+    unsigned next = first;
+    const auto take = [&](const std::string& value) {
+      text += "add.rn.f32 " + numbered("%o_x", next++) + ", " + value + ", 0f00000000;\n";
+    };
+    for (const std::string& value : split(list, ',')) {
+      if (type == atomics::kDouble)
+        text += "add.rn.f64 " + numbered("%o_d", next++) + ", " + value + ", 0d0000000000000000;\n";
+      if (type == atomics::kFloat) take(value);
+      if (type >= atomics::kFloat) continue;
+      const bool is_pair = add.has_any({"f16x2", "bf16x2"});
+      text += (is_pair ? "mov.b32 {%o_half0, %o_half1}, " : "mov.b16 %o_half0, ") + value + ";\n";
+      for (unsigned k = 0; k < (is_pair ? 2 : 1); ++k) {
+        const std::string half = numbered("%o_half", k);
+        text += type == atomics::kHalf ? "cvt.f32.f16 %o_f, " + half + ";\n" : "mov.b32 %o_f, {0, " + half + "};\n";
+        take("%o_f");
+      }
+    }
+    return text;
+  }
+
+  /// Copies an add's terms and addresses, and after the last of its group adds them all.
+  std::string take_add(const Statement& s, const Grouping& place) {
+    std::string text;
+    if (place.begins) {
+      runs_.clear();
+      terms_ = 0;
+      is_guarded_ = !s.guard.empty();
+      if (is_guarded_)
+        text = (s.guard[0] == '!' ? "not.pred %o_on, " + s.guard.substr(1) : "mov.pred %o_on, " + s.guard) + ";\n";
+    }
+    type_ = type_of(s);
+    const std::string key = numbered("%o_a", terms_);
+    text += key_of(s, key) + load_terms(s, terms_);
+    for (unsigned k = 0; k < count_terms(s); ++k, ++terms_) {
+      if (k > 0) text += "add.s64 " + numbered("%o_a", terms_) + ", " + key + ", " + to_string(k * size()) + ";\n";
+      const bool continues = (k > 0 || place.follows) && runs_.back().count < kMostTermsOfRun;
+      if (!continues) runs_.push_back({terms_, 0});
+      ++runs_.back().count;
+    }
+    if (s.space == Space::generic && analysis_.has_shared_pointers && !analysis_.puts_off_shared) {
+      text += "isspacep.global %o_p, " + key + ";\n" + (is_guarded_ ? "" : "mov.pred %o_on, 1;\n");
+      text += unless_skipped("!%o_p", s.text + "\nst.global.u32 [%o_shadow+" +
+                                          to_string(offsetof(atomics::Shadow, added_plainly)) +
+                                          "], 1;\nmov.pred %o_on, 0;\n");
+      is_guarded_ = true;
+    }
+    return place.ends ? text + unless_skipped(is_guarded_ ? "%o_on" : "", add_group()) : text;
+  }
+
+  [[nodiscard]] unsigned size() const { return 1U << atomics::size_bits(type_); }
+
+  std::string add_group() {
+    const std::string end = new_label();
+    std::string text = can_merge_ && type_ != atomics::kDouble ? merge(end) : "";
+    for (const Run& run : runs_) text += add_run(run);
+    return text + end + ":\n";
+  }
+
+  /// Lowers `flag` unless a run's words are what they seem.
+  [[nodiscard]] std::string test_neighbours(const Run& run, const std::string& flag) const {
+    std::string text;
+    for (unsigned k = 1; k < run.count; ++k) {
+      text += "sub.s64 %o_wide, " + numbered("%o_a", run.first + k) + ", " + numbered("%o_a", run.first) + ";\n";
+      text += "setp.eq.and.s64 " + flag + ", %o_wide, " + to_string(k * size()) + ", " + flag + ";\n";
+    }
+    return text;
+  }
+
+  std::string merge(const std::string& end) {
+    constexpr unsigned kAtOnce = 3;  // So that their reductions overlap.
+    std::string tests;
+    for (const Run& run : runs_) {
+      if (run.first > 0)
+        tests += "match.all.sync.b64 %o_t|%o_p, " + numbered("%o_a", run.first) +
+                 ", %o_lanes;\nand.pred %o_merged, %o_merged, %o_p;\n";
+      tests += test_neighbours(run, "%o_merged");
+    }
+    std::string sums;
+    std::string rests;
+    for (unsigned first = 0; first < terms_; first += kAtOnce) {
+      const unsigned after = std::min(first + kAtOnce, terms_);
+      std::string some;
+      for (unsigned k = first; k < after; ++k) {
+        const std::string x = numbered("%o_x", k);
+        tests += "abs.f32 %o_f, " + x + ";\nsetp.lt.and.f32 %o_merged, %o_f, 0f7d800000, %o_merged;\n";
+        some += fill(kSum, {{"X", x}, {"NUMBER", to_string(k)}, {"KEY", numbered("%o_a", k)}});
+        rests += "setp.ne.or.f32 %o_p, " + x + ", 0f00000000, %o_p;\n";
+      }
+      sums += fill(
+          kSomeSums,
+          {{"FIRST", to_string(first)}, {"LAST", to_string(after - 1)}, {"AFTER", to_string(after)}, {"SUMS", some}});
+    }
+    const std::string add = "mov.pred %o_fits, 1;\n" + cell_of("%o_mine", add_slowly("%o_mine", "%o_term")) +
+                            atomic("%o_cell", "%o_old0", "%o_term") + keep_loss("%o_cell", "%o_old0", "%o_term");
+    return fill(kMerge,
+                {{"FEWEST", to_string(terms_ == 1 ? 4 : std::min(terms_, kAtOnce))},
+                 {"TESTS", tests},
+                 {"SUMS", sums},
+                 {"ADD", add},
+                 {"TERMS", to_string(terms_)},
+                 {"MEET", watches_ ? "bar.warp.sync %o_lanes;" : ""},  // A lane must see what another added for it.
+                 {"RESTS", rests},
+                 {"END", end}});
+  }
+
+  std::string add_slowly(const std::string& key, const std::string& term) {
+    return fill(kAddSlowly, {{"KEY", key}, {"TYPE", to_string(type_)}, {"TERM", term}});
+  }
+
+  std::string cell_of(const std::string& key, const std::string& slowly) {
+    return fill(kCell, {{"FIND", find(key, type_)},
+                        {"KEY", key},
+                        {"PAGE_MASK", to_string((1U << atomics::page_bits(type_)) - 1)},
+                        {"SCALE", to_string(8 / size())},
+                        {"SLOWLY", slowly}});
+  }
+
+  std::string atomic(const std::string& cell, const std::string& old, const std::string& term) {
+    return fill(kAtomic, {{"CELL", cell}, {"OLD", old}, {"TERM", term}});
+  }
+
+  /// `body` acts on the first of each list of registers.
+  std::string for_each(unsigned count, const std::string& body,
+                       std::initializer_list<std::pair<const char*, const char*>> lists) {
+    if (count == 1) return body;
+    std::string shift;
+    for (const auto& [type, name] : lists) {
+      for (unsigned k = 1; k < count; ++k)
+        shift += "mov." + std::string(type) + " " + numbered(name, k - 1) + ", " + numbered(name, k) + ";\n";
+    }
+    return fill(kEach, {{"COUNT", to_string(count)}, {"BODY", body}, {"SHIFT", shift}});
+  }
+
+  [[nodiscard]] std::string as_double(const std::string& to, unsigned term) const {
+    return type_ == atomics::kDouble ? "mov.f64 " + to + ", " + numbered("%o_d", term) + ";\n"
+                                     : "cvt.f64.f32 " + to + ", " + numbered("%o_x", term) + ";\n";
+  }
+
+  /// Leaves the first word's double in %o_cell.
+  std::string find_run(const Run& run) {
+    const std::string key = numbered("%o_a", run.first);
+    std::string text = "mov.pred %o_fits, 1;\n";
+    if (run.count > 1) {
+      const unsigned page = 1U << atomics::page_bits(type_);
+      text = "cvt.u32.u64 %o_t, " + key + ";\nand.b32 %o_t, %o_t, " + to_string(page - 1) +
+             ";\nsetp.le.u32 %o_fits, %o_t, " + to_string(page - run.count * size()) + ";\n" +
+             test_neighbours(run, "%o_fits");
+    }
+    std::string copies;
+    for (unsigned k = 0; k < run.count; ++k) {
+      copies += "mov.b64 " + numbered("%o_c", k) + ", " + numbered("%o_a", run.first + k) + ";\n" +
+                as_double(numbered("%o_e", k), run.first + k);
+      if (type_ == atomics::kDouble)  // Sums of larger ones could overflow.
+        text += "abs.f64 %o_part, " + numbered("%o_d", run.first + k) +
+                ";\nsetp.lt.and.f64 %o_fits, %o_part, 0d7be0000000000000, %o_fits;\n";
+    }
+    return text +
+           cell_of(key, copies + for_each(run.count, add_slowly("%o_c0", "%o_e0"), {{"b64", "%o_c"}, {"f64", "%o_e"}}));
+  }
+
+  std::string swap_terms(const Run& run, unsigned lanes) {
+    std::string exchanges;
+    std::string cells;
+    for (unsigned step = 1; step < lanes; step *= 2) {
+      for (unsigned k = 0; k < lanes; ++k) {
+        if ((k & step) == 0)
+          exchanges +=
+              fill(kExchange,
+                   {{"STEP", to_string(step)}, {"FIRST", numbered("%o_y", k)}, {"SECOND", numbered("%o_y", k + step)}});
+      }
+    }
+    for (unsigned k = 0; k < lanes; ++k)
+      cells +=
+          fill(kNeighboursCell,
+               {{"LANE", to_string(k)}, {"SEGMENT", to_string((32 - lanes) << 8 | 31)}, {"CELL", numbered("%o_c", k)}});
+    return fill(kSwap, {{"EXCHANGES", exchanges},
+                        {"LAST_LANE", to_string(lanes - 1)},
+                        {"COUNT", to_string(run.count)},
+                        {"CELLS", cells}});
+  }
+
+  std::string add_run(const Run& run) {
+    std::string text = find_run(run);
+    if (run.count == 1) {
+      return text + finish() + as_double("%o_held_term", run.first) + "mov.b64 %o_held_cell, %o_cell;\n" +
+             atomic("%o_held_cell", "%o_held_old", "%o_held_term");
+    }
+    const bool swaps = type_ != atomics::kDouble;
+    const unsigned count = swaps && run.count == 3 ? 4 : run.count;
+    text += "setp.ne.u64 %o_p, %o_cell, 0;\n";
+    for (unsigned k = 0; k < count; ++k) {
+      const std::string cell = numbered("%o_c", k);
+      text += k < run.count ? "add.s64 " + cell + ", %o_cell, " + to_string(8 * k) + ";\nselp.b64 " + cell + ", " +
+                                  cell + ", 0, %o_p;\n"
+                            : "mov.b64 " + cell + ", 0;\n";
+      if (swaps)
+        text += "mov.f32 " + numbered("%o_y", k) + ", " +
+                (k < run.count ? numbered("%o_x", run.first + k) : "0f00000000") + ";\n";
+    }
+    if (swaps) text += swap_terms(run, count);
+    std::string tests = "mov.pred %o_q, 0;\n";
+    for (unsigned k = 0; k < count; ++k) {
+      const std::string term = numbered("%o_e", k);
+      text += swaps ? "cvt.f64.f32 " + term + ", " + numbered("%o_y", k) + ";\n" : as_double(term, run.first + k);
+      text += atomic(numbered("%o_c", k), numbered("%o_old", k), term);
+      tests += test_loss(numbered("%o_old", k), term);
+    }
+    text += tests + unless_skipped("%o_q", for_each(count, keep_loss("%o_c0", "%o_old0", "%o_e0"),
+                                                    {{"b64", "%o_c"}, {"f64", "%o_old"}, {"f64", "%o_e"}}));
+    return swaps && watches_ ? text + "@%o_swapped bar.warp.sync -1;\n" : text;
+  }
+
+  const Function& kernel_;
+  const Analysis& analysis_;
+  bool can_merge_;
+  std::set<Type> types_;
+  bool watches_ = false;
+  unsigned labels_ = 0;
+
+  // The group that is being gathered.
+  Type type_ = atomics::kFloat;
+  std::vector<Run> runs_;
+  unsigned terms_ = 0;
+  bool is_guarded_ = false;
+};
+
+}  // namespace
+
+void put_off_adds(Function& kernel, const Analysis& analysis, int architecture) {
+  kernel.body = read_statements(TwinWriter(kernel, analysis, architecture).write());
+}
+
+}  // namespace ordito::ptx

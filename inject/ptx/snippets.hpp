@@ -1,0 +1,323 @@
+// The PTX that goes into a twin. #WORD is filled in, and $L begins a label of the snippet's own. atomics/shadow.hpp has
+// the layout that they read.
+//
+// A group's terms lie in %o_x0... (or %o_d0... for doubles), and their words' addresses in %o_a0....
+#pragma once
+
+#include <string_view>
+
+namespace ordito::ptx::snippets {
+
+constexpr std::string_view kStart = R"(
+.reg .b64 %o_shadow, %o_to_key, %o_key, %o_wide, %o_entry, %o_cell, %o_mine, %o_a<12>, %o_c<4>, %o_held_cell;
+.reg .b32 %o_site, %o_tag, %o_seen, %o_sites, %o_low, %o_high, %o_t, %o_u, %o_lanes, %o_count, %o_place, %o_done, %o_next;
+.reg .b32 %o_limit, %o_magic, %o_fine, %o_my_magic, %o_my_high, %o_my_low, %o_left;
+.reg .b16 %o_half<2>;
+.reg .f32 %o_x<12>, %o_y<4>, %o_f, %o_g, %o_h;
+.reg .f64 %o_d<12>, %o_e<4>, %o_old<4>, %o_sum, %o_part, %o_term, %o_held_old, %o_held_term;
+.reg .pred %o_on, %o_p, %o_q, %o_fits, %o_merged, %o_swapped;
+ld.param.u64 %o_shadow, [ordito_argument];
+ld.param.u32 %o_site, [ordito_argument+8];
+mov.b64 %o_to_key, 0;
+mov.b64 %o_held_cell, 0;
+mov.f64 %o_held_old, 0d0000000000000000;
+mov.f64 %o_held_term, 0d0000000000000000;
+)";
+
+/// A block's shared memory gets addresses of its own in the shadow, for as long as one of its threads lives.
+constexpr std::string_view kTakeSlot = R"(
+.shared .align 8 .b8 ordito_block[8];
+mov.u32 %o_t, %tid.x;
+mov.u32 %o_u, %tid.y;
+or.b32 %o_t, %o_t, %o_u;
+mov.u32 %o_u, %tid.z;
+or.b32 %o_t, %o_t, %o_u;
+setp.ne.u32 %o_p, %o_t, 0;
+@%o_p bra $Ltaken;
+{
+.param .b64 o_shadow;
+.param .b32 o_slot;
+st.param.b64 [o_shadow], %o_shadow;
+call (o_slot), ordito_take_slot, (o_shadow);
+ld.param.b32 %o_t, [o_slot];
+}
+st.shared.u32 [ordito_block], %o_t;
+mov.u32 %o_t, %ntid.x;
+mov.u32 %o_u, %ntid.y;
+mul.lo.u32 %o_t, %o_t, %o_u;
+mov.u32 %o_u, %ntid.z;
+mul.lo.u32 %o_t, %o_t, %o_u;
+st.shared.u32 [ordito_block+4], %o_t;
+$Ltaken:
+barrier.sync 0;
+ld.shared.u32 %o_t, [ordito_block];
+mad.lo.u32 %o_t, %o_t, 2, 1;
+mov.u32 %o_u, %total_smem_size;
+add.u32 %o_u, %o_u, 127;
+and.b32 %o_u, %o_u, -64;
+mov.b64 %o_to_key, #SHARED_KEYS;
+mad.wide.u32 %o_to_key, %o_t, %o_u, %o_to_key;
+cvta.shared.u64 %o_wide, ordito_block;
+and.b64 %o_wide, %o_wide, -64;
+sub.u64 %o_to_key, %o_to_key, %o_wide;
+)";
+
+constexpr std::string_view kGiveSlot = R"(
+atom.acq_rel.cta.shared.add.u32 %o_t, [ordito_block+4], -1;
+setp.ne.u32 %o_p, %o_t, 1;
+@%o_p bra $Lgiven;
+ld.shared.u32 %o_t, [ordito_block];
+mad.wide.u32 %o_wide, %o_t, 4, %o_shadow;
+st.release.gpu.global.u32 [%o_wide+#SLOTS], 0;
+$Lgiven:
+)";
+
+/// The table's entry for #KEY, and the tag that it has if it is that page's.
+constexpr std::string_view kFind = R"(
+shr.u64 %o_wide, #KEY, #PAGE_BITS;
+cvt.u32.u64 %o_t, %o_wide;
+and.b32 %o_t, %o_t, 65535;
+mad.wide.u32 %o_entry, %o_t, 32, %o_shadow;
+shr.u64 %o_wide, %o_wide, 16;
+cvt.u32.u64 %o_tag, %o_wide;
+mad.lo.u32 %o_tag, %o_tag, 8, #TAG;
+)";
+
+/// Comes before an access. The cache is as new as a plain one needs: what a thread of the block did before a barrier,
+/// the others see.
+constexpr std::string_view kWatch = R"(
+#FIND
+or.b32 %o_u, %o_site, 0x80000000;
+ld#FRESH.global.u32 %o_sites, [%o_entry+4];
+and.b32 %o_t, %o_sites, %o_u;
+setp.eq.u32 %o_p, %o_t, 0;
+@%o_p bra $Lclear;
+$Lagain:
+ld#FRESH.global.v2.u32 {%o_seen, %o_sites}, [%o_entry];
+setp.eq.u32 %o_p, %o_seen, %o_tag;
+@%o_p bra $Lfound;
+ld#FRESH.global.u64 %o_entry, [%o_entry+16];
+setp.ne.u64 %o_p, %o_entry, 0;
+@%o_p bra $Lagain;
+bra $Lclear;
+$Lfound:
+and.b32 %o_t, %o_sites, %o_site;
+setp.eq.u32 %o_p, %o_t, 0;
+@%o_p bra $Lclear;
+#FINISH
+{
+.param .b64 o_shadow, o_to_key, o_key;
+.param .b32 o_bytes;
+st.param.b64 [o_shadow], %o_shadow;
+st.param.b64 [o_to_key], %o_to_key;
+st.param.b64 [o_key], %o_key;
+st.param.b32 [o_bytes], #BYTES;
+call ordito_before_access_#TYPE, (o_shadow, o_to_key, o_key, o_bytes);
+}
+$Lclear:
+)";
+
+/// Leaves in %o_cell the double of the word at #KEY. If its page is not ready, or not %o_fits, #SLOWLY adds the terms
+/// instead, and it is 0.
+constexpr std::string_view kCell = R"(
+#FIND
+$Lagain:
+ld.global.v4.u32 {%o_seen, %o_sites, %o_low, %o_high}, [%o_entry];
+mov.b64 %o_cell, {%o_low, %o_high};
+cvt.u32.u64 %o_t, #KEY;
+and.b32 %o_t, %o_t, #PAGE_MASK;
+mad.wide.u32 %o_cell, %o_t, #SCALE, %o_cell;
+and.b32 %o_t, %o_sites, %o_site;
+setp.eq.and.u32 %o_p, %o_seen, %o_tag, %o_fits;
+setp.ne.and.u32 %o_p, %o_t, 0, %o_p;
+@%o_p bra $Lfound;
+ld.global.u64 %o_entry, [%o_entry+16];
+setp.ne.u64 %o_p, %o_entry, 0;
+setp.ne.and.u32 %o_p, %o_seen, %o_tag, %o_p;
+@%o_p bra $Lagain;
+#SLOWLY
+mov.b64 %o_cell, 0;
+$Lfound:
+)";
+
+constexpr std::string_view kAddSlowly = R"(
+{
+.param .b64 o_shadow, o_to_key, o_key, o_term;
+.param .b32 o_site, o_type;
+st.param.b64 [o_shadow], %o_shadow;
+st.param.b64 [o_to_key], %o_to_key;
+st.param.b32 [o_site], %o_site;
+st.param.b64 [o_key], #KEY;
+st.param.b32 [o_type], #TYPE;
+st.param.f64 [o_term], #TERM;
+call ordito_add, (o_shadow, o_to_key, o_site, o_key, o_type, o_term);
+}
+)";
+
+/// One call for several terms, which #SHIFT moves down in turn.
+constexpr std::string_view kEach = R"(
+mov.u32 %o_left, #COUNT;
+$Lnext:
+.pragma "nounroll";
+#BODY
+#SHIFT
+add.s32 %o_left, %o_left, -1;
+setp.gt.s32 %o_p, %o_left, 0;
+@%o_p bra $Lnext;
+)";
+
+constexpr std::string_view kAtomic = R"(
+mov.f64 #OLD, 0d0000000000000000;
+setp.ne.u64 %o_p, #CELL, 0;
+@%o_p atom.global.add.f64 #OLD, [#CELL], #TERM;
+)";
+
+/// Raises %o_q if an add was rounded. One of the two differences is exact, so this tells sooner than the error itself.
+constexpr std::string_view kTestLoss = R"(
+add.rn.f64 %o_sum, #OLD, #TERM;
+sub.rn.f64 %o_part, %o_sum, #OLD;
+setp.ne.or.f64 %o_q, %o_part, #TERM, %o_q;
+sub.rn.f64 %o_part, %o_sum, #TERM;
+setp.ne.or.f64 %o_q, %o_part, #OLD, %o_q;
+)";
+
+constexpr std::string_view kKeepLoss = R"(
+mov.pred %o_q, 0;
+#TEST
+@!%o_q bra $Lexact;
+{
+.param .b64 o_shadow, o_to_key, o_cell, o_old, o_term;
+st.param.b64 [o_shadow], %o_shadow;
+st.param.b64 [o_to_key], %o_to_key;
+st.param.b64 [o_cell], #CELL;
+st.param.f64 [o_old], #OLD;
+st.param.f64 [o_term], #TERM;
+call ordito_keep, (o_shadow, o_to_key, o_cell, o_old, o_term);
+}
+$Lexact:
+)";
+
+/// Where all the lanes add to the same words, each term is summed over the warp, and a lane of its own adds that. A
+/// lane goes on to #SINGLY only if something is left of its terms.
+constexpr std::string_view kMerge = R"(
+activemask.b32 %o_lanes;
+match.all.sync.b64 %o_t|%o_merged, %o_a0, %o_lanes;
+popc.b32 %o_count, %o_lanes;
+setp.ge.and.u32 %o_merged, %o_count, #FEWEST, %o_merged;
+@!%o_merged bra $Lsingly;
+#TESTS
+vote.sync.all.pred %o_merged, %o_merged, %o_lanes;
+@!%o_merged bra $Lsingly;
+mov.u32 %o_t, %lanemask_lt;
+and.b32 %o_t, %o_t, %o_lanes;
+popc.b32 %o_place, %o_t;
+mov.u32 %o_done, 0;
+$Lround:
+.pragma "nounroll";
+add.u32 %o_limit, %o_done, %o_count;
+mov.u32 %o_next, %o_done;
+mov.b32 %o_my_magic, 0;
+mov.b32 %o_my_high, 0;
+mov.b32 %o_my_low, 0;
+mov.b64 %o_mine, 0;
+#SUMS
+setp.ge.u32 %o_p, %o_place, %o_next;
+@%o_p bra $Ldealt;
+mul.lo.u32 %o_t, %o_count, %o_my_magic;
+sub.u32 %o_t, %o_my_high, %o_t;
+add.u32 %o_u, %o_my_magic, -0x0b800000;
+mul.lo.u32 %o_u, %o_count, %o_u;
+sub.u32 %o_u, %o_my_low, %o_u;
+cvt.s64.s32 %o_wide, %o_u;
+mad.wide.s32 %o_wide, %o_t, 0x800000, %o_wide;
+cvt.rn.f64.s64 %o_term, %o_wide;
+shr.u32 %o_t, %o_my_magic, 23;
+mad.lo.u32 %o_t, %o_t, 0x100000, 0x35200000;
+mov.b32 %o_u, 0;
+mov.b64 %o_part, {%o_u, %o_t};
+mul.rn.f64 %o_term, %o_term, %o_part;
+#ADD
+$Ldealt:
+sub.u32 %o_t, %o_next, %o_done;
+add.u32 %o_place, %o_place, %o_t;
+mov.u32 %o_done, %o_next;
+setp.lt.u32 %o_p, %o_done, #TERMS;
+@%o_p bra $Lround;
+#MEET
+mov.pred %o_p, 0;
+#RESTS
+@!%o_p bra #END;
+$Lsingly:
+)";
+
+/// Terms #FIRST to #LAST, unless an earlier round had them or this one has no lanes left for them.
+constexpr std::string_view kSomeSums = R"(
+setp.eq.u32 %o_p, %o_next, #FIRST;
+setp.gt.and.u32 %o_p, %o_limit, #LAST, %o_p;
+@!%o_p bra $Lskip;
+#SUMS
+mov.u32 %o_next, #AFTER;
+$Lskip:
+)";
+
+/// Adding a constant that is four times the largest term leaves a term's upper 21 bits as an integer, and a second one
+/// the next 23. Those add up exactly. What lies below stays in #X.
+constexpr std::string_view kSum = R"(
+mov.b32 %o_t, #X;
+and.b32 %o_t, %o_t, 0x7f800000;
+max.u32 %o_t, %o_t, 0x0b800000;
+redux.sync.max.u32 %o_t, %o_t, %o_lanes;
+add.u32 %o_magic, %o_t, 0x01400000;
+add.u32 %o_fine, %o_magic, -0x0b800000;
+mov.b32 %o_h, %o_magic;
+add.rn.f32 %o_f, #X, %o_h;
+sub.rn.f32 %o_g, %o_f, %o_h;
+sub.rn.f32 #X, #X, %o_g;
+mov.b32 %o_t, %o_f;
+redux.sync.add.u32 %o_high, %o_t, %o_lanes;
+mov.b32 %o_h, %o_fine;
+add.rn.f32 %o_f, #X, %o_h;
+sub.rn.f32 %o_g, %o_f, %o_h;
+sub.rn.f32 #X, #X, %o_g;
+mov.b32 %o_t, %o_f;
+redux.sync.add.u32 %o_low, %o_t, %o_lanes;
+setp.eq.u32 %o_p, %o_place, #NUMBER;
+selp.b32 %o_my_magic, %o_magic, %o_my_magic, %o_p;
+selp.b32 %o_my_high, %o_high, %o_my_high, %o_p;
+selp.b32 %o_my_low, %o_low, %o_my_low, %o_p;
+selp.b64 %o_mine, #KEY, %o_mine, %o_p;
+)";
+
+/// Neighbouring lanes swap their terms, so that each lane's neighbouring words leave in one request.
+constexpr std::string_view kSwap = R"(
+activemask.b32 %o_t;
+setp.eq.u32 %o_swapped, %o_t, -1;
+@!%o_swapped bra $Lapart;
+mov.u32 %o_place, %laneid;
+#EXCHANGES
+and.b32 %o_place, %o_place, #LAST_LANE;
+setp.lt.u32 %o_q, %o_place, #COUNT;
+mov.b64 {%o_low, %o_high}, %o_cell;
+#CELLS
+$Lapart:
+)";
+
+constexpr std::string_view kExchange = R"(
+and.b32 %o_t, %o_place, #STEP;
+setp.ne.u32 %o_p, %o_t, 0;
+selp.f32 %o_f, #FIRST, #SECOND, %o_p;
+shfl.sync.bfly.b32 %o_f, %o_f, #STEP, 31, -1;
+selp.f32 #FIRST, %o_f, #FIRST, %o_p;
+selp.f32 #SECOND, #SECOND, %o_f, %o_p;
+)";
+
+constexpr std::string_view kNeighboursCell = R"(
+shfl.sync.idx.b32 %o_t, %o_low, #LANE, #SEGMENT, -1;
+shfl.sync.idx.b32 %o_u, %o_high, #LANE, #SEGMENT, -1;
+mov.b64 #CELL, {%o_t, %o_u};
+setp.ne.and.u64 %o_p, #CELL, 0, %o_q;
+mad.wide.u32 #CELL, %o_place, 8, #CELL;
+selp.b64 #CELL, #CELL, 0, %o_p;
+)";
+
+}  // namespace ordito::ptx::snippets

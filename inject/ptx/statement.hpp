@@ -1,0 +1,75 @@
+// One statement of PTX, and what it can do to memory.
+#pragma once
+
+#include <initializer_list>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace ordito::ptx {
+
+enum class Effect {
+  none,  ///< On registers, or on memory that no add can lie in. Also a declaration or a brace.
+  label,
+  branch,
+  leave,
+  call,
+  load,
+  store,
+  atomic,
+  barrier,      ///< It orders memory among the threads of a block.
+  fence,        ///< It orders memory for others too.
+  bulk,         ///< It reaches global memory by other ways than one address.
+  shared_bulk,  ///< The same for shared memory alone.
+  unknown,
+};
+
+enum class Space { generic, global, shared, cluster };
+
+using Words = std::initializer_list<std::string_view>;
+
+struct Statement {
+  /// `text` is an instruction or a declaration with its semicolon, a label with its colon, or a brace.
+  explicit Statement(std::string text);
+
+  std::string text;
+  std::string guard;                  ///< Such as "!%p1", or empty.
+  std::vector<std::string> words;     ///< Of the opcode: "ld", "global", "f32".
+  std::vector<std::string> operands;  ///< Without spaces. A label's is its name.
+  Effect effect = Effect::none;
+  Space space = Space::generic;  ///< Of a load, a store or an atomic.
+
+  [[nodiscard]] bool is(std::string_view opcode) const { return !words.empty() && words[0] == opcode; }
+  [[nodiscard]] bool is_any(Words opcodes) const;
+  /// "shared" also stands for "shared::cta".
+  [[nodiscard]] bool has(std::string_view word) const;
+  [[nodiscard]] bool has_any(Words others) const;
+
+  [[nodiscard]] bool is_access() const {
+    return effect == Effect::load || effect == Effect::store || effect == Effect::atomic;
+  }
+  /// It may be meant to meet another thread's access with nothing to order the two.
+  [[nodiscard]] bool is_strong() const;
+  [[nodiscard]] bool releases() const { return is_access() && has_any({"release", "acq_rel"}); }
+  [[nodiscard]] bool has_float_type() const;
+  [[nodiscard]] bool is_float_add() const { return effect == Effect::atomic && has("add") && has_float_type(); }
+
+  /// What an access has in brackets.
+  [[nodiscard]] std::string address() const;
+  /// How many an access moves.
+  [[nodiscard]] unsigned bytes() const;
+  [[nodiscard]] std::string callee() const;
+  [[nodiscard]] std::vector<std::string> written() const;
+  [[nodiscard]] std::vector<std::string> read() const;
+};
+
+[[nodiscard]] bool is_in_name(char c);
+/// The registers, labels, parameters and variables in a piece of text.
+[[nodiscard]] std::vector<std::string> names_in(std::string_view text);
+[[nodiscard]] std::string_view trimmed(std::string_view text);
+/// Splits where the separator is in no brackets.
+[[nodiscard]] std::vector<std::string> split(std::string_view text, char separator);
+/// Of a type such as "f16x2" or "u64"; 0 for another word.
+[[nodiscard]] unsigned bytes_of_type(std::string_view word);
+
+}  // namespace ordito::ptx

@@ -1,0 +1,122 @@
+"""The preset `atomics` and the accumulator in running programs. All of this needs a GPU."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+from conftest import BINARY, HERE, ROOT, needs, needs_gpu, ordito, python, report
+
+pytestmark = [needs_gpu, needs("nvcc")]
+
+PRESET = ["exec", "--preset", "atomics", "--"]
+OTHER_FLAGS = ["-rdc=true", "--default-stream=per-thread", "--use_fast_math", "-cudart=shared"]
+
+
+@pytest.fixture(scope="module", params=["built under it", "with other flags", "not rebuilt"])
+def start(request, tmp_path_factory):
+    """Gives the words that start a test program with exact adds."""
+    folder = tmp_path_factory.mktemp("atomics")
+
+    def words(name):
+        command = ["nvcc", "-std=c++17", "-arch=sm_90", HERE / f"{name}.cu", "-o", folder / name]
+        if not (folder / name).exists():
+            if request.param == "not rebuilt":
+                subprocess.run(command, check=True)
+            else:
+                ordito(*PRESET, *command, *OTHER_FLAGS * (request.param == "with other flags"))
+        return [*[BINARY, *PRESET] * (request.param == "not rebuilt"), folder / name]
+
+    return words
+
+
+def run(*command, **environment):
+    return subprocess.run(command, capture_output=True, text=True, timeout=20, env={**os.environ, **environment})
+
+
+@pytest.mark.parametrize(
+    "words",
+    [f"atomics {name}" for name in ("types", "memories", "groups", "shared", "variables")]
+    + [f"atomics growth {call}" for call in ("sync", "copy", "free", "load", "pin")]
+    + [
+        f"launches {name}"
+        for name in ("calls", "attributes", "threads", "graphs", "instances", "loops", "beside_waiter")
+    ],
+)
+def test_sums_are_exact_and_nothing_is_said(start, words):
+    done = run(*start(words.split()[0]), *words.split()[1:])
+    assert (done.returncode, done.stderr) == (0, "")
+
+
+@pytest.mark.parametrize(
+    ("words", "notes"),
+    [
+        (
+            "atomics readers",
+            [
+                "use_old_value(float*, float*, float*): an add through argument 1",
+                "read_and_overwrite(float*, float*, float*): it reads or writes",
+                "wait_for_sum(float*): its adds stay",
+            ],
+        ),
+        ("launches left_alone", ["add_and_meet(float*, float*): its adds stay", "system scope"]),
+        ("launches large_arguments", ["add_with_large_arguments(Large): its adds stay"]),
+    ],
+)
+def test_kernels_that_keep_their_adds_are_right_and_named(start, words, notes):
+    done = run(*start(words.split()[0]), words.split()[1])
+    assert done.returncode == 0 and all(note in done.stderr for note in notes), done.stderr
+    assert len(done.stderr.splitlines()) == 1 + len(notes), done.stderr
+
+
+def test_a_shadow_without_room_says_so(start):
+    assert "no memory for their shadow" in run(*start("atomics"), "growth", "sync", ORDITO_SHADOW_MIB="8").stderr
+
+
+@pytest.mark.parametrize("words", ["atomics types", "atomics growth sync", "launches graphs"])
+def test_a_trace_finds_that_the_twins_repeat(start, words):
+    found = report("trace", "--", *start(words.split()[0]), *words.split()[1:])
+    assert {kernel["verdict"] for kernel in found["kernels"]} == {"repeats"}
+    assert not any("ordito" in kernel["name"] for kernel in found["kernels"])
+
+
+def test_generated_kernels_give_the_same_plainly_cured_and_traced():
+    command = [sys.executable, HERE / "generated_kernels.py", "0", os.environ.get("GENERATED_KERNELS", "50")]
+    plain = subprocess.check_output(command, text=True)
+    assert ordito(*PRESET, *command).stdout == plain
+    for presets in [], ["--preset", "atomics"]:
+        assert plain in ordito("trace", *presets, "--", *command).stderr
+
+
+def test_the_accumulator_is_exact_under_fast_math():
+    flags = ["-std=c++17", "-arch=native", "--use_fast_math", "-DWITH_ACCUMULATOR", f"-I{ROOT}/kernels/include"]
+    subprocess.run(["nvcc", *flags, HERE / "atomics.cu", "-o", "sums"], check=True)
+    assert run("./sums", "accumulator").returncode == 0
+
+
+EXTENSION = """
+import torch
+from torch.utils.cpp_extension import load_inline
+kernel = '''
+#include <ATen/cuda/Atomic.cuh>
+#include <ATen/core/Tensor.h>
+#include <torch/library.h>
+template <class T> __global__ void add(const T* terms, T* sum) { gpuAtomicAdd(sum, terms[blockIdx.x]); }
+void add_up(at::Tensor terms, at::Tensor sum) {
+  if (sum.scalar_type() == at::kHalf) add<<<3, 1>>>(terms.data_ptr<at::Half>(), sum.data_ptr<at::Half>());
+  else add<<<3, 1>>>(terms.data_ptr<float>(), sum.data_ptr<float>());
+}
+TORCH_LIBRARY(mine, m) { m.def("add_up", add_up); }
+'''
+load_inline("mine", "", kernel, is_python_module=False, no_implicit_headers=True)
+for dtype, large in (torch.float32, 2**24), (torch.float16, 2**11):
+    total = torch.full((), large, dtype=dtype, device="cuda")
+    torch.ops.mine.add_up(torch.full((3,), 0.75, dtype=dtype, device="cuda"), total)
+    print(total.item() - large)
+"""
+
+
+def test_a_pytorch_extension_that_is_built_just_in_time():
+    pytest.importorskip("torch", reason="skipped: torch is not installed")
+    done = ordito("exec", "--preset", "atomics", *python(EXTENSION), env={"TORCH_EXTENSIONS_DIR": os.getcwd()})
+    assert done.stdout.split() == ["2.0", "2.0"]  # Added one by one, each term would be lost.
