@@ -77,8 +77,9 @@ class Audit final : public Command {
                   "Points for sample and gradient",
                   count_into(options_.samples, 1, kernels::kMaxSamples),
                   {"samples", "sample.count"}});
-    settings.add({"dtype", "--dtype", Type::value, "TYPE", "float32 or float64, for the input and the results",
-                  into(options_.dtype)});
+    settings.add({"dtype", "--dtype", Type::value, "TYPE",
+                  "float32 or float64 (default: float32, unless that would deform a mesh)",
+                  parsed_into(options_.dtype, to_enum<kernels::Dtype>)});
     settings.add({"obj_reader", "--obj-reader", Type::value, "NAME",
                   "ordito, or tinyobjloader to see the mesh as that loads it", into(options_.obj_reader)});
     settings

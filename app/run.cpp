@@ -48,6 +48,11 @@ class Run final : public Command {
     keep.is_repeated = false;
     settings.add({"baseline", "--baseline", Type::path, "FILE",
                   "Fail if the outputs differ from this saved JSON report's", into(options_.baseline)});
+    settings
+        .add({"update_baseline", "--update-baseline", Type::flag, "",
+              "If the runs pass among themselves, they replace the baseline and its files",
+              into(options_.update_baseline)})
+        .in_spec = false;
     add_tolerances(settings, options_.diff);
   }
 

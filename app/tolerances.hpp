@@ -1,11 +1,25 @@
 // The settings that diff and run share.
 #pragma once
 
+#include "base/text.hpp"
 #include "bindings.hpp"
 #include "diff/convert.hpp"
 #include "diff/diff.hpp"
 
 namespace ordito::app {
+
+template <class T, class Parse>
+[[nodiscard]] Binding limit_into(compare::Tolerance& tolerance, std::optional<T> compare::Limits::*limit, Parse parse) {
+  return {[&tolerance, limit, parse](const std::string& text) {
+    const std::size_t equals = text.rfind('=');
+    if (equals == 0) fail("expected a name or a glob before the =");
+    compare::Limits& limits =
+        equals == std::string::npos
+            ? static_cast<compare::Limits&>(tolerance)
+            : tolerance.named.emplace_back(compare::NamedLimits{{}, std::string(trimmed(text.substr(0, equals)))});
+    limits.*limit = parse(std::string(trimmed(std::string_view(text).substr(equals + 1))));
+  }};
+}
 
 inline void add_tolerances(Settings& settings, diff::Options& options) {
   using Type = Setting::Type;
@@ -28,12 +42,14 @@ inline void add_tolerances(Settings& settings, diff::Options& options) {
   const auto converter = [](const std::string& text) { return diff::check_converter(text), text; };
   settings.add({"convert", "--convert", Type::list, "GLOB=COMMAND",
                 "Compare what COMMAND makes of {in} in {out}; repeatable", parsed_into(options.convert, converter)});
-  settings.add({"abs", "--abs", Type::value, "X", "Absolute tolerance (default: 1e-5 of the data's scale)",
-                size_into(options.tolerance.absolute)});
-  settings.add({"rel", "--rel", Type::value, "X", "Tolerance relative to the larger of two values",
-                size_into(options.tolerance.relative)});
-  settings.add({"ulps", "--ulps", Type::value, "N", "Tolerance in units of the last place",
-                count_into(options.tolerance.ulps, 0, UINT64_MAX)});
+  settings.add({"abs", "--abs", Type::list, "[GLOB=]X",
+                "Absolute tolerance (default: 1e-5 of the data's scale); with GLOB, for those files or fields",
+                limit_into(options.tolerance, &compare::Limits::absolute, to_size)});
+  settings.add({"rel", "--rel", Type::list, "[GLOB=]X", "Tolerance relative to the larger of two values",
+                limit_into(options.tolerance, &compare::Limits::relative, to_size)});
+  const auto to_ulps = [](const std::string& text) { return to_count(text, 0, UINT64_MAX); };
+  settings.add({"ulps", "--ulps", Type::list, "[GLOB=]N", "Tolerance in units of the last place",
+                limit_into(options.tolerance, &compare::Limits::ulps, to_ulps)});
 }
 
 }  // namespace ordito::app

@@ -60,11 +60,11 @@ ordito_part(formats USES ordito_geometry FastFloat::fast_float tinyobjloader::ti
   ${CSV_LIBRARY} ${MESHOPT_LIBRARY} ${HDF5_HL_LIBRARY} ${HDF5_LIBRARY} ${SZIP_LIBRARY} ZLIB::ZLIB ${CMAKE_DL_LIBS}
   PkgConfig::PACKING PkgConfig::READING
   SOURCES impostors.cpp known.cpp load.cpp numbers.cpp scanner.cpp table.cpp
-          archive.cpp codecs.cpp gzip.cpp isolated.cpp packed.cpp spool.cpp
+          archive.cpp codecs.cpp coverage.cpp gzip.cpp isolated.cpp packed.cpp spool.cpp zip_directory.cpp
           delimited.cpp lines.cpp trees.cpp xml.cpp
           gltf.cpp gltf_file.cpp gltf_packing.cpp gltf_remainder.cpp gltf_transform.cpp
           obj.cpp obj_details.cpp obj_parser.cpp obj_tinyobjloader.cpp off.cpp ply.cpp ply_header.cpp stl.cpp
-          checkpoint.cpp npy.cpp pickle.cpp pickled_arrays.cpp safetensors.cpp
+          checkpoint.cpp joblib.cpp npy.cpp pickle.cpp pickled_arrays.cpp safetensors.cpp
           cell_mesh.cpp gmsh.cpp gmsh_input.cpp hdf5.cpp hdf5_chunks.cpp hdf5_library.cpp hdf5_walk.cpp
           vtk.cpp vtk_legacy.cpp vtk_xml.cpp vtk_xml_arrays.cpp
           las.cpp pcd.cpp png.cpp step.cpp threemf.cpp)
@@ -72,8 +72,9 @@ target_include_directories(ordito_formats SYSTEM PRIVATE ${HDF5_INCLUDE_DIRS})
 
 ordito_part(compare USES ordito_geometry
   SOURCES align.cpp bytes.cpp cells.cpp comparison.cpp contents.cpp fields.cpp graphs.cpp images.cpp key_tree.cpp
-          match_faces.cpp match_facets.cpp match_nodes.cpp match_rows.cpp match_sorted.cpp models.cpp parts.cpp rule.cpp
-          solids.cpp surface.cpp tables.cpp tensor_rows.cpp tensors.cpp text_line.cpp texts.cpp trees.cpp)
+          match_faces.cpp match_facets.cpp match_nodes.cpp match_rows.cpp match_sorted.cpp models.cpp partners.cpp
+          parts.cpp references.cpp rule.cpp scale.cpp solids.cpp surface.cpp tables.cpp tensor_rows.cpp tensor_rules.cpp
+          tensors.cpp text_line.cpp texts.cpp trees.cpp)
 
 ordito_part(process GLUE USES ordito_base ordito_protocol
   SOURCES authorship.cpp child.cpp conditions.cpp descendants.cpp folder_watch.cpp interrupt.cpp keeper.cpp
@@ -106,11 +107,12 @@ ordito_part(audit GLUE USES ordito_document ordito_formats ordito_hardware
           merge.cpp pairing.cpp series.cpp)
 set_source_files_properties(audit/input.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 ordito_part(diff GLUE USES ordito_compare ordito_document ordito_formats ordito_process PkgConfig::RE2
-  SOURCES compare_files.cpp convert.cpp diff.cpp document.cpp json.cpp series.cpp sieve.cpp)
+  SOURCES compare_files.cpp convert.cpp diff.cpp document.cpp json.cpp listing.cpp neighbours.cpp series.cpp sieve.cpp
+          walk.cpp)
 ordito_part(trace GLUE USES ordito_document ordito_process ordito_replay PkgConfig::RE2
   SOURCES advice.cpp callers.cpp journals.cpp report.cpp trace.cpp)
 ordito_part(run GLUE USES ordito_diff ordito_hardware ordito_trace
-  SOURCES baseline.cpp document.cpp json.cpp kept.cpp last_copies.cpp run.cpp runner.cpp why.cpp)
+  SOURCES baseline.cpp document.cpp json.cpp kept.cpp last_copies.cpp run.cpp runner.cpp update.cpp why.cpp)
 ordito_part(math GLUE USES ordito_compare ordito_document ordito_formats ordito_hardware PkgConfig::MPFR
   SOURCES arguments.cpp document.cpp functions.cpp json.cpp math.cpp)
 ordito_part(docs GLUE USES ordito_document ordito_kernels ordito_process PkgConfig::CMARK

@@ -59,6 +59,7 @@ foreach(file IN LISTS cli_tests)
   cmake_path(GET file STEM name)
   string(REPLACE test_ cli_ name ${name})
   add_test(NAME ${name} COMMAND Python3::Interpreter -B -m pytest -q -rs -p no:cacheprovider ${file})
-  set_tests_properties(${name} PROPERTIES ENVIRONMENT ORDITO=$<TARGET_FILE:ordito_command>
+  set_tests_properties(${name} PROPERTIES
+    ENVIRONMENT "ORDITO=$<TARGET_FILE:ordito_command>;PYTHONPATH=${PROJECT_BINARY_DIR}/support/python"
     SKIP_REGULAR_EXPRESSION "\n[0-9]+ skipped in ")  # pytest's last line, if nothing ran.
 endforeach()

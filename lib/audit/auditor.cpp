@@ -121,7 +121,8 @@ bool Auditor::seeds_vary(const Operation& operation) const {
 Input Auditor::load(const std::string& path) const {
   const auto any = [&](const auto& holds) { return std::any_of(operations_.begin(), operations_.end(), holds); };
   if (options_.random)
-    return random_input(*options_.random, options_.groups.value_or(Options::kRandomGroups), seed_of(0), options_.dtype);
+    return random_input(*options_.random, options_.groups.value_or(Options::kRandomGroups), seed_of(0),
+                        options_.usual_dtype());
   if (options_.on_arrays())
     return load_array_input(options_, any([](const Operation* op) { return !op->is_scalar(); }));
   return load_mesh_input(path, options_, any([](const Operation* op) { return op->needs_closed_mesh; }));
@@ -174,8 +175,8 @@ void Auditor::audit_operation(kernels::Device& device, const Operation& operatio
                               static_cast<double>(devices_.size() * operations_.size()));
     const bool redraw = run > 0 && options_.random && !options_.seed.value;
     if (redraw)
-      reuploaded.emplace(
-          device, redrawn.emplace(random_input(work.input.rows, work.input.groups, seed_of(run), options_.dtype)));
+      reuploaded.emplace(device, redrawn.emplace(random_input(work.input.rows, work.input.groups, seed_of(run),
+                                                              options_.usual_dtype())));
     kernels::Job job = redraw ? reuploaded->job() : resident.job();
     job.seed = seed_of(run);
     job.samples = options_.samples;

@@ -70,7 +70,7 @@ SavedAudit::SavedAudit(const Options& options, const Result& now, const std::vec
   note_change(changes, "seed", saved_.plan.seed, now.plan.seed);
   note_change(changes, "samples", saved_.plan.samples, now.plan.samples);
   note_change(changes, "obj_reader", saved_.plan.obj_reader, now.plan.obj_reader);
-  note_change(changes, "dtype", saved_.plan.dtype, now.plan.dtype);
+  note_change(changes, "dtype", saved_.plan.usual_dtype(), now.plan.usual_dtype());
   if (!changes.empty()) options_change_ = "the options changed: " + joined(changes, "; ");
   if (!hardware_change_.empty()) hardware_change_ += ", which must not matter with the mode on";
 }

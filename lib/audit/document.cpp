@@ -157,11 +157,12 @@ void describe_plan(const Result& result, Document& page) {
   if (result.shard) setting += fmt::format(" Shard {} of {}.", result.shard->index, result.shard->count);
   if (result.resumed)
     setting += fmt::format(" {} had been finished before.", varying(counted(*result.resumed, "input")));
-  page.paragraph(setting + fmt::format(" Mode off is ordinary {} code; mode on is exact.", name_of(plan.dtype)));
+  page.paragraph(setting +
+                 fmt::format(" Mode off is ordinary {} code; mode on is exact.", name_of(plan.usual_dtype())));
   if (result.entries.size() <= kMostInFull) {
     page.paragraph(fmt::format(
         "Distinct counts different results. Error is in {} steps from the exact one. Cost is time on / time off.",
-        name_of(plan.dtype)));
+        name_of(plan.usual_dtype())));
   }
   page.list(lines_of(result.devices));
 }
@@ -175,7 +176,7 @@ void describe_entries(const Result& result, Document& page) {
     const bool passed = entry.status == Status::passed;
     page.checks.push_back({shown(result.command), shown(entry.path), entry.status, message_of(entry)});
     if (count <= kMostInFull) {
-      describe_in_full(entry, result.plan.dtype, page);
+      describe_in_full(entry, entry.input.own_dtype.value_or(result.plan.usual_dtype()), page);
     } else if (listed[passed ? 0 : 1]++ < (passed ? kMostPassedRows : kMostOtherRows)) {
       rows.push_back(dataset_row(entry));
     }

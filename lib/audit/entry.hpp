@@ -3,6 +3,7 @@
 
 #include "base/json_form.hpp"
 #include "data/model.hpp"
+#include "job.hpp"
 
 namespace ordito::audit {
 
@@ -26,6 +27,7 @@ struct InputFacts {
   std::string digest;  ///< Of the data as read.
   std::vector<std::string> warnings;
   std::optional<Rounding> rounded;
+  std::optional<kernels::Dtype> own_dtype;  ///< If it is not the report's.
 };
 
 struct Counts {

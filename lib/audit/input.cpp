@@ -19,9 +19,15 @@ std::string digest_of(const Input& input) {
   return digest(digest(bytes_of(input.numbers())) + digest(bytes_of(input.on_arrays ? input.index : input.mesh.faces)));
 }
 
-/// Empty unless float32's steps, where the mesh lies, are a visible part of its size.
-std::string coarseness_of(const TriangleMesh& mesh) {
-  constexpr double kVisible = 1e-4;
+/// As in `diff`, of the diagonal.
+constexpr double kVisible = 1e-5;
+
+struct Coarseness {
+  double rounding;  ///< The most that it can move a coordinate, where the mesh lies.
+  double size;
+};
+
+Coarseness coarseness_of(const TriangleMesh& mesh) {
   std::array<float, 3> low{HUGE_VALF, HUGE_VALF, HUGE_VALF};
   std::array<float, 3> high{-HUGE_VALF, -HUGE_VALF, -HUGE_VALF};
   for (std::size_t i = 0; i < mesh.vertices.size(); i += 3) {
@@ -32,12 +38,32 @@ std::string coarseness_of(const TriangleMesh& mesh) {
   }
   const double size = std::hypot(double{high[0]} - low[0], double{high[1]} - low[1], double{high[2]} - low[2]);
   const float farthest = std::max(std::ranges::max(high), -std::ranges::min(low));
-  const double rounding = (farthest - std::nextafter(farthest, 0.0F)) / 2.0;
-  if (rounding <= kVisible * size) return "";
-  return fmt::format(
-      "it lies so far from the origin that rounding to float32 moves a vertex by up to {:.2g}, and its "
-      "size is {:.3g}; use --dtype float64",
-      rounding, size);
+  return {(farthest - std::nextafter(farthest, 0.0F)) / 2.0, size};
+}
+
+/// Reads it in float32, or else in float64 if float32 would visibly move its vertices and no type was asked for.
+formats::LoadedMesh load_in_fitting_type(const std::string& path, const Options& options) {
+  if (options.dtype == kernels::Dtype::float64)
+    return formats::load_mesh(path, options.obj_reader, formats::Reading::wide);
+  formats::LoadedMesh narrow = formats::load_mesh(path, options.obj_reader);
+  const Coarseness coarseness = coarseness_of(narrow.mesh);
+  if (coarseness.rounding <= kVisible * coarseness.size) return narrow;
+  const bool may_choose = !options.dtype && options.obj_reader == formats::ObjReader::ordito;
+  formats::LoadedMesh wide =
+      may_choose ? formats::load_mesh(path, options.obj_reader, formats::Reading::wide) : formats::LoadedMesh{};
+  double moved = may_choose ? 0 : coarseness.rounding;
+  for (const double x : wide.wide_vertices) {
+    constexpr double kNineDigits = 5e-9;  // A float32 that was printed is not moved by being read.
+    if (const double gap = std::abs(static_cast<float>(x) - x); gap > kNineDigits * std::abs(x))
+      moved = std::max(moved, gap);
+  }
+  if (moved <= kVisible * coarseness.size) return narrow;
+  formats::LoadedMesh& chosen = may_choose ? wide : narrow;
+  chosen.warnings.push_back(
+      fmt::format("it lies so far from the origin that rounding to float32 moves a vertex by up to {:.2g}, and its "
+                  "size is {:.3g}; {}",
+                  moved, coarseness.size, may_choose ? "so it was audited in float64" : "use --dtype float64"));
+  return std::move(chosen);
 }
 
 void describe_arrays(Input& input, std::optional<std::string> index) {
@@ -73,18 +99,14 @@ std::span<const std::byte> Input::numbers() const {
 }
 
 Input load_mesh_input(const std::string& path, const Options& options, bool check_closed) {
-  const bool wide = options.dtype == kernels::Dtype::float64;
-  formats::LoadedMesh loaded =
-      formats::load_mesh(path, options.obj_reader, wide ? formats::Reading::wide : formats::Reading::geometry);
+  formats::LoadedMesh loaded = load_in_fitting_type(path, options);
   Input input;
-  input.dtype = options.dtype;
+  input.dtype = loaded.wide_vertices.empty() ? kernels::Dtype::float32 : kernels::Dtype::float64;
+  if (input.dtype != options.usual_dtype()) input.facts.own_dtype = input.dtype;
   input.doubles = std::move(loaded.wide_vertices);
   input.mesh = std::move(loaded.mesh);
   EdgeFaults faults;
-  std::string coarseness;
-  tbb::parallel_invoke([&] { faults = find_edge_faults(input.mesh); }, [&] { input.facts.digest = digest_of(input); },
-                       [&] { coarseness = coarseness_of(input.mesh); });
-  if (!coarseness.empty()) loaded.warnings.push_back(coarseness);
+  tbb::parallel_invoke([&] { faults = find_edge_faults(input.mesh); }, [&] { input.facts.digest = digest_of(input); });
 
   if (check_closed && faults.open > 0) {
     loaded.warnings.push_back(
@@ -108,9 +130,9 @@ Input load_array_input(const Options& options, bool needs_index) {
   const Tensor file = formats::load_tensor(options.values);
   Input input;
   Rounding rounding;
-  input.dtype = options.dtype;
-  if (options.dtype == kernels::Dtype::float32) input.values = file.floats(rounding);
-  for (std::size_t i = 0; options.dtype == kernels::Dtype::float64 && i < file.size(); ++i) {
+  input.dtype = options.usual_dtype();
+  if (input.dtype == kernels::Dtype::float32) input.values = file.floats(rounding);
+  for (std::size_t i = 0; input.dtype == kernels::Dtype::float64 && i < file.size(); ++i) {
     input.doubles.push_back(file[i]);
     if (file.lacks(i) != 0)
       rounding = {rounding.count + 1, std::max(rounding.largest, std::abs(static_cast<double>(file.lacks(i))))};

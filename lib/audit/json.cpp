@@ -96,6 +96,7 @@ void map_json(JsonForm& form, Entry& entry) {
   form.required("digest", entry.input.digest);
   form("warnings", entry.input.warnings);
   form("rounded", entry.input.rounded);
+  form("dtype", entry.input.own_dtype);
   form.required("results", entry.results);
   form("agreement", entry.agreement);
   form.status(entry.status);
@@ -110,11 +111,7 @@ void map_json(JsonForm& form, Plan& plan) {
   form.required("seed", plan.seed);
   form.required("samples", plan.samples);
   form.required("obj_reader", plan.obj_reader);
-  // Only a report in another type has the key, so that stored plans in float32 still match.
-  std::optional<kernels::Dtype> dtype;
-  if (plan.dtype != kernels::Dtype::float32) dtype = plan.dtype;
-  form("dtype", dtype);
-  plan.dtype = dtype.value_or(kernels::Dtype::float32);
+  form("dtype", plan.dtype);
   form("fail_on", plan.fail_on);
 }
 

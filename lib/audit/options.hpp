@@ -19,8 +19,10 @@ struct Settings {
   Seed seed = {1234};  ///< With none, each run draws its own.
   std::size_t samples = 100'000;
   formats::ObjReader obj_reader = formats::ObjReader::ordito;
-  kernels::Dtype dtype = kernels::Dtype::float32;
+  std::optional<kernels::Dtype> dtype;  ///< With none, a mesh that float32 would deform is read in float64.
   FailOn fail_on = FailOn::broken;
+
+  [[nodiscard]] kernels::Dtype usual_dtype() const { return dtype.value_or(kernels::Dtype::float32); }
 };
 
 struct Share {

@@ -1,6 +1,7 @@
 #include "base/files.hpp"
 
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -225,6 +226,22 @@ fs::path location_of(const fs::path& path) {
 bool is_within(const fs::path& inner, const fs::path& outer) {
   const fs::path relative = resolved(inner).lexically_relative(resolved(outer));
   return !relative.empty() && *relative.begin() != "..";
+}
+
+bool matches_glob(std::string_view glob, const fs::path& name) {
+  if (glob.ends_with('/')) glob.remove_suffix(1);
+  for (const std::string_view start : {"./", "**/"}) {
+    if (glob.starts_with(start)) glob.remove_prefix(start.size());
+  }
+  const std::string plain(glob);
+  const int flags = plain.find("**") == std::string::npos ? FNM_PATHNAME : 0;
+  for (auto first = name.begin(); first != name.end(); ++first) {
+    fs::path parts;
+    for (auto last = first; last != name.end(); ++last) {
+      if (fnmatch(plain.c_str(), (parts /= *last).c_str(), flags) == 0) return true;
+    }
+  }
+  return false;
 }
 
 bool is_our_own(const fs::path& path) {

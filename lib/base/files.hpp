@@ -95,6 +95,9 @@ void remove_tree(const fs::path& path);
 /// back to one that holds it; then it is listed.
 [[nodiscard]] std::vector<fs::path> files_under(const fs::path& folder);
 
+/// A glob may match any run of a path's parts.
+[[nodiscard]] bool matches_glob(std::string_view glob, const fs::path& name);
+
 /// Whether anything has this name, if only a link to nothing.
 [[nodiscard]] bool is_present(const fs::path& path);
 /// Absolute, with every link resolved. It need not exist.

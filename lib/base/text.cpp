@@ -72,16 +72,17 @@ std::string joined(std::span<const std::string> parts, std::string_view separato
   return fmt::to_string(fmt::join(parts, separator));
 }
 
+std::string_view take_line(std::string_view& text) {
+  const auto* const ending = std::ranges::find_if(text, [](char c) { return c == '\n' || c == '\r'; });
+  const auto size = static_cast<std::size_t>(ending - text.begin());
+  const std::string_view line = text.substr(0, size + (text.substr(size).starts_with("\r\n") ? 2 : 1));
+  text.remove_prefix(line.size());
+  return line;
+}
+
 std::vector<std::string_view> split_lines(std::string_view text) {
   std::vector<std::string_view> lines;
-  std::size_t start = 0;
-  for (std::size_t i = 0; i < text.size(); ++i) {
-    const bool last = i + 1 == text.size();
-    if (last || text[i] == '\n' || (text[i] == '\r' && text[i + 1] != '\n')) {
-      lines.push_back(text.substr(start, i + 1 - start));
-      start = i + 1;
-    }
-  }
+  while (!text.empty()) lines.push_back(take_line(text));
   return lines;
 }
 

@@ -22,6 +22,9 @@ namespace ordito {
 /// The lines of `text`, which end in LF, CRLF or CR. Each keeps its ending.
 [[nodiscard]] std::vector<std::string_view> split_lines(std::string_view text);
 
+/// Removes the first of those, and gives it. It is empty at the end.
+std::string_view take_line(std::string_view& text);
+
 /// Writes control characters, and bytes that are not UTF-8, as \xNN, so that a user's text cannot drive a terminal or
 /// break a line.
 [[nodiscard]] std::string printable(std::string_view text);

@@ -51,7 +51,8 @@ std::string first_difference(const Bytes& a, const Bytes& b) {
     return rest.substr(0, rest.find_first_of("\r\n"));
   };
   if (!is_text(line(a)) || !is_text(line(b))) return fmt::format("byte {}", offset);
-  const std::size_t number = split_lines(common.substr(0, start)).size() + 1;
+  std::size_t number = 1;
+  for (std::string_view before = common.substr(0, start); !take_line(before).empty();) ++number;
   if (line(a) == line(b)) return fmt::format("line {}: the line endings differ", number);
   return fmt::format("line {}: {} against {}", number, excerpt(line(a), 100), excerpt(line(b), 100));
 }

@@ -13,6 +13,9 @@ namespace ordito::compare {
 /// Meshes and point clouds, read with their details.
 [[nodiscard]] Comparison compare_models(Model a, Model b, const Tolerance& tolerance, bool want_heat = false);
 
+/// The parts of parts, with slashes in their names.
+[[nodiscard]] std::vector<Content> flattened(Parts parts, const std::string& prefix);
+
 /// By name. Arrays that have equally many rows may be reordered together.
 [[nodiscard]] Comparison compare_parts(Parts a, Parts b, const Tolerance& tolerance);
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/files.hpp"
 #include "base/text.hpp"
 
 namespace ordito::compare {
@@ -20,7 +21,34 @@ void put_under(const std::string& name, Comparison& part) {
   for (std::string& note : part.notes) note.insert(0, prefix);
 }
 
+template <class Matches>
+Tolerance narrowed(Tolerance tolerance, const Matches& matches) {
+  Limits own;
+  for (const NamedLimits& each : tolerance.named) {
+    if (!matches(each.glob)) continue;
+    if (each.absolute) own.absolute = each.absolute;
+    if (each.relative) own.relative = each.relative;
+    if (each.ulps) own.ulps = each.ulps;
+  }
+  if (own.is_given()) static_cast<Limits&>(tolerance) = own;
+  return tolerance;
+}
+
 }  // namespace
+
+Tolerance Tolerance::for_file(const std::string& name) const {
+  return narrowed(*this, [&](const std::string& glob) { return matches_glob(glob, name); });
+}
+
+Tolerance Tolerance::for_field(const std::string& name) const {
+  return narrowed(*this, [&](const std::string& glob) {
+    if (name.empty()) return false;
+    std::string steps = name;
+    std::ranges::replace_if(
+        steps, [](char c) { return std::string_view(".@[]'").find(c) != std::string_view::npos; }, '/');
+    return glob == name || matches_glob(glob, name) || matches_glob(glob, steps);
+  });
+}
 
 Kind graver(Kind a, Kind b) {
   if (std::min(a, b) == Kind::reordered && std::max(a, b) == Kind::noise) return Kind::reordered_noise;
@@ -86,13 +114,14 @@ void Comparison::conclude() {
   if (restructured || spread.beyond > 0) kind = Kind::changed;
 }
 
-Comparison sum_of(std::vector<std::pair<std::string, Comparison>> parts) {
+Comparison sum_of(std::vector<std::pair<std::string, Comparison>> parts, First first) {
   constexpr std::size_t kMostNotes = 100;
   std::vector<std::pair<std::string, Comparison>*> order;
   order.reserve(parts.size());
   for (auto& part : parts) order.push_back(&part);
-  std::ranges::stable_sort(order, std::greater{},
-                           [](const auto* part) { return std::pair(part->second.kind, excess_of(part->second)); });
+  std::ranges::stable_sort(order, std::greater{}, [&](const auto* part) {
+    return std::pair(part->second.kind, first == First::largest ? excess_of(part->second) : 0);
+  });
   Comparison whole;
   for (auto* each : order) {
     auto& [name, part] = *each;
@@ -108,6 +137,8 @@ Comparison sum_of(std::vector<std::pair<std::string, Comparison>> parts) {
     whole.restructured = whole.restructured || part.restructured;
     whole.may_be_appearance = whole.may_be_appearance || part.may_be_appearance;
     whole.spread.add(part.spread);
+    whole.moved_rows.merge(part.moved_rows);
+    whole.still_rows.merge(part.still_rows);
     for (const auto& [counted, number] : part.counts) whole.count(counted, number);
     if (whole.notes.size() < kMostNotes) whole.notes.insert(whole.notes.end(), part.notes.begin(), part.notes.end());
     whole.parts.insert(whole.parts.end(), part.parts.begin(), part.parts.end());

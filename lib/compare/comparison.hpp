@@ -5,6 +5,7 @@
 #include <array>
 #include <cmath>
 #include <optional>
+#include <set>
 #include <string_view>
 
 #include "geometry/distance.hpp"
@@ -21,14 +22,28 @@ constexpr auto names_of(Kind /*unused*/) {
 /// The graver of two, where reordering and noise together are graver than either.
 [[nodiscard]] Kind graver(Kind a, Kind b);
 
-/// A value passes if any limit that is given holds. With none given, 1e-5 of the data's scale applies.
-struct Tolerance {
+/// A value passes if any that is given holds. With none given, 1e-5 of the data's scale applies.
+struct Limits {
   std::optional<double> absolute;
   std::optional<double> relative;  ///< Of the larger of the two values.
   std::optional<std::uint64_t> ulps;
+
+  [[nodiscard]] bool is_given() const { return absolute || relative || ulps; }
+};
+
+struct NamedLimits : Limits {
+  std::string glob;
+};
+
+struct Tolerance : Limits {
+  std::vector<NamedLimits> named = {};
   bool geometry_only = false;   ///< Of meshes, only positions and connections count.
   bool retriangulated = false;  ///< Look whether meshes that differ are one surface. It takes time.
   bool kind_only = false;       ///< Spend no time on saying how far apart they are.
+
+  /// For a file or a field. Limits whose glob matches its name replace the others.
+  [[nodiscard]] Tolerance for_file(const std::string& name) const;
+  [[nodiscard]] Tolerance for_field(const std::string& name) const;
 };
 
 /// The size of the differences between paired values.
@@ -94,6 +109,8 @@ struct Comparison {
   std::optional<Heat> heat;
   std::optional<PixelMap> pixel_map;
   std::vector<PartDifference> parts;  ///< Worst first.
+  std::set<std::size_t> moved_rows;   ///< How many there are of each kind of thing that came in another order.
+  std::map<std::size_t, std::string> still_rows;  ///< The same of arrays that kept their order, with a name for each.
 
   void reorder(const std::string& place);
   void restructure(const std::string& note);
@@ -102,8 +119,10 @@ struct Comparison {
   void conclude();
 };
 
-/// What was found in named parts, as one comparison that speaks of the worst first. A part without a name is the
-/// whole's own content.
-[[nodiscard]] Comparison sum_of(std::vector<std::pair<std::string, Comparison>> parts);
+/// Which of the parts with the gravest kind has the first difference.
+enum class First { largest, earliest };
+
+/// What was found in named parts, as one comparison. A part without a name is the whole's own content.
+[[nodiscard]] Comparison sum_of(std::vector<std::pair<std::string, Comparison>> parts, First first = First::largest);
 
 }  // namespace ordito::compare

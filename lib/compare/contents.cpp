@@ -64,8 +64,10 @@ Comparison compare_values(Content& a, Content& b, const Tolerance& tolerance, bo
   if (a.value.index() != b.value.index()) return as_lines_or_bytes(a, b, tolerance);
   if (auto* tree = std::get_if<TreePointer>(&a.value))
     return compare_trees(**tree, *std::get<TreePointer>(b.value), tolerance);
-  if (auto* tensor = std::get_if<Tensor>(&a.value))
+  if (auto* tensor = std::get_if<Tensor>(&a.value)) {
+    tensor->is_positions = names_positions(a.name);
     return compare_tensors(*tensor, std::get<Tensor>(b.value), tolerance);
+  }
   if (auto* table = std::get_if<Table>(&a.value)) return compare_tables(*table, std::get<Table>(b.value), tolerance);
   if (auto* parts = std::get_if<Parts>(&a.value))
     return compare_parts(std::move(*parts), std::get<Parts>(std::move(b.value)), tolerance);
@@ -81,6 +83,11 @@ Comparison compare_values(Content& a, Content& b, const Tolerance& tolerance, bo
 
 Comparison compare_contents(Content a, Content b, const Tolerance& tolerance, bool want_heat) {
   Comparison result = compare_values(a, b, tolerance, want_heat);
+  if (!tolerance.geometry_only && !same_bytes(a.unread, b.unread)) {
+    result.restructure("they differ in bytes that belong to nothing in the format, at " +
+                       first_difference(a.unread, b.unread) + " of those");
+    result.conclude();
+  }
   result.read_as = a.read_as == b.read_as ? a.read_as : a.read_as + " and " + b.read_as;
   for (const Content* content : {&a, &b}) {
     for (const std::string& note : content->notes) {

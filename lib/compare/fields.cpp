@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <set>
 
 #include "arith/random.hpp"
 #include "base/text.hpp"
@@ -12,15 +13,15 @@
 namespace ordito::compare {
 namespace {
 
-/// Columns that are parts of one vector share a scale and a precision: a normal's x is not judged by itself.
+/// Positions, normals and the like share a scale and a precision: a normal's x is not judged by itself.
 std::string family_of(const std::string& name) {
   if (name == "x" || name == "y" || name == "z" || name.starts_with("end ")) return "position";
-  if (name.starts_with("field ")) return name.substr(0, name.find('['));
+  if (name.starts_with("field ") || name.starts_with("column ")) return name;
   if (name.ends_with("nx") || name.ends_with("ny") || name.ends_with("nz"))
     return name.substr(0, name.size() - 1) + "*";
   if (name == "u" || name == "v" || name == "w") return "texture";
   if (name == "red" || name == "green" || name == "blue") return "colour";
-  return name.substr(0, name.find('['));
+  return name;
 }
 
 bool is_whole(const Column& column) {
@@ -70,9 +71,27 @@ Extent core_of(std::span<const double> values) {
 
 struct Family {
   double diagonal = 0;
-  Magnitude magnitude;
+  Scale scale;
   bool float32 = true;
+  bool is_decimal = true;
 };
+
+/// The columns of a table that its header calls x, y and z, if it has two of them.
+std::set<std::string> named_axes(const Table& table) {
+  std::set<std::string> names;
+  for (const Column& column : table.columns) {
+    const std::string name = lower_case(column.name);
+    if (name == "column x" || name == "column y" || name == "column z") names.insert(column.name);
+  }
+  return names.size() > 1 ? names : std::set<std::string>{};
+}
+
+Scale scale_of(const Column& a, const Column& b) {
+  Scale scale;
+  for (const double x : a.values) scale.add(0, x);
+  for (const double x : b.values) scale.add(1, x);
+  return scale;
+}
 
 }  // namespace
 
@@ -84,29 +103,6 @@ void Extent::add(std::span<const double> values) {
   }
 }
 
-void Magnitude::insert(Largest& largest, double size) {
-  if (std::ranges::count(largest, size) > 0) return;
-  largest.back() = size;
-  std::ranges::sort(largest, std::greater{});
-}
-
-void Magnitude::add(const Magnitude& other) {
-  for (const std::size_t side : {0, 1}) {
-    for (const double size : other.largest_[side]) add(side, size);
-  }
-}
-
-double Magnitude::value() const {
-  constexpr double kLeastNoData = 999;
-  const auto& [a, b] = largest_;
-  std::size_t first = 0;
-  for (std::size_t k = 0; k + 1 < a.size() && a[k] == b[k] && a[k] >= kLeastNoData; ++k) {
-    const double next = std::max(a[k + 1], b[k + 1]);
-    if (next > 0 && a[k] > kStray * next) first = k + 1;
-  }
-  return std::max(a[first], b[first]);
-}
-
 Fields pair_columns(Table& a, Table& b, const Tolerance& tolerance, const std::string& things, Comparison& result,
                     double least_diagonal) {
   const auto has_positions = [](const Table& table) {
@@ -115,6 +111,10 @@ Fields pair_columns(Table& a, Table& b, const Tolerance& tolerance, const std::s
   const bool has_own_box = least_diagonal == 0 && has_positions(a) && has_positions(b);
   std::vector<std::pair<Column*, Column*>> pairs;
   std::map<std::string, Family> families;
+  const std::set<std::string> axes = a.rows > 1 ? named_axes(a) : std::set<std::string>{};
+  const auto family_for = [&](const Column& column) {
+    return axes.contains(column.name) ? "axes" : family_of(column.name);
+  };
   for (Column& first : a.columns) {
     if (b.find(first.name) == nullptr) {
       result.restructure("only the first has " + excerpt(first.name) + " on its " + things);
@@ -123,11 +123,12 @@ Fields pair_columns(Table& a, Table& b, const Tolerance& tolerance, const std::s
     Column& second = b.column(first.name, first.precision);
     pairs.emplace_back(&first, &second);
     if (is_whole(first) && is_whole(second)) continue;
-    const std::string name = family_of(first.name);
+    const std::string name = family_for(first);
     Family& family = families[name];
     if (name != "position") {
-      for (const double x : first.values) family.magnitude.add(0, x);
-      for (const double x : second.values) family.magnitude.add(1, x);
+      const Scale scale = scale_of(first, second);
+      family.scale.add(scale);
+      if (name == "axes") family.diagonal = std::hypot(family.diagonal, scale.range());
     } else if (!has_own_box) {
       Extent extent;
       extent.add(first.values);
@@ -135,6 +136,9 @@ Fields pair_columns(Table& a, Table& b, const Tolerance& tolerance, const std::s
       family.diagonal = std::hypot(family.diagonal, extent.width());
     }
     family.float32 = family.float32 && fits_float32(first, second);
+    family.is_decimal = family.is_decimal && first.precision != Precision::float32 &&
+                        second.precision != Precision::float32 &&
+                        (first.precision == Precision::decimal || second.precision == Precision::decimal);
   }
   for (const Column& second : b.columns) {
     if (a.find(second.name) == nullptr)
@@ -147,15 +151,15 @@ Fields pair_columns(Table& a, Table& b, const Tolerance& tolerance, const std::s
   for (const auto& [first, second] : pairs) {
     Rule rule = Rule::exact(first->precision);
     if (!is_whole(*first) || !is_whole(*second)) {
-      const std::string name = family_of(first->name);
-      const Family& family = families[name];
-      double scale = name == "position" ? std::max(family.diagonal, least_diagonal) : family.magnitude.value();
-      if (first->has_no_origin) {
-        Extent extent;
-        extent.add(first->values);
-        scale = std::max(extent.width(), 1e-9 * scale);
-      }
-      rule = Rule(tolerance, scale, steps_of(family.float32));
+      const std::string name = family_for(*first);
+      Family& family = families[name];
+      double scale = family.scale.value({steps_of(family.float32), family.is_decimal});
+      if (name == "position") scale = std::max(family.diagonal, least_diagonal);
+      if (name == "axes" && family.diagonal > 0) scale = family.diagonal;
+      // Round numbers with a large offset look like printed floats, and rounding would hide what they differ by.
+      if (family.is_decimal && step_at(family.scale.magnitude(), Steps::f32) > kDefaultShare * scale)
+        family.float32 = false;
+      rule = Rule(tolerance.for_field(first->name_in_file()), scale, steps_of(family.float32));
       for (std::size_t side = 0; family.float32 && side < 2; ++side) {
         for (double& x : (side == 0 ? first : second)->values) x = static_cast<float>(x);
       }

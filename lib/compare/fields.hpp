@@ -1,7 +1,7 @@
 // The columns of two tables, paired by name, each pair with its rule.
 #pragma once
 
-#include "compare/rule.hpp"
+#include "compare/scale.hpp"
 
 namespace ordito::compare {
 
@@ -27,23 +27,6 @@ struct Extent {
 
   void add(std::span<const double> values);
   [[nodiscard]] double width() const { return low > high ? 0 : high - low; }
-};
-
-/// The largest finite magnitude of two sides, but for no-data values such as -9999 and 1e30 that both have.
-class Magnitude {
- public:
-  void add(std::size_t side, double x) {
-    if (std::abs(x) > largest_[side].back() && std::isfinite(x)) insert(largest_[side], std::abs(x));
-  }
-  void add(const Magnitude& other);
-  [[nodiscard]] double value() const;
-
- private:
-  using Largest = std::array<double, 4>;  ///< Distinct, and falling.
-
-  static void insert(Largest& largest, double size);
-
-  std::array<Largest, 2> largest_{};
 };
 
 /// The values at `rows`, in that order.

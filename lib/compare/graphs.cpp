@@ -18,15 +18,15 @@ std::string name_of(const Graph::Node& node) {
 class GraphComparer {
  public:
   GraphComparer(const Graph& a, const Graph& b, const Tolerance& tolerance) : graphs_{&a, &b} {
-    std::unordered_map<std::string_view, Magnitude> magnitudes;
+    std::unordered_map<std::string_view, Scale> magnitudes;
     for_each_node([&](std::size_t side, Row node) {
-      Magnitude& magnitude = magnitudes[graphs_[side]->nodes[node].type];
+      Scale& magnitude = magnitudes[graphs_[side]->nodes[node].type];
       for (const double x : graphs_[side]->reals_of(node)) magnitude.add(side, x);
     });
     // A radius or an angle is judged by the others of its type, but never more loosely than a position.
     const double diagonal = std::max(a.diagonal, b.diagonal);
     for (const auto& [type, magnitude] : magnitudes) {
-      const double own = type == a.point_type && diagonal > 0 ? diagonal : magnitude.value();
+      const double own = type == a.point_type && diagonal > 0 ? diagonal : magnitude.magnitude();
       rules_.emplace(type, Rule(tolerance, diagonal > 0 ? std::min(own, diagonal) : own, Steps::f64));
     }
   }

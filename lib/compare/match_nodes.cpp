@@ -1,5 +1,7 @@
 #include "compare/match_nodes.hpp"
 
+#include <oneapi/tbb/parallel_invoke.h>
+
 #include <numeric>
 
 #include "arith/random.hpp"
@@ -9,37 +11,51 @@ namespace {
 
 using kernels::mix;
 
-/// Each node before all that it refers to. Those in a cycle, or below one, are left out.
-std::vector<Row> from_the_roots(const Graph& graph) {
+/// Each node before all that it refers to, with a copy of their links in that order, which spares each pass a walk
+/// through memory. Those in a cycle, or below one, are left out.
+struct Order {
+  std::vector<Row> nodes;
+  std::vector<std::size_t> starts = {0};
+  std::vector<Graph::Link> links = {};
+
+  [[nodiscard]] std::span<const Graph::Link> links_at(std::size_t i) const {
+    return std::span(links).subspan(starts[i], starts[i + 1] - starts[i]);
+  }
+};
+
+Order from_the_roots(const Graph& graph) {
   std::vector<Row> parents(graph.nodes.size());
   for (Row node = 0; node < parents.size(); ++node) {
     for (const Graph::Link link : graph.links_of(node)) parents[link.target] += link.target != node ? 1 : 0;
   }
-  std::vector<Row> order;
+  Order order;
   for (Row node = 0; node < parents.size(); ++node) {
-    if (parents[node] == 0) order.push_back(node);
+    if (parents[node] == 0) order.nodes.push_back(node);
   }
-  for (std::size_t i = 0; i < order.size(); ++i) {
-    for (const Graph::Link link : graph.links_of(order[i])) {
-      if (link.target != order[i] && --parents[link.target] == 0) order.push_back(link.target);
+  for (std::size_t i = 0; i < order.nodes.size(); ++i) {
+    for (const Graph::Link link : graph.links_of(order.nodes[i])) {
+      order.links.push_back(link);
+      if (link.target != order.nodes[i] && --parents[link.target] == 0) order.nodes.push_back(link.target);
     }
+    order.starts.push_back(order.links.size());
   }
   return order;
 }
 
-void pass_up(const Graph& graph, const std::vector<Row>& order, Colours& colours) {
-  for (std::size_t i = order.size(); i-- > 0;) {
+void pass_up(const Order& order, Colours& colours) {
+  for (std::size_t i = order.nodes.size(); i-- > 0;) {
     std::uint64_t sum = 0;
-    for (const Graph::Link link : graph.links_of(order[i])) sum += mix(colours[link.target] + link.slot);
-    colours[order[i]] = mix(colours[order[i]] + sum);
+    for (const Graph::Link link : order.links_at(i)) sum += mix(colours[link.target] + link.slot);
+    colours[order.nodes[i]] = mix(colours[order.nodes[i]] + sum);
   }
 }
 
-void pass_down(const Graph& graph, const std::vector<Row>& order, Colours& colours) {
+void pass_down(const Order& order, Colours& colours) {
   Colours from_above(colours.size());
-  for (const Row node : order) {
+  for (std::size_t i = 0; i < order.nodes.size(); ++i) {
+    const Row node = order.nodes[i];
     colours[node] = mix(colours[node] + from_above[node]);
-    for (const Graph::Link link : graph.links_of(node)) from_above[link.target] += mix(colours[node] + link.slot);
+    for (const Graph::Link link : order.links_at(i)) from_above[link.target] += mix(colours[node] + link.slot);
   }
 }
 
@@ -52,10 +68,10 @@ class Linked {
   Linked(const Graph& graph, Colours colours)
       : graph_(graph), colours_(std::move(colours)), starts_(graph.nodes.size() + 2) {
     constexpr int kRounds = 3;
-    const std::vector<Row> order = from_the_roots(graph);
+    const Order order = from_the_roots(graph);
     for (int round = 0; round < kRounds; ++round) {
-      pass_up(graph, order, colours_);
-      pass_down(graph, order, colours_);
+      pass_up(order, colours_);
+      pass_down(order, colours_);
     }
     for (const Graph::Link link : graph.links) ++starts_[link.target + 2];
     std::partial_sum(starts_.begin(), starts_.end(), starts_.begin());
@@ -100,6 +116,8 @@ class NodeMatcher {
 
   std::optional<Pairing> match() {
     if (!offer(a_.all(), b_.all())) return std::nullopt;
+    if (rivals_.empty()) return std::move(pairing_);
+    std::ranges::sort(fresh_);  // As they lie in memory.
     while (!fresh_.empty() || !rivals_.empty()) {
       if (fresh_.empty()) {
         choose();
@@ -151,14 +169,16 @@ class NodeMatcher {
 }  // namespace
 
 Colours with_descendants(const Graph& graph, Colours colours) {
-  pass_up(graph, from_the_roots(graph), colours);
+  pass_up(from_the_roots(graph), colours);
   return colours;
 }
 
 std::optional<Pairing> match_nodes(const Graph& a, const Graph& b, std::array<Colours, 2> colours) {
-  const Linked ours(a, std::move(colours[0]));
-  const Linked theirs(b, std::move(colours[1]));
-  std::optional<Pairing> pairing = NodeMatcher(ours, theirs, a.nodes.size()).match();
+  std::optional<Linked> ours;
+  std::optional<Linked> theirs;
+  tbb::parallel_invoke([&] { ours.emplace(a, std::move(colours[0])); },
+                       [&] { theirs.emplace(b, std::move(colours[1])); });
+  std::optional<Pairing> pairing = NodeMatcher(ours.value(), theirs.value(), a.nodes.size()).match();
   return pairing && links_agree(a, b, *pairing) ? std::move(pairing) : std::nullopt;
 }
 

@@ -64,6 +64,11 @@ bool is_printed_float(double x) {
   return std::abs(units - std::round(units)) <= 1e-15 * std::abs(units);
 }
 
+double step_at(double size, Steps steps) {
+  const auto [bits, least] = spacing_of(steps);
+  return std::ldexp(1, std::max(std::ilogb(size), least) - bits);
+}
+
 Rule Rule::exact(Precision precision) {
   Rule rule;
   rule.exact_ = true;
@@ -77,7 +82,7 @@ Rule::Rule(const Tolerance& tolerance, std::optional<double> scale, Steps steps)
       absolute_(tolerance.absolute.value_or(0)),
       relative_(tolerance.relative.value_or(0)),
       ulps_(tolerance.ulps.value_or(0)) {
-  if (!tolerance.absolute && !tolerance.relative && !tolerance.ulps) {
+  if (!tolerance.is_given()) {
     (scale ? absolute_ : relative_) = kDefaultShare * scale.value_or(1);
   }
   // Keys grow by 1 over a step of floor + rate * |x|, which is at least what any of the limits allows.
@@ -105,10 +110,9 @@ std::uint64_t Rule::ulps(double a, double b) const {
   return (steps_ == Steps::f64 ? kOfDoubles : Ranks(spacing_of(steps_))).between(a, b);
 }
 
-bool Rule::measure_all(std::span<const double> a, std::span<const double> b, Spread& spread) const {
-  if (exact_ || absolute_ == 0 || scale_ == 0 || relative_ > 0 || ulps_ > 0 ||
-      precision_of(steps_) == Precision::integer)
-    return false;
+bool Rule::measure_all(std::span<const double> a, std::span<const double> b, std::span<const double> limits,
+                       Spread& spread) const {
+  if (exact_ || relative_ > 0 || ulps_ > 0 || precision_of(steps_) == Precision::integer) return false;
   const Ranks ranks(spacing_of(steps_));
   Spread run;
   double sum = 0;
@@ -116,7 +120,8 @@ bool Rule::measure_all(std::span<const double> a, std::span<const double> b, Spr
     const double gap = std::abs(a[i] - b[i]);
     sum += gap;
     run.differing += std::bit_cast<std::uint64_t>(a[i]) != std::bit_cast<std::uint64_t>(b[i]) ? 1 : 0;
-    run.beyond += gap > absolute_ ? 1 : 0;
+    run.beyond += gap > limits[i] ? 1 : 0;
+    run.excess = std::max(run.excess, gap / limits[i]);
     run.absolute = std::max(run.absolute, gap);
     run.relative = std::max(run.relative, gap / std::max(std::abs(a[i]), std::abs(b[i])));
     run.ulps = std::max(run.ulps, ranks.between(a[i], b[i]));
@@ -124,8 +129,8 @@ bool Rule::measure_all(std::span<const double> a, std::span<const double> b, Spr
   if (!std::isfinite(sum) || (run.differing > 0 && spread.differing == 0) || (run.beyond > 0 && spread.beyond == 0))
     return false;
   run.compared = a.size();
-  run.least_scale = scale_;
-  run.excess = run.differing > 0 ? std::clamp(run.absolute / absolute_, std::numeric_limits<double>::min(), 1e300) : 0;
+  if (scale_ > 0) run.least_scale = scale_;
+  run.excess = run.differing > 0 ? std::clamp(run.excess, std::numeric_limits<double>::min(), 1e300) : 0;
   spread.add(run);
   return true;
 }

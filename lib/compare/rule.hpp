@@ -20,6 +20,9 @@ using Steps = Scalar;
 
 [[nodiscard]] constexpr Steps steps_of(bool float32) { return float32 ? Steps::f32 : Steps::f64; }
 
+/// The distance between neighbours of a type, at that size.
+[[nodiscard]] double step_at(double size, Steps steps);
+
 class Rule {
  public:
   /// For integers and labels.
@@ -52,9 +55,13 @@ class Rule {
     return size;
   }
 
-  /// As `measure` for each pair, and several times as fast. It declines, and adds nothing, where a place would have to
+  /// As `measure` for each pair under its own absolute limit, and several times as fast. This is the strictest of their
+  /// rules. It declines, and adds nothing, where a place would have to
   /// be named, a value is not finite, or the tolerance is not absolute.
-  [[nodiscard]] bool measure_all(std::span<const double> a, std::span<const double> b, Spread& spread) const;
+  [[nodiscard]] bool measure_all(std::span<const double> a, std::span<const double> b, std::span<const double> limits,
+                                 Spread& spread) const;
+
+  [[nodiscard]] double absolute() const { return absolute_; }
 
  private:
   Rule() = default;

@@ -9,7 +9,8 @@ namespace ordito::compare {
 TensorRows::TensorRows(std::vector<Strand> strands)
     : strands_(std::move(strands)), count_(static_cast<Row>(strands_[0].sides[0]->size() / strands_[0].width)) {
   for (const Strand& strand : strands_) {
-    for (std::size_t column = 0; column < strand.width; ++column) lanes_.push_back({&strand, column});
+    for (std::size_t column = 0; column < strand.width; ++column)
+      lanes_.push_back({&strand, column, strand.rules.in_any_row(column)});
   }
 }
 
@@ -27,7 +28,7 @@ std::uint64_t TensorRows::hash(std::size_t side, Row row) const {
 double TensorRows::excess(Row a, Row b) const {
   double worst = 0;
   for (const Lane& lane : lanes_) {
-    worst = std::max(worst, lane.strand->rule.excess(lane.at(0, a), lane.at(1, b)));
+    worst = std::max(worst, lane.rule.excess(lane.at(0, a), lane.at(1, b)));
     if (worst > 1 || lane.lacks(0, a) != lane.lacks(1, b)) return HUGE_VAL;
   }
   return worst;
@@ -54,8 +55,20 @@ Comparison TensorRows::first_displacement() const {
   Comparison result;
   result.spread.compared = count_ * lanes_.size();
   result.reorder(fmt::format("row {} is row {} of the second", row, partner));
+  result.moved_rows.insert(count_);
   result.conclude();
   return result;
+}
+
+std::vector<Row> TensorRows::permutation() const {
+  std::array<std::vector<std::pair<std::uint64_t, Row>>, 2> sorted;
+  for (const std::size_t side : {0, 1}) {
+    for (Row row = 0; row < count_; ++row) sorted[side].emplace_back(hash(side, row), row);
+    std::ranges::sort(sorted[side]);
+  }
+  std::vector<Row> in_b(count_);
+  for (Row i = 0; i < count_; ++i) in_b[sorted[0][i].second] = sorted[1][i].second;
+  return in_b;
 }
 
 /// Whether one of a few suspect rows of A is near no row of B.
@@ -74,7 +87,7 @@ bool TensorRows::has_stranded_row(const std::function<bool(Row)>& is_suspect) co
 Cells TensorRows::cells_of(std::size_t side) const {
   constexpr std::size_t kMostColumns = 4;
   return {count_, std::min(lanes_.size(), kMostColumns),
-          [&](std::size_t row, std::size_t k) { return lanes_[k].strand->rule.key(lanes_[k].at(side, row)); }};
+          [&](std::size_t row, std::size_t k) { return lanes_[k].rule.key(lanes_[k].at(side, row)); }};
 }
 
 /// Rows that are each other's nearest. In a crowd, where that takes too long, rows in turn.
@@ -106,7 +119,7 @@ bool TensorRows::pair_the_rest(std::vector<Row>& in_b) const {
     for (const std::size_t side : {0, 1}) {
       for (const Row row : rows[side]) columns[k][side].push_back(lanes_[k].at(side, row));
     }
-    fields.push_back({"", columns[k][0], columns[k][1], lanes_[k].strand->rule});
+    fields.push_back({"", columns[k][0], columns[k][1], lanes_[k].rule});
   }
   Pairing pairing(rows[0].size(), rows[1].size());
   match_rows(fields, pairing);
@@ -116,7 +129,7 @@ bool TensorRows::pair_the_rest(std::vector<Row>& in_b) const {
   return unpaired(pairing.in_b).empty();
 }
 
-std::optional<Comparison> TensorRows::matched() const {
+std::optional<std::vector<Row>> TensorRows::matched() const {
   if (has_stranded_row([&](Row row) { return excess(row, row) > 1; })) return std::nullopt;
   std::vector<Row> in_b(count_, kNoRow);
   cells_of(0).for_each_shared(cells_of(1), [&](Cells::Rows a, Cells::Rows b) { pair_in_cell(a, b, in_b); });
@@ -126,14 +139,20 @@ std::optional<Comparison> TensorRows::matched() const {
     std::fill(in_b.begin(), in_b.end(), kNoRow);
     if (!pair_the_rest(in_b)) return std::nullopt;
   }
+  for (Row a = 0; a < count_; ++a) {
+    if (excess(a, in_b[a]) > 1) return std::nullopt;  // The general matcher sees only what a double holds.
+  }
+  return in_b;
+}
+
+Comparison TensorRows::measured(const std::vector<Row>& in_b) const {
   Comparison result;
   std::uint64_t moved = 0;
   for (Row a = 0; a < count_; ++a) {
     if (in_b[a] != a && !result.reordered) result.reorder(fmt::format("row {} is row {} of the second", a, in_b[a]));
     const std::uint64_t before = result.spread.differing;
     for (const Lane& lane : lanes_) {
-      if (lane.lacks(0, a) != lane.lacks(1, in_b[a])) return std::nullopt;
-      lane.strand->rule.measure(lane.at(0, a), lane.at(1, in_b[a]), result.spread, [&] {
+      lane.rule.measure(lane.at(0, a), lane.at(1, in_b[a]), result.spread, [&] {
         return fmt::format("row {}, column {}{}", a, lane.column,
                            strands_.size() > 1 ? " of " + lane.strand->name : "");
       });
@@ -141,6 +160,7 @@ std::optional<Comparison> TensorRows::matched() const {
     moved += result.spread.differing > before ? 1 : 0;
   }
   result.count("moved_rows", moved);
+  if (result.reordered) result.moved_rows.insert(count_);
   result.conclude();
   return result;
 }

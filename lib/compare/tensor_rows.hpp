@@ -5,14 +5,14 @@
 
 #include "compare/cells.hpp"
 #include "compare/match_rows.hpp"
-#include "data/tensor.hpp"
+#include "compare/tensor_rules.hpp"
 
 namespace ordito::compare {
 
 /// Two tensors of one shape, which give each row `width` of its values.
 struct Strand {
   std::array<const Tensor*, 2> sides;
-  Rule rule;
+  TensorRules rules;
   std::size_t width;
   std::string name = {};
 };
@@ -25,14 +25,18 @@ class TensorRows {
   [[nodiscard]] bool are_permuted() const;
   /// For rows that are permuted.
   [[nodiscard]] Comparison first_displacement() const;
+  /// For rows that are permuted: each row's number in B.
+  [[nodiscard]] std::vector<Row> permutation() const;
 
-  /// The comparison under an order that brings every row within the tolerance, if one is found.
-  [[nodiscard]] std::optional<Comparison> matched() const;
+  /// The same for an order that brings every row within the tolerance, if one is found.
+  [[nodiscard]] std::optional<std::vector<Row>> matched() const;
+  [[nodiscard]] Comparison measured(const std::vector<Row>& in_b) const;
 
  private:
   struct Lane {
     const Strand* strand;
     std::size_t column;
+    Rule rule;
 
     [[nodiscard]] double at(std::size_t side, std::size_t row) const {
       return (*strand->sides[side])[row * strand->width + column];

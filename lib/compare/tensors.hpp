@@ -1,18 +1,15 @@
 #pragma once
 
-#include "compare/rule.hpp"
-#include "data/tensor.hpp"
+#include "compare/tensor_rules.hpp"
 
 namespace ordito::compare {
 
 /// Whether its rows may be points, whose order can differ.
 [[nodiscard]] inline bool may_be_points(const Tensor& tensor) {
   constexpr std::size_t kWidest = 64;
-  return tensor.shape.size() == 2 && !tensor.complex && tensor.shape[1] > 1 && tensor.shape[1] <= kWidest;
+  return tensor.shape.size() == 2 && !tensor.complex && !tensor.is_text && tensor.shape[1] > 1 &&
+         tensor.shape[1] <= kWidest;
 }
-
-/// For tensors of one shape.
-[[nodiscard]] Rule rule_for(const Tensor& a, const Tensor& b, const Tolerance& tolerance);
 
 /// Element by element, or else row by row in any order.
 [[nodiscard]] Comparison compare_tensors(const Tensor& a, const Tensor& b, const Tolerance& tolerance);

@@ -23,6 +23,8 @@ struct Text {
 
 /// Mappings, lists and plain values.
 using Tree = nlohmann::json;
+/// A mapping whose order is data has this key, with a list of the others.
+constexpr const char* kOrderOfKeys = "(the order of the keys)";
 /// By pointer, so that most code need not compile the JSON library.
 using TreePointer = std::shared_ptr<Tree>;
 
@@ -61,6 +63,7 @@ struct Content {
   Folder members = {};                  ///< The files inside it that `value` does not stand for.
   std::vector<std::string> notes = {};  ///< What was not understood, or not followed.
   std::string read_as = {};             ///< For people, such as "a table".
+  Bytes unread = {};                    ///< Those of its bytes that its reader had no use for.
 };
 
 }  // namespace ordito

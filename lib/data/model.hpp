@@ -22,7 +22,6 @@ struct Column {
   std::string name;
   Precision precision;
   std::vector<double> values;
-  bool has_no_origin = false;  ///< As times: their range is their scale, and not their size.
 
   /// Readers put "column " or "field " before a name that users chose, and tell parts of one property by ", " or "[".
   [[nodiscard]] std::string name_in_file() const;

@@ -20,6 +20,12 @@ void read_dense(const char* bytes, std::span<double> values) {
   for (std::size_t i = 0; i < values.size(); ++i) values[i] = load(kType, bytes + i * size_of(kType));
 }
 
+template <class T>
+Tensor copy_of(std::span<const T> values, Scalar type, Shape shape) {
+  const Bytes bytes = Bytes::owning(std::string(reinterpret_cast<const char*>(values.data()), values.size_bytes()));
+  return {bytes, bytes.view(), type, std::move(shape), std::endian::native};
+}
+
 }  // namespace
 
 std::size_t count_of(const Shape& shape) {
@@ -118,6 +124,12 @@ std::vector<std::int32_t> Tensor::indices() const {
     values[i] = static_cast<std::int32_t>(index);
   }
   return values;
+}
+
+Tensor tensor_of(std::span<const double> values, Shape shape) { return copy_of(values, Scalar::f64, std::move(shape)); }
+
+Tensor tensor_of(std::span<const std::int64_t> values, Shape shape) {
+  return copy_of(values, Scalar::i64, std::move(shape));
 }
 
 void add_columns(const Tensor& tensor, const std::string& name, Table& table, std::size_t first_row) {

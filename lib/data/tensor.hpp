@@ -24,9 +24,8 @@ struct Tensor {
   Shape strides = {};          ///< In bytes. Empty if the elements fill `data` in C order.
   bool complex = false;        ///< The last axis is not the file's: it has the real and the imaginary part.
   bool rows_in_order = false;  ///< Its rows cannot be points or records, as in a network's weights.
-  /// Tensors that share one are pieces of one quantity, as the gradient of each layer is. A piece may be zero but for
-  /// rounding, and then has no scale of its own.
-  std::string kin = {};
+  bool is_text = false;        ///< The last axis is not the file's: it has the bytes of a string, a date or the like.
+  bool is_positions = false;
 
   [[nodiscard]] std::size_t size() const { return strides.empty() ? data.size() / size_of(type) : count_of(shape); }
   [[nodiscard]] bool is_whole() const { return precision_of(type) == Precision::integer; }
@@ -64,6 +63,10 @@ struct Tensor {
   [[nodiscard]] __int128_t whole(std::size_t i) const;
   [[nodiscard]] std::int64_t low_bits(std::size_t i) const;
 };
+
+/// One that holds a copy of the values.
+[[nodiscard]] Tensor tensor_of(std::span<const double> values, Shape shape);
+[[nodiscard]] Tensor tensor_of(std::span<const std::int64_t> values, Shape shape);
 
 /// Adds a tensor's rows to a table from `first_row` on: as the column `name`, or as `name[k]` if they are wider.
 void add_columns(const Tensor& tensor, const std::string& name, Table& table, std::size_t first_row = 0);

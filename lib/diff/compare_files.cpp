@@ -17,24 +17,6 @@ namespace {
 using compare::Comparison;
 using formats::Source;
 
-/// A file on the disk or inside another, as it is stored.
-struct Stored {
-  Source source;
-  std::string place;  ///< For errors.
-  fs::path name;      ///< For globs.
-};
-
-/// The files inside one.
-struct Inside {
-  const Stored& owner;
-  const Folder& members;
-
-  [[nodiscard]] Stored operator[](const std::string& name) const {
-    const std::string place = owner.place + ": " + excerpt(name, 200);
-    return {at_place(place, [&] { return owner.source.member(members, name); }), place, name};
-  }
-};
-
 struct File {
   File(const Stored& file, Sieve& sieve)
       : place(file.place),
@@ -61,27 +43,51 @@ void refuse_if_promised(const fs::path& path, const std::string& place) {
   if (formats::promise_of(path) != formats::Promise::nothing) fail("{}: the file is empty", place);
 }
 
-Comparison of_kind(Kind kind, const std::string& first = {}) {
-  Comparison result;
-  result.kind = kind;
-  result.first = first;
-  result.restructured = kind == Kind::changed;
-  return result;
-}
-
-class FileComparer {
+class FileComparer final : public Visitor {
  public:
-  FileComparer(const Options& options, Sieve& sieve, bool want_heat)
-      : tolerance_(options.leeway()), converters_(options.convert), sieve_(sieve), want_heat_(want_heat) {}
+  FileComparer(const Options& options, Sieve& sieve, std::size_t pictures)
+      : tolerance_(options.leeway()), converters_(options.convert), sieve_(sieve), pictures_left_(pictures) {}
 
-  Comparison compare(const Stored& a, const Stored& b) {
+  Found compare(const Stored& a, const Stored& b) override {
+    const compare::Tolerance outer = tolerance_;
+    tolerance_ = outer.for_file(a.name).for_file(b.name);
+    // A file that cannot be read must not leave its limits to the next.
+    const std::shared_ptr<void> restore(nullptr, [&](void* /*unused*/) { tolerance_ = outer; });
+    Found found = compare_stored(a, b);
+    suggest_geometry_only(a, b, found.comparison);
+    return found;
+  }
+
+  std::vector<fs::path> side_files(const Stored& file) override { return File(file, sieve_).side_files().names; }
+
+  Content read(const Stored& stored) override {
+    Sieve spare = sieve_.fresh();
+    const File file(stored, spare);
+    Content content = file.read_beside(file);
+    spare.drop_fields(content);
+    return content;
+  }
+
+  [[nodiscard]] bool is_converted(const std::string& name) const override {
+    return find_converter(converters_, name) != nullptr;
+  }
+
+  Walk walk_through(const Listing& a, const Listing& b, const std::map<std::size_t, std::string>& still_rows = {}) {
+    const compare::Tolerance tolerance = tolerance_;
+    return walk(a, b, *this, sieve_, tolerance, still_rows);
+  }
+
+ private:
+  Found compare_stored(const Stored& a, const Stored& b) {
     for (const Stored* file : {&a, &b}) {
       if (file->source.view().empty()) refuse_if_promised(file->source.path(), file->place);
     }
-    if (is_same_stream(a, b)) return sieve_.note_kept(), of_kind(Kind::identical);
-    const bool is_converted =
-        find_converter(converters_, a.name) != nullptr || find_converter(converters_, b.name) != nullptr;
-    if (is_converted && !compare::same_bytes(a.source.bytes(), b.source.bytes())) return compare_converted(a, b);
+    if (is_same_stream(a, b)) {
+      sieve_.note_kept();
+      return {of_kind(Kind::identical)};
+    }
+    if ((is_converted(a.name) || is_converted(b.name)) && !compare::same_bytes(a.source.bytes(), b.source.bytes()))
+      return compare_converted(a, b);
     const File first(a, sieve_);
     const File second(b, sieve_);
     const bool same_contents = compare::same_bytes(first.source.bytes(), second.source.bytes());
@@ -91,52 +97,36 @@ class FileComparer {
       packing = packing != nullptr ? packing : formats::compression_of(b.source.view());
       const bool is_repacked = packing != nullptr && !compare::same_bytes(a.source.bytes(), b.source.bytes()) &&
                                compare::same_bytes(first.whole.bytes(), second.whole.bytes());
-      return is_repacked ? of_kind(Kind::metadata, fmt::format("only the {} packing differs", packing))
-                         : of_kind(Kind::identical);
+      return {is_repacked ? of_kind(Kind::metadata, fmt::format("only the {} packing differs", packing))
+                          : of_kind(Kind::identical)};
     }
-    Comparison result = compare_read(a, b, first, second);
+    Found found = compare_read(a, b, first, second);
+    Comparison& result = found.comparison;
     if (result.kind == Kind::metadata && result.first.empty()) {
       result.first = same_contents ? "a file that it refers to"
                                    : compare::first_difference(first.source.bytes(), second.source.bytes());
-    }
-    return result;
-  }
-
-  /// Gives those that differ.
-  std::vector<std::pair<std::string, Comparison>> compare_members(const Inside& a, const Inside& b) {
-    std::set<std::string> names;
-    for (const Inside* side : {&a, &b}) {
-      for (const auto& [name, member] : side->members) {
-        if (!sieve_.skips(name)) names.insert(name);
-      }
-    }
-    const std::set<std::string> side_files = side_files_in(a, b, names);
-    std::vector<std::pair<std::string, Comparison>> found;
-    for (const std::string& name : names) {
-      if (side_files.contains(name)) continue;
-      Comparison each = compare_member(a, b, name);
-      if (each.kind != Kind::identical) found.emplace_back(name.empty() ? "(no name)" : name, std::move(each));
     }
     return found;
   }
 
   void suggest_geometry_only(const Stored& a, const Stored& b, Comparison& result) const {
     const bool surface_moved = result.distance && result.distance->largest > 0 && result.spread.has_moved_positions();
-    if (result.kind != Kind::changed || !result.may_be_appearance || tolerance_.geometry_only || surface_moved) return;
+    if (result.kind != Kind::changed || !result.may_be_appearance || !result.parts.empty() ||
+        tolerance_.geometry_only || surface_moved)
+      return;
     // A field that moved is the result of a simulation, and a second reading would double the time.
     if (std::ranges::any_of(result.spread.moved, [](const std::string& name) { return name.starts_with("field "); }))
       return;
-    Sieve spare = sieve_;
+    Sieve spare = sieve_.fresh();
     FileComparer plain(*this, spare);
     plain.tolerance_.geometry_only = plain.tolerance_.kind_only = true;
-    if (const Kind kind = plain.compare(a, b).kind; kind != Kind::changed)
+    if (const Kind kind = plain.compare_stored(a, b).comparison.kind; kind != Kind::changed)
       result.notes.insert(result.notes.begin(),
                           fmt::format("with --geometry-only the difference is {}", name_of(kind)));
   }
 
- private:
   FileComparer(const FileComparer& other, Sieve& sieve)
-      : tolerance_(other.tolerance_), converters_(other.converters_), sieve_(sieve), want_heat_(false) {}
+      : tolerance_(other.tolerance_), converters_(other.converters_), sieve_(sieve), pictures_left_(0) {}
 
   /// These need not be unpacked. Gzip is, so that two streams which were cut alike do not pass.
   [[nodiscard]] bool is_same_stream(const Stored& a, const Stored& b) const {
@@ -153,10 +143,11 @@ class FileComparer {
     if (sieve_.has_fields() || may_lose_members) content = file.read_beside(file);
     sieve_.drop_fields(content);
     if (holds_values(content)) sieve_.note_kept();
-    compare_members({stored, content.members}, {stored, content.members});
+    const Listing members(stored, content.members);
+    walk_through(members, members);
   }
 
-  Comparison compare_read(const Stored& a, const Stored& b, const File& first, const File& second) {
+  Found compare_read(const Stored& a, const Stored& b, const File& first, const File& second) {
     Content ours;
     Content theirs;
     const auto read_ours = [&] { ours = first.read_beside(second); };
@@ -171,50 +162,27 @@ class FileComparer {
     const bool is_one_kind = ours.value.index() == theirs.value.index();
     if (holds_values(ours) || holds_values(theirs) || !is_one_kind) sieve_.note_kept();
     const bool is_archive = is_one_kind && std::holds_alternative<Archive>(ours.value);
-    auto found = is_one_kind ? compare_members({a, ours.members}, {b, theirs.members})
-                             : std::vector<std::pair<std::string, Comparison>>{};
-    Comparison result = compare::compare_contents(std::move(ours), std::move(theirs), tolerance_, want_heat_);
-    const std::string read_as = result.read_as;
-    if (!found.empty()) {
-      found.emplace(found.begin(), "", std::move(result));
-      result = compare::sum_of(std::move(found));
-    }
-    result.read_as = read_as + (first.lost_lines() || second.lost_lines() ? ", counted without the ignored lines" : "");
+    const std::array<Folder, 2> members{is_one_kind ? std::move(ours.members) : Folder{},
+                                        is_one_kind ? std::move(theirs.members) : Folder{}};
+    Comparison own = compare::compare_contents(std::move(ours), std::move(theirs), tolerance_, pictures_left_ > 0);
+    note_picture(own);
+    if (first.lost_lines() || second.lost_lines()) own.read_as += ", counted without the ignored lines";
+    Walk walked = walk_through({a, members[0]}, {b, members[1]}, own.still_rows);
+    Found found = std::move(walked).sum(std::move(own));
+    Comparison& result = found.comparison;
     if (is_archive && result.first.empty())
       result.first = "only the packing differs, such as the members' times or order";
     // The bytes that differ cannot be told from those of the ignored fields.
     if (result.kind == Kind::metadata && ignored_fields_differ) result.kind = Kind::identical;
-    return result;
+    return found;
   }
 
-  /// The files that others, which both sides have, refer to. They are compared as part of those.
-  std::set<std::string> side_files_in(const Inside& a, const Inside& b, const std::set<std::string>& names) {
-    std::set<std::string> parts;
-    for (const std::string& name : names) {
-      if (!formats::has_side_files(name) || !a.members.contains(name) || !b.members.contains(name)) continue;
-      if (a.members.at(name).is_link || b.members.at(name).is_link || find_converter(converters_, name) != nullptr)
-        continue;
-      for (const Inside* side : {&a, &b}) {
-        for (const fs::path& part : File((*side)[name], sieve_).side_files().names) {
-          if (!formats::has_side_files(part)) parts.insert((fs::path(name).parent_path() / part).lexically_normal());
-        }
-      }
-    }
-    return parts;
-  }
-
-  Comparison compare_member(const Inside& a, const Inside& b, const std::string& name) {
-    const auto ours = a.members.find(name);
-    const auto theirs = b.members.find(name);
-    const bool in_both = ours != a.members.end() && theirs != b.members.end();
-    if (in_both && !ours->second.is_link && !theirs->second.is_link) return compare(a[name], b[name]);
-    sieve_.note_kept();
-    if (!in_both)
-      return of_kind(Kind::changed,
-                     ours != a.members.end() ? "only the first has this file" : "only the second has this file");
-    const bool is_same =
-        ours->second.is_link == theirs->second.is_link && ours->second.bytes.view() == theirs->second.bytes.view();
-    return is_same ? of_kind(Kind::identical) : of_kind(Kind::changed, "a link leads elsewhere");
+  /// A mesh that is only reordered is grey all over, and one such picture is enough.
+  void note_picture(Comparison& result) {
+    if (result.heat && result.kind == Kind::reordered && has_picture_) result.heat.reset();
+    if (!result.heat && !result.pixel_map) return;
+    has_picture_ = true;
+    --pictures_left_;
   }
 
   [[nodiscard]] Folder converted(const Stored& file) const {
@@ -224,40 +192,35 @@ class FileComparer {
   }
 
   /// Tools name what they write after their input, so two single files are compared whatever their names.
-  Comparison compare_converted(const Stored& a, const Stored& b) {
+  Found compare_converted(const Stored& a, const Stored& b) {
     const Folder ours = converted(a);
     const Folder theirs = converted(b);
     FileComparer plain = *this;
     plain.converters_.clear();
-    const Inside first{a, ours};
-    const Inside second{b, theirs};
-    Comparison result;
-    if (ours.size() == 1 && theirs.size() == 1) {
-      result = plain.compare(first[ours.begin()->first], second[theirs.begin()->first]);
-    } else {
-      result = compare::sum_of(plain.compare_members(first, second));
-      result.read_as = "a folder";
-    }
+    const Listing first(a, ours);
+    const Listing second(b, theirs);
+    const bool are_single = ours.size() == 1 && theirs.size() == 1;
+    Found found = are_single ? plain.compare(first[ours.begin()->first], second[theirs.begin()->first])
+                             : plain.walk_through(first, second).sum({});
+    Comparison& result = found.comparison;
+    if (!are_single) result.read_as = "a folder";
     if (result.first.empty())
       result = of_kind(Kind::metadata, "the bytes differ, and what the converter made does not");
     result.kind = std::max(result.kind, Kind::metadata);
     result.read_as = "what the converter made" + (result.read_as.empty() ? "" : ": " + result.read_as);
     result.may_be_appearance = false;
-    return result;
+    pictures_left_ = plain.pictures_left_;
+    return found;
   }
 
   compare::Tolerance tolerance_;
   std::vector<std::string> converters_;
   Sieve& sieve_;
-  bool want_heat_;
+  std::size_t pictures_left_;
+  bool has_picture_ = false;
 };
 
-Stored stored_at(const fs::path& path, const fs::path& name) {
-  return {
-      {at_place(path, [&] { return Bytes(path); }), path, formats::Reading::details}, path, name.empty() ? path : name};
-}
-
-Comparison compare_with_folder(const fs::path& a, const fs::path& b, FileComparer& comparer) {
+Found compare_with_folder(const fs::path& a, const fs::path& b, FileComparer& comparer) {
   const bool folder_first = fs::is_directory(a);
   const fs::path& path = folder_first ? a : b;
   const Stored archive = stored_at(folder_first ? b : a, {});
@@ -265,17 +228,16 @@ Comparison compare_with_folder(const fs::path& a, const fs::path& b, FileCompare
   if (!formats::is_zip(source.view()) && !formats::is_tar(source.view()))
     fail("{} is a folder, and {} is neither a folder nor an archive", path.string(), archive.place);
   const Folder members = at_place(archive.place, [&] { return formats::read_members(source); });
-  const Folder files = folder_at(path);
-  if (members.empty() && files.empty())
+  const Listing packed(archive, members);
+  const Listing loose(path);
+  if (members.empty() && loose.names().empty())
     fail("{} and {} have no files, so nothing was compared", a.string(), b.string());
-  const Stored folder{source, path, path};
-  const Inside packed{archive, members};
-  const Inside loose{folder, files};
-  Comparison result =
-      compare::sum_of(comparer.compare_members(folder_first ? loose : packed, folder_first ? packed : loose));
-  if (result.first.empty()) result.first = "one is packed, and the other is not";
-  result.read_as = "a folder";
-  return result;
+  Comparison own;
+  if (!source.unread().view().empty()) own = of_kind(Kind::changed, "the archive has bytes that belong to no member");
+  own.read_as = "a folder";
+  Found found = comparer.walk_through(folder_first ? loose : packed, folder_first ? packed : loose).sum(std::move(own));
+  if (found.comparison.first.empty()) found.comparison.first = "one is packed, and the other is not";
+  return found;
 }
 
 }  // namespace
@@ -285,16 +247,17 @@ void refuse_empty_data(const fs::path& path, const fs::path& name) {
   if (fs::is_regular_file(path, ignored) && fs::is_empty(path)) refuse_if_promised(path, name);
 }
 
-Comparison compare_files(const fs::path& a, const fs::path& b, const Options& options, Sieve& sieve, bool want_heat,
-                         const fs::path& name) {
-  FileComparer comparer(options, sieve, want_heat);
+Found compare_files(const fs::path& a, const fs::path& b, const Options& options, Sieve& sieve, std::size_t pictures) {
+  FileComparer comparer(options, sieve, pictures);
   if (std::error_code ignored; fs::is_directory(a, ignored) || fs::is_directory(b, ignored))
     return compare_with_folder(a, b, comparer);
-  const Stored first = stored_at(a, name);
-  const Stored second = stored_at(b, name);
-  Comparison result = comparer.compare(first, second);
-  comparer.suggest_geometry_only(first, second, result);
-  return result;
+  const Stored first = stored_at(a, a);
+  return comparer.compare(first, stored_at(b, b));
+}
+
+Walk walk_folders(const fs::path& a, const fs::path& b, const Options& options, Sieve& sieve, std::size_t pictures) {
+  const Listing first(a);
+  return FileComparer(options, sieve, pictures).walk_through(first, Listing(b));
 }
 
 }  // namespace ordito::diff

@@ -1,13 +1,10 @@
 #include "diff/diff.hpp"
 
 #include <charconv>
-#include <cstring>
-#include <set>
 
 #include "base/digest.hpp"
 #include "base/project.hpp"
 #include "diff/compare_files.hpp"
-#include "diff/convert.hpp"
 #include "diff/series.hpp"
 #include "document/preview.hpp"
 #include "document/secrets.hpp"
@@ -38,13 +35,14 @@ std::optional<PassingTolerance> passing_tolerance(const compare::Spread& spread)
   return passing.absolute || passing.relative ? std::optional(passing) : std::nullopt;
 }
 
-FileDifference judge(const std::string& path, Comparison& comparison, const Options& options,
-                     document::Pictures& pictures) {
+FileDifference judge(const std::string& path, Found& found, const Options& options, document::Pictures& pictures) {
   constexpr std::size_t kMostNotes = 20;
   constexpr std::size_t kMostParts = 200;
+  Comparison& comparison = found.comparison;
   const compare::Spread& spread = comparison.spread;
   FileDifference file{path, comparison.kind, options.allows(comparison.kind) ? Status::passed : Status::failed};
-  if (comparison.kind == Kind::identical) return file;
+  if (found.error) file = {path, Kind::changed, Status::error, found.error};
+  if (comparison.kind == Kind::identical || (found.error && comparison.parts.empty())) return file;
   comparison.notes.resize(std::min(comparison.notes.size(), kMostNotes));
   file.details = Details{comparison.first,
                          comparison.reordered,
@@ -63,9 +61,7 @@ FileDifference judge(const std::string& path, Comparison& comparison, const Opti
                         {"height", map->height},
                         {"pixels", document::base64(bytes_of(map->pixels))}});
   }
-  // A mesh that is only reordered is grey all over, and one such picture is enough.
-  const bool worth_showing = comparison.kind != Kind::reordered || pictures.empty();
-  if (worth_showing && comparison.heat && !comparison.heat->values.empty()) {
+  if (comparison.heat && !comparison.heat->values.empty()) {
     pictures.push_back(
         {{"title", path}, {"mesh", document::mesh_preview(comparison.heat->mesh, comparison.heat->values)}});
   }
@@ -74,50 +70,13 @@ FileDifference judge(const std::string& path, Comparison& comparison, const Opti
 
 [[noreturn]] void refuse_nothing_left() { fail("all that there was to compare is ignored, so nothing was compared"); }
 
-bool wants_heat(const Options& options, const document::Pictures& pictures) {
-  return options.pictures && pictures.size() < document::kMostPreviews;
+std::size_t room_in(const document::Pictures& pictures, const Options& options) {
+  return options.pictures ? document::kMostPreviews - std::min(pictures.size(), document::kMostPreviews) : 0;
 }
 
 bool has_contents(const fs::path& path) {
   std::error_code ignored;
   return fs::is_regular_file(path, ignored);
-}
-
-Comparison compare_entries(const fs::path& a, const fs::path& b, const fs::path& name, const Options& options,
-                           Sieve& sieve, bool want_heat) {
-  if (has_contents(a) && has_contents(b)) return compare_files(a, b, options, sieve, want_heat, name);
-  const auto is_file = [](const fs::path& path) {
-    return is_present(path) && !fs::is_directory(fs::symlink_status(path));
-  };
-  Comparison result;
-  if (!is_file(a) || !is_file(b)) {
-    result.restructure(is_file(a) ? "only the first has this file" : "only the second has this file");
-  } else if (entry_digest(a, sieve) != entry_digest(b, sieve)) {
-    result.restructure("a link leads elsewhere");
-  }
-  if (result.restructured) sieve.note_kept();
-  result.kind = result.restructured ? Kind::changed : Kind::identical;
-  return result;
-}
-
-/// The files that others, which both folders have, refer to. They are compared as part of those.
-std::set<fs::path> side_files_in(const fs::path& a, const fs::path& b, const std::set<fs::path>& names,
-                                 const Options& options) {
-  std::set<fs::path> parts;
-  for (const fs::path& name : names) {
-    if (!formats::has_side_files(name) || !has_contents(a / name) || !has_contents(b / name)) continue;
-    if (find_converter(options.convert, name) != nullptr) continue;
-    try {
-      for (const fs::path& folder : {a, b}) {
-        for (const fs::path& part : formats::side_files(folder / name).names) {
-          if (!formats::has_side_files(part)) parts.insert((name.parent_path() / part).lexically_normal());
-        }
-      }
-    } catch (const Error&) {
-      continue;  // Comparing that file reports it.
-    }
-  }
-  return parts;
 }
 
 }  // namespace
@@ -150,36 +109,21 @@ std::string entry_digest(const fs::path& path, Sieve& sieve) {
 
 Differences compare_folders(const fs::path& a, const fs::path& b, const Options& options,
                             document::Pictures& pictures) {
-  std::set<fs::path> names;
-  for (const fs::path& folder : {a, b}) {
-    for (fs::path& name : files_under(folder)) names.insert(std::move(name));
-  }
   Sieve sieve(options.ignore);
-  std::erase_if(names, [&](const fs::path& name) { return sieve.skips(name); });
-  const std::set<fs::path> side_files = side_files_in(a, b, names, options);
+  Walk walked = walk_folders(a, b, options, sieve, room_in(pictures, options));
   Differences found;
-  found.compared = names.size();
-  for (const fs::path& name : names) {
-    if (side_files.contains(name)) continue;
-    try {
-      if (fs::is_symlink(a / name) && !has_contents(a / name)) found.bare_links.push_back(name);
-      Comparison comparison = compare_entries(a / name, b / name, name, options, sieve, wants_heat(options, pictures));
-      if (comparison.kind == Kind::identical) continue;
-      found.kind = graver(found.kind, comparison.kind);
-      found.files.push_back(judge(name, comparison, options, pictures));
-    } catch (const Error& error) {
-      sieve.note_kept();
-      found.kind = Kind::changed;
-      found.files.push_back({name, Kind::changed, Status::error, error.what()});
-    }
-    found.status = std::max(found.status, found.files.back().status);
+  found.compared = walked.count;
+  found.bare_links = walked.bare_links;
+  for (const std::string& name : walked.names) {
+    if (!walked.differing.contains(name)) continue;
+    Found& each = walked.differing[name];
+    const FileDifference& file = found.files.emplace_back(judge(name, each, options, pictures));
+    found.kind = graver(found.kind, file.kind);
+    found.status = std::max(found.status, file.status);
+    for (Series& series : each.series) found.series.push_back(within(name, std::move(series)));
   }
-  // Step 9 before step 10.
-  std::ranges::stable_sort(found.files, [](const FileDifference& x, const FileDifference& y) {
-    return strverscmp(x.path.c_str(), y.path.c_str()) < 0;
-  });
-  std::erase_if(names, [&](const fs::path& name) { return side_files.contains(name); });
-  found.series = find_series(names, found.files, options.pictures ? &pictures : nullptr);
+  const std::vector<Series> own = find_series(walked, options.pictures ? &pictures : nullptr);
+  found.series.insert(found.series.begin(), own.begin(), own.end());
   found.ignored = sieve.ignored(2);
   if (found.ignored.is_everything) refuse_nothing_left();
   return found;
@@ -196,15 +140,16 @@ Result perform(const std::string& a, const std::string& b, const Options& option
       fail("{} and {} have no files, so nothing was compared", a, b);
   } else {
     Sieve sieve(options.ignore);
-    FileDifference file{a, Kind::changed, Status::error};
+    Found compared;
     try {
-      Comparison comparison = compare_files(a, b, options, sieve, options.pictures);
-      file = judge(a, comparison, options, result.pictures);
+      compared = compare_files(a, b, options, sieve, room_in(result.pictures, options));
     } catch (const Error& error) {
       sieve.note_kept();
-      console.error(file.error.emplace(error.what()));
+      compared.error = error.what();
     }
-    found = {file.kind, file.status, 1, {file}, {}, sieve.ignored(2)};
+    if (compared.error) console.error(*compared.error);
+    const FileDifference file = judge(a, compared, options, result.pictures);
+    found = {file.kind, file.status, 1, {file}, {}, sieve.ignored(2), std::move(compared.series)};
     if (found.ignored.is_everything) refuse_nothing_left();
   }
   return result;

@@ -31,11 +31,11 @@ Row lines_of_parts(const Details& details) {
 }
 
 Row lines_of(const FileDifference& file) {
-  if (file.error) return {"cannot be read: " + shown(*file.error)};
-  if (!file.details) return {};
+  if (!file.details) return file.error ? Row{"cannot be read: " + shown(*file.error)} : Row{};
   const Details& details = *file.details;
   Row lines = shown(details.notes);
   lines.insert(lines.begin(), "first difference: " + shown(details.first));
+  if (file.error) lines.insert(lines.begin(), "cannot be read: " + shown(*file.error));
   const Row parts = lines_of_parts(details);
   lines.insert(lines.end(), parts.begin(), parts.end());
   Row counts;
@@ -133,6 +133,7 @@ Document describe(const Result& result) {
     describe_files(found.files, "", kMostFiles, page);
   } else {
     page.heading(pair + ": " + meaning_of(found.kind));
+    describe_series(found.series, "", page);
     page.list(lines_of(found.files[0]));
   }
   describe_ignored(found.ignored, page);

@@ -9,6 +9,13 @@ static void map_json(JsonForm& form, SurfaceDistance& distance) {
 
 namespace compare {
 
+static void map_json(JsonForm& form, NamedLimits& limits) {
+  form("glob", limits.glob);
+  form("abs", limits.absolute);
+  form("rel", limits.relative);
+  form("ulps", limits.ulps);
+}
+
 static void map_json(JsonForm& form, PartDifference& part) {
   form("name", part.name);
   form("kind", part.kind);
@@ -26,6 +33,7 @@ void map_json(JsonForm& form, Options& options) {
   form("abs", options.tolerance.absolute);
   form("rel", options.tolerance.relative);
   form("ulps", options.tolerance.ulps);
+  form.unless_empty("tolerances", options.tolerance.named);
   form.unless_empty("geometry_only", options.tolerance.geometry_only);
   form.unless_empty("ignore", options.ignore.files);
   form.unless_empty("ignore_field", options.ignore.fields);

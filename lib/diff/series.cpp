@@ -8,7 +8,6 @@ namespace {
 /// Each with its count of digits first, so that numbers of any length sort.
 using Numbers = std::vector<std::pair<std::size_t, std::string>>;
 
-/// The path with # for each number. The digits of an extension such as .h5 are none, and those of .001 are.
 std::string pattern_of(const fs::path& path, Numbers& numbers) {
   constexpr const char* kDigits = "0123456789";
   const std::string extension = path.extension();
@@ -28,15 +27,30 @@ std::string pattern_of(const fs::path& path, Numbers& numbers) {
 
 }  // namespace
 
-std::vector<Series> find_series(const std::set<fs::path>& names, const std::vector<FileDifference>& files,
-                                document::Pictures* pictures) {
+std::string pattern_of(const fs::path& path) {
+  Numbers numbers;
+  return pattern_of(path, numbers);
+}
+
+std::string numbers_of(const fs::path& path) {
+  Numbers numbers;
+  pattern_of(path, numbers);
+  std::string text;
+  for (const auto& [count, digits] : numbers) text += "0" + digits + " ";
+  return text;
+}
+
+Series within(const std::string& archive, Series series) {
+  series.pattern.insert(0, archive + ": ");
+  return series;
+}
+
+std::vector<Series> find_series(const Walk& walked, document::Pictures* pictures) {
   constexpr std::size_t kMostPictures = 8;
   constexpr std::size_t kMostSteps = 1000;
-  if (files.empty()) return {};
-  std::map<std::string_view, const FileDifference*> differing;
-  for (const FileDifference& file : files) differing[file.path] = &file;
+  if (walked.differing.empty()) return {};
   std::map<std::string, std::multimap<Numbers, std::string>> families;
-  for (const fs::path& name : names) {
+  for (const std::string& name : walked.names) {
     Numbers numbers;
     const std::string pattern = pattern_of(name, numbers);
     families[pattern].emplace(std::move(numbers), name);
@@ -47,12 +61,13 @@ std::vector<Series> find_series(const std::set<fs::path>& names, const std::vect
     Series series{pattern, family.size()};
     Json steps = Json::array();
     for (std::size_t i = 0; const auto& [numbers, name] : family) {
-      const FileDifference* file = differing.contains(name) ? differing[name] : nullptr;
+      const compare::Comparison* file =
+          walked.differing.contains(name) ? &walked.differing.at(name).comparison : nullptr;
       const Kind kind = file != nullptr ? file->kind : Kind::identical;
       const bool is_first = kind > Kind::metadata && series.first_differing.empty();
       if (is_first) series.first_differing = name;
       if (kind == Kind::changed && !series.first_changed) series.first_changed = name;
-      const double size = file != nullptr && file->details ? file->details->spread.absolute : 0;
+      const double size = file != nullptr ? file->spread.absolute : 0;
       if (i++ % (1 + family.size() / kMostSteps) == 0 || is_first)
         steps.push_back({{"name", name}, {"kind", name_of(kind)}, {"size", std::min(size, 1e300)}});
     }

@@ -1,13 +1,19 @@
-// Numbered checkpoints and time steps: where they start to differ, and how that grows.
+// Files whose paths differ only in their numbers.
 #pragma once
 
-#include "diff/diff.hpp"
+#include "diff/walk.hpp"
 
 namespace ordito::diff {
 
-/// Finds the files whose paths differ only in their numbers. Gives the series that differ by more than metadata, and
-/// adds a picture of the first few if `pictures` is given.
-[[nodiscard]] std::vector<Series> find_series(const std::set<fs::path>& names, const std::vector<FileDifference>& files,
-                                              document::Pictures* pictures);
+/// The path with # for each number. The digits of an extension such as .h5 are none, and those of .001 are.
+[[nodiscard]] std::string pattern_of(const fs::path& path);
+/// Those numbers, in a text that is the same for paths with the same ones.
+[[nodiscard]] std::string numbers_of(const fs::path& path);
+
+/// Those in which a file differs by more than metadata. Adds their plots to `pictures`, if that is given.
+[[nodiscard]] std::vector<Series> find_series(const Walk& walked, document::Pictures* pictures);
+
+/// As seen from outside the archive that it lies in.
+[[nodiscard]] Series within(const std::string& archive, Series series);
 
 }  // namespace ordito::diff

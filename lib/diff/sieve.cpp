@@ -1,6 +1,5 @@
 #include "diff/sieve.hpp"
 
-#include <fnmatch.h>
 #include <re2/re2.h>
 
 #include "base/digest.hpp"
@@ -22,10 +21,6 @@ bool is_found(const Patterns& patterns, std::string_view text) {
   return std::ranges::any_of(patterns, [&](const auto& pattern) { return RE2::PartialMatch(text, *pattern); });
 }
 
-std::string_view without_start(std::string_view text, std::string_view start) {
-  return text.substr(text.starts_with(start) ? start.size() : 0);
-}
-
 std::uint64_t hash_of(std::string_view bytes) { return std::hash<std::string_view>{}(bytes); }
 
 bool has_leaf(const Tree& tree) { return !tree.is_structured() || std::any_of(tree.begin(), tree.end(), has_leaf); }
@@ -34,22 +29,16 @@ bool has_leaf(const Tree& tree) { return !tree.is_structured() || std::any_of(tr
 
 void check_pattern(const std::string& pattern) { compiled(pattern); }
 
-bool matches_glob(std::string_view glob, const fs::path& name) {
-  if (glob.ends_with('/')) glob.remove_suffix(1);
-  const std::string plain(without_start(without_start(glob, "./"), "**/"));
-  const int flags = plain.find("**") == std::string::npos ? FNM_PATHNAME : 0;
-  for (auto first = name.begin(); first != name.end(); ++first) {
-    fs::path parts;
-    for (auto last = first; last != name.end(); ++last) {
-      if (fnmatch(plain.c_str(), (parts /= *last).c_str(), flags) == 0) return true;
-    }
-  }
-  return false;
-}
-
 Sieve::Sieve(const Ignore& ignore) : globs_(ignore.files) {
   for (const std::string& pattern : ignore.fields) fields_.push_back(compiled(pattern));
   for (const std::string& pattern : ignore.lines) lines_.push_back(compiled(pattern));
+}
+
+Sieve Sieve::fresh() const {
+  Sieve other(Ignore{globs_, {}, {}});
+  other.fields_ = fields_;
+  other.lines_ = lines_;
+  return other;
 }
 
 bool Sieve::skips(const fs::path& name) {
@@ -62,7 +51,8 @@ Bytes Sieve::without_lines(const Bytes& bytes, const fs::path& path) {
   if (lines_.empty() || !formats::is_plain_text(path) || !is_text(bytes.view())) return bytes;
   const std::uint64_t before = dropped_lines_;
   std::string rest;
-  for (const std::string_view line : split_lines(without_bom(bytes.view()))) {
+  for (std::string_view text = without_bom(bytes.view()); !text.empty();) {
+    const std::string_view line = take_line(text);
     if (is_found(lines_, line.substr(0, line.find_first_of("\r\n")))) {
       ++dropped_lines_;
     } else {

@@ -22,9 +22,6 @@ struct Ignore {
 /// Throws unless it is a regular expression.
 void check_pattern(const std::string& pattern);
 
-/// A glob may match any run of a path's parts.
-[[nodiscard]] bool matches_glob(std::string_view glob, const fs::path& name);
-
 struct Ignored {
   std::vector<std::string> files;
   std::vector<std::string> fields;
@@ -37,6 +34,9 @@ struct Ignored {
 class Sieve {
  public:
   explicit Sieve(const Ignore& ignore);
+
+  /// One with the same patterns that remembers nothing yet.
+  [[nodiscard]] Sieve fresh() const;
 
   /// `name` is relative to the folder or archive.
   [[nodiscard]] bool skips(const fs::path& name);

@@ -8,6 +8,7 @@
 
 #include "base/text.hpp"
 #include "formats/gzip.hpp"
+#include "formats/zip_directory.hpp"
 
 namespace ordito::formats {
 namespace {
@@ -147,17 +148,78 @@ Member read_member(const Reader& reader, archive_entry* entry, const Folder& ear
   return {reader.contents(has_size ? std::optional<std::size_t>(archive_entry_size(entry)) : std::nullopt)};
 }
 
-/// What follows the record that ends a zip's directory, and its comment.
-std::string_view after_zip(std::string_view bytes) {
-  constexpr std::size_t kRecord = 22;
-  constexpr std::size_t kSearched = 1 << 17;
-  const std::string_view tail = bytes.substr(bytes.size() - std::min(bytes.size(), kSearched));
-  const std::size_t at = tail.rfind("PK\x05\x06");
-  if (at == std::string_view::npos || at + kRecord > tail.size())
-    fail("the zip archive is truncated: the directory at its end is missing");
-  const std::size_t end = at + kRecord + load<std::uint16_t>(&tail[at + kRecord - 2]);
-  if (end > tail.size()) fail("the zip archive is truncated: it ends in its comment");
-  return tail.substr(end);
+/// Calls `visit(name, member)` for each entry, with null for a folder. Gives where the last one ends.
+template <class Visit>
+std::size_t read_entries(const Reader& reader, const Source& source, Folder& folder, const Visit& visit) {
+  constexpr std::size_t kMostMembers = 1'000'000;
+  const Utf8Names names;
+  reader.open();
+  std::size_t count = 0;
+  std::size_t end = 0;
+  while (archive_entry* entry = reader.next()) {
+    if (++count > kMostMembers) fail("the archive is past the limit of 1 million members");
+    std::string name = plain_name(archive_entry_pathname(entry));
+    const Member* added = nullptr;
+    if (archive_entry_filetype(entry) != AE_IFDIR) {
+      if (archive_entry_is_encrypted(entry) != 0) throw Unsupported("the archive is encrypted");
+      Member member =
+          at_place(excerpt(name, 200), [&] { return read_member(reader, entry, folder, source.allowance()); });
+      for (const std::string own = name; folder.contains(name);) name = fmt::format("member {} again/{}", ++count, own);
+      added = &folder.emplace(name, std::move(member)).first->second;
+    }
+    visit(name, added);
+    end = static_cast<std::size_t>(archive_filter_bytes(reader.get(), 0));
+  }
+  return end;
+}
+
+Folder read_one_zip(const Source& whole, std::string_view zip) {
+  const ZipDirectory directory = read_zip_directory(zip);
+  for (const std::string_view part : directory.used) whole.used(part);
+  Folder folder;
+  if (directory.checksums.empty()) return folder;
+  const Source source = whole.with(whole.bytes().slice(zip));
+  const Reader reader(source, "zip archive");
+  archive_read_support_format_zip_seekable(reader.get());
+  // Its own check is several times as slow, and knows no exception.
+  reader.check(archive_read_set_options(reader.get(), "zip:ignorecrc32,zip:!mac-ext"));
+  std::vector<std::pair<std::string, const Member*>> entries;
+  read_entries(reader, source, folder,
+               [&](const std::string& name, const Member* member) { entries.emplace_back(name, member); });
+  if (entries.size() != directory.checksums.size())
+    fail("the zip archive is damaged: its directory lists other members than it has");
+  // PyTorch can be told to write no checksums.
+  const bool may_lack = std::ranges::any_of(folder, [](const auto& each) { return each.first.ends_with("data.pkl"); });
+  for (std::size_t i = 0; i < entries.size(); ++i) {
+    const auto& [name, member] = entries[i];
+    if (member == nullptr || member->is_link || (may_lack && directory.checksums[i] == 0)) continue;
+    if (checksum_of(member->bytes) != directory.checksums[i])
+      fail("{}: the zip archive is damaged: the member's checksum is wrong", excerpt(name, 200));
+  }
+  return folder;
+}
+
+Folder read_zips(const Source& source) {
+  const std::vector<std::string_view> zips = zips_in(source.view());
+  if (zips.size() == 1) return read_one_zip(source, zips[0]);
+  Folder folder;
+  for (const std::string_view zip : zips) {
+    source.used(zip);
+    folder.emplace(fmt::format("part {}.zip", folder.size() + 1), Member{source.bytes().slice(zip)});
+  }
+  return folder;
+}
+
+Folder read_one_tar(const Source& source) {
+  constexpr std::size_t kBlock = 512;
+  const Reader reader(source, "tar archive");
+  archive_read_support_format_tar(reader.get());
+  Folder folder;
+  const std::size_t end = read_entries(reader, source, folder, [](const std::string&, const Member*) {});
+  if (end + kBlock > source.view().size())
+    fail("the tar archive is truncated: the blocks of zeros at its end are missing");
+  source.used(source.view().substr(0, end));
+  return folder;
 }
 
 }  // namespace
@@ -169,40 +231,8 @@ bool is_tar(std::string_view bytes) {
 }
 
 Folder read_members(const Source& source) {
-  constexpr std::size_t kMostMembers = 1'000'000;
-  constexpr std::size_t kEmptyZip = 22;
-  const std::string_view all = source.view();
-  const bool zip = is_zip(all);
-  std::string_view rest = zip ? after_zip(all) : "";
-  if (zip && all.size() == kEmptyZip) return {};
-  const Utf8Names names;
-  const Reader reader(source, zip ? "zip archive" : "tar archive");
-  zip ? archive_read_support_format_zip_seekable(reader.get()) : archive_read_support_format_tar(reader.get());
-  // The contents are compared themselves, and PyTorch can be told to write no checksums.
-  if (zip) reader.check(archive_read_set_options(reader.get(), "zip:ignorecrc32,zip:!mac-ext"));
-  reader.open();
-  Folder folder;
-  std::size_t count = 0;
-  std::size_t end = 0;
-  while (archive_entry* entry = reader.next()) {
-    if (++count > kMostMembers) fail("the archive is past the limit of 1 million members");
-    std::string name = plain_name(archive_entry_pathname(entry));
-    if (archive_entry_filetype(entry) != AE_IFDIR) {
-      if (archive_entry_is_encrypted(entry) != 0) throw Unsupported("the archive is encrypted");
-      Member member =
-          at_place(excerpt(name, 200), [&] { return read_member(reader, entry, folder, source.allowance()); });
-      for (const std::string own = name; folder.contains(name);) name = fmt::format("member {} again/{}", ++count, own);
-      folder.emplace(std::move(name), std::move(member));
-    }
-    end = static_cast<std::size_t>(archive_filter_bytes(reader.get(), 0));
-  }
-  if (!zip) {
-    rest = all.substr(std::min(end, all.size()));
-    if (rest.size() < 512) fail("the tar archive is truncated: the blocks of zeros at its end are missing");
-    rest.remove_prefix(std::min(rest.find_first_not_of('\0'), rest.size()));
-  }
-  if (!rest.empty()) folder.emplace("/the bytes after the archive", Member{source.bytes().slice(rest)});
-  source.bytes().release(all);
+  Folder folder = is_zip(source.view()) ? read_zips(source) : read_one_tar(source);
+  source.bytes().release(source.view());
   return folder;
 }
 

@@ -8,7 +8,8 @@ namespace ordito::formats {
 [[nodiscard]] bool is_zip(std::string_view bytes);
 [[nodiscard]] bool is_tar(std::string_view bytes);
 
-/// The files of a zip or a tar. Times, owners, permissions, order and empty folders are left out.
+/// The files of a zip or a tar. Times, owners, permissions, order and empty folders are left out. Zips that
+/// lie end to end are each a member.
 [[nodiscard]] Folder read_members(const Source& source);
 
 /// "gzip", "xz", "bzip2", "zstd" or "lz4"; null for bytes that are not compressed so.

@@ -11,15 +11,6 @@ using Kind = Pickled::Kind;
 
 std::string text_of(const Tree& tree) { return tree.dump(-1, ' ', false, Tree::error_handler_t::replace); }
 
-/// PyTorch's optimisers keep what follows the gradients under state.NUMBER.NAME. This is that without the number.
-std::string kin_of(const std::string& path) {
-  constexpr std::string_view kState = "state.";
-  const std::size_t state = path.rfind(kState);
-  if (state == std::string::npos) return {};
-  const std::size_t end = path.find_first_not_of("0123456789", state + kState.size());
-  return end != std::string::npos && end > state + kState.size() ? path.substr(0, state) + path.substr(end) : "";
-}
-
 class Flattener {
  public:
   Flattener(Unpickler& unpickler, const Bytes& pickle, Storages storages, Allowance& allowance)
@@ -69,11 +60,17 @@ class Flattener {
     if (object.kind == Kind::global) return "(" + object.full_name() + ")";
     if (object.kind == Kind::list || object.kind == Kind::tuple) return list(object.items);
     if (object.kind == Kind::set) return set(object.items);
-    if (object.kind == Kind::dict) return mapping(object.entries);
+    if (object.kind == Kind::dict) return mapping(object.entries, false);
     const std::string place = path_.empty() ? "the saved object" : excerpt(path_);
     if (std::optional<Tensor> tensor = at_place(place, [&] { return arrays_.tensor_of(object); }))
       return add_tensor(std::move(*tensor), object);
+    if (std::optional<Parts> fields = at_place(place, [&] { return arrays_.records_of(object); })) {
+      for (Content& field : fields->contents) std::get<Tensor>(field.value).rows_in_order = true;
+      add_part({"", {}, std::move(*fields)}, 0);
+      return "(a tensor of records)";
+    }
     if (const std::optional<Bytes> bytes = arrays_.bytes_of(object)) {
+      if (keys_open_ > 0 && object.kind != Kind::reference) return "(bytes, " + digest(*bytes) + ")";
       add_part({"", *bytes, Opaque{}}, bytes->view().size());
       return object.kind == Kind::reference ? "(" + object.state->items[1]->full_name() + ")" : "(bytes)";
     }
@@ -96,7 +93,6 @@ class Flattener {
     if (callee.ends_with(".scalar") && !tensor.complex && tensor.lacks(0) == 0 && std::abs(tensor[0]) < 0x1p62)
       return tensor.is_whole() ? Tree(static_cast<std::int64_t>(tensor[0])) : real(tensor[0]);
     tensor.rows_in_order = true;
-    tensor.kin = kin_of(path_);
     const std::size_t size = count_of({tensor.size(), size_of(tensor.type)});
     add_part({"", {}, std::move(tensor)}, size);
     if (!callee.starts_with("torch._utils")) return "(a tensor)";
@@ -113,32 +109,47 @@ class Flattener {
     return tree;
   }
 
-  /// Its order follows the hash seed.
+  /// Its order follows the hash seed. Tensors are known by their places, so a set that has some keeps it.
   Tree set(std::span<Pickled* const> items) {
+    const std::size_t parts = parts_.contents.size();
+    ++keys_open_;
     Tree tree = list(items);
-    std::sort(tree.begin(), tree.end());
+    --keys_open_;
+    if (parts_.contents.size() == parts) std::sort(tree.begin(), tree.end());
     return {{"(set)", std::move(tree)}};
   }
 
   /// The keys 1 and "1" stay two.
-  std::string key_of(const Pickled& key) {
+  std::string key_of(const Pickled& key, std::size_t place) {
     const bool is_word = key.kind == Kind::text && key.text.find_first_of("(\"") != 0 &&
                          key.text.find_first_not_of("-0123456789") != std::string_view::npos;
+    const std::size_t parts = parts_.contents.size();
+    ++keys_open_;
     const Tree tree = convert(key);
+    --keys_open_;
+    if (parts_.contents.size() > parts) return fmt::format("({} {})", text_of(tree), place);
     if (is_word) return tree;
     if (key.kind == Kind::text) return '"' + std::string(key.text) + '"';
     return key.kind == Kind::whole ? text_of(tree) : "(" + text_of(tree) + ")";
   }
 
-  Tree mapping(const std::vector<Pickled*>& entries) {
+  /// The order of a state dict's tensors says nothing, and that of a module's layers does.
+  Tree mapping(const std::vector<Pickled*>& entries, bool is_ordered) {
     std::multimap<std::string, const Pickled*> sorted;
-    for (std::size_t i = 0; i < entries.size(); i += 2) sorted.emplace(key_of(*entries[i]), entries[i + 1]);
+    Tree order = Tree::array();
+    for (std::size_t i = 0; i < entries.size(); i += 2)
+      order.push_back(sorted.emplace(key_of(*entries[i], i / 2), entries[i + 1])->first);
     Tree tree = Tree::object();
     std::size_t twins = 0;  // Objects that look alike, as an optimiser's parameters do.
     for (const auto& [key, value] : sorted) {
       const std::string name = tree.contains(key) ? fmt::format("({} {})", key, ++twins) : key;
       tree[name] = under(name, *value);
     }
+    const auto is_tensor = [](const Tree& value) {
+      return value.is_string() && value.get_ref<const std::string&>().starts_with("(a tensor");
+    };
+    if ((is_ordered || path_.ends_with("_modules")) && !std::all_of(tree.begin(), tree.end(), is_tensor))
+      tree[kOrderOfKeys] = std::move(order);
     return tree;
   }
 
@@ -152,7 +163,7 @@ class Flattener {
     if (is_bare && arguments.items.size() == 1 && arguments.items[0]->kind == Kind::list &&
         (callee == "builtins.set" || callee == "builtins.frozenset"))
       return set(arguments.items[0]->items);
-    Tree tree = mapping(object.entries);
+    Tree tree = mapping(object.entries, callee == "collections.OrderedDict");
     if (callee == "collections.OrderedDict") {
       // A state dict keeps the versions of its modules' code there.
       if (state != nullptr && state->entries.size() == 2 && state->entries[0]->text == "_metadata") state = nullptr;
@@ -170,6 +181,7 @@ class Flattener {
   std::size_t budget_;
   Parts parts_;
   std::string path_;
+  int keys_open_ = 0;  ///< Within a key or a set, bytes are known by their digest, as they have no place.
   std::vector<const Pickled*> open_;
 };
 

@@ -9,6 +9,9 @@
 namespace ordito::formats {
 namespace {
 
+/// With what the matching of rows needs.
+constexpr std::size_t kBytesOfCell = 32;
+
 struct Number {
   double value;
   bool whole;
@@ -117,14 +120,18 @@ Table read_csv(Source& source) {
 
 Table read_tsv(Source& source) { return read_delimited(after_leading_comments(source.view()), '\t'); }
 
-std::optional<Table> read_number_table(std::string_view text, std::string_view comment) {
+std::optional<Table> read_number_table(const Source& source, std::string_view comment) {
   TableBuilder builder;
-  for (const std::string_view line : split_lines(trimmed(without_bom(text)))) {
+  for (std::string_view text = trimmed(without_bom(source.view())); !text.empty();) {
+    const std::string_view line = take_line(text);
     if (!comment.empty() && line.starts_with(comment)) continue;
     const std::string_view words = trimmed(line);
     if (words.empty() || line.starts_with('\t') || line.find("\t\t") != std::string_view::npos) return std::nullopt;
-    for (const std::string_view word : split_words(words)) {
+    const std::vector<std::string_view> cells = split_words(words);
+    if (cells.size() < 2) return std::nullopt;
+    for (const std::string_view word : cells) {
       if (!number_in(word)) return std::nullopt;
+      source.allowance().take(kBytesOfCell);
       builder.add_cell(word);
     }
     builder.end_row();

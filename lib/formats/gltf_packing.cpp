@@ -19,6 +19,9 @@ std::string decode_meshopt(std::string_view packed, const MeshoptView& view, All
   if (!is_valid)
     fail("meshopt has no mode {} with the filter {} for {} of {} bytes", excerpt(mode), excerpt(filter),
          counted(count, "element"), stride);
+  constexpr std::size_t kBestRatio = 1024;  // Two bits for 256 bytes that do not change.
+  if (count * stride / kBestRatio > packed.size())
+    fail("its meshopt data is truncated: {} cannot hold {}", counted(packed.size(), "byte"), counted(count, "element"));
   allowance.take(count * stride);
   std::string bytes(count * stride, '\0');
   const auto decode = mode == "ATTRIBUTES" ? meshopt_decodeVertexBuffer

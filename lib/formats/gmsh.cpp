@@ -83,9 +83,11 @@ class GmshReader {
     for (std::int64_t dimension = 0; dimension < 4; ++dimension) {
       for (std::size_t left = counts[dimension]; left > 0; --left, ++table.rows) {
         const std::int64_t tag = in_.integer("an entity");
-        constexpr std::array kBounds{"x", "y", "z", "end x", "end y", "end z"};
-        for (const char* name : std::span(kBounds).first(dimension == 0 ? 3 : 6))
-          table.set(name, Precision::float64, table.rows, in_.real("a bound"));
+        // A point has a position. The others have a box, which Gmsh works out anew whenever it saves.
+        for (std::size_t k = 0; k < (dimension == 0 ? 3 : 6); ++k) {
+          const double bound = in_.real("a bound");
+          if (dimension == 0) table.set(std::string(1, "xyz"[k]), Precision::float64, table.rows, bound);
+        }
         table.set("dimension", Precision::integer, table.rows, as_value(dimension));
         table.set("entity", Precision::integer, table.rows, as_value(tag));
         const std::vector<std::int64_t> groups = read_list("groups");

@@ -72,7 +72,16 @@ void send_chunks(hid_t dataset, const Hdf5Part& part, const Source& source, cons
 
 }  // namespace
 
-void fail_hdf5() { fail("the HDF5 file is damaged or truncated: {}", printable(last_error())); }
+void fail_hdf5() {
+  const std::string cause = printable(last_error());
+  if (cause.find("version") != std::string::npos) {
+    fail(
+        "the file is newer than this build's HDF5 library, {}.{} ({}); build ordito against HDF5 2, or write the file "
+        "with an earlier libver",
+        H5_VERS_MAJOR, H5_VERS_MINOR, cause);
+  }
+  fail("the HDF5 file is damaged or truncated: {}", cause);
+}
 
 void send_part(const Hdf5Part& part, std::string_view bytes, const Send& send) {
   constexpr std::size_t kPiece = std::size_t{1} << 22;

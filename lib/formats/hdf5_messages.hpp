@@ -50,6 +50,7 @@ inline void map_json(JsonForm& form, RecordField& field) {
   form("order", field.type.order);
   form("complex", field.type.complex);
   form("shape", field.shape);
+  form("is_text", field.is_text);
 }
 
 inline void map_json(JsonForm& form, Hdf5Part& part) {

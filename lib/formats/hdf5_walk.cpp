@@ -51,6 +51,12 @@ std::optional<ElementType> number_type(hid_t type) {
       return std::nullopt;
     return ElementType{part->scalar, part->order, true};
   }
+#if H5_VERS_MAJOR >= 2
+  if (kind == H5T_COMPLEX) {
+    const std::optional<ElementType> part = number_type(Hdf5Handle(H5Tget_super(type)));
+    return part ? std::optional(ElementType{part->scalar, part->order, true}) : std::nullopt;
+  }
+#endif
   if ((kind != H5T_INTEGER && kind != H5T_FLOAT) || H5Tget_precision(type) != 8 * size) return std::nullopt;
   const std::endian order = H5Tget_order(type) == H5T_ORDER_BE ? std::endian::big : std::endian::little;
   if (kind == H5T_INTEGER) {
@@ -91,6 +97,7 @@ bool add_fields(hid_t type, RecordField field, int depth, std::vector<RecordFiel
     return add_fields(Hdf5Handle(H5Tget_super(type)), field, depth + 1, fields, meaning);
   } else {
     field.shape.push_back(H5Tget_size(type));
+    field.is_text = true;
     meaning += kind == H5T_STRING ? "text " : encoded_digest(type, H5Tencode) + " ";
   }
   fields.push_back(std::move(field));
@@ -212,8 +219,13 @@ class FileReader {
     };
     checked(H5Aiterate2(object, H5_INDEX_NAME, H5_ITER_INC, nullptr, add, &names));
     for (const std::string& name : names) {
-      if (name == "_NCProperties") continue;  // The versions of netCDF's libraries.
+      // The versions of netCDF's libraries, its own numbers for dimensions, and the inverse of DIMENSION_LIST.
+      if (name == "_NCProperties" || name == "_Netcdf4Dimid") continue;
+      if (name == "REFERENCE_LIST" && std::ranges::count(names, "CLASS") > 0) continue;
       const Hdf5Handle attribute(H5Aopen(object, name.c_str(), H5P_DEFAULT));
+      if (name == "_Netcdf4Coordinates" && (std::ranges::count(names, "DIMENSION_LIST") > 0 ||
+                                            H5Sget_simple_extent_npoints(Hdf5Handle(H5Aget_space(attribute))) == 1))
+        continue;
       add_values(
           path, "@" + name, Hdf5Handle(H5Aget_type(attribute)), Hdf5Handle(H5Aget_space(attribute)),
           [&](hid_t as, void* into) { return H5Aread(attribute, as, into); }, H5I_INVALID_HID);

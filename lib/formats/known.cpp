@@ -2,6 +2,7 @@
 #include "base/text.hpp"
 #include "formats/archive.hpp"
 #include "formats/format.hpp"
+#include "formats/joblib.hpp"
 #include "formats/npy.hpp"
 #include "formats/readers.hpp"
 #include "formats/scanner.hpp"
@@ -31,7 +32,7 @@ Value read_records(Source& source) {
   Value value = read_in_order<kComment...>(source);
   Text* text = std::get_if<Text>(&value);
   if (text == nullptr) return value;
-  if (std::optional<Table> table = read_number_table(source.view(), text->comment)) return std::move(*table);
+  if (std::optional<Table> table = read_number_table(source, text->comment)) return std::move(*table);
   text->lines_stand_alone = lines_stand_alone(source.view());
   return value;
 }
@@ -70,7 +71,11 @@ Value read_xyz(Source& source) {
   return cloud;
 }
 
-Content read_pickled(Source& source) { return is_zip(source.view()) ? read_zip(source) : whole<read_pickle>(source); }
+Content read_pickled(Source& source) {
+  if (is_zip(source.view())) return read_zip(source);
+  Source plain = is_zlib(source.view()) ? source.with(inflated(source.view(), source.allowance())) : source;
+  return whole<read_pickle>(plain);
+}
 
 std::string_view first_word(std::string_view bytes) { return Scanner(without_bom(bytes.substr(0, 16))).word(); }
 std::string head_of(std::string_view bytes) { return lower_case(trimmed(without_bom(bytes.substr(0, 4096)))); }
@@ -95,7 +100,7 @@ bool is_step(std::string_view bytes) {
          (head.starts_with("/*") && head.find("iso-10303-21;") != std::string::npos);
 }
 bool is_pickled(std::string_view bytes) {
-  return is_zip(bytes) || (bytes.size() > 1 && bytes[0] == '\x80' && bytes[1] >= 2 && bytes[1] <= 5);
+  return is_zip(bytes) || is_zlib(bytes) || (bytes.size() > 1 && bytes[0] == '\x80' && bytes[1] >= 2 && bytes[1] <= 5);
 }
 bool is_xml_vtk(std::string_view bytes) {
   const std::string head = head_of(bytes);
@@ -150,7 +155,7 @@ std::span<const Format> known_formats() {
       {"NumPy array", {".npy"}, "an array, or its fields", Promise::data, whole<read_npy>, kOther, always, is_npy},
       {"NumPy archive", {".npz"}, "named tensors", kResult, read_npz, kOther, never, is_zip},
       {"safetensors", {".safetensors"}, "named tensors", kResult, whole<read_safetensors>, kOther, never, is_safetensors},
-      {"PyTorch, pickle", {".pt", ".pth", ".ckpt", ".pkl", ".pickle"}, "named tensors and values", kResult, read_pickled, kOther, never, is_pickled},
+      {"PyTorch, pickle", {".pt", ".pth", ".ckpt", ".pkl", ".pickle", ".joblib"}, "named tensors and values", kResult, read_pickled, kOther, never, is_pickled},
       {"PyTorch before 1.6", {}, "named tensors and values", kResult, read_pickled, kOther, unless_mesh, is_old_checkpoint},
       {"HDF5, netCDF-4", {".h5", ".hdf5", ".hdf", ".nc", ".nc4"}, "datasets and attributes", kResult, read_hdf5, kOther, unless_mesh, is_hdf5},
       {"PNG", {".png"}, "pixels", kResult, whole<read_png>, kOther, unless_mesh, is_png},

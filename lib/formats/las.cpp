@@ -73,8 +73,8 @@ class LasReader {
       check_fits(at<std::uint64_t>(235), all_.size(), "bytes before its last records");
     for (const std::string& each : records_) model_.facts["variable length records"] += each;
     model_.facts["file source and global encoding"] = all_.substr(4, 4);
-    add_summary(is_14);
     add_positions();
+    add_summary(is_14);
     for (const Field& field : fields_of_format(format)) add_field(field);
     add_extra_bytes();
     model_.vertex_data.finish(points_);
@@ -110,13 +110,19 @@ class LasReader {
     add_bytes(extended ? "bytes after the points" : "bytes before the points", bytes);
   }
 
-  /// Readers trust these, so they count beside the points that they should follow from.
+  /// Readers trust these, so they count where they do not follow from the points. Writers may take the bounds before
+  /// they round the points to their steps.
   void add_summary(bool is_14) {
-    Table& bounds = model_.other_data["bounds in the header"];
     constexpr std::array kNames{"end x", "x", "end y", "y", "end z", "z"};
-    for (std::size_t k = 0; k < kNames.size(); ++k)
-      bounds.set(kNames[k], Precision::float64, 0, at<double>(179 + 8 * k));
-    bounds.finish(1);
+    for (std::size_t k = 0; k < kNames.size(); ++k) {
+      const std::vector<double>& values = model_.vertex_data.columns[k / 2].values;
+      const double bound = at<double>(179 + 8 * k);
+      const double own = values.empty() ? 0 : k % 2 == 0 ? std::ranges::max(values) : std::ranges::min(values);
+      if (std::abs(bound - own) <= std::abs(at<double>(131 + 8 * (k / 2)))) continue;
+      Table& bounds = model_.other_data["wrong bounds in the header"];
+      bounds.set(kNames[k], Precision::float64, 0, bound);
+      bounds.finish(1);
+    }
     for (std::size_t k = 0; k < (is_14 ? 15 : 5); ++k) {
       if (const std::uint64_t count = is_14 ? at<std::uint64_t>(255 + 8 * k) : at<std::uint32_t>(111 + 4 * k))
         model_.facts["counts by return"] += fmt::format("{} {} ", k, count);
@@ -145,7 +151,6 @@ class LasReader {
   void add_field(const Field& field) {
     add_columns(next_values(field.type), field.name, model_.vertex_data);
     Column& column = model_.vertex_data.column(field.name, precision_of(field.type));
-    column.has_no_origin = field.name == "gps_time";
     for (std::size_t i = 0; field.bits > 0 && i < points_; ++i)
       column.values[i] = static_cast<int>(column.values[i]) >> bit_ & ((1 << field.bits) - 1);
     bit_ = (bit_ + field.bits) % 8;

@@ -30,7 +30,10 @@ bool depends_on_its_place(std::string_view line) {
 }  // namespace
 
 bool lines_stand_alone(std::string_view text) {
-  return std::ranges::none_of(split_lines(without_bom(text)), depends_on_its_place);
+  for (text = without_bom(text); !text.empty();) {
+    if (depends_on_its_place(take_line(text))) return false;
+  }
+  return true;
 }
 
 }  // namespace ordito::formats

@@ -5,6 +5,7 @@
 #include <ostream>
 
 #include "base/digest.hpp"
+#include "base/names.hpp"
 #include "formats/readers.hpp"
 
 namespace ordito::formats {
@@ -87,12 +88,12 @@ std::size_t add_fields(const Literal& type, RecordField field, std::vector<Recor
   } else {
     // Text, a date or a long double: its bytes, and its type in its name.
     std::int64_t count = 0;
-    const bool is_member = !field.name.empty() || code.starts_with("|V");
-    if (!is_member || code.size() < 3 || code[1] == 'O' || !Scanner(code.substr(2)).take_integer(count) || count < 0)
+    if (code.size() < 3 || code[1] == 'O' || !Scanner(code.substr(2)).take_integer(count) || count < 0)
       refuse_type(type);
     size = count_of({static_cast<std::size_t>(count), code[1] == 'U' ? 4U : 1U});
-    field.name += fmt::format(" ({})", code);
+    field.name += fmt::format("{}({})", field.name.empty() ? "" : " ", code);
     field.shape.push_back(size);
+    field.is_text = true;
   }
   fields.push_back(std::move(field));
   return size;
@@ -153,6 +154,10 @@ std::optional<ElementType> numpy_type(std::string_view code) {
       {"b1", Scalar::boolean}, {"i1", Scalar::i8},  {"u1", Scalar::u8},  {"i2", Scalar::i16}, {"u2", Scalar::u16},
       {"i4", Scalar::i32},     {"u4", Scalar::u32}, {"i8", Scalar::i64}, {"u8", Scalar::u64}, {"f2", Scalar::f16},
       {"f4", Scalar::f32},     {"f8", Scalar::f64}, {"c8", Scalar::f32}, {"c16", Scalar::f64}};
+  // NumPy has no codes for these, and ml_dtypes gives them these names.
+  for (const Scalar type : {Scalar::bf16, Scalar::e4m3, Scalar::e5m2}) {
+    if (code == name_of(type)) return ElementType{type};
+  }
   const auto found = code.find_first_of("<>|=") == 0 ? kTypes.find(code.substr(1)) : kTypes.end();
   if (found == kTypes.end()) return std::nullopt;
   return ElementType{found->second, code[0] == '>' ? std::endian::big : std::endian::little, code[1] == 'c'};

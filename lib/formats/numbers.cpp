@@ -45,6 +45,7 @@ Value fields_of(const Bytes& data, const Shape& shape, const Shape& strides, con
     for (const std::size_t stride : dense_strides(field.shape, field.type.size())) whole_strides.push_back(stride);
     const Bytes from = data.slice(data.view().substr(std::min(field.offset, data.view().size())));
     Tensor tensor = field.type.over(from, std::move(whole_shape), std::move(whole_strides));
+    tensor.is_text = field.is_text;
     if (fields.size() == 1 && field.name.empty()) return tensor;
     parts.contents.push_back({field.name, {}, std::move(tensor)});
   }

@@ -22,6 +22,7 @@ struct RecordField {
   std::size_t offset = 0;
   ElementType type = {};
   Shape shape = {};
+  bool is_text = false;  ///< As a Tensor's.
 };
 
 /// A tensor for each field, where it lies. One field without a name is the tensor itself.

@@ -10,6 +10,7 @@ namespace {
 struct Header {
   bool normals = false;
   bool texture = false;
+  bool is_wrapped = false;  ///< Lines end anywhere, so there is nothing but positions and corners.
   std::size_t vertices = 0;
   std::size_t faces = 0;
 };
@@ -22,8 +23,8 @@ std::size_t read_count(Scanner& scanner, const char* what) {
 }
 
 /// The keyword is [ST][C][N][4][n]OFF. It is optional, and the first count may be joined to it.
-Header read_header(Scanner& scanner) {
-  Header header;
+Header read_header(Scanner& scanner, bool is_wrapped) {
+  Header header{.is_wrapped = is_wrapped};
   if (!scanner.find_word()) fail("the file has only comments");
   const std::string_view first = Scanner(scanner).word();
   const std::size_t letters = lower_case(first.substr(0, 12)).find("off");
@@ -44,8 +45,10 @@ Header read_header(Scanner& scanner) {
   header.faces = read_count(scanner, "the face count");
   // The count of edges is unused, and often left out. It may stand alone on the next line.
   Scanner ahead = scanner;
-  if (!ahead.has_word() && ahead.find_word() && !ahead.word().empty() && !ahead.has_word()) scanner = ahead;
-  scanner.next_line();
+  if (!ahead.has_word() && ahead.find_word() && !ahead.word().empty() && !ahead.has_word() && !is_wrapped)
+    scanner = ahead;
+  if (is_wrapped) read_count(scanner, "the edge count");
+  if (!is_wrapped) scanner.next_line();
   if (header.vertices * 5 + header.faces * 2 > scanner.remaining() + 1) {
     fail("the file is truncated: its header declares {} vertices and {} faces, and only {} bytes follow",
          header.vertices, header.faces, scanner.remaining());
@@ -58,6 +61,7 @@ Header read_header(Scanner& scanner) {
 /// The normal, colour and texture coordinates after a vertex, or the colour after a face.
 void read_extras(Scanner& scanner, const Header& header, Table* table, std::size_t row) {
   constexpr std::array kNames{"nx", "ny", "nz", "red", "green", "blue", "alpha", "u", "v"};
+  if (header.is_wrapped) return;
   std::array<double, kNames.size()> values{};
   const std::size_t first = header.normals ? 0 : 3;
   std::size_t end = first;
@@ -77,11 +81,10 @@ void expect_line(Scanner& scanner, const char* things, std::size_t read, std::si
   if (!scanner.find_word()) scanner.fail("the file is truncated: it ends after {} of {} {}", read, declared, things);
 }
 
-}  // namespace
-
-Model read_off(Source& source) {
+Model read_model(Source& source, bool is_wrapped) {
   Scanner scanner(without_bom(source.view()));
-  const Header header = read_header(scanner);
+  const Header header = read_header(scanner, is_wrapped);
+  const Header of_faces{.is_wrapped = is_wrapped};
   const bool details = source.details();
   Model model;
   if (details) {
@@ -92,6 +95,7 @@ Model read_off(Source& source) {
   for (std::size_t i = 0; i < header.vertices; ++i) {
     expect_line(scanner, "vertices", i, header.vertices);
     for (std::size_t axis = 0; axis < 3; ++axis) {
+      if (is_wrapped) scanner.find_word();
       if (details) {
         model.vertex_data.columns[axis].values.push_back(scanner.real<double>("a coordinate"));
       } else if (source.wide()) {
@@ -123,13 +127,14 @@ Model read_off(Source& source) {
     }
     if (corners >= 3) model.faces.end_face();
     if (corners < 3 && details) {
-      read_extras(scanner, {}, &model.other_data[kMarks[static_cast<std::size_t>(corners) - 1]],
+      read_extras(scanner, of_faces, &model.other_data[kMarks[static_cast<std::size_t>(corners) - 1]],
                   into.size() / static_cast<std::size_t>(corners) - 1);
     } else {
-      read_extras(scanner, {}, details ? &model.face_data : nullptr, model.faces.size() - 1);
+      read_extras(scanner, of_faces, details ? &model.face_data : nullptr, model.faces.size() - 1);
     }
     source.passed(scanner.position());
   }
+  if (is_wrapped && (scanner.find_word() || model.faces.size() == 0)) fail("its numbers are not those of a mesh");
   expect_no_more_data(scanner, model);
   model.vertex_data.finish(details ? header.vertices : 0);
   model.face_data.finish(model.faces.size());
@@ -140,6 +145,21 @@ Model read_off(Source& source) {
     table.finish(table.rows);
   }
   return model;
+}
+
+}  // namespace
+
+Model read_off(Source& source) {
+  try {
+    return read_model(source, false);
+  } catch (const Error&) {
+    const std::exception_ptr by_lines = std::current_exception();
+    try {
+      return read_model(source, true);
+    } catch (const Error&) {
+      std::rethrow_exception(by_lines);
+    }
+  }
 }
 
 }  // namespace ordito::formats

@@ -2,6 +2,8 @@
 
 #include <unordered_map>
 
+#include "formats/joblib.hpp"
+
 namespace ordito::formats {
 namespace {
 
@@ -23,8 +25,7 @@ enum Opcode : unsigned char {
 
 class Machine {
  public:
-  Machine(std::string_view& rest, std::deque<Pickled>& objects, Allowance& allowance)
-      : rest_(rest), size_(rest.size()), objects_(objects), allowance_(allowance) {}
+  Machine(std::string_view& rest, Unpickler& owner) : rest_(rest), size_(rest.size()), owner_(owner) {}
 
   const Pickled& run() {
     for (Opcode code{}; (code = static_cast<Opcode>(number(1))) != kStop;) {
@@ -57,8 +58,7 @@ class Machine {
   }
 
   bool push(Pickled object) {
-    allowance_.take(sizeof(Pickled) / 2);
-    stack_.push_back(&objects_.emplace_back(std::move(object)));
+    stack_.push_back(owner_.add(std::move(object)));
     return true;
   }
   bool push(Kind kind, Items items) { return push({.kind = kind, .items = std::move(items)}); }
@@ -75,7 +75,6 @@ class Machine {
   }
 
   bool push_global(std::string_view module, std::string_view name) {
-    if (module.find("joblib") != std::string_view::npos) throw Unsupported("joblib puts arrays between the opcodes");
     return push({.kind = Kind::global, .text = name, .module = module});
   }
 
@@ -172,6 +171,7 @@ class Machine {
     if (top().kind != Kind::call || top().state != nullptr)
       throw Unsupported("the pickle sets the state of something twice, or of no object");
     top().state = state;
+    take_joblib_array(top(), rest_, owner_);
     return true;
   }
 
@@ -182,8 +182,7 @@ class Machine {
 
   std::string_view& rest_;
   std::size_t size_;
-  std::deque<Pickled>& objects_;
-  Allowance& allowance_;
+  Unpickler& owner_;
   Items stack_;
   std::vector<std::size_t> marks_;
   std::unordered_map<std::uint64_t, Pickled*> memo_;
@@ -202,6 +201,17 @@ std::string Pickled::full_name() const {
   return fmt::format("{}.{}", named.module == "__builtin__" ? "builtins" : named.module, named.text);
 }
 
-const Pickled& Unpickler::load(std::string_view& bytes) { return Machine(bytes, objects_, allowance_).run(); }
+const Pickled& Unpickler::load(std::string_view& bytes) {
+  constexpr int kDeepest = 8;
+  if (++depth_ > kDeepest) fail("pickles are nested past the limit of 8 levels");
+  const Pickled& object = Machine(bytes, *this).run();
+  --depth_;
+  return object;
+}
+
+Pickled* Unpickler::add(Pickled object) {
+  allowance_.take(sizeof(Pickled) / 2);
+  return &objects_.emplace_back(std::move(object));
+}
 
 }  // namespace ordito::formats

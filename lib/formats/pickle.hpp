@@ -46,11 +46,13 @@ class Unpickler {
   /// Takes one pickle from the start of `bytes`, which must outlive this. Throws Unsupported at an unknown opcode.
   [[nodiscard]] const Pickled& load(std::string_view& bytes);
 
+  [[nodiscard]] Pickled* add(Pickled object);
   [[nodiscard]] const std::deque<Pickled>& objects() const { return objects_; }
 
  private:
   Allowance& allowance_;
   std::deque<Pickled> objects_;
+  int depth_ = 0;
 };
 
 }  // namespace ordito::formats

@@ -37,13 +37,43 @@ std::size_t size_in(const Pickled& number) {
   return static_cast<std::size_t>(number.whole);
 }
 
-Shape sizes_in(const Pickled& tuple) {
-  constexpr std::size_t kMostDimensions = 64;
-  if (tuple.items.size() > kMostDimensions || (tuple.kind != Kind::tuple && tuple.kind != Kind::list))
-    fail("a shape is not a tuple of up to 64 sizes");
-  Shape sizes;
-  for (const Pickled* item : tuple.items) sizes.push_back(size_in(*item));
-  return sizes;
+/// A dtype is a call with its code, and the state (version, byte order, subarray, names, fields, size, ...).
+std::string code_of(const Pickled& type) {
+  if (type.kind != Kind::call || type.items[1]->items.empty() || type.state == nullptr || type.state->items.size() < 6)
+    return "";
+  return std::string(type.state->items[1]->text.substr(0, 8)).append(type.items[1]->items[0]->text.substr(0, 12));
+}
+
+/// False for a type that holds objects, or that is not known.
+bool add_fields(const Pickled& type, RecordField field, int depth, std::vector<RecordField>& fields) {
+  constexpr int kDeepest = 16;
+  constexpr std::size_t kMostFields = 10'000;
+  const std::string code = code_of(type);
+  if (code.size() < 3 || depth > kDeepest || fields.size() > kMostFields) return false;
+  const std::vector<Pickled*>& subarray = type.state->items[2]->items;
+  const std::vector<Pickled*>& members = type.state->items[4]->entries;
+  if (subarray.size() == 2) {
+    for (const std::size_t size : sizes_in(*subarray[1])) field.shape.push_back(size);
+    return add_fields(*subarray[0], field, depth + 1, fields);
+  }
+  for (std::size_t i = 0; i < members.size(); i += 2) {
+    const std::vector<Pickled*>& member = members[i + 1]->items;
+    if (member.size() != 2 || !field.shape.empty()) return false;
+    const RecordField inner{field.name + (depth == 0 ? "" : ".") + std::string(members[i]->text),
+                            field.offset + size_in(*member[1])};
+    if (!add_fields(*member[0], inner, depth + 1, fields)) return false;
+  }
+  if (!members.empty()) return true;
+  if (const std::optional<ElementType> plain = numpy_type(code)) {
+    field.type = *plain;
+  } else if (code[1] == 'S' || code[1] == 'U') {
+    field = {field.name + " (" + code + ")", field.offset, {}, field.shape, true};
+    field.shape.push_back(item_size(type));
+  } else {
+    return false;
+  }
+  fields.push_back(std::move(field));
+  return true;
 }
 
 /// Protocol 2 has no bytes, and writes them as text whose characters are all below 256.
@@ -59,6 +89,23 @@ std::string from_latin1(std::string_view utf8) {
 }
 
 }  // namespace
+
+Shape sizes_in(const Pickled& tuple) {
+  constexpr std::size_t kMostDimensions = 64;
+  if (tuple.items.size() > kMostDimensions || (tuple.kind != Kind::tuple && tuple.kind != Kind::list))
+    fail("a shape is not a tuple of up to 64 sizes");
+  Shape sizes;
+  for (const Pickled* item : tuple.items) sizes.push_back(size_in(*item));
+  return sizes;
+}
+
+std::size_t item_size(const Pickled& type) {
+  const std::string code = code_of(type);
+  if (code.size() < 3) return 0;
+  std::int64_t size = type.state->items[5]->whole;
+  if (size <= 0) Scanner(std::string_view(code).substr(2)).take_integer(size);
+  return static_cast<std::size_t>(std::max<std::int64_t>(size, 0));
+}
 
 bool is_legacy_magic(const Pickled& object) {
   return object.kind == Kind::long_whole && object.text == "\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19";
@@ -141,15 +188,35 @@ std::optional<Tensor> PickledArrays::torch_tensor(std::span<Pickled* const> argu
   return type->over(storage->bytes.slice(all.substr(offset)), shape, strides);
 }
 
-std::optional<Tensor> PickledArrays::numpy_array(const Pickled& type, const Pickled& data, const Shape& shape,
-                                                 bool column_major) {
-  if (type.kind != Kind::call || type.items[1]->items.empty() || type.state == nullptr || type.state->items.size() < 2)
-    return std::nullopt;
-  const std::optional<ElementType> element = numpy_type(
-      std::string(type.state->items[1]->text.substr(0, 8)).append(type.items[1]->items[0]->text.substr(0, 8)));
-  const std::optional<Bytes> bytes = plain_bytes_of(data);
-  if (!element || !bytes || bytes->view().size() != count_of({count_of(shape), element->size()})) return std::nullopt;
-  return element->over(*bytes, shape, dense_strides(shape, element->size(), column_major));
+std::optional<PickledArrays::Array> PickledArrays::numpy_array(const Pickled& object) {
+  if (object.kind != Kind::call || object.items.size() != 2 || !object.entries.empty()) return std::nullopt;
+  const auto array = [&](const Pickled& type, const Pickled& data, const Shape& shape,
+                         bool column_major) -> std::optional<Array> {
+    const std::optional<Bytes> bytes = plain_bytes_of(data);
+    if (!bytes || bytes->view().size() != count_of({count_of(shape), item_size(type)})) return std::nullopt;
+    return Array{type, *bytes, shape, dense_strides(shape, item_size(type), column_major)};
+  };
+  const std::string callee = object.full_name();
+  const std::vector<Pickled*>& with = object.items[1]->items;
+  if (object.state != nullptr) {
+    const std::vector<Pickled*>& state = object.state->items;
+    const bool is_array = callee == "numpy.core.multiarray._reconstruct" && !with.empty() &&
+                          (with[0]->full_name() == "numpy.ndarray" || with[0]->full_name().ends_with(".recarray"));
+    if (!is_array || state.size() != 5) return std::nullopt;
+    return array(*state[2], *state[4], sizes_in(*state[1]), state[3]->whole != 0);
+  }
+  if (callee == "numpy.core.multiarray.scalar" && with.size() == 2) return array(*with[0], *with[1], {}, false);
+  if (callee != "numpy.core.numeric._frombuffer" || with.size() != 4) return std::nullopt;
+  return array(*with[1], *with[0], sizes_in(*with[2]), with[3]->text == "F");
+}
+
+std::optional<Parts> PickledArrays::records_of(const Pickled& object) {
+  const std::optional<Array> array = numpy_array(object);
+  std::vector<RecordField> fields;
+  if (!array || !code_of(array->type).starts_with("|V") || !add_fields(array->type, {}, 0, fields)) return std::nullopt;
+  Value value = fields_of(array->bytes, array->shape, array->strides, fields);
+  Parts* parts = std::get_if<Parts>(&value);
+  return parts != nullptr ? std::optional(std::move(*parts)) : std::nullopt;
 }
 
 std::optional<Tensor> PickledArrays::tensor_of(const Pickled& object) {
@@ -157,19 +224,14 @@ std::optional<Tensor> PickledArrays::tensor_of(const Pickled& object) {
     const std::optional<ElementType> type = torch_type(storage->type, storages_.order);
     if (type) return type->over(storage->bytes, {storage->bytes.view().size() / type->size()});
   }
-  if (object.kind != Kind::call || object.items.size() != 2 || !object.entries.empty()) return std::nullopt;
+  if (const std::optional<Array> array = numpy_array(object)) {
+    const std::optional<ElementType> element = numpy_type(code_of(array->type));
+    return element ? std::optional(element->over(array->bytes, array->shape, array->strides)) : std::nullopt;
+  }
+  if (object.kind != Kind::call || object.items.size() != 2 || !object.entries.empty() || object.state != nullptr)
+    return std::nullopt;
   const std::string callee = object.full_name();
   const std::vector<Pickled*>& with = object.items[1]->items;
-  if (object.state != nullptr) {
-    const std::vector<Pickled*>& state = object.state->items;
-    const bool is_array =
-        callee == "numpy.core.multiarray._reconstruct" && !with.empty() && with[0]->full_name() == "numpy.ndarray";
-    if (!is_array || state.size() != 5) return std::nullopt;
-    return numpy_array(*state[2], *state[4], sizes_in(*state[1]), state[3]->whole != 0);
-  }
-  if (callee == "numpy.core.multiarray.scalar" && with.size() == 2) return numpy_array(*with[0], *with[1], {}, false);
-  if (callee == "numpy.core.numeric._frombuffer" && with.size() == 4)
-    return numpy_array(*with[1], *with[0], sizes_in(*with[2]), with[3]->text == "F");
   if (callee == "torch._utils._rebuild_tensor" || callee == "torch._utils._rebuild_tensor_v2")
     return torch_tensor(with, false);
   return callee == "torch._utils._rebuild_tensor_v3" ? torch_tensor(with, true) : std::nullopt;

@@ -21,6 +21,10 @@ struct Storages {
 [[nodiscard]] const Pickled& load_legacy(Unpickler& unpickler, const Bytes& owner, std::string_view& rest,
                                          Storages& storages);
 
+/// Of an element of NumPy's dtype; 0 if that is not known.
+[[nodiscard]] std::size_t item_size(const Pickled& type);
+[[nodiscard]] Shape sizes_in(const Pickled& tuple);
+
 class PickledArrays {
  public:
   PickledArrays(Unpickler& unpickler, Bytes pickle, Storages storages)
@@ -28,6 +32,8 @@ class PickledArrays {
 
   /// Of a tensor, a storage, an array or NumPy's scalar. None for anything else, and for types that we do not know.
   [[nodiscard]] std::optional<Tensor> tensor_of(const Pickled& object);
+  /// A tensor for each field of NumPy's array of records.
+  [[nodiscard]] std::optional<Parts> records_of(const Pickled& object);
   /// Of bytes in any protocol, and of a storage.
   [[nodiscard]] std::optional<Bytes> bytes_of(const Pickled& object);
 
@@ -37,11 +43,17 @@ class PickledArrays {
     Bytes bytes;
   };
 
+  struct Array {
+    const Pickled& type;
+    Bytes bytes;
+    Shape shape;
+    Shape strides;
+  };
+
   [[nodiscard]] std::optional<Bytes> plain_bytes_of(const Pickled& object);
   [[nodiscard]] std::optional<Storage> storage_of(const Pickled& object);
   [[nodiscard]] std::optional<Tensor> torch_tensor(std::span<Pickled* const> arguments, bool has_type);
-  [[nodiscard]] std::optional<Tensor> numpy_array(const Pickled& type, const Pickled& data, const Shape& shape,
-                                                  bool column_major);
+  [[nodiscard]] std::optional<Array> numpy_array(const Pickled& object);
 
   Unpickler& unpickler_;
   Bytes pickle_;

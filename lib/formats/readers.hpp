@@ -41,7 +41,7 @@ namespace ordito::formats {
 [[nodiscard]] Table read_csv(Source& source);
 [[nodiscard]] Table read_tsv(Source& source);
 /// Lines of equally many numbers, and no words but in lines that start with `comment`; none for any other text.
-[[nodiscard]] std::optional<Table> read_number_table(std::string_view text, std::string_view comment);
+[[nodiscard]] std::optional<Table> read_number_table(const Source& source, std::string_view comment);
 
 /// False if a line's meaning may depend on those around it, as in nested text, a toolpath or an indexed mesh.
 [[nodiscard]] bool lines_stand_alone(std::string_view text);

@@ -7,6 +7,7 @@
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "data/content.hpp"
+#include "formats/coverage.hpp"
 #include "formats/spool.hpp"
 #include "job.hpp"
 
@@ -37,6 +38,7 @@ class Source {
     Source source = *this;
     source.bytes_ = std::move(bytes);
     source.released_ = source.view().data();
+    source.coverage_ = std::make_shared<Coverage>();
     return source;
   }
 
@@ -62,6 +64,10 @@ class Source {
   [[nodiscard]] bool details() const { return reading_ == Reading::details; }
   [[nodiscard]] bool wide() const { return reading_ == Reading::wide; }
 
+  /// For formats in which bytes can lie between or after what they define. `part` lies within `view()`.
+  void used(std::string_view part) const { coverage_->add(part); }
+  [[nodiscard]] Bytes unread() const { return coverage_->rest_of(bytes_); }
+
   /// Says how far a reader has come, so that a large file need not stay in memory beside its mesh.
   void passed(const char* position) {
     constexpr std::ptrdiff_t kStep = std::ptrdiff_t{1} << 25;
@@ -75,6 +81,7 @@ class Source {
   ObjReader obj_reader_;
   const char* released_;
   std::shared_ptr<Allowance> allowance_;
+  std::shared_ptr<Coverage> coverage_ = std::make_shared<Coverage>();
   const Folder* folder_ = nullptr;
   int depth_ = 0;
 };

@@ -57,15 +57,26 @@ class StepReader {
     }
   }
 
+  /// Two apostrophes stand for one, as two backslashes do. After \S\ comes any character, even an apostrophe.
+  [[nodiscard]] std::size_t string_size() const {
+    for (std::size_t at = 1; at < rest_.size(); ++at) {
+      const std::string_view here = rest_.substr(at);
+      const bool is_doubled = here.size() > 1 && here[1] == here[0];
+      if (here[0] == rest_[0] && !is_doubled) return at + 1;
+      if (is_doubled && (here[0] == rest_[0] || here[0] == '\\')) ++at;
+      // Other directives end in a backslash too.
+      if (here.starts_with("\\X0\\") || here.starts_with("\\S\\")) at += 3;
+    }
+    fail_here("a string is not closed, so the file may be truncated");
+  }
+
   std::string_view token() {
     skip_blanks();
     if (rest_.empty()) fail_at_end();
     const char first = rest_[0];
     std::size_t size = 1;
     if (first == '\'' || first == '"') {
-      // Two apostrophes in a string stand for one.
-      while ((size = rest_.find(first, size) + 1) > 0 && size < rest_.size() && rest_[size] == first) ++size;
-      if (size == 0) fail_here("a string is not closed, so the file may be truncated");
+      size = string_size();
     } else if (is_letter(first) || is_digit(first) || first == '#' || first == '.' || first == '+' || first == '-') {
       const auto goes_on = [](char c) { return is_letter(c) || is_digit(c) || c == '.' || c == '+' || c == '-'; };
       while (size < rest_.size() && goes_on(rest_[size])) ++size;
@@ -122,7 +133,7 @@ class StepReader {
 
   void add_to_form(std::string_view word) {
     const bool is_number = is_digit(word[0]) || word[0] == '+' || word[0] == '-';
-    if (is_number && word.find('.') != std::string_view::npos) {
+    if (is_number && word.find_first_of(".Ee") != std::string_view::npos) {
       graph_.reals.push_back(Scanner(word).real<double>("a real"));
       word = "0.";
     }

@@ -72,6 +72,42 @@ bool has_attribute_bytes(std::string_view bytes, std::size_t count) {
   return count == 0 && at == bytes.size();
 }
 
+Triple triple(const char* at) { return {load<float>(at), load<float>(at + 4), load<float>(at + 8)}; }
+
+/// How much the first records look like triangles: numbers of ordinary size, and a normal that is zero or their own.
+std::size_t likeness(const char* record, std::size_t count) {
+  constexpr std::size_t kEnough = 100;
+  std::size_t score = 0;
+  for (count = std::min(count, kEnough); count > 0; --count, record += kTriangleBytes) {
+    const std::array rows{triple(record), triple(record + 12), triple(record + 24), triple(record + 36)};
+    for (const Triple& row : rows)
+      score +=
+          std::ranges::count_if(row, [](double x) { return x == 0 || (std::abs(x) > 1e-20 && std::abs(x) < 1e12); });
+    const auto& [normal, a, b, c] = rows;
+    Triple own{};
+    for (std::size_t k = 0; k < 3; ++k) {
+      const std::size_t i = (k + 1) % 3;
+      const std::size_t j = (k + 2) % 3;
+      own[k] = (b[i] - a[i]) * (c[j] - a[j]) - (b[j] - a[j]) * (c[i] - a[i]);
+    }
+    const double along = own[0] * normal[0] + own[1] * normal[1] + own[2] * normal[2];
+    const bool agrees =
+        std::abs(along) > 0.99 * std::hypot(own[0], own[1], own[2]) * std::hypot(normal[0], normal[1], normal[2]);
+    score += agrees || normal == Triple{} ? 3 : 0;
+  }
+  return score;
+}
+
+/// A file that is a few bytes too long has them after its triangles, or before them.
+void refuse_stray_bytes(std::string_view bytes, std::size_t count, std::size_t extra) {
+  const std::size_t in_place = likeness(&bytes[kHeaderBytes], count);
+  for (std::size_t shift = std::min(extra, kTriangleBytes - 1); shift > 0; --shift) {
+    if (likeness(&bytes[kHeaderBytes + shift], count) > in_place + std::min<std::size_t>(count, 100) / 2)
+      fail("the file is damaged: it has {} too many, and its triangles do not start where its header ends",
+           counted(extra, "byte"));
+  }
+}
+
 Model read_binary(Source& source) {
   const std::string_view bytes = source.view();
   if (bytes.size() < kHeaderBytes) {
@@ -98,10 +134,10 @@ Model read_binary(Source& source) {
   if (!spaced && extra.size() >= kTriangleBytes && extra.find_first_not_of('\0') != std::string_view::npos) {
     fail("the header declares {} triangles, but {} more bytes follow them", count, extra.size());
   }
+  if (!spaced && !extra.empty()) refuse_stray_bytes(bytes, count, extra.size());
   check_limit(count, "faces");
   builder.reserve(count);
 
-  const auto triple = [](const char* at) { return Triple{load<float>(at), load<float>(at + 4), load<float>(at + 8)}; };
   const char* record = bytes.data() + kHeaderBytes;
   for (std::size_t face = 0; face < count; ++face, record += kTriangleBytes) {
     for (std::size_t corner = 1; corner <= 3; ++corner) {
@@ -122,7 +158,7 @@ Model read_binary(Source& source) {
     record += attribute.size();
   }
   if (!spaced && extra.find_first_not_of(std::string_view("\0 \r\n", 4)) != std::string_view::npos)
-    builder.model().facts["bytes after the last triangle"] = extra;
+    source.used({bytes.data(), extra.data()});
   // Materialise Magics keeps the colour of the whole part in the header.
   if (const std::size_t at = bytes.substr(0, 80).find("COLOR="); at <= 70) {
     builder.model().facts["colour in the header"] = bytes.substr(at + 6, 4);

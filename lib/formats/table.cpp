@@ -70,6 +70,7 @@ Content read_as(const Format& format, Source& source) {
   }
   try {
     Content content = format.read(source);
+    content.unread = source.unread();
     if (auto* model = std::get_if<Model>(&content.value)) {
       model->format = format.extensions[0].substr(1);
       model->corner_data.rows = model->faces.corners.size();

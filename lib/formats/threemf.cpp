@@ -58,6 +58,15 @@ struct ModelPart {
   std::map<std::int64_t, std::vector<double>> properties;  ///< A label for each member of each group.
 };
 
+/// #a0b0c0 is #A0B0C0FF.
+void spell_out_colours(Node property) {
+  for (pugi::xml_attribute attribute : property.attributes()) {
+    const std::string colour = lower_case(attribute.value());
+    if (std::string_view(attribute.name()).ends_with("color") && colour.starts_with('#'))
+      attribute.set_value((colour.size() == 7 ? colour + "ff" : colour).c_str());
+  }
+}
+
 class PackageReader {
  public:
   explicit PackageReader(const Source& source) : source_(source), rest_(read_members(source)) {}
@@ -156,6 +165,7 @@ class PackageReader {
       std::vector<double>& labels = part.properties[resource.attribute("id").as_llong()];
       const std::string head = digest(all);
       for (const Node member : resource.children()) {
+        spell_out_colours(member);
         labels.push_back(label_of(head + xml_digest(member)));
         all += xml_digest(member);
       }

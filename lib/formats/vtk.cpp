@@ -66,6 +66,42 @@ void add_fields(const std::vector<VtkArray>& arrays, std::size_t first, std::siz
   }
 }
 
+/// None if it has another size, and then it stays.
+std::optional<std::vector<double>> take_numbers(std::vector<VtkArray>& arrays, std::string_view name,
+                                                std::vector<double> otherwise) {
+  const auto found = std::ranges::find_if(
+      arrays, [&](const VtkArray& array) { return lower_case(array.name) == name && array.values.shape.size() == 1; });
+  if (found == arrays.end()) return otherwise;
+  if (found->values.size() != otherwise.size()) return std::nullopt;
+  found->values.read(0, otherwise);
+  arrays.erase(found);
+  return otherwise;
+}
+
+/// An image's origin counts as its corners' positions do, and what it leaves unsaid as the default.
+void place_image(std::vector<VtkArray>& arrays) {
+  std::array<double, 6> extent{};
+  for (const auto& [name, values] : arrays) {
+    if (name == "WholeExtent" && values.size() == extent.size()) values.read(0, extent);
+    for (std::size_t k = 0; name == "dimensions" && k < 3 && values.size() == 3; ++k) extent[2 * k + 1] = values[k] - 1;
+  }
+  const auto origin = take_numbers(arrays, "origin", {0, 0, 0});
+  const auto spacing = take_numbers(arrays, "spacing", {1, 1, 1});
+  const auto direction = take_numbers(arrays, "direction", {1, 0, 0, 0, 1, 0, 0, 0, 1});
+  if (!origin || !spacing || !direction)
+    throw Unsupported("its origin, spacing or direction is not of three dimensions");
+  std::vector<double> corners(6);
+  for (std::size_t i = 0; i < corners.size(); ++i) {
+    corners[i] = (*origin)[i % 3];
+    for (std::size_t k = 0; k < 3; ++k)
+      corners[i] += (*direction)[i % 3 * 3 + k] * (*spacing)[k] * extent[2 * k + i / 3];
+  }
+  arrays.push_back({"corners", tensor_of(corners, {2, 3})});
+  arrays.push_back({"direction", tensor_of(*direction, {9})});
+  for (std::size_t k = 0; k < 3; ++k)
+    arrays.push_back({fmt::format("spacing/{}", "xyz"[k]), tensor_of(std::span(*spacing).subspan(k, 1), {1})});
+}
+
 Parts parts_of(VtkFile file) {
   Parts parts;
   const auto add = [&](const std::string& prefix, std::vector<VtkArray>& arrays) {
@@ -74,6 +110,7 @@ Parts parts_of(VtkFile file) {
       parts.contents.push_back({prefix + name, {}, std::move(values)});
     }
   };
+  place_image(file.on_whole);
   add("", file.on_whole);
   for (std::size_t i = 0; i < file.pieces.size(); ++i) {
     VtkPiece& piece = file.pieces[i];
@@ -117,8 +154,7 @@ Tensor vtk_labels(const std::vector<std::string>& strings, std::size_t component
   std::ranges::transform(strings, labels.begin(),
                          [](const std::string& text) { return static_cast<std::int64_t>(label_of(text)); });
   if (labels.size() % components != 0) fail("its strings do not make whole rows");
-  return ElementType{Scalar::i64}.over(Bytes::owning(std::string(bytes_of(labels))),
-                                       {labels.size() / components, components});
+  return tensor_of(labels, {labels.size() / components, components});
 }
 
 Value value_of(VtkFile file, const Source& source) {

@@ -223,7 +223,8 @@ class LegacyReader {
       const std::string name(word("a name"));
       file_.on_whole.push_back({name, colours(count(), 4)});
     } else if (section == "dimensions" || section == "origin" || section == "spacing" || section == "aspect_ratio") {
-      file_.on_whole.push_back({section, numbers(section == "dimensions" ? Scalar::i32 : Scalar::f64, {3}, true)});
+      file_.on_whole.push_back({section == "aspect_ratio" ? "spacing" : section,
+                                numbers(section == "dimensions" ? Scalar::i32 : Scalar::f64, {3}, true)});
     } else if (section.substr(1) == "_coordinates") {
       const std::size_t rows = count();
       file_.on_whole.push_back({section, array(keyword("a type"), rows, 1)});

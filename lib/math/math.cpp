@@ -32,9 +32,7 @@ std::optional<Special> special_kind(float x, float got, float right) {
   return got == right ? std::optional(Special::zero_sign) : std::nullopt;
 }
 
-bool is_gate(const compare::Tolerance& tolerance) { return tolerance.absolute || tolerance.relative || tolerance.ulps; }
-
-bool within(const compare::Tolerance& tolerance, float got, float right) {
+bool within(const compare::Limits& tolerance, float got, float right) {
   if (!std::isfinite(got) || !std::isfinite(right)) return false;
   const double gap = std::abs(double{got} - right);
   return (tolerance.ulps && kernels::ulps_between(got, right) <= *tolerance.ulps) ||
@@ -43,7 +41,7 @@ bool within(const compare::Tolerance& tolerance, float got, float right) {
 }
 
 FormResult errors_of(const Form& form, const MathArguments& arguments, const std::vector<float>& right,
-                     const compare::Tolerance& tolerance) {
+                     const compare::Limits& tolerance) {
   FormResult result{form.device.text(), form.variant, form.name};
   Gaps gaps;
   std::size_t beyond = 0;
@@ -63,8 +61,8 @@ FormResult errors_of(const Form& form, const MathArguments& arguments, const std
     }
   }
   if (right.size() > 1 || result.special.empty()) result.error = gaps;
-  if (is_gate(tolerance)) result.beyond_tolerance = beyond;
-  if (is_gate(tolerance) && beyond > 0) result.status = Status::failed;
+  if (tolerance.is_given()) result.beyond_tolerance = beyond;
+  if (tolerance.is_given() && beyond > 0) result.status = Status::failed;
   return result;
 }
 
@@ -104,7 +102,7 @@ class MathAudit {
       result.sweep = {arguments_.x.front(), arguments_.x.back(), arguments_.x.size(), arguments_.exhaustive};
     }
     result.y = second_of(arguments_, 0);
-    result.gated = is_gate(options_.tolerance);
+    result.gated = options_.tolerance.is_given();
     for (std::size_t i = 0; i < forms_.size(); ++i) {
       result.status = std::max(result.status, result.forms.emplace_back(measure(forms_[i], right)).status);
       for (std::size_t j = 0; j < i; ++j) result.pairs.push_back(pair_of(forms_[j], forms_[i]));
@@ -136,7 +134,7 @@ class MathAudit {
     }
     if (missing.empty()) return;
     if (!options_.warn_only) fail("{}; --warn-only goes on without it", missing);
-    if (forms_.empty() && is_gate(options_.tolerance))
+    if (forms_.empty() && options_.tolerance.is_given())
       fail("{}, so there is nothing to hold to the tolerance", missing);
     console_.warn(missing);
   }

@@ -17,7 +17,7 @@ struct Options {
   std::size_t points = 1'000'000;
   std::vector<hardware::DeviceId> devices;
   std::vector<Variant> variants;
-  compare::Tolerance tolerance;
+  compare::Limits tolerance;
   bool warn_only = false;
 };
 

@@ -28,6 +28,10 @@ void Baseline::add(const Runner::Outcome& outcome, document::Pictures& pictures)
     if (best->status == Status::passed) break;
   }
   matches_ = matches_ && best && best->status == Status::passed;
+  for (const diff::FileDifference& file : best ? best->files : std::vector<diff::FileDifference>{}) {
+    if (file.details && file.status == Status::passed)
+      gaps_[file.path] = std::max(gaps_[file.path], file.details->spread.absolute);
+  }
   if (best && (!worst_ || gravity(*best) > gravity(*worst_))) worst_ = std::move(best);
 }
 
@@ -55,11 +59,34 @@ std::string Baseline::result_change(const Result& now) const {
          (kept ? *kept + " is gone or no longer holds the saved files" : "the baseline was saved without --keep");
 }
 
+/// A tolerance that is far wider than the drift lets a small, real change through.
+std::vector<std::string> Baseline::notes_on_spread() const {
+  constexpr double kFar = 10;
+  constexpr std::size_t kMostNotes = 10;
+  std::map<std::string, double> spreads;
+  for (const Group& group : saved_.groups) {
+    for (const diff::FileDifference& file : group.files.value_or(std::vector<diff::FileDifference>{})) {
+      if (file.details) spreads[file.path] = std::max(spreads[file.path], file.details->spread.absolute);
+    }
+  }
+  std::vector<std::string> notes;
+  for (const auto& [path, gap] : gaps_) {
+    if (gap <= kFar * spreads[path] || notes.size() == kMostNotes) continue;
+    notes.push_back(
+        fmt::format("{} is allowed, but lies far outside the spread of the baseline's own {} runs: it differs by "
+                    "{:.3g}, and they {}",
+                    path, saved_.options.runs, gap,
+                    spreads[path] > 0 ? fmt::format("by {:.3g}", spreads[path]) : "had the same numbers"));
+  }
+  return notes;
+}
+
 BaselineCheck Baseline::conclude(const Result& now) const {
   const Result& saved = saved_;
   BaselineCheck check;
   check.matches = matches_;
   if (worst_) std::tie(check.kind, check.files) = std::pair(worst_->kind, worst_->files);
+  if (saved.options.runs > 1) check.notes = notes_on_spread();
   std::vector<std::string> changes;
   note_change(changes, "command", saved.options.command, now.options.command);
   note_change(changes, "output", saved.options.outputs, now.options.outputs);

@@ -21,6 +21,7 @@ class Baseline {
 
  private:
   [[nodiscard]] const std::vector<fs::path>& kept_stores();
+  [[nodiscard]] std::vector<std::string> notes_on_spread() const;
   [[nodiscard]] std::string result_change(const Result& now) const;
 
   const Options& options_;
@@ -29,6 +30,7 @@ class Baseline {
   std::optional<std::vector<fs::path>> stores_;
   std::optional<diff::Differences> worst_;
   bool matches_ = true;
+  std::map<std::string, double> gaps_;  ///< The largest difference that was allowed in each file.
 };
 
 }  // namespace ordito::run

@@ -109,12 +109,16 @@ void describe_groups(const std::vector<Group>& groups, Document& page) {
 void describe_baseline(const BaselineCheck& check, Document& page) {
   Row changes;
   for (const auto& [what, sentence] : check.changed) changes.push_back(shown(sentence));
-  page.heading(check.matches ? "The outputs match the baseline" : "The outputs differ from the baseline");
+  for (const std::string& note : check.notes) changes.push_back(shown(note));
+  page.heading(check.updated   ? "The baseline was updated"
+               : check.matches ? "The outputs match the baseline"
+                               : "The outputs differ from the baseline");
   page.list(changes);
   for (const diff::FileDifference& file : check.files.value_or(std::vector<diff::FileDifference>{}))
     changes.push_back(shown(file.path) + ": " + diff::message_of(file));
   if (check.files) diff::describe_files(*check.files, "against the baseline, ", kMostFiles, page);
-  page.checks.push_back({"run", "baseline", check.matches ? Status::passed : Status::failed, joined(changes, "; ")});
+  page.checks.push_back(
+      {"run", "baseline", check.matches || check.updated ? Status::passed : Status::failed, joined(changes, "; ")});
 }
 
 }  // namespace
@@ -153,7 +157,7 @@ Document describe(const Result& result) {
   if (result.baseline) describe_baseline(*result.baseline, page);
   page.verdict = result.status() == result.repeats ? diff::verdict_of(result.kind, result.repeats)
                                                    : "the outputs differ from the baseline.";
-  if (result.status() == Status::passed && result.baseline && result.baseline->kind)
+  if (result.status() == Status::passed && result.baseline && result.baseline->kind && !result.baseline->updated)
     page.verdict = diff::verdict_of(graver(result.kind, *result.baseline->kind), Status::passed);
   page.pictures = result.pictures;
   return page;

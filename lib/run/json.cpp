@@ -74,6 +74,8 @@ static void map_json(JsonForm& form, BaselineCheck& check) {
   form("changed", check.changed);
   form("kind", check.kind);
   form("files", check.files);
+  form.unless_empty("notes", check.notes);
+  form.unless_empty("updated", check.updated);
 }
 
 static void map_json(JsonForm& form, Result& result) {

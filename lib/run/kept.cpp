@@ -38,8 +38,9 @@ void protect_from_git(const fs::path& folder) {
   write_file(folder / ".gitignore", "!*\n");
 }
 
-bool find_kept(const Group& group, const fs::path& report, const diff::Ignore& ignore, const fs::path& view) {
-  if (!group.kept) return false;
+std::optional<fs::path> find_kept(const Group& group, const fs::path& report, const diff::Ignore& ignore,
+                                  const fs::path& view) {
+  if (!group.kept) return std::nullopt;
   std::vector<fs::path> bases{fs::absolute(report).lexically_normal().parent_path()};
   while (bases.back().has_relative_path()) bases.push_back(bases.back().parent_path());
   bases.push_back(fs::current_path());
@@ -50,10 +51,10 @@ bool find_kept(const Group& group, const fs::path& report, const diff::Ignore& i
     for (const fs::path& base : bases) {
       if (std::error_code ignored;
           fs::is_directory(base / tail, ignored) && view_matches(base / tail, group, ignore, view))
-        return true;
+        return base / tail;
     }
   }
-  return false;
+  return std::nullopt;
 }
 
 }  // namespace ordito::run

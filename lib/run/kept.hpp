@@ -13,7 +13,7 @@ void protect_from_git(const fs::path& folder);
 
 /// Looks for a saved group's folder from the report's folder, from those above it and from the working folder, since
 /// all may have moved. If one has the group's digest, `view` becomes a store of links to it.
-[[nodiscard]] bool find_kept(const Group& group, const fs::path& report, const diff::Ignore& ignore,
-                             const fs::path& view);
+[[nodiscard]] std::optional<fs::path> find_kept(const Group& group, const fs::path& report, const diff::Ignore& ignore,
+                                                const fs::path& view);
 
 }  // namespace ordito::run

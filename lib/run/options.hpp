@@ -29,6 +29,7 @@ struct Options {
   Seed seed = process::kDefaultSeed;  ///< For the presets.
   std::string keep;
   std::string baseline;
+  bool update_baseline = false;
   diff::Options diff;
 
   [[nodiscard]] bool varies(Vary what) const { return std::ranges::count(vary, what) > 0; }

@@ -69,6 +69,8 @@ struct BaselineCheck {
   Members<std::string> changed;    ///< Of options, hardware and result, a sentence each.
   std::optional<diff::Kind> kind;  ///< The gravest against the kept files, where they were compared.
   std::optional<std::vector<diff::FileDifference>> files;
+  std::vector<std::string> notes;
+  bool updated = false;
 };
 
 struct Result {
@@ -88,7 +90,7 @@ struct Result {
 
   [[nodiscard]] Status status() const {
     if (error) return Status::error;
-    return std::max(repeats, baseline && !baseline->matches ? Status::failed : Status::passed);
+    return std::max(repeats, baseline && !baseline->matches && !baseline->updated ? Status::failed : Status::passed);
   }
 };
 

@@ -5,6 +5,7 @@
 #include "protocol.hpp"
 #include "run/baseline.hpp"
 #include "run/kept.hpp"
+#include "run/update.hpp"
 #include "run/why.hpp"
 
 namespace ordito::run {
@@ -200,15 +201,28 @@ Result run_and_keep(const Options& options, Baseline* baseline, Console& console
 
 }  // namespace
 
-Result perform(const Options& options, Console& console) {
+Result perform(const Options& given, Console& console) {
+  Options options = given;
+  std::optional<Update> update;
+  if (given.update_baseline) options.keep = update.emplace(given).staging();
   check_options(options);
   std::optional<Baseline> baseline;
-  if (!options.baseline.empty()) baseline.emplace(options);
+  if (!options.baseline.empty() && (!update || is_present(options.baseline))) baseline.emplace(options);
   Result result = run_and_keep(options, baseline ? &*baseline : nullptr, console);
   mask_secrets(result.options);
   // Only now, so that we hold no GPU while the command runs.
   result.devices = hardware::of_this_machine();
-  if (baseline && !result.error) result.baseline = baseline->conclude(result);
+  std::optional<BaselineCheck> check;
+  if (baseline && !result.error) check = baseline->conclude(result);
+  if (update && result.status() == Status::passed) {
+    update->commit(result);
+    if (!check) check.emplace();
+    check->updated = true;
+  } else if (update) {
+    for (Group& group : result.groups) group.kept.reset();
+    console.warn(given.baseline + " was left as it was, since the runs did not pass among themselves");
+  }
+  result.baseline = std::move(check);
   return result;
 }
 

@@ -3,13 +3,14 @@
 import json
 import subprocess
 import tempfile
+import zipfile
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from .native import installed
-from .snapshot import snapshot
+from .snapshot import ORDER, snapshot
 
 
 @dataclass(frozen=True)
@@ -34,13 +35,20 @@ def _flags(allow: str | Iterable[str], **tolerances: float | None) -> list[str]:
     return [f"--{name}={value}" for name, value in given.items() if value is not None]
 
 
-def _diff(sides: dict[str, dict[str, bytes]], flags: list[str]) -> Comparison:
+def _globs(ignore: str | Iterable[str]) -> list[str]:
+    return [ignore] if isinstance(ignore, str) else list(ignore)
+
+
+def _diff(results: dict[str, dict[str, bytes]], flags: list[str]) -> Comparison:
+    sides = {f"{name}.npz": dict(sorted(files.items())) for name, files in results.items()}
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         for side, files in sides.items():
-            (folder / side).mkdir()
-            for file, contents in files.items():
-                (folder / side / file).write_bytes(contents)
+            with zipfile.ZipFile(folder / side, "w") as archive:
+                for file, contents in files.items():
+                    # An order counts where both have one, as in Python's own comparison of dicts.
+                    if not file.endswith(ORDER) or all(file in other for other in sides.values()):
+                        archive.writestr(zipfile.ZipInfo(file), contents)
         command = [str(installed().command), "diff", *sides, *flags, "-o", "report.json"]
         done = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
         if done.returncode not in (0, 1):
@@ -54,12 +62,14 @@ def compare(
     b: object,
     *,
     allow: str | Iterable[str] = (),
+    ignore: str | Iterable[str] = (),
     abs: float | None = None,
     rel: float | None = None,
     ulps: int | None = None,
 ) -> Comparison:
     """Classes the difference between two results. The keywords are the flags of `ordito diff`."""
-    return _diff({"a": snapshot(a), "b": snapshot(b)}, _flags(allow, abs=abs, rel=rel, ulps=ulps))
+    globs = _globs(ignore)
+    return _diff({"a": snapshot(a, globs), "b": snapshot(b, globs)}, _flags(allow, abs=abs, rel=rel, ulps=ulps))
 
 
 def assert_repeats(
@@ -67,6 +77,7 @@ def assert_repeats(
     runs: int = 32,
     *,
     allow: str | Iterable[str] = (),
+    ignore: str | Iterable[str] = (),
     abs: float | None = None,
     rel: float | None = None,
     ulps: int | None = None,
@@ -76,11 +87,12 @@ def assert_repeats(
     if runs < 2:
         raise ValueError(f"runs must be at least 2, not {runs}")
     flags = _flags(allow, abs=abs, rel=rel, ulps=ulps)
-    first = snapshot(function())
+    globs = _globs(ignore)
+    first = snapshot(function(), globs)
     if flags:
         _diff({"a": {"empty": b""}, "b": {"empty": b""}}, flags)  # A mistyped one is refused even if the calls agree.
     for run in range(2, runs + 1):
-        if (result := snapshot(function())) != first:
+        if (result := snapshot(function(), globs)) != first:
             found = _diff({"call 1": first, f"call {run}": result}, flags)
             if not found.passed:
                 raise AssertionError(f"call {run} of {runs} differs from the first: {found.kind}\n\n{found.text}")

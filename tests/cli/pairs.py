@@ -1,6 +1,7 @@
 """Two files, and what `diff` says of them."""
 
 import json
+import zipfile
 
 from conftest import DATA, ordito
 
@@ -21,6 +22,11 @@ def edited(name, old, new, to=None):
     """A copy of one of the written files with one change."""
     contents = (WRITTEN / name).read_bytes()
     assert old in contents
+    if name.endswith(".pt") and zipfile.is_zipfile(WRITTEN / name):  # It needs new checksums.
+        with zipfile.ZipFile(WRITTEN / name) as source, zipfile.ZipFile(to or name, "w") as copy:
+            for member in source.namelist():
+                copy.writestr(member, source.read(member).replace(old, new, 1))
+        return to or name
     with open(to or name, "wb") as file:
         file.write(contents.replace(old, new, 1))
     return to or name

@@ -251,8 +251,13 @@ def test_files_as_their_writers_save_them_are_read():
     assert kind("b.stl", obj("e.obj", [*CORNERS, (2, 2, 2)])) == "changed"
 
 
-def test_coordinates_too_far_out_for_float32_are_warned_of():
-    assert "far from the origin" in ordito("volume", obj("a.obj", np.add(CORNERS, 4e6)), *QUICK).stderr
+def test_a_mesh_that_float32_would_deform_is_audited_in_float64():
+    far = obj("a.obj", np.multiply(CORNERS, [2.2, 3.3, 4.4]) + 4e6)
+    chosen = report("volume", far, *QUICK)["inputs"][0]
+    assert chosen["dtype"] == "float64" and "audited in float64" in chosen["warnings"][0]
+    assert chosen["results"][-1]["value"] == pytest.approx(2.2 * 3.3 * 4.4 / 6, rel=1e-2)
+    assert "use --dtype float64" in ordito("volume", far, "--dtype", "float32", *QUICK).stderr
+    assert "dtype" not in report("volume", obj("a.obj", np.add(CORNERS, 4e6)), *QUICK)["inputs"][0]
     assert ordito("volume", obj("a.obj", np.add(CORNERS, 100)), *QUICK).stderr == ""
 
 

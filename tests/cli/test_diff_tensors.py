@@ -105,13 +105,11 @@ def test_each_time_step_may_have_its_own_order_and_weights_have_one():
     assert kind("a.safetensors", "b.safetensors") == "changed"
 
 
-@pytest.mark.parametrize(
-    ("key", "size", "expected"), [("state", 1e-8, "noise"), ("state", 1e-4, "changed"), ("layers", 1e-8, "changed")]
-)
-def test_an_optimisers_state_that_is_all_rounding_is_judged_by_the_rest(key, size, expected):
+@pytest.mark.parametrize("size", [1e-12, 1e-4])
+def test_a_small_tensor_is_not_excused_by_large_ones(size):
     for name, sign in [("a.pkl", 1), ("b.pkl", -1)]:
-        save_pickle(name, **{key: {0: {"momentum": HEAT + sign * 1e-9}, 1: {"momentum": sign * size * HEAT}}})
-    assert kind("a.pkl", "b.pkl") == expected
+        save_pickle(name, **{"state": {0: {"momentum": HEAT + sign * 1e-9}, 1: {"momentum": sign * size * HEAT}}})
+    assert kind("a.pkl", "b.pkl") == "changed"
 
 
 @pytest.mark.parametrize("dtype", ["f2", "f4", "f8"])

@@ -78,4 +78,4 @@ def test_a_baseline_in_the_other_type_is_named():
     box = write("box.obj", BOXES["box.obj"])
     ordito("volume", box, "--dtype", "float64", "-o", "saved.json")
     ordito("volume", box, "--dtype", "float64", "--baseline", "saved.json")
-    assert "dtype" in ordito("volume", box, "--baseline", "saved.json", code=1).stdout
+    assert "dtype" in ordito("volume", box, "--dtype", "float32", "--baseline", "saved.json", code=1).stdout

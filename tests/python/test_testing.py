@@ -1,5 +1,7 @@
 import dataclasses
 import itertools
+from collections import OrderedDict
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -87,3 +89,55 @@ def test_nothing_passes_uncompared():
             assert_repeats(lambda result=result: result)
     with pytest.raises(ValueError, match="at least 2"):
         assert_repeats(lambda: 1, runs=1)
+
+
+def test_nothing_that_the_command_sees_is_lost(tmp_path):
+    def scene(name, buffer):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "data.bin").write_bytes(np.float32(buffer).tobytes())
+        (tmp_path / name / "scene.gltf").write_text(
+            """{"asset": {"version": "2.0"}, "scenes": [{"nodes": [0]}], "nodes": [{"mesh": 0}],
+            "meshes": [{"primitives": [{"attributes": {"POSITION": 0}}]}], "buffers": [{"uri": "data.bin", "byteLength": 36}],
+            "accessors": [{"bufferView": 0, "componentType": 5126, "count": 3, "type": "VEC3"}],
+            "bufferViews": [{"buffer": 0, "byteLength": 36}]}"""
+        )
+        (tmp_path / f"{name}-links").mkdir()
+        (tmp_path / f"{name}-links/inner").symlink_to(tmp_path / name)
+        return tmp_path / name / "scene.gltf", tmp_path / f"{name}-links"
+
+    for a, b in zip(scene("a", np.eye(3)), scene("b", 2 * np.eye(3)), strict=True):
+        assert compare(a, b).kind == "changed"
+    steps = [("scale", 2), ("shift", 1)]
+    assert compare(OrderedDict(steps), OrderedDict(steps[::-1])).kind == "changed"
+    assert compare(OrderedDict(steps), dict(steps[::-1])).kind == "identical"
+
+
+def test_keys_can_be_ignored():
+    assert compare({"x": 1.5, "seconds": 2.5}, {"x": 1.5, "seconds": 3.5}, ignore="sec*")
+    assert not compare({"x": 1.5, "seconds": 2.5}, {"x": 2.5, "seconds": 2.5}, ignore=["sec*"])
+    with pytest.raises(ValueError, match="ignored"):
+        compare({"x": 1.5}, {"x": 2.5}, ignore="*")
+
+
+@pytest.mark.parametrize("corners", [3, 4, 8])
+def test_meshes_of_any_cell_and_their_objects(corners):
+    random = np.random.default_rng(corners)
+    vertices, heat, order = random.random((30, 3)), random.random(30), random.permutation(30)
+    cells = np.array([random.permutation(30)[:corners] for _ in range(50)])
+    moved = vertices[order], np.argsort(order)[cells][::-1]
+    assert compare((vertices, cells), moved).kind == "reordered"
+    assert compare((vertices, cells), (moved[0], cells)).kind == "changed"
+
+    def mesh(vertices, faces, heat):
+        return SimpleNamespace(vertices=vertices, faces=faces, vertex_attributes={"heat": heat})
+
+    assert compare(mesh(vertices, cells, heat), mesh(*moved, heat[order])).kind == "reordered"
+    assert compare(mesh(vertices, cells, heat), mesh(*moved, heat)).kind == "changed"
+
+
+def test_sparse_matrices_are_their_entries():
+    sparse = pytest.importorskip("scipy.sparse", reason="skipped: SciPy is not installed")
+    matrix = sparse.random(20, 30, 0.2, "csr", random_state=1)
+    assert compare(matrix, matrix.tocsc()).kind == "identical"
+    assert compare(matrix, matrix * (1 + 1e-12)).kind == "noise"
+    assert compare(matrix, matrix[::-1]).kind == "changed"

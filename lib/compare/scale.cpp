@@ -1,0 +1,106 @@
+#include "compare/scale.hpp"
+
+#include <fmt/format.h>
+
+#include "base/text.hpp"
+
+namespace ordito::compare {
+namespace {
+
+constexpr double kFewSteps = 4;
+/// No offset makes a constant's tolerance wider than this, unless its type does.
+constexpr double kMostForConstant = 0.01;
+
+struct Digits {
+  int significant;
+  int decimals;
+};
+
+Digits digits_of(double x) {
+  constexpr int kMostDigits = 17;
+  for (int digits = 1;; ++digits) {
+    const std::string text = fmt::format("{:.{}e}", x, digits - 1);
+    if (digits == kMostDigits || std::strtod(text.c_str(), nullptr) == x)
+      return {digits, digits - 1 - std::stoi(text.substr(text.find('e') + 1))};
+  }
+}
+
+}  // namespace
+
+void Scale::add(const Scale& other) {
+  for (const std::size_t side : {0, 1}) {
+    for (const double x : other.highs_[side]) add(side, x);
+    for (const double x : other.lows_[side]) add(side, -x);
+  }
+}
+
+/// None unless those that are left out are shared, and lie far from the rest.
+std::optional<Scale::Core> Scale::without(std::size_t highs, std::size_t lows) const {
+  constexpr double kLeastGap = 999;
+  constexpr double kStray = 100;
+  Core core{0, -HUGE_VAL};
+  for (const std::size_t side : {0, 1}) {
+    const double range = highs_[side][highs] + lows_[side][lows];
+    if (range < 0) continue;
+    core = {std::max({core.magnitude, highs_[side][highs], lows_[side][lows]}), std::max(core.range, range)};
+  }
+  const auto are_strays = [&](const std::array<Extremes, 2>& ends, std::size_t count) {
+    if (count == 0) return true;
+    const double gap = ends[0][count - 1] - std::max(ends[0][count], ends[1][count]);
+    return std::equal(ends[0].begin(), ends[0].begin() + count, ends[1].begin()) && gap >= kLeastGap &&
+           gap > kStray * core.range;
+  };
+  return core.range >= 0 && are_strays(highs_, highs) && are_strays(lows_, lows) ? std::optional(core) : std::nullopt;
+}
+
+Scale::Core Scale::core() const {
+  Core best = without(0, 0).value_or(Core{});
+  for (std::size_t highs = 0; highs < kNone.size(); ++highs) {
+    for (std::size_t lows = 0; lows < kNone.size(); ++lows) {
+      if (const std::optional<Core> core = without(highs, lows); core && core->range < best.range) best = *core;
+    }
+  }
+  return best;
+}
+
+/// The last printed place may flip. Round numbers show neither their places nor their type.
+double Scale::rounding_of_digits(double magnitude) const {
+  constexpr double kWholeFloats = 0x1p24;
+  int decimals = 0;
+  bool all_floats = magnitude < kWholeFloats;
+  bool shows_float = false;
+  for (const Extremes& extremes : {highs_[0], highs_[1], lows_[0], lows_[1]}) {
+    for (const double x : extremes) {
+      if (std::abs(x) > magnitude) continue;
+      const Digits digits = digits_of(x);
+      decimals = std::max(decimals, digits.decimals);
+      all_floats = all_floats && is_printed_float(x);
+      shows_float = shows_float || digits.significant >= (static_cast<float>(x) == x ? 11 : 8);
+    }
+  }
+  const double of_type = kFewSteps * step_at(magnitude, steps_of(all_floats && shows_float));
+  return std::max(of_type, decimals >= 2 ? 1.5 * std::pow(10.0, -decimals) : 0);
+}
+
+double Scale::value(Storage storage) const {
+  constexpr double kLeastShare = 1e-11;
+  constexpr double kStepsOfNoise = 64;
+  const auto [magnitude, range] = core();
+  if (range >= magnitude) return magnitude;
+  const double step = step_at(magnitude, storage.steps);
+  const double rounding = storage.is_decimal ? rounding_of_digits(magnitude) : kFewSteps * step;
+  const bool varies = range > std::max(kLeastShare * magnitude, storage.is_decimal ? rounding : kStepsOfNoise * step);
+  const double tolerance = varies ? kDefaultShare * range : std::max(kMostForConstant, kLeastShare * magnitude);
+  return std::min(magnitude, std::max(tolerance, rounding) / kDefaultShare);
+}
+
+bool names_positions(std::string_view name) {
+  constexpr std::array kNames{"points", "vertices", "verts",       "positions", "position", "pos",
+                              "xyz",    "nodes",    "coordinates", "coords",    "corners"};
+  constexpr std::string_view kLetters = "abcdefghijklmnopqrstuvwxyz";
+  std::string word = lower_case(name.substr(0, name.find(".npy")));
+  word.resize(word.find_last_of(kLetters) + 1);
+  return std::ranges::count(kNames, word.substr(word.find_last_not_of(kLetters) + 1)) > 0;
+}
+
+}  // namespace ordito::compare

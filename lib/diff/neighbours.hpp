@@ -1,0 +1,12 @@
+// The arrays of a folder are partners, as those of one file are: vertices.npy may not move without cells.npy.
+#pragma once
+
+#include "diff/walk.hpp"
+
+namespace ordito::diff {
+
+/// Makes `changed` what moved without its partners, and `reordered` what moved or was renumbered with them.
+void hold_against_neighbours(const Listing& a, const Listing& b, Visitor& visitor, const compare::Tolerance& tolerance,
+                             std::map<std::size_t, std::string> still_rows, Walk& walked);
+
+}  // namespace ordito::diff

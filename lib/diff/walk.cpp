@@ -1,0 +1,96 @@
+#include "diff/walk.hpp"
+
+#include <cstring>
+
+#include "base/text.hpp"
+#include "diff/neighbours.hpp"
+#include "diff/series.hpp"
+#include "formats/table.hpp"
+
+namespace ordito::diff {
+namespace {
+
+/// The files that others, which both sides have, refer to. They are compared as part of those.
+std::set<std::string> side_files_in(const Listing& a, const Listing& b, const std::set<std::string>& names,
+                                    Visitor& visitor) {
+  std::set<std::string> parts;
+  for (const std::string& name : names) {
+    if (!formats::has_side_files(name) || !a.has_file(name) || !b.has_file(name) || visitor.is_converted(name))
+      continue;
+    try {
+      for (const Listing* side : {&a, &b}) {
+        for (const fs::path& part : visitor.side_files((*side)[name])) {
+          if (!formats::has_side_files(part)) parts.insert((fs::path(name).parent_path() / part).lexically_normal());
+        }
+      }
+    } catch (const Error&) {
+      continue;  // Comparing that file reports it.
+    }
+  }
+  return parts;
+}
+
+compare::Comparison compare_other_entries(const Listing& a, const Listing& b, const std::string& name) {
+  if (!a.names().contains(name)) return of_kind(Kind::changed, "only the second has this file");
+  if (!b.names().contains(name)) return of_kind(Kind::changed, "only the first has this file");
+  const auto link = [&](const Listing& side) {
+    return side.has_file(name) ? std::nullopt : std::optional(side.link(name));
+  };
+  return link(a) == link(b) ? of_kind(Kind::identical) : of_kind(Kind::changed, "a link leads elsewhere");
+}
+
+}  // namespace
+
+compare::Comparison of_kind(Kind kind, const std::string& first) {
+  compare::Comparison result;
+  result.kind = kind;
+  result.first = first;
+  result.restructured = kind == Kind::changed;
+  return result;
+}
+
+Found Walk::sum(compare::Comparison own) && {
+  Found whole{{}, {}, find_series(*this, nullptr)};
+  const std::string read_as = own.read_as;
+  std::vector<std::pair<std::string, compare::Comparison>> parts;
+  parts.emplace_back("", std::move(own));
+  for (const std::string& name : names) {
+    if (!differing.contains(name)) continue;
+    Found& found = differing[name];
+    if (!whole.error) whole.error = found.error;
+    for (Series& inner : found.series) whole.series.push_back(within(name, std::move(inner)));
+    parts.emplace_back(name.empty() ? "(no name)" : name, std::move(found.comparison));
+  }
+  whole.comparison =
+      parts.size() == 1 ? std::move(parts[0].second) : compare::sum_of(std::move(parts), compare::First::earliest);
+  whole.comparison.read_as = read_as;
+  return whole;
+}
+
+Walk walk(const Listing& a, const Listing& b, Visitor& visitor, Sieve& sieve, const compare::Tolerance& tolerance,
+          std::map<std::size_t, std::string> still_rows) {
+  std::set<std::string> names = a.names();
+  names.insert(b.names().begin(), b.names().end());
+  std::erase_if(names, [&](const std::string& name) { return sieve.skips(name); });
+  Walk walked{names.size(), {}, {}, {}};
+  std::ranges::set_difference(names, side_files_in(a, b, names, visitor), std::back_inserter(walked.names));
+  std::ranges::sort(walked.names,
+                    [](const std::string& x, const std::string& y) { return strverscmp(x.c_str(), y.c_str()) < 0; });
+  for (const std::string& name : walked.names) {
+    const bool are_files = a.has_file(name) && b.has_file(name);
+    Found found;
+    try {
+      found = are_files ? visitor.compare(a[name], b[name]) : Found{compare_other_entries(a, b, name)};
+      if (a.names().contains(name) && !a.has_file(name)) walked.bare_links.push_back(name);
+    } catch (const Error& error) {
+      found = {of_kind(Kind::changed, "it cannot be read"), error.what()};
+    }
+    if (found.comparison.kind == Kind::identical) continue;
+    if (!are_files || found.error) sieve.note_kept();
+    walked.differing.emplace(name, std::move(found));
+  }
+  hold_against_neighbours(a, b, visitor, tolerance, std::move(still_rows), walked);
+  return walked;
+}
+
+}  // namespace ordito::diff

@@ -1,0 +1,45 @@
+// Goes through two folders or archives, file by file.
+#pragma once
+
+#include "diff/diff.hpp"
+#include "diff/listing.hpp"
+
+namespace ordito::diff {
+
+/// What was found in a file, and in the files that it holds.
+struct Found {
+  compare::Comparison comparison;
+  std::optional<std::string> error = {};  ///< The first that kept a file from being compared.
+  std::vector<Series> series = {};
+};
+
+/// What a walk needs of its files.
+class Visitor {
+ public:
+  virtual ~Visitor() = default;
+
+  [[nodiscard]] virtual Found compare(const Stored& a, const Stored& b) = 0;
+  /// Relative to its folder.
+  [[nodiscard]] virtual std::vector<fs::path> side_files(const Stored& file) = 0;
+  /// Without what is ignored.
+  [[nodiscard]] virtual Content read(const Stored& file) = 0;
+  [[nodiscard]] virtual bool is_converted(const std::string& name) const = 0;
+};
+
+struct Walk {
+  std::size_t count = 0;           ///< Of the files that are not ignored.
+  std::vector<std::string> names;  ///< Those that were compared by themselves, with step 9 before step 10.
+  std::map<std::string, Found> differing;
+  std::vector<std::string> bare_links;
+
+  /// As one file, with `own` for what that holds beside these.
+  [[nodiscard]] Found sum(compare::Comparison own) &&;
+};
+
+/// A file that cannot be read is an entry with an error. `still_rows` are those of arrays that lie beside the files.
+[[nodiscard]] Walk walk(const Listing& a, const Listing& b, Visitor& visitor, Sieve& sieve,
+                        const compare::Tolerance& tolerance, std::map<std::size_t, std::string> still_rows = {});
+
+[[nodiscard]] compare::Comparison of_kind(Kind kind, const std::string& first = {});
+
+}  // namespace ordito::diff

@@ -1,0 +1,82 @@
+#include "run/update.hpp"
+
+#include "document/writers.hpp"
+#include "process/interrupt.hpp"
+#include "process/rescue.hpp"
+#include "run/kept.hpp"
+
+namespace ordito::run {
+namespace {
+
+/// Renames that are undone unless all that belongs with them succeeds.
+class Moves {
+ public:
+  Moves() = default;
+  ~Moves() {
+    std::error_code ignored;
+    for (; !made_.empty(); made_.pop_back()) fs::rename(made_.back().second, made_.back().first, ignored);
+  }
+  Moves(const Moves&) = delete;
+  Moves& operator=(const Moves&) = delete;
+
+  void make(const fs::path& from, const fs::path& to) {
+    fs::rename(from, to);
+    made_.emplace_back(from, to);
+  }
+  void keep() { made_.clear(); }
+
+ private:
+  std::vector<std::pair<fs::path, fs::path>> made_;
+};
+
+}  // namespace
+
+Update::Update(const Options& options) : options_(options), name_(options.keep), folder_(options.keep) {
+  if (options.baseline.empty()) fail("--update-baseline needs --baseline FILE.json");
+  if (fs::path(options.baseline).extension() != ".json") fail("{}: a baseline's name ends in .json", options.baseline);
+  if (options.runs < 2) fail("--update-baseline needs --runs 2 or more, to see that they repeat");
+  const Result saved = is_present(options.baseline) ? read_result(options.baseline) : Result{};
+  for (const Group& group : saved.groups) {
+    const std::optional<fs::path> found =
+        find_kept(group, options.baseline, saved.options.diff.ignore, waiting_.path() / "view");
+    if (group.kept && name_.empty()) {
+      name_ = fs::path(*group.kept).parent_path();
+      folder_ = found ? found->parent_path() : name_;
+    }
+    if (found && resolved(found->parent_path()) == resolved(folder_)) old_.push_back(found->filename());
+  }
+  std::error_code ignored;
+  for (const fs::path& entry : fs::directory_iterator(folder_, ignored)) {
+    if (entry.filename().string().starts_with("run-") && std::ranges::count(old_, entry.filename()) == 0)
+      fail("{} is not as {} has it, so it is not replaced; move it away", entry.string(), options.baseline);
+  }
+  if (!folder_.empty() && is_within(fs::absolute(folder_), resolved(options.baseline).parent_path())) return;
+  check_writable(options.baseline);
+}
+
+void Update::commit(Result& result) const {
+  const process::InterruptScope interrupts;
+  std::optional<TemporaryFolder> near;
+  Moves moves;
+  if (!name_.empty()) {
+    fs::create_directories(folder_);
+    const fs::path& work = near.emplace(folder_ / ".ordito-update-").path();
+    process::move_path(staging(), work / "new");
+    for (const fs::path& name : old_) moves.make(folder_ / name, work / name);
+    for (Group& group : result.groups) {
+      const fs::path name = fs::path(group.kept.value_or("")).filename();
+      moves.make(work / "new" / name, folder_ / name);
+      group.kept = name_ / name;
+    }
+    if (!is_present(folder_ / ".gitattributes") && !is_present(folder_ / ".gitignore")) protect_from_git(folder_);
+  }
+  document::Report report = report_of(result);
+  std::vector<std::string> given = options_.command;
+  given.push_back(options_.prepare);
+  given.insert(given.end(), options_.diff.convert.begin(), options_.diff.convert.end());
+  document::mask_echoes(given, report);
+  document::save(report, options_.baseline);
+  moves.keep();
+}
+
+}  // namespace ordito::run
