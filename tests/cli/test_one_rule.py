@@ -8,6 +8,7 @@ import h5py
 import numpy as np
 import pytest
 from conftest import ordito, write
+
 from ordito_audit import compare
 
 ALLOW = "metadata,reordered,noise"
@@ -105,7 +106,8 @@ def vtu(name, data):
         name + ".vtu",
         f"""<VTKFile type="UnstructuredGrid"><UnstructuredGrid>
         <Piece NumberOfPoints="{len(data["time"])}" NumberOfCells="{cells}">
-        <Points>{array("points", data["points"])}</Points><Cells>{"".join(array(*each) for each in lists.items())}</Cells>
+        <Points>{array("points", data["points"])}</Points>
+        <Cells>{"".join(array(*each) for each in lists.items())}</Cells>
         <PointData>{"".join(array(key, data[key]) for key in ("state", "time", "label"))}</PointData>
         </Piece></UnstructuredGrid></VTKFile>""",
     )

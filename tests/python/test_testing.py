@@ -97,7 +97,8 @@ def test_nothing_that_the_command_sees_is_lost(tmp_path):
         (tmp_path / name / "data.bin").write_bytes(np.float32(buffer).tobytes())
         (tmp_path / name / "scene.gltf").write_text(
             """{"asset": {"version": "2.0"}, "scenes": [{"nodes": [0]}], "nodes": [{"mesh": 0}],
-            "meshes": [{"primitives": [{"attributes": {"POSITION": 0}}]}], "buffers": [{"uri": "data.bin", "byteLength": 36}],
+            "meshes": [{"primitives": [{"attributes": {"POSITION": 0}}]}],
+            "buffers": [{"uri": "data.bin", "byteLength": 36}],
             "accessors": [{"bufferView": 0, "componentType": 5126, "count": 3, "type": "VEC3"}],
             "bufferViews": [{"buffer": 0, "byteLength": 36}]}"""
         )
