@@ -8,11 +8,11 @@
 
 #include "base/project.hpp"
 #include "base/text.hpp"
-#include "document/secrets.hpp"
-#include "document/varying.hpp"
-#include "document/writers.hpp"
 #include "process/child.hpp"
 #include "process/interrupt.hpp"
+#include "render/secrets.hpp"
+#include "render/varying.hpp"
+#include "render/writers.hpp"
 #include "spec.hpp"
 
 namespace ordito::app {
@@ -68,7 +68,7 @@ void Command::take_threads() {
       {"threads", "--threads", Type::value, "N", "CPU threads (default: all cores)", count_into(threads_, 1, 4096)});
 }
 
-bool Command::wants_pictures() const { return std::any_of(outputs_.begin(), outputs_.end(), document::is_page); }
+bool Command::wants_pictures() const { return std::any_of(outputs_.begin(), outputs_.end(), render::is_page); }
 
 fs::path Command::in_results(const std::string& stem, const std::string& extension) const {
   return fs::path(results_folder_) / (stem + results_suffix() + extension);
@@ -100,7 +100,7 @@ void Command::resolve(const std::optional<Values>& tail) {
   }
   for (const Setting& setting : settings.all()) {
     for (const std::string& value : setting.values) {
-      if (value.find(document::kMask) != std::string::npos)
+      if (value.find(render::kMask) != std::string::npos)
         fail("{}: a secret was left out of {}; put it back, or give that on the command line", setting.origin,
              excerpt(value));
     }
@@ -112,9 +112,9 @@ void Command::resolve(const std::optional<Values>& tail) {
 
 /// For a block of `ordito docs`. One that is not trusted may add files to its project, and no more.
 void Command::divert_writes() {
-  const fs::path folder = process::environment_value(document::kWriteIntoVariable);
-  const bool only_checks = !process::environment_value(document::kOnlyCheckVariable).empty();
-  unsetenv(document::kWriteIntoVariable);
+  const fs::path folder = process::environment_value(render::kWriteIntoVariable);
+  const bool only_checks = !process::environment_value(render::kOnlyCheckVariable).empty();
+  unsetenv(render::kWriteIntoVariable);
   for (Setting& setting : settings.all()) {
     if (folder.empty() || !setting.is_written) continue;
     for (std::string& value : setting.values) {
@@ -159,7 +159,7 @@ void Command::prepare_outputs() {
   }
   const fs::path to_be_made = own_folder();
   for (const fs::path& output : outputs_) {
-    document::check_format(output);
+    render::check_format(output);
     if (to_be_made.empty() || is_present(resolved(output).parent_path()) ||
         !is_within(to_be_made, resolved(output).parent_path()))
       check_writable(output);
@@ -185,7 +185,7 @@ void Command::give_up(Terminal& terminal) {
 
 Report Command::checked_run(const std::optional<Values>& tail, Terminal& terminal) {
   try {
-    if (const std::string project = process::environment_value(document::kProjectVariable); !project.empty())
+    if (const std::string project = process::environment_value(render::kProjectVariable); !project.empty())
       confine_to(project);
     resolve(tail);
     prepare_outputs();
@@ -200,23 +200,23 @@ Status Command::execute(const std::optional<Values>& tail, Terminal& terminal) {
   Report result = checked_run(tail, terminal);
   Values given;
   for (const Setting& setting : settings.all()) given.insert(given.end(), setting.values.begin(), setting.values.end());
-  document::mask_echoes(given, result);
+  render::mask_echoes(given, result);
   terminal.clear_progress();
 
   // Files first: a reader that closes the pipe early must not cost them.
   if (has_results_folder()) write_file(in_results("resolved-spec", ".yaml"), resolved_spec(settings));
   for (const fs::path& output : outputs_) {
     fs::create_directories(resolved(output).parent_path());
-    document::save(result, output);
+    render::save(result, output);
   }
   for (const char* extension : kResultFormats) {
     if (has_results_folder()) fs::remove(in_results("previous-report", extension));
   }
-  const bool keep_marks = !process::environment_value(document::kKeepMarksVariable).empty();
+  const bool keep_marks = !process::environment_value(render::kKeepMarksVariable).empty();
   if (json_) {
-    document::write_json(result, std::cout, keep_marks);
+    render::write_json(result, std::cout, keep_marks);
   } else {
-    document::write_text(result, std::cout, {Terminal::takes_colour(STDOUT_FILENO), keep_marks});
+    render::write_text(result, std::cout, {Terminal::takes_colour(STDOUT_FILENO), keep_marks});
   }
   if (!std::cout.flush()) fail("cannot write the report to standard output");
   process::check_interrupt();  // A command may report what it knew when it was interrupted.

@@ -5,12 +5,12 @@
 
 #include "base/console.hpp"
 #include "bindings.hpp"
-#include "document/report.hpp"
+#include "render/report.hpp"
 #include "terminal.hpp"
 
 namespace ordito::app {
 
-using document::Report;
+using render::Report;
 
 class Command {
  public:

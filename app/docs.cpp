@@ -1,4 +1,4 @@
-#include "docs/docs.hpp"
+#include "docblocks/docs.hpp"
 
 #include "command.hpp"
 
@@ -23,10 +23,10 @@ class Docs final : public Command {
   Report run(Console& console) override {
     if (operands.empty()) fail("docs needs a Markdown file");
     options_.files = operands;
-    return report_of(docs::perform(options_, console));
+    return report_of(docblocks::perform(options_, console));
   }
 
-  docs::Options options_;
+  docblocks::Options options_;
 };
 
 }  // namespace

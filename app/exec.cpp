@@ -21,13 +21,13 @@ class Exec final : public Command {
  private:
   Report run(Console& /*console*/) override {
     if (operands.empty()) fail("give the command after --, as in: ordito exec --preset threads -- ./export out.ply");
-    const char* step = process::become(operands, process::conditions_of(presets_, seed_));
+    const char* step = process::become(operands, presets::conditions_of(presets_, seed_));
     const char* cause = std::strerror(errno);
     fail("cannot {} {}: {}", step, excerpt(operands[0], 200), cause);
   }
 
-  process::Presets presets_;
-  Seed seed_ = process::kDefaultSeed;
+  presets::Presets presets_;
+  Seed seed_ = presets::kDefaultSeed;
 };
 
 }  // namespace

@@ -1,8 +1,8 @@
 #include "run/run.hpp"
 
 #include "command.hpp"
+#include "outputs/folder_watch.hpp"
 #include "presets.hpp"
-#include "process/folder_watch.hpp"
 #include "tolerances.hpp"
 
 namespace ordito::app {
@@ -65,7 +65,7 @@ class Run final : public Command {
   [[nodiscard]] Values own_files() const override {
     Values files{options_.baseline};
     for (const std::string& output : options_.outputs) files.push_back(fs::path(options_.directory) / output);
-    for (const fs::path& path : process::paths_named(options_.command, options_.directory)) files.push_back(path);
+    for (const fs::path& path : outputs::paths_named(options_.command, options_.directory)) files.push_back(path);
     return files;
   }
 

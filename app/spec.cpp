@@ -5,7 +5,7 @@
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
-#include "document/secrets.hpp"
+#include "render/secrets.hpp"
 
 namespace ordito::app {
 namespace {
@@ -85,7 +85,7 @@ std::string resolved_spec(const Settings& settings) {
   YAML::Node root;
   for (const Setting& setting : settings.all()) {
     if (!setting.in_spec || !setting.is_repeated || setting.values.empty()) continue;
-    Values values = document::masked(setting.values);
+    Values values = render::masked(setting.values);
     if (setting.type == Setting::Type::path || setting.type == Setting::Type::paths) {
       for (std::string& value : values) value = fs::absolute(value);
     }

@@ -1,8 +1,8 @@
 #include "trace/trace.hpp"
 
 #include "command.hpp"
+#include "outputs/folder_watch.hpp"
 #include "presets.hpp"
-#include "process/folder_watch.hpp"
 
 namespace ordito::app {
 namespace {
@@ -29,7 +29,7 @@ class Trace final : public Command {
 
   [[nodiscard]] Values own_files() const override {
     Values files;
-    for (const fs::path& path : process::paths_named(options_.command, ".")) files.push_back(path);
+    for (const fs::path& path : outputs::paths_named(options_.command, ".")) files.push_back(path);
     return files;
   }
 

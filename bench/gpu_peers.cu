@@ -8,10 +8,10 @@
 #include <cub/device/device_reduce.cuh>
 #include <ordito/typed.hpp>
 
-#include "arith/determinant.hpp"
 #include "arith/random.hpp"
 #include "backends/cuda/runtime.cuh"
 #include "gpu_peers.hpp"
+#include "mesh/determinant.hpp"
 
 namespace ordito::bench {
 

@@ -13,17 +13,18 @@ function(ordito_injected name)
   ordito_settings(${name})
   set_target_properties(${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${support})
   target_include_directories(${name} PRIVATE
-    ${PROJECT_SOURCE_DIR}/inject ${PROJECT_SOURCE_DIR}/kernels/engine ${PROJECT_SOURCE_DIR}/kernels/include)
+    ${PROJECT_SOURCE_DIR}/inject ${PROJECT_SOURCE_DIR}/kernels/plain ${PROJECT_SOURCE_DIR}/kernels/include)
   target_link_libraries(${name} PRIVATE ${CMAKE_DL_LIBS} pthread)
   target_link_options(${name} PRIVATE -static-libstdc++ -static-libgcc LINKER:--exclude-libs,ALL,--gc-sections,-z,defs)
   add_dependencies(ordito_command ${name})
   install(TARGETS ${name} DESTINATION ${CMAKE_INSTALL_LIBDIR}/ordito)
 endfunction()
 
-ordito_injected(ordito_presets
+ordito_injected(ordito_libc
   libc/clock.cpp libc/cpus.cpp libc/names.cpp libc/random.cpp libc/settings.cpp libc/starts.cpp libc/syscall.cpp
   libc/waits.cpp)
-target_compile_options(ordito_presets PRIVATE -fno-exceptions -ftls-model=initial-exec -U_FORTIFY_SOURCE)
+set_target_properties(ordito_libc PROPERTIES OUTPUT_NAME ordito_presets)
+target_compile_options(ordito_libc PRIVATE -fno-exceptions -ftls-model=initial-exec -U_FORTIFY_SOURCE)
 
 foreach(file IN ITEMS python/sitecustomize.py python/ordito_seeds.py)
   configure_file(${file} ${support}/${file} COPYONLY)
@@ -34,7 +35,7 @@ endforeach()
 add_library(ordito_replay STATIC
   replay/difference.cpp replay/journal.cpp replay/memory_map.cpp replay/replay.cpp replay/snapshot.cpp)
 file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/replay ${CMAKE_CURRENT_BINARY_DIR}/view/replay SYMBOLIC)
-target_include_directories(ordito_replay PUBLIC ${CMAKE_CURRENT_BINARY_DIR}/view ../kernels/engine ../kernels/include)
+target_include_directories(ordito_replay PUBLIC ${CMAKE_CURRENT_BINARY_DIR}/view ../kernels/plain ../kernels/include)
 ordito_settings(ordito_replay)
 
 # The reading of modules, and the making of twins, which need no CUDA.
@@ -43,7 +44,7 @@ add_library(ordito_ptx STATIC
   ptx/put_off_adds.cpp ptx/statement.cpp ptx/twin.cpp)
 ordito_settings(ordito_ptx)
 set_target_properties(ordito_ptx PROPERTIES POSITION_INDEPENDENT_CODE ON)
-target_include_directories(ordito_ptx PUBLIC . ../kernels/engine ../kernels/include)
+target_include_directories(ordito_ptx PUBLIC . ../kernels/plain ../kernels/include)
 # Static, since a program may bring other versions of them.
 find_library(LZ4_STATIC liblz4.a REQUIRED)
 find_library(ZSTD_STATIC libzstd.a REQUIRED)
@@ -71,7 +72,7 @@ endif()
 set(page_kernels ${CMAKE_CURRENT_BINARY_DIR}/pages.fatbin)
 add_custom_command(OUTPUT ${page_kernels} DEPENDS trace/pages.cu replay/pages.hpp
   COMMAND ${CMAKE_CUDA_COMPILER} -std=c++20 -fatbin -arch=all-major -Wno-deprecated-gpu-targets
-          $<$<BOOL:${ORDITO_WERROR}>:--Werror=all-warnings> -I. -I../kernels/include -I../kernels/engine trace/pages.cu -o ${page_kernels}
+          $<$<BOOL:${ORDITO_WERROR}>:--Werror=all-warnings> -I. -I../kernels/include -I../kernels/plain trace/pages.cu -o ${page_kernels}
   WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR} COMMAND_EXPAND_LISTS)
 ordito_injected(ordito_tracer ${page_kernels}
   trace/arrays.cpp trace/caller.cpp trace/calls.cpp trace/gpu.cpp trace/graph.cpp trace/inject.cpp trace/kernels.cpp

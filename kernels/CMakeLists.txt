@@ -3,7 +3,7 @@ find_package(hwy 1.0 REQUIRED)
 
 # The devices and operations, which the command and the public library both contain.
 add_library(ordito_kernels STATIC
-  src/operations.cpp
+  src/operations/list.cpp
   src/backends/cpu/arrays.cpp
   src/backends/cpu/cpu.cpp
   src/backends/cpu/layers.cpp
@@ -13,7 +13,7 @@ add_library(ordito_kernels STATIC
   src/math/host.cpp)
 ordito_settings(ordito_kernels)
 set_target_properties(ordito_kernels PROPERTIES POSITION_INDEPENDENT_CODE ON)
-target_include_directories(ordito_kernels PUBLIC include engine PRIVATE src)
+target_include_directories(ordito_kernels PUBLIC include plain engine PRIVATE src)
 target_link_libraries(ordito_kernels PUBLIC TBB::tbb hwy::hwy)
 # The vector loops keep vectors in structs, which needs a length that is known when compiling.
 target_compile_definitions(ordito_kernels PUBLIC
@@ -27,7 +27,7 @@ if(ORDITO_HAS_CUDA)
   add_library(ordito_intrinsics OBJECT src/math/intrinsic.cu)
   ordito_settings(ordito_intrinsics FAST_MATH)
   set_target_properties(ordito_intrinsics PROPERTIES POSITION_INDEPENDENT_CODE ON)
-  target_include_directories(ordito_intrinsics PRIVATE include engine src)
+  target_include_directories(ordito_intrinsics PRIVATE include plain engine src)
   target_compile_options(ordito_intrinsics PRIVATE --use_fast_math)
   target_sources(ordito_kernels PRIVATE
     src/backends/cuda/cuda.cu src/backends/cuda/layers.cu src/math/cuda.cu $<TARGET_OBJECTS:ordito_intrinsics>)

@@ -51,7 +51,7 @@ target_compile_definitions(ordito_base PRIVATE $<$<CONFIG:Debug>:XXH_NO_INLINE_H
 ordito_part(data USES ordito_base
   SOURCES model.cpp tensor.cpp)
 # Only the limits and the arithmetic, so that the sanitized build of the parsers stays small.
-target_include_directories(ordito_data PUBLIC ../kernels/engine ../kernels/include)
+target_include_directories(ordito_data PUBLIC ../kernels/plain ../kernels/include)
 
 ordito_part(geometry USES ordito_data TBB::tbb
   SOURCES boundary.cpp distance.cpp topology.cpp triangulate.cpp)
@@ -59,38 +59,47 @@ ordito_part(geometry USES ordito_data TBB::tbb
 ordito_part(formats USES ordito_geometry FastFloat::fast_float tinyobjloader::tinyobjloader ${yaml}
   ${CSV_LIBRARY} ${MESHOPT_LIBRARY} ${HDF5_HL_LIBRARY} ${HDF5_LIBRARY} ${SZIP_LIBRARY} ZLIB::ZLIB ${CMAKE_DL_LIBS}
   PkgConfig::PACKING PkgConfig::READING
-  SOURCES impostors.cpp known.cpp load.cpp numbers.cpp scanner.cpp table.cpp
-          archive.cpp codecs.cpp coverage.cpp gzip.cpp isolated.cpp packed.cpp spool.cpp zip_directory.cpp
-          delimited.cpp lines.cpp trees.cpp xml.cpp
-          gltf.cpp gltf_file.cpp gltf_packing.cpp gltf_remainder.cpp gltf_transform.cpp
-          obj.cpp obj_details.cpp obj_parser.cpp obj_tinyobjloader.cpp off.cpp ply.cpp ply_header.cpp stl.cpp
-          checkpoint.cpp joblib.cpp npy.cpp pickle.cpp pickled_arrays.cpp safetensors.cpp
-          cell_mesh.cpp gmsh.cpp gmsh_input.cpp hdf5.cpp hdf5_chunks.cpp hdf5_library.cpp hdf5_walk.cpp
-          vtk.cpp vtk_legacy.cpp vtk_xml.cpp vtk_xml_arrays.cpp
-          las.cpp pcd.cpp png.cpp step.cpp threemf.cpp)
+  SOURCES coverage.cpp impostors.cpp known.cpp load.cpp numbers.cpp scanner.cpp spool.cpp table.cpp
+          archive/archive.cpp archive/codecs.cpp archive/gzip.cpp archive/packed.cpp archive/zip_directory.cpp
+          cad/step.cpp cad/threemf.cpp
+          mesh/gltf.cpp mesh/gltf_file.cpp mesh/gltf_packing.cpp mesh/gltf_remainder.cpp mesh/gltf_transform.cpp
+          mesh/las.cpp mesh/obj.cpp mesh/obj_details.cpp mesh/obj_parser.cpp mesh/obj_tinyobjloader.cpp mesh/off.cpp
+          mesh/pcd.cpp mesh/ply.cpp mesh/ply_header.cpp mesh/stl.cpp
+          simulation/cell_mesh.cpp simulation/gmsh.cpp simulation/gmsh_input.cpp simulation/hdf5.cpp
+          simulation/hdf5_chunks.cpp simulation/hdf5_library.cpp simulation/hdf5_walk.cpp simulation/isolated.cpp
+          simulation/vtk.cpp simulation/vtk_legacy.cpp simulation/vtk_xml.cpp simulation/vtk_xml_arrays.cpp
+          tensor/checkpoint.cpp tensor/joblib.cpp tensor/npy.cpp tensor/pickle.cpp tensor/pickled_arrays.cpp
+          tensor/png.cpp tensor/safetensors.cpp
+          text/delimited.cpp text/lines.cpp text/trees.cpp text/xml.cpp)
 target_include_directories(ordito_formats SYSTEM PRIVATE ${HDF5_INCLUDE_DIRS})
 
 ordito_part(compare USES ordito_geometry
-  SOURCES align.cpp bytes.cpp cells.cpp comparison.cpp contents.cpp fields.cpp graphs.cpp images.cpp key_tree.cpp
-          match_faces.cpp match_facets.cpp match_nodes.cpp match_rows.cpp match_sorted.cpp models.cpp partners.cpp
-          parts.cpp references.cpp rule.cpp scale.cpp solids.cpp surface.cpp tables.cpp tensor_rows.cpp tensor_rules.cpp
-          tensors.cpp text_line.cpp texts.cpp trees.cpp)
+  SOURCES bytes.cpp comparison.cpp contents.cpp fields.cpp graphs.cpp rule.cpp scale.cpp tables.cpp
+          match/cells.cpp match/key_tree.cpp match/match_nodes.cpp match/match_rows.cpp
+          mesh/align.cpp mesh/match_faces.cpp mesh/match_facets.cpp mesh/match_sorted.cpp mesh/models.cpp
+          mesh/solids.cpp mesh/surface.cpp
+          tensor/images.cpp tensor/partners.cpp tensor/parts.cpp tensor/references.cpp tensor/tensor_rows.cpp
+          tensor/tensor_rules.cpp tensor/tensors.cpp
+          text/text_line.cpp text/texts.cpp text/trees.cpp)
 
 ordito_part(process GLUE USES ordito_base ordito_protocol
-  SOURCES authorship.cpp child.cpp conditions.cpp descendants.cpp folder_watch.cpp interrupt.cpp keeper.cpp
-          leftovers.cpp outputs.cpp place.cpp presets.cpp rescue.cpp reservation.cpp room.cpp shelter.cpp standard_input.cpp
-          support.cpp tally.cpp)
+  SOURCES child.cpp conditions.cpp descendants.cpp interrupt.cpp keeper.cpp standard_input.cpp)
+ordito_part(outputs GLUE USES ordito_process
+  SOURCES authorship.cpp folder_watch.cpp leftovers.cpp outputs.cpp place.cpp rescue.cpp reservation.cpp room.cpp
+          shelter.cpp)
+ordito_part(presets GLUE USES ordito_process
+  SOURCES presets.cpp support.cpp tally.cpp)
 file(RELATIVE_PATH installed_support ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/ordito)
-set_source_files_properties(process/support.cpp PROPERTIES COMPILE_DEFINITIONS ORDITO_SUPPORT="${installed_support}")
+set_source_files_properties(presets/support.cpp PROPERTIES COMPILE_DEFINITIONS ORDITO_SUPPORT="${installed_support}")
 
-ordito_part(document GLUE USES ordito_geometry ${yaml} PkgConfig::RE2
+ordito_part(render GLUE USES ordito_geometry ${yaml} PkgConfig::RE2
   SOURCES document.cpp html.cpp json.cpp junit.cpp markdown.cpp preview.cpp report.cpp secrets.cpp text.cpp
           varying.cpp writers.cpp)
-ordito_embed(ordito_document page_style document/page/style.css)
-ordito_embed(ordito_document page_viewer document/page/viewer.js)
-ordito_embed(ordito_document page_pictures document/page/pictures.js)
-target_compile_definitions(ordito_document PRIVATE ORDITO_VERSION="${PROJECT_VERSION}")
-set_source_files_properties(document/preview.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
+ordito_embed(ordito_render page_style render/page/style.css)
+ordito_embed(ordito_render page_viewer render/page/viewer.js)
+ordito_embed(ordito_render page_pictures render/page/pictures.js)
+target_compile_definitions(ordito_render PRIVATE ORDITO_VERSION="${PROJECT_VERSION}")
+set_source_files_properties(render/preview.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 
 ordito_part(hardware GLUE USES ordito_base ordito_kernels
   SOURCES devices.cpp)
@@ -102,20 +111,20 @@ target_compile_definitions(ordito_hardware PRIVATE
   "ORDITO_COMPILER=\"${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}\"" ORDITO_CUDA_VERSION="${cuda_version}")
 
 # The features. Only run knows others.
-ordito_part(audit GLUE USES ordito_document ordito_formats ordito_hardware
+ordito_part(audit GLUE USES ordito_render ordito_formats ordito_hardware
   SOURCES audit.cpp auditor.cpp baseline.cpp document.cpp entries.cpp input.cpp journal.cpp json.cpp listing.cpp
           merge.cpp pairing.cpp series.cpp)
 set_source_files_properties(audit/input.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
-ordito_part(diff GLUE USES ordito_compare ordito_document ordito_formats ordito_process PkgConfig::RE2
+ordito_part(diff GLUE USES ordito_compare ordito_render ordito_formats ordito_process PkgConfig::RE2
   SOURCES compare_files.cpp convert.cpp diff.cpp document.cpp json.cpp listing.cpp neighbours.cpp series.cpp sieve.cpp
           walk.cpp)
-ordito_part(trace GLUE USES ordito_document ordito_process ordito_replay PkgConfig::RE2
+ordito_part(trace GLUE USES ordito_render ordito_presets ordito_replay PkgConfig::RE2
   SOURCES advice.cpp callers.cpp journals.cpp report.cpp trace.cpp)
-ordito_part(run GLUE USES ordito_diff ordito_hardware ordito_trace
+ordito_part(run GLUE USES ordito_diff ordito_hardware ordito_outputs ordito_trace
   SOURCES baseline.cpp document.cpp json.cpp kept.cpp last_copies.cpp run.cpp runner.cpp update.cpp why.cpp)
-ordito_part(math GLUE USES ordito_compare ordito_document ordito_formats ordito_hardware PkgConfig::MPFR
+ordito_part(math GLUE USES ordito_compare ordito_render ordito_formats ordito_hardware PkgConfig::MPFR
   SOURCES arguments.cpp document.cpp functions.cpp json.cpp math.cpp)
-ordito_part(docs GLUE USES ordito_document ordito_kernels ordito_process PkgConfig::CMARK
+ordito_part(docblocks GLUE USES ordito_render ordito_kernels ordito_process PkgConfig::CMARK
   SOURCES blocks.cpp docs.cpp report.cpp)
-ordito_part(listing GLUE USES ordito_document ordito_formats ordito_hardware ordito_process
+ordito_part(listing GLUE USES ordito_render ordito_formats ordito_hardware ordito_presets
   SOURCES devices.cpp formats.cpp operations.cpp presets.cpp)

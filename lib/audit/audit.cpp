@@ -8,9 +8,9 @@
 #include "audit/merge.hpp"
 #include "base/digest.hpp"
 #include "base/text.hpp"
-#include "document/preview.hpp"
 #include "formats/table.hpp"
 #include "hardware/devices.hpp"
+#include "render/preview.hpp"
 
 namespace ordito::audit {
 namespace {
@@ -90,7 +90,7 @@ class DatasetAudit {
     const Input input = auditor_.load(path);
     for (const std::string& warning : input.facts.warnings) console_.warn(fmt::format("{}: {}", path, warning));
     Json picture;
-    const bool draw = options_.pictures && result_.pictures.size() < document::kMostPreviews;
+    const bool draw = options_.pictures && result_.pictures.size() < render::kMostPreviews;
     Entry entry = auditor_.audit(input, progress, draw ? &picture : nullptr);
     if (draw) result_.pictures.push_back(std::move(picture));
     if (noted) journal_->add(path, contents, entry);

@@ -5,10 +5,10 @@
 #include <random>
 
 #include "base/text.hpp"
-#include "document/preview.hpp"
 #include "formats/load.hpp"
-#include "formats/npy.hpp"
+#include "formats/tensor/npy.hpp"
 #include "hardware/devices.hpp"
+#include "render/preview.hpp"
 
 namespace ordito::audit {
 namespace {
@@ -131,7 +131,7 @@ Input Auditor::load(const std::string& path) const {
 Entry Auditor::audit(const Input& input, const Progress& progress, Json* picture) {
   Work work{input, progress, picture};
   if (picture != nullptr) *picture = {{"title", input.path}, {"series", Json::array()}};
-  if (picture != nullptr && !input.on_arrays) (*picture)["mesh"] = document::mesh_preview(input.mesh);
+  if (picture != nullptr && !input.on_arrays) (*picture)["mesh"] = render::mesh_preview(input.mesh);
   for (auto& device : devices_) {
     // A new simulation for each input, so that its results do not depend on which inputs came before.
     if (device->info().simulated) device = kernels::open_sim();

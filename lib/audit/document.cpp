@@ -4,7 +4,7 @@
 namespace ordito::audit {
 namespace {
 
-using namespace document;
+using namespace render;
 
 /// More inputs than this get a row each, not a table each.
 constexpr std::size_t kMostInFull = 4;

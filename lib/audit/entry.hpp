@@ -3,7 +3,7 @@
 
 #include "base/json_form.hpp"
 #include "data/model.hpp"
-#include "job.hpp"
+#include "sizes.hpp"
 
 namespace ordito::audit {
 

@@ -157,18 +157,18 @@ static void map_json(JsonForm& form, Result& result) {
   form.derived("summary", summary);
 }
 
-document::Report report_of(const Result& result) {
-  document::Report report(result.command, result.status(), document::members_of(result), describe(result));
+render::Report report_of(const Result& result) {
+  render::Report report(result.command, result.status(), render::members_of(result), describe(result));
   report.input_count = result.entries.size();
-  report.input = [entries = result.entries](std::size_t i) { return document::members_of(entries[i]); };
+  report.input = [entries = result.entries](std::size_t i) { return render::members_of(entries[i]); };
   return report;
 }
 
 Result read_result(const fs::path& path) {
   return at_place(path, [&] {
     Entries entries;
-    document::SavedReport saved =
-        document::read_report(path, [&](Json input) { entries.push_back(from_json<Entry>(std::move(input))); });
+    render::SavedReport saved =
+        render::read_report(path, [&](Json input) { entries.push_back(from_json<Entry>(std::move(input))); });
     if (!saved.has_inputs) fail("it is a report of {}, not of an audit", json_text(saved.command));
     auto result = from_json<Result>(std::move(saved.members));
     result.entries = std::move(entries);

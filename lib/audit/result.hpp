@@ -3,7 +3,7 @@
 
 #include "audit/entries.hpp"
 #include "audit/options.hpp"
-#include "document/report.hpp"
+#include "render/report.hpp"
 
 namespace ordito::audit {
 
@@ -39,7 +39,7 @@ struct Shard : Share {
 
 struct Result {
   std::string command;
-  std::string version = document::this_version();
+  std::string version = render::this_version();
   Members<std::string> versions;
   std::vector<std::uint64_t> drawn_seeds;
   Plan plan;
@@ -49,7 +49,7 @@ struct Result {
   std::optional<Shard> shard;
   std::optional<std::size_t> resumed;
   Entries entries;
-  document::Pictures pictures;
+  render::Pictures pictures;
 
   [[nodiscard]] Status status() const {
     if (entries.count(Status::error) > 0) return Status::error;
@@ -60,8 +60,8 @@ struct Result {
 
 void map_json(JsonForm& form, Plan& plan);
 
-[[nodiscard]] document::Document describe(const Result& result);
-[[nodiscard]] document::Report report_of(const Result& result);
+[[nodiscard]] render::Document describe(const Result& result);
+[[nodiscard]] render::Report report_of(const Result& result);
 /// Errors name the file.
 [[nodiscard]] Result read_result(const fs::path& path);
 

@@ -4,14 +4,14 @@
 #include <map>
 
 #include "base/digest.hpp"
-#include "document/preview.hpp"
 #include "ordito/exact/detail/float_bits.hpp"
+#include "render/preview.hpp"
 
 namespace ordito::audit {
 namespace {
 
-using document::base64;
 using kernels::u64;
+using render::base64;
 
 template <class T>
 T median(std::vector<T> values) {

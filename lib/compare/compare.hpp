@@ -1,7 +1,7 @@
 // Comparisons of contents whose bytes are known to differ, so the mildest answer is "metadata".
 #pragma once
 
-#include "compare/tensors.hpp"
+#include "compare/tensor/tensors.hpp"
 #include "data/content.hpp"
 
 namespace ordito::compare {

@@ -6,7 +6,7 @@
 #include "arith/random.hpp"
 #include "base/text.hpp"
 #include "compare/compare.hpp"
-#include "compare/match_nodes.hpp"
+#include "compare/match/match_nodes.hpp"
 
 namespace ordito::compare {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "compare/match_rows.hpp"
+#include "compare/match/match_rows.hpp"
 
 namespace ordito::compare {
 

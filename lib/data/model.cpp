@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "base/error.hpp"
-#include "job.hpp"
+#include "sizes.hpp"
 
 namespace ordito {
 

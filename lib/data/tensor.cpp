@@ -4,7 +4,7 @@
 
 #include "base/error.hpp"
 #include "base/names.hpp"
-#include "job.hpp"
+#include "sizes.hpp"
 
 namespace ordito {
 namespace {

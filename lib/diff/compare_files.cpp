@@ -7,8 +7,8 @@
 #include "compare/bytes.hpp"
 #include "compare/compare.hpp"
 #include "diff/convert.hpp"
-#include "formats/archive.hpp"
-#include "formats/gzip.hpp"
+#include "formats/archive/archive.hpp"
+#include "formats/archive/gzip.hpp"
 #include "formats/table.hpp"
 
 namespace ordito::diff {

@@ -6,9 +6,9 @@
 #include "base/project.hpp"
 #include "diff/compare_files.hpp"
 #include "diff/series.hpp"
-#include "document/preview.hpp"
-#include "document/secrets.hpp"
 #include "formats/table.hpp"
+#include "render/preview.hpp"
+#include "render/secrets.hpp"
 
 namespace ordito::diff {
 namespace {
@@ -35,7 +35,7 @@ std::optional<PassingTolerance> passing_tolerance(const compare::Spread& spread)
   return passing.absolute || passing.relative ? std::optional(passing) : std::nullopt;
 }
 
-FileDifference judge(const std::string& path, Found& found, const Options& options, document::Pictures& pictures) {
+FileDifference judge(const std::string& path, Found& found, const Options& options, render::Pictures& pictures) {
   constexpr std::size_t kMostNotes = 20;
   constexpr std::size_t kMostParts = 200;
   Comparison& comparison = found.comparison;
@@ -59,19 +59,19 @@ FileDifference judge(const std::string& path, Found& found, const Options& optio
     pictures.push_back({{"title", path},
                         {"width", map->width},
                         {"height", map->height},
-                        {"pixels", document::base64(bytes_of(map->pixels))}});
+                        {"pixels", render::base64(bytes_of(map->pixels))}});
   }
   if (comparison.heat && !comparison.heat->values.empty()) {
     pictures.push_back(
-        {{"title", path}, {"mesh", document::mesh_preview(comparison.heat->mesh, comparison.heat->values)}});
+        {{"title", path}, {"mesh", render::mesh_preview(comparison.heat->mesh, comparison.heat->values)}});
   }
   return file;
 }
 
 [[noreturn]] void refuse_nothing_left() { fail("all that there was to compare is ignored, so nothing was compared"); }
 
-std::size_t room_in(const document::Pictures& pictures, const Options& options) {
-  return options.pictures ? document::kMostPreviews - std::min(pictures.size(), document::kMostPreviews) : 0;
+std::size_t room_in(const render::Pictures& pictures, const Options& options) {
+  return options.pictures ? render::kMostPreviews - std::min(pictures.size(), render::kMostPreviews) : 0;
 }
 
 bool has_contents(const fs::path& path) {
@@ -93,7 +93,7 @@ compare::Tolerance Options::leeway() const {
 }
 
 void Options::mask_secrets() {
-  for (std::string& converter : convert) converter = document::masked(converter);
+  for (std::string& converter : convert) converter = render::masked(converter);
 }
 
 std::string entry_digest(const fs::path& path, Sieve& sieve) {
@@ -107,8 +107,7 @@ std::string entry_digest(const fs::path& path, Sieve& sieve) {
   return "link to " + fs::read_symlink(path).string();
 }
 
-Differences compare_folders(const fs::path& a, const fs::path& b, const Options& options,
-                            document::Pictures& pictures) {
+Differences compare_folders(const fs::path& a, const fs::path& b, const Options& options, render::Pictures& pictures) {
   Sieve sieve(options.ignore);
   Walk walked = walk_folders(a, b, options, sieve, room_in(pictures, options));
   Differences found;

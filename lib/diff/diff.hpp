@@ -4,7 +4,7 @@
 #include "base/console.hpp"
 #include "compare/comparison.hpp"
 #include "diff/sieve.hpp"
-#include "document/report.hpp"
+#include "render/report.hpp"
 
 namespace ordito::diff {
 
@@ -76,12 +76,12 @@ struct Result {
   bool folders = false;
   Options options;
   Differences found = {};
-  document::Pictures pictures = {};
+  render::Pictures pictures = {};
 };
 
 /// Compares two folders file by file. A file that cannot be read is an entry with an error. Adds to `pictures`.
 [[nodiscard]] Differences compare_folders(const fs::path& a, const fs::path& b, const Options& options,
-                                          document::Pictures& pictures);
+                                          render::Pictures& pictures);
 
 /// What stands for an entry of a folder: a digest of what is compared of a file, or where a link to no file leads.
 /// Fields that are ignored do count in it.
@@ -93,6 +93,6 @@ void map_json(JsonForm& form, Options& options);
 void map_json(JsonForm& form, Ignored& ignored);
 void map_json(JsonForm& form, FileDifference& file);
 void map_json(JsonForm& form, Series& series);
-[[nodiscard]] document::Report report_of(const Result& result);
+[[nodiscard]] render::Report report_of(const Result& result);
 
 }  // namespace ordito::diff

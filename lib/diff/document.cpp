@@ -5,7 +5,7 @@
 namespace ordito::diff {
 namespace {
 
-using namespace document;
+using namespace render;
 
 std::string meaning_of(Kind kind) {
   constexpr std::array kMeanings{"the same bytes",

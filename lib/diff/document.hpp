@@ -5,16 +5,16 @@
 
 namespace ordito::diff {
 
-[[nodiscard]] document::Document describe(const Result& result);
+[[nodiscard]] render::Document describe(const Result& result);
 
 /// A heading and a list for each of the first `most`.
 void describe_files(const std::vector<FileDifference>& files, const std::string& prefix, std::size_t most,
-                    document::Document& page);
+                    render::Document& page);
 /// All of a difference in one line.
 [[nodiscard]] std::string message_of(const FileDifference& file);
 [[nodiscard]] std::string verdict_of(Kind kind, Status status);
 
-void describe_series(const std::vector<Series>& all, const std::string& prefix, document::Document& page);
-void describe_ignored(const Ignored& ignored, document::Document& page);
+void describe_series(const std::vector<Series>& all, const std::string& prefix, render::Document& page);
+void describe_ignored(const Ignored& ignored, render::Document& page);
 
 }  // namespace ordito::diff

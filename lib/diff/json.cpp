@@ -113,8 +113,8 @@ static void map_json(JsonForm& form, Result& result) {
   form.unless_empty("ignored", result.found.ignored);
 }
 
-document::Report report_of(const Result& result) {
-  return {"diff", result.found.status, document::members_of(result), describe(result)};
+render::Report report_of(const Result& result) {
+  return {"diff", result.found.status, render::members_of(result), describe(result)};
 }
 
 }  // namespace ordito::diff

@@ -3,7 +3,7 @@
 #include "base/json.hpp"
 #include "base/text.hpp"
 #include "compare/compare.hpp"
-#include "compare/partners.hpp"
+#include "compare/tensor/partners.hpp"
 #include "diff/series.hpp"
 #include "formats/table.hpp"
 

@@ -45,7 +45,7 @@ Series within(const std::string& archive, Series series) {
   return series;
 }
 
-std::vector<Series> find_series(const Walk& walked, document::Pictures* pictures) {
+std::vector<Series> find_series(const Walk& walked, render::Pictures* pictures) {
   constexpr std::size_t kMostPictures = 8;
   constexpr std::size_t kMostSteps = 1000;
   if (walked.differing.empty()) return {};

@@ -11,7 +11,7 @@ namespace ordito::diff {
 [[nodiscard]] std::string numbers_of(const fs::path& path);
 
 /// Those in which a file differs by more than metadata. Adds their plots to `pictures`, if that is given.
-[[nodiscard]] std::vector<Series> find_series(const Walk& walked, document::Pictures* pictures);
+[[nodiscard]] std::vector<Series> find_series(const Walk& walked, render::Pictures* pictures);
 
 /// As seen from outside the archive that it lies in.
 [[nodiscard]] Series within(const std::string& archive, Series series);

@@ -1,11 +1,11 @@
 // The table of formats. Choosing a reader, `ordito formats` and the manual all follow from it.
 #include "base/text.hpp"
-#include "formats/archive.hpp"
+#include "formats/archive/archive.hpp"
 #include "formats/format.hpp"
-#include "formats/joblib.hpp"
-#include "formats/npy.hpp"
 #include "formats/readers.hpp"
 #include "formats/scanner.hpp"
+#include "formats/tensor/joblib.hpp"
+#include "formats/tensor/npy.hpp"
 
 namespace ordito::formats {
 namespace {

@@ -5,7 +5,7 @@
 #include "base/digest.hpp"
 #include "base/text.hpp"
 #include "formats/impostors.hpp"
-#include "formats/npy.hpp"
+#include "formats/tensor/npy.hpp"
 #include "geometry/triangulate.hpp"
 
 namespace ordito::formats {

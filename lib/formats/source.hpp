@@ -9,7 +9,7 @@
 #include "data/content.hpp"
 #include "formats/coverage.hpp"
 #include "formats/spool.hpp"
-#include "job.hpp"
+#include "sizes.hpp"
 
 namespace ordito::formats {
 

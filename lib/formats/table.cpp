@@ -2,7 +2,7 @@
 
 #include "base/digest.hpp"
 #include "base/text.hpp"
-#include "formats/archive.hpp"
+#include "formats/archive/archive.hpp"
 #include "formats/impostors.hpp"
 #include "formats/readers.hpp"
 #include "formats/scanner.hpp"

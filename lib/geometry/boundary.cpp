@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <array>
 
-#include "job.hpp"
+#include "arith/triangle.hpp"
 
 namespace ordito {
 namespace {

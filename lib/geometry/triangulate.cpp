@@ -8,7 +8,7 @@
 
 #include "arith/triangle.hpp"
 #include "base/error.hpp"
-#include "job.hpp"
+#include "sizes.hpp"
 
 namespace ordito {
 namespace {

@@ -6,7 +6,7 @@
 namespace ordito::listing {
 namespace {
 
-using namespace document;
+using namespace render;
 
 struct Result {
   hardware::Devices devices;
@@ -37,7 +37,7 @@ Document describe(const Result& result) {
 
 }  // namespace
 
-document::Report devices() {
+render::Report devices() {
   using Kind = hardware::DeviceId::Kind;
   Result result;
   std::vector<hardware::DeviceId> wanted{{Kind::cpu}, {Kind::sim}};

@@ -5,7 +5,7 @@
 namespace ordito::listing {
 namespace {
 
-using namespace document;
+using namespace render;
 
 struct Entry {
   std::string name;

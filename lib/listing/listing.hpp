@@ -1,13 +1,13 @@
 // `ordito devices`, `formats`, `ops` and `presets`, which check nothing.
 #pragma once
 
-#include "document/report.hpp"
+#include "render/report.hpp"
 
 namespace ordito::listing {
 
-[[nodiscard]] document::Report devices();
-[[nodiscard]] document::Report file_formats();
-[[nodiscard]] document::Report operations();
-[[nodiscard]] document::Report presets();
+[[nodiscard]] render::Report devices();
+[[nodiscard]] render::Report file_formats();
+[[nodiscard]] render::Report operations();
+[[nodiscard]] render::Report presets();
 
 }  // namespace ordito::listing

@@ -5,7 +5,7 @@
 namespace ordito::listing {
 namespace {
 
-using namespace document;
+using namespace render;
 
 /// When an operation gives the same bits.
 struct Guarantee {
@@ -65,7 +65,7 @@ Document describe(const std::vector<Guarantee>& all) {
 
 }  // namespace
 
-document::Report operations() {
+render::Report operations() {
   const std::vector<Guarantee> all = guarantees();
   return {"ops", Status::passed, {{"operations", json_of(all)}}, describe(all)};
 }

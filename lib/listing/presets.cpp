@@ -1,16 +1,16 @@
-#include "process/presets.hpp"
+#include "presets/presets.hpp"
 
 #include "base/text.hpp"
 #include "listing/listing.hpp"
-#include "process/support.hpp"
+#include "presets/support.hpp"
 
 namespace ordito::listing {
 namespace {
 
-using namespace document;
+using namespace render;
 
 struct Entry {
-  process::Preset preset = {};
+  presets::Preset preset = {};
   std::string effect;
   std::string cause;
   process::Conditions conditions;
@@ -36,11 +36,11 @@ void map_json(JsonForm& form, Result& result) { form("presets", result.entries);
 Report presets() {
   Result result;
   Document page;
-  for (const process::Preset preset : process::all_presets()) {
-    if (preset == process::Preset::atomics && !process::has_support_file("ordito-atomics")) continue;
-    const process::PresetInfo& info = process::info_of(preset);
+  for (const presets::Preset preset : presets::all_presets()) {
+    if (preset == presets::Preset::atomics && !presets::has_support_file("ordito-atomics")) continue;
+    const presets::PresetInfo& info = presets::info_of(preset);
     const Entry& entry =
-        result.entries.emplace_back(Entry{preset, info.effect, info.cause, info.conditions(process::kDefaultSeed)});
+        result.entries.emplace_back(Entry{preset, info.effect, info.cause, info.conditions(presets::kDefaultSeed)});
     Row settings;
     for (const auto& [name, value] : entry.conditions.environment)
       settings.push_back(name + "=" + shown(shell_line(std::span(&value, 1))));

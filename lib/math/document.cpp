@@ -4,7 +4,7 @@
 namespace ordito::math {
 namespace {
 
-using namespace document;
+using namespace render;
 
 /// Large floats are whole numbers, and all their digits show a difference better than the shortest form does.
 std::string in_full(float x) { return std::abs(x) >= 1e7 && std::abs(x) < 1e12 ? fmt::format("{:.0f}", x) : shown(x); }

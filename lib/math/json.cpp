@@ -77,8 +77,8 @@ static void map_json(JsonForm& form, Result& result) {
   form("special_values", result.special_values);
 }
 
-document::Report report_of(const Result& result) {
-  return {"math", result.status, document::members_of(result), describe(result)};
+render::Report report_of(const Result& result) {
+  return {"math", result.status, render::members_of(result), describe(result)};
 }
 
 }  // namespace ordito::math

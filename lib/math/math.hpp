@@ -3,9 +3,9 @@
 
 #include "base/console.hpp"
 #include "compare/comparison.hpp"
-#include "document/report.hpp"
 #include "math/functions.hpp"
 #include "math/result.hpp"
+#include "render/report.hpp"
 
 namespace ordito::math {
 
@@ -23,7 +23,7 @@ struct Options {
 
 [[nodiscard]] Result perform(const Options& options, Console& console);
 
-[[nodiscard]] document::Document describe(const Result& result);
-[[nodiscard]] document::Report report_of(const Result& result);
+[[nodiscard]] render::Document describe(const Result& result);
+[[nodiscard]] render::Report report_of(const Result& result);
 
 }  // namespace ordito::math

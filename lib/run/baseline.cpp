@@ -15,7 +15,7 @@ const std::vector<fs::path>& Baseline::kept_stores() {
   return *stores_;
 }
 
-void Baseline::add(const Runner::Outcome& outcome, document::Pictures& pictures) {
+void Baseline::add(const Runner::Outcome& outcome, render::Pictures& pictures) {
   const auto is_same = [&](const Group& group) {
     return group.digest == outcome.digest || group.digest == outcome.lossy_digest;
   };
@@ -92,7 +92,7 @@ BaselineCheck Baseline::conclude(const Result& now) const {
   note_change(changes, "output", saved.options.outputs, now.options.outputs);
   note_change(changes, "prepare", saved.options.prepare, now.options.prepare);
   note_change(changes, "no_stdout", saved.options.no_stdout, now.options.no_stdout);
-  note_change(changes, "preset", process::list_of(saved.options.presets), process::list_of(now.options.presets));
+  note_change(changes, "preset", presets::list_of(saved.options.presets), presets::list_of(now.options.presets));
   note_change(changes, "seed", saved.options.seed, now.options.seed);
   if (!changes.empty()) check.changed.emplace_back("options", "the options changed: " + joined(changes, "; "));
   if (const std::string change = hardware::change_between(saved.devices, now.devices); !change.empty())

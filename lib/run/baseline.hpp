@@ -12,7 +12,7 @@ class Baseline {
   }
 
   /// To be called with each distinct outcome. Bytes that no saved run wrote are compared with the kept files.
-  void add(const Runner::Outcome& outcome, document::Pictures& pictures);
+  void add(const Runner::Outcome& outcome, render::Pictures& pictures);
 
   /// Those of the first saved run's files.
   [[nodiscard]] std::set<std::string> digests() const;

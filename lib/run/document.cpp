@@ -6,7 +6,7 @@
 namespace ordito::run {
 namespace {
 
-using namespace document;
+using namespace render;
 
 constexpr std::size_t kMostFiles = 5;
 
@@ -42,8 +42,8 @@ void describe_inquiry(const Inquiry& inquiry, bool fails, Document& page) {
 
 void describe_variation(const Result& result, Document& page) {
   const bool threads =
-      result.options.varies(Vary::threads) && !result.options.presets.contains(process::Preset::threads);
-  const bool clock = result.options.varies(Vary::clock) && !result.options.presets.contains(process::Preset::clock);
+      result.options.varies(Vary::threads) && !result.options.presets.contains(presets::Preset::threads);
+  const bool clock = result.options.varies(Vary::clock) && !result.options.presets.contains(presets::Preset::clock);
   const std::vector<std::string>& unreached = result.left_out.unreached;
   if (threads || clock) {
     const std::string but = unreached.empty() ? "" : ", but for " + some_of(unreached) + ", which --vary cannot reach";

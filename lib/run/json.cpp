@@ -7,9 +7,9 @@ static void map_json(JsonForm& form, Options& options) {
   form("output", options.outputs);
   form("no_stdout", options.no_stdout);
   form.unless_empty("prepare", options.prepare);
-  std::string presets = process::list_of(options.presets);
+  std::string presets = presets::list_of(options.presets);
   form("preset", presets);
-  for (const process::Preset preset : process::all_presets()) {
+  for (const presets::Preset preset : presets::all_presets()) {
     if (("," + presets + ",").find(fmt::format(",{},", name_of(preset))) != std::string::npos)
       options.presets.insert(preset);
   }
@@ -99,13 +99,13 @@ static void map_json(JsonForm& form, Result& result) {
   form("baseline", result.baseline);
 }
 
-document::Report report_of(const Result& result) {
-  return {"run", result.status(), document::members_of(result), describe(result)};
+render::Report report_of(const Result& result) {
+  return {"run", result.status(), render::members_of(result), describe(result)};
 }
 
 Result read_result(const fs::path& path) {
   return at_place(path, [&] {
-    document::SavedReport saved = document::read_report(path, [](const Json&) {});
+    render::SavedReport saved = render::read_report(path, [](const Json&) {});
     if (saved.command != "run") fail("it is a report of {}, not of run", json_text(saved.command));
     auto result = from_json<Result>(std::move(saved.members));
     if (result.error) fail("it is the report of runs that could not be finished");

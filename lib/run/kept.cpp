@@ -30,7 +30,7 @@ void keep(const fs::path& store, Group& group) {
     while (is_present(store / name)) name += '_';
     fs::rename(store / kOut, store / name);
   }
-  process::move_path(store, fs::absolute(*group.kept));
+  outputs::move_path(store, fs::absolute(*group.kept));
 }
 
 void protect_from_git(const fs::path& folder) {

@@ -23,7 +23,7 @@ LastCopies::~LastCopies() {
     // Nothing was seen to go, but the command may have consumed a file that we do not watch.
     console_.warn(fmt::format("{}, so its outputs are kept in {}",
                               failed_after_first_ ? "the command worked only once" : "run 1 may have used up its input",
-                              process::Rescue(scratch_.path().parent_path()).take(first_store_, "run-1").string()));
+                              outputs::Rescue(scratch_.path().parent_path()).take(first_store_, "run-1").string()));
   } catch (const std::exception& error) {
     scratch_.release();
     console_.error(

@@ -5,7 +5,7 @@
 #include <set>
 
 #include "base/console.hpp"
-#include "process/rescue.hpp"
+#include "outputs/rescue.hpp"
 
 namespace ordito::run {
 
@@ -14,7 +14,7 @@ namespace ordito::run {
 /// that had more to work on than the others.
 class LastCopies {
  public:
-  LastCopies(TemporaryFolder& scratch, process::Rescue& rescue, Console& console)
+  LastCopies(TemporaryFolder& scratch, outputs::Rescue& rescue, Console& console)
       : scratch_(scratch), rescue_(rescue), console_(console) {}
   ~LastCopies();
   LastCopies(const LastCopies&) = delete;
@@ -38,7 +38,7 @@ class LastCopies {
   [[nodiscard]] bool first_stands_out() const;
 
   TemporaryFolder& scratch_;
-  process::Rescue& rescue_;
+  outputs::Rescue& rescue_;
   Console& console_;
   std::map<std::string, Held> held_;  ///< By digest.
   std::size_t runs_ = 0;

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "diff/diff.hpp"
-#include "document/secrets.hpp"
-#include "process/presets.hpp"
+#include "presets/presets.hpp"
+#include "render/secrets.hpp"
 
 namespace ordito::run {
 
@@ -25,8 +25,8 @@ struct Options {
   std::optional<double> linger;
   bool why = false;
   std::vector<Vary> vary;
-  process::Presets presets;
-  Seed seed = process::kDefaultSeed;  ///< For the presets.
+  presets::Presets presets;
+  Seed seed = presets::kDefaultSeed;  ///< For the presets.
   std::string keep;
   std::string baseline;
   bool update_baseline = false;
@@ -37,8 +37,8 @@ struct Options {
 
 /// For a report.
 inline void mask_secrets(Options& options) {
-  options.command = document::masked(options.command);
-  options.prepare = document::masked(options.prepare);
+  options.command = render::masked(options.command);
+  options.prepare = render::masked(options.prepare);
   options.diff.mask_secrets();
 }
 

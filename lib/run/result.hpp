@@ -86,7 +86,7 @@ struct Result {
   LeftOut left_out;
   hardware::Devices devices;
   std::optional<BaselineCheck> baseline;
-  document::Pictures pictures;
+  render::Pictures pictures;
 
   [[nodiscard]] Status status() const {
     if (error) return Status::error;
@@ -94,8 +94,8 @@ struct Result {
   }
 };
 
-[[nodiscard]] document::Document describe(const Result& result);
-[[nodiscard]] document::Report report_of(const Result& result);
+[[nodiscard]] render::Document describe(const Result& result);
+[[nodiscard]] render::Report report_of(const Result& result);
 /// Errors name the file.
 [[nodiscard]] Result read_result(const fs::path& path);
 

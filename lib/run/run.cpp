@@ -17,7 +17,7 @@ void check_options(const Options& options) {
   if (options.runs < 2 && options.baseline.empty())
     fail("one run has nothing to be compared with; give --runs 2 or more, or --baseline");
   if (!fs::is_directory(options.directory)) fail("--directory {} is not a folder", options.directory);
-  static_cast<void>(process::conditions_of(options.presets, options.seed));
+  static_cast<void>(presets::conditions_of(options.presets, options.seed));
   if (options.keep.empty()) return;
   if (fs::exists(options.keep) && !(fs::is_directory(options.keep) && fs::is_empty(options.keep))) {
     fail("--keep {} must be a new or empty folder", options.keep);
@@ -84,23 +84,23 @@ class Repeater {
  private:
   void check_first(const Runner::Outcome& outcome, Console& console) {
     imported_torch_ = outcome.tally.imported_torch;
-    if (options_.presets.contains(process::Preset::torch) && !imported_torch_)
+    if (options_.presets.contains(presets::Preset::torch) && !imported_torch_)
       console.warn(
           "the command never imported torch under the preset; python -I, -E and -S keep the preset from loading");
-    if (document::Pictures none; !options_.diff.ignore.empty())
+    if (render::Pictures none; !options_.diff.ignore.empty())
       ignored_ = diff::compare_folders(outcome.store, outcome.store, options_.diff, none).ignored;
   }
 
   void check_reach(Console& console) {
     const bool loads_library =
-        process::conditions_of(options_.presets, options_.seed).preloads_library(protocol::kLibrary);
+        presets::conditions_of(options_.presets, options_.seed).preloads_library(protocol::kLibrary);
     if (options_.vary.empty() && !loads_library) return;
     unreached_ = seen_.unreached();
     if (unreached_.empty()) return;
     const std::string cause = fmt::format(
         "{}: a program that is linked statically, has privileges, is written in Go or is given a cleared environment "
         "goes past our library",
-        document::some_of(unreached_));
+        render::some_of(unreached_));
     if (!options_.vary.empty() && result_.repeats == Status::passed) fail("--vary cannot reach {}", cause);
     if (loads_library) console.warn("the presets do not reach " + cause);
   }
@@ -109,7 +109,7 @@ class Repeater {
   void check_independence() {
     constexpr std::size_t kMostNames = 1000;
     reused_ = runner_.reused();
-    const std::string names = document::some_of(reused_);
+    const std::string names = render::some_of(reused_);
     reused_.resize(std::min(reused_.size(), kMostNames));
     if (reused_.empty() || result_.repeats != Status::passed) return;
     fail(
@@ -161,7 +161,7 @@ class Repeater {
   Result& result_;
   std::vector<fs::path> stores_;
   diff::Ignored ignored_;
-  process::Tally seen_;
+  presets::Tally seen_;
   std::vector<std::string> unreached_;
   std::vector<std::string> reused_;
   std::set<std::string> kept_digests_;

@@ -50,11 +50,11 @@ process::Conditions variation(const Options& options, std::size_t number) {
   if (options.varies(Vary::threads)) {
     const std::size_t own = process::usable_cpus();
     const std::array<std::size_t, 5> counts{own, 2 * own + 1, 1, std::min(4 * own, own + 64), own == 2 ? 3U : 2U};
-    conditions.add(process::seeing_cpus(counts[(number - 1) % counts.size()]));
-    conditions.add(process::for_pretended_cpus());
+    conditions.add(presets::seeing_cpus(counts[(number - 1) % counts.size()]));
+    conditions.add(presets::for_pretended_cpus());
   }
   if (options.varies(Vary::clock))
-    conditions.add(process::shifted_clock(-kShift * std::min<std::int64_t>(static_cast<std::int64_t>(number) - 1, 3)));
+    conditions.add(presets::shifted_clock(-kShift * std::min<std::int64_t>(static_cast<std::int64_t>(number) - 1, 3)));
   return conditions;
 }
 
@@ -95,9 +95,9 @@ Runner::Runner(const Options& options, Console& console)
   }
   for (const fs::path& folder : {folder_.path(), fs::path(options.directory)}) note_named_folder(folder);
   for (const std::string& name : options.outputs) note_named_folder(options.directory / fs::path(name));
-  outputs_ = std::make_unique<process::Outputs>(outputs_elsewhere(options), options.directory, options.command, folder_,
+  outputs_ = std::make_unique<outputs::Outputs>(outputs_elsewhere(options), options.directory, options.command, folder_,
                                                 rescue_, console);
-  watch_ = std::make_unique<process::FolderWatch>(options.directory, options.command, std::vector{folder_.path()});
+  watch_ = std::make_unique<outputs::FolderWatch>(options.directory, options.command, std::vector{folder_.path()});
 }
 
 void Runner::prepare(std::size_t number, const std::set<fs::path>& withheld) {
@@ -107,7 +107,7 @@ void Runner::prepare(std::size_t number, const std::set<fs::path>& withheld) {
   fs::remove(folder_.path() / "tally");
   outputs_->clear();
   const bool starts_watching = number == 2 && !leftovers_;
-  const std::map<fs::path, process::Stamp> left = starts_watching ? left_by_runs() : decltype(left){};
+  const std::map<fs::path, outputs::Stamp> left = starts_watching ? left_by_runs() : decltype(left){};
   outputs_->prepare(withheld);
   if (!options_.prepare.empty()) run_preparation(number);
   if (starts_watching) leftovers_.emplace(left);
@@ -124,8 +124,8 @@ void Runner::run_preparation(std::size_t number) {
   if (!prepared_) prepared_ = watch_->written();
 }
 
-std::map<fs::path, process::Stamp> Runner::left_by_runs() const {
-  std::map<fs::path, process::Stamp> left = watch_->written();
+std::map<fs::path, outputs::Stamp> Runner::left_by_runs() const {
+  std::map<fs::path, outputs::Stamp> left = watch_->written();
   diff::Sieve sieve(options_.diff.ignore);
   std::erase_if(left, [&](const auto& file) {
     const bool is_prepared = prepared_ && prepared_->contains(file.first) && prepared_->at(file.first) == file.second;
@@ -151,7 +151,7 @@ process::Launch Runner::launch_of(std::size_t number, std::optional<double> time
   launch.timeout = options_.timeout ? options_.timeout : timeout;
   launch.linger = options_.linger.value_or(Options::kLinger);
   launch.conditions = variation(options_, number);
-  launch.conditions.add(process::conditions_of(options_.presets, options_.seed));
+  launch.conditions.add(presets::conditions_of(options_.presets, options_.seed));
   return launch;
 }
 
@@ -164,15 +164,15 @@ Runner::Outcome Runner::run(std::size_t number, const process::Conditions& condi
   launch.conditions.add(conditions);
   // A plain run gets the user's environment as it is.
   if (!launch.conditions.environment.empty() || !launch.conditions.preloads.empty())
-    launch.conditions.add(process::tallied_in(folder_.path() / "tally"));
+    launch.conditions.add(presets::tallied_in(folder_.path() / "tally"));
   const process::StandardInput input;
   launch.standard_input = input.descriptor();
   // One that waits until a file is old enough would wait for years.
   const bool is_guarded = !launch.timeout && options_.varies(Vary::clock) && number > 1;
   if (is_guarded) launch.timeout = 30 + 20 * first_seconds_;
   std::vector<fs::path> roots;
-  for (const process::Place& place : outputs_->places()) roots.push_back(place.root());
-  process::RoomWatch room(folder_.path(), roots);
+  for (const outputs::Place& place : outputs_->places()) roots.push_back(place.root());
+  outputs::RoomWatch room(folder_.path(), roots);
   launch.while_waiting = [&] {
     room.look();
     if (leftovers_) leftovers_->look();
@@ -193,7 +193,7 @@ Runner::Outcome Runner::run(std::size_t number, const process::Conditions& condi
     outputs_->authorship().note_success();
     Outcome outcome = outcome_of(store, options_.diff.ignore);
     outcome.seconds = ending.seconds;
-    outcome.tally = process::take_tally(folder_.path() / "tally", launch.command[0]);
+    outcome.tally = presets::take_tally(folder_.path() / "tally", launch.command[0]);
     last_copies_.note_run(store, options_.diff.ignore.empty() ? outcome.digest : outcome_of(store, {}).digest, loss);
     return outcome;
   } catch (...) {
@@ -213,7 +213,7 @@ void Runner::check(const process::Ending& ending) {
         ending.stopped);
   }
   if (!ending.stopped.empty()) left_out_.stopped = ending.stopped;
-  torch_warnings_.merge(process::torch_warnings(Bytes(standard_error).view()));
+  torch_warnings_.merge(presets::torch_warnings(Bytes(standard_error).view()));
 }
 
 void Runner::collect_side_files(const fs::path& original, const fs::path& copy, const fs::path& store) {
@@ -222,7 +222,7 @@ void Runner::collect_side_files(const fs::path& original, const fs::path& copy, 
     const fs::path from = original.parent_path() / name;
     const fs::path to = (copy.parent_path() / name).lexically_normal();
     if (!fs::is_regular_file(from) || is_present(to) || !is_within(to, store)) continue;
-    process::copy_through_links(from, to);
+    outputs::copy_through_links(from, to);
     side_files_.insert(location_of(from));
   }
 }
@@ -231,11 +231,11 @@ void Runner::collect(const fs::path& store) {
   for (const auto& [original, copy] : outputs_->collect(store)) collect_side_files(original, copy, store);
   for (const std::string& name : options_.outputs) {
     if (!name.starts_with(kOut)) continue;
-    if (process::Place::named("." + name.substr(kOut.size()), out()).matches().empty() || !uses_out_folder_)
+    if (outputs::Place::named("." + name.substr(kOut.size()), out()).matches().empty() || !uses_out_folder_)
       fail("the command did not write {}", name);
   }
   if (uses_out_folder_) {
-    process::copy_through_links(out(), store / kOut);
+    outputs::copy_through_links(out(), store / kOut);
     if (!is_present(store / kOut)) fail("the command wrote nothing into {{out}}");
   }
   if (!options_.no_stdout) fs::rename(folder_.path() / "stdout", store / "{stdout}");
@@ -303,7 +303,7 @@ Runner::Outcome Runner::run_first() {
   const auto outcome_or_error = [&]() -> std::variant<Outcome, Error> {
     try {
       return run(1, {});
-    } catch (const process::NotWritten& error) {
+    } catch (const outputs::NotWritten& error) {
       return error;
     }
   };

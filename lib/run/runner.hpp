@@ -4,13 +4,13 @@
 #include <chrono>
 #include <set>
 
+#include "outputs/folder_watch.hpp"
+#include "outputs/leftovers.hpp"
+#include "outputs/outputs.hpp"
+#include "outputs/room.hpp"
+#include "presets/tally.hpp"
 #include "process/child.hpp"
-#include "process/folder_watch.hpp"
-#include "process/leftovers.hpp"
-#include "process/outputs.hpp"
-#include "process/room.hpp"
 #include "process/standard_input.hpp"
-#include "process/tally.hpp"
 #include "run/last_copies.hpp"
 #include "run/run.hpp"
 
@@ -28,7 +28,7 @@ class Runner {
     std::string digest;
     std::string lossy_digest;  ///< What the first release stores: blind to bytes of names that are not UTF-8.
     double seconds = 0;
-    process::Tally tally = {};
+    presets::Tally tally = {};
   };
 
   /// Throws if the command fails or an output is missing. `timeout` applies where the user gave none.
@@ -57,7 +57,7 @@ class Runner {
   [[nodiscard]] process::Launch launch_of(std::size_t number, std::optional<double> timeout) const;
   void prepare(std::size_t number, const std::set<fs::path>& withheld);
   void run_preparation(std::size_t number);
-  [[nodiscard]] std::map<fs::path, process::Stamp> left_by_runs() const;
+  [[nodiscard]] std::map<fs::path, outputs::Stamp> left_by_runs() const;
   [[nodiscard]] std::string from_directory(const fs::path& path) const;
   void check(const process::Ending& ending);
   void collect_side_files(const fs::path& original, const fs::path& copy, const fs::path& store);
@@ -70,12 +70,12 @@ class Runner {
   Console& console_;
   bool uses_out_folder_;
   TemporaryFolder folder_;
-  process::Rescue rescue_;
+  outputs::Rescue rescue_;
   LastCopies last_copies_;
-  std::unique_ptr<process::Outputs> outputs_;
-  std::unique_ptr<process::FolderWatch> watch_;
-  std::optional<std::map<fs::path, process::Stamp>> prepared_;  ///< What --prepare wrote before run 1.
-  std::optional<process::Leftovers> leftovers_;
+  std::unique_ptr<outputs::Outputs> outputs_;
+  std::unique_ptr<outputs::FolderWatch> watch_;
+  std::optional<std::map<fs::path, outputs::Stamp>> prepared_;  ///< What --prepare wrote before run 1.
+  std::optional<outputs::Leftovers> leftovers_;
   std::set<std::string> torch_warnings_;
   std::set<fs::path> side_files_;
   LeftOut left_out_;

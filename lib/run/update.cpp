@@ -1,8 +1,8 @@
 #include "run/update.hpp"
 
-#include "document/writers.hpp"
+#include "outputs/rescue.hpp"
 #include "process/interrupt.hpp"
-#include "process/rescue.hpp"
+#include "render/writers.hpp"
 #include "run/kept.hpp"
 
 namespace ordito::run {
@@ -61,7 +61,7 @@ void Update::commit(Result& result) const {
   if (!name_.empty()) {
     fs::create_directories(folder_);
     const fs::path& work = near.emplace(folder_ / ".ordito-update-").path();
-    process::move_path(staging(), work / "new");
+    outputs::move_path(staging(), work / "new");
     for (const fs::path& name : old_) moves.make(folder_ / name, work / name);
     for (Group& group : result.groups) {
       const fs::path name = fs::path(group.kept.value_or("")).filename();
@@ -70,12 +70,12 @@ void Update::commit(Result& result) const {
     }
     if (!is_present(folder_ / ".gitattributes") && !is_present(folder_ / ".gitignore")) protect_from_git(folder_);
   }
-  document::Report report = report_of(result);
+  render::Report report = report_of(result);
   std::vector<std::string> given = options_.command;
   given.push_back(options_.prepare);
   given.insert(given.end(), options_.diff.convert.begin(), options_.diff.convert.end());
-  document::mask_echoes(given, report);
-  document::save(report, options_.baseline);
+  render::mask_echoes(given, report);
+  render::save(report, options_.baseline);
   moves.keep();
 }
 

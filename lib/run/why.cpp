@@ -10,9 +10,9 @@
 namespace ordito::run {
 namespace {
 
-using document::Row;
-using process::Preset;
-using process::Presets;
+using presets::Preset;
+using presets::Presets;
+using render::Row;
 using Outcome = Trial::Outcome;
 
 /// So many runs would all pass, at the rate seen without presets, with no more than this chance.
@@ -45,7 +45,7 @@ class Inquirer {
         timeout_(10 + 4 * drift.slowest_seconds * static_cast<double>(process::usable_cpus())) {
     gate_.pictures = false;
     gate_.tolerance.kind_only = true;
-    for (const Preset preset : process::all_presets()) {
+    for (const Preset preset : presets::all_presets()) {
       if (preset == Preset::atomics) continue;  // It acts on a build.
       if (!options.presets.contains(preset) && (preset != Preset::random || options.seed.value))
         suspects_.push_back(preset);
@@ -60,7 +60,7 @@ class Inquirer {
       found_.interrupted = true;
       if (smallest_cure_)
         found_.notes.push_back(
-            "The fewest presets that made the runs pass so far: " + process::list_of(*smallest_cure_) + ".");
+            "The fewest presets that made the runs pass so far: " + presets::list_of(*smallest_cure_) + ".");
     }
     if (last_was_random_)
       found_.notes.emplace_back(
@@ -82,8 +82,8 @@ class Inquirer {
   }
 
   [[nodiscard]] process::Conditions conditions_for(const Presets& presets) const {
-    process::Conditions conditions = process::conditions_of(presets, options_.seed);
-    if (presets.contains(Preset::random)) conditions.add(process::conditions_of({Preset::random}, secret_));
+    process::Conditions conditions = presets::conditions_of(presets, options_.seed);
+    if (presets.contains(Preset::random)) conditions.add(presets::conditions_of({Preset::random}, secret_));
     return conditions;
   }
 
@@ -147,7 +147,7 @@ class Inquirer {
       found_.notes.push_back("The clock is not ruled out: it had to run, since " + clock_runner_ + " kept reading it.");
     if (const Row unreached = tally_.unreached(); tally_.processes > 0 && !unreached.empty())
       found_.notes.push_back("Threads, the clock and the random source are not ruled out in " +
-                             document::some_of(unreached) + ", which our library does not reach.");
+                             render::some_of(unreached) + ", which our library does not reach.");
     if (tally_.processes == 0) {
       found_.notes.emplace_back(
           "Threads, the clock and the random source are not ruled out: the command loaded no library of ours, as when "
@@ -180,11 +180,11 @@ class Inquirer {
   /// A difference that comes and goes would make any preset look like a cure. So would one that settles when any
   /// library is loaded, as an order by address may.
   bool differs_without(const Presets& cure) {
-    const bool loads_library = process::conditions_of(cure, options_.seed).preloads_library(protocol::kLibrary);
+    const bool loads_library = presets::conditions_of(cure, options_.seed).preloads_library(protocol::kLibrary);
     const Trial& trial = make({"none", loads_library ? "only our library, idle" : "no preset", ""},
-                              loads_library ? process::idle_library() : process::Conditions{}, 2 * runs_to_trust_);
+                              loads_library ? presets::idle_library() : process::Conditions{}, 2 * runs_to_trust_);
     if (trial.outcome == Outcome::equal) {
-      found_.notes.push_back(fmt::format("The runs passed with {}, but then also without{}.", process::list_of(cure),
+      found_.notes.push_back(fmt::format("The runs passed with {}, but then also without{}.", presets::list_of(cure),
                                          loads_library
                                              ? ", once a library that does nothing was loaded. The difference comes "
                                                "and goes, or depends on where things lie in memory"
@@ -196,13 +196,13 @@ class Inquirer {
   [[nodiscard]] std::string setting_for(Presets presets) const {
     presets.insert(options_.presets.begin(), options_.presets.end());
     const std::string seed = options_.seed.value ? std::to_string(*options_.seed.value) : "-1";
-    return fmt::format("ordito exec --preset {}{} --", process::list_of(presets),
-                       options_.seed == process::kDefaultSeed ? "" : " --seed " + seed);
+    return fmt::format("ordito exec --preset {}{} --", presets::list_of(presets),
+                       options_.seed == presets::kDefaultSeed ? "" : " --seed " + seed);
   }
 
   void blame(const Presets& cure) {
     for (const Preset preset : cure) {
-      const process::PresetInfo& info = process::info_of(preset);
+      const presets::PresetInfo& info = presets::info_of(preset);
       if (found_.causes.empty() || found_.causes.back().id != info.cause)
         found_.causes.push_back({info.cause, info.summary, setting_for(cure), cure.size() > 1});
     }
@@ -219,14 +219,14 @@ class Inquirer {
     std::string& line = found_.advice.emplace();
     if (options_.directory != ".") line += "cd " + shell_line(std::span(&options_.directory, 1)) + " && ";
     if (command != command_for(options_, 1, "")) line += "mkdir -p ordito-out && ";
-    line += setting_for(cure) + " " + shell_line(document::masked(command));
+    line += setting_for(cure) + " " + shell_line(render::masked(command));
   }
 
   bool passes(const Presets& presets, std::size_t runs) { return trial_of(presets, runs).outcome == Outcome::equal; }
 
   /// A trial is made again only to be longer.
   const Trial& trial_of(const Presets& presets, std::size_t runs) {
-    const std::string id = process::list_of(presets);
+    const std::string id = presets::list_of(presets);
     for (const Trial& earlier : found_.trials) {
       if (earlier.id == id && (earlier.outcome != Outcome::equal || earlier.runs >= runs)) return earlier;
     }
@@ -257,7 +257,7 @@ class Inquirer {
         if (++*trial.runs == runs) guard.before_last_run();
         const Runner::Outcome next = runner_.run(*trial.runs, conditions, timeout_);
         if (next.digest == first.digest) continue;
-        document::Pictures none;
+        render::Pictures none;
         const diff::Differences found = diff::compare_folders(store, next.store, gate_, none);
         trial.kind = graver(*trial.kind, found.kind);
         if (found.status != Status::passed) trial.outcome = Outcome::differs;
@@ -277,7 +277,7 @@ class Inquirer {
   std::size_t runs_to_trust_;
   double timeout_;  ///< A preset may make a program hang.
   std::vector<Preset> suspects_;
-  process::Tally tally_;
+  presets::Tally tally_;
   std::string clock_runner_;
   Seed secret_ = secret_seed();
   bool last_was_random_ = false;

@@ -5,7 +5,7 @@
 namespace ordito::trace {
 namespace {
 
-using process::Preset;
+using presets::Preset;
 
 struct Cure {
   const char* library;  ///< A regular expression, as is the kernel.
@@ -44,7 +44,7 @@ const char* advice_for(replay::Kind kind) {
 
 }  // namespace
 
-void advise(Kernel& kernel, const process::Presets& presets) {
+void advise(Kernel& kernel, const presets::Presets& presets) {
   Variation& variation = *kernel.variation;
   const auto* const cure = std::ranges::find_if(kCures, [&](const Cure& each) {
     return RE2::PartialMatch(kernel.library, each.library) && RE2::PartialMatch(kernel.name, each.kernel) &&

@@ -3,7 +3,7 @@
 
 namespace ordito::trace {
 
-using namespace document;
+using namespace render;
 
 static void map_json(JsonForm& form, Variation& variation) {
   form("kind", variation.kind);
@@ -32,7 +32,7 @@ void map_json(JsonForm& form, Kernel& kernel) {
 
 static void map_json(JsonForm& form, Options& options) {
   form("command", options.command);
-  form.derived("preset", process::list_of(options.presets));
+  form.derived("preset", presets::list_of(options.presets));
   form("seed", options.seed);
   form("ignore_kernel", options.ignored);
 }

@@ -3,10 +3,10 @@
 #include <regex.h>
 
 #include "base/text.hpp"
-#include "document/secrets.hpp"
+#include "presets/support.hpp"
 #include "process/interrupt.hpp"
-#include "process/support.hpp"
 #include "protocol.hpp"
+#include "render/secrets.hpp"
 #include "replay/journal.hpp"
 #include "replay/replay.hpp"
 #include "trace/advice.hpp"
@@ -61,7 +61,7 @@ Recording::Recording(const Options& options) : options_(options), start_(replay:
   constexpr const char* kInjection = "CUDA_INJECTION64_PATH";
   if (!process::environment_value(kInjection).empty())
     fail("{} is set, as under a profiler or another trace, and CUPTI serves one at a time", kInjection);
-  const fs::path library = process::support_file(protocol::kLibrary).replace_filename("libordito_tracer.so");
+  const fs::path library = presets::support_file(protocol::kLibrary).replace_filename("libordito_tracer.so");
   if (!fs::exists(library))
     fail("this ordito was built without CUDA 12.5 or later and CUPTI's headers, so it cannot trace");
   conditions_.environment = {
@@ -87,8 +87,8 @@ Result perform(const Options& options, Console& console) {
   const process::InterruptScope interrupts;
   const Recording recording(options);
   Result result{options};
-  result.options.command = document::masked(options.command);
-  process::Launch launch{options.command, ".", {}, {}, process::conditions_of(options.presets, options.seed)};
+  result.options.command = render::masked(options.command);
+  process::Launch launch{options.command, ".", {}, {}, presets::conditions_of(options.presets, options.seed)};
   launch.conditions.add(recording.conditions());
   launch.linger = 5;
   launch.while_waiting = Progress(recording, console);

@@ -4,9 +4,9 @@
 #include <set>
 
 #include "base/console.hpp"
-#include "document/report.hpp"
+#include "presets/presets.hpp"
 #include "process/child.hpp"
-#include "process/presets.hpp"
+#include "render/report.hpp"
 #include "replay/difference.hpp"
 
 namespace ordito::trace {
@@ -15,8 +15,8 @@ struct Options {
   static constexpr double kPatience = 10;
 
   std::vector<std::string> command;
-  process::Presets presets;
-  Seed seed = process::kDefaultSeed;
+  presets::Presets presets;
+  Seed seed = presets::kDefaultSeed;
   std::vector<std::string> ignored;  ///< POSIX extended regular expressions.
   std::optional<double> patience;    ///< Seconds to wait for a kernel.
 };
@@ -37,7 +37,7 @@ struct Variation {
   std::vector<std::string> callers;  ///< From the innermost.
   std::string autograd_node;
   std::string advice;
-  std::optional<process::Preset> preset;  ///< The one that the advice names.
+  std::optional<presets::Preset> preset;  ///< The one that the advice names.
 };
 
 /// All the kernels of one name, in any process.
@@ -100,9 +100,9 @@ class Recording {
 [[nodiscard]] Result perform(const Options& options, Console& console);
 
 void map_json(JsonForm& form, Kernel& kernel);
-void describe_culprit(const Kernel& kernel, document::Document& page);
+void describe_culprit(const Kernel& kernel, render::Document& page);
 /// Without its arguments and those of its templates.
 [[nodiscard]] std::string short_name(const std::string& name);
-[[nodiscard]] document::Report report_of(const Result& result);
+[[nodiscard]] render::Report report_of(const Result& result);
 
 }  // namespace ordito::trace

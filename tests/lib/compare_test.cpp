@@ -5,7 +5,7 @@
 
 #include <numeric>
 
-#include "compare/key_tree.hpp"
+#include "compare/match/key_tree.hpp"
 #include "writers.hpp"
 
 using namespace ordito;

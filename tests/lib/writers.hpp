@@ -4,9 +4,9 @@
 #include <map>
 #include <random>
 
-#include "formats/gzip.hpp"
+#include "formats/archive/gzip.hpp"
 #include "formats/load.hpp"
-#include "formats/npy.hpp"
+#include "formats/tensor/npy.hpp"
 
 namespace writers {
 

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "device.hpp"
-#include "ops/inspect.hpp"
-#include "ops/list.hpp"
+#include "operations/inspect.hpp"
+#include "operations/list.hpp"
 
 namespace ordito::kernels {
 

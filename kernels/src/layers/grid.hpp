@@ -2,8 +2,8 @@
 // are the input's pixels. A row is kept as a weight, and the point's upstream values.
 #pragma once
 
-#include "arrays/rows.hpp"
 #include "layers/taps.hpp"
+#include "primitives/sorted_sums.hpp"
 
 namespace ordito::kernels {
 

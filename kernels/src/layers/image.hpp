@@ -1,8 +1,8 @@
 // Images of the C interface, as kernels read them.
 #pragma once
 
-#include "arrays/views.hpp"
 #include "layers.hpp"
+#include "primitives/views.hpp"
 
 namespace ordito::kernels {
 

@@ -1,7 +1,7 @@
 // Arrays of any type on the host.
-#include "arrays/rows.hpp"
-#include "arrays/total.hpp"
 #include "backends/host.hpp"
+#include "primitives/sorted_sums.hpp"
+#include "primitives/total.hpp"
 
 namespace ordito::kernels {
 

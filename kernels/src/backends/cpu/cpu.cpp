@@ -6,10 +6,10 @@
 #include <numeric>
 #include <utility>
 
-#include "arith/group_sums.hpp"
 #include "backends/cpu/cells.hpp"
 #include "backends/cpu/host_sums.hpp"
 #include "backends/device_on.hpp"
+#include "primitives/group_sums.hpp"
 
 namespace ordito::kernels {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <span>
 
-#include "arith/determinant.hpp"
+#include "mesh/determinant.hpp"
 #include "ordito/exact/detail/wide_sum.hpp"
 
 namespace ordito::kernels::simd {

@@ -1,9 +1,9 @@
 // Arrays of any type on a GPU.
 #pragma once
 
-#include "arrays/rows.hpp"
-#include "arrays/total.hpp"
 #include "backends/cuda/backend.cuh"
+#include "primitives/sorted_sums.hpp"
+#include "primitives/total.hpp"
 
 namespace ordito::kernels::gpu {
 

@@ -3,8 +3,8 @@
 
 #include <cooperative_groups.h>
 
-#include "arith/group_sums.hpp"
 #include "backends/cuda/reduce.cuh"
+#include "primitives/group_sums.hpp"
 
 namespace ordito::kernels::gpu {
 

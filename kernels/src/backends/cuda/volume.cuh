@@ -1,8 +1,8 @@
 // The exact volume in one cooperative launch: an estimate first, and the exact sum only if that cannot decide.
 #pragma once
 
-#include "arith/determinant.hpp"
 #include "backends/cuda/block.cuh"
+#include "mesh/determinant.hpp"
 
 namespace ordito::kernels::gpu {
 

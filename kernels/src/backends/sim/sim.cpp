@@ -3,9 +3,9 @@
 #include <functional>
 #include <numeric>
 
-#include "arith/group_sums.hpp"
 #include "backends/cpu/host_sums.hpp"
 #include "backends/device_on.hpp"
+#include "primitives/group_sums.hpp"
 
 namespace ordito::kernels {
 namespace {

@@ -1,0 +1,253 @@
+// Group sums of rows: the index is sorted once, and each group's rows are summed in registers. The sums are exact, so
+// the order within a group does not matter, and a count does for the sort.
+//
+// A group of more than a chunk of rows is cut where the sorted order reaches a multiple of the chunk. The parts' sums
+// are joined as a tree.
+#pragma once
+
+#include "primitives/views.hpp"
+
+namespace ordito::kernels {
+
+struct CountRow {
+  Index index;
+  i32* sizes;
+  i32* ranks;  ///< Of each row in its group.
+  i32* fault;
+
+  ORDITO_HD void operator()(std::size_t row) const {
+    const i64 group = index[row];
+    if (index.has(group)) {
+      ranks[row] = shared_add(&sizes[group], 1);
+    } else if (fault != nullptr) {
+      raise_flag(fault);
+    }
+  }
+};
+
+struct GroupSize {
+  const i32* sizes;
+
+  ORDITO_HD i32 operator()(std::size_t group) const { return sizes[group]; }
+};
+
+struct PlaceRow {
+  Index index;
+  const i32* ends;
+  const i32* ranks;
+  i32* order;
+
+  ORDITO_HD void operator()(std::size_t row) const {
+    if (const i64 group = index[row]; index.has(group)) order[ends[group] - 1 - ranks[row]] = static_cast<i32>(row);
+  }
+};
+
+/// Where the terms come from, and where the sums go: here, two matrices.
+template <class T>
+struct MatrixRows {
+  using Element = T;
+  using Term = T;
+  static constexpr bool kMayDrop = false;  ///< Whether a row may belong to no group.
+  static constexpr u32 kAbreast = 1;       ///< The groups that neighbouring threads take, before the next columns.
+
+  Matrix<T> values;
+  Matrix<T> out;
+  bool accumulate;
+
+  template <int kWidth>
+  [[nodiscard]] ORDITO_HD Run<T, kWidth> terms(u32 row, u32 column) const {
+    return values.template run_at<kWidth>(row, column);
+  }
+
+  /// One more term of each sum.
+  template <int kWidth>
+  [[nodiscard]] ORDITO_HD Run<T, kWidth> old(u32 group, u32 column) const {
+    return accumulate ? out.template run_at<kWidth>(group, column) : Run<T, kWidth>{};
+  }
+
+  template <int kWidth>
+  ORDITO_HD void store(u32 group, u32 column, const Run<T, kWidth>& sums) const {
+    out.template run_at<kWidth>(group, column) = sums;
+  }
+};
+
+struct Places {
+  u32 begin, end;
+};
+
+template <class Rows>
+struct SortedRows {
+  using T = typename Rows::Element;
+  static constexpr u32 kFan = 32;
+
+  Rows source;
+  Index index;
+  const i32* ends;
+  const i32* order;
+  /// For each cut and column, two sums: of the rows before it if it is its group's first, and of those after it.
+  PairSum* parts;
+  u32 rows;
+  u32 columns;
+  u32 chunk;
+
+  [[nodiscard]] ORDITO_HD u32 placed() const { return static_cast<u32>(ends[index.groups - 1]); }
+
+  /// Otherwise an index is bad, and nothing is written.
+  [[nodiscard]] ORDITO_HD bool is_whole() const { return Rows::kMayDrop || placed() == rows; }
+
+  [[nodiscard]] ORDITO_HD bool has_cut(u32 cut) const { return !Rows::kMayDrop || cut * chunk < placed(); }
+  [[nodiscard]] ORDITO_HD u32 group_at(u32 cut) const {
+    return static_cast<u32>(index[order[std::size_t{cut} * chunk]]);
+  }
+
+  [[nodiscard]] ORDITO_HD Places places_of(u32 group) const {
+    return {group == 0 ? 0 : static_cast<u32>(ends[group - 1]), static_cast<u32>(ends[group])};
+  }
+
+  [[nodiscard]] ORDITO_HD u32 cut_from(u32 place) const { return (place + chunk - 1) / chunk; }
+
+  [[nodiscard]] ORDITO_HD PairSum& part(u32 cut, bool is_after, u32 column) const {
+    return parts[(2 * std::size_t{cut} + (is_after ? 1 : 0)) * columns + column];
+  }
+
+  template <int kWidth>
+  ORDITO_HD void finish(u32 group, Places places, u32 column, PairSum (&sums)[kWidth]) const {
+    Run<T, kWidth> result = source.template old<kWidth>(group, column);
+    ORDITO_UNROLL
+    for (int i = 0; i < kWidth; ++i) {
+      T& word = result.element[i];
+      if (bit_cast<typename Format<T>::Bits>(word) != 0) sums[i].add(widened(word));
+      word = sums[i].template decides<T>() ? sums[i].template round<T>()
+                                           : summed_slowly(source, order, places, column + i, word);
+    }
+    source.template store<kWidth>(group, column, result);
+  }
+
+  static ORDITO_HD_COLD T summed_slowly(Rows source, const i32* order, Places places, u32 column, T old) {
+    LongSum<T> sum{};
+    sum.add(old);
+    for (u32 place = places.begin; place < places.end; ++place)
+      sum.add(source.template terms<1>(order[place], column).element[0]);
+    return sum.round();
+  }
+};
+
+/// An item is a run of columns of a cut, or of a group. The cuts are the longer work, and come first.
+template <class Rows, int kWidth>
+struct SumRows {
+  using Term = typename Rows::Term;
+
+  SortedRows<Rows> s;
+  u32 cuts;
+
+  ORDITO_HD void add(Places places, u32 column, PairSum (&sums)[kWidth]) const {
+    constexpr u32 kAtOnce = 4;
+    for (u32 place = places.begin; place < places.end; place += kAtOnce) {
+      Run<Term, kWidth> runs[kAtOnce];
+      ORDITO_UNROLL
+      for (u32 k = 0; k < kAtOnce; ++k)
+        runs[k] = s.source.template terms<kWidth>(s.order[lesser(place + k, places.end - 1)], column);
+      ORDITO_UNROLL
+      for (u32 k = 0; k < kAtOnce; ++k) {
+        if (place + k >= places.end) break;
+        ORDITO_UNROLL
+        for (int i = 0; i < kWidth; ++i) {
+          const double x = widened(runs[k].element[i]);
+          // 2^13 halves add up without rounding, and a chunk has no more.
+          kSame<Term, Half> ? static_cast<void>(sums[i].high += x) : sums[i].add(x);
+        }
+      }
+    }
+  }
+
+  ORDITO_HD void operator()(std::size_t item) const {
+    if (!s.is_whole()) return;
+    const u32 runs = s.columns / kWidth;
+    const u32 rank = static_cast<u32>(item) / Rows::kAbreast;
+    const u32 owner = rank / runs * Rows::kAbreast + static_cast<u32>(item) % Rows::kAbreast;
+    const u32 column = rank % runs * kWidth;
+    const bool is_cut = owner < cuts;
+    if (is_cut ? !s.has_cut(owner) : owner - cuts >= s.index.groups) return;
+    const u32 group = is_cut ? s.group_at(owner) : owner - cuts;
+    Places places = s.places_of(group);
+    const bool is_large = places.end - places.begin > s.chunk;
+    if (is_cut && !is_large) return;
+    const u32 cut = is_cut ? owner : is_large ? s.cut_from(places.begin) : 0;
+    if (is_large)
+      places = {is_cut ? cut * s.chunk : places.begin,
+                is_cut ? lesser((cut + 1) * s.chunk, places.end) : cut * s.chunk};
+    PairSum sums[kWidth] = {};
+    add(places, column, sums);
+    if (!is_large) return s.finish(group, places, column, sums);
+    ORDITO_UNROLL
+    for (int i = 0; i < kWidth; ++i) s.part(cut, is_cut, column + i) = sums[i];
+  }
+};
+
+/// One level of the tree, whose branches lie `step` cuts apart. An item is a column of a cut.
+template <class Rows>
+struct JoinParts {
+  SortedRows<Rows> s;
+  u32 step;
+
+  ORDITO_HD void operator()(std::size_t item) const {
+    const u32 cut = static_cast<u32>(item) / s.columns;
+    const u32 column = static_cast<u32>(item) % s.columns;
+    if (!s.is_whole() || !s.has_cut(cut)) return;
+    const u32 group = s.group_at(cut);
+    const Places places = s.places_of(group);
+    if (places.end - places.begin <= s.chunk) return;
+    const u32 first = s.cut_from(places.begin);
+    const u32 count = s.cut_from(places.end) - first;
+    const u32 span = step * SortedRows<Rows>::kFan;
+    if ((step > 1 && count <= step) || (cut - first) % span != 0) return;
+    PairSum sum[1] = {};
+    for (u32 next = cut; next < lesser(cut + span, first + count); next += step) sum[0].add(s.part(next, true, column));
+    if (count > span) {
+      s.part(cut, true, column) = sum[0];
+      return;
+    }
+    sum[0].add(s.part(cut, false, column));
+    s.finish(group, places, column, sum);
+  }
+};
+
+/// There is a group, and `kWidth` divides the columns. `fault` is null if rows may be dropped.
+template <int kWidth, class Rows, class Backend>
+void sum_groups(Backend& backend, const Rows& source, const Index& index, u32 rows, u32 columns, i32* fault) {
+  const std::size_t groups = index.groups;
+  i32* sizes = backend.template zeroed_scratch<i32>(groups);
+  i32* ranks = backend.template scratch<i32>(2 * std::size_t{rows} + groups);
+  i32* order = ranks + rows;
+  i32* ends = order + rows;
+  backend.for_each(rows, CountRow{index, sizes, ranks, fault});
+  backend.scan(groups, GroupSize{sizes}, ends);
+  backend.for_each(rows, PlaceRow{index, ends, ranks, order});
+
+  // Short chunks share the work out best, and the parts may take the output's size and 8 bytes a row.
+  const std::size_t room = groups * columns * sizeof(typename Rows::Element) + 8 * std::size_t{rows};
+  const auto chunk = static_cast<u32>(
+      lesser<std::size_t>(greater<std::size_t>(divide_up(2 * sizeof(PairSum) * rows * columns, room), 64), 1 << 13));
+  const auto abreast = [](std::size_t count) { return divide_up(count, Rows::kAbreast) * Rows::kAbreast; };
+  const auto cuts = static_cast<u32>(rows > chunk ? abreast(divide_up(rows, chunk)) : 0);
+  const SortedRows<Rows> sorted{
+      source, index,   ends, order, backend.template scratch<PairSum>(2 * std::size_t{cuts} * columns),
+      rows,   columns, chunk};
+  backend.for_each((cuts + abreast(groups)) * (columns / kWidth), SumRows<Rows, kWidth>{sorted, cuts});
+  for (u32 step = 1; step < cuts; step *= SortedRows<Rows>::kFan)
+    backend.for_each(std::size_t{cuts} * columns, JoinParts<Rows>{sorted, step});
+}
+
+/// Sets `*fault` for a bad index, and then leaves the output alone. The output must not be empty.
+template <class T, class Backend>
+void scatter_rows(Backend& backend, const ArrayJob& job, i32* fault) {
+  const MatrixRows<T> source{Matrix<T>(job.values), Matrix<T>(job.out), job.accumulate};
+  const Index index(*job.index, job.out.rows);
+  const auto rows = static_cast<u32>(job.values.rows);
+  const auto columns = static_cast<u32>(job.values.columns);
+  has_wide_runs<T>(job.values) && has_wide_runs<T>(job.out)
+      ? sum_groups<kWidest<T>>(backend, source, index, rows, columns, fault)
+      : sum_groups<1>(backend, source, index, rows, columns, fault);
+}
+
+}  // namespace ordito::kernels

@@ -1,0 +1,152 @@
+#include "compare/mesh/align.hpp"
+
+#include <fmt/format.h>
+#include <oneapi/tbb/parallel_invoke.h>
+
+#include <functional>
+#include <numeric>
+
+#include "base/text.hpp"
+#include "compare/fields.hpp"
+#include "compare/mesh/solids.hpp"
+#include "geometry/triangulate.hpp"
+
+namespace ordito::compare {
+namespace {
+
+void gather(Table& table, const std::vector<std::int32_t>& rows) {
+  for (Column& column : table.columns) column.values = gathered(column.values, rows);
+  table.rows = rows.size();
+}
+
+void split_into_triangles(Model& model) {
+  if (model.faces.all_triangles()) return;
+  std::vector<std::int32_t> corners = triangle_corners(model.faces, rounded_positions(model.vertex_data));
+  std::vector<std::int32_t> owners;
+  for (std::size_t face = 0; face < model.faces.size(); ++face) {
+    owners.insert(owners.end(), model.faces[face].size() - 2, static_cast<std::int32_t>(face));
+  }
+  gather(model.face_data, owners);
+  model.groups.clear();
+  gather(model.corner_data, corners);
+  for (std::int32_t& corner : corners) corner = model.faces.corners[static_cast<std::size_t>(corner)];
+  model.faces.set_triangles(std::move(corners));
+}
+
+std::size_t unused_vertices(const Model& model) {
+  std::vector<bool> used(model.vertex_data.rows);
+  for (const std::int32_t vertex : model.faces.corners) used[static_cast<std::size_t>(vertex)] = true;
+  return static_cast<std::size_t>(std::count(used.begin(), used.end(), false));
+}
+
+void give_each_corner_a_vertex(Model& model) {
+  gather(model.vertex_data, model.faces.corners);
+  std::iota(model.faces.corners.begin(), model.faces.corners.end(), 0);
+}
+
+/// OBJ keeps normals and texture coordinates on corners, where PLY and glTF keep them on vertices.
+void move_to_corners(Model& model, const Model& other) {
+  for (const Column& wanted : other.corner_data.columns) {
+    const Column* column = model.vertex_data.find(wanted.name);
+    if (column == nullptr || model.corner_data.find(wanted.name) != nullptr ||
+        other.vertex_data.find(wanted.name) != nullptr)
+      continue;
+    model.corner_data.column(wanted.name, column->precision).values = gathered(column->values, model.faces.corners);
+    model.vertex_data.remove(wanted.name);
+  }
+}
+
+/// Colours are bytes in some files, and shares of 1 in others.
+void scale_colours(Table& table, const Table& other) {
+  constexpr std::array kChannels{"red", "green", "blue", "alpha"};
+  const auto brightest = [&](const Table& side) {
+    Extent extent;
+    for (const char* name : kChannels) {
+      if (const Column* column = side.find(name)) extent.add(column->values);
+    }
+    return extent.high;
+  };
+  const Column* ours = table.find("red");
+  const Column* theirs = other.find("red");
+  if (ours == nullptr || theirs == nullptr || theirs->precision == Precision::integer || brightest(other) > 1) return;
+  if (ours->precision != Precision::integer || brightest(table) > 255) return;
+  for (Column& column : table.columns) {
+    if (std::ranges::count(kChannels, column.name) == 0) continue;
+    column.precision = Precision::float32;
+    for (double& x : column.values) x /= 255;
+  }
+}
+
+void count_v_from_bottom(Model& model) {
+  if (!model.v_from_top || model.vertex_data.find("v") == nullptr) return;
+  for (double& v : model.vertex_data.column("v", Precision::float32).values) v = 1 - v;
+}
+
+void keep_columns(Table& table, const std::function<bool(const std::string&)>& keep) {
+  std::vector<std::string> names;
+  names.reserve(table.columns.size());
+  for (const Column& column : table.columns) names.push_back(column.name);
+  for (const std::string& name : names) {
+    if (!keep(name)) table.remove(name);
+  }
+}
+
+void drop_entities(Model& model) {
+  keep_columns(model.vertex_data, [](const std::string& name) { return !name.starts_with("entity"); });
+  model.other_data.erase("entities");
+}
+
+}  // namespace
+
+void keep_only_geometry(Model& model) {
+  const auto is_position = [](const std::string& name) {
+    return name == "x" || name == "y" || name == "z" || name.starts_with("end ");
+  };
+  keep_columns(model.vertex_data, is_position);
+  drop_entities(model);
+  std::erase_if(model.other_data, [](const auto& table) { return table.first.starts_with("field "); });
+  keep_columns(model.face_data, [](const std::string& name) { return name == "sizes of the faces"; });
+  model.corner_data = {};
+  model.groups.clear();
+  model.storage_order.clear();
+  for (const char* name : {"unused normals", "unused texture coordinates", "material", "times of the fields"})
+    model.other_data.erase(name);
+  for (auto& [name, table] : model.other_data) {
+    if (table.find("x") != nullptr && table.find("row number") == nullptr) keep_columns(table, is_position);
+  }
+  for (const char* name : {"materials", "materials of lines", "textures", "samplers", "images", "painted colours",
+                           "colour in the header", "keys of arrays", "names of physical groups"})
+    model.facts.erase(name);
+  if (model.numbered_by == "painted colours") model.numbered_by.clear();
+}
+
+void align_formats(Model& a, Model& b, Comparison& result) {
+  for (const auto table : {&Model::vertex_data, &Model::face_data}) {
+    scale_colours(a.*table, b.*table);
+    scale_colours(b.*table, a.*table);
+  }
+  if (a.v_from_top != b.v_from_top) count_v_from_bottom(a.v_from_top ? a : b);
+  if (a.format == b.format && a.lacks_entities != b.lacks_entities) {
+    drop_entities(a.lacks_entities ? b : a);
+    result.notes.emplace_back("version 2 has no entities for its nodes, so those were not compared");
+  }
+  const bool has_cells = !a.cell_types.empty() || !b.cell_types.empty();
+  if (has_cells) tbb::parallel_invoke([&] { add_cell_columns(a); }, [&] { add_cell_columns(b); });
+  if (a.format == b.format || has_cells) return;
+  if (a.triangles_only || b.triangles_only) {
+    split_into_triangles(a);
+    split_into_triangles(b);
+  }
+  if (a.unindexed != b.unindexed) {
+    if (const std::size_t unused = unused_vertices(a.unindexed ? b : a))
+      result.restructure(fmt::format("the {} has {} that no face uses, which STL cannot hold",
+                                     a.unindexed ? "second" : "first", counted(unused, "point")));
+    give_each_corner_a_vertex(a.unindexed ? b : a);
+    for (const char* name : {"facet nx", "facet ny", "facet nz"}) (a.unindexed ? a : b).face_data.remove(name);
+    result.notes.emplace_back("STL shares no vertices, so corners were compared; its facet normals were not");
+  }
+  move_to_corners(a, b);
+  move_to_corners(b, a);
+}
+
+}  // namespace ordito::compare

@@ -1,0 +1,86 @@
+#include "compare/tensor/tensors.hpp"
+
+#include <fmt/ranges.h>
+
+#include "compare/bytes.hpp"
+#include "compare/tensor/tensor_rows.hpp"
+#include "compare/tensor/tensor_runs.hpp"
+
+namespace ordito::compare {
+namespace {
+
+std::span<const std::size_t> own_shape(const Tensor& tensor) {
+  return std::span(tensor.shape).first(tensor.shape.size() - (tensor.complex ? 1 : 0));
+}
+
+std::string place_of(std::size_t i, const Tensor& tensor) {
+  Shape index(tensor.shape.size());
+  for (std::size_t k = index.size(); k-- > 0; i /= tensor.shape[k]) index[k] = i % tensor.shape[k];
+  const char* part = !tensor.complex ? "" : index.back() == 0 ? ", real part" : ", imaginary part";
+  index.resize(own_shape(tensor).size());
+  return fmt::format("element [{}]{}", fmt::join(index, ", "), part);
+}
+
+using Values = std::span<const double>;
+
+Spread measure_in_place(const Tensor& a, const Tensor& b, const TensorRules& rules) {
+  std::vector<Spread> spreads(blocks_of(a));
+  for_each_run(a, b, [&](std::size_t block, std::size_t first, Values x, Values y) {
+    Spread& spread = spreads[block];
+    std::array<double, kRun> limits;
+    rules.limits_from(first, std::span(limits).first(x.size()));
+    if (a.type == b.type && rules.strictest().measure_all(x, y, limits, spread)) return;
+    for (std::size_t k = 0, i = first; k < x.size(); ++k, ++i) {
+      const bool too_long = std::abs(x[k]) >= 0x1p53 && (a.lacks(i) != 0 || b.lacks(i) != 0);
+      if (!too_long || (x[k] == y[k] && a.lacks(i) == b.lacks(i))) {
+        rules.at(i).measure(x[k], y[k], spread, [&] { return place_of(i, a); });
+        continue;
+      }
+      const std::string pair =
+          spread.beyond > 0 ? "" : fmt::format("{}: {} against {}", place_of(i, a), a.text(i), b.text(i));
+      spread.add({1, 1, 1, 1, 0, 0, 0, pair, pair, HUGE_VAL});
+    }
+  });
+  Spread total;
+  for (const Spread& spread : spreads) total.add(spread);
+  return total;
+}
+
+}  // namespace
+
+Comparison compare_tensors(const Tensor& a, const Tensor& b, const Tolerance& tolerance) {
+  Comparison result;
+  const bool same_type = a.type == b.type && a.complex == b.complex;
+  if (a.shape == b.shape && same_type && a.order == b.order && a.strides == b.strides &&
+      same_bytes(a.owner.slice(a.data), b.owner.slice(b.data))) {
+    result.spread.compared = a.size();
+    return result;
+  }
+  if (!std::ranges::equal(own_shape(a), own_shape(b))) {
+    result.restructure(
+        fmt::format("the shape is ({}) against ({})", fmt::join(own_shape(a), ", "), fmt::join(own_shape(b), ", ")));
+  }
+  if (!same_type) result.restructure(fmt::format("the elements are {} against {}", a.type_name(), b.type_name()));
+  if (a.shape != b.shape) {
+    result.conclude();
+    return result;
+  }
+  const TensorRules rules(a, b, tolerance);
+  result.spread = measure_in_place(a, b, rules);
+  if (!same_type && !result.spread.first_beyond.empty()) result.notes.push_back(result.spread.first_beyond);
+  result.conclude();
+  if (result.kind == Kind::metadata || result.restructured || a.rows_in_order || a.size() >= kNoRow) return result;
+
+  if (may_be_points(a)) {
+    const TensorRows rows({{{&a, &b}, rules, a.shape[1]}});
+    if (rows.are_permuted()) return rows.first_displacement();
+    if (result.kind == Kind::changed && !a.is_whole()) {
+      if (const std::optional<std::vector<Row>> in_b = rows.matched()) return rows.measured(*in_b);
+    }
+  }
+  if (result.kind == Kind::changed && !a.is_text && TensorRows({{{&a, &b}, rules, 1}}).are_permuted())
+    result.notes.emplace_back("they hold the same values in other places");
+  return result;
+}
+
+}  // namespace ordito::compare

@@ -1,0 +1,17 @@
+// Geometry for the HTML page, small enough for any mesh.
+#pragma once
+
+#include "base/json.hpp"
+#include "data/model.hpp"
+
+namespace ordito::render {
+
+/// A report shows at most this many meshes, which keeps its page under 10 MB.
+constexpr std::size_t kMostPreviews = 3;
+
+/// A large mesh is reduced by merging the vertices in each cell of a grid. A merged vertex keeps the highest `heat`.
+[[nodiscard]] Json mesh_preview(const TriangleMesh& mesh, std::span<const float> heat = {});
+
+[[nodiscard]] std::string base64(std::string_view bytes);
+
+}  // namespace ordito::render
