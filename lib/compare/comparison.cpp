@@ -37,7 +37,9 @@ Tolerance narrowed(Tolerance tolerance, const Matches& matches) {
 }  // namespace
 
 Tolerance Tolerance::for_file(const std::string& name) const {
-  return narrowed(*this, [&](const std::string& glob) { return matches_glob(glob, name); });
+  return narrowed(*this, [&](const std::string& glob) {
+    return matches_glob(glob, name) || matches_glob(glob, fs::path(name).replace_extension());
+  });
 }
 
 Tolerance Tolerance::for_field(const std::string& name) const {

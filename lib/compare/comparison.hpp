@@ -109,8 +109,10 @@ struct Comparison {
   std::optional<Heat> heat;
   std::optional<PixelMap> pixel_map;
   std::vector<PartDifference> parts;  ///< Worst first.
-  std::set<std::size_t> moved_rows;   ///< How many there are of each kind of thing that came in another order.
-  std::map<std::size_t, std::string> still_rows;  ///< The same of arrays that kept their order, with a name for each.
+  /// By how many there are of a kind of thing that came in another order: the first that moved, and where to.
+  std::map<std::size_t, std::pair<std::size_t, std::size_t>> moved_rows;
+  std::map<std::size_t, std::string>
+      still_rows;  ///< The lengths of arrays that kept their order, with a name for each.
 
   void reorder(const std::string& place);
   void restructure(const std::string& note);

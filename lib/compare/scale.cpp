@@ -8,6 +8,7 @@ namespace ordito::compare {
 namespace {
 
 constexpr double kFewSteps = 4;
+constexpr double kLeastShare = 1e-11;
 /// No offset makes a constant's tolerance wider than this, unless its type does.
 constexpr double kMostForConstant = 0.01;
 
@@ -64,7 +65,8 @@ Scale::Core Scale::core() const {
 }
 
 /// The last printed place may flip. Round numbers show neither their places nor their type.
-double Scale::rounding_of_digits(double magnitude) const {
+Scale::Rounding Scale::rounding_of(double magnitude, Storage storage) const {
+  if (!storage.is_decimal) return {step_at(magnitude, storage.steps)};
   constexpr double kWholeFloats = 0x1p24;
   int decimals = 0;
   bool all_floats = magnitude < kWholeFloats;
@@ -78,20 +80,34 @@ double Scale::rounding_of_digits(double magnitude) const {
       shows_float = shows_float || digits.significant >= (static_cast<float>(x) == x ? 11 : 8);
     }
   }
-  const double of_type = kFewSteps * step_at(magnitude, steps_of(all_floats && shows_float));
-  return std::max(of_type, decimals >= 2 ? 1.5 * std::pow(10.0, -decimals) : 0);
+  return {step_at(magnitude, steps_of(all_floats && shows_float)), decimals >= 2 ? 1.5 * std::pow(10.0, -decimals) : 0};
+}
+
+double Scale::as_constant(Storage storage) const {
+  const double size = magnitude();
+  if (kDefaultShare * size <= kMostForConstant) return size;
+  return std::min(size, std::max({kMostForConstant, kLeastShare * size, kFewSteps * rounding_of(size, storage).step}) /
+                            kDefaultShare);
 }
 
 double Scale::value(Storage storage) const {
-  constexpr double kLeastShare = 1e-11;
   constexpr double kStepsOfNoise = 64;
   const auto [magnitude, range] = core();
   if (range >= magnitude) return magnitude;
-  const double step = step_at(magnitude, storage.steps);
-  const double rounding = storage.is_decimal ? rounding_of_digits(magnitude) : kFewSteps * step;
-  const bool varies = range > std::max(kLeastShare * magnitude, storage.is_decimal ? rounding : kStepsOfNoise * step);
-  const double tolerance = varies ? kDefaultShare * range : std::max(kMostForConstant, kLeastShare * magnitude);
-  return std::min(magnitude, std::max(tolerance, rounding) / kDefaultShare);
+  const auto [step, last_place] = rounding_of(magnitude, storage);
+  const double least = std::max(kFewSteps * step, last_place) / kDefaultShare;
+  const bool varies = range > std::max({kLeastShare * magnitude, kStepsOfNoise * step, last_place});
+  return std::min(magnitude, std::max(varies ? range : as_constant(storage), least));
+}
+
+std::optional<double> scale_of_one(double a, double b, bool is_decimal) {
+  const auto is_float = [&](double x) { return is_decimal ? is_printed_float(x) : static_cast<float>(x) == x; };
+  if (kDefaultShare * std::max(std::abs(a), std::abs(b)) <= kMostForConstant || (is_float(a) && is_float(b)))
+    return std::nullopt;
+  Scale scale;
+  scale.add(0, a);
+  scale.add(1, b);
+  return scale.as_constant({});
 }
 
 bool names_positions(std::string_view name) {

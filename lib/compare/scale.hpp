@@ -29,6 +29,8 @@ class Scale {
   [[nodiscard]] double range() const { return core().range; }
   /// For a Rule. It is the range, but never more than the magnitude, nor so little that one rounding is too much.
   [[nodiscard]] double value(Storage storage) const;
+  /// The same if it were known not to vary.
+  [[nodiscard]] double as_constant(Storage storage) const;
 
  private:
   using Extremes = std::array<double, 4>;  ///< Distinct, and falling. Lows are negated.
@@ -46,11 +48,19 @@ class Scale {
   }
   [[nodiscard]] Core core() const;
   [[nodiscard]] std::optional<Core> without(std::size_t highs, std::size_t lows) const;
-  [[nodiscard]] double rounding_of_digits(double magnitude) const;
+  struct Rounding {
+    double step;            ///< Of the type.
+    double last_place = 0;  ///< Of printed digits.
+  };
+
+  [[nodiscard]] Rounding rounding_of(double magnitude, Storage storage) const;
 
   std::array<Extremes, 2> highs_{kNone, kNone};
   std::array<Extremes, 2> lows_{kNone, kNone};
 };
+
+/// For a number by itself. One that float32 could have given shows no offset, and has none: it is its own scale.
+[[nodiscard]] std::optional<double> scale_of_one(double a, double b, bool is_decimal);
 
 /// Whether an array of that name, with 2 or 3 columns, holds positions. They share the diagonal of their box.
 [[nodiscard]] bool names_positions(std::string_view name);

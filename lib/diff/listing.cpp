@@ -22,6 +22,10 @@ bool Listing::has_file(const std::string& name) const {
   return members_ != nullptr ? !members_->at(name).is_link : fs::is_regular_file(folder_ / name, ignored);
 }
 
+bool Listing::is_link(const std::string& name) const {
+  return members_ != nullptr ? members_->at(name).is_link : fs::is_symlink(folder_ / name);
+}
+
 std::string Listing::link(const std::string& name) const {
   if (members_ != nullptr) return std::string(members_->at(name).bytes.view());
   const fs::path path = folder_ / name;

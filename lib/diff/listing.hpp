@@ -24,7 +24,8 @@ class Listing {
 
   [[nodiscard]] const std::set<std::string>& names() const { return names_; }
   [[nodiscard]] bool has_file(const std::string& name) const;
-  /// For one of `names` that is no file: where it leads. It throws for a pipe or a device.
+  [[nodiscard]] bool is_link(const std::string& name) const;
+  /// For one of `names` that is a link or no file: where it leads. It throws for a pipe or a device.
   [[nodiscard]] std::string link(const std::string& name) const;
   [[nodiscard]] Stored operator[](const std::string& name) const;
 

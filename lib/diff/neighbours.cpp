@@ -4,6 +4,7 @@
 #include "base/text.hpp"
 #include "compare/compare.hpp"
 #include "compare/tensor/partners.hpp"
+#include "compare/tensor/references.hpp"
 #include "diff/series.hpp"
 #include "formats/table.hpp"
 
@@ -22,7 +23,12 @@ bool is_array(const std::string& name) { return has_any(name, {".npy"}); }
 bool may_have_rows(const std::string& name) { return has_any(name, {".npy", ".csv", ".tsv", ".txt", ".dat"}); }
 bool is_tree(const std::string& name) { return has_any(name, {".json", ".yaml", ".yml"}); }
 
+bool is_container(const std::string& name) {
+  return has_any(name, {".npz", ".h5", ".hdf5", ".nc", ".pkl", ".pickle", ".jsonl"});
+}
+
 bool is_reordered(const Comparison& found) { return found.reordered && found.kind < Kind::changed; }
+bool is_in_place(const Comparison& found) { return !found.reordered && found.kind < Kind::changed; }
 
 /// With its columns in the order of their names.
 Tensor tensor_of(const Table& table, bool is_whole) {
@@ -35,6 +41,42 @@ Tensor tensor_of(const Table& table, bool is_whole) {
   const Shape shape{table.rows, columns.size()};
   return is_whole ? ordito::tensor_of(std::vector<std::int64_t>(values.begin(), values.end()), shape)
                   : ordito::tensor_of(values, shape);
+}
+
+/// A table with ids has what it needs to tell its rows apart.
+bool has_ids(const Table& table) {
+  return std::ranges::any_of(table.columns, [](const Column& column) {
+    if (column.precision != Precision::integer && column.precision != Precision::label) return false;
+    std::vector<double> values = column.values;
+    if (std::ranges::any_of(values, [](double x) { return std::isnan(x); })) return false;
+    std::ranges::sort(values);
+    return std::ranges::adjacent_find(values) == values.end();
+  });
+}
+
+/// Short lists and mappings are alike in length by chance.
+void add_lengths(const Tree& tree, std::set<std::size_t>& lengths) {
+  constexpr std::size_t kShort = 9;
+  if (!tree.is_structured()) return;
+  if (tree.size() > kShort && std::adjacent_find(tree.begin(), tree.end(), std::not_equal_to{}) != tree.end())
+    lengths.insert(tree.size());
+  for (const Tree& item : tree) add_lengths(item, lengths);
+}
+
+/// Those of all in it that could have an entry for each row of another file.
+void add_lengths(const Content& content, std::set<std::size_t>& lengths) {
+  const auto* tensor = std::get_if<Tensor>(&content.value);
+  if (tensor != nullptr && !tensor->shape.empty() && !compare::has_equal_rows(*tensor))
+    lengths.insert(tensor->shape[0]);
+  if (const auto* table = std::get_if<Table>(&content.value)) lengths.insert(table->rows);
+  if (const auto* tree = std::get_if<TreePointer>(&content.value)) add_lengths(**tree, lengths);
+  if (const auto* parts = std::get_if<Parts>(&content.value)) {
+    for (const Content& part : parts->contents) add_lengths(part, lengths);
+  }
+  if (!std::holds_alternative<Text>(content.value)) return;
+  std::size_t lines = 0;
+  for (std::string_view text = trimmed(content.bytes.view()); !take_line(text).empty();) ++lines;
+  lengths.insert({lines, lines - 1});  // It may have a header.
 }
 
 /// A process can map only so many files.
@@ -50,7 +92,12 @@ class Neighbours {
   Neighbours(const compare::Tolerance& tolerance, Walk& walked) : tolerance_(tolerance), walked_(walked) {}
 
   void add(const std::string& name, Content a, Content b) {
-    if (a.value.index() != b.value.index()) return;
+    if (!walked_.differing.contains(name) || is_in_place(walked_.differing[name].comparison)) {
+      std::set<std::size_t> lengths;
+      add_lengths(a, lengths);
+      for (const std::size_t length : lengths) still_.try_emplace({numbers_of(name), length}, name);
+    }
+    if (a.value.index() != b.value.index() || is_container(name)) return;
     const std::size_t first = partners_.size();
     if (const auto* tensor = std::get_if<Tensor>(&a.value)) add_tensors(name, name, *tensor, std::get<Tensor>(b.value));
     if (auto* parts = std::get_if<Parts>(&a.value))
@@ -68,18 +115,50 @@ class Neighbours {
     places_[name] = {first, partners_.size()};
   }
 
-  /// Gives the lengths of the arrays that stayed in place.
-  std::map<std::size_t, std::string> conclude() {
+  /// `beside` has the lengths of arrays that stayed in place, and are no files.
+  void conclude(const std::map<std::size_t, std::string>& beside) {
     compare::explain_by_order(partners_, tolerance_);
     for (const auto& [name, place] : places_) {
       if (walked_.differing.contains(name))
         overrule(name, std::span(partners_).subspan(place.first, place.second - place.first),
                  walked_.differing[name].comparison);
     }
-    return compare::still_rows_of(partners_);
+    for (const auto& [length, name] : beside) still_.try_emplace({"", length}, name);
+    for (const auto& [name, found] : walked_.differing) {
+      for (const auto& [length, move] : found.comparison.moved_rows) {
+        if (is_reordered(found.comparison) && (is_array(name) || is_container(name)))
+          moved_.try_emplace({numbers_of(name), length}, name, move);
+      }
+    }
+    for (auto& [name, found] : walked_.differing) {
+      const std::string obstacle = is_reordered(found.comparison) ? obstacle_to(name, found.comparison) : "";
+      if (obstacle.empty()) continue;
+      found.comparison.restructure(found.comparison.first + ", and " + obstacle);
+      found.comparison.conclude();
+    }
   }
 
  private:
+  using Length = std::pair<std::string, std::size_t>;  ///< With the numbers in the file's name.
+
+  /// Of a mesh or a container, only the first row that moved is known here.
+  std::string obstacle_to(const std::string& file, const Comparison& found) {
+    for (const auto& [length, move] : found.moved_rows) {
+      for (const Length& key : {Length{numbers_of(file), length}, Length{"", length}}) {
+        if (still_.contains(key)) return excerpt(still_[key]) + " has a row for each and stayed as it was";
+        if (!is_array(file) && moved_.contains(key) && moved_[key].second != move)
+          return "the rows of " + excerpt(moved_[key].first) + " moved in another way";
+      }
+      if (may_have_rows(file) || partners_.empty()) continue;
+      if (!references_) references_.emplace(partners_);
+      for (const Partner* index : references_->indices_of(length, nullptr)) {
+        if (!index->is_explained && index->role != Partner::Role::counts)
+          return excerpt(index->name) + " may refer to them by number";
+      }
+    }
+    return "";
+  }
+
   [[nodiscard]] Kind kind_of(const std::string& file) const {
     return walked_.differing.contains(file) ? walked_.differing[file].comparison.kind : Kind::identical;
   }
@@ -106,17 +185,13 @@ class Neighbours {
     if (!is_whole) partners_.push_back({file});
   }
 
-  /// A table that mixes kinds of columns has its ids with it, and needs no other to tell its rows apart.
   void add_tables(const std::string& file, const Table& a, const Table& b) {
-    const auto are_all = [&](Precision precision) {
-      const auto is_so = [&](const Column& column) { return column.precision == precision; };
-      return std::ranges::all_of(a.columns, is_so) && std::ranges::all_of(b.columns, is_so);
-    };
-    const bool is_whole = are_all(Precision::integer);
+    const auto is_integer = [](const Column& column) { return column.precision == Precision::integer; };
+    const bool is_whole = std::ranges::all_of(a.columns, is_integer) && std::ranges::all_of(b.columns, is_integer);
     const auto is_in_b = [&](const Column& column) { return b.find(column.name) != nullptr; };
     if (!std::ranges::all_of(a.columns, is_in_b)) return;
     Partner* partner = add_tensors(file, file, tensor_of(a, is_whole), tensor_of(b, is_whole));
-    if (partner != nullptr && !is_whole && !are_all(Precision::decimal)) partner->role = Partner::Role::follows;
+    if (partner != nullptr && !is_whole && has_ids(a)) partner->role = Partner::Role::follows;
     if (is_whole) exact_.insert(file);
   }
 
@@ -129,9 +204,7 @@ class Neighbours {
     if (labels[0].size() != labels[1].size() || labels[0].size() < 2) return;
     const bool has_header = has_any(file, {".csv", ".tsv"}) && !lengths_.contains(labels[0].size());
     for (std::size_t side = 0; has_header && side < 2; ++side) labels[side].erase(labels[side].begin());
-    const bool is_in_place = kind_of(file) < Kind::changed &&
-                             (kind_of(file) == Kind::identical || !walked_.differing[file].comparison.reordered);
-    if (is_in_place) labels[1] = labels[0];
+    if (!walked_.differing.contains(file) || is_in_place(walked_.differing[file].comparison)) labels[1] = labels[0];
     partners_.push_back(compare::partner_of(file, labels));
   }
 
@@ -158,6 +231,9 @@ class Neighbours {
   std::vector<Partner> partners_;
   std::map<std::string, std::pair<std::size_t, std::size_t>> places_;  ///< Of each file's partners.
   std::set<std::size_t> lengths_;
+  std::map<Length, std::string> still_;
+  std::map<Length, std::pair<std::string, std::pair<std::size_t, std::size_t>>> moved_;
+  std::optional<compare::References> references_;
   std::set<std::string> exact_;  ///< Tables of whole numbers.
 };
 
@@ -172,7 +248,8 @@ std::vector<std::string> candidates_in(const Listing& a, const Listing& b, const
   std::set<std::string> patterns;
   for (const std::string& name : has_moved ? walked.names : std::vector<std::string>{}) {
     patterns.insert(pattern_of(name));
-    if ((may_have_rows(name) || is_tree(name)) && a.has_file(name) && b.has_file(name) && !visitor.is_converted(name))
+    if ((may_have_rows(name) || is_tree(name) || is_container(name)) && a.has_file(name) && b.has_file(name) &&
+        !visitor.is_converted(name))
       names.push_back(name);
   }
   std::ranges::stable_sort(names, {}, [](const std::string& name) {
@@ -184,7 +261,7 @@ std::vector<std::string> candidates_in(const Listing& a, const Listing& b, const
 }  // namespace
 
 void hold_against_neighbours(const Listing& a, const Listing& b, Visitor& visitor, const compare::Tolerance& tolerance,
-                             std::map<std::size_t, std::string> still_rows, Walk& walked) {
+                             const std::map<std::size_t, std::string>& still_rows, Walk& walked) {
   Neighbours neighbours(tolerance, walked);
   const std::vector<std::string> candidates = candidates_in(a, b, visitor, walked);
   for (const std::string& name : candidates) {
@@ -194,16 +271,7 @@ void hold_against_neighbours(const Listing& a, const Listing& b, Visitor& visito
       continue;  // If it differs, that has been reported.
     }
   }
-  still_rows.merge(neighbours.conclude());
-  // The order of a mesh or of an archive's arrays is not known here, only that it changed.
-  for (auto& [name, found] : walked.differing) {
-    for (const std::size_t rows : found.comparison.moved_rows) {
-      if (!is_reordered(found.comparison) || may_have_rows(name) || !still_rows.contains(rows)) continue;
-      found.comparison.restructure(fmt::format("{}, and {} has a row for each and stayed as it was",
-                                               found.comparison.first, excerpt(still_rows[rows])));
-      found.comparison.conclude();
-    }
-  }
+  neighbours.conclude(still_rows);
 }
 
 }  // namespace ordito::diff

@@ -34,7 +34,7 @@ compare::Comparison compare_other_entries(const Listing& a, const Listing& b, co
   if (!a.names().contains(name)) return of_kind(Kind::changed, "only the second has this file");
   if (!b.names().contains(name)) return of_kind(Kind::changed, "only the first has this file");
   const auto link = [&](const Listing& side) {
-    return side.has_file(name) ? std::nullopt : std::optional(side.link(name));
+    return side.has_file(name) && !side.is_link(name) ? std::nullopt : std::optional(side.link(name));
   };
   return link(a) == link(b) ? of_kind(Kind::identical) : of_kind(Kind::changed, "a link leads elsewhere");
 }
@@ -68,7 +68,7 @@ Found Walk::sum(compare::Comparison own) && {
 }
 
 Walk walk(const Listing& a, const Listing& b, Visitor& visitor, Sieve& sieve, const compare::Tolerance& tolerance,
-          std::map<std::size_t, std::string> still_rows) {
+          const std::map<std::size_t, std::string>& still_rows) {
   std::set<std::string> names = a.names();
   names.insert(b.names().begin(), b.names().end());
   std::erase_if(names, [&](const std::string& name) { return sieve.skips(name); });
@@ -89,7 +89,7 @@ Walk walk(const Listing& a, const Listing& b, Visitor& visitor, Sieve& sieve, co
     if (!are_files || found.error) sieve.note_kept();
     walked.differing.emplace(name, std::move(found));
   }
-  hold_against_neighbours(a, b, visitor, tolerance, std::move(still_rows), walked);
+  hold_against_neighbours(a, b, visitor, tolerance, still_rows, walked);
   return walked;
 }
 

@@ -256,6 +256,8 @@ def test_a_mesh_that_float32_would_deform_is_audited_in_float64():
     chosen = report("volume", far, *QUICK)["inputs"][0]
     assert chosen["dtype"] == "float64" and "audited in float64" in chosen["warnings"][0]
     assert chosen["results"][-1]["value"] == pytest.approx(2.2 * 3.3 * 4.4 / 6, rel=1e-2)
+    slab = obj("b.obj", np.multiply(CORNERS, [30000, 0.1, 0.1]) + [0, 4e6, 0])
+    assert report("volume", slab, *QUICK)["inputs"][0]["dtype"] == "float64"
     assert "use --dtype float64" in ordito("volume", far, "--dtype", "float32", *QUICK).stderr
     assert "dtype" not in report("volume", obj("a.obj", np.add(CORNERS, 4e6)), *QUICK)["inputs"][0]
     assert ordito("volume", obj("a.obj", np.add(CORNERS, 100)), *QUICK).stderr == ""

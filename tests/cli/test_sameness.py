@@ -4,6 +4,7 @@ import io
 import json
 import os
 import pickle
+import shutil
 import struct
 import tarfile
 import zipfile
@@ -33,6 +34,8 @@ def kind_of(a, b, *flags):
     [
         (np.float32([101325, 101326]), np.float32([101325.01, 101326]), "noise"),
         (np.float32([101325, 101326]), np.float32([101325.1, 101326]), "changed"),
+        (np.float64([5e5, 4e6, 100]), np.float64([5e5, 4e6, 110]), "changed"),
+        (np.full((20, 2, 8, 8), [[[1e5]], [[0.02]]]), np.full((20, 2, 8, 8), [[[1e5]], [[0.0]]]), "changed"),
         (np.full(3, 1.7e9 + 0.1), np.full(3, 1.7e9 + 1.1), "changed"),
         (np.ones(3), 1 + np.float64([1e-13, 0, -1e-13]), "noise"),
         (np.float64([-9999, 1.5, 2.5, 1e30]), np.float64([-9999, 1.5, 2.51, 1e30]), "changed"),
@@ -68,8 +71,15 @@ def test_rows_move_only_with_their_partners(ours, moved):
     assert kind_of(first, {"p": POINTS[ORDER], "other": moved(ours)}) == "reordered"
 
 
-@pytest.mark.parametrize("other", [np.arange(61) * 100, np.array([[1, 2], [3, 4, 5]], object)])
-def test_ragged_lists_hold_rows_in_place(other):
+CELLS = RANDOM.integers(0, 60, (90, 3))
+
+
+@pytest.mark.parametrize(
+    "other",
+    [np.arange(61) * 100, np.array([[1, 2], [3, 4, 5]], object), np.array([0, 20, 45, 60]), np.arange(40)]
+    + [np.c_[np.arange(90), CELLS], np.where(CELLS > 3, CELLS, -999), CELLS.astype("f8")],
+)
+def test_what_may_refer_to_rows_holds_them_in_place(other):
     assert kind_of({"p": POINTS, "other": other}, {"p": POINTS[ORDER], "other": other}) == "changed"
 
 
@@ -251,3 +261,43 @@ def test_a_baseline_is_updated_only_by_runs_that_repeat():
     assert "far outside the spread" in job("echo 2.5000001", "--allow", "noise").stdout
     write("files/run-1/notes.txt", "mine")
     assert "is not replaced" in job("echo 3.5", "--update-baseline", code=2).stderr
+
+
+def test_a_copy_of_a_baseline_leaves_the_files_of_its_original():
+    command = ["--", "sh", "-c", "cat n > {out}/n.txt"]
+    write("n", "1.5")
+    ordito("run", "--runs", 2, "--baseline", "one/b.json", "--update-baseline", "--keep", "one/files", *command)
+    shutil.copytree("one", "two")
+    shutil.copy("one/b.json", "one/c.json")
+    write("n", "2.5")
+    ordito("run", "--runs", 2, "--baseline", "two/b.json", "--update-baseline", *command)
+    assert "another baseline" in refusal("run", "--baseline", "one/c.json", "--update-baseline", *command)
+    assert [Path(f"{name}/files/run-1/out/n.txt").read_text() for name in ("one", "two")] == ["1.5", "2.5"]
+
+
+@pytest.mark.parametrize(
+    ("name", "save"),
+    [
+        ("labels/x.npy", lambda path: np.save(path, POINTS)),
+        ("y.npz", lambda path: np.savez(path, y=POINTS[:, 0])),
+        ("y.pkl", lambda path: write(path, pickle.dumps([str(i) for i in range(60)]))),
+        ("y.json", lambda path: write(path, json.dumps({f"w{i}": i for i in range(60)}))),
+        ("y.txt", lambda path: write(path, "name\n" + "".join(f"w{i}\n" for i in range(60)))),
+    ],
+)
+@pytest.mark.parametrize("mover", [np.save, np.savez, lambda path, x: np.savetxt(path + ".xyz", x)])
+def test_no_file_moves_beside_one_that_stayed(name, save, mover):
+    for folder, order in ("a", slice(None)), ("b", ORDER):
+        os.makedirs(f"{folder}/labels")
+        os.makedirs(f"{folder}/features")
+        mover(f"{folder}/features/x", POINTS[order])
+    assert report("diff", "a", "b", code=1)["kind"] == "reordered"
+    save(f"a/{name}")
+    shutil.copy(f"a/{name}", f"b/{name}")
+    assert report("diff", "a", "b", code=1)["kind"] == "changed"
+
+
+@pytest.mark.parametrize("form", ["t\n{0}\n{0}\n", "{0}\n", '{{"t": {0}}}'])
+def test_an_hour_counts_in_text(form):
+    name = "json" if ":" in form else "csv"
+    assert kind(write(f"a.{name}", form.format(1700000000.5)), write(f"b.{name}", form.format(1700003600.5))) == "changed"

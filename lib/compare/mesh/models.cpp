@@ -114,11 +114,11 @@ class MeshComparer {
   void note_order(const MeshPairing& pairing) {
     if (const auto u = pairing.vertices.first_displaced(); u && !unindexed_) {
       result_.reorder(fmt::format("vertex {} is vertex {} of the second", *u, pairing.vertices.in_b[*u]));
-      result_.moved_rows.insert(m_.vertices_a);
+      result_.moved_rows[m_.vertices_a] = {*u, pairing.vertices.in_b[*u]};
     }
     if (const auto a = pairing.faces.first_displaced()) {
       result_.reorder(fmt::format("{0} {1} is {0} {2} of the second", face_, *a, pairing.faces.in_b[*a]));
-      result_.moved_rows.insert(m_.faces_a.size());
+      result_.moved_rows.try_emplace(m_.faces_a.size(), *a, pairing.faces.in_b[*a]);
     }
     const auto turned = std::find_if(pairing.turns.begin(), pairing.turns.end(), [](Row turn) { return turn != 0; });
     if (turned != pairing.turns.end())

@@ -54,7 +54,9 @@ class Explainer {
       groups[partner->group].push_back(partner);
       members[partner->group].insert(partner->member);
     }
-    const auto is_alike = [&](const auto& group) { return group.second == members.begin()->second; };
+    const auto is_alike = [&](const auto& group) {
+      return is_numbered(group.first) && group.second == members.begin()->second;
+    };
     if (groups.size() == 1 || !std::ranges::all_of(members, is_alike)) return;
     for (Partner* partner : all) partner->obstacle.clear();
     for (const auto& [name, family] : groups) explain_together(family, &name);
@@ -107,7 +109,7 @@ class Explainer {
     const bool is_exact = rows.are_permuted();
     const bool has_floats = !std::ranges::all_of(keys, [](const Partner* each) { return each->tensors[0].is_whole(); });
     std::optional<std::vector<Row>> in_b = !is_exact && is_changed && has_floats ? rows.matched() : std::nullopt;
-    if (!is_exact && !in_b) return fail(apart);
+    if (!is_exact && (!in_b || std::ranges::is_sorted(*in_b))) return fail(apart);
     Family indices = references().indices_of(worst.rows(), group);
     std::erase_if(indices, [&](const Partner* each) {
       return is_renumbered_.contains(each) || std::ranges::count(keys, each) > 0;

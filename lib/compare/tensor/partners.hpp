@@ -21,7 +21,7 @@ struct Partner {
   Role role = Role::opaque;
   std::array<Tensor, 2> tensors = {};  ///< Of one shape and type.
   Comparison found = {};               ///< With the rows in place, until they are explained.
-  /// Groups whose members are called alike, as time steps are, may each have an order of their own.
+  /// Numbered groups whose members are called alike, as time steps are, may each have an order of their own.
   std::string group = {};
   std::string member = {};
 
@@ -32,6 +32,10 @@ struct Partner {
   [[nodiscard]] std::size_t width() const { return tensors[0].size() / rows(); }
   [[nodiscard]] bool may_move() const { return role <= Role::follows; }
 };
+
+[[nodiscard]] inline bool is_numbered(const std::string& group) {
+  return group.find_first_of("0123456789") != std::string::npos;
+}
 
 /// It leads if its rows can move at all. None unless they have one shape and type.
 [[nodiscard]] std::optional<Partner> partner_of(const std::string& name, const Tensor& a, const Tensor& b);

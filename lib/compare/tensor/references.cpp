@@ -26,7 +26,7 @@ bool is_enumeration(const Tensor& tensor) {
   return true;
 }
 
-bool is_numbered(const std::string& group) { return group.find_first_of("0123456789") != std::string::npos; }
+bool stands_for_none(double x) { return x < 0 || x >= INT32_MAX; }
 
 }  // namespace
 
@@ -60,7 +60,7 @@ References::References(std::span<Partner> partners) {
       const bool is_at_home = lengths_of_groups_[partner.group].contains(length);
       bound_[length][is_at_home ? "/" + partner.group : ""].push_back(&partner);
     }
-    if (numbers->targets.empty()) loose_.emplace(numbers->most, &partner);
+    if (numbers->targets.empty()) loose_.emplace(numbers->most_of_a_column, &partner);
     numbers_[&partner] = std::move(*numbers);
   }
 }
@@ -74,19 +74,34 @@ void References::note_followers(const Partner& partner) {
     if (tensor.shape[axis] > kLongestVector) followers_.emplace(tensor.shape[axis], &partner);
   }
   if (partner.role == Role::stays && !has_equal_rows(tensor)) followers_.emplace(partner.rows(), &partner);
-  if (may_be_offsets(tensor) && !has_equal_rows(tensor)) followers_.emplace(partner.rows() - 1, &partner);
+  for (const std::size_t size : tensor.shape) ++axes_[size];
+  if (!may_be_offsets(tensor) || has_equal_rows(tensor)) return;
+  followers_.emplace(partner.rows() - 1, &partner);
+  if (tensor[0] == 0 && !is_enumeration(tensor))
+    followers_.emplace(static_cast<std::size_t>(tensor[tensor.size() - 1]), &partner);
 }
 
-std::optional<References::Numbers> References::numbers_in(const Partner& partner) {
+std::optional<References::Numbers> References::numbers_in(const Partner& partner) const {
+  constexpr std::size_t kFew = 32;
   const Tensor& tensor = partner.tensors[0];
-  if (partner.role == Role::opaque || !tensor.is_whole() || tensor.is_text || tensor.type == Scalar::boolean) return {};
-  if (partner.found.kind <= Kind::metadata && is_enumeration(tensor)) return {};
+  if (partner.role == Role::opaque || tensor.is_text || tensor.type == Scalar::boolean) return {};
+  const bool is_table =
+      tensor.shape.size() == 2 && tensor.shape[1] > 1 && tensor.shape[1] <= kFew && tensor.shape[0] > kFew / 4;
+  if (!tensor.is_whole() && (!is_table || tensor.complex)) return {};
+  const bool numbers_an_axis = tensor.size() < kFew || (axes_.contains(tensor.size()) && axes_.at(tensor.size()) > 1);
+  if (partner.found.kind <= Kind::metadata && numbers_an_axis && is_enumeration(tensor)) return {};
   Numbers numbers;
+  std::vector<double> columns(is_table ? tensor.shape[1] : 1);
   for (std::size_t i = 0, size = tensor.size(); i < size; ++i) {
     const double x = tensor[i];
-    if (x < -1 || x > kNoRow) return {};
-    numbers.least = x < 0 ? numbers.least : std::min(numbers.least, x);
-    numbers.most = std::max(numbers.most, x);
+    if (x != std::floor(x)) return {};
+    if (stands_for_none(x)) continue;
+    numbers.least = std::min(numbers.least, x);
+    columns[i % columns.size()] = std::max(columns[i % columns.size()], x);
+  }
+  numbers.most = numbers.most_of_a_column = std::ranges::max(columns);
+  for (const double most : columns) {
+    if (most >= kFew) numbers.most_of_a_column = std::min(numbers.most_of_a_column, most);
   }
   const bool is_one_number = tensor.size() == 1 && !tensor.shape.empty() && partner.role != Role::stays;
   return numbers.least < numbers.most || is_one_number ? std::optional(numbers) : std::nullopt;
@@ -112,7 +127,9 @@ const Partner* References::follower_of(std::size_t rows) const {
 }
 
 bool References::refers_to_itself(const Partner& partner) const {
-  if (!numbers_.contains(&partner) || partner.width() == 1) return false;
+  if (!numbers_.contains(&partner) || partner.width() == 1 || partner.tensors[0].type == Scalar::u8 ||
+      !partner.tensors[0].is_whole())
+    return false;
   const Numbers& numbers = numbers_.at(&partner);
   const auto rows = static_cast<double>(partner.rows());
   return numbers.most <= rows && 2 * numbers.most >= rows &&
@@ -130,7 +147,8 @@ std::vector<Partner*> References::indices_of(std::size_t rows, const std::string
                                index->rows() > 4;
     // A single column that moves with the rows is their ids or their classes.
     const bool moves_along = index->may_move() && index->rows() == rows && !refers_to_itself(*index);
-    if (!holds_classes && !moves_along && (numbers.most < length || numbers.least > 0)) indices.push_back(index);
+    if (!holds_classes && !moves_along && (numbers.most_of_a_column < length || numbers.least > 0))
+      indices.push_back(index);
   };
   if (const auto bound = bound_.find(rows); bound != bound_.end() && group == nullptr) {
     for (const auto& [name, partners] : bound->second) std::ranges::for_each(partners, add);
@@ -153,7 +171,8 @@ std::vector<Tensor> References::renumbered(const Partner& index, std::span<const
       continue;
     std::vector<std::int64_t> values(tensor.size());
     for (std::size_t i = 0; i < values.size(); ++i)
-      values[i] = tensor[i] < 0 ? -1 : in_b[static_cast<std::size_t>(tensor[i]) - first] + first;
+      values[i] = stands_for_none(tensor[i]) ? static_cast<std::int64_t>(std::clamp(tensor[i], -0x1p62, 0x1p62))
+                                             : in_b[static_cast<std::size_t>(tensor[i]) - first] + first;
     ways.push_back(tensor_of(values, tensor.shape));
   }
   return ways;

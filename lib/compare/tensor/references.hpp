@@ -26,17 +26,19 @@ class References {
 
  private:
   struct Numbers {
-    double least = HUGE_VAL;  ///< But for -1, which stands for none.
+    double least = HUGE_VAL;  ///< But for those that stand for none, such as -1.
     double most = 0;
+    double most_of_a_column = 0;         ///< The least such. Other columns may hold ids or years.
     std::set<std::size_t> targets = {};  ///< The lengths that it can be for. None stands for any that is enough.
   };
 
   void note_followers(const Partner& partner);
-  [[nodiscard]] static std::optional<Numbers> numbers_in(const Partner& partner);
+  [[nodiscard]] std::optional<Numbers> numbers_in(const Partner& partner) const;
   void find_targets(const Partner& index, Numbers& numbers) const;
 
   std::map<std::string, std::set<std::size_t>> lengths_of_groups_;
   std::set<std::size_t> lengths_;
+  std::map<std::size_t, std::size_t> axes_;  ///< How many have each size.
   std::map<std::size_t, const Partner*> followers_;
   const Partner* opaque_ = nullptr;
   std::map<const Partner*, Numbers> numbers_;

@@ -55,7 +55,7 @@ Comparison TensorRows::first_displacement() const {
   Comparison result;
   result.spread.compared = count_ * lanes_.size();
   result.reorder(fmt::format("row {} is row {} of the second", row, partner));
-  result.moved_rows.insert(count_);
+  result.moved_rows[count_] = {row, partner};
   result.conclude();
   return result;
 }
@@ -150,6 +150,7 @@ Comparison TensorRows::measured(const std::vector<Row>& in_b) const {
   std::uint64_t moved = 0;
   for (Row a = 0; a < count_; ++a) {
     if (in_b[a] != a && !result.reordered) result.reorder(fmt::format("row {} is row {} of the second", a, in_b[a]));
+    if (in_b[a] != a) result.moved_rows.try_emplace(count_, a, in_b[a]);
     const std::uint64_t before = result.spread.differing;
     for (const Lane& lane : lanes_) {
       lane.rule.measure(lane.at(0, a), lane.at(1, in_b[a]), result.spread, [&] {
@@ -160,7 +161,6 @@ Comparison TensorRows::measured(const std::vector<Row>& in_b) const {
     moved += result.spread.differing > before ? 1 : 0;
   }
   result.count("moved_rows", moved);
-  if (result.reordered) result.moved_rows.insert(count_);
   result.conclude();
   return result;
 }

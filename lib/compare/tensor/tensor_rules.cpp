@@ -11,6 +11,7 @@ namespace {
 struct Layout {
   std::size_t columns = 1;
   std::size_t planes = 1;
+  std::size_t rounds = 1;    ///< How often the planes come in turn, as the channels of a batch do.
   bool may_be_grid = false;  ///< Then a column that is zero but for the others' rounding is no quantity.
 };
 
@@ -27,6 +28,10 @@ Layout layout_of(const Tensor& tensor) {
   Layout layout;
   if (width <= kMostComponents || (rows >= kEnough && width <= kMostColumns)) layout.columns = width;
   if (shape[0] <= kMostComponents && size / shape[0] >= kEnough * shape[0]) layout.planes = shape[0];
+  if (shape.size() > 2 && shape[1] <= kMostComponents && size / shape[0] / shape[1] >= kEnough * kEnough) {
+    layout.rounds = layout.planes > 1 ? 1 : shape[0];
+    layout.planes *= shape[1];
+  }
   layout.may_be_grid = width > kMostComponents && (shape.size() > 2 || rows < kEnough * width);
   return layout;
 }
@@ -47,7 +52,7 @@ struct Scales {
 
 Scales scales_of(const Tensor& a, const Tensor& b, const Layout& layout) {
   const std::size_t pair = a.complex ? 2 : 1;
-  const std::size_t plane = a.size() / layout.planes;
+  const std::size_t plane = a.size() / layout.planes / layout.rounds;
   const Scales empty{std::vector<Scale>(layout.columns), std::vector<Scale>(layout.planes),
                      std::vector(layout.columns, Scale().inner_bounds())};
   const auto add_run = [&](Scales& scales, std::size_t first, std::span<const double> x, std::span<const double> y) {
@@ -64,8 +69,9 @@ Scales scales_of(const Tensor& a, const Tensor& b, const Layout& layout) {
     }
     for (std::size_t k = 0; layout.planes > 1 && k < x.size();) {
       const std::size_t number = (first + k) / plane;
-      std::array<double, 2> own = scales.planes[number].inner_bounds();
-      for (; k < x.size() && first + k < (number + 1) * plane; ++k) add_to(scales.planes[number], own, x[k], y[k]);
+      std::array<double, 2> own = scales.planes[number % layout.planes].inner_bounds();
+      for (; k < x.size() && first + k < (number + 1) * plane; ++k)
+        add_to(scales.planes[number % layout.planes], own, x[k], y[k]);
     }
   };
   Scales all = empty;
@@ -85,10 +91,21 @@ Storage storage_of(const Tensor& a, const Tensor& b) {
   return {a.type == b.type ? a.type : steps_of(fits_float32(a) && fits_float32(b))};
 }
 
-/// A single number shows no offset. Only one with all of float64's digits shows that it is meant to be that exact.
-bool is_judged_by_itself(const Tensor& a, const Tensor& b, Storage storage) {
-  const auto is_float = [](double x) { return static_cast<float>(x) == x; };
-  return a.size() == 1 && (storage.is_decimal || (is_float(a[0]) && is_float(b[0])));
+/// The entries of a short vector, such as an origin, may each have an offset of their own.
+double scale_of_all(const Tensor& a, const Tensor& b, const Scale& whole, Storage storage) {
+  constexpr std::size_t kShort = 4;
+  if (a.size() == 1) return scale_of_one(a[0], b[0], storage.is_decimal).value_or(whole.magnitude());
+  return a.size() <= kShort ? std::min(whole.value(storage), whole.as_constant(storage)) : whole.value(storage);
+}
+
+/// What the columns of a grid may lose by rounding. A few large ones would be quantities of their own.
+double floor_of_grid(const std::vector<Scale>& columns, Steps steps) {
+  constexpr double kSteps = 16;
+  std::vector<double> sizes(columns.size());
+  std::ranges::transform(columns, sizes.begin(), &Scale::magnitude);
+  const auto high = sizes.begin() + std::ssize(sizes) * 3 / 4;
+  std::ranges::nth_element(sizes, high);
+  return kSteps * step_at(*high, steps) / kDefaultShare;
 }
 
 std::size_t strictest_of(const std::vector<Rule>& rules) {
@@ -108,7 +125,6 @@ TensorRules::TensorRules(const Tensor& a, const Tensor& b, const Tolerance& tole
 }
 
 void TensorRules::make_rules(const Tensor& a, const Tensor& b, const Tolerance& tolerance, Storage stored) {
-  constexpr double kStepsOfGrid = 16;
   if (a.is_whole() && b.is_whole()) {
     columns_ = planes_ = {Rule::exact()};
     return;
@@ -121,10 +137,8 @@ void TensorRules::make_rules(const Tensor& a, const Tensor& b, const Tolerance& 
     whole.add(column);
     diagonal = std::hypot(diagonal, column.range());
   }
-  const double of_whole = is_judged_by_itself(a, b, stored) ? whole.magnitude() : whole.value(stored);
-  const double least = layout.may_be_grid
-                           ? std::min(of_whole, kStepsOfGrid * step_at(whole.magnitude(), stored.steps) / kDefaultShare)
-                           : 0;
+  const double of_whole = scale_of_all(a, b, whole, stored);
+  const double least = layout.may_be_grid ? std::min(of_whole, floor_of_grid(scales.columns, stored.steps)) : 0;
   if (a.is_positions && (layout.columns == 2 || layout.columns == 3) && diagonal > 0) {
     columns_ = planes_ = {Rule(tolerance, diagonal, stored.steps)};
     return;
@@ -134,7 +148,7 @@ void TensorRules::make_rules(const Tensor& a, const Tensor& b, const Tolerance& 
                           stored.steps);
   for (const Scale& plane : scales.planes)
     planes_.emplace_back(tolerance, layout.planes == 1 ? HUGE_VAL : plane.value(stored), stored.steps);
-  plane_ = std::max<std::size_t>(1, a.size() / layout.planes);
+  plane_ = std::max<std::size_t>(1, a.size() / layout.planes / layout.rounds);
 }
 
 void TensorRules::limits_from(std::size_t first, std::span<double> limits) const {

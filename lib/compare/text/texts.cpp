@@ -103,6 +103,7 @@ class TextComparer {
   /// The numbers at one place in lines that are alike are a column.
   void find_scales() {
     std::unordered_map<std::string, std::vector<Scale>> columns;
+    std::unordered_map<std::string, std::size_t> counts;
     TextLine line;
     for (const auto& [skeleton, count] : noisy_) columns[skeleton].resize(count);
     for (const std::size_t side : {0, 1}) {
@@ -110,13 +111,14 @@ class TextComparer {
       while (const std::optional<Line> each = reader.next()) {
         line.read(each->text);
         const auto found = columns.find(line.skeleton);
+        if (found != columns.end()) ++counts[line.skeleton];
         for (std::size_t k = 0; found != columns.end() && k < line.numbers.size(); ++k)
           found->second[k].add(side, line.numbers[k].value);
       }
     }
     for (const auto& [skeleton, scales] : columns) {
-      for (const Scale& scale : scales)
-        scales_[skeleton].push_back(scale.range() > 0 ? scale.value({Steps::f64, true}) : HUGE_VAL);
+      if (counts[skeleton] <= 2) continue;
+      for (const Scale& scale : scales) scales_[skeleton].push_back(scale.value({Steps::f64, true}));
     }
   }
 
@@ -125,6 +127,7 @@ class TextComparer {
   [[nodiscard]] Rule rule_for(const TextLine::Number& x, const TextLine::Number& y, double of_column) const {
     if (x.whole && y.whole) return exact_;
     const bool is_narrow = x.value == y.value || (is_printed_float(x.value) && is_printed_float(y.value));
+    if (of_column == HUGE_VAL && !is_narrow) of_column = scale_of_one(x.value, y.value, true).value_or(HUGE_VAL);
     if (of_column < std::max(std::abs(x.value), std::abs(y.value))) return {tolerance_, of_column, steps_of(is_narrow)};
     return is_narrow ? narrow_ : wide_;
   }

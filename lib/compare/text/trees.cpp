@@ -31,11 +31,15 @@ struct Numbers {
   }
 };
 
-/// The numbers that the records of a list have under each key.
-using Columns = std::map<std::string, Scale>;
+/// The numbers that the records of a list have under each key, and how many both sides have.
+using Columns = std::map<std::string, std::pair<Scale, std::size_t>>;
 
 void add_to_columns(const Tree& record, const std::string& path, std::size_t side, Columns& columns) {
-  if (record.is_number()) columns[path].add(side, record.get<double>());
+  if (record.is_number()) {
+    auto& [scale, count] = columns[path];
+    scale.add(side, record.get<double>());
+    ++count;
+  }
   if (!record.is_object()) return;
   for (const auto& [key, value] : record.items()) add_to_columns(value, path + "." + key, side, columns);
 }
@@ -93,7 +97,7 @@ class TreeComparer {
 
   /// A number by itself is its own scale. In a list of records, the range of its column may be less.
   void measure_alone(double a, double b) {
-    std::optional<double> scale;
+    std::optional<double> scale = scale_of_one(a, b, true);
     if (const auto column = columns_.find(path_.substr(std::min(record_, path_.size()))); column != columns_.end())
       scale = std::min(column->second, std::max(std::abs(a), std::abs(b)));
     const Rule rule(tolerance_.for_field(path_), scale, steps_of(is_printed_float(a) && is_printed_float(b)));
@@ -180,8 +184,8 @@ class TreeComparer {
       for (const std::size_t side : {0, 1}) add_to_columns(side == 0 ? a[i] : b[i], "", side, columns);
     }
     std::map<std::string, double> scales;
-    for (const auto& [key, scale] : columns) {
-      if (scale.range() > 0) scales[key] = scale.value({Steps::f64, true});
+    for (const auto& [key, column] : columns) {
+      if (column.second > 2) scales[key] = column.first.value({Steps::f64, true});
     }
     return scales;
   }

@@ -66,6 +66,18 @@ void add_fields(const std::vector<VtkArray>& arrays, std::size_t first, std::siz
   }
 }
 
+/// For a field of the whole: it has a row for each point or cell, or it could list some of them.
+bool may_follow_order(const Tensor& values, const Model& model) {
+  const std::size_t most = std::max(model.vertex_data.rows, model.faces.size());
+  bool lists_rows = values.is_whole();
+  bool varies = false;
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    lists_rows = lists_rows && values[i] >= 0 && values[i] < static_cast<double>(most);
+    varies = varies || values[i] != values[0];
+  }
+  return varies && (lists_rows || values.shape[0] == model.vertex_data.rows || values.shape[0] == model.faces.size());
+}
+
 /// None if it has another size, and then it stays.
 std::optional<std::vector<double>> take_numbers(std::vector<VtkArray>& arrays, std::string_view name,
                                                 std::vector<double> otherwise) {
@@ -173,7 +185,10 @@ Value value_of(VtkFile file, const Source& source) {
     add_fields(piece.on_cells, cells, model.faces.size(), "cell", model.face_data, source.allowance());
     piece = {};
   }
-  for (const auto& [name, values] : file.on_whole) add_ordered_table(values, "field " + name, model);
+  for (const auto& [name, values] : file.on_whole) {
+    add_ordered_table(values, "field " + name, model);
+    if (may_follow_order(values, model)) model.numbered_by = "the values of the field " + excerpt(name);
+  }
   if (!file.other_keys.empty()) model.facts["keys of arrays"] = file.other_keys;
   return finish_cells(std::move(model), source);
 }
