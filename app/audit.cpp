@@ -46,7 +46,7 @@ class Audit final : public Command {
       if (operation->by_default) defaults.emplace_back(operation->name);
     }
     const bool general = name == "audit";
-    settings.add({"inputs", "", Type::paths, "", "", into(options_.inputs), {"input", "mesh"}});
+    settings.add({"inputs", "", Type::paths, "", "", into(options_.inputs)});
     settings.add(
         {"ops",
          general ? "--ops" : "",
@@ -56,27 +56,13 @@ class Audit final : public Command {
          {[this](const std::string& text) { add_operation(lower_case(text)); }, general ? Values{} : Values{name}}});
     settings.add({"runs", "--runs", Type::value, "N", "Runs for each operation, device and mode",
                   count_into(options_.runs, 1, 1'000'000)});
-    settings.add({"device",
-                  "--device",
-                  Type::words,
-                  "LIST",
+    settings.add({"device", "--device", Type::words, "LIST",
                   "Of cpu, sim, cuda, cuda:N (default: cpu and every GPU, or cpu,sim)",
-                  parsed_into(options_.devices, hardware::DeviceId::parse),
-                  {"devices"}});
-    settings.add({"sample.seed",
-                  "--seed",
-                  Type::value,
-                  "S",
-                  "Below 0, each run draws its own",
-                  seed_into(options_.seed, UINT64_MAX),
-                  {"seed"}});
-    settings.add({"sample.samples",
-                  "--samples",
-                  Type::value,
-                  "N",
-                  "Points for sample and gradient",
-                  count_into(options_.samples, 1, kernels::kMaxSamples),
-                  {"samples", "sample.count"}});
+                  parsed_into(options_.devices, hardware::DeviceId::parse)});
+    settings.add({"sample.seed", "--seed", Type::value, "S", "Below 0, each run draws its own",
+                  seed_into(options_.seed, UINT64_MAX)});
+    settings.add({"sample.samples", "--samples", Type::value, "N", "Points for sample and gradient",
+                  count_into(options_.samples, 1, kernels::kMaxSamples)});
     settings.add({"dtype", "--dtype", Type::value, "TYPE",
                   "float32 or float64 (default: float32, unless that would deform a mesh)",
                   parsed_into(options_.dtype, to_enum<kernels::Dtype>)});
@@ -111,35 +97,16 @@ class Audit final : public Command {
   }
 
   void add_arrays() {
-    settings.add({"scatter.values",
-                  "--values",
-                  Type::path,
-                  "V.npy",
-                  "An array of N or N x K values, instead of a mesh",
-                  into(options_.values),
-                  {"values"}});
-    settings.add({"scatter.index",
-                  "--index",
-                  Type::path,
-                  "I.npy",
-                  "The group of each row of --values",
-                  into(options_.index),
-                  {"index"}});
-    settings.add({"scatter.random",
-                  "--random",
-                  Type::value,
-                  "N",
-                  "Seeded bell-shaped values, instead of a mesh",
-                  count_into(options_.random, 1, kernels::kMaxValues),
-                  {"random"}});
+    settings.add({"scatter.values", "--values", Type::path, "V.npy", "An array of N or N x K values, instead of a mesh",
+                  into(options_.values)});
     settings.add(
-        {"scatter.groups",
-         "--groups",
-         Type::value,
-         "G",
+        {"scatter.index", "--index", Type::path, "I.npy", "The group of each row of --values", into(options_.index)});
+    settings.add({"scatter.random", "--random", Type::value, "N", "Seeded bell-shaped values, instead of a mesh",
+                  count_into(options_.random, 1, kernels::kMaxValues)});
+    settings.add(
+        {"scatter.groups", "--groups", Type::value, "G",
          fmt::format("Groups (default: the largest index + 1, or {} for --random)", audit::Options::kRandomGroups),
-         count_into(options_.groups, 1, kernels::kMaxValues),
-         {"groups"}});
+         count_into(options_.groups, 1, kernels::kMaxValues)});
   }
 
   void add_gate() {

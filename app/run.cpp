@@ -18,13 +18,8 @@ class Run final : public Command {
     operands_help = "After --. In an argument, {out} is a new empty folder and {run} the run's number";
     take_specs("command");
     settings.add({"command", "", Type::list, "", "", into(options_.command)});
-    settings.add({"output",
-                  "--output",
-                  Type::list,
-                  "PATH",
-                  "A file, folder or glob that the command writes; repeatable",
-                  into(options_.outputs),
-                  {"outputs"}});
+    settings.add({"output", "--output", Type::list, "PATH",
+                  "A file, folder or glob that the command writes; repeatable", into(options_.outputs)});
     settings.add({"runs", "--runs", Type::value, "N", "Runs", count_into(options_.runs, 1, 1'000'000)});
     settings.add(
         {"no_stdout", "--no-stdout", Type::flag, "", "Do not compare standard output", into(options_.no_stdout)});

@@ -51,9 +51,7 @@ Setting* Settings::find(const std::string& key) {
   std::string name = key;
   std::replace(name.begin(), name.end(), '-', '_');
   for (Setting& setting : all_) {
-    if (setting.in_spec &&
-        (setting.key == name || std::count(setting.aliases.begin(), setting.aliases.end(), name) > 0))
-      return &setting;
+    if (setting.in_spec && setting.key == name) return &setting;
   }
   return nullptr;
 }
@@ -66,13 +64,14 @@ void Settings::fill(const std::vector<Assignment>& assignments) {
       Values keys;
       for (const Setting& each : all_) {
         if (each.in_spec) keys.push_back(each.key);
-        keys.insert(keys.end(), each.aliases.begin(), each.aliases.end());
       }
       const bool is_section = std::any_of(
           keys.begin(), keys.end(), [&](const std::string& key) { return key.starts_with(assignment.key + "."); });
       if (is_section && assignment.values.empty()) continue;
+      const auto in_section =
+          std::ranges::find_if(keys, [&](const std::string& key) { return key.ends_with("." + assignment.key); });
       fail("{}: unknown key {}; did you mean '{}'?", assignment.origin, excerpt(assignment.key),
-           nearest_word(assignment.key, keys));
+           in_section != keys.end() ? *in_section : nearest_word(assignment.key, keys));
     }
     if (const auto [earlier, is_new] = seen.try_emplace(setting, assignment.origin); !is_new) {
       fail("{}: '{}' is set twice; it was also set by {}", assignment.origin, setting->key, earlier->second);

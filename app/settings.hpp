@@ -34,7 +34,6 @@ struct Setting {
   std::string placeholder;
   std::string help;
   Binding binding;
-  std::vector<std::string> aliases = {};
   bool in_spec = true;      ///< False for what concerns one invocation, such as --json.
   bool is_written = false;  ///< It names a file or folder that the command writes.
   bool is_repeated = true;  ///< False for what a resolved spec leaves out, since it would refuse to do it twice.

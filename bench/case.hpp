@@ -63,7 +63,7 @@ class Case {
   static kernels::Job job_of(const audit::Resident& input, const audit::Resident& upstream) {
     kernels::Job job = input.job();
     job.samples = kSamples;
-    job.upstream = upstream.job().arrays.values;
+    job.upstream = upstream.job().arrays.values.data;
     return job;
   }
 

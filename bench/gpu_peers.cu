@@ -53,7 +53,8 @@ std::shared_ptr<T> allocate(std::size_t count) {
 
 void zero(float* out, std::size_t count) { check(cudaMemsetAsync(out, 0, count * sizeof(float)), "clearing"); }
 
-const float* values_of(const ArrayView& arrays) { return static_cast<const float*>(arrays.values); }
+const float* values_of(const Arrays& arrays) { return static_cast<const float*>(arrays.values.data); }
+const i32* index_of(const Arrays& arrays) { return static_cast<const i32*>(arrays.index->data); }
 
 struct FaceVolume {
   MeshView mesh;
@@ -71,16 +72,16 @@ __global__ void block_atomics(MeshView mesh, float* out) {
   if (threadIdx.x == 0) atomicAdd(out, sum);
 }
 
-__global__ void shared_atomics(ArrayView arrays, float* out) {
+__global__ void shared_atomics(const float* values, const i32* index, u32 rows, u32 groups, float* out) {
   extern __shared__ float sums[];
-  for (u32 g = threadIdx.x; g < arrays.groups; g += blockDim.x) sums[g] = 0;
+  for (u32 g = threadIdx.x; g < groups; g += blockDim.x) sums[g] = 0;
   __syncthreads();
 #pragma unroll 4
-  for (u32 i = blockIdx.x * blockDim.x + threadIdx.x; i < arrays.rows; i += gridDim.x * blockDim.x) {
-    atomicAdd(&sums[__ldg(arrays.index + i)], __ldg(static_cast<const float*>(arrays.values) + i));
+  for (u32 i = blockIdx.x * blockDim.x + threadIdx.x; i < rows; i += gridDim.x * blockDim.x) {
+    atomicAdd(&sums[__ldg(index + i)], __ldg(values + i));
   }
   __syncthreads();
-  for (u32 g = threadIdx.x; g < arrays.groups; g += blockDim.x) atomicAdd(&out[g], sums[g]);
+  for (u32 g = threadIdx.x; g < groups; g += blockDim.x) atomicAdd(&out[g], sums[g]);
 }
 
 __global__ void corner_areas(MeshView mesh, float* areas) {
@@ -170,7 +171,7 @@ Timed volume_by_block_atomics(const Job& job) {
 }
 
 Timed cub_sum(const Job& job) {
-  const auto count = static_cast<int>(job.arrays.rows);
+  const auto count = static_cast<int>(job.arrays.count());
   std::size_t bytes = 0;
   check(cub::DeviceReduce::Sum(nullptr, bytes, values_of(job.arrays), job.out_as<float>(), count), "sizing");
   return timed([=, memory = gpu::allocate(bytes)] {
@@ -180,26 +181,27 @@ Timed cub_sum(const Job& job) {
 }
 
 Timed cub_gpu_to_gpu(const Job& job) {
-  if (job.on_arrays) return reduce_gpu_to_gpu(values_of(job.arrays), job.arrays.rows, job.out_as<float>());
+  if (job.on_arrays) return reduce_gpu_to_gpu(values_of(job.arrays), job.arrays.count(), job.out_as<float>());
   return reduce_gpu_to_gpu(
       thrust::make_transform_iterator(thrust::counting_iterator<u32>(0), FaceVolume{job.mesh_of<float>()}),
       job.mesh.face_count, job.out_as<float>());
 }
 
 Timed scatter_by_shared_atomics(const Job& job) {
-  if (job.arrays.groups > 12'000) return {};
+  if (job.arrays.slots() > 12'000) return {};
   int multiprocessors = 0;
   check(cudaDeviceGetAttribute(&multiprocessors, cudaDevAttrMultiProcessorCount, 0), "counting multiprocessors");
-  const std::size_t blocks = lesser<std::size_t>(2 * multiprocessors, divide_up(job.arrays.rows, 1024));
+  const std::size_t blocks = lesser<std::size_t>(2 * multiprocessors, divide_up(job.arrays.count(), 1024));
   return timed([=] {
-    zero(job.out_as<float>(), job.arrays.groups);
-    shared_atomics<<<blocks, 1024, job.arrays.groups * sizeof(float)>>>(job.arrays, job.out_as<float>());
+    zero(job.out_as<float>(), job.arrays.slots());
+    shared_atomics<<<blocks, 1024, job.arrays.slots() * sizeof(float)>>>(
+        values_of(job.arrays), index_of(job.arrays), job.arrays.count(), job.arrays.slots(), job.out_as<float>());
   });
 }
 
 Timed scatter_by_sorting(const Job& job) {
-  const auto count = static_cast<int>(job.on_arrays ? job.arrays.rows : 3 * job.mesh.face_count);
-  const std::size_t groups = job.on_arrays ? job.arrays.groups : job.mesh.vertex_count;
+  const auto count = static_cast<int>(job.on_arrays ? job.arrays.count() : 3 * job.mesh.face_count);
+  const std::size_t groups = job.on_arrays ? job.arrays.slots() : job.mesh.vertex_count;
   const auto keys = allocate<i32>(count + groups + 1);
   const auto floats = allocate<float>(2 * std::size_t(count) + groups);
   const std::size_t bytes = 16 * std::size_t(count) + (1 << 20);
@@ -210,7 +212,7 @@ Timed scatter_by_sorting(const Job& job) {
     if (!job.on_arrays)
       corner_areas<<<divide_up(job.mesh.face_count, kThreads), kThreads>>>(job.mesh_of<float>(), areas);
     std::size_t size = bytes;
-    check(cub::DeviceRadixSort::SortPairs(memory.get(), size, job.on_arrays ? job.arrays.index : job.mesh.faces,
+    check(cub::DeviceRadixSort::SortPairs(memory.get(), size, job.on_arrays ? index_of(job.arrays) : job.mesh.faces,
                                           keys.get(), job.on_arrays ? values_of(job.arrays) : areas, floats.get(),
                                           count, 0, bit_length(groups - 1)),
           "sorting");

@@ -6,7 +6,7 @@ void call_library(const kernels::Operation& operation, const kernels::Job& job, 
   const Options options{job.mode == kernels::Mode::exact, validate};
   const kernels::MeshView view = job.mesh_of<float>();
   const Mesh mesh{{view.vertices, 3 * view.vertex_count}, {view.faces, 3 * view.face_count}};
-  const std::span values(static_cast<const float*>(job.arrays.values), job.arrays.rows * job.arrays.columns);
+  const std::span values(static_cast<const float*>(job.arrays.values.data), job.arrays.count());
   const std::span out(job.out_as<float>(), operation.shape(job).size());
   const std::string_view name = operation.name;
   if (name == "volume") {
@@ -25,7 +25,7 @@ void call_library(const kernels::Operation& operation, const kernels::Job& job, 
     on_gpu ? cuda::gradient(mesh, job.seed, upstream, out, nullptr, options)
            : gradient(mesh, job.seed, upstream, out, options);
   } else if (job.on_arrays) {
-    const std::span index(job.arrays.index, job.arrays.rows);
+    const std::span index(static_cast<const std::int32_t*>(job.arrays.index.value().data), job.arrays.values.rows);
     on_gpu ? cuda::scatter(values, index, out, nullptr, options) : scatter(values, index, out, options);
   } else {
     on_gpu ? cuda::vertex_areas(mesh, out, nullptr, options) : vertex_areas(mesh, out, options);

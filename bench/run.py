@@ -26,6 +26,7 @@ PARTS = {
     "layers": ["torch"],
     "atomics": [],
     "cpu": [],
+    "python": ["numpy"],
     "read": [],
     "volume": ["trimesh"],
     "diff": ["fieldcompare", "meshio"],
@@ -90,8 +91,10 @@ def main() -> None:
             measurements += atomics.measure(ordito, folder)
         if "rows" in parts:
             measurements += importlib.import_module("rows").measure(arguments.build / "kernels/libordito.so")
+        sys.path.append(str(arguments.build / "support/python"))
+        if "python" in parts:
+            measurements += importlib.import_module("python_calls").measure(folder / "small.obj")
         if "layers" in parts:
-            sys.path.append(str(arguments.build / "support/python"))
             measurements += importlib.import_module("layers").measure(notes)
         if "torch" in parts:
             measurements += importlib.import_module("torch_peer").measure(folder / "small.obj")

@@ -4,11 +4,11 @@ find_package(hwy 1.0 REQUIRED)
 # The devices and operations, which the command and the public library both contain.
 add_library(ordito_kernels STATIC
   src/operations/list.cpp
-  src/backends/cpu/arrays.cpp
   src/backends/cpu/cpu.cpp
   src/backends/cpu/layers.cpp
   src/backends/cpu/simd_sum.cpp
   src/backends/cpu/simd_faces.cpp
+  src/backends/cpu/simd_doubles.cpp
   src/backends/sim/sim.cpp
   src/math/host.cpp)
 ordito_settings(ordito_kernels)
@@ -39,7 +39,7 @@ endif()
 
 # The public library is shared, so that its arithmetic is out of reach of the caller's compiler and linker.
 add_library(ordito SHARED
-  src/api/c_interface.cpp src/api/calls.cpp src/api/layer_jobs.cpp src/api/mode.cpp src/api/operations.cpp)
+  src/api/c_interface.cpp src/api/calls.cpp src/api/layer_jobs.cpp)
 add_library(ordito::ordito ALIAS ordito)
 ordito_settings(ordito)
 target_include_directories(ordito PUBLIC

@@ -59,7 +59,7 @@ ordito_part(geometry USES ordito_data TBB::tbb
 ordito_part(formats USES ordito_geometry FastFloat::fast_float tinyobjloader::tinyobjloader ${yaml}
   ${CSV_LIBRARY} ${MESHOPT_LIBRARY} ${HDF5_HL_LIBRARY} ${HDF5_LIBRARY} ${SZIP_LIBRARY} ZLIB::ZLIB ${CMAKE_DL_LIBS}
   PkgConfig::PACKING PkgConfig::READING
-  SOURCES coverage.cpp impostors.cpp known.cpp load.cpp numbers.cpp scanner.cpp spool.cpp table.cpp
+  SOURCES coverage.cpp wrong_content.cpp known.cpp load.cpp numbers.cpp scanner.cpp spool.cpp table.cpp
           archive/archive.cpp archive/codecs.cpp archive/gzip.cpp archive/packed.cpp archive/zip_directory.cpp
           cad/step.cpp cad/threemf.cpp
           mesh/gltf.cpp mesh/gltf_file.cpp mesh/gltf_packing.cpp mesh/gltf_remainder.cpp mesh/gltf_transform.cpp
@@ -73,7 +73,7 @@ ordito_part(formats USES ordito_geometry FastFloat::fast_float tinyobjloader::ti
           text/delimited.cpp text/lines.cpp text/trees.cpp text/xml.cpp)
 target_include_directories(ordito_formats SYSTEM PRIVATE ${HDF5_INCLUDE_DIRS})
 
-ordito_part(compare USES ordito_geometry
+ordito_part(compare USES ordito_geometry PkgConfig::RE2
   SOURCES bytes.cpp comparison.cpp contents.cpp fields.cpp graphs.cpp rule.cpp scale.cpp tables.cpp
           match/cells.cpp match/key_tree.cpp match/match_nodes.cpp match/match_rows.cpp
           mesh/align.cpp mesh/match_faces.cpp mesh/match_facets.cpp mesh/match_sorted.cpp mesh/models.cpp

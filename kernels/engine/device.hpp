@@ -8,7 +8,6 @@
 #include <string_view>
 #include <vector>
 
-#include "arrays.hpp"
 #include "job.hpp"
 #include "ordito/exact/detail/float_bits.hpp"
 
@@ -78,7 +77,7 @@ class Device {
 
   /// Throws, naming the first bad element, unless the job's input is what the operation requires.
   virtual void validate(const Operation& operation, const Job& job) = 0;
-  /// Starts the operation. On a GPU it may return before the work is done.
+  /// Starts the operation, with the checks that the job asks for. On a GPU it may return before the work is done.
   virtual void start(const Operation& operation, const Job& job) = 0;
   /// Runs the operation, and returns the seconds that it took on the device.
   virtual double run(const Operation& operation, const Job& job) = 0;
@@ -106,9 +105,9 @@ struct CudaStatus {
 };
 [[nodiscard]] CudaStatus cuda_status();
 
-/// Validates if asked, then queues the operation on a stream of the current CUDA device.
-void start_on_stream(const Operation& operation, const Job& job, bool validate, cuda::Stream stream,
-                     const Lender& lender);
+/// As `Device::start`, on a stream of the current CUDA device.
+void start_on_stream(const Operation& operation, const Job& job, cuda::Stream stream,
+                     const ScratchAllocator& allocator);
 void release_stream_scratch();
 
 }  // namespace ordito::kernels

@@ -1,19 +1,55 @@
 // The inputs and outputs of one run of an operation. Pointers refer to the memory of the device that runs it.
 #pragma once
 
+#include <ordito/ordito.h>
+
+#include <functional>
+#include <optional>
+#include <ordito/ordito.hpp>
+
 #include "arith/triangle.hpp"
 #include "sizes.hpp"
 
 namespace ordito::kernels {
 
-/// `rows` rows of `columns` values, and the group of each row.
-struct ArrayView {
-  const void* values = nullptr;
-  const i32* index = nullptr;
-  std::size_t rows = 0;
-  std::size_t columns = 1;
-  std::size_t groups = 0;
+struct BadInput : Error {
+  using Error::Error;
 };
+
+struct BadIndex : Error {
+  using Error::Error;
+};
+
+struct OutOfMemory : Error {
+  using Error::Error;
+};
+
+/// Gives scratch that lasts until the stream has passed the call. If empty, the library keeps its own.
+using ScratchAllocator = std::function<void*(std::size_t bytes)>;
+
+/// Contiguous rows.
+template <class T>
+ordito_array matrix_of(const T* data, std::size_t rows, std::size_t columns) {
+  const auto width = static_cast<std::int64_t>(columns);
+  return {const_cast<T*>(data), kTypeOf<T>, static_cast<std::int64_t>(rows), width, width, 1};
+}
+
+/// The arguments of a sum or of group sums, in any type and layout. Their shapes and types have been checked.
+struct Arrays {
+  ordito_array values = {};
+  std::optional<ordito_array> index = {};  ///< None for the sum of all.
+  ordito_array out = {};
+  bool accumulate = false;
+
+  [[nodiscard]] std::size_t count() const { return static_cast<std::size_t>(values.rows * values.columns); }
+  [[nodiscard]] std::size_t slots() const { return static_cast<std::size_t>(out.rows * out.columns); }
+};
+
+/// Contiguous ones, whose output is the job's. `sum` ignores the index.
+template <class T>
+Arrays dense_arrays(const T* values, const i32* index, std::size_t rows, std::size_t columns, std::size_t groups) {
+  return {matrix_of(values, rows, columns), matrix_of(index, rows, 1), matrix_of<T>(nullptr, groups, columns)};
+}
 
 /// Values that lie in memory. Back ends load them as vectors.
 template <class T>
@@ -26,30 +62,44 @@ struct Stored {
 /// Whether the deterministic mode is off or on. It says nothing of the element type.
 enum class Mode { ordinary, exact };
 
+enum class Checking {
+  none,
+  waits,    ///< For the device, and throws for bad input.
+  asserts,  ///< A bad index of an array fails the context of a GPU.
+};
+
 struct Job {
   struct Mesh {
     const void* vertices = nullptr;
     const i32* faces = nullptr;
     std::size_t vertex_count = 0;
     std::size_t face_count = 0;
+    const i64* wide_faces = nullptr;  ///< In place of `faces`.
   };
 
   Dtype dtype = Dtype::float32;
   bool on_arrays = false;
   Mesh mesh;
-  ArrayView arrays;
+  Arrays arrays;
   u64 seed = 0;
   std::size_t samples = 0;
   const void* upstream = nullptr;  ///< For `gradient`. Null stands for the samples' own positions.
   Mode mode = Mode::exact;
+  Checking checking = Checking::none;
 
   void* out = nullptr;
   i32* out_faces = nullptr;  ///< For `sample`; may be null.
-  i32* fault = nullptr;      ///< If given, kernels on a GPU set it when they meet input that is not valid.
+  i32* fault = nullptr;      ///< If given, kernels set it when they meet input that is not valid.
 
   template <class T>
   [[nodiscard]] MeshOf<T> mesh_of() const {
     return {static_cast<const T*>(mesh.vertices), mesh.faces, mesh.vertex_count, mesh.face_count, fault};
+  }
+
+  [[nodiscard]] Arrays arrays_with_output() const {
+    Arrays all = arrays;
+    all.out.data = out;
+    return all;
   }
 
   template <class T>

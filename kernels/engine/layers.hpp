@@ -4,9 +4,10 @@
 #include <ordito/layers.h>
 
 #include <array>
+#include <ordito/cuda.hpp>
 #include <variant>
 
-#include "arrays.hpp"
+#include "job.hpp"
 
 namespace ordito::kernels {
 
@@ -35,6 +36,6 @@ inline int tap_bits_of(const GridJob& job) {
 using LayerJob = std::variant<ResampleJob, GridJob>;
 
 void run_on_host(const LayerJob& job);
-void start_on_stream(const LayerJob& job, cuda::Stream stream, const Lender& lender);
+void start_on_stream(const LayerJob& job, cuda::Stream stream, const ScratchAllocator& allocator);
 
 }  // namespace ordito::kernels

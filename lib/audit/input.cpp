@@ -19,13 +19,30 @@ std::string digest_of(const Input& input) {
   return digest(digest(bytes_of(input.numbers())) + digest(bytes_of(input.on_arrays ? input.index : input.mesh.faces)));
 }
 
-/// As in `diff`, of the diagonal.
-constexpr double kVisible = 1e-5;
-
 struct Coarseness {
   double rounding;  ///< The most that it can move a coordinate, where the mesh lies.
   double size;
 };
+
+/// The most that a vertex can move unseen: a share of the diagonal as in `diff`, or of a typical face's shortest edge,
+/// which is what counts for thin or scattered parts.
+template <class T>
+double visible_move(const std::vector<T>& vertices, const std::vector<std::int32_t>& faces, double size) {
+  constexpr std::size_t kSamples = 1000;
+  std::vector<double> edges;
+  for (std::size_t i = 0; i < faces.size(); i += 3 * (1 + faces.size() / 3 / kSamples)) {
+    const auto corner = [&](std::size_t k) {
+      return kernels::convert<double>(kernels::load_row(vertices.data(), faces[i + k]));
+    };
+    const double shortest =
+        std::min({length(corner(0) - corner(1)), length(corner(1) - corner(2)), length(corner(2) - corner(0))});
+    // In float32 it may be the rounding that has joined two corners.
+    if (shortest > 0 || sizeof(T) == 4) edges.push_back(shortest);
+  }
+  const auto middle = edges.begin() + std::ssize(edges) / 2;
+  std::ranges::nth_element(edges, middle);
+  return std::min(1e-5 * size, edges.empty() ? HUGE_VAL : 1e-3 * *middle);
+}
 
 Coarseness coarseness_of(const TriangleMesh& mesh) {
   std::array<float, 3> low{HUGE_VALF, HUGE_VALF, HUGE_VALF};
@@ -47,7 +64,7 @@ formats::LoadedMesh load_in_fitting_type(const std::string& path, const Options&
     return formats::load_mesh(path, options.obj_reader, formats::Reading::wide);
   formats::LoadedMesh narrow = formats::load_mesh(path, options.obj_reader);
   const Coarseness coarseness = coarseness_of(narrow.mesh);
-  if (coarseness.rounding <= kVisible * coarseness.size) return narrow;
+  if (coarseness.rounding <= visible_move(narrow.mesh.vertices, narrow.mesh.faces, coarseness.size)) return narrow;
   const bool may_choose = !options.dtype && options.obj_reader == formats::ObjReader::ordito;
   formats::LoadedMesh wide =
       may_choose ? formats::load_mesh(path, options.obj_reader, formats::Reading::wide) : formats::LoadedMesh{};
@@ -57,7 +74,9 @@ formats::LoadedMesh load_in_fitting_type(const std::string& path, const Options&
     if (const double gap = std::abs(static_cast<float>(x) - x); gap > kNineDigits * std::abs(x))
       moved = std::max(moved, gap);
   }
-  if (moved <= kVisible * coarseness.size) return narrow;
+  if (moved <=
+      (may_choose ? visible_move(wide.wide_vertices, wide.mesh.faces, coarseness.size) : 1e-5 * coarseness.size))
+    return narrow;
   formats::LoadedMesh& chosen = may_choose ? wide : narrow;
   chosen.warnings.push_back(
       fmt::format("it lies so far from the origin that rounding to float32 moves a vertex by up to {:.2g}, and its "
@@ -187,7 +206,9 @@ Resident::Resident(kernels::Device& device, const Input& input) {
   if (input.on_arrays) {
     const std::size_t columns =
         std::accumulate(input.row_shape.begin(), input.row_shape.end(), std::size_t{1}, std::multiplies{});
-    job_.arrays = {reals, numbers, input.rows, columns, input.groups};
+    job_.arrays = kernels::with_dtype(input.dtype, [&]<class T>(T /*type*/) {
+      return kernels::dense_arrays(static_cast<const T*>(reals), numbers, input.rows, columns, input.groups);
+    });
   } else {
     job_.mesh = {reals, numbers, input.mesh.vertex_count(), input.mesh.face_count()};
   }

@@ -4,8 +4,8 @@
 
 #include "base/digest.hpp"
 #include "base/text.hpp"
-#include "formats/impostors.hpp"
 #include "formats/tensor/npy.hpp"
+#include "formats/wrong_content.hpp"
 #include "geometry/triangulate.hpp"
 
 namespace ordito::formats {
@@ -48,7 +48,7 @@ bool is_mesh_file(const fs::path& path) {
 Tensor load_tensor(const fs::path& path) {
   return at_place(path, [&] {
     Source source = open_file(path, Reading::geometry);
-    refuse_impostors(source.view());
+    refuse_wrong_content(source.view());
     return read_plain_npy(source);
   });
 }

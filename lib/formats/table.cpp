@@ -3,9 +3,9 @@
 #include "base/digest.hpp"
 #include "base/text.hpp"
 #include "formats/archive/archive.hpp"
-#include "formats/impostors.hpp"
 #include "formats/readers.hpp"
 #include "formats/scanner.hpp"
+#include "formats/wrong_content.hpp"
 
 namespace ordito::formats {
 namespace {
@@ -63,7 +63,7 @@ const Format& recognise(const Source& source, bool mesh_expected) {
 }
 
 Content read_as(const Format& format, Source& source) {
-  if (format.promise == Promise::mesh) refuse_impostors(source.view());
+  if (format.promise == Promise::mesh) refuse_wrong_content(source.view());
   if (format.promise == Promise::result && !format.starts(source.view())) {
     refuse_stubs(source.view());
     throw Unsupported(fmt::format("it does not start as {} does", format.name));
@@ -77,7 +77,7 @@ Content read_as(const Format& format, Source& source) {
     }
     return content;
   } catch (const Error& error) {
-    if (format.promise == Promise::mesh && is_wide_text(source.view()))
+    if (format.promise == Promise::mesh && has_utf16_bom(source.view()))
       fail("the file is UTF-16 or UTF-32 text; save it as UTF-8");
     if (const auto* in_text = dynamic_cast<const TextError*>(&error))
       fail("line {}: {}", line_number(source.view(), in_text->position()), error.what());
@@ -144,7 +144,7 @@ Content read(Source source, const Source* partner) {
     format = &theirs;
   }
   if (mesh_expected && format->holds == Holds::other && format->promise != Promise::data) {
-    refuse_impostors(source.view());
+    refuse_wrong_content(source.view());
     refuse_as_no_mesh();
   }
   Content content = read_or_leave(*format, source);
@@ -165,7 +165,7 @@ Model read_model(Source source) {
   if (format.promise == Promise::data && format.starts(source.view()))
     fail("it is an array, not a mesh; give it to 'ordito scatter --values'");
   if (format.holds != Holds::surface) {
-    refuse_impostors(source.view());
+    refuse_wrong_content(source.view());
     if (format.promise == Promise::result)
       fail("it has no faces: it is {}, which holds {}", format.name, format.compared_as);
     refuse_as_no_mesh();

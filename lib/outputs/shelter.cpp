@@ -36,7 +36,7 @@ bool adds_nothing(const fs::path& occupant, const fs::path& original) {
 }
 
 void move_home(const fs::path& file, const fs::path& home, Rescue& rescue, Console& console) {
-  if (resolved(home.parent_path()) != home.parent_path()) fail("a folder above it has process::become a link");
+  if (resolved(home.parent_path()) != home.parent_path()) fail("a folder above it has become a link");
   if (is_present(home) && adds_nothing(home, file)) fs::remove_all(home);
   if (is_present(home)) {
     console.warn(fmt::format("what was in the place of your {} is now {}", home.string(),

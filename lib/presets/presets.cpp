@@ -100,7 +100,7 @@ const std::array<PresetInfo, names_of(Preset{}).size()> kPresets{{
      [](Seed) { return process::Conditions{.fixed_addresses = true}; }},
     {"Shows the program one CPU, and runs it on one", "threads",
      "the output depends on the number of threads or their timing", threads},
-    {"Stops the time of day at the start of 2020; sleeps and time-outs process::keep their length", "clock",
+    {"Stops the time of day at the start of 2020; sleeps and time-outs keep their length", "clock",
      "the output holds the date or time, or is seeded by it", clock},
     {"Asks cuBLAS, TensorFlow and XLA for algorithms that repeat", "gpu-libraries",
      "a GPU library picks algorithms that do not repeat", gpu_libraries},

@@ -45,12 +45,13 @@ std::optional<fs::path> find_kept(const Group& group, const fs::path& report, co
   while (bases.back().has_relative_path()) bases.push_back(bases.back().parent_path());
   bases.push_back(fs::current_path());
   const fs::path saved(*group.kept);
-  for (auto first = saved.begin(); first != saved.end(); ++first) {
-    fs::path tail;
-    for (auto part = first; part != saved.end(); ++part) tail /= *part;
-    for (const fs::path& base : bases) {
-      if (std::error_code ignored;
-          fs::is_directory(base / tail, ignored) && view_matches(base / tail, group, ignore, view))
+  for (const fs::path& base : bases) {
+    for (auto first = saved.begin(); first != saved.end(); ++first) {
+      // The nearest to the report first, since a copy of a baseline names the folder of its original.
+      fs::path tail;
+      for (auto part = first; part != saved.end(); ++part) tail /= *part;
+      if (std::error_code ignored; !tail.is_absolute() && fs::is_directory(base / tail, ignored) &&
+                                   view_matches(base / tail, group, ignore, view))
         return base / tail;
     }
   }

@@ -29,6 +29,17 @@ class Moves {
   std::vector<std::pair<fs::path, fs::path>> made_;
 };
 
+/// It lies with the report, and no other report there names it.
+bool is_own(const fs::path& folder, const fs::path& report, const std::string& kept) {
+  const fs::path home = resolved(report).parent_path();
+  return is_within(folder, home) &&
+         std::none_of(fs::directory_iterator(home), fs::directory_iterator(), [&](const fs::path& other) {
+           const bool is_rival =
+               other.extension() == ".json" && fs::is_regular_file(other) && !fs::equivalent(other, report);
+           return is_rival && Bytes(other).view().find("\"kept\": " + json_text(kept)) != std::string_view::npos;
+         });
+}
+
 }  // namespace
 
 Update::Update(const Options& options) : options_(options), name_(options.keep), folder_(options.keep) {
@@ -42,6 +53,10 @@ Update::Update(const Options& options) : options_(options), name_(options.keep),
     if (group.kept && name_.empty()) {
       name_ = fs::path(*group.kept).parent_path();
       folder_ = found ? found->parent_path() : name_;
+      if (found) name_ = fs::proximate(folder_);
+      if (!is_own(folder_, options.baseline, *group.kept))
+        fail("{} may belong to another baseline than {}; name the folder for the new files with --keep", name_.string(),
+             options.baseline);
     }
     if (found && resolved(found->parent_path()) == resolved(folder_)) old_.push_back(found->filename());
   }
@@ -50,7 +65,7 @@ Update::Update(const Options& options) : options_(options), name_(options.keep),
     if (entry.filename().string().starts_with("run-") && std::ranges::count(old_, entry.filename()) == 0)
       fail("{} is not as {} has it, so it is not replaced; move it away", entry.string(), options.baseline);
   }
-  if (!folder_.empty() && is_within(fs::absolute(folder_), resolved(options.baseline).parent_path())) return;
+  fs::create_directories(resolved(options.baseline).parent_path());
   check_writable(options.baseline);
 }
 

@@ -127,6 +127,11 @@ def library_of(array: object) -> NumPy | None:
     return None
 
 
+def autograd() -> Any:
+    """That module imports PyTorch, so only a call with a tracked tensor asks for it."""
+    return import_module(".autograd", __package__)
+
+
 def is_tracked(array: object) -> bool:
     found = library_of(array)
     return found is not None and found.is_tracked(array)
@@ -159,7 +164,7 @@ class Operand:
             return self
         return Operand(self.name, self.library.contiguous(self.array, self.dtype), (self.dtype,))
 
-    def call(self, function: str, check: bool, *arguments: object) -> None:
+    def call(self, function: str, check: bool, *arguments: object, flags: int = 0) -> None:
         """On this array's device and stream."""
         gpu = None if self.view.device is None else self.library.gpu(self.view.device)
-        native.call(function, gpu, 0 if check or gpu is None else native.UNCHECKED, *arguments)
+        native.call(function, gpu, flags if check or gpu is None else flags | native.UNCHECKED, *arguments)

@@ -7,8 +7,8 @@ from ctypes import c_int64, c_uint64
 from typing import Any, cast
 
 from . import native
-from .arrays import INTEGERS, Operand, is_tracked
-from .sums import Array, count_of, differentiable
+from .arrays import INTEGERS, Operand, autograd, is_tracked
+from .sums import Array, count_of
 
 
 def _triples(name: str, array: Any, dtypes: tuple[str, ...], beside: Operand | None = None) -> Operand:
@@ -23,16 +23,14 @@ class _Mesh:
         self.vertices = _triples("vertices", vertices, ("float32", "float64"))
         self.faces = _triples("faces", faces, INTEGERS, self.vertices)
         self.check = check
-        if self.faces.dtype == "int64":  # A bad number must stay bad.
-            narrow = self.faces.library.contiguous(faces.clip(-(2**31), 2**31 - 1), "int32")
-            self.faces = Operand("faces", narrow, INTEGERS)
 
     def call(self, name: str, *arguments: object) -> None:
         vertices, faces = self.vertices.view, self.faces.view
-        mesh = native.MESH.pack(
+        mesh = native.Mesh(
             vertices.address, faces.address, vertices.shape[0], faces.shape[0], native.TYPES[vertices.dtype]
         )
-        self.vertices.call(f"ordito_{name}", self.check, mesh, *arguments)
+        flags = native.INT64_FACES if faces.dtype == "int64" else 0
+        self.vertices.call(f"ordito_{name}", self.check, mesh, *arguments, flags=flags)
 
     def compute(self, name: str, axes: int, *arguments: object) -> Any:
         """The result has the first axes of the vertices."""
@@ -68,7 +66,7 @@ def normals(vertices: Array, faces: Any, *, check: bool = True) -> Array:
 def sample(vertices: Array, faces: Any, samples: int, seed: int = 1234, *, check: bool = True) -> tuple[Array, Array]:
     """Area-weighted points of the surface, and the face of each."""
     if is_tracked(vertices):
-        return cast(tuple[Array, Array], differentiable("Sample", vertices, faces, samples, seed, check))
+        return cast(tuple[Array, Array], autograd().Sample.apply(sample, gradient, vertices, faces, samples, seed, check))
     mesh = _Mesh(vertices, faces, check)
     samples = count_of("samples", samples, 700_000_000)
     points, chosen = mesh.vertices.result((samples, 3)), mesh.vertices.result((samples,), "int32")

@@ -2,22 +2,60 @@
 
 import ctypes
 from collections.abc import Callable
+from ctypes import c_double, c_int32, c_int64, c_uint32, c_void_p
 from functools import cache
 from pathlib import Path
-from struct import Struct
 from typing import Any, NamedTuple
 
 TYPES = {"float16": 0, "bfloat16": 1, "float32": 2, "float64": 3, "int32": 4, "int64": 5}
-ON_CUDA, ACCUMULATE, UNCHECKED, ASSERT = 1, 2, 4, 8
+ON_CUDA, ACCUMULATE, UNCHECKED, ASSERT, ORDINARY, INT64_FACES = 1, 2, 4, 8, 16, 32
 
-ARRAY = Struct("Pi4q")
-MESH = Struct("PPqqi0q")
-IMAGE = Struct("P10qi0q")
-AXIS = Struct("d5i0q")
-SAMPLING = Struct("3i")
 
-_Allocate = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_size_t, ctypes.py_object)
-_CALL = Struct("IPPP")
+class Array(ctypes.Structure):
+    _fields_ = (
+        ("data", c_void_p),
+        ("type", c_int32),
+        ("rows", c_int64),
+        ("columns", c_int64),
+        ("row_stride", c_int64),
+        ("column_stride", c_int64),
+    )
+
+
+class Mesh(ctypes.Structure):
+    _fields_ = (
+        ("vertices", c_void_p),
+        ("faces", c_void_p),
+        ("vertex_count", c_int64),
+        ("face_count", c_int64),
+        ("type", c_int32),
+    )
+
+
+class Image(ctypes.Structure):
+    _fields_ = (("data", c_void_p), ("sizes", c_int64 * 5), ("strides", c_int64 * 5), ("type", c_int32))
+
+
+class Axis(ctypes.Structure):
+    _fields_ = (
+        ("scale", c_double),
+        ("filter", c_int32),
+        ("align_corners", c_int32),
+        ("window", c_int32),
+        ("stride", c_int32),
+        ("padding", c_int32),
+    )
+
+
+class Sampling(ctypes.Structure):
+    _fields_ = (("filter", c_int32), ("padding", c_int32), ("align_corners", c_int32))
+
+
+class Call(ctypes.Structure):
+    _fields_ = (("flags", c_uint32), ("stream", c_void_p), ("allocate", c_void_p), ("user", c_void_p))
+
+
+_Allocate = ctypes.CFUNCTYPE(c_void_p, ctypes.c_size_t, ctypes.py_object)
 
 
 class PastLimit(ValueError):
@@ -56,8 +94,8 @@ def _check(status: int) -> None:
 
 
 @cache
-def _primary_context(device: int) -> ctypes.c_void_p:
-    context = ctypes.c_void_p()
+def _primary_context(device: int) -> c_void_p:
+    context = c_void_p()
     _check(_driver().cuDevicePrimaryCtxRetain(ctypes.byref(context), device))
     return context
 
@@ -89,27 +127,27 @@ def _lend(size: int, loan: _Loan) -> int:
 
 
 _LENDER = _Allocate(_lend)
-_LEND = ctypes.cast(_LENDER, ctypes.c_void_p).value
+_LEND = ctypes.cast(_LENDER, c_void_p).value
 
 
 def call(name: str, gpu: Gpu | None, flags: int, *arguments: object) -> None:
-    """Structures are passed as bytes."""
+    """Structures are passed by their addresses."""
     function = getattr(_library(), name)
+    passed = [ctypes.byref(each) if isinstance(each, ctypes.Structure) else each for each in arguments]
     if gpu is None:
-        status = function(*arguments, _CALL.pack(flags, 0, 0, 0))
+        status = function(*passed, ctypes.byref(Call(flags)))
     else:
         loan, driver = _Loan(gpu), _driver()
         _check(driver.cuCtxPushCurrent_v2(_primary_context(gpu.device)))
         try:
-            status = function(
-                *arguments, _CALL.pack(flags | ON_CUDA, gpu.stream, _LEND if gpu.allocate else 0, id(loan))
-            )
+            how = Call(flags | ON_CUDA, gpu.stream, _LEND if gpu.allocate else None, id(loan))
+            status = function(*passed, ctypes.byref(how))
             if gpu.waits:
-                _check(driver.cuStreamSynchronize(ctypes.c_void_p(gpu.stream)))
+                _check(driver.cuStreamSynchronize(c_void_p(gpu.stream)))
         finally:
             for address in loan.addresses:
                 gpu.free(address)
-            driver.cuCtxPopCurrent_v2(ctypes.byref(ctypes.c_void_p()))
+            driver.cuCtxPopCurrent_v2(ctypes.byref(c_void_p()))
         if loan.error is not None:
             raise loan.error
     if status != 0:

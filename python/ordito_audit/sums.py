@@ -2,11 +2,10 @@
 
 import operator
 from collections.abc import Iterable
-from importlib import import_module
 from typing import Any, TypeVar, cast
 
 from . import native
-from .arrays import FLOATS, INTEGERS, Operand, is_tracked
+from .arrays import FLOATS, INTEGERS, Operand, autograd, is_tracked
 
 Array = TypeVar("Array")
 Axis = tuple[int, int]  # A size and a stride.
@@ -23,8 +22,8 @@ def _merged(axes: Iterable[Axis]) -> list[Axis]:
     return merged
 
 
-def _matrix(operand: Operand, rows: Axis = (1, 0), columns: Axis = (1, 1)) -> bytes:
-    return native.ARRAY.pack(
+def _matrix(operand: Operand, rows: Axis = (1, 0), columns: Axis = (1, 1)) -> native.Array:
+    return native.Array(
         operand.view.address, native.TYPES[operand.dtype], rows[0], columns[0], rows[1], columns[1]
     )
 
@@ -37,7 +36,7 @@ def _in_memory_order(operand: Operand) -> list[Axis]:
     return [(0, 1)] if 0 in operand.shape else _merged(sorted(_axes(operand), key=lambda axis: -abs(axis[1])))
 
 
-def _rows(operand: Operand) -> bytes:
+def _rows(operand: Operand) -> native.Array:
     first, *others = _axes(operand)
     return _matrix(operand, first, *([(0, 1)] if 0 in operand.shape[1:] else _merged(others)))
 
@@ -50,14 +49,10 @@ def count_of(name: str, value: Any, limit: int) -> int:
     return operator.index(value)
 
 
-def differentiable(name: str, *arguments: object) -> Any:
-    return getattr(import_module(".pytorch.autograd", __package__), name).apply(*arguments)
-
-
 def sum(values: Array) -> Array:
     """The exact sum of all the values, rounded once, as an array without axes."""
     if is_tracked(values):
-        return cast(Array, differentiable("Sum", values))
+        return cast(Array, autograd().Sum.apply(sum, values))
     terms = Operand("values", values, FLOATS)
     if len(_in_memory_order(terms)) > 2:
         terms = terms.contiguous()
@@ -73,7 +68,7 @@ def scatter(values: Array, index: Any, groups: int, *, check: bool = True) -> Ar
     On a GPU the check of the index waits for the stream. Without it a bad index leaves the result unspecified.
     """
     if is_tracked(values):
-        return cast(Array, differentiable("Scatter", values, index, groups, check))
+        return cast(Array, autograd().Scatter.apply(scatter, values, index, groups, check))
     terms = Operand("values", values, FLOATS)
     places = Operand("index", index, INTEGERS, beside=terms)
     groups = count_of("groups", groups, 2_000_000_000)

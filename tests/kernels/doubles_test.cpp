@@ -108,7 +108,7 @@ TEST_CASE("the public functions take float64 meshes") {
   REQUIRE(ordito_sample(&plain, 7, kSamples, points.data(), nullptr, nullptr) == ORDITO_OK);
   CHECK(same(points, reference::sample(torus, kSamples, 7)));
   const Mesh vast = with_tetrahedron({}, 1e200, 1e200, 1);
-  CHECK_THROWS_WITH(ordito::f64::sample({vast.vertices, vast.faces}, 7, points),
+  CHECK_THROWS_WITH(ordito::sample<double>({vast.vertices, vast.faces}, 7, points),
                     doctest::Contains("too large to sample"));
 }
 
@@ -131,4 +131,31 @@ TEST_CASE("the C++ sums take every type, and braced arguments still mean float32
   CHECK(ordito::sum({}) + ordito::sum({floats.data(), 2}) + ordito::sum(floats) + ordito::volume({}) == 6);
   ordito::scatter(floats, index, {out.data(), 1}, {.deterministic = false});
   CHECK(out[0] == 3);
+}
+
+TEST_CASE("faces may be of 64 bits, and a bad one is named as it is") {
+  const Mesh torus = torus_with(std::identity{});
+  std::vector<std::int64_t> faces(torus.faces.begin(), torus.faces.end());
+  const ordito::BasicMesh<double, std::int64_t> mesh{torus.vertices, faces};
+  CHECK(ordito::volume(mesh) == reference::volume(torus));
+  faces[4] = std::int64_t{1} << 32;
+  CHECK_THROWS_WITH(static_cast<void>(ordito::volume(mesh)), doctest::Contains("face 1 uses vertex 4294967296"));
+}
+
+TEST_CASE("the mode means the same for every type") {
+  const Doubles terms{0x1p53, 1, 1};
+  const std::vector<std::int64_t> index{0, 0, 0};
+  Doubles sums{2};
+  ordito::scatter_into(terms, index, sums, {.deterministic = false});
+  CHECK(sums[0] == 0x1p53 + 2);  // Added in turn, each 1 is lost.
+  ordito::scatter(std::vector{0x1p53, 1.0, 1.0}, index, sums);
+  CHECK(sums[0] == 0x1p53 + 2);
+  ordito::scatter(terms, index, sums, {.deterministic = false});
+  CHECK(sums[0] == 0x1p53);
+  const std::vector<ordito::Bfloat16> halves{{0x4b80}, {0x3f80}, {0xcb80}};  // 2^24, 1 and -2^24
+  std::vector<ordito::Bfloat16> total(1);
+  ordito::scatter(halves, index, total, {.deterministic = false});
+  CHECK(total[0].bits == 0);
+  CHECK(ordito::sum(halves).bits == 0x3f80);
+  CHECK_THROWS_AS(ordito::scatter(terms, std::vector{0, 1, 0}, sums, {.deterministic = false}), ordito::Error);
 }

@@ -60,7 +60,7 @@ inline Bits run(Device& device, const char* name, std::span<const float> values,
   return run(device, name, values, index, {}, [&](Job& job, const float* floats, const std::int32_t* integers) {
     job.on_arrays = true;
     job.mode = mode;
-    job.arrays = {floats, integers, values.size(), 1, groups};
+    job.arrays = ordito::kernels::dense_arrays(floats, integers, values.size(), 1, groups);
   });
 }
 

@@ -1,12 +1,16 @@
 """The exact operations on each library's arrays. Expected values come from fractions."""
 
+import ctypes
+import subprocess
 import threading
 from fractions import Fraction
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import ordito_audit as oa
+from ordito_audit import native
 
 CORNER = np.array([[0, 0, 0], [1.25, 0, 0], [0, 2, 0], [0, 0, 3]], "f4")
 FACES = np.array([[0, 2, 1], [0, 1, 3], [0, 3, 2], [1, 2, 3]])
@@ -180,3 +184,18 @@ def test_a_call_takes_the_callers_stream_and_can_be_captured():
     assert (sums == 200).all()
     with pytest.raises(ValueError, match="index is on the host, but values on cuda:0"):
         oa.scatter(values, index.cpu(), 100)
+
+
+@pytest.mark.parametrize("name", ["Array", "Mesh", "Image", "Axis", "Sampling", "Call"])
+def test_the_structures_are_laid_out_as_the_headers_say(name, tmp_path):
+    structure, own = getattr(native, name), f"ordito_{name.lower()}"
+    checks = [f"sizeof({own}) == {ctypes.sizeof(structure)}"]
+    for field, _ in structure._fields_:
+        place = getattr(structure, field)
+        checks.append(f"offsetof({own}, {field}) == {place.offset} && sizeof({own}::{field}) == {place.size}")
+    flags = ["ON_CUDA", "ACCUMULATE", "UNCHECKED", "ASSERT", "ORDINARY", "INT64_FACES"]
+    checks += [f"ORDITO_{flag} == {getattr(native, flag)}" for flag in flags]
+    checks += [f"ORDITO_{dtype.upper()} == {code}" for dtype, code in native.TYPES.items()]
+    (tmp_path / "a.cpp").write_text("#include <ordito/layers.h>\n" + "".join(f"static_assert({each});\n" for each in checks))
+    include = Path(__file__).parents[2] / "kernels/include"
+    subprocess.run(["c++", "-std=c++17", "-fsyntax-only", "-I", include, tmp_path / "a.cpp"], check=True)

@@ -6,7 +6,6 @@
 // allocates its scratch. In a build without CUDA every function throws Error.
 #pragma once
 
-#include <functional>
 #include <ordito/ordito.hpp>
 
 struct CUstream_st;
@@ -16,47 +15,82 @@ namespace ordito::cuda {
 /// The same type as cudaStream_t.
 using Stream = CUstream_st*;
 
-ORDITO_API void volume(const Mesh& mesh, float* volume, Stream stream, const Options& options = {});
-ORDITO_API void area(const Mesh& mesh, float* area, Stream stream, const Options& options = {});
-ORDITO_API void vertex_areas(const Mesh& mesh, std::span<float> areas, Stream stream, const Options& options = {});
-ORDITO_API void normals(const Mesh& mesh, std::span<float> normals, Stream stream, const Options& options = {});
-ORDITO_API void sample(const Mesh& mesh, std::uint64_t seed, std::span<float> points, std::span<std::int32_t> faces,
-                       Stream stream, const Options& options = {});
-ORDITO_API void gradient(const Mesh& mesh, std::uint64_t seed, std::span<const float> upstream,
-                         std::span<float> gradient, Stream stream, const Options& options = {});
-ORDITO_API void sum(std::span<const float> values, float* sum, Stream stream, const Options& options = {});
-ORDITO_API void scatter(std::span<const float> values, std::span<const std::int32_t> index, std::span<float> sums,
-                        Stream stream, const Options& options = {});
+template <class T = float, class Index = std::int32_t>
+void volume(const BasicMesh<T, Index>& mesh, T* volume, Stream stream, const Options& options = {}) {
+  detail::Call(options, ORDITO_ON_CUDA, stream).template measure<T>(ordito_volume, "volume", mesh, {volume, 1}, 1);
+}
+
+template <class T = float, class Index = std::int32_t>
+void area(const BasicMesh<T, Index>& mesh, T* area, Stream stream, const Options& options = {}) {
+  detail::Call(options, ORDITO_ON_CUDA, stream).template measure<T>(ordito_area, "area", mesh, {area, 1}, 1);
+}
+
+template <class T = float, class Index = std::int32_t>
+void vertex_areas(const BasicMesh<T, Index>& mesh, SpanOf<T> areas, Stream stream, const Options& options = {}) {
+  detail::Call(options, ORDITO_ON_CUDA, stream)
+      .measure(ordito_vertex_areas, "vertex_areas", mesh, areas, mesh.vertices.size() / 3);
+}
+
+template <class T = float, class Index = std::int32_t>
+void normals(const BasicMesh<T, Index>& mesh, SpanOf<T> normals, Stream stream, const Options& options = {}) {
+  detail::Call(options, ORDITO_ON_CUDA, stream).measure(ordito_normals, "normals", mesh, normals, mesh.vertices.size());
+}
+
+template <class T = float, class Index = std::int32_t>
+void sample(const BasicMesh<T, Index>& mesh, std::uint64_t seed, SpanOf<T> points, std::span<std::int32_t> faces,
+            Stream stream, const Options& options = {}) {
+  detail::Call(options, ORDITO_ON_CUDA, stream).sample(mesh, seed, points, faces);
+}
+
+template <class T = float, class Index = std::int32_t>
+void gradient(const BasicMesh<T, Index>& mesh, std::uint64_t seed, SpanOf<const T> upstream, SpanOf<T> gradient,
+              Stream stream, const Options& options = {}) {
+  detail::Call(options, ORDITO_ON_CUDA, stream).gradient(mesh, seed, upstream, gradient);
+}
+
+template <class Values = std::span<const float>>
+void sum(const Values& values, Element<Values>* sum, Stream stream, const Options& options = {}) {
+  detail::Call(options, ORDITO_ON_CUDA, stream).sum(values, sum);
+}
+
+template <class Values = std::span<const float>>
+void sum_into(const Values& values, Element<Values>* sum, Stream stream, const Options& options = {}) {
+  detail::Call(options, ORDITO_ON_CUDA | ORDITO_ACCUMULATE, stream).sum(values, sum);
+}
+
+template <class Values = std::span<const float>, class Index = std::span<const std::int32_t>,
+          class Sums = std::span<Element<Values>>>
+void scatter(const Values& values, const Index& index, Sums&& sums, Stream stream, const Options& options = {}) {
+  detail::Call(options, ORDITO_ON_CUDA, stream).scatter(values, index, sums);
+}
+
+template <class Values = std::span<const float>, class Index = std::span<const std::int32_t>,
+          class Sums = std::span<Element<Values>>>
+void scatter_into(const Values& values, const Index& index, Sums&& sums, Stream stream, const Options& options = {}) {
+  detail::Call(options, ORDITO_ON_CUDA | ORDITO_ACCUMULATE, stream).scatter(values, index, sums);
+}
 
 namespace f64 {
-
-using Mesh = ordito::f64::Mesh;
-
-ORDITO_API void volume(const Mesh& mesh, double* volume, Stream stream, const Options& options = {});
-ORDITO_API void area(const Mesh& mesh, double* area, Stream stream, const Options& options = {});
-ORDITO_API void vertex_areas(const Mesh& mesh, std::span<double> areas, Stream stream, const Options& options = {});
-ORDITO_API void normals(const Mesh& mesh, std::span<double> normals, Stream stream, const Options& options = {});
-ORDITO_API void sample(const Mesh& mesh, std::uint64_t seed, std::span<double> points, std::span<std::int32_t> faces,
-                       Stream stream, const Options& options = {});
-ORDITO_API void gradient(const Mesh& mesh, std::uint64_t seed, std::span<const double> upstream,
-                         std::span<double> gradient, Stream stream, const Options& options = {});
-
+using Mesh = BasicMesh<double>;
+using cuda::area, cuda::gradient, cuda::normals, cuda::sample, cuda::vertex_areas, cuda::volume;
 }  // namespace f64
 
 /// Until the scope ends, this thread's calls take all their scratch from `allocate`. It gives device memory that is
 /// aligned to 32 bytes, and is the caller's again once the stream has passed the call's work.
-class ORDITO_API ScratchScope {
+class ScratchScope {
  public:
-  explicit ScratchScope(std::function<void*(std::size_t bytes)> allocate);
-  ~ScratchScope();
+  explicit ScratchScope(std::function<void*(std::size_t bytes)> allocate)
+      : own_{std::move(allocate)}, outer_(std::exchange(ordito_scopes_of_thread()->allocator, &own_)) {}
+  ~ScratchScope() { ordito_scopes_of_thread()->allocator = outer_; }
   ScratchScope(const ScratchScope&) = delete;
   ScratchScope& operator=(const ScratchScope&) = delete;
 
  private:
-  std::function<void*(std::size_t)> outer_;
+  detail::Allocator own_;
+  void* outer_;
 };
 
 /// Frees the scratch memory that finished calls keep for the next one. Call it before cudaDeviceReset or cuCtxDestroy.
-ORDITO_API void release_scratch();
+inline void release_scratch() { detail::Call({}).check(ordito_release_scratch()); }
 
 }  // namespace ordito::cuda

@@ -1,4 +1,5 @@
-/* Exact sums of arrays of any floating-point type and layout, and the mesh operations, for C and for bindings.
+/* Exact sums of arrays of any floating-point type and layout, and the mesh operations. This is the library's whole
+ * binary interface: the C++ headers and the Python package call it.
  *
  * Each result is the exact sum, rounded once to the output's type, with the same bits on the host and on a GPU. Every
  * function may be called from several threads at once. Outputs must not overlap inputs or themselves. */
@@ -42,10 +43,12 @@ typedef struct ordito_array {
 } ordito_array;
 
 enum {
-  ORDITO_ON_CUDA = 1,    /* The arrays are on the thread's current device, and the work is queued on `stream`. */
-  ORDITO_ACCUMULATE = 2, /* The output's old values count as one more term each. */
-  ORDITO_UNCHECKED = 4,  /* The input is known to be valid, so the call need not wait for the stream. */
-  ORDITO_ASSERT = 8      /* A scatter on a GPU does not wait either, and a bad index fails a device-side assertion. */
+  ORDITO_ON_CUDA = 1,     /* The arrays are on the thread's current device, and the work is queued on `stream`. */
+  ORDITO_ACCUMULATE = 2,  /* The output's old values count as one more term each. */
+  ORDITO_UNCHECKED = 4,   /* The input is known to be valid, so the call need not wait for the stream. */
+  ORDITO_ASSERT = 8,      /* A scatter on a GPU does not wait either, and a bad index fails a device-side assertion. */
+  ORDITO_ORDINARY = 16,   /* Ordinary floating-point code in place of the exact one: the mode is off. */
+  ORDITO_INT64_FACES = 32 /* The mesh's `faces` point to int64_t. */
 };
 
 /* All zeros, or a null pointer to it, is a checked call on the host. */
@@ -85,6 +88,19 @@ ORDITO_API ordito_status ordito_sample(const ordito_mesh* mesh, uint64_t seed, i
                                        int32_t* faces, const ordito_call* call);
 ORDITO_API ordito_status ordito_gradient(const ordito_mesh* mesh, uint64_t seed, int64_t samples, const void* upstream,
                                          void* gradient, const ordito_call* call);
+
+/* What the C++ headers keep for a thread and for the process. The functions above do not read it. */
+typedef struct ordito_scopes {
+  int32_t mode;    /* 1 for on, 0 for off, or -1 for the process's. */
+  void* allocator; /* The innermost ScratchScope. */
+} ordito_scopes;
+
+ORDITO_API ordito_scopes* ordito_scopes_of_thread(void);
+ORDITO_API int ordito_mode_of_process(void);
+ORDITO_API void ordito_set_mode_of_process(int on);
+
+/* Frees the scratch memory that finished calls on a GPU keep for the next one. */
+ORDITO_API ordito_status ordito_release_scratch(void);
 
 /* What went wrong in this thread's last call that failed. */
 ORDITO_API const char* ordito_last_error(void);

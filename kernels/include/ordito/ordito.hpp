@@ -4,99 +4,86 @@
 // Every function may be called from several threads at once. Outputs must not overlap inputs.
 #pragma once
 
-#include <cstdint>
-#include <optional>
-#include <span>
-#include <stdexcept>
-
-#define ORDITO_API __attribute__((visibility("default")))
+#include <ordito/detail/calls.hpp>
 
 namespace ordito {
 
-/// Bad input, an absent device or a failed CUDA call. The message says which.
-class ORDITO_API Error : public std::runtime_error {
- public:
-  using std::runtime_error::runtime_error;
-};
-
-/// A triangle mesh that the caller owns.
-struct Mesh {
-  std::span<const float> vertices;      ///< x, y and z of each vertex; finite.
-  std::span<const std::int32_t> faces;  ///< Three vertex numbers for each face, counted from 0.
-};
-
-/// Settings of one call.
-struct Options {
-  /// Overrides the scope's and the process's mode.
-  std::optional<bool> deterministic = std::nullopt;
-  /// Checks indices and coordinates; after an error the output is unspecified. Without it, bad input is undefined.
-  bool validate = true;
-};
-
-/// The mode of the calling thread: its innermost scope's, or else the process's, which starts as on.
-[[nodiscard]] ORDITO_API bool deterministic();
-
-/// Sets the process's mode. With it off, operations are ordinary floating-point code.
-ORDITO_API void set_deterministic(bool on);
-
-/// Changes the mode of the calling thread, and restores it on leaving the scope.
-class ORDITO_API DeterministicScope {
- public:
-  explicit DeterministicScope(bool on);
-  ~DeterministicScope();
-  DeterministicScope(const DeterministicScope&) = delete;
-  DeterministicScope& operator=(const DeterministicScope&) = delete;
-
- private:
-  std::optional<bool> outer_;
-};
-
 /// The signed volume, exact and rounded once, however far the mesh is from the origin.
-[[nodiscard]] ORDITO_API float volume(const Mesh& mesh, const Options& options = {});
+template <class T = float, class Index = std::int32_t>
+[[nodiscard]] T volume(const BasicMesh<T, Index>& mesh, const Options& options = {}) {
+  T result = 0;
+  detail::Call(options).measure<T>(ordito_volume, "volume", mesh, {&result, 1}, 1);
+  return result;
+}
 
-/// The exact sum of the faces' float32 areas, rounded once.
-[[nodiscard]] ORDITO_API float area(const Mesh& mesh, const Options& options = {});
+/// The exact sum of the faces' areas, each a T, rounded once.
+template <class T = float, class Index = std::int32_t>
+[[nodiscard]] T area(const BasicMesh<T, Index>& mesh, const Options& options = {}) {
+  T result = 0;
+  detail::Call(options).measure<T>(ordito_area, "area", mesh, {&result, 1}, 1);
+  return result;
+}
 
-/// Writes a third of the area of the faces around each vertex: one float a vertex.
-ORDITO_API void vertex_areas(const Mesh& mesh, std::span<float> areas, const Options& options = {});
+/// Writes a third of the area of the faces around each vertex: one value a vertex.
+template <class T = float, class Index = std::int32_t>
+void vertex_areas(const BasicMesh<T, Index>& mesh, SpanOf<T> areas, const Options& options = {}) {
+  detail::Call(options).measure(ordito_vertex_areas, "vertex_areas", mesh, areas, mesh.vertices.size() / 3);
+}
 
-/// Writes area-weighted unit normals: three floats a vertex, zeros where the faces cancel.
-ORDITO_API void normals(const Mesh& mesh, std::span<float> normals, const Options& options = {});
+/// Writes area-weighted unit normals: three values a vertex, zeros where the faces cancel.
+template <class T = float, class Index = std::int32_t>
+void normals(const BasicMesh<T, Index>& mesh, SpanOf<T> normals, const Options& options = {}) {
+  detail::Call(options).measure(ordito_normals, "normals", mesh, normals, mesh.vertices.size());
+}
 
-/// Fills `points`, three floats a sample, with area-weighted surface points. `faces` is empty or gets each sample's
+/// Fills `points`, three values a sample, with area-weighted surface points. `faces` is empty or gets each sample's
 /// face. A shorter call gives the first samples of a longer one. A mesh without area is refused.
-ORDITO_API void sample(const Mesh& mesh, std::uint64_t seed, std::span<float> points,
-                       std::span<std::int32_t> faces = {}, const Options& options = {});
+template <class T = float, class Index = std::int32_t>
+void sample(const BasicMesh<T, Index>& mesh, std::uint64_t seed, SpanOf<T> points, std::span<std::int32_t> faces = {},
+            const Options& options = {}) {
+  detail::Call(options).sample(mesh, seed, points, faces);
+}
 
-/// The backward pass of `sample` with the same seed: `upstream` has three floats a sample, `gradient` three a vertex.
-ORDITO_API void gradient(const Mesh& mesh, std::uint64_t seed, std::span<const float> upstream,
-                         std::span<float> gradient, const Options& options = {});
+/// The backward pass of `sample` with the same seed: `upstream` has three values a sample, `gradient` three a vertex.
+template <class T = float, class Index = std::int32_t>
+void gradient(const BasicMesh<T, Index>& mesh, std::uint64_t seed, SpanOf<const T> upstream, SpanOf<T> gradient,
+              const Options& options = {}) {
+  detail::Call(options).gradient(mesh, seed, upstream, gradient);
+}
 
-/// Adds `values` without intermediate rounding, then rounds once to nearest even. An empty span gives +0.
-/// NaN and infinities propagate as in IEEE addition.
-[[nodiscard]] ORDITO_API float sum(std::span<const float> values, const Options& options = {});
+/// Adds `values` without intermediate rounding, then rounds once to nearest even. An empty range gives +0. NaN and
+/// infinities propagate as in IEEE addition. It is a vector, an array or a span, of any type that kTypeOf knows.
+template <class Values = std::span<const float>>
+[[nodiscard]] Element<Values> sum(const Values& values, const Options& options = {}) {
+  Element<Values> result{};
+  detail::Call(options).sum(values, &result);
+  return result;
+}
+
+/// The old value counts as one more term.
+template <class Values = std::span<const float>>
+void sum_into(const Values& values, Element<Values>& sum, const Options& options = {}) {
+  detail::Call(options, ORDITO_ACCUMULATE).sum(values, &sum);
+}
 
 /// Overwrites row g of `sums` with the `sum` of the rows of `values` whose `index` is g.
 /// Rows have `values.size() / index.size()` columns.
-ORDITO_API void scatter(std::span<const float> values, std::span<const std::int32_t> index, std::span<float> sums,
-                        const Options& options = {});
+template <class Values = std::span<const float>, class Index = std::span<const std::int32_t>,
+          class Sums = std::span<Element<Values>>>
+void scatter(const Values& values, const Index& index, Sums&& sums, const Options& options = {}) {
+  detail::Call(options).scatter(values, index, sums);
+}
 
-/// The mesh operations on float64 vertices, with float64 results. <ordito/typed.hpp> has sums of other types.
+/// The old values count as one more term each. After a bad index they are as they were.
+template <class Values = std::span<const float>, class Index = std::span<const std::int32_t>,
+          class Sums = std::span<Element<Values>>>
+void scatter_into(const Values& values, const Index& index, Sums&& sums, const Options& options = {}) {
+  detail::Call(options, ORDITO_ACCUMULATE).scatter(values, index, sums);
+}
+
 namespace f64 {
-
-struct Mesh {
-  std::span<const double> vertices;
-  std::span<const std::int32_t> faces;
-};
-
-[[nodiscard]] ORDITO_API double volume(const Mesh& mesh, const Options& options = {});
-[[nodiscard]] ORDITO_API double area(const Mesh& mesh, const Options& options = {});
-ORDITO_API void vertex_areas(const Mesh& mesh, std::span<double> areas, const Options& options = {});
-ORDITO_API void normals(const Mesh& mesh, std::span<double> normals, const Options& options = {});
-ORDITO_API void sample(const Mesh& mesh, std::uint64_t seed, std::span<double> points,
-                       std::span<std::int32_t> faces = {}, const Options& options = {});
-ORDITO_API void gradient(const Mesh& mesh, std::uint64_t seed, std::span<const double> upstream,
-                         std::span<double> gradient, const Options& options = {});
-
+using Mesh = BasicMesh<double>;
+using ordito::area, ordito::gradient, ordito::normals, ordito::sample, ordito::vertex_areas, ordito::volume;
 }  // namespace f64
+
 }  // namespace ordito

@@ -1,5 +1,6 @@
 // The C functions. Each describes itself as a job, and turns what is thrown into a status.
 #include <array>
+#include <atomic>
 #include <cstdio>
 
 #include "calls.hpp"
@@ -8,14 +9,13 @@ namespace ordito {
 namespace {
 
 thread_local std::array<char, 256> last_error;
+thread_local ordito_scopes scopes{-1, nullptr};
+std::atomic<int> mode_of_process = 1;
 
-template <class Describe>
-ordito_status status_of(const ordito_call* given, const Describe& describe) noexcept {
+template <class Work>
+ordito_status status_of(const Work& work) noexcept {
   try {
-    const ordito_call call = given != nullptr ? *given : ordito_call{};
-    api::Place place{call.flags, static_cast<cuda::Stream>(call.stream)};
-    if (call.allocate != nullptr) place.lender = [&call](std::size_t bytes) { return call.allocate(bytes, call.user); };
-    api::run(describe(), place);
+    work();
     return ORDITO_OK;
   } catch (const std::exception& error) {
     std::snprintf(last_error.data(), last_error.size(), "%s", error.what());
@@ -27,18 +27,29 @@ ordito_status status_of(const ordito_call* given, const Describe& describe) noex
   }
 }
 
+template <class Describe>
+ordito_status status_of(const ordito_call* given, const Describe& describe) noexcept {
+  return status_of([&] {
+    const ordito_call call = given != nullptr ? *given : ordito_call{};
+    api::Place place{call.flags, static_cast<cuda::Stream>(call.stream)};
+    if (call.allocate != nullptr)
+      place.allocator = [&call](std::size_t bytes) { return call.allocate(bytes, call.user); };
+    api::run(describe(), place);
+  });
+}
+
 }  // namespace
 }  // namespace ordito
 
 using namespace ordito;
 
 ordito_status ordito_sum(const ordito_array* values, void* sum, const ordito_call* call) {
-  return status_of(call, [&] { return api::sum_job(values, sum); });
+  return status_of(call, [&] { return api::sum_call(values, sum); });
 }
 
 ordito_status ordito_scatter(const ordito_array* values, const ordito_array* index, const ordito_array* sums,
                              const ordito_call* call) {
-  return status_of(call, [&] { return api::scatter_job(values, index, sums); });
+  return status_of(call, [&] { return api::scatter_call(values, index, sums); });
 }
 
 ordito_status ordito_volume(const ordito_mesh* mesh, void* volume, const ordito_call* call) {
@@ -89,5 +100,13 @@ ordito_status ordito_grid_sample_backward(const ordito_image* upstream, const or
                                           void* input_gradient, void* grid_gradient, const ordito_call* call) {
   return status_of(call, [&] { return api::grid_job(upstream, input, grid, sampling, input_gradient, grid_gradient); });
 }
+
+ordito_scopes* ordito_scopes_of_thread() { return &scopes; }
+
+int ordito_mode_of_process() { return mode_of_process; }
+
+void ordito_set_mode_of_process(int on) { mode_of_process = on != 0 ? 1 : 0; }
+
+ordito_status ordito_release_scratch() { return status_of(kernels::release_stream_scratch); }
 
 const char* ordito_last_error() { return last_error.data(); }

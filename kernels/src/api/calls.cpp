@@ -5,10 +5,10 @@
 namespace ordito::api {
 namespace {
 
-kernels::Lender refusing_null(const kernels::Lender& lender) {
-  if (!lender) return {};
-  return [&lender](std::size_t bytes) {
-    void* memory = lender(bytes);
+kernels::ScratchAllocator refusing_null(const kernels::ScratchAllocator& allocator) {
+  if (!allocator) return {};
+  return [&allocator](std::size_t bytes) {
+    void* memory = allocator(bytes);
     if (memory == nullptr)
       throw kernels::OutOfMemory("the caller's allocator refused " + std::to_string(bytes) + " bytes");
     return memory;
@@ -16,9 +16,18 @@ kernels::Lender refusing_null(const kernels::Lender& lender) {
 }
 
 bool has(const Place& place, std::uint32_t flag) {
-  require((place.flags & ~(ORDITO_ON_CUDA | ORDITO_ACCUMULATE | ORDITO_UNCHECKED | ORDITO_ASSERT)) == 0,
+  require((place.flags & ~(ORDITO_ON_CUDA | ORDITO_ACCUMULATE | ORDITO_UNCHECKED | ORDITO_ASSERT | ORDITO_ORDINARY |
+                           ORDITO_INT64_FACES)) == 0,
           "a flag is unknown");
   return (place.flags & flag) != 0;
+}
+
+Call array_call(const char* operation, const kernels::Arrays& arrays) {
+  Call call{operation, {}};
+  call.job.on_arrays = true;
+  call.job.arrays = arrays;
+  call.job.out = arrays.out.data;
+  return call;
 }
 
 }  // namespace
@@ -49,22 +58,22 @@ const ordito_array& checked_floats(const ordito_array* array) {
   return checked(array, ORDITO_FLOAT16, ORDITO_FLOAT64, "values and sums must have a floating-point type");
 }
 
-kernels::ArrayJob sum_job(const ordito_array* values, void* sum) {
+Call sum_call(const ordito_array* values, void* sum) {
   const ordito_array out{sum, checked_floats(values).type, 1, 1, 1, 1};
-  return {*values, std::nullopt, checked_floats(&out)};
+  return array_call("sum", {*values, std::nullopt, checked_floats(&out)});
 }
 
-kernels::ArrayJob scatter_job(const ordito_array* values, const ordito_array* index, const ordito_array* sums) {
-  const kernels::ArrayJob job{checked_floats(values),
-                              checked(index, ORDITO_INT32, ORDITO_INT64, "the index must be of int32 or int64"),
-                              checked_floats(sums)};
+Call scatter_call(const ordito_array* values, const ordito_array* index, const ordito_array* sums) {
+  const kernels::Arrays arrays{checked_floats(values),
+                               checked(index, ORDITO_INT32, ORDITO_INT64, "the index must be of int32 or int64"),
+                               checked_floats(sums)};
   require(index->rows == values->rows && index->columns == 1, "values must have a row for each index");
   require(sums->columns == values->columns, "sums must have as many columns as values");
   require(sums->type == values->type, "sums must have the type of values");
   require(sums->rows * sums->columns == 0 ||
               ((sums->rows == 1 || sums->row_stride != 0) && (sums->columns == 1 || sums->column_stride != 0)),
           "the sums overlap each other");
-  return job;
+  return array_call("scatter", arrays);
 }
 
 Call mesh_call(const char* operation, const ordito_mesh* mesh, void* out, std::int64_t samples) {
@@ -89,36 +98,24 @@ Call mesh_call(const char* operation, const ordito_mesh* mesh, void* out, std::i
   return call;
 }
 
-kernels::Lender& scope_lender() {
-  thread_local kernels::Lender lender;
-  return lender;
-}
-
-void run(kernels::ArrayJob job, const Place& place) {
-  job.accumulate = has(place, ORDITO_ACCUMULATE);
-  job.asserts = has(place, ORDITO_ASSERT);
-  job.validate = !has(place, ORDITO_UNCHECKED) && !job.asserts;
-  has(place, ORDITO_ON_CUDA) ? kernels::start_on_stream(job, place.stream, refusing_null(place.lender))
-                             : kernels::run_on_host(job);
-}
-
 void run(const kernels::LayerJob& job, const Place& place) {
   require(!has(place, ORDITO_ACCUMULATE), "a backward pass cannot add into its output");
-  has(place, ORDITO_ON_CUDA) ? kernels::start_on_stream(job, place.stream, refusing_null(place.lender))
-                             : kernels::run_on_host(job);
+  if (!has(place, ORDITO_ON_CUDA)) return kernels::run_on_host(job);
+  kernels::start_on_stream(job, place.stream, refusing_null(place.allocator));
 }
 
-void run(const Call& call, const Place& place) {
+void run(Call call, const Place& place) {
   const kernels::Operation& operation = kernels::operation_named(call.operation);
-  require(!has(place, ORDITO_ACCUMULATE), call.operation, "it cannot add into its output");
-  require(call.job.out != nullptr || operation.shape(call.job).size() == 0, call.operation,
-          "the output is a null pointer");
-  const bool validate = !has(place, ORDITO_UNCHECKED);
-  if (has(place, ORDITO_ON_CUDA))
-    return kernels::start_on_stream(operation, call.job, validate, place.stream, refusing_null(place.lender));
-  const auto cpu = kernels::open_cpu();
-  if (validate) cpu->validate(operation, call.job);
-  cpu->start(operation, call.job);
+  kernels::Job& job = call.job;
+  require(job.on_arrays || !has(place, ORDITO_ACCUMULATE), call.operation, "it cannot add into its output");
+  require(job.out != nullptr || operation.shape(job).size() == 0, call.operation, "the output is a null pointer");
+  job.arrays.accumulate = has(place, ORDITO_ACCUMULATE);
+  job.mode = has(place, ORDITO_ORDINARY) ? kernels::Mode::ordinary : kernels::Mode::exact;
+  if (has(place, ORDITO_INT64_FACES)) job.mesh.wide_faces = reinterpret_cast<const std::int64_t*>(job.mesh.faces);
+  if (!has(place, ORDITO_UNCHECKED) && (!job.on_arrays || job.arrays.index)) job.checking = kernels::Checking::waits;
+  if (has(place, ORDITO_ASSERT) && job.arrays.index) job.checking = kernels::Checking::asserts;
+  if (!has(place, ORDITO_ON_CUDA)) return kernels::open_cpu()->start(operation, job);
+  kernels::start_on_stream(operation, job, place.stream, refusing_null(place.allocator));
 }
 
 }  // namespace ordito::api

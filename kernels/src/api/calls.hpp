@@ -1,4 +1,4 @@
-// What the C and C++ interfaces share: checks of sizes, and the choice between the host and a stream.
+// From the arguments of the C interface to jobs: checks of sizes, and the choice between the host and a stream.
 #pragma once
 
 #include "device.hpp"
@@ -13,10 +13,6 @@ void require(bool holds, const char* operation, const char* message);
 const ordito_array& checked(const ordito_array* array, ordito_type first, ordito_type last, const char* wrong_type);
 const ordito_array& checked_floats(const ordito_array* array);
 
-[[nodiscard]] kernels::ArrayJob sum_job(const ordito_array* values, void* sum);
-[[nodiscard]] kernels::ArrayJob scatter_job(const ordito_array* values, const ordito_array* index,
-                                            const ordito_array* sums);
-
 [[nodiscard]] kernels::LayerJob resample_job(const ordito_image* upstream, const ordito_axis* axes,
                                              const ordito_image* chosen, const ordito_image* gradient);
 [[nodiscard]] kernels::LayerJob grid_job(const ordito_image* upstream, const ordito_image* input,
@@ -28,20 +24,18 @@ struct Call {
   kernels::Job job;
 };
 
+[[nodiscard]] Call sum_call(const ordito_array* values, void* sum);
+[[nodiscard]] Call scatter_call(const ordito_array* values, const ordito_array* index, const ordito_array* sums);
 [[nodiscard]] Call mesh_call(const char* operation, const ordito_mesh* mesh, void* out, std::int64_t samples = 0);
 
 /// Where and how a call runs.
 struct Place {
   std::uint32_t flags;
   cuda::Stream stream = nullptr;
-  kernels::Lender lender = {};
+  kernels::ScratchAllocator allocator = {};
 };
 
-/// That of this thread's innermost ScratchScope.
-kernels::Lender& scope_lender();
-
-void run(kernels::ArrayJob job, const Place& place);
 void run(const kernels::LayerJob& job, const Place& place);
-void run(const Call& call, const Place& place);
+void run(Call call, const Place& place);
 
 }  // namespace ordito::api

@@ -24,25 +24,14 @@ class DeviceOn final : public Device {
 
   void validate(const Operation& operation, const Job& job) override {
     [[maybe_unused]] const auto scope = backend_.enter();
-    const Job::Mesh& mesh = job.mesh;
-    if (job.on_arrays) {
-      if (job.arrays.index == nullptr) return;
-      if (const u64 fault = reduce(job.arrays.rows, IndexFault{job.arrays.index, job.arrays.groups}, Larger{})) {
-        throw BadIndex("index " + std::to_string(~fault) + " is " + std::to_string(fetch(job.arrays.index + ~fault)) +
-                       ", but there are " + std::to_string(job.arrays.groups) + " groups");
-      }
-      return;
-    }
-    if (const u64 fault = reduce(3 * mesh.face_count, IndexFault{mesh.faces, mesh.vertex_count}, Larger{})) {
-      throw BadIndex("face " + std::to_string(~fault / 3) + " uses vertex " +
-                     std::to_string(fetch(mesh.faces + ~fault)) + ", but there are " +
-                     std::to_string(mesh.vertex_count) + " vertices");
-    }
-    with_dtype(job.dtype, [&]<class T>(T /*type*/) { validate_vertices(operation, job.mesh_of<T>()); });
+    if (!job.on_arrays) return validate_mesh(operation, job);
+    if (&operation == &Scatter::kInfo) check_index(backend_, job.arrays);
   }
 
   void start(const Operation& operation, const Job& job) override {
     [[maybe_unused]] const auto scope = backend_.enter();
+    if (!job.on_arrays) return start_on_mesh(operation, job);
+    if (&operation == &Scatter::kInfo) return start_scatter(job);
     Operations::run(operation, backend_, job);
   }
 
@@ -70,9 +59,71 @@ class DeviceOn final : public Device {
   }
 
  private:
+  /// The kernels check the index as they read it. Only a fault is looked for again, to name it.
+  void start_scatter(Job job) {
+    const bool waits = job.checking == Checking::waits || !Backend::kIsGpu;
+    const bool checks_first =
+        waits && (job.arrays.slots() == 0 || (job.arrays.accumulate && !sorts(backend_, job.arrays, job.mode)));
+    if (checks_first) check_index(backend_, job.arrays);
+    const bool checks_along = waits && !checks_first;
+    if constexpr (Backend::kIsGpu) {
+      if (job.checking == Checking::asserts) {
+        job.fault = backend_.fatal_fault_flag();
+        Operations::run(Scatter::kInfo, backend_, job);
+        return backend_.assert_no_fault();
+      }
+    }
+    job.fault = backend_.fault_flag(checks_along);
+    Operations::run(Scatter::kInfo, backend_, job);
+    if (checks_along && backend_.saw_fault()) check_index(backend_, job.arrays);
+  }
+
+  /// So do those for a mesh on a GPU.
+  void start_on_mesh(const Operation& operation, Job job) {
+    if (job.mesh.wide_faces != nullptr) {
+      i32* const faces = backend_.template scratch<i32>(3 * job.mesh.face_count);
+      backend_.for_each(3 * job.mesh.face_count, NarrowIndex{job.mesh.wide_faces, faces});
+      job.mesh.faces = faces;
+    }
+    const bool checks = job.checking != Checking::none;
+    if constexpr (Backend::kIsGpu) {
+      if (checks && job.mesh.vertex_count > 0) return start_and_check(operation, job);
+    }
+    if (checks) validate_mesh(operation, job);
+    Operations::run(operation, backend_, job);
+  }
+
+  void start_and_check(const Operation& operation, const Job& job) {
+    Job watched = job;
+    watched.fault = backend_.fault_flag(true);
+    with_dtype(job.dtype, [&]<class T>(T /*type*/) {
+      const std::size_t items = divide_up(3 * job.mesh.vertex_count, CheckCoordinates<T>::kEach);
+      backend_.for_each(items, CheckCoordinates<T>{watched.mesh_of<T>(), items});
+    });
+    Operations::run(operation, backend_, watched);
+    if (backend_.saw_fault()) validate_mesh(operation, job);
+  }
+
+  /// Gives ~i for the first bad element, or 0.
+  template <class Fault>
+  u64 first_fault(std::size_t count, const Fault& fault) {
+    const AnyFault<Fault> any{fault};
+    return reduce(count, any, any) == 0 ? 0 : reduce(count, fault, Larger{});
+  }
+
+  void validate_mesh(const Operation& operation, const Job& job) {
+    const Job::Mesh& mesh = job.mesh;
+    if (const u64 fault = first_fault(3 * mesh.face_count, IndexFault{mesh.faces, mesh.vertex_count})) {
+      const i64 vertex = mesh.wide_faces != nullptr ? fetch(mesh.wide_faces + ~fault) : fetch(mesh.faces + ~fault);
+      throw BadIndex("face " + std::to_string(~fault / 3) + " uses vertex " + std::to_string(vertex) +
+                     ", but there are " + std::to_string(mesh.vertex_count) + " vertices");
+    }
+    with_dtype(job.dtype, [&]<class T>(T /*type*/) { validate_vertices(operation, job.mesh_of<T>()); });
+  }
+
   template <class T>
   void validate_vertices(const Operation& operation, const MeshOf<T>& mesh) {
-    if (const u64 fault = reduce(3 * mesh.vertex_count, CoordinateFault<T>{mesh.vertices}, Larger{})) {
+    if (const u64 fault = first_fault(3 * mesh.vertex_count, CoordinateFault<T>{mesh.vertices})) {
       throw BadInput("vertex " + std::to_string(~fault / 3) + " has a coordinate that is not finite");
     }
     if (!operation.draws_samples) return;

@@ -8,8 +8,8 @@
 #include <chrono>
 #include <new>
 
-#include "arrays.hpp"
 #include "backends/scratch.hpp"
+#include "job.hpp"
 
 namespace ordito::kernels {
 
@@ -52,6 +52,7 @@ class HostBackend {
  public:
   /// Items in a block. Blocks never depend on the thread count, so float sums that follow them do not either.
   static constexpr std::size_t kBlock = 8192;
+  static constexpr bool kIsGpu = false;
 
   [[nodiscard]] IeeeScope enter() {
     scratch_.rewind();
@@ -91,7 +92,14 @@ class HostBackend {
     transient_bytes_ = 0;
   }
 
-  static constexpr bool prefers_sorting(std::size_t /*columns*/, std::size_t /*slots*/) { return false; }
+  /// A word for kernels to set.
+  i32* fault_flag(bool /*is_read*/) { return &(fault_ = 0); }
+  [[nodiscard]] bool saw_fault() const { return fault_ != 0; }
+
+  /// Sorting the index pays for wide rows, unless their sums stay in the cache.
+  static constexpr bool prefers_sorting(std::size_t /*terms*/, std::size_t columns, std::size_t slots) {
+    return columns >= 8 && slots > 1 << 14;
+  }
 
   template <class Work>
   static double time(const Work& work) {
@@ -158,9 +166,10 @@ class HostBackend {
  private:
   Scratch scratch_;
   std::size_t transient_bytes_ = 0;
+  i32 fault_ = 0;
 };
 
-/// All that the sums of arrays and the layers need.
+/// All that the layers need.
 struct ArrayHost : HostBackend {
   template <class F>
   static void scan(std::size_t count, const F& f, i32* out) {

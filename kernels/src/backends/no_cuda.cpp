@@ -1,5 +1,4 @@
 // Takes the place of the CUDA sources in a build without the CUDA Toolkit.
-#include "arrays.hpp"
 #include "device.hpp"
 #include "layers.hpp"
 #include "math_forms.hpp"
@@ -20,16 +19,12 @@ CudaStatus cuda_status() { return {0, kReason}; }
 
 std::unique_ptr<Device> open_cuda(int ordinal) { refuse(ordinal); }
 
-void start_on_stream(const Operation& /*operation*/, const Job& /*job*/, bool /*validate*/, cuda::Stream /*stream*/,
-                     const Lender& /*lender*/) {
+void start_on_stream(const Operation& /*operation*/, const Job& /*job*/, cuda::Stream /*stream*/,
+                     const ScratchAllocator& /*allocator*/) {
   throw Error(kReason);
 }
 
-void start_on_stream(const ArrayJob& /*job*/, cuda::Stream /*stream*/, const Lender& /*lender*/) {
-  throw Error(kReason);
-}
-
-void start_on_stream(const LayerJob& /*job*/, cuda::Stream /*stream*/, const Lender& /*lender*/) {
+void start_on_stream(const LayerJob& /*job*/, cuda::Stream /*stream*/, const ScratchAllocator& /*allocator*/) {
   throw Error(kReason);
 }
 

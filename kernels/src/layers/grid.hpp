@@ -177,7 +177,7 @@ void run_layer(Backend& backend, const GridJob& job) {
   }
   if (rows.gradient == nullptr) return;
   const Index index(matrix_of(rows.groups, taps, 1), std::size_t{input.batch} * input.pixels());
-  sum_groups<kChannelRun>(backend, rows, index, static_cast<u32>(taps), rows.columns, nullptr);
+  sum_groups<kChannelRun>(backend, rows, group_rows(backend, index, static_cast<u32>(taps), nullptr), rows.columns);
 }
 
 }  // namespace ordito::kernels

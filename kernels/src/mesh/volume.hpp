@@ -63,6 +63,9 @@ struct LongVolume {
   template <class Backend>
   static void run(Backend& backend, const MeshOf<double>& mesh, double* out) {
     constexpr std::size_t kMostStrips = 1 << 16;
+    if constexpr (Backend::kAddsAnyType) {
+      if (backend.quick_volume(mesh).decide(*out)) return;
+    }
     auto* state = backend.template zeroed_scratch<State>(1);
     const std::size_t each = greater<std::size_t>(divide_up(mesh.face_count, kMostStrips), 16);
     backend.reduce(divide_up(mesh.face_count, kFacesEach), Estimate{mesh}, Estimate{mesh}, &state->estimate);

@@ -17,14 +17,37 @@ struct IndexFault {
   const i32* index;
   std::size_t limit;
 
-  ORDITO_HD u64 operator()(std::size_t i) const { return static_cast<u32>(index[i]) < limit ? 0 : ~u64{i}; }
+  [[nodiscard]] ORDITO_HD bool is_bad(std::size_t i) const {
+    return static_cast<u32>(index[i]) >= static_cast<u32>(limit);
+  }
+  ORDITO_HD u64 operator()(std::size_t i) const { return is_bad(i) ? ~u64{i} : 0; }
 };
 
 template <class T>
 struct CoordinateFault {
   const T* values;
 
-  ORDITO_HD u64 operator()(std::size_t i) const { return is_finite(values[i]) ? 0 : ~u64{i}; }
+  [[nodiscard]] ORDITO_HD bool is_bad(std::size_t i) const { return !is_finite(values[i]); }
+  ORDITO_HD u64 operator()(std::size_t i) const { return is_bad(i) ? ~u64{i} : 0; }
+};
+
+/// Whether there is any such fault, in a form that a CPU's compiler turns into vectors.
+template <class Fault>
+struct AnyFault {
+  Fault fault;
+
+  ORDITO_HD u32 operator()(std::size_t i) const { return fault.is_bad(i) ? 1 : 0; }
+  ORDITO_HD u32 operator()(u32 a, u32 b) const { return a | b; }
+};
+
+/// A number that does not fit stays a bad one.
+struct NarrowIndex {
+  const i64* wide;
+  i32* narrow;
+
+  ORDITO_HD void operator()(std::size_t i) const {
+    narrow[i] = static_cast<i32>(lesser<i64>(greater<i64>(wide[i], INT32_MIN), INT32_MAX));
+  }
 };
 
 /// Sets the mesh's fault for a coordinate that is not finite. An item is some coordinates, `items` apart.

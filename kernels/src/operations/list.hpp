@@ -1,7 +1,8 @@
 // Every operation. The devices, the subcommands, --ops, the reports and the tests all walk this list.
 //
 // An operation has a `kInfo` and a `run<Element, kMode>(backend, job)`. A back end offers `scratch`, `for_each`,
-// `reduce` and `scan`, and for each mode `sum`, `scatter_add` and `volume`.
+// `reduce` and `scan`, and for each mode `sum`, `scatter_add` and `volume`. With `kAddsAnyType` its exact sums take
+// doubles too, and round to any type.
 #pragma once
 
 #include <array>

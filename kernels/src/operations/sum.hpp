@@ -1,6 +1,6 @@
 #pragma once
 
-#include "primitives/terms.hpp"
+#include "primitives/sum.hpp"
 
 namespace ordito::kernels {
 
@@ -14,14 +14,9 @@ struct Sum {
 
   template <class Element, Mode kMode, class Backend>
   static void run(Backend& backend, const Job& job) {
-    const std::size_t count = job.arrays.rows * job.arrays.columns;
-    const auto* values = static_cast<const Element*>(job.arrays.values);
-    auto* out = job.out_as<Element>();
-    if constexpr (kSumsArrays<Element, kMode>) {
-      sum_array<double>(backend, {matrix_of(values, count, 1), std::nullopt, matrix_of(out, 1, 1)});
-    } else {
-      backend.template sum<kMode>(count, Stored<Element>{values}, out);
-    }
+    Arrays arrays = job.arrays_with_output();
+    arrays.out.rows = arrays.out.columns = 1;
+    with_element_type(arrays.values.type, [&]<class T>(T /*element*/) { sum_array<kMode, T>(backend, arrays); });
   }
 };
 

@@ -11,6 +11,28 @@ namespace ordito::kernels {
 
 /// The slot of a term that is to be passed over.
 constexpr u32 kNoSlot = ~0U;
+/// That of a term whose index is bad. The back end then sets the `fault` of the items.
+constexpr u32 kBadSlot = kNoSlot - 1;
+
+template <class F>
+concept ChecksIndex = requires(F f) {
+  f.fault;
+};
+
+template <class F>
+ORDITO_HD bool is_to_be_added(const F& items, u32 slot) {
+  if constexpr (ChecksIndex<F>) {
+    if (slot == kBadSlot) [[unlikely]] {
+      raise_flag(items.fault);
+      return false;
+    }
+  }
+#ifdef __CUDA_ARCH__
+  return slot != kNoSlot;  // Only warps are padded.
+#else
+  return true;
+#endif
+}
 
 /// What one item of the input adds: `value[i]` to the sum `slot[i]`.
 template <int N, class T = float>

@@ -1,46 +1,13 @@
-// Group sums of rows: the index is sorted once, and each group's rows are summed in registers. The sums are exact, so
-// the order within a group does not matter, and a count does for the sort.
+// Group sums of rows: each group's rows are summed in registers. The sums are exact, so the order within a group does
+// not matter.
 //
 // A group of more than a chunk of rows is cut where the sorted order reaches a multiple of the chunk. The parts' sums
 // are joined as a tree.
 #pragma once
 
-#include "primitives/views.hpp"
+#include "primitives/grouping.hpp"
 
 namespace ordito::kernels {
-
-struct CountRow {
-  Index index;
-  i32* sizes;
-  i32* ranks;  ///< Of each row in its group.
-  i32* fault;
-
-  ORDITO_HD void operator()(std::size_t row) const {
-    const i64 group = index[row];
-    if (index.has(group)) {
-      ranks[row] = shared_add(&sizes[group], 1);
-    } else if (fault != nullptr) {
-      raise_flag(fault);
-    }
-  }
-};
-
-struct GroupSize {
-  const i32* sizes;
-
-  ORDITO_HD i32 operator()(std::size_t group) const { return sizes[group]; }
-};
-
-struct PlaceRow {
-  Index index;
-  const i32* ends;
-  const i32* ranks;
-  i32* order;
-
-  ORDITO_HD void operator()(std::size_t row) const {
-    if (const i64 group = index[row]; index.has(group)) order[ends[group] - 1 - ranks[row]] = static_cast<i32>(row);
-  }
-};
 
 /// Where the terms come from, and where the sums go: here, two matrices.
 template <class T>
@@ -154,7 +121,11 @@ struct SumRows {
         for (int i = 0; i < kWidth; ++i) {
           const double x = widened(runs[k].element[i]);
           // 2^13 halves add up without rounding, and a chunk has no more.
-          kSame<Term, Half> ? static_cast<void>(sums[i].high += x) : sums[i].add(x);
+          if constexpr (kSame<Term, Half>) {
+            sums[i].high += x;
+          } else {
+            sums[i].add(x);
+          }
         }
       }
     }
@@ -212,18 +183,11 @@ struct JoinParts {
   }
 };
 
-/// There is a group, and `kWidth` divides the columns. `fault` is null if rows may be dropped.
+/// `kWidth` divides the columns.
 template <int kWidth, class Rows, class Backend>
-void sum_groups(Backend& backend, const Rows& source, const Index& index, u32 rows, u32 columns, i32* fault) {
+void sum_groups(Backend& backend, const Rows& source, const Grouping& grouping, u32 columns) {
+  const auto [index, ends, order, rows] = grouping;
   const std::size_t groups = index.groups;
-  i32* sizes = backend.template zeroed_scratch<i32>(groups);
-  i32* ranks = backend.template scratch<i32>(2 * std::size_t{rows} + groups);
-  i32* order = ranks + rows;
-  i32* ends = order + rows;
-  backend.for_each(rows, CountRow{index, sizes, ranks, fault});
-  backend.scan(groups, GroupSize{sizes}, ends);
-  backend.for_each(rows, PlaceRow{index, ends, ranks, order});
-
   // Short chunks share the work out best, and the parts may take the output's size and 8 bytes a row.
   const std::size_t room = groups * columns * sizeof(typename Rows::Element) + 8 * std::size_t{rows};
   const auto chunk = static_cast<u32>(
@@ -240,14 +204,13 @@ void sum_groups(Backend& backend, const Rows& source, const Index& index, u32 ro
 
 /// Sets `*fault` for a bad index, and then leaves the output alone. The output must not be empty.
 template <class T, class Backend>
-void scatter_rows(Backend& backend, const ArrayJob& job, i32* fault) {
-  const MatrixRows<T> source{Matrix<T>(job.values), Matrix<T>(job.out), job.accumulate};
-  const Index index(*job.index, job.out.rows);
-  const auto rows = static_cast<u32>(job.values.rows);
-  const auto columns = static_cast<u32>(job.values.columns);
-  has_wide_runs<T>(job.values) && has_wide_runs<T>(job.out)
-      ? sum_groups<kWidest<T>>(backend, source, index, rows, columns, fault)
-      : sum_groups<1>(backend, source, index, rows, columns, fault);
+void scatter_by_sorting(Backend& backend, const Arrays& arrays, i32* fault) {
+  const MatrixRows<T> source{Matrix<T>(arrays.values), Matrix<T>(arrays.out), arrays.accumulate};
+  const Grouping grouping = group_rows(backend, Index(arrays), static_cast<u32>(arrays.values.rows), fault);
+  const auto columns = static_cast<u32>(arrays.values.columns);
+  if (has_wide_runs<T>(arrays.values) && has_wide_runs<T>(arrays.out))
+    return sum_groups<kWidest<T>>(backend, source, grouping, columns);
+  sum_groups<1>(backend, source, grouping, columns);
 }
 
 }  // namespace ordito::kernels

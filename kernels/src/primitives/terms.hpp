@@ -1,16 +1,14 @@
-// Sums and group sums of computed terms. A back end fuses those of floats, and ordinary ones, with the computing. Exact
-// sums of doubles are those of arrays, so their terms are stored first.
+// Sums and group sums of computed terms. A back end fuses them with the computing. Where it has no exact sums of
+// doubles but those of arrays, their terms are stored first.
 #pragma once
 
-#include "job.hpp"
-#include "primitives/group_sums.hpp"
-#include "primitives/sorted_sums.hpp"
-#include "primitives/total.hpp"
+#include "primitives/scatter.hpp"
+#include "primitives/sum.hpp"
 
 namespace ordito::kernels {
 
-template <class Element, Mode kMode>
-constexpr bool kSumsArrays = (kSame<Element, double> && kMode == Mode::exact);
+template <class Element, Mode kMode, class Backend>
+constexpr bool kStoresTerms = (kSame<Element, double> && kMode == Mode::exact && !Backend::kAddsAnyType);
 
 template <class F>
 struct StoreValue {
@@ -22,10 +20,10 @@ struct StoreValue {
 
 template <Mode kMode, class Backend, class F, class Element>
 void sum_values(Backend& backend, std::size_t count, const F& f, Element* out) {
-  if constexpr (kSumsArrays<Element, kMode>) {
+  if constexpr (kStoresTerms<Element, kMode, Backend>) {
     auto* values = backend.template scratch<double>(count);
     backend.for_each(count, StoreValue<F>{f, values});
-    sum_array<double>(backend, {matrix_of(values, count, 1), std::nullopt, matrix_of(out, 1, 1)});
+    sum_in_pairs<double>(backend, {matrix_of(values, count, 1), std::nullopt, matrix_of(out, 1, 1)});
   } else {
     backend.template sum<kMode>(count, f, out);
   }
@@ -60,15 +58,15 @@ template <class Element, Mode kMode, class Backend, class F>
 void sum_onto_vertices(Backend& backend, std::size_t count, const F& f, const Job& job) {
   constexpr std::size_t kColumns = StoreCorners<F>::kColumns;
   const std::size_t vertices = job.mesh.vertex_count;
-  if constexpr (kSumsArrays<Element, kMode>) {
+  if constexpr (kStoresTerms<Element, kMode, Backend>) {
     if (vertices == 0) return;
     auto* index = backend.template scratch<i32>(3 * count);
     auto* rows = backend.template scratch<double>(3 * count * kColumns);
     backend.for_each(count, StoreCorners<F>{f, index, rows});
-    scatter_rows<double>(backend,
-                         {matrix_of(rows, 3 * count, kColumns), matrix_of(index, 3 * count, 1),
-                          matrix_of(job.out_as<double>(), vertices, kColumns)},
-                         backend.template scratch<i32>(1));
+    scatter_by_sorting<double>(backend,
+                               {matrix_of(rows, 3 * count, kColumns), matrix_of(index, 3 * count, 1),
+                                matrix_of(job.out_as<double>(), vertices, kColumns)},
+                               backend.template scratch<i32>(1));
   } else {
     backend.template scatter_add<kMode>(count, f, kColumns * vertices, job.out_as<Element>());
   }

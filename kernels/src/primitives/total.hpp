@@ -32,12 +32,19 @@ struct Elements {
     for (int i = 0; i < kBundle; ++i) {
       const double x = widened(runs[i / kWidest<T>].element[i % kWidest<T>]);
       // All halves are within 40 bits of each other, so a bundle of them adds up without rounding.
-      std::is_same_v<T, Half> ? static_cast<void>(sum.high += x) : sum.add(x);
+      if constexpr (kSame<T, Half>) {
+        sum.high += x;
+      } else {
+        sum.add(x);
+      }
     }
     return sum;
   }
 
-  ORDITO_HD PairSum operator()(PairSum a, const PairSum& b) const { return a.add(b), a; }
+  ORDITO_HD PairSum operator()(PairSum a, const PairSum& b) const {
+    a.add(b);
+    return a;
+  }
 
   static constexpr int kBundle = kRunsEach * kWidest<T>;
 
@@ -87,15 +94,15 @@ struct RoundTotal : Total<T> {
 };
 
 template <class T, class Backend>
-void sum_array(Backend& backend, const ArrayJob& job) {
+void sum_in_pairs(Backend& backend, const Arrays& arrays) {
   constexpr std::size_t kMostStrips = 1 << 16;
-  const Elements<T> elements(job.values);
+  const Elements<T> elements(arrays.values);
   auto* quick = backend.template scratch<PairSum>(1);
   const Total<T> total{elements,
                        quick,
                        backend.template zeroed_scratch<LongSum<T>>(1),
-                       static_cast<T*>(job.out.data),
-                       job.accumulate,
+                       static_cast<T*>(arrays.out.data),
+                       arrays.accumulate,
                        lesser(kMostStrips, divide_up(elements.count, 256))};
   backend.reduce(elements.items(), elements, elements, quick);
   backend.for_each(total.strips, AddStrip<T>{total});

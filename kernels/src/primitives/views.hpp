@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "arrays.hpp"
+#include "job.hpp"
 #include "ordito/exact/detail/elements.hpp"
 
 namespace ordito::kernels {
@@ -50,6 +50,7 @@ inline bool is_contiguous(const ordito_array& array) {
 struct Index {
   Index(const ordito_array& array, std::size_t group_count)
       : data(array.data), stride(array.row_stride), is_wide(array.type == ORDITO_INT64), groups(group_count) {}
+  explicit Index(const Arrays& arrays) : Index(arrays.index.value_or(ordito_array{}), arrays.out.rows) {}
 
   [[nodiscard]] ORDITO_HD i64 operator[](std::size_t row) const {
     const i64 place = static_cast<i64>(row) * stride;
@@ -73,6 +74,37 @@ void with_element_type(i32 type, const Use& use) {
   if (type == ORDITO_FLOAT64) use(0.0);
 }
 
+/// What a T is added in with the mode off, and what holds it exactly as a term.
+template <class T>
+using TermOf = decltype(working(T{}));
+
+/// Writes ordinary sums into an output of any type and layout.
+template <class T>
+struct StoreSums {
+  const TermOf<T>* sums;
+  Matrix<T> out;
+  std::size_t columns;
+  bool accumulate;
+
+  ORDITO_HD void operator()(std::size_t i) const {
+    T& word = out.at(i / columns, i % columns);
+    const TermOf<T> sum = accumulate ? sums[i] + working(word) : sums[i];
+    word = PairSum{sum, 0}.template round<T>();
+  }
+};
+
+/// Has `work` write contiguous sums, which reach the output directly if they suit it.
+template <class T, class Backend, class Work>
+void with_ordinary_output(Backend& backend, const Arrays& arrays, const Work& work) {
+  const bool is_direct = kSame<T, TermOf<T>> && is_contiguous(arrays.out) && !arrays.accumulate;
+  auto* sums =
+      is_direct ? static_cast<TermOf<T>*>(arrays.out.data) : backend.template scratch<TermOf<T>>(arrays.slots());
+  work(sums);
+  if (is_direct) return;
+  backend.for_each(arrays.slots(), StoreSums<T>{sums, Matrix<T>(arrays.out),
+                                                static_cast<std::size_t>(arrays.out.columns), arrays.accumulate});
+}
+
 /// The first row with a bad index, as ~row so that the largest is the first, and that index.
 struct IndexCheck {
   struct Fault {
@@ -88,15 +120,15 @@ struct IndexCheck {
 
 /// Throws for the first bad index. It waits for the device.
 template <class Backend>
-void check_index(Backend& backend, const ArrayJob& job) {
-  const IndexCheck check{Index(*job.index, job.out.rows)};
+void check_index(Backend& backend, const Arrays& arrays) {
+  const IndexCheck check{Index(arrays)};
   auto* found = backend.template scratch<IndexCheck::Fault>(1);
-  backend.reduce(job.values.rows, check, check, found);
+  backend.reduce(arrays.values.rows, check, check, found);
   IndexCheck::Fault fault{};
   backend.download(found, std::as_writable_bytes(std::span(&fault, 1)));
   if (fault.place == 0) return;
   throw BadIndex("index " + std::to_string(~fault.place) + " is " + std::to_string(fault.group) + ", but there are " +
-                 std::to_string(job.out.rows) + " groups");
+                 std::to_string(arrays.out.rows) + " groups");
 }
 
 }  // namespace ordito::kernels

@@ -11,37 +11,54 @@ namespace ordito::formats {
 namespace {
 
 /// The parser rounds a whole number past 64 bits to a double.
-bool has_long_integer(std::string_view text) {
-  constexpr std::size_t kLongest = 19;
-  constexpr std::string_view kDigits = "0123456789";
-  for (std::size_t start = 0, end = 0; (start = text.find_first_of(kDigits, end)) != std::string_view::npos;) {
-    end = std::min(text.find_first_not_of(kDigits, start), text.size());
-    const char before = start == 0 ? ' ' : text[start - 1];
-    if (end - start + (before == '-' ? 1 : 0) > kLongest &&
-        std::string_view(" \t\r\n:,[-").find(before) != std::string_view::npos)
-      return true;
-  }
-  return false;
-}
+bool is_long_integer(std::string_view digits) { return digits.find_first_of(".eE") == std::string_view::npos; }
 
-/// The parser keeps the last of two equal keys, so the tree then has fewer than the text.
-std::size_t keys_in(std::string_view text) {
-  std::size_t keys = 0;
-  bool quoted = false;
-  for (std::size_t i = 0; i < text.size(); ++i) {
-    if (text[i] == '"') quoted = !quoted;
-    keys += !quoted && text[i] == ':' ? 1 : 0;
-    if (quoted && text[i] == '\\') ++i;
-  }
-  return keys;
-}
+/// Stops the parser at what a tree would lose.
+class TreeBuilder final : public Tree::json_sax_t {
+ public:
+  explicit TreeBuilder(Tree& root) : next_(&root) {}
 
-std::size_t keys_in(const Tree& tree) {
-  if (!tree.is_structured()) return 0;
-  std::size_t keys = tree.is_object() ? tree.size() : 0;
-  for (const Tree& member : tree) keys += keys_in(member);
-  return keys;
-}
+  bool null() override { return add(nullptr); }
+  bool boolean(bool value) override { return add(value); }
+  bool number_integer(std::int64_t value) override { return add(value); }
+  bool number_unsigned(std::uint64_t value) override { return add(value); }
+  bool number_float(double value, const std::string& digits) override { return !is_long_integer(digits) && add(value); }
+  bool string(std::string& value) override { return add(std::move(value)); }
+  bool binary(Tree::binary_t& /*value*/) override { return false; }
+  bool start_object(std::size_t /*size*/) override { return open(Tree::object()); }
+  bool start_array(std::size_t /*size*/) override { return open(Tree::array()); }
+  bool end_object() override { return end_array(); }
+  bool parse_error(std::size_t /*place*/, const std::string& /*token*/, const Tree::exception& /*error*/) override {
+    return false;
+  }
+
+  bool end_array() override {
+    open_.pop_back();
+    return true;
+  }
+
+  bool key(std::string& name) override {
+    const auto [member, is_new] = open_.back()->emplace(std::move(name), nullptr);
+    next_ = &*member;
+    return is_new;
+  }
+
+ private:
+  bool add(Tree value) {
+    if (!open_.empty() && open_.back()->is_array()) next_ = &open_.back()->emplace_back();
+    *next_ = std::move(value);
+    return true;
+  }
+
+  bool open(Tree container) {
+    add(std::move(container));
+    open_.push_back(next_);
+    return std::ssize(open_) <= kDeepestJson;
+  }
+
+  std::vector<Tree*> open_;
+  Tree* next_;
+};
 
 class YamlConverter {
  public:
@@ -73,9 +90,9 @@ class YamlConverter {
     const bool may_be_typed =
         !word.empty() && std::string_view("+-.0123456789").find(word[0]) != std::string_view::npos;
     if (word == "true" || word == "false") return word == "true";
-    if (may_be_typed && !has_long_integer(word)) {
+    if (may_be_typed) {
       Tree number = Tree::parse(word, nullptr, false);
-      if (number.is_number()) return number;
+      if (number.is_number_integer() || (number.is_number() && !is_long_integer(word))) return number;
     }
     if (word.size() > 10 && word[4] == '-' && word.find(':') != std::string::npos) return word;  // A date and time.
     static const std::set<std::string> kTruths{"y", "n", "yes", "no", "on", "off", "true", "false"};
@@ -89,12 +106,12 @@ class YamlConverter {
 
 TreePointer read_json(Source& source) {
   const std::string_view text = source.view();
+  auto tree = std::make_shared<Tree>();
+  TreeBuilder builder(*tree);
   // The parser takes a zero byte for the end of the text.
-  if (is_too_deep(text) || has_long_integer(text) || text.find('\0') != std::string_view::npos)
-    throw Unsupported("a tree cannot hold it");
-  Tree tree = Tree::parse(text, nullptr, false);
-  if (tree.is_discarded() || keys_in(tree) != keys_in(text)) throw Unsupported("it is not JSON with distinct keys");
-  return std::make_shared<Tree>(std::move(tree));
+  if (text.find('\0') != std::string_view::npos || !Tree::sax_parse(text, &builder))
+    throw Unsupported("it is not JSON that a tree can hold");
+  return tree;
 }
 
 TreePointer read_yaml(Source& source) {

@@ -9,13 +9,13 @@ from .. import native
 from .registry import TYPES, call, require, require_alike
 
 
-def _matrix(tensor: Tensor) -> bytes:
-    return native.ARRAY.pack(tensor.data_ptr(), TYPES[tensor.dtype], *tensor.shape, *tensor.stride())
+def _matrix(tensor: Tensor) -> native.Array:
+    return native.Array(tensor.data_ptr(), TYPES[tensor.dtype], *tensor.shape, *tensor.stride())
 
 
 def scatter_into(out: Tensor, index: Tensor, rows: Tensor, flags: int = 0) -> Tensor:
     """As in PyTorch, a bad index fails an assertion on the GPU."""
-    places = native.ARRAY.pack(index.data_ptr(), TYPES[index.dtype], index.shape[0], 1, index.stride(0), 1)
+    places = native.Array(index.data_ptr(), TYPES[index.dtype], index.shape[0], 1, index.stride(0), 1)
     call("ordito_scatter", out, flags | native.ASSERT, _matrix(rows), places, _matrix(out))
     return out
 

@@ -170,7 +170,7 @@ def bincount(own: Any, index: Tensor, weights: Tensor | None = None, minlength: 
 def total(values: Tensor) -> Tensor:
     values = values.to(torch.promote_types(values.dtype, torch.float32)).contiguous()
     out = values.new_empty(())
-    terms = native.ARRAY.pack(values.data_ptr(), TYPES[values.dtype], values.numel(), 1, 1, 1)
+    terms = native.Array(values.data_ptr(), TYPES[values.dtype], values.numel(), 1, 1, 1)
     call("ordito_sum", out, 0, terms, c_void_p(out.data_ptr()))
     return out
 

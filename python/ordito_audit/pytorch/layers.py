@@ -12,7 +12,7 @@ from .. import native
 from .registry import TYPES, call, require, require_alike, switch
 
 LINEAR, _, CUBIC, SMOOTH_LINEAR, SMOOTH_CUBIC, MEAN, PADDED_MEAN, SUM, ADAPTIVE_MEAN, ADAPTIVE_SUM = range(10)
-UNCHANGED = native.AXIS.pack(1, SUM, 0, 1, 1, 0)
+UNCHANGED = native.Axis(1, SUM, 0, 1, 1, 0)
 CHANNELS_LAST = {4: torch.channels_last, 5: torch.channels_last_3d}
 
 grid_sample = switch("grid_sample", "The backward pass of `grid_sample`, in every mode and padding")
@@ -21,15 +21,15 @@ adaptive_pool = switch("adaptive_pool", "The backward passes of adaptive average
 pool3d = switch("pool3d", "The backward passes of `avg_pool3d` and `max_pool3d`")
 
 
-def image(tensor: Tensor, axes: int) -> bytes:
+def image(tensor: Tensor, axes: int) -> native.Image:
     """Its last `axes` axes are those of space, and it may lack that of the batch."""
     sizes, strides, lead = tensor.shape, tensor.stride(), tensor.dim() - axes
     require(lead in (1, 2), "a tensor has the wrong number of axes")
     batch, space = (1,) * (2 - lead), (1,) * (3 - axes)
-    return native.IMAGE.pack(
+    return native.Image(
         tensor.data_ptr(),
-        *(batch + sizes[:lead] + space + sizes[lead:]),
-        *(batch + strides[:lead] + space + strides[lead:]),
+        (*batch, *sizes[:lead], *space, *sizes[lead:]),
+        (*batch, *strides[:lead], *space, *strides[lead:]),
         TYPES[tensor.dtype],
     )
 
@@ -46,7 +46,7 @@ def grid_backward(
     )
     images = image(upstream, axes), image(input, axes), image(grid.movedim(-1, 1), axes)
     addresses = (None if out is None else c_void_p(out.data_ptr()) for out in outs)
-    call("ordito_grid_sample_backward", input, 0, *images, native.SAMPLING.pack(mode, padding, align), *addresses)
+    call("ordito_grid_sample_backward", input, 0, *images, native.Sampling(mode, padding, align), *addresses)
     return outs
 
 
@@ -56,7 +56,7 @@ def cudnn_grid_backward(own: Any, input: Tensor, grid: Tensor, upstream: Tensor)
 
 
 def resample(
-    upstream: Tensor, shape: Sequence[int], axes: list[bytes], like: Tensor | None, chosen: Tensor | None = None
+    upstream: Tensor, shape: Sequence[int], axes: list[native.Axis], like: Tensor | None, chosen: Tensor | None = None
 ) -> Tensor:
     """The result has its channels last if `like` has, as PyTorch's does."""
     require_alike(upstream)
@@ -65,7 +65,7 @@ def resample(
     is_last = last and like is not None and not like.is_contiguous() and like.is_contiguous(memory_format=last)
     out = torch.empty(shape, dtype=upstream.dtype, device=upstream.device, memory_format=last if is_last else None)
     count = len(axes)
-    filters = UNCHANGED * (3 - count) + b"".join(axes)
+    filters = (native.Axis * 3)(*[UNCHANGED] * (3 - count), *axes)
     picks = None if chosen is None else image(chosen, count)
     call("ordito_resample_backward", out, 0, image(upstream, count), filters, picks, image(out, count))
     return out
@@ -82,7 +82,7 @@ def upsample_backward(
             scale = (before - 1) / (after - 1) if after > 1 else 0
         else:
             scale = 1 / factor if factor and factor > 0 else before / after
-        axes.append(UNCHANGED if inputs == outputs else native.AXIS.pack(scale, kind, align, 0, 0, 0))
+        axes.append(UNCHANGED if inputs == outputs else native.Axis(scale, kind, align, 0, 0, 0))
     return resample(upstream, shape, axes, upstream)
 
 
@@ -99,7 +99,7 @@ for name, kind in {
 
 def adaptive_backward(axes: int, own: Any, upstream: Tensor, input: Tensor, chosen: Tensor | None = None) -> Tensor:
     require_alike(upstream, input)
-    axis = native.AXIS.pack(1, ADAPTIVE_MEAN if chosen is None else ADAPTIVE_SUM, 0, 0, 0, 0)
+    axis = native.Axis(1, ADAPTIVE_MEAN if chosen is None else ADAPTIVE_SUM, 0, 0, 0, 0)
     return resample(upstream, input.shape, [axis] * axes, input if axes == 2 else None, chosen)
 
 
@@ -129,7 +129,7 @@ def mean_backward(
     require(divisor != 0, "its divisor is zero")
     kind = SUM if divisor else PADDED_MEAN if counts_padding else MEAN
     each = zip((1 / (divisor or 1), 1, 1), windows(size, stride, padding), strict=True)
-    return resample(upstream, input.shape, [native.AXIS.pack(scale, kind, 0, *window) for scale, window in each], None)
+    return resample(upstream, input.shape, [native.Axis(scale, kind, 0, *window) for scale, window in each], None)
 
 
 @pool3d.kernel("max_pool3d_with_indices_backward")
@@ -146,5 +146,5 @@ def max_backward(
 ) -> Tensor:
     require_alike(upstream, input)
     each = windows(size, stride, padding, dilation)
-    axes = [native.AXIS.pack(1, SUM, 0, (taps - 1) * gap + 1, step, margin) for taps, step, margin, gap in each]
+    axes = [native.Axis(1, SUM, 0, (taps - 1) * gap + 1, step, margin) for taps, step, margin, gap in each]
     return resample(upstream, input.shape, axes, input, chosen)

@@ -4,8 +4,7 @@
 #include <oneapi/tbb/concurrent_vector.h>
 
 #include "backends/host.hpp"
-#include "ordito/exact/detail/two_sum.hpp"
-#include "ordito/exact/detail/wide_sum.hpp"
+#include "ordito/exact/detail/elements.hpp"
 
 namespace ordito::kernels {
 
@@ -13,6 +12,7 @@ template <class T>
 class OrdinaryCells {
  public:
   using Value = T;
+  static constexpr bool kIsExact = false;
 
   OrdinaryCells(HostBackend& backend, std::size_t count) : sums_(backend.zeroed_scratch<T>(count)) {}
 
@@ -22,20 +22,52 @@ class OrdinaryCells {
   }
 
   void merge(std::size_t cell, std::size_t from) { sums_[cell] += sums_[from]; }
-  [[nodiscard]] T round(std::size_t cell) const { return sums_[cell]; }
+  template <class Out>
+  [[nodiscard]] Out round(std::size_t cell) const {
+    return sums_[cell];
+  }
   [[nodiscard]] static std::size_t transient_bytes() { return 0; }
 
  private:
   T* sums_;
 };
 
-/// A double for each cell, and a FloatSum for those few whose double has had to round.
+/// Long sums for those few cells that need one.
+template <class Sum>
+class Rests {
+ public:
+  Rests(HostBackend& backend, std::size_t count) : tickets_(backend.zeroed_scratch<u32>(count)) {}
+
+  [[nodiscard]] bool has(std::size_t cell) const { return tickets_[cell] != 0; }
+
+  Sum& operator[](std::size_t cell) {
+    u32& ticket = tickets_[cell];
+    if (ticket == 0) {
+      const auto added = sums_.push_back(Sum{});
+      ticket = static_cast<u32>(added - sums_.begin()) + 1;
+    }
+    return sums_[ticket - 1];
+  }
+
+  void merge(std::size_t cell, std::size_t from) {
+    if (has(from)) (*this)[cell].merge((*this)[from]);
+  }
+
+  [[nodiscard]] std::size_t bytes() const { return sums_.size() * sizeof(Sum); }
+
+ private:
+  u32* tickets_;
+  tbb::concurrent_vector<Sum> sums_;
+};
+
+/// For floats: a double for each cell, and a rest for what that has had to round.
 class ExactCells {
  public:
   using Value = float;
+  static constexpr bool kIsExact = true;
 
   ExactCells(HostBackend& backend, std::size_t count)
-      : sums_(backend.zeroed_scratch<double>(count)), tickets_(backend.zeroed_scratch<u32>(count)) {}
+      : sums_(backend.zeroed_scratch<double>(count)), rests_(backend, count) {}
 
   [[nodiscard]] auto adder(std::size_t first) {
     return [this, sums = sums_ + first](u32 cell, double x) {
@@ -50,17 +82,18 @@ class ExactCells {
 
   void merge(std::size_t cell, std::size_t from) {
     adder(cell)(0, sums_[from]);
-    if (tickets_[from] != 0) rest(cell).merge(rest(from));
+    rests_.merge(cell, from);
   }
 
-  [[nodiscard]] float round(std::size_t cell) {
-    if (tickets_[cell] == 0) return round_exact(sums_[cell]);
-    FloatSum sum = rest(cell);
+  template <class T>
+  [[nodiscard]] T round(std::size_t cell) {
+    if (!rests_.has(cell)) return PairSum{sums_[cell], 0}.round<T>();
+    FloatSum sum = rests_[cell];
     sum.add(sums_[cell]);
-    return sum.round();
+    return sum.round<1, T>();
   }
 
-  [[nodiscard]] std::size_t transient_bytes() const { return rests_.size() * sizeof(FloatSum); }
+  [[nodiscard]] std::size_t transient_bytes() const { return rests_.bytes(); }
 
  private:
   /// False for a NaN, which makes it one branch where != takes two.
@@ -68,21 +101,60 @@ class ExactCells {
 
   ORDITO_HD_COLD void keep_error(const double* sum, double old, double x) {
     const double error = rounding_error(old, x, *sum);
-    if (is_lost(error)) rest(static_cast<std::size_t>(sum - sums_)).add(error);
-  }
-
-  FloatSum& rest(std::size_t cell) {
-    u32& ticket = tickets_[cell];
-    if (ticket == 0) {
-      const auto added = rests_.push_back(FloatSum{});
-      ticket = static_cast<u32>(added - rests_.begin()) + 1;
-    }
-    return rests_[ticket - 1];
+    if (is_lost(error)) rests_[static_cast<std::size_t>(sum - sums_)].add(error);
   }
 
   double* sums_;
-  u32* tickets_;
-  tbb::concurrent_vector<FloatSum> rests_;
+  Rests<FloatSum> rests_;
+};
+
+/// For doubles: two for each cell. A term that those cannot take exactly goes to the rest as it is.
+class DoubleCells {
+ public:
+  using Value = double;
+  static constexpr bool kIsExact = true;
+
+  DoubleCells(HostBackend& backend, std::size_t count)
+      : sums_(backend.zeroed_scratch<PairSum>(count)), rests_(backend, count) {}
+
+  [[nodiscard]] auto adder(std::size_t first) {
+    return [this, sums = sums_ + first](u32 cell, double x) {
+      const PairSum old = sums[cell];
+      const double high = old.high + x;
+      const double error = rounding_error(old.high, x, high);
+      const double low = old.low + error;
+      if (rounding_error(old.low, error, low) == 0) [[likely]] {
+        sums[cell] = {high, low};
+      } else {
+        keep(sums + cell, x);
+      }
+    };
+  }
+
+  void merge(std::size_t cell, std::size_t from) {
+    adder(cell)(0, sums_[from].high);
+    adder(cell)(0, sums_[from].low);
+    rests_.merge(cell, from);
+  }
+
+  template <class T>
+  [[nodiscard]] T round(std::size_t cell) {
+    if (!rests_.has(cell)) return sums_[cell].round<T>();
+    Sum sum = rests_[cell];
+    sum.add(sums_[cell].high);
+    sum.add(sums_[cell].low);
+    return sum.round<1, T>();
+  }
+
+  [[nodiscard]] std::size_t transient_bytes() const { return rests_.bytes(); }
+
+ private:
+  using Sum = LongSum<double>::Wide;
+
+  ORDITO_HD_COLD void keep(const PairSum* sum, double x) { rests_[static_cast<std::size_t>(sum - sums_)].add(x); }
+
+  PairSum* sums_;
+  Rests<Sum> rests_;
 };
 
 }  // namespace ordito::kernels

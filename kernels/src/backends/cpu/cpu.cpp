@@ -27,6 +27,8 @@ std::size_t thread_count() { return static_cast<std::size_t>(tbb::this_task_aren
 
 class Cpu : public HostBackend {
  public:
+  static constexpr bool kAddsAnyType = true;
+
   static DeviceInfo info() {
     return {.id = "cpu",
             .name = processor_name(),
@@ -47,13 +49,14 @@ class Cpu : public HostBackend {
     if constexpr (kMode == Mode::ordinary) {
       *out = reduce_blocks<T>(count, kBlock, std::plus{}, std::bind_front(ordinary_sum<F>, f));
     } else {
-      *out = reduce_blocks<FloatSum>(count, 8 * kBlock, MergeSums{}, [&](std::size_t begin, std::size_t end) {
-               FloatSum sum{};
+      using Sum = typename LongSum<T>::Wide;
+      *out = reduce_blocks<Sum>(count, 8 * kBlock, MergeSums{}, [&](std::size_t begin, std::size_t end) {
+               Sum sum{};
                for (std::size_t i = begin; i < end; i += kBlock) {
                  with_values(f, i, lesser(i + kBlock, end), [&](auto values) { simd::add_exactly(values, sum); });
                }
                return sum;
-             }).round();
+             }).template round<1, T>();
     }
   }
 
@@ -83,10 +86,16 @@ class Cpu : public HostBackend {
            }).template round<6>();
   }
 
+  /// A first estimate of a volume in float64, which decides most.
+  LongEstimate quick_volume(const MeshOf<double>& mesh) {
+    return reduce_blocks<LongEstimate>(mesh.face_count, kBlock, std::plus{},
+                                       std::bind_front(simd::long_determinants, mesh));
+  }
+
   template <Mode kMode, class F, class T>
   void scatter_add(std::size_t count, const F& f, std::size_t slots, T* out) {
     if constexpr (kMode == Mode::exact) {
-      scatter_into<ExactCells>(count, f, slots, out);
+      scatter_into<Either<kSame<T, double>, DoubleCells, ExactCells>>(count, f, slots, out);
     } else {
       scatter_into<OrdinaryCells<T>>(count, f, slots, out);
     }
@@ -111,9 +120,11 @@ class Cpu : public HostBackend {
     using Item = decltype(f(0));
     const auto add_item = [&](const Item& item) {
       ORDITO_UNROLL
-      for (int k = 0; k < Item::kCount; ++k) add(item.slot[k], item.value[k]);
+      for (int k = 0; k < Item::kCount; ++k) {
+        if (is_to_be_added(f, item.slot[k])) add(item.slot[k], item.value[k]);
+      }
     };
-    if constexpr (Item::kCount == 1 || !std::is_same_v<Cells, ExactCells>) {
+    if constexpr (Item::kCount == 1 || !Cells::kIsExact) {
       for (std::size_t i = begin; i < end; ++i) add_item(f(i));
     } else {
       std::array<Item, 64> items;
@@ -144,8 +155,8 @@ class Cpu : public HostBackend {
 
   /// With few slots each block of items has its own copy of them. With many, each slot takes its terms in input order,
   /// whether one thread or several do the work. The choice between the two does not depend on the thread count.
-  template <class Cells, class F>
-  void scatter_into(std::size_t count, const F& f, std::size_t slots, typename Cells::Value* out) {
+  template <class Cells, class F, class T>
+  void scatter_into(std::size_t count, const F& f, std::size_t slots, T* out) {
     constexpr std::size_t kMostCopies = 64;
     const std::size_t stride = divide_up(slots + 1, 16) * 16;  // Copies share no cache line.
     std::size_t copies = lesser(kMostCopies, count / greater(kBlock, 4 * stride));
@@ -162,7 +173,7 @@ class Cpu : public HostBackend {
     for_blocks(slots, kBlock / copies, [&](std::size_t, std::size_t begin, std::size_t end) {
       for (std::size_t slot = begin; slot < end; ++slot) {
         for (std::size_t copy = 1; copy < copies; ++copy) cells.merge(slot, copy * stride + slot);
-        out[slot] = cells.round(slot);
+        out[slot] = cells.template round<T>(slot);
       }
     });
     note_transient(cells.transient_bytes());

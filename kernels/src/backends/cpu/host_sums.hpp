@@ -12,12 +12,13 @@ namespace ordito::kernels {
 /// Calls `use` with the values `f(begin)` to `f(end - 1)`, of which there are at most a block.
 template <class F, class Use>
 auto with_values(const F& f, std::size_t begin, std::size_t end, const Use& use) {
-  if constexpr (std::is_same_v<F, Stored<float>>) {
+  using T = decltype(f(0));
+  if constexpr (std::is_same_v<F, Stored<T>>) {
     return use(std::span(f.values + begin, end - begin));
   } else {
-    std::array<float, HostBackend::kBlock> values;
+    std::array<T, HostBackend::kBlock> values;
     for (std::size_t i = begin; i < end; ++i) values[i - begin] = f(i);
-    return use(std::span<const float>(values.data(), end - begin));
+    return use(std::span<const T>(values.data(), end - begin));
   }
 }
 

@@ -5,7 +5,7 @@
 #include <span>
 
 #include "mesh/determinant.hpp"
-#include "ordito/exact/detail/wide_sum.hpp"
+#include "mesh/long_determinant.hpp"
 
 namespace ordito::kernels::simd {
 
@@ -13,6 +13,7 @@ namespace ordito::kernels::simd {
 
 [[nodiscard]] float ordinary_sum(std::span<const float> values);
 void add_exactly(std::span<const float> values, FloatSum& sum);
+void add_exactly(std::span<const double> values, LongSum<double>::Wide& sum);
 
 // These add the determinants of the faces in [begin, end).
 [[nodiscard]] float ordinary_determinants(const MeshView& mesh, std::size_t begin, std::size_t end);
@@ -21,6 +22,8 @@ void add_exactly(std::span<const float> values, FloatSum& sum);
 [[nodiscard]] VolumeEstimate quick_determinants(const MeshView& mesh, std::size_t begin, std::size_t end);
 [[nodiscard]] VolumeEstimate estimate_determinants(const MeshView& mesh, std::size_t begin, std::size_t end);
 void add_determinants(const MeshView& mesh, std::size_t begin, std::size_t end, ProductSum& sum);
+/// It decides nothing where the processor has no fused multiply-add.
+[[nodiscard]] LongEstimate long_determinants(const MeshOf<double>& mesh, std::size_t begin, std::size_t end);
 
 // These write a third of the area of each face in [begin, end). `thirds` has room up to a multiple of 16.
 void ordinary_thirds(const MeshView& mesh, std::size_t begin, std::size_t end, float* thirds);

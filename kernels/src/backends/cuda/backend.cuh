@@ -8,29 +8,30 @@
 #include <map>
 #include <variant>
 
-#include "arrays.hpp"
 #include "backends/cuda/runtime.cuh"
 #include "backends/cuda/scatter.cuh"
 #include "backends/cuda/volume.cuh"
 #include "backends/scratch.hpp"
+#include "job.hpp"
 
 namespace ordito::kernels::gpu {
 
 class Backend {
  public:
+  static constexpr bool kIsGpu = true;
+  static constexpr bool kAddsAnyType = false;
+
   /// The device must be the current one.
   explicit Backend(int ordinal) : ordinal_(ordinal) {
     check(cudaGetDeviceProperties(&properties_, ordinal), "reading the device's properties");
   }
 
   /// From now on the caller's context stays current, which need not be the device's primary one.
-  void use_stream(cudaStream_t stream, const Lender* lender) {
+  void use_stream(cudaStream_t stream, const ScratchAllocator* allocator) {
     stream_ = stream;
-    lender_ = lender;
+    allocator_ = allocator;
     is_guest_ = true;
   }
-
-  [[nodiscard]] bool borrows_scratch() const { return lender_ != nullptr; }
 
   /// A word for kernels to set. If it is to be read, it lies in the host's memory, which saves a copy.
   i32* fault_flag(bool is_read) {
@@ -43,13 +44,18 @@ class Backend {
     return *static_cast<i32*>(flags_.get()) != 0;
   }
 
+  /// A word that fails the context at `assert_no_fault` if a kernel has set it.
+  [[nodiscard]] static i32* fatal_fault_flag();
+  void assert_no_fault();
+
   [[nodiscard]] bool fits_shared_memory(std::size_t slots) const {
     return slots * SharedSlot::kWords * sizeof(i32) <= properties_.sharedMemPerBlockOptin;
   }
 
-  /// Sorting the index pays for wide rows, unless their sums fit in shared memory.
-  [[nodiscard]] bool prefers_sorting(std::size_t columns, std::size_t slots) const {
-    return columns >= 8 && !fits_shared_memory(slots);
+  /// Sorting the index pays for wide rows, unless their sums fit in shared memory. And a caller's scratch must be
+  /// cleared for each call, which pays only if the sums have several terms each.
+  [[nodiscard]] bool prefers_sorting(std::size_t terms, std::size_t columns, std::size_t slots) const {
+    return (columns >= 8 && !fits_shared_memory(slots)) || (allocator_ != nullptr && terms < 2 * slots);
   }
 
   [[nodiscard]] DeviceInfo info() const {
@@ -91,7 +97,7 @@ class Backend {
   template <class T>
   T* scratch(std::size_t count) {
     const std::size_t bytes = greater<std::size_t>(count, 1) * sizeof(T);
-    return static_cast<T*>(lender_ != nullptr ? (*lender_)(bytes) : scratch_.take(bytes, gpu::allocate));
+    return static_cast<T*>(allocator_ != nullptr ? (*allocator_)(bytes) : scratch_.take(bytes, gpu::allocate));
   }
 
   template <class T>
@@ -194,7 +200,7 @@ class Backend {
   /// Scratch that is all zero. Every kernel leaves it so, which saves each run a launch to clear it.
   template <class T>
   T* clean(std::size_t count) {
-    if (lender_ != nullptr) return zeroed_scratch<T>(count);
+    if (allocator_ != nullptr) return zeroed_scratch<T>(count);
     return static_cast<T*>(clean_.take(count * sizeof(T), [&](std::size_t bytes) {
       Memory memory = gpu::allocate(bytes);
       zero(memory.get(), bytes);
@@ -251,7 +257,7 @@ class Backend {
   int ordinal_;
   cudaDeviceProp properties_{};
   cudaStream_t stream_ = nullptr;
-  const Lender* lender_ = nullptr;
+  const ScratchAllocator* allocator_ = nullptr;
   bool is_guest_ = false;
   Memory flags_;
   Stopwatch stopwatch_;
@@ -261,6 +267,6 @@ class Backend {
 };
 
 /// Lends a back end that queues its work on the caller's stream, and must not wait for it.
-void with_backend(cudaStream_t stream, const Lender& lender, const std::function<void(Backend&)>& work);
+void with_backend(cudaStream_t stream, const ScratchAllocator& allocator, const std::function<void(Backend&)>& work);
 
 }  // namespace ordito::kernels::gpu

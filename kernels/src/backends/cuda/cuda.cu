@@ -5,10 +5,34 @@
 #include <list>
 #include <mutex>
 
-#include "backends/cuda/arrays.cuh"
+#include "backends/cuda/backend.cuh"
 #include "backends/device_on.hpp"
 
 namespace ordito::kernels {
+namespace gpu {
+
+extern "C" __device__ void __assertfail(const char* message, const char* file, unsigned line, const char* function,
+                                        size_t size);
+
+/// It is never cleared, since the context does not outlive its being set.
+__device__ i32 fatal_fault;
+
+struct AssertNoFault {
+  __device__ void operator()(std::size_t /*item*/) const {
+    if (fatal_fault != 0) __assertfail("index out of bounds", "ordito", 0, "scatter", 1);
+  }
+};
+
+i32* Backend::fatal_fault_flag() {
+  void* address = nullptr;
+  check(cudaGetSymbolAddress(&address, fatal_fault), "finding a flag");
+  return static_cast<i32*>(address);
+}
+
+void Backend::assert_no_fault() { for_each(1, AssertNoFault{}); }
+
+}  // namespace gpu
+
 namespace {
 
 /// A context's scratch, and the point in some stream after which it is free.
@@ -86,26 +110,26 @@ WorkspacePool& pool() {
 /// One call on the caller's stream. While that is being captured, scratch is allocated and freed inside the graph.
 class Visit {
  public:
-  Visit(cudaStream_t stream, const Lender& lender, bool waits) : stream_(stream), lender_(lender) {
+  Visit(cudaStream_t stream, const ScratchAllocator& allocator, bool waits) : stream_(stream), allocator_(allocator) {
     cudaStreamCaptureStatus status{};
     gpu::check(cudaStreamIsCapturing(stream, &status), "asking about the stream");
     if (status != cudaStreamCaptureStatusNone && waits)
       throw Error(
           "a call that checks its input waits for the stream, so it cannot be captured in a graph; turn the check off");
-    if (status != cudaStreamCaptureStatusNone && !lender_) {
-      lender_ = [this](std::size_t bytes) {
+    if (status != cudaStreamCaptureStatusNone && !allocator_) {
+      allocator_ = [this](std::size_t bytes) {
         gpu::check(cudaMallocAsync(&in_graph_.emplace_back(), bytes, stream_), "allocating in a graph");
         return in_graph_.back();
       };
     }
-    taken_ = pool().take(stream, !lender_);
-    device().backend().use_stream(stream, lender_ ? &lender_ : nullptr);
+    taken_ = pool().take(stream, !allocator_);
+    device().backend().use_stream(stream, allocator_ ? &allocator_ : nullptr);
   }
 
   /// A failure here shows at the caller's next use of the stream.
   ~Visit() {
     for (void* memory : in_graph_) cudaFreeAsync(memory, stream_);
-    if (!lender_) cudaEventRecord(taken_.front().released.get(), stream_);
+    if (!allocator_) cudaEventRecord(taken_.front().released.get(), stream_);
     pool().give_back(taken_);
   }
 
@@ -122,7 +146,7 @@ class Visit {
 
   Relaxed relaxed_;
   cudaStream_t stream_;
-  Lender lender_;
+  ScratchAllocator allocator_;
   std::vector<void*> in_graph_;
   std::list<Workspace> taken_;
 };
@@ -150,32 +174,15 @@ std::unique_ptr<Device> open_cuda(int ordinal) {
   return std::make_unique<DeviceOn<gpu::Backend>>(ordinal);
 }
 
-void start_on_stream(const Operation& operation, const Job& job, bool validate, cuda::Stream stream,
-                     const Lender& lender) {
-  Visit visit(stream, lender, validate && (!job.on_arrays || job.arrays.index != nullptr));
-  DeviceOn<gpu::Backend>& device = visit.device();
-  if (!validate || job.on_arrays || job.mesh.vertex_count == 0) {
-    if (validate) device.validate(operation, job);
-    return device.start(operation, job);
-  }
-  // The operation's own kernels check the faces as they read them. Only a fault is looked for again, to name it.
-  Job watched = job;
-  watched.fault = device.backend().fault_flag(true);
-  with_dtype(job.dtype, [&]<class T>(T) {
-    const std::size_t items = divide_up(3 * job.mesh.vertex_count, CheckCoordinates<T>::kEach);
-    device.backend().for_each(items, CheckCoordinates<T>{watched.mesh_of<T>(), items});
-  });
-  device.start(operation, watched);
-  if (device.backend().saw_fault()) device.validate(operation, job);
+void start_on_stream(const Operation& operation, const Job& job, cuda::Stream stream,
+                     const ScratchAllocator& allocator) {
+  Visit visit(stream, allocator, job.checking == Checking::waits);
+  visit.device().start(operation, job);
 }
 
-void start_on_stream(const ArrayJob& job, cuda::Stream stream, const Lender& lender) {
-  Visit visit(stream, lender, job.validate && job.index);
-  gpu::start(visit.device().backend(), job);
-}
-
-void gpu::with_backend(cudaStream_t stream, const Lender& lender, const std::function<void(Backend&)>& work) {
-  Visit visit(stream, lender, false);
+void gpu::with_backend(cudaStream_t stream, const ScratchAllocator& allocator,
+                       const std::function<void(Backend&)>& work) {
+  Visit visit(stream, allocator, false);
   work(visit.device().backend());
 }
 

@@ -3,8 +3,8 @@
 
 namespace ordito::kernels {
 
-void start_on_stream(const LayerJob& job, cuda::Stream stream, const Lender& lender) {
-  gpu::with_backend(stream, lender, [&](gpu::Backend& backend) {
+void start_on_stream(const LayerJob& job, cuda::Stream stream, const ScratchAllocator& allocator) {
+  gpu::with_backend(stream, allocator, [&](gpu::Backend& backend) {
     backend.enter();
     run_layer(backend, job);
   });

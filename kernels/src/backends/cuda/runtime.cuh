@@ -5,8 +5,8 @@
 
 #include <string>
 
-#include "arrays.hpp"
 #include "device.hpp"
+#include "job.hpp"
 
 namespace ordito::kernels::gpu {
 

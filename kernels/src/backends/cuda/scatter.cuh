@@ -18,14 +18,6 @@ constexpr int kScatterUnroll = kTermsPerItem<F> == 1   ? 4
                                : kTermsPerItem<F> == 3 ? 2
                                                        : 1;
 
-/// The slot of a term whose index is bad. It sets the `fault` of the items, once all of a batch's loads are under way.
-constexpr u32 kBadSlot = kNoSlot - 1;
-
-template <class F>
-concept ChecksIndex = requires(F f) {
-  f.fault;
-};
-
 template <class F>
 __device__ __forceinline__ auto no_terms() {
   decltype(std::declval<F>()(0)) padding{};
@@ -68,7 +60,10 @@ __device__ __forceinline__ void for_my_terms(std::size_t count, const F& f, Add&
       terms.slot[k] = items[k / kEach].slot[k % kEach];
       terms.value[k] = items[k / kEach].value[k % kEach];
       if constexpr (ChecksIndex<F>) {
-        if (terms.slot[k] == kBadSlot) *f.fault = 1, terms.slot[k] = kNoSlot;
+        if (terms.slot[k] == kBadSlot) {
+          *f.fault = 1;
+          terms.slot[k] = kNoSlot;
+        }
       }
     }
     add(terms);
@@ -86,7 +81,7 @@ struct AddAtomically {
     const auto terms = side_by_side(i < count ? f(i) : no_terms<F>());
 #pragma unroll
     for (int k = 0; k < kTermsPerItem<F>; ++k) {
-      if (terms.slot[k] != kNoSlot) atomicAdd(&out[terms.slot[k]], terms.value[k]);
+      if (is_to_be_added(f, terms.slot[k])) atomicAdd(&out[terms.slot[k]], terms.value[k]);
     }
   }
 };

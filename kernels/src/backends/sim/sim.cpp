@@ -18,6 +18,8 @@ constexpr std::size_t kSharedSlots = 1024;
 
 class Sim : public HostBackend {
  public:
+  static constexpr bool kAddsAnyType = false;
+
   explicit Sim(u64 arrival_seed) : state_(mix(arrival_seed)) {}
 
   static DeviceInfo info() { return {.id = "sim", .name = "simulated GPU arrival order", .simulated = true}; }
@@ -89,7 +91,7 @@ class Sim : public HostBackend {
     } else {
       const GroupSums sums = plan_group_sums(count, f, slots);
       add_on_arrival(count, f, [&](u32 slot, float x) { sums.add(Terms<1>{{slot}, {x}}); });
-      for_each(slots, [&](u32 slot) { out[slot] = sums.take(slot, sums.peek(slot)); });
+      for_each(slots, [&](u32 slot) { out[slot] = sums.template take<T>(slot, sums.peek(slot)); });
     }
   }
 
@@ -136,13 +138,15 @@ class Sim : public HostBackend {
       for (std::size_t i = warp * kWarp; i < lesser(count, (warp + 1) * kWarp); ++i) {
         const auto terms = f(i);
         ORDITO_UNROLL
-        for (int k = 0; k < terms.kCount; ++k) add(terms.slot[k], terms.value[k]);
+        for (int k = 0; k < terms.kCount; ++k) {
+          if (is_to_be_added(f, terms.slot[k])) add(terms.slot[k], terms.value[k]);
+        }
       }
     }
   }
 
-  template <class F>
-  void scatter_in_shared_words(std::size_t count, const F& f, std::size_t slots, float* out) {
+  template <class F, class T>
+  void scatter_in_shared_words(std::size_t count, const F& f, std::size_t slots, T* out) {
     using Shared = NarrowSum<FloatSum, 1>;
     i32* words = zeroed_scratch<i32>(slots * Shared::kWords);
     const auto shared = [&](std::size_t slot) { return Shared{words + slot * Shared::kWords}; };
@@ -150,7 +154,7 @@ class Sim : public HostBackend {
     for (std::size_t slot = 0; slot < slots; ++slot) {
       FloatSum sum{};
       for (int k = 0; k < Shared::kWords; ++k) shared(slot).flush(k, sum);
-      out[slot] = sum.round();
+      out[slot] = sum.round<1, T>();
     }
   }
 

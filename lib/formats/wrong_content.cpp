@@ -1,4 +1,4 @@
-#include "formats/impostors.hpp"
+#include "formats/wrong_content.hpp"
 
 #include "base/error.hpp"
 #include "base/text.hpp"
@@ -25,7 +25,7 @@ void refuse_stubs(std::string_view bytes) {
     fail("the file is truncated: it has only {}", counted(bytes.size(), "byte"));
 }
 
-void refuse_impostors(std::string_view bytes) {
+void refuse_wrong_content(std::string_view bytes) {
   refuse_placeholders(bytes);
   const std::string start = start_of(bytes);
   if (start.starts_with("<") && start.find("<vtkfile") != std::string::npos) fail("it is VTK; name it .vtu or .vtp");
@@ -40,15 +40,6 @@ void refuse_impostors(std::string_view bytes) {
     fail("it is a web page (HTML or XML), not a mesh; download the raw file");
   }
   if (bytes.starts_with("PK\x03\x04")) fail("it is a zip archive; unpack it first");
-}
-
-bool is_wide_text(std::string_view bytes) {
-  if (has_utf16_bom(bytes)) return true;
-  if (bytes.size() < 8) return false;
-  const auto zeros_from = [&](std::size_t i) {
-    return bytes[i] == 0 && bytes[i + 2] == 0 && bytes[i + 4] == 0 && bytes[i + 6] == 0;
-  };
-  return zeros_from(0) != zeros_from(1);
 }
 
 }  // namespace ordito::formats

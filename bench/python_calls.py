@@ -1,0 +1,45 @@
+"""The package's calls on the host, by the CPU time of all threads, beside NumPy's and beside their narrower forms."""
+
+import statistics
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+import ordito_audit
+from measurement import Measurement
+
+
+def cpu_seconds(work: Callable[[], object]) -> float:
+    times = []
+    for _ in range(13):
+        start = time.process_time()
+        work()
+        times.append(time.process_time() - start)
+    return statistics.median(times[2:])
+
+
+def rows_of(lines: list[str], start: str, dtype: str) -> np.ndarray:
+    return np.array([line.split()[1:] for line in lines if line.startswith(start)], dtype)
+
+
+def measure(mesh: Path) -> Iterator[Measurement]:
+    random = np.random.default_rng(1)
+    index = random.integers(0, 1000, 10_000_000)
+    for dtype in "float32", "float64":
+        values = random.standard_normal(len(index)).astype(dtype)
+        for work, ours, peer, theirs in [
+            ("sum", partial(ordito_audit.sum, values), "np.sum", values.sum),
+            ("scatter", partial(ordito_audit.scatter, values, index, 1000), "np.bincount", partial(np.bincount, index, values)),
+        ]:
+            yield Measurement(f"Python {work}, {dtype}", "ordito", cpu_seconds(ours))
+            yield Measurement(f"Python {work}, {dtype}", peer, cpu_seconds(theirs))
+    lines = mesh.read_text().splitlines()
+    wide = rows_of(lines, "v ", "float64"), rows_of(lines, "f ", "int64") - 1
+    narrow = wide[0].astype("float32"), wide[1].astype("int32")
+    for operation in ordito_audit.volume, ordito_audit.normals:
+        work = f"Python {operation.__name__}, float64 and int64"
+        yield Measurement(work, "ordito", cpu_seconds(partial(operation, *wide)))
+        yield Measurement(work, "float32 and int32", cpu_seconds(partial(operation, *narrow)))
