@@ -15,19 +15,18 @@ class Exec final : public Command {
     operands_name = "COMMAND";
     operands_help = "After --. Its streams, signals and exit code are its own";
     settings.all().clear();  // There is no report.
-    add_presets(settings, presets_, seed_);
+    add_presets(settings, choice_);
   }
 
  private:
   Report run(Console& /*console*/) override {
     if (operands.empty()) fail("give the command after --, as in: ordito exec --preset threads -- ./export out.ply");
-    const char* step = process::become(operands, presets::conditions_of(presets_, seed_));
+    const char* step = process::become(operands, presets::conditions_of(choice_));
     const char* cause = std::strerror(errno);
     fail("cannot {} {}: {}", step, excerpt(operands[0], 200), cause);
   }
 
-  presets::Presets presets_;
-  Seed seed_ = presets::kDefaultSeed;
+  presets::Choice choice_;
 };
 
 }  // namespace

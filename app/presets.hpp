@@ -7,16 +7,24 @@
 
 namespace ordito::app {
 
-inline void add_presets(Settings& settings, presets::Presets& presets, Seed& seed) {
+inline void add_presets(Settings& settings, presets::Choice& choice) {
   using Type = Setting::Type;
   settings.add({"preset",
                 "--preset",
                 Type::words,
                 "LIST",
                 "Settings that cure a cause, of " + presets::list_of(presets::all_presets()),
-                {[&presets](const std::string& text) { presets.insert(to_enum<presets::Preset>(text)); }}});
+                {[&choice](const std::string& text) { choice.presets.insert(to_enum<presets::Preset>(text)); }}});
   settings.add({"seed", "--seed", Type::value, "S", "The presets' seed; below 0 the torch preset seeds nothing",
-                seed_into(seed, INT64_MAX)});
+                seed_into(choice.seed, INT64_MAX)});
+  settings.add(
+      {"cpus", "--cpus", Type::value, "N", "How many CPUs the preset threads shows", count_into(choice.cpus, 1, 1024)});
+  settings.add({"only",
+                "--only",
+                Type::value,
+                "REGEX",
+                "The presets act only on programs whose command line matches, and on their descendants",
+                {[&choice](const std::string& text) { process::check_only(choice.only = text); }}});
 }
 
 }  // namespace ordito::app

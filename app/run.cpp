@@ -32,11 +32,12 @@ class Run final : public Command {
                   size_into(options_.linger)});
     settings.add({"directory", "--directory", Type::path, "FOLDER",
                   "Where the command runs, and --output is relative to", into(options_.directory)});
-    settings.add(
-        {"why", "--why", Type::flag, "", "Look for the cause, and the preset that cures it", into(options_.why)});
-    settings.add({"vary", "--vary", Type::words, "LIST", "Give the runs different CPU counts or dates: threads, clock",
+    settings.add({"why", "--why", Type::flag, "",
+                  "Look for the step that drifts, the cause, and the preset that cures it", into(options_.why)});
+    settings.add({"vary", "--vary", Type::words, "LIST",
+                  "What differs between the runs: threads, clock, timezone, locale, listing, cpu-features, or all",
                   parsed_into(options_.vary, to_enum<run::Vary>)});
-    add_presets(settings, options_.presets, options_.seed);
+    add_presets(settings, options_);
     Setting& keep = settings.add({"keep", "--keep", Type::path, "FOLDER",
                                   "Keep one output of each distinct group in this new folder", into(options_.keep)});
     keep.is_written = true;

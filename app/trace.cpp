@@ -16,7 +16,7 @@ class Trace final : public Command {
     operands_help = "After --. Its standard output goes to standard error";
     take_specs("command");
     settings.add({"command", "", Type::list, "", "", into(options_.command)});
-    add_presets(settings, options_.presets, options_.seed);
+    add_presets(settings, options_);
     settings.add(
         {"ignore_kernel", "--ignore-kernel", Type::list, "REGEX", "Leave out kernels by name; repeatable",
          parsed_into(options_.ignored, [](const std::string& text) { return trace::check_pattern(text), text; })});

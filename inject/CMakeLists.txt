@@ -4,7 +4,9 @@ set(support ${PROJECT_BINARY_DIR}/support)
 # What lib may see of this folder.
 add_library(ordito_protocol INTERFACE)
 file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/view)
-file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/protocol.hpp ${CMAKE_CURRENT_BINARY_DIR}/view/protocol.hpp SYMBOLIC)
+foreach(header IN ITEMS confine.hpp protocol.hpp)
+  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/${header} ${CMAKE_CURRENT_BINARY_DIR}/view/${header} SYMBOLIC)
+endforeach()
 target_include_directories(ordito_protocol INTERFACE ${CMAKE_CURRENT_BINARY_DIR}/view)
 
 function(ordito_injected name)
@@ -21,8 +23,8 @@ function(ordito_injected name)
 endfunction()
 
 ordito_injected(ordito_libc
-  libc/clock.cpp libc/cpus.cpp libc/names.cpp libc/random.cpp libc/settings.cpp libc/starts.cpp libc/syscall.cpp
-  libc/waits.cpp)
+  libc/clock.cpp libc/cpus.cpp libc/listing.cpp libc/names.cpp libc/only.cpp libc/process_ids.cpp libc/random.cpp
+  libc/settings.cpp libc/starts.cpp libc/syscall.cpp libc/temporary_names.cpp libc/waits.cpp)
 set_target_properties(ordito_libc PROPERTIES OUTPUT_NAME ordito_presets)
 target_compile_options(ordito_libc PRIVATE -fno-exceptions -ftls-model=initial-exec -U_FORTIFY_SOURCE)
 

@@ -17,6 +17,16 @@ constexpr const char* kRandom = "ORDITO_RANDOM";           ///< The seed of the 
 constexpr const char* kName = "ORDITO_NAME";               ///< This process's name, in 16 hexadecimal digits.
 constexpr const char* kJob = "ORDITO_JOB";                 ///< PROCESS:DESCRIPTOR:STAMP of the `Job`, in decimal.
 constexpr const char* kTally = "ORDITO_TALLY";             ///< A file that gets a line for each event.
+constexpr const char* kListing = "ORDITO_LISTING";         ///< 1 sorts folders, 2 reverses them, and more shuffle.
+constexpr const char* kTemporaryNames = "ORDITO_TEMPORARY_NAMES";
+constexpr const char* kClockTicks = "ORDITO_CLOCK_TICKS";  ///< The stopped clock moves a little at each read.
+constexpr const char* kProcessIds = "ORDITO_PROCESS_IDS";
+
+// Conditions that wait for a chosen program.
+constexpr const char* kOnly = "ORDITO_ONLY";  ///< A POSIX extended regular expression.
+constexpr const char* kOnlyFixesAddresses = "ORDITO_ONLY_ADDRESSES";
+constexpr std::string_view kThen = "ORDITO_THEN_";  ///< Before a variable's name: what that program gets,
+constexpr std::string_view kWas = "ORDITO_WAS_";    ///< and what the command had.
 
 /// What ordito gives the command, which takes it as the name 0.
 constexpr const char* kFirstName = "----------------";
@@ -33,6 +43,9 @@ constexpr const char* kNoBareStart = "no-bare-start";
 constexpr const char* kLoaded = "loaded";         ///< It has loaded the library.
 constexpr const char* kUnreached = "unreached";   ///< It is known to go past the library.
 constexpr const char* kClockRuns = "clock-runs";  ///< It kept reading the stopped clock, which therefore runs.
+constexpr const char* kChosen = "chosen";         ///< It matched `kOnly`.
+constexpr const char* kListed = "listed";         ///< A process read a folder.
+constexpr const char* kTemporaryName = "temporary-name";
 }  // namespace event
 
 /// Memory that all the processes of one command share. It is a file without a name, which starts as zeros but for the

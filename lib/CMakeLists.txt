@@ -83,12 +83,13 @@ ordito_part(compare USES ordito_geometry PkgConfig::RE2
           text/text_line.cpp text/texts.cpp text/trees.cpp)
 
 ordito_part(process GLUE USES ordito_base ordito_protocol
-  SOURCES child.cpp conditions.cpp descendants.cpp interrupt.cpp keeper.cpp standard_input.cpp)
+  SOURCES child.cpp conditions.cpp descendants.cpp follower.cpp interrupt.cpp keeper.cpp record.cpp recorder.cpp
+          standard_input.cpp)
 ordito_part(outputs GLUE USES ordito_process
   SOURCES authorship.cpp folder_watch.cpp leftovers.cpp outputs.cpp place.cpp rescue.cpp reservation.cpp room.cpp
           shelter.cpp)
 ordito_part(presets GLUE USES ordito_process
-  SOURCES presets.cpp support.cpp tally.cpp)
+  SOURCES presets.cpp probes.cpp settings.cpp support.cpp tally.cpp)
 file(RELATIVE_PATH installed_support ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/ordito)
 set_source_files_properties(presets/support.cpp PROPERTIES COMPILE_DEFINITIONS ORDITO_SUPPORT="${installed_support}")
 
@@ -121,7 +122,8 @@ ordito_part(diff GLUE USES ordito_compare ordito_render ordito_formats ordito_pr
 ordito_part(trace GLUE USES ordito_render ordito_presets ordito_replay PkgConfig::RE2
   SOURCES advice.cpp callers.cpp journals.cpp report.cpp trace.cpp)
 ordito_part(run GLUE USES ordito_diff ordito_hardware ordito_outputs ordito_trace
-  SOURCES baseline.cpp document.cpp json.cpp kept.cpp last_copies.cpp run.cpp runner.cpp update.cpp why.cpp)
+  SOURCES baseline.cpp document.cpp json.cpp kept.cpp last_copies.cpp machine.cpp run.cpp runner.cpp update.cpp
+          variation.cpp why/document.cpp why/elsewhere.cpp why/pairing.cpp why/search.cpp why/steps.cpp why/trials.cpp)
 ordito_part(math GLUE USES ordito_compare ordito_render ordito_formats ordito_hardware PkgConfig::MPFR
   SOURCES arguments.cpp document.cpp functions.cpp json.cpp math.cpp)
 ordito_part(docblocks GLUE USES ordito_render ordito_kernels ordito_process PkgConfig::CMARK

@@ -64,7 +64,7 @@ struct Thread {
   std::int64_t after_spinning() {
     constexpr std::int64_t kMostIdleReads = 100'000;
     constexpr std::int64_t kStep = 2000;  // After a step of one microsecond, libuuid repeats an identifier.
-    if (++reads <= kMostIdleReads) return 0;
+    if (++reads <= kMostIdleReads && !settings().clock_ticks) return 0;
     while (real_time(CLOCK_MONOTONIC) < last_real + kStep) continue;
     return last_shown + kStep;
   }

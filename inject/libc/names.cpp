@@ -113,6 +113,11 @@ bool has_names() { return settings().name != nullptr; }
 
 Stretch take_from_stream(std::uint64_t count) { return {owner().name, owner().counts->drawn.fetch_add(count)}; }
 
+Name process_name() {
+  owner();
+  return common.name;
+}
+
 Name next_thread_name() { return child_of(owner().name, kThread, ++owner().counts->threads); }
 
 Name next_program_name(std::string_view program) {

@@ -24,6 +24,7 @@ struct Stretch {
 /// So many places of this thread's stream, which nothing else gets.
 [[nodiscard]] Stretch take_from_stream(std::uint64_t count);
 
+[[nodiscard]] Name process_name();
 [[nodiscard]] Name next_thread_name();
 /// Each program is counted apart, so that a step which only some runs take, such as a compiler, renames no other.
 [[nodiscard]] Name next_program_name(std::string_view program);

@@ -74,7 +74,11 @@ const Settings& settings() {
             .is_random = seed != nullptr && name != nullptr,
             .seed = seed == nullptr ? 0 : std::strtoull(seed, nullptr, 16),
             .name = name,
-            .tally = value_in(environ, protocol::kTally)};
+            .tally = value_in(environ, protocol::kTally),
+            .listing = static_cast<std::uint64_t>(number(protocol::kListing)),
+            .fixes_temporary_names = name != nullptr && (seed != nullptr || number(protocol::kTemporaryNames) != 0),
+            .fixes_process_ids = name != nullptr && number(protocol::kProcessIds) != 0,
+            .clock_ticks = number(protocol::kClockTicks) != 0};
     is_read = environ != nullptr;
   }
   return read;

@@ -17,6 +17,10 @@ struct Settings {
   std::uint64_t seed;
   char* name;  ///< Where its digits lie in the environment.
   const char* tally;
+  std::uint64_t listing;
+  bool fixes_temporary_names;
+  bool fixes_process_ids;
+  bool clock_ticks;
 };
 
 [[nodiscard]] const Settings& settings();

@@ -12,7 +12,9 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "confine.hpp"
 #include "names.hpp"
+#include "only.hpp"
 #include "replace.hpp"
 #include "settings.hpp"
 
@@ -81,6 +83,12 @@ bool loads_us(char* const* environment) {
          value_in(environment, protocol::kTally) != nullptr;
 }
 
+std::size_t count_of(char* const* entries) {
+  std::size_t count = 0;
+  while (entries[count] != nullptr) ++count;
+  return count;
+}
+
 /// Calls `start` with a copy of the environment that has the program's name. It is on the stack, since vfork allows no
 /// more.
 template <class Start>
@@ -92,21 +100,37 @@ int start_named(std::string_view program, char* const* environment, const Start&
   std::array<char, 64> entry{};
   std::memcpy(entry.data(), old_name - prefix, prefix);
   spell(next_program_name(program), entry.data() + prefix);
-  std::size_t count = 0;
-  while (environment[count] != nullptr) ++count;
+  const std::size_t count = count_of(environment);
   auto** copy = static_cast<char**>(alloca((count + 1) * sizeof(char*)));
   for (std::size_t i = 0; i <= count; ++i)
     copy[i] = environment[i] == old_name - prefix ? entry.data() : environment[i];
   return start(copy);
 }
 
+template <class Start>
+int start_chosen(std::string_view program, char* const* environment, const Start& start) {
+  tally(event::kChosen, program);
+  auto** chosen = static_cast<char**>(alloca((count_of(environment) + 1) * sizeof(char*)));
+  fill_environment(environment, chosen);
+  const protocol::Confinement confinement;
+  if (const char* cpus = value_in(chosen, protocol::kCpus); cpus != value_in(environment, protocol::kCpus))
+    static_cast<void>(confinement.keep_cpus(std::strtoul(cpus, nullptr, 10)));
+  if (value_in(environment, protocol::kOnlyFixesAddresses) != nullptr) static_cast<void>(confinement.fix_addresses());
+  const int result = start_named(program, chosen, start);
+  const int error = errno;
+  confinement.undo();
+  errno = error;
+  return result;
+}
+
 /// `start` takes the environment, and gives 0 for success if it returns.
 template <class Start>
-int start_program(const char* path, char* const* environment, const Start& start) {
+int start_program(const char* path, char* const* arguments, char* const* environment, const Start& start) {
   const std::string_view program = without_folder(path);
   const bool is_reached = loads_us(environment);
   tally(is_reached ? event::kStart : event::kBareStart, program);
-  const int error = start_named(program, environment, start);
+  const int error = is_chosen(arguments, environment) ? start_chosen(program, environment, start)
+                                                      : start_named(program, environment, start);
   if (error != 0) tally(is_reached ? event::kNoStart : event::kNoBareStart, program);
   return error;
 }
@@ -146,17 +170,19 @@ REPLACE(int, thrd_create, (thrd_t * thread, thrd_start_t function, void* argumen
 }
 
 REPLACE(int, execve, (const char* path, char* const* arguments, char* const* environment)) {
-  return start_program(path, environment, [&](char* const* copy) { return ORIGINAL(execve)(path, arguments, copy); });
+  return start_program(path, arguments, environment,
+                       [&](char* const* copy) { return ORIGINAL(execve)(path, arguments, copy); });
 }
 
 REPLACE(int, execvpe, (const char* name, char* const* arguments, char* const* environment)) {
-  return start_program(name, environment, [&](char* const* copy) { return ORIGINAL(execvpe)(name, arguments, copy); });
+  return start_program(name, arguments, environment,
+                       [&](char* const* copy) { return ORIGINAL(execvpe)(name, arguments, copy); });
 }
 
 REPLACE(int, fexecve, (int file, char* const* arguments, char* const* environment)) {
   std::array<char, 16> number{};  // The kernel calls it /dev/fd/NUMBER.
   std::snprintf(number.data(), number.size(), "%d", file);
-  return start_program(number.data(), environment,
+  return start_program(number.data(), arguments, environment,
                        [&](char* const* copy) { return ORIGINAL(fexecve)(file, arguments, copy); });
 }
 
@@ -192,7 +218,7 @@ REPLACE(int, execle, (const char* path, const char* first, ...)) {
 REPLACE(int, posix_spawn,
         (pid_t * child, const char* path, const posix_spawn_file_actions_t* actions, const posix_spawnattr_t* form,
          char* const* arguments, char* const* environment)) {
-  return start_program(path, environment, [&](char* const* copy) {
+  return start_program(path, arguments, environment, [&](char* const* copy) {
     return ORIGINAL_OF_VERSION(posix_spawn, "GLIBC_2.15")(child, path, actions, form, arguments, copy);
   });
 }
@@ -200,7 +226,7 @@ REPLACE(int, posix_spawn,
 REPLACE(int, posix_spawnp,
         (pid_t * child, const char* name, const posix_spawn_file_actions_t* actions, const posix_spawnattr_t* form,
          char* const* arguments, char* const* environment)) {
-  return start_program(name, environment, [&](char* const* copy) {
+  return start_program(name, arguments, environment, [&](char* const* copy) {
     return ORIGINAL_OF_VERSION(posix_spawnp, "GLIBC_2.15")(child, name, actions, form, arguments, copy);
   });
 }

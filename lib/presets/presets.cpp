@@ -3,6 +3,7 @@
 #include "base/error.hpp"
 #include "base/names.hpp"
 #include "base/text.hpp"
+#include "presets/settings.hpp"
 #include "presets/support.hpp"
 #include "process/child.hpp"
 #include "protocol.hpp"
@@ -10,45 +11,30 @@
 namespace ordito::presets {
 namespace {
 
-/// `value`, followed by what the user has in the same variable.
-std::string before_users(const std::string& value, const char* name, const char* separator) {
-  const std::string users = process::environment_value(name);
-  return users.empty() ? value : value + separator + users;
-}
-
-std::string users_or(const char* name, const std::string& otherwise) {
-  const std::string users = process::environment_value(name);
-  return users.empty() ? otherwise : users;
-}
-
-process::Conditions with_library(const process::Conditions& settings) {
-  process::Conditions conditions = idle_library();
-  conditions.add(settings);
-  return conditions;
-}
-
-process::Conditions threads(Seed /*seed*/) {
-  process::Conditions conditions = seeing_cpus(1);
+process::Conditions threads(const Choice& choice) {
+  process::Conditions conditions = seeing_cpus(choice.cpus);
+  if (choice.cpus > 1) conditions.add(for_pretended_cpus());
   for (const char* name : {"OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS",
                            "RAYON_NUM_THREADS", "GOMAXPROCS"})
-    conditions.environment[name] = "1";
+    conditions.environment[name] = std::to_string(choice.cpus);
   return conditions;
 }
 
-process::Conditions clock(Seed /*seed*/) {
+process::Conditions clock(const Choice& /*choice*/) {
   constexpr const char* kNewYear2020 = "1577836800";
   return with_library(
       {{{protocol::kClockAt, kNewYear2020}, {"SOURCE_DATE_EPOCH", users_or("SOURCE_DATE_EPOCH", kNewYear2020)}}});
 }
 
-process::Conditions gpu_libraries(Seed /*seed*/) {
+process::Conditions gpu_libraries(const Choice& /*choice*/) {
   return {{{"CUBLAS_WORKSPACE_CONFIG", users_or("CUBLAS_WORKSPACE_CONFIG", ":4096:8")},
            {"TF_DETERMINISTIC_OPS", "1"},
            {"TF_CUDNN_DETERMINISTIC", "1"},
            {"XLA_FLAGS", before_users("--xla_gpu_deterministic_ops=true", "XLA_FLAGS", " ")}}};
 }
 
-process::Conditions torch(Seed seed) {
+process::Conditions torch(const Choice& choice) {
+  const Seed seed = choice.seed;
   process::Conditions conditions{{{"PYTHONPATH", before_users(support_file("python"), "PYTHONPATH", ":")},
                                   {"ORDITO_TORCH_SEED", seed.value ? std::to_string(*seed.value) : "-1"},
                                   {"CUBLAS_WORKSPACE_CONFIG", users_or("CUBLAS_WORKSPACE_CONFIG", ":4096:8")}}};
@@ -59,7 +45,7 @@ process::Conditions torch(Seed seed) {
   return conditions;
 }
 
-process::Conditions atomics(Seed /*seed*/) {
+process::Conditions atomics(const Choice& /*choice*/) {
   if (!has_support_file("ordito-atomics"))
     fail("the preset 'atomics' needs an ordito that was built with the CUDA Toolkit");
   const std::string compiler = support_file("ordito-atomics");
@@ -82,7 +68,8 @@ process::Conditions atomics(Seed /*seed*/) {
       .preloads = {library}};
 }
 
-process::Conditions random(Seed seed) {
+process::Conditions random(const Choice& choice) {
+  const Seed seed = choice.seed;
   if (!seed.value) fail("the preset 'random' needs a --seed of 0 or more");
   return with_library(
       {{{protocol::kRandom, fmt::format("{:016x}", *seed.value)}, {protocol::kName, protocol::kFirstName}}});
@@ -92,16 +79,33 @@ process::Conditions random(Seed seed) {
 const std::array<PresetInfo, names_of(Preset{}).size()> kPresets{{
     {"Fixes the hash seeds of Python, Perl and Qt", "hash-seed",
      "sets or dictionaries are walked in an order that a random hash seed decides",
-     [](Seed) {
+     [](const Choice&) {
        return process::Conditions{{{"PYTHONHASHSEED", "0"}, {"PERL_HASH_SEED", "0"}, {"QT_HASH_SEED", "0"}}};
      }},
     {"Turns address randomisation off, as setarch -R does", "addresses",
-     "the output depends on memory addresses, as when a container is ordered by pointer",
-     [](Seed) { return process::Conditions{.fixed_addresses = true}; }},
+     "the output depends on memory addresses, as when a container is ordered by pointer, or the stack is read "
+     "uninitialised",
+     [](const Choice&) { return process::Conditions{.fixed_addresses = true}; }},
     {"Shows the program one CPU, and runs it on one", "threads",
      "the output depends on the number of threads or their timing", threads},
     {"Stops the time of day at the start of 2020; sleeps and time-outs keep their length", "clock",
      "the output holds the date or time, or is seeded by it", clock},
+    {"Sets the time zone to UTC", "timezone", "the output depends on the time zone",
+     [](const Choice&) { return in_zone("UTC0"); }},
+    {"Sets the locale to C.UTF-8", "locale",
+     "the output depends on the locale, as in sorting, numbers or the width of text",
+     [](const Choice&) { return in_locale("C.UTF-8"); }},
+    {"Lists the entries of folders in the order of their names", "listing",
+     "the output depends on the order in which the file system lists a folder",
+     [](const Choice&) { return listing_folders(kSorted); }},
+    {"Keeps glibc, OpenBLAS, MKL, NumPy and PyTorch to the instructions of x86-64-v2", "cpu-features",
+     "a library picks code by the CPU's instruction sets, and each rounds in its own way",
+     [](const Choice&) { return using_at_most(Instructions::v2); }},
+    {"Makes the names from mkstemp, mkdtemp and mktemp(1) repeat", "temp-names",
+     "the output holds a temporary file's name",
+     [](const Choice&) {
+       return with_library({{{protocol::kTemporaryNames, "1"}, {protocol::kName, protocol::kFirstName}}});
+     }},
     {"Asks cuBLAS, TensorFlow and XLA for algorithms that repeat", "gpu-libraries",
      "a GPU library picks algorithms that do not repeat", gpu_libraries},
     {"Seeds Python, NumPy and PyTorch, and gives PyTorch exact kernels and its deterministic algorithms",
@@ -111,7 +115,7 @@ const std::array<PresetInfo, names_of(Preset{}).size()> kPresets{{
      "a kernel adds floating-point numbers in the order in which its threads arrive", atomics},
     {"Makes each CUDA launch wait for its kernel", "gpu-streams",
      "the output depends on the order of work on different streams, as when a wait is missing",
-     [](Seed) {
+     [](const Choice&) {
        return process::Conditions{{{"CUDA_LAUNCH_BLOCKING", "1"}}};
      }},
     {"Feeds the system's random source from the seed; never for programs that make keys", "random",
@@ -128,33 +132,25 @@ Presets all_presets() {
 
 const PresetInfo& info_of(Preset preset) { return kPresets[static_cast<std::size_t>(preset)]; }
 
-process::Conditions conditions_of(const Presets& presets, Seed seed) {
+process::Conditions conditions_of(const Choice& choice) {
   process::Conditions all;
-  for (const Preset preset : presets) all.add(info_of(preset).conditions(seed));
-  return all;
+  for (const Preset preset : choice.presets) all.add(info_of(preset).conditions(choice));
+  return confined(all, choice.only);
+}
+
+std::string exec_line(const Choice& choice) {
+  std::vector<std::string> words{"ordito", "exec", "--preset", list_of(choice.presets)};
+  if (choice.seed != kDefaultSeed)
+    words.insert(words.end(), {"--seed", choice.seed.value ? std::to_string(*choice.seed.value) : "-1"});
+  if (choice.cpus != 1) words.insert(words.end(), {"--cpus", std::to_string(choice.cpus)});
+  if (!choice.only.empty()) words.insert(words.end(), {"--only", choice.only});
+  return shell_line(words) + " --";
 }
 
 std::string list_of(const Presets& presets) {
   std::vector<std::string> names;
   for (const Preset preset : presets) names.emplace_back(name_of(preset));
   return joined(names, ",");
-}
-
-process::Conditions idle_library() { return {.preloads = {support_file(protocol::kLibrary)}}; }
-
-process::Conditions seeing_cpus(std::size_t count) {
-  return with_library({{{protocol::kCpus, std::to_string(count)}}, count});
-}
-
-process::Conditions for_pretended_cpus() {
-  const std::string policy = users_or("OMP_WAIT_POLICY", "passive");
-  return {{{"OMP_WAIT_POLICY", policy},
-           {"MKL_DYNAMIC", users_or("MKL_DYNAMIC", "false")},
-           {"OPENBLAS_THREAD_TIMEOUT", users_or("OPENBLAS_THREAD_TIMEOUT", "4")}}};
-}
-
-process::Conditions shifted_clock(std::int64_t seconds) {
-  return with_library({{{protocol::kClockShift, std::to_string(seconds)}}});
 }
 
 std::set<std::string> torch_warnings(std::string_view standard_error) {

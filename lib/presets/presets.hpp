@@ -10,37 +10,54 @@
 namespace ordito::presets {
 
 /// The narrow ones come before those that also hide their causes, as `random` fixes the hash seed too.
-enum class Preset { hash_seed, addresses, threads, clock, gpu_libraries, torch, atomics, gpu_streams, random };
+enum class Preset {
+  hash_seed,
+  addresses,
+  threads,
+  clock,
+  timezone,
+  locale,
+  listing,
+  cpu_features,
+  temp_names,
+  gpu_libraries,
+  torch,
+  atomics,
+  gpu_streams,
+  random
+};
 
 constexpr auto names_of(Preset /*unused*/) {
-  return std::array{"hash-seed", "addresses", "threads",     "clock", "gpu-libraries",
-                    "torch",     "atomics",   "gpu-streams", "random"};
+  return std::array{"hash-seed",    "addresses",  "threads",       "clock", "timezone", "locale",      "listing",
+                    "cpu-features", "temp-names", "gpu-libraries", "torch", "atomics",  "gpu-streams", "random"};
 }
 
 using Presets = std::set<Preset>;
 
 constexpr Seed kDefaultSeed{1234};
 
+/// What the user asks for.
+struct Choice {
+  Presets presets;
+  Seed seed = kDefaultSeed;
+  std::size_t cpus = 1;   ///< That `threads` shows.
+  std::string only = {};  ///< If given, chooses the programs that the presets act on.
+};
+
 struct PresetInfo {
   const char* effect;
   const char* cause;    ///< The id of what is at fault if it makes runs equal.
   const char* summary;  ///< Of that cause.
-  process::Conditions (*conditions)(Seed seed);
+  process::Conditions (*conditions)(const Choice& choice);
 };
 
 [[nodiscard]] Presets all_presets();
 [[nodiscard]] const PresetInfo& info_of(Preset preset);
-[[nodiscard]] process::Conditions conditions_of(const Presets& presets, Seed seed);
+[[nodiscard]] process::Conditions conditions_of(const Choice& choice);
+/// The words that go before a command.
+[[nodiscard]] std::string exec_line(const Choice& choice);
 /// As --preset takes them.
 [[nodiscard]] std::string list_of(const Presets& presets);
-
-/// The library that several presets load, with nothing for it to do.
-[[nodiscard]] process::Conditions idle_library();
-/// The program sees so many CPUs, and runs on no more.
-[[nodiscard]] process::Conditions seeing_cpus(std::size_t count);
-/// Idle threads of OpenMP and OpenBLAS sleep, where they would spin, and MKL does not count the real cores itself.
-[[nodiscard]] process::Conditions for_pretended_cpus();
-[[nodiscard]] process::Conditions shifted_clock(std::int64_t seconds);
 
 /// The operations that PyTorch's warnings name as having no deterministic form.
 [[nodiscard]] std::set<std::string> torch_warnings(std::string_view standard_error);

@@ -37,6 +37,9 @@ Tally take_tally(const fs::path& file, const fs::path& program) {
   tally.processes = counts[event::kProcess].size();
   for (const auto& [process, count] : counts[event::kThread]) tally.threads += count;
   tally.imported_torch = counts.contains(event::kTorch);
+  tally.listed_folders = counts.contains(event::kListed);
+  tally.made_temporary_names = counts.contains(event::kTemporaryName);
+  tally.chose_a_program = counts.contains(event::kChosen);
   if (counts.contains(event::kClockRuns)) tally.clock_runner = counts[event::kClockRuns].begin()->first;
   tally.started.insert(program.filename());
   for (const auto& [name, count] : counts[event::kStart]) {

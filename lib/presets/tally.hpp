@@ -12,7 +12,10 @@ struct Tally {
   std::size_t processes = 0;  ///< That loaded the presets' library, the command among them.
   std::size_t threads = 0;    ///< That those started.
   bool imported_torch = false;
-  std::string clock_runner;  ///< The program for which the stopped clock had to run.
+  bool listed_folders = false;
+  bool made_temporary_names = false;
+  bool chose_a_program = false;  ///< For --only.
+  std::string clock_runner;      ///< The program for which the stopped clock had to run.
 
   // Programs, by name.
   std::set<std::string> started;

@@ -22,6 +22,7 @@ struct Launch {
   double linger = 0;  ///< Seconds to wait, after a success, for the processes that it left running.
   std::function<void()> while_waiting = {};  ///< Called many times a second.
   int standard_input = -1;                   ///< A descriptor, in place of an empty one.
+  fs::path record = {};  ///< If given, the steps are followed, and their Record goes into this folder.
 };
 
 struct Ending {

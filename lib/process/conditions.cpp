@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <sched.h>
 #include <sys/mman.h>
-#include <sys/personality.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -12,21 +11,12 @@
 
 #include "base/error.hpp"
 #include "base/files.hpp"
+#include "base/text.hpp"
+#include "confine.hpp"
 #include "protocol.hpp"
 
 namespace ordito::process {
 namespace {
-
-/// From the one that it is on, so that jobs side by side do not all take the first.
-bool keep_cpus(std::size_t most) {
-  cpu_set_t cpus;
-  if (sched_getaffinity(0, sizeof cpus, &cpus) != 0) return false;
-  for (std::size_t step = 0, kept = 0, here = std::max(sched_getcpu(), 0); step < CPU_SETSIZE; ++step) {
-    const std::size_t cpu = (here + step) % CPU_SETSIZE;
-    if (CPU_ISSET(cpu, &cpus) && ++kept > most) CPU_CLR(cpu, &cpus);
-  }
-  return sched_setaffinity(0, sizeof cpus, &cpus) == 0;
-}
 
 /// Without it, as under a small limit on file sizes, the command's processes still differ from each other.
 void share_job() {
@@ -58,32 +48,97 @@ void preload(const std::set<fs::path>& libraries) {
   if (!libraries.empty()) put_first("ASAN_OPTIONS", "verify_asan_link_order=0");
 }
 
+void set_variables(const Conditions& conditions) {
+  for (const auto& [name, value] : conditions.environment) setenv(name.c_str(), value.c_str(), 1);
+  preload(conditions.preloads);
+}
+
+std::map<std::string, std::string> own_variables() {
+  std::map<std::string, std::string> variables;
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const std::string_view text = *entry;
+    variables.emplace(text.substr(0, text.find('=')), text.substr(text.find('=') + 1));
+  }
+  return variables;
+}
+
+/// Leaves what `waiting` would change for the preloaded library to put in place.
+void put_off(const Conditions& waiting, const std::string& only) {
+  const std::map<std::string, std::string> before = own_variables();
+  set_variables(waiting);
+  for (const auto& [name, value] : own_variables()) {
+    const auto old = before.find(name);
+    if (old != before.end() && old->second == value && !waiting.environment.contains(name)) continue;
+    if (name == protocol::kName) continue;  // Names are handed down from the first process.
+    setenv((std::string(protocol::kThen) + name).c_str(), value.c_str(), 1);
+    unsetenv(name.c_str());
+    if (old == before.end()) continue;
+    for (const std::string& kept : {name, std::string(protocol::kWas) + name})
+      setenv(kept.c_str(), old->second.c_str(), 1);
+  }
+  if (waiting.fixed_addresses) setenv(protocol::kOnlyFixesAddresses, "1", 1);
+  setenv(protocol::kOnly, only.c_str(), 1);
+}
+
+std::vector<char*> pointers_to(std::span<const std::string> words) {
+  std::vector<char*> pointers(words.size() + 1);
+  std::ranges::transform(words, pointers.begin(),
+                         [](const std::string& word) { return const_cast<char*>(word.c_str()); });
+  return pointers;
+}
+
 }  // namespace
+
+void check_only(const std::string& pattern) {
+  regex_t compiled;
+  const int error = regcomp(&compiled, pattern.c_str(), REG_EXTENDED | REG_NOSUB);
+  if (error == 0) return regfree(&compiled);
+  std::array<char, 200> cause{};
+  regerror(error, &compiled, cause.data(), cause.size());
+  fail("{} is no regular expression: {}", excerpt(pattern), cause.data());
+}
+
+bool is_chosen(const std::string& pattern, std::span<const std::string> command) {
+  return protocol::is_chosen(pattern.c_str(), pointers_to(command).data());
+}
 
 bool Conditions::preloads_library(std::string_view name) const {
   return std::ranges::any_of(preloads, [&](const fs::path& library) { return library.filename() == name; });
 }
 
 void Conditions::add(const Conditions& more) {
-  for (const auto& [name, value] : more.environment) environment[name] = value;
+  for (const auto& [name, value] : more.environment) {
+    // The later of two tunables wins by itself.
+    const bool is_list = name == "GLIBC_TUNABLES" && environment.contains(name);
+    environment[name] = is_list ? environment[name] + ":" + value : value;
+  }
+  if (!more.only.empty()) only = more.only;
+  confined.insert(confined.end(), more.confined.begin(), more.confined.end());
   preloads.insert(more.preloads.begin(), more.preloads.end());
   if (more.cpus > 0) cpus = more.cpus;
   fixed_addresses = fixed_addresses || more.fixed_addresses;
 }
 
 const char* become(std::span<const std::string> command, const Conditions& conditions) {
-  constexpr unsigned long kAskPersona = 0xffffffff;
-  if (conditions.cpus > 0 && !keep_cpus(conditions.cpus)) return "set the CPU affinity of";
-  if (conditions.fixed_addresses &&
-      personality(static_cast<unsigned long>(personality(kAskPersona)) | ADDR_NO_RANDOMIZE) < 0)
+  Conditions now = conditions;
+  Conditions waiting;
+  const bool waits = !conditions.only.empty() && !is_chosen(conditions.only, command);
+  for (const Conditions& some : conditions.confined) (waits ? waiting : now).add(some);
+  for (const fs::path& library : now.preloads) waiting.preloads.erase(library);
+
+  const protocol::Confinement confinement;
+  // Where it only waits, this finds out now whether the system allows it.
+  if ((now.fixed_addresses || waiting.fixed_addresses) && !confinement.fix_addresses())
     return "turn off address randomisation for";
-  for (const auto& [name, value] : conditions.environment) setenv(name.c_str(), value.c_str(), 1);
-  preload(conditions.preloads);
-  if (conditions.environment.contains(protocol::kName) || conditions.environment.contains(protocol::kClockAt))
-    share_job();
-  std::vector<char*> arguments(command.size() + 1);
-  std::transform(command.begin(), command.end(), arguments.begin(),
-                 [](const std::string& word) { return const_cast<char*>(word.c_str()); });
+  if (!now.fixed_addresses && waiting.fixed_addresses) confinement.undo();
+  if (now.cpus > 0 && !confinement.keep_cpus(now.cpus)) return "set the CPU affinity of";
+  set_variables(now);
+  if (waits) put_off(waiting, conditions.only);
+  const auto needs_job = [](const Conditions& some) {
+    return some.environment.contains(protocol::kName) || some.environment.contains(protocol::kClockAt);
+  };
+  if (needs_job(now) || needs_job(waiting)) share_job();
+  const std::vector<char*> arguments = pointers_to(command);
   execvp(arguments[0], arguments.data());
   return "start";
 }

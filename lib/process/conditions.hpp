@@ -6,6 +6,7 @@
 #include <set>
 #include <span>
 #include <string>
+#include <vector>
 
 namespace ordito::process {
 
@@ -14,11 +15,17 @@ struct Conditions {
   std::size_t cpus = 0;                                 ///< The most that it may run on; 0 for all.
   bool fixed_addresses = false;
   std::set<std::filesystem::path> preloads = {};  ///< Libraries of ours.
+  std::string only = {};                          ///< Chooses programs by their command lines.
+  std::vector<Conditions> confined = {};          ///< For those programs and their descendants alone.
 
   [[nodiscard]] bool preloads_library(std::string_view name) const;
   /// Where both set something, `more` wins.
   void add(const Conditions& more);
 };
+
+/// Throws unless it is a POSIX extended regular expression.
+void check_only(const std::string& pattern);
+[[nodiscard]] bool is_chosen(const std::string& pattern, std::span<const std::string> command);
 
 /// Turns this process into the command. Returns only on failure, with the step that failed and `errno` set.
 [[nodiscard]] const char* become(std::span<const std::string> command, const Conditions& conditions);

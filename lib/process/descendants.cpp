@@ -6,16 +6,17 @@
 #include <algorithm>
 #include <csignal>
 #include <fstream>
+#include <map>
 #include <sstream>
 
 #include "base/files.hpp"
 
 namespace ordito::process {
 
-std::vector<Process> children() {
-  std::vector<Process> found;
-  siginfo_t any{};
-  if (waitid(P_ALL, 0, &any, WEXITED | WNOHANG | WNOWAIT) != 0) return found;
+namespace {
+
+std::multimap<pid_t, Process> by_parent() {
+  std::multimap<pid_t, Process> found;
   std::error_code ignored;
   for (const fs::directory_entry& entry : fs::directory_iterator("/proc", ignored)) {
     if (std::isdigit(entry.path().filename().c_str()[0]) == 0) continue;
@@ -30,8 +31,29 @@ std::vector<Process> children() {
     pid_t group = 0;
     pid_t session = 0;
     std::istringstream(stat.substr(close + 1)) >> state >> parent >> group >> session;
-    if (parent == getpid()) found.push_back({std::stoi(stat), session, stat.substr(open + 1, close - open - 1)});
+    found.emplace(parent, Process{std::stoi(stat), session, stat.substr(open + 1, close - open - 1)});
   }
+  return found;
+}
+
+void add_children(const std::multimap<pid_t, Process>& all, pid_t parent, std::vector<Process>& found) {
+  for (auto [child, end] = all.equal_range(parent); child != end; ++child) found.push_back(child->second);
+}
+
+}  // namespace
+
+std::vector<Process> children() {
+  std::vector<Process> found;
+  siginfo_t any{};
+  if (waitid(P_ALL, 0, &any, WEXITED | WNOHANG | WNOWAIT) == 0) add_children(by_parent(), getpid(), found);
+  return found;
+}
+
+std::vector<Process> descendants() {
+  const std::multimap<pid_t, Process> all = by_parent();
+  std::vector<Process> found;
+  add_children(all, getpid(), found);
+  for (std::size_t i = 0; i < found.size() && found.size() < all.size(); ++i) add_children(all, found[i].id, found);
   return found;
 }
 

@@ -15,6 +15,7 @@ struct Process {
 };
 
 [[nodiscard]] std::vector<Process> children();
+[[nodiscard]] std::vector<Process> descendants();
 
 /// Kills and reaps children, and then theirs, until only those in `spared` are left.
 void kill_descendants(const std::vector<Process>& spared = {});

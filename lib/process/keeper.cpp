@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -13,6 +14,7 @@
 
 #include "base/text.hpp"
 #include "process/descendants.hpp"
+#include "process/follower.hpp"
 
 namespace ordito::process {
 namespace {
@@ -36,6 +38,7 @@ const char* enter(const Launch& launch) {
   }
   if (launch.standard_input >= 0 && dup2(launch.standard_input, 0) < 0) return "pass on the input of";
   if (chdir(launch.directory.c_str()) != 0) return "enter the folder for";
+  if (!launch.record.empty() && !Follower::submit()) return "filter the system calls of";
   return become(launch.command, launch.conditions);
 }
 
@@ -52,6 +55,7 @@ class Keeper {
     sigemptyset(&signals);
     sigaddset(&signals, SIGCHLD);
     endings_ = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
+    if (!launch.record.empty()) follower_.emplace(launch);
   }
 
   Account run() {
@@ -65,6 +69,7 @@ class Keeper {
     }
     account_.timed_out = !command_ended_;
     stop();
+    if (Account failure; read(failures_.number(), &failure, sizeof failure) > 0) return failure;
     return account_;
   }
 
@@ -73,38 +78,51 @@ class Keeper {
 
   void start() {
     std::array<int, 2> channel{};
-    command_ = endings_ >= 0 && pipe2(channel.data(), O_CLOEXEC) == 0 ? fork() : -1;
+    command_ = endings_ >= 0 && socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, channel.data()) == 0 ? fork() : -1;
     if (command_ < 0) {
       account_ = {"make a process for", errno};
       command_ended_ = true;
       return;
     }
+    char go = 0;
     if (command_ == 0) {
+      close(channel[0]);
+      if (read(channel[1], &go, 1) != 1) _exit(126);
       sigprocmask(SIG_SETMASK, &outer_mask_, nullptr);
       account_ = {enter(launch_), errno};
       _exit(write(channel[1], &account_, sizeof account_) < 0 ? 126 : 127);
     }
     close(channel[1]);
-    if (read(channel[0], &account_, sizeof account_) <= 0) account_ = {};
+    failures_ = Descriptor(channel[0]);
+    if ((follower_ && !follower_->attach(command_)) || write(channel[0], &go, 1) != 1) {
+      account_ = {"attach to", errno};
+      failures_ = {};
+    }
   }
 
-  void reap() {
+  /// Says whether it saw all that there was, which busy processes that are followed may never allow.
+  bool reap() {
+    constexpr int kMostAtOnce = 1000;
     for (signalfd_siginfo ending{}; read(endings_, &ending, sizeof ending) > 0;) continue;
-    int status = 0;
-    pid_t child = 0;
-    while ((child = waitpid(-1, &status, WNOHANG)) > 0) {
-      if (child != command_ || command_ended_) continue;
+    for (int taken = 0; taken < kMostAtOnce; ++taken) {
+      int status = 0;
+      const pid_t child = waitpid(-1, &status, WNOHANG | __WALL);
+      all_ended_ = child < 0;
+      if (child <= 0) return true;
+      if (follower_) follower_->handle(child, status);
+      if (child != command_ || command_ended_ || WIFSTOPPED(status)) continue;
       command_ended_ = true;
       account_.status = status;
     }
-    all_ended_ = child < 0;
+    return false;
   }
 
   template <class Done>
   void wait_until(double deadline, const Done& done) {
-    for (reap(); !done() && seconds() < deadline; reap()) {
+    for (bool is_idle = reap(); !done() && seconds() < deadline; is_idle = reap()) {
       std::array<pollfd, 2> events{{{endings_, POLLIN, 0}, {lifeline_, POLLIN, 0}}};
-      poll(events.data(), events.size(), static_cast<int>(std::clamp(1000 * (deadline - seconds()), 1.0, 60'000.0)));
+      poll(events.data(), events.size(),
+           !is_idle ? 0 : static_cast<int>(std::clamp(1000 * (deadline - seconds()), 1.0, 60'000.0)));
       if (events[1].revents != 0) return;
     }
   }
@@ -129,6 +147,11 @@ class Keeper {
     }
     lifeline_ = -1;
     wait_until(seconds() + kGraceSeconds, [&] { return all_ended_; });
+    try {
+      if (follower_) follower_->finish();
+    } catch (const std::exception&) {
+      follower_.reset();  // The record's absence tells.
+    }
     kill_descendants();
   }
 
@@ -141,6 +164,8 @@ class Keeper {
   bool command_ended_ = false;
   bool all_ended_ = false;
   Account account_;
+  Descriptor failures_;  ///< The child sends an Account if it cannot start the command.
+  std::optional<Follower> follower_;
 };
 
 }  // namespace

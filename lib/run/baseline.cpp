@@ -15,18 +15,34 @@ const std::vector<fs::path>& Baseline::kept_stores() {
   return *stores_;
 }
 
-void Baseline::add(const Runner::Outcome& outcome, render::Pictures& pictures) {
-  const auto is_same = [&](const Group& group) {
+static auto gravity(const diff::Differences& found) { return std::pair(found.status, found.kind); }
+
+bool Baseline::has_digest_of(const Runner::Outcome& outcome) const {
+  return std::ranges::any_of(saved_.groups, [&](const Group& group) {
     return group.digest == outcome.digest || group.digest == outcome.lossy_digest;
-  };
-  if (std::ranges::any_of(saved_.groups, is_same)) return;
-  const auto gravity = [](const diff::Differences& found) { return std::pair(found.status, found.kind); };
+  });
+}
+
+std::optional<diff::Differences> Baseline::nearest(const Runner::Outcome& outcome, render::Pictures& pictures) {
   std::optional<diff::Differences> best;
   for (const fs::path& store : kept_stores()) {
     diff::Differences found = diff::compare_folders(store, outcome.store, options_.diff, pictures);
     if (!best || gravity(found) < gravity(*best)) best = std::move(found);
     if (best->status == Status::passed) break;
   }
+  return best;
+}
+
+bool Baseline::passes(const Runner::Outcome& outcome) {
+  if (has_digest_of(outcome)) return true;
+  render::Pictures none;
+  const std::optional<diff::Differences> best = nearest(outcome, none);
+  return best && best->status == Status::passed;
+}
+
+void Baseline::add(const Runner::Outcome& outcome, render::Pictures& pictures) {
+  if (has_digest_of(outcome)) return;
+  std::optional<diff::Differences> best = nearest(outcome, pictures);
   matches_ = matches_ && best && best->status == Status::passed;
   for (const diff::FileDifference& file : best ? best->files : std::vector<diff::FileDifference>{}) {
     if (file.details && file.status == Status::passed)
@@ -94,6 +110,8 @@ BaselineCheck Baseline::conclude(const Result& now) const {
   note_change(changes, "no_stdout", saved.options.no_stdout, now.options.no_stdout);
   note_change(changes, "preset", presets::list_of(saved.options.presets), presets::list_of(now.options.presets));
   note_change(changes, "seed", saved.options.seed, now.options.seed);
+  note_change(changes, "cpus", saved.options.cpus, now.options.cpus);
+  note_change(changes, "only", saved.options.only, now.options.only);
   if (!changes.empty()) check.changed.emplace_back("options", "the options changed: " + joined(changes, "; "));
   if (const std::string change = hardware::change_between(saved.devices, now.devices); !change.empty())
     check.changed.emplace_back("hardware", change);

@@ -14,12 +14,19 @@ class Baseline {
   /// To be called with each distinct outcome. Bytes that no saved run wrote are compared with the kept files.
   void add(const Runner::Outcome& outcome, render::Pictures& pictures);
 
+  /// Whether it would pass, which is not remembered.
+  [[nodiscard]] bool passes(const Runner::Outcome& outcome);
+  [[nodiscard]] bool matches() const { return matches_; }
+  [[nodiscard]] const Result& saved() const { return saved_; }
+
   /// Those of the first saved run's files.
   [[nodiscard]] std::set<std::string> digests() const;
 
   [[nodiscard]] BaselineCheck conclude(const Result& now) const;
 
  private:
+  [[nodiscard]] bool has_digest_of(const Runner::Outcome& outcome) const;
+  [[nodiscard]] std::optional<diff::Differences> nearest(const Runner::Outcome& outcome, render::Pictures& pictures);
   [[nodiscard]] const std::vector<fs::path>& kept_stores();
   [[nodiscard]] std::vector<std::string> notes_on_spread() const;
   [[nodiscard]] std::string result_change(const Result& now) const;

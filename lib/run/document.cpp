@@ -2,6 +2,7 @@
 
 #include "base/text.hpp"
 #include "run/result.hpp"
+#include "run/variation.hpp"
 
 namespace ordito::run {
 namespace {
@@ -10,50 +11,20 @@ using namespace render;
 
 constexpr std::size_t kMostFiles = 5;
 
-std::string outcome_of(const Trial& trial) {
-  if (trial.reason) return "not made: " + shown(*trial.reason);
-  const std::string runs = varying(with_commas(trial.runs.value_or(0)));
-  return trial.outcome == Trial::Outcome::equal ? runs + " passed" : "run " + runs + " differs";
-}
-
-void describe_inquiry(const Inquiry& inquiry, bool fails, Document& page) {
-  page.heading("Why");
-  if (!fails) return page.paragraph("The runs passed against each other, so there was no cause to look for.");
-  Row causes;
-  for (const Cause& cause : inquiry.causes) causes.push_back(fmt::format("{}: {}.", cause.id, shown(cause.summary)));
-  page.list(causes);
-  for (const Cause& cause : inquiry.causes) {
-    for (const trace::Kernel& kernel : cause.kernels) trace::describe_culprit(kernel, page);
-  }
-  if (causes.empty()) {
-    page.paragraph(inquiry.interrupted ? "Interrupted before a cause was certain."
-                                       : "Cause not found: no preset removed the difference.");
-  }
-  for (const std::string& note : inquiry.notes) page.paragraph(shown(note));
-  if (inquiry.advice) {
-    page.paragraph("The runs pass under this:");
-    page.list({printable(*inquiry.advice)}, Block::Type::code);
-  }
-  std::vector<Row> rows{{"Runs", "Kind left", "Presets"}};
-  for (const Trial& trial : inquiry.trials)
-    rows.push_back({outcome_of(trial), trial.kind ? name_of(*trial.kind) : "-", trial.change});
-  if (rows.size() > 1) page.table(std::move(rows), "lll");
-}
-
 void describe_variation(const Result& result, Document& page) {
-  const bool threads =
-      result.options.varies(Vary::threads) && !result.options.presets.contains(presets::Preset::threads);
-  const bool clock = result.options.varies(Vary::clock) && !result.options.presets.contains(presets::Preset::clock);
+  Row varied;
+  for (const Variable& variable : varied_by(result.options)) {
+    if (!result.options.presets.contains(variable.preset) || !result.options.only.empty())
+      varied.emplace_back(variable.plural);
+  }
   const std::vector<std::string>& unreached = result.left_out.unreached;
-  if (threads || clock) {
+  if (!varied.empty()) {
     const std::string but = unreached.empty() ? "" : ", but for " + some_of(unreached) + ", which --vary cannot reach";
-    page.paragraph(fmt::format("The runs saw different {}{}.",
-                               !clock    ? "numbers of CPUs"
-                               : threads ? "numbers of CPUs and dates"
-                                         : "dates",
-                               but));
+    const std::string others = joined(std::span(varied).first(varied.size() - 1), ", ");
+    page.paragraph(
+        fmt::format("The runs saw different {}{}{}{}.", others, others.empty() ? "" : " and ", varied.back(), but));
   } else if (result.status() == Status::passed && result.options.vary.empty()) {
-    page.paragraph("All saw the same CPUs and date. --vary threads,clock finds what depends on those.");
+    page.paragraph("All saw the same machine and date. --vary all finds what depends on those.");
   }
 }
 
@@ -146,10 +117,13 @@ Document describe(const Result& result) {
                     runs, 100 * *result.rate_ruled_out));
   }
   describe_variation(result, page);
+  if (result.inquiry) {
+    describe_inquiry(result, page);
+    page.heading("The outputs");
+  }
   describe_scope(result, page);
   describe_groups(result.groups, page);
   if (page.checks.empty()) page.checks.push_back({"run", command, Status::passed, ""});
-  if (result.inquiry) describe_inquiry(*result.inquiry, result.repeats == Status::failed, page);
   if (result.torch_warnings && !result.torch_warnings->empty()) {
     page.heading("These operations of PyTorch have no exact or deterministic form");
     page.list(shown(*result.torch_warnings));

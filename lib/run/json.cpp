@@ -15,6 +15,10 @@ static void map_json(JsonForm& form, Options& options) {
   }
   form.unless_empty("vary", options.vary);
   form("seed", options.seed);
+  std::size_t cpus = options.cpus == 1 ? 0 : options.cpus;
+  form.unless_empty("cpus", cpus);
+  options.cpus = std::max<std::size_t>(cpus, 1);
+  form.unless_empty("only", options.only);
   map_json(form, options.diff);
 }
 
@@ -47,11 +51,25 @@ static void map_json(JsonForm& form, Trial& trial) {
   form("outcome", trial.outcome);
 }
 
+static void map_json(JsonForm& form, Step& step) {
+  form("command", step.command);
+  form("outputs", step.outputs);
+  form("kinds", step.kinds);
+  form.unless_empty("notes", step.notes);
+}
+
+static void map_json(JsonForm& form, Cost& cost) {
+  form("plain_seconds", cost.plain);
+  form("cured_seconds", cost.cured);
+}
+
 static void map_json(JsonForm& form, Inquiry& inquiry) {
   form("causes", inquiry.causes);
   form.varying("trials", inquiry.trials);
   form("advice", inquiry.advice);
   form.varies(true);
+  form("steps", inquiry.steps);
+  form("cost", inquiry.cost);
   form.unless_empty("notes", inquiry.notes);
   form.varies(false);
   form.unless_empty("interrupted", inquiry.interrupted);
@@ -96,6 +114,7 @@ static void map_json(JsonForm& form, Result& result) {
   form("torch_warnings", result.torch_warnings);
   form.varying("left_out", result.left_out);
   form.varying("devices", result.devices);
+  form.varying("machine", result.machine);
   form("baseline", result.baseline);
 }
 

@@ -6,11 +6,13 @@
 
 namespace ordito::run {
 
-enum class Vary { threads, clock };
+enum class Vary { threads, clock, timezone, locale, listing, cpu_features, all };
 
-constexpr auto names_of(Vary /*unused*/) { return std::array{"threads", "clock"}; }
+constexpr auto names_of(Vary /*unused*/) {
+  return std::array{"threads", "clock", "timezone", "locale", "listing", "cpu-features", "all"};
+}
 
-struct Options {
+struct Options : presets::Choice {
   static constexpr double kLinger = 5;
 
   std::vector<std::string> command;
@@ -25,14 +27,14 @@ struct Options {
   std::optional<double> linger;
   bool why = false;
   std::vector<Vary> vary;
-  presets::Presets presets;
-  Seed seed = presets::kDefaultSeed;  ///< For the presets.
   std::string keep;
   std::string baseline;
   bool update_baseline = false;
   diff::Options diff;
 
-  [[nodiscard]] bool varies(Vary what) const { return std::ranges::count(vary, what) > 0; }
+  [[nodiscard]] bool varies(Vary what) const {
+    return std::ranges::count(vary, what) + std::ranges::count(vary, Vary::all) > 0;
+  }
 };
 
 /// For a report.

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "hardware/devices.hpp"
+#include "run/machine.hpp"
 #include "run/options.hpp"
 #include "trace/trace.hpp"
 
@@ -40,14 +41,31 @@ struct Trial {
   std::optional<std::size_t> runs = {};
   std::optional<diff::Kind> kind = {};     ///< The gravest that remained.
   std::optional<std::string> reason = {};  ///< Why it was not made.
+  double seconds = 0;                      ///< Of a run, on average. It is not saved.
 };
 
 constexpr auto names_of(Trial::Outcome /*unused*/) { return std::array{"equal", "differs", "not made"}; }
 
+/// A program that wrote other bytes from equal inputs.
+struct Step {
+  std::vector<std::string> command;
+  std::vector<std::string> outputs = {};
+  std::vector<diff::Kind> kinds = {};  ///< Of each output.
+  std::vector<std::string> notes = {};
+};
+
+/// The seconds of a run.
+struct Cost {
+  double plain = 0;
+  double cured = 0;
+};
+
 struct Inquiry {
+  std::vector<Step> steps;
   std::vector<Cause> causes;
   std::vector<Trial> trials;
   std::optional<std::string> advice;  ///< A line for a shell.
+  std::optional<Cost> cost;
   std::vector<std::string> notes;
   bool interrupted = false;
 };
@@ -85,6 +103,7 @@ struct Result {
   std::optional<std::vector<std::string>> torch_warnings;
   LeftOut left_out;
   hardware::Devices devices;
+  std::optional<Machine> machine;
   std::optional<BaselineCheck> baseline;
   render::Pictures pictures;
 
@@ -94,6 +113,7 @@ struct Result {
   }
 };
 
+void describe_inquiry(const Result& result, render::Document& page);
 [[nodiscard]] render::Document describe(const Result& result);
 [[nodiscard]] render::Report report_of(const Result& result);
 /// Errors name the file.

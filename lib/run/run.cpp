@@ -6,7 +6,8 @@
 #include "run/baseline.hpp"
 #include "run/kept.hpp"
 #include "run/update.hpp"
-#include "run/why.hpp"
+#include "run/variation.hpp"
+#include "run/why/why.hpp"
 
 namespace ordito::run {
 namespace {
@@ -17,7 +18,8 @@ void check_options(const Options& options) {
   if (options.runs < 2 && options.baseline.empty())
     fail("one run has nothing to be compared with; give --runs 2 or more, or --baseline");
   if (!fs::is_directory(options.directory)) fail("--directory {} is not a folder", options.directory);
-  static_cast<void>(presets::conditions_of(options.presets, options.seed));
+  static_cast<void>(presets::conditions_of(options));
+  static_cast<void>(varied_by(options));
   if (options.keep.empty()) return;
   if (fs::exists(options.keep) && !(fs::is_directory(options.keep) && fs::is_empty(options.keep))) {
     fail("--keep {} must be a new or empty folder", options.keep);
@@ -34,9 +36,8 @@ class Repeater {
 
   Drift run_all(Console& console) {
     std::vector<Group>& groups = result_.groups;
-    Drift drift{options_.runs, 0, 0};
+    Drift drift;
     SecondGuard guard;
-    std::size_t passing = 0;
     std::map<std::string, std::size_t> places;
     for (std::size_t number = 1; number <= options_.runs; ++number) {
       console.progress(fmt::format("run {} of {}", number, options_.runs),
@@ -49,12 +50,13 @@ class Repeater {
         check_first(outcome, console);
       }
       seen_.add_programs(outcome.tally);
+      if (!options_.only.empty() && !outcome.tally.chose_a_program)
+        fail("--only {} matches no program that run {} started", excerpt(options_.only), number);
       if (!outcome.tally.clock_runner.empty()) seen_.clock_runner = outcome.tally.clock_runner;
       if (!places.contains(outcome.digest)) places[outcome.digest] = place_for(number, outcome);
       Group& group = groups[places[outcome.digest]];
       group.runs.push_back(number);
-      passing += group.status == Status::passed ? 1 : 0;
-      drift.most_alike = std::max({drift.most_alike, group.runs.size(), passing});
+      drift.mean_seconds += outcome.seconds / static_cast<double>(options_.runs);
       drift.slowest_seconds = std::max(drift.slowest_seconds, outcome.seconds);
     }
     if (!runner_.wrote_something()) {
@@ -92,16 +94,16 @@ class Repeater {
   }
 
   void check_reach(Console& console) {
-    const bool loads_library =
-        presets::conditions_of(options_.presets, options_.seed).preloads_library(protocol::kLibrary);
-    if (options_.vary.empty() && !loads_library) return;
+    const bool loads_library = presets::conditions_of(options_).preloads_library(protocol::kLibrary);
+    const bool varies = std::ranges::any_of(varied_by(options_), &Variable::needs_library);
+    if (!varies && !loads_library) return;
     unreached_ = seen_.unreached();
     if (unreached_.empty()) return;
     const std::string cause = fmt::format(
         "{}: a program that is linked statically, has privileges, is written in Go or is given a cleared environment "
         "goes past our library",
         render::some_of(unreached_));
-    if (!options_.vary.empty() && result_.repeats == Status::passed) fail("--vary cannot reach {}", cause);
+    if (varies && result_.repeats == Status::passed) fail("--vary cannot reach {}", cause);
     if (loads_library) console.warn("the presets do not reach " + cause);
   }
 
@@ -176,8 +178,13 @@ Result run_and_keep(const Options& options, Baseline* baseline, Console& console
   Repeater repeater(runner, baseline, result);
   try {
     const Drift drift = repeater.run_all(console);
-    if (options.why)
-      result.inquiry = result.repeats == Status::failed ? find_causes(runner, options, drift, console) : Inquiry{};
+    result.machine = runner.machine();
+    if (options.why && result.repeats == Status::failed) {
+      result.inquiry = find_causes(runner, result, drift, console);
+    } else if (options.why) {
+      const bool has_moved = baseline != nullptr && !baseline->matches() && result.repeats == Status::passed;
+      result.inquiry = has_moved ? find_causes_elsewhere(runner, result, drift, *baseline, console) : Inquiry{};
+    }
   } catch (const Error& error) {
     console.error(result.error.emplace(error.what()));
   }

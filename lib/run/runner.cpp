@@ -9,6 +9,7 @@
 #include "diff/compare_files.hpp"
 #include "formats/table.hpp"
 #include "process/interrupt.hpp"
+#include "run/variation.hpp"
 
 namespace ordito::run {
 namespace {
@@ -39,23 +40,6 @@ std::vector<std::string> outputs_elsewhere(const Options& options) {
     }
   }
   return names;
-}
-
-/// Run 1 has this machine's CPUs and today's date. The dates only go back: ahead of the files' times, or of an earlier
-/// run's, a command that removes old files would remove new ones.
-process::Conditions variation(const Options& options, std::size_t number) {
-  constexpr std::int64_t kShift =
-      ((397 * 24 + 5) * 60 + 7) * 60 + 11;  // Another year, month, day, hour, minute and second.
-  process::Conditions conditions;
-  if (options.varies(Vary::threads)) {
-    const std::size_t own = process::usable_cpus();
-    const std::array<std::size_t, 5> counts{own, 2 * own + 1, 1, std::min(4 * own, own + 64), own == 2 ? 3U : 2U};
-    conditions.add(presets::seeing_cpus(counts[(number - 1) % counts.size()]));
-    conditions.add(presets::for_pretended_cpus());
-  }
-  if (options.varies(Vary::clock))
-    conditions.add(presets::shifted_clock(-kShift * std::min<std::int64_t>(static_cast<std::int64_t>(number) - 1, 3)));
-  return conditions;
 }
 
 }  // namespace
@@ -150,8 +134,8 @@ process::Launch Runner::launch_of(std::size_t number, std::optional<double> time
                          folder_.path() / "stderr"};
   launch.timeout = options_.timeout ? options_.timeout : timeout;
   launch.linger = options_.linger.value_or(Options::kLinger);
-  launch.conditions = variation(options_, number);
-  launch.conditions.add(presets::conditions_of(options_.presets, options_.seed));
+  for (const Variable& variable : varied_by(options_)) launch.conditions.add(variable.conditions(number));
+  launch.conditions.add(presets::conditions_of(options_));
   return launch;
 }
 
@@ -162,6 +146,7 @@ Runner::Outcome Runner::run(std::size_t number, const process::Conditions& condi
   prepare(number, {});
   process::Launch launch = launch_of(number, timeout);
   launch.conditions.add(conditions);
+  launch.record = std::exchange(record_, {});
   // A plain run gets the user's environment as it is.
   if (!launch.conditions.environment.empty() || !launch.conditions.preloads.empty())
     launch.conditions.add(presets::tallied_in(folder_.path() / "tally"));
@@ -175,6 +160,7 @@ Runner::Outcome Runner::run(std::size_t number, const process::Conditions& condi
   outputs::RoomWatch room(folder_.path(), roots);
   launch.while_waiting = [&] {
     room.look();
+    if (first_seconds_ == 0) libraries_.look();
     if (leftovers_) leftovers_->look();
   };
   std::string loss;
@@ -183,7 +169,7 @@ Runner::Outcome Runner::run(std::size_t number, const process::Conditions& condi
     loss = loss_in_last_run();
     room.check();
     input.check();
-    if (number == 1) first_seconds_ = ending.seconds;
+    if (first_seconds_ == 0) first_seconds_ = ending.seconds;
     if (is_guarded && ending.seconds >= launch.timeout)
       fail(
           "the command {} under an earlier date, as when it waits for a file to age; give --timeout if it needs longer",
@@ -194,6 +180,8 @@ Runner::Outcome Runner::run(std::size_t number, const process::Conditions& condi
     Outcome outcome = outcome_of(store, options_.diff.ignore);
     outcome.seconds = ending.seconds;
     outcome.tally = presets::take_tally(folder_.path() / "tally", launch.command[0]);
+    outcome.tally.chose_a_program =
+        outcome.tally.chose_a_program || process::is_chosen(launch.conditions.only, launch.command);
     last_copies_.note_run(store, options_.diff.ignore.empty() ? outcome.digest : outcome_of(store, {}).digest, loss);
     return outcome;
   } catch (...) {
@@ -201,6 +189,28 @@ Runner::Outcome Runner::run(std::size_t number, const process::Conditions& condi
     if (!process::is_interrupted()) last_copies_.note_failure();
     throw;
   }
+}
+
+Runner::Outcome Runner::follow(std::size_t number, const fs::path& record, double timeout) {
+  remove_tree(record);
+  fs::create_directory(record_ = record);
+  return run(number, {}, timeout);
+}
+
+fs::path Runner::original_of(const Outcome& outcome, const fs::path& name) const {
+  fs::path stored = outcome.store / name;
+  for (const auto& [original, copy] : copies_) {
+    const fs::path inside = stored.lexically_relative(copy);
+    if (inside == ".") return original;
+    if (!inside.empty() && *inside.begin() != "..") return original / inside;
+  }
+  return stored;
+}
+
+std::string Runner::name_of(const fs::path& path) const {
+  if (path == resolved(folder_.path() / "stdout")) return "{stdout}";
+  if (is_within(path, out())) return kOut / path.lexically_relative(resolved(out()));
+  return is_within(path, options_.directory) ? from_directory(path) : path.string();
 }
 
 void Runner::check(const process::Ending& ending) {
@@ -228,7 +238,9 @@ void Runner::collect_side_files(const fs::path& original, const fs::path& copy, 
 }
 
 void Runner::collect(const fs::path& store) {
-  for (const auto& [original, copy] : outputs_->collect(store)) collect_side_files(original, copy, store);
+  copies_ = outputs_->collect(store);
+  for (const auto& [original, copy] : copies_) collect_side_files(original, copy, store);
+  copies_[out()] = store / kOut;
   for (const std::string& name : options_.outputs) {
     if (!name.starts_with(kOut)) continue;
     if (outputs::Place::named("." + name.substr(kOut.size()), out()).matches().empty() || !uses_out_folder_)

@@ -35,6 +35,15 @@ class Runner {
   [[nodiscard]] Outcome run(std::size_t number, const process::Conditions& conditions,
                             std::optional<double> timeout = {});
 
+  /// As `run`, and leaves a Record of the steps in the new folder `record`.
+  [[nodiscard]] Outcome follow(std::size_t number, const fs::path& record, double timeout);
+  /// Where the last run left a file of its store.
+  [[nodiscard]] fs::path original_of(const Outcome& outcome, const fs::path& name) const;
+  /// For a report: from the working folder, or from {out}.
+  [[nodiscard]] std::string name_of(const fs::path& path) const;
+
+  [[nodiscard]] Machine machine() const { return libraries_.machine(); }
+
   /// Run 1, after which it is settled which matches of a glob are inputs.
   [[nodiscard]] Outcome run_first();
 
@@ -78,6 +87,9 @@ class Runner {
   std::optional<outputs::Leftovers> leftovers_;
   std::set<std::string> torch_warnings_;
   std::set<fs::path> side_files_;
+  std::map<fs::path, fs::path> copies_;  ///< Of the last run's outputs.
+  fs::path record_;                      ///< Only while a run is followed.
+  LibraryWatch libraries_;
   LeftOut left_out_;
   bool wrote_something_ = false;
   double first_seconds_ = 0;

@@ -88,7 +88,7 @@ Result perform(const Options& options, Console& console) {
   const Recording recording(options);
   Result result{options};
   result.options.command = render::masked(options.command);
-  process::Launch launch{options.command, ".", {}, {}, presets::conditions_of(options.presets, options.seed)};
+  process::Launch launch{options.command, ".", {}, {}, presets::conditions_of(options)};
   launch.conditions.add(recording.conditions());
   launch.linger = 5;
   launch.while_waiting = Progress(recording, console);

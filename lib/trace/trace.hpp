@@ -11,12 +11,10 @@
 
 namespace ordito::trace {
 
-struct Options {
+struct Options : presets::Choice {
   static constexpr double kPatience = 10;
 
   std::vector<std::string> command;
-  presets::Presets presets;
-  Seed seed = presets::kDefaultSeed;
   std::vector<std::string> ignored;  ///< POSIX extended regular expressions.
   std::optional<double> patience;    ///< Seconds to wait for a kernel.
 };

@@ -79,7 +79,7 @@ def test_why_is_not_fooled_by_a_coin():
 
 
 def test_threads_that_are_still_started_are_not_ruled_out():
-    source = "import os, threading\nfor _ in range(3): threading.Thread().start()\nos.system('echo $$')"
+    source = "import os, threading\nfor _ in range(3): threading.Thread().start()\nos.system('cat /proc/sys/kernel/random/uuid')"
     done = ordito("run", "--why", *python(source), code=1)
     assert "not found" in done.stdout and "still started 3 threads and 1 process" in done.stdout
     assert "trial 1: " in done.stderr
@@ -116,3 +116,107 @@ def test_a_program_that_vary_cannot_reach_does_not_pass():
     source = write("static.cpp", '#include <cstdio>\nint main() { puts("same"); }')
     subprocess.run(["c++", "-static", source, "-o", "static"], check=True)
     assert "cannot reach" in refusal("run", "--vary", "clock", "--", "./static")
+
+
+@pytest.mark.parametrize(
+    ("what", "script"),
+    [
+        ("timezone", "date -d @1700000000 +%F"),
+        ("locale", "printf 'größe' | wc -m"),
+        ("listing", "ls -U parts"),
+    ],
+)
+def test_vary_provokes_what_differs_between_machines(what, script):
+    os.mkdir("parts")
+    for name in "abcdefgh":
+        write(f"parts/{name}", "")
+    ordito("run", "--runs", 2, *shell(script))
+    assert causes("--runs", 2, "--vary", "all", *shell(script)) == [what]
+
+
+def test_the_preset_listing_sorts_and_loses_no_entry():
+    names = [f"{(i * 7919) % 5000:04}" for i in range(5000)]
+    os.mkdir("parts")
+    for name in names:
+        write(f"parts/{name}", "")
+    source = "import os; folder = os.open('parts', 0); print(*os.listdir(folder), *os.listdir(folder))"
+    assert ordito("exec", "--preset", "listing", *python(source)).stdout.split() == 2 * sorted(names)
+
+
+def compiled(source, *flags):
+    subprocess.run(["cc", write("program.c", source), "-o", "program", *flags], check=True)
+    return "--", "./program"
+
+
+@needs("cc")
+@pytest.mark.skipif(" fma " not in Path("/proc/cpuinfo").read_text(), reason="skipped: this CPU has no FMA")
+def test_vary_shows_rounding_that_follows_the_instruction_set():
+    source = """#include <math.h>
+    #include <stdio.h>
+    int main() { for (int i = 1; i < 50000; ++i) printf("%a\\n", sin(i * 1e-4)); }"""
+    assert causes("--runs", 2, "--vary", "cpu-features", *compiled(source, "-lm")) == ["cpu-features"]
+
+
+@needs("cc")
+@pytest.mark.parametrize(
+    ("cause", "body", "has_cure"),
+    [
+        ("temp-names", 'char name[] = "aXXXXXX"; mkstemp(name); puts(name); unlink(name);', True),
+        ("process-id", 'printf("%d", getpid());', False),
+        ("unset-memory", "free(malloc(24)); write(1, malloc(24), 8);", False),
+    ],
+)
+def test_why_tells_causes_apart_that_look_alike(cause, body, has_cure):
+    source = "#include <stdio.h>\n#include <stdlib.h>\n#include <unistd.h>\nint main() {" + body + "}"
+    found = report("run", "--why", *compiled(source, "-w"), code=1)
+    assert [each["id"] for each in found["causes"]] == [cause] and ("advice" in found) == has_cure
+
+
+def test_temporary_names_repeat_and_never_collide():
+    first = ordito("exec", "--preset", "temp-names", *shell("mktemp aXXXXXX; mktemp aXXXXXX")).stdout.split()
+    os.remove(first[0])
+    second = ordito("exec", "--preset", "temp-names", *shell("mktemp aXXXXXX; mktemp aXXXXXX")).stdout.split()
+    assert second[0] == first[0] and len({*first, *second}) == 3
+
+
+def test_a_count_of_threads_is_cured_without_giving_up_the_cores():
+    cpus = len(os.sched_getaffinity(0))
+    if cpus == 1:
+        pytest.skip("skipped: this machine has one CPU")
+    found = report("run", "--why", "--vary", "threads", "--", "nproc", code=1)
+    assert f"--cpus {cpus} " in found["advice"] and "not on their timing" in found["causes"][0]["summary"]
+
+
+def test_a_partial_cure_names_its_cause_and_what_is_left():
+    source = PROGRAMS["hash-seed"].replace(", sep='\\n'", "") + "\nimport os\n"
+    source += "print('made 2024-05-06 07:%02d:%02d' % divmod(int(os.readlink('/proc/self')) % 3600, 60))"
+    found = report("run", "--why", *python(source), code=1)
+    assert [cause["id"] for cause in found["causes"]] == ["hash-seed"] and "advice" not in found
+    assert any("down to metadata" in note for note in found["notes"])
+
+
+def test_why_finds_what_differs_from_the_baselines_machine(monkeypatch):
+    command = shell("date -d @1700000000 +hour-%H")
+    monkeypatch.setenv("TZ", "AAA-3")
+    monkeypatch.setenv("LC_ALL", "C")
+    monkeypatch.setenv("UNRELATED", "not-for-the-report")
+    ordito("run", "--runs", 2, "-o", "baseline.json", *command)
+    assert "not-for-the-report" not in Path("baseline.json").read_text()
+    monkeypatch.setenv("TZ", "BBB+5")
+    monkeypatch.setenv("LC_ALL", "C.UTF-8")
+    found = report("run", "--why", "--runs", 2, "--baseline", "baseline.json", *command, code=1)
+    assert [cause["id"] for cause in found["causes"]] == ["timezone"]
+    assert any("LC_CTYPE was C," in note for note in found["notes"])
+
+
+def test_a_report_has_the_libraries_that_were_loaded():
+    found = report("run", "--runs", 2, *shell("perl -MPOSIX -e 'select undef, undef, undef, 0.4; print 1'"))
+    assert "POSIX" in found["machine"]["libraries"]
+
+
+def test_a_trial_in_which_the_program_fails_gets_one_line():
+    source = "import time; start = time.time(); print(start, flush=True); rate = 1 / (time.time() - start)"
+    found = report("run", "--why", *python(source), code=1)
+    reasons = [trial["reason"] for trial in found["trials"] if trial["outcome"] == "not made"]
+    assert reasons and all("ZeroDivisionError" in reason and "\n" not in reason for reason in reasons)
+    assert [cause["id"] for cause in found["causes"]] == ["clock"]

@@ -175,6 +175,24 @@ function traceSection({ kernels, all }) {
     "Red varies, from the dot on; amber could not be replayed." + cut));
 }
 
+function stepsSection({ programs, edges, all }) {
+  const LEFT = 170, STEP = 34, y = (row) => 12 + STEP * row;
+  const arcs = edges.map(({ from, to, name, differs }) => {
+    const x = LEFT - Math.min(LEFT - 4, 30 * Math.abs(to - from));
+    return svg("path", { class: differs ? "differs" : "", d: `M${LEFT} ${y(from)}C${x} ${y(from)} ${x} ${y(to)} ${LEFT} ${y(to)}` }, svg("title", {}, name));
+  });
+  const rows = programs.map(({ command, role }, row) => {
+    const read = [...new Set(edges.filter((edge) => edge.to === row && edge.name !== "starts").map((edge) => edge.name))].join(", ");
+    return svg("g", { class: role }, svg("title", {}, command), svg("circle", { cx: LEFT, cy: y(row), r: 6 }),
+      svg("text", { x: LEFT + 14, y: y(row) + 4, class: "command" }, command.slice(0, 120)),
+      label(LEFT + 14, y(row) + 17, "start", read && `reads ${read.slice(0, 140)}`));
+  });
+  const drawing = svg("svg", { viewBox: `0 0 1070 ${y(programs.length)}`, class: "steps", role: "img" }, ...arcs, ...rows);
+  return html("section", "", html("h2", "", "The steps"), html("div", "scrolls", drawing), html("p", "note",
+    `${count(programs.length)} of ${count(all)} programs, in the order of their start. Red wrote other bytes from equal inputs, amber inherited a difference, and grey repeats.`));
+}
+
 for (const input of JSON.parse(document.getElementById("data").textContent)) {
-  document.getElementById("pictures").append(input.kernels ? traceSection(input) : input.series ? auditSection(input) : differenceSection(input));
+  const section = input.programs ? stepsSection : input.kernels ? traceSection : input.series ? auditSection : differenceSection;
+  document.getElementById("pictures").append(section(input));
 }

@@ -1,0 +1,211 @@
+#include "process/follower.hpp"
+
+#include <linux/audit.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/ptrace.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <climits>
+#include <csignal>
+
+namespace ordito::process {
+namespace {
+
+#ifdef __aarch64__
+constexpr std::uint32_t kArchitecture = AUDIT_ARCH_AARCH64;
+#else
+constexpr std::uint32_t kArchitecture = AUDIT_ARCH_X86_64;
+#endif
+
+constexpr int kNone = -1;
+constexpr std::uint32_t kCloneFile = _IOW(0x94, 9, int);  // FICLONE
+
+/// Which arguments of a system call are the descriptors that it reads and writes.
+struct Call {
+  std::uint32_t number;
+  int reads;
+  int writes;
+};
+
+constexpr std::array kCalls{Call{SYS_read, 0, kNone},
+                            Call{SYS_readv, 0, kNone},
+                            Call{SYS_pread64, 0, kNone},
+                            Call{SYS_preadv, 0, kNone},
+                            Call{SYS_preadv2, 0, kNone},
+                            Call{SYS_recvfrom, 0, kNone},
+                            Call{SYS_recvmsg, 0, kNone},
+                            Call{SYS_write, kNone, 0},
+                            Call{SYS_writev, kNone, 0},
+                            Call{SYS_pwrite64, kNone, 0},
+                            Call{SYS_pwritev, kNone, 0},
+                            Call{SYS_pwritev2, kNone, 0},
+                            Call{SYS_vmsplice, kNone, 0},
+                            Call{SYS_sendfile, 1, 0},
+                            Call{SYS_splice, 0, 2},
+                            Call{SYS_tee, 0, 1},
+                            Call{SYS_copy_file_range, 0, 2},
+                            Call{SYS_io_uring_setup, kNone, kNone},
+                            Call{SYS_mmap, 4, 4},
+                            Call{SYS_ioctl, 2, 0}};
+
+std::vector<sock_filter> filter() {
+  const auto load = [](std::size_t offset) {
+    return sock_filter{BPF_LD | BPF_W | BPF_ABS, 0, 0, static_cast<std::uint32_t>(offset)};
+  };
+  const auto jump = [](std::uint16_t test, std::uint32_t value, std::uint8_t if_so, std::uint8_t if_not) {
+    return sock_filter{static_cast<std::uint16_t>(BPF_JMP | test), if_so, if_not, value};
+  };
+  const auto argument = [&](std::size_t place) { return load(offsetof(seccomp_data, args) + 8 * place); };
+  const sock_filter allow{BPF_RET, 0, 0, SECCOMP_RET_ALLOW};
+  const sock_filter stop{BPF_RET, 0, 0, SECCOMP_RET_TRACE};
+  std::vector<sock_filter> code{
+      load(offsetof(seccomp_data, arch)), jump(BPF_JEQ, kArchitecture, 1, 0), allow, load(offsetof(seccomp_data, nr)),
+      // The loader maps libraries with MAP_DENYWRITE, after it has read their start.
+      jump(BPF_JEQ, SYS_mmap, 0, 4), argument(3), jump(BPF_JSET, MAP_ANONYMOUS | MAP_DENYWRITE, 0, 1), allow, stop,
+      jump(BPF_JEQ, SYS_ioctl, 0, 4), argument(1), jump(BPF_JEQ, kCloneFile, 1, 0), allow, stop};
+  for (const Call& call : kCalls) code.insert(code.end(), {jump(BPF_JEQ, call.number, 0, 1), stop});
+  code.push_back(allow);
+  return code;
+}
+
+__ptrace_syscall_info call_of(pid_t thread) {
+  __ptrace_syscall_info call{};
+  ptrace(PTRACE_GET_SYSCALL_INFO, thread, sizeof call, &call);
+  return call;
+}
+
+pid_t thread_in_event(pid_t thread) {
+  unsigned long other = 0;
+  ptrace(PTRACE_GETEVENTMSG, thread, nullptr, &other);
+  return static_cast<pid_t>(other);
+}
+
+iovec remote(std::uint64_t address, std::size_t size) {
+  return {reinterpret_cast<void*>(address), size};  // NOLINT(performance-no-int-to-ptr)
+}
+
+}  // namespace
+
+bool Follower::submit() {
+  std::vector<sock_filter> code = filter();
+  const sock_fprog program{static_cast<unsigned short>(code.size()), code.data()};
+  return prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
+         syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_SPEC_ALLOW, &program) == 0;
+}
+
+bool Follower::attach(pid_t child) {
+  constexpr long kOptions = PTRACE_O_TRACESECCOMP | PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK |
+                            PTRACE_O_TRACECLONE | PTRACE_O_TRACEEXEC | PTRACE_O_EXITKILL;
+  // We hold each file that a running step has written.
+  rlimit files{};
+  getrlimit(RLIMIT_NOFILE, &files);
+  files.rlim_cur = files.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &files);
+  if (ptrace(PTRACE_SEIZE, child, nullptr, kOptions) != 0) return false;
+  adopt(child, std::nullopt);
+  return true;
+}
+
+void Follower::adopt(pid_t child, std::optional<std::size_t> step) {
+  threads_[child] = {step};
+  if (step) ++living_[*step];
+  if (const auto early = early_.extract(child)) handle(child, early.mapped());
+}
+
+void Follower::drop(pid_t thread) {
+  const auto gone = threads_.extract(thread);
+  const std::optional<std::size_t> step = gone ? gone.mapped().step : std::nullopt;
+  if (step && --living_[*step] == 0) recorder_.end_step(*step);
+}
+
+void Follower::handle(pid_t thread, int status) {
+  const auto known = threads_.find(thread);
+  if (known == threads_.end()) {
+    // An orphan's end is told twice: to us as its tracer, and as its new parent.
+    if (WIFSTOPPED(status) || early_.contains(thread)) early_[thread] = status;
+    return;
+  }
+  if (!WIFSTOPPED(status)) return drop(thread);
+  const std::optional<std::size_t> step = known->second.step;
+  long signal = 0;
+  switch (status >> 16) {
+    case PTRACE_EVENT_SECCOMP:
+      enter_call(thread, known->second);
+      break;
+    case PTRACE_EVENT_FORK:
+    case PTRACE_EVENT_VFORK:
+    case PTRACE_EVENT_CLONE:
+      adopt(thread_in_event(thread), step);
+      break;
+    case PTRACE_EVENT_EXEC:
+      drop(thread_in_event(thread));  // Its id before, if it was not the first thread.
+      drop(thread);
+      adopt(thread, recorder_.start_step(thread, step));
+      break;
+    case PTRACE_EVENT_STOP:
+      if (WSTOPSIG(status) != SIGTRAP) return static_cast<void>(ptrace(PTRACE_LISTEN, thread, nullptr, nullptr));
+      break;
+    default:
+      if (WSTOPSIG(status) == (SIGTRAP | 0x80)) {
+        leave_call(thread, known->second);
+      } else {
+        signal = WSTOPSIG(status);
+      }
+  }
+  ptrace(threads_[thread].writing ? PTRACE_SYSCALL : PTRACE_CONT, thread, nullptr, signal);
+}
+
+void Follower::enter_call(pid_t id, Thread& thread) {
+  const auto seen = call_of(id).seccomp;
+  const auto* call = std::ranges::find(kCalls, seen.nr, &Call::number);
+  if (!thread.step || call == kCalls.end()) return;
+  const auto use = [&](int place) { return Recorder::Use{*thread.step, id, static_cast<int>(seen.args[place])}; };
+  if (call->number == SYS_io_uring_setup) recorder_.note_hidden_input(*thread.step);
+  if (call->reads != kNone) recorder_.read(use(call->reads));
+  const bool only_reads =
+      call->number == SYS_mmap && ((seen.args[2] & PROT_WRITE) == 0 || (seen.args[3] & MAP_SHARED) == 0);
+  if (call->writes == kNone || only_reads) return;
+  const bool is_vector = call->number == SYS_writev;
+  if (const auto product = recorder_.write(use(call->writes), call->number == SYS_write || is_vector))
+    thread.writing = {*product, seen.args[1], is_vector ? std::min<std::uint64_t>(seen.args[2], IOV_MAX) : 0};
+}
+
+void Follower::leave_call(pid_t id, Thread& thread) {
+  const std::optional<Writing> writing = std::exchange(thread.writing, std::nullopt);
+  const std::int64_t written = call_of(id).exit.rval;
+  if (!writing || written <= 0) return;
+  std::vector<iovec> pieces{remote(writing->address, written)};
+  if (writing->vectors > 0) {
+    pieces.resize(writing->vectors);
+    const iovec here{pieces.data(), pieces.size() * sizeof(iovec)};
+    const iovec there = remote(writing->address, here.iov_len);
+    process_vm_readv(id, &here, 1, &there, 1, 0);
+  }
+  std::string bytes(written, '\0');
+  const iovec here{bytes.data(), bytes.size()};
+  process_vm_readv(id, &here, 1, pieces.data(), pieces.size(), 0);
+  recorder_.append(writing->product, bytes);
+}
+
+void Follower::finish() {
+  for (const auto& [id, thread] : threads_) kill(id, SIGKILL);
+  for (const auto& [id, status] : early_) {
+    if (WIFSTOPPED(status)) kill(id, SIGKILL);
+  }
+  int status = 0;
+  for (pid_t id = 0; (id = waitpid(-1, &status, __WALL)) > 0;) {
+    if (WIFSTOPPED(status)) kill(id, SIGKILL);
+  }
+  recorder_.finish();
+}
+
+}  // namespace ordito::process

@@ -1,0 +1,53 @@
+#include "process/record.hpp"
+
+namespace ordito::process {
+
+static void map_json(JsonForm& form, Medium& medium) {
+  form("path", medium.path);
+  form("device", medium.device);
+  form("inode", medium.inode);
+  form("products", medium.products);
+}
+
+static void map_json(JsonForm& form, Product& product) {
+  form("step", product.step);
+  form("medium", product.medium);
+  form("first_write", product.first_write);
+  form("last_write", product.last_write);
+  form("is_seen", product.is_seen);
+}
+
+static void map_json(JsonForm& form, Input& input) {
+  form("medium", input.medium);
+  form("first_read", input.first_read);
+  form("last_read", input.last_read);
+}
+
+static void map_json(JsonForm& form, Step& step) {
+  form("command", step.command);
+  form("parent", step.parent);
+  form("start", step.start);
+  form("environment", step.environment);
+  form("inputs", step.inputs);
+  form("has_hidden_inputs", step.has_hidden_inputs);
+}
+
+static void map_json(JsonForm& form, Record& record) {
+  form("steps", record.steps);
+  form("media", record.media);
+  form("products", record.products);
+}
+
+// CBOR, because names need not be UTF-8.
+void write_record(Record& record, const fs::path& folder) {
+  std::string bytes;
+  Json::to_cbor(JsonForm::encode(record, JsonForm::Way::write), bytes);
+  write_file(folder / "record", bytes);
+}
+
+Record read_record(const fs::path& folder) {
+  if (!fs::exists(folder / "record")) fail("the record of the run could not be written");
+  return from_json<Record>(Json::from_cbor(Bytes(folder / "record").view()));
+}
+
+}  // namespace ordito::process

@@ -1,0 +1,178 @@
+#include "process/recorder.hpp"
+
+#include <fcntl.h>
+#include <sys/sendfile.h>
+#include <unistd.h>
+
+#include <fstream>
+#include <set>
+
+#include "base/digest.hpp"
+
+namespace ordito::process {
+namespace {
+
+std::string link_of(const Recorder::Use& use) { return fmt::format("/proc/{}/fd/{}", use.thread, use.descriptor); }
+
+std::string target_of(const std::string& link) {
+  constexpr std::string_view kDeleted = " (deleted)";
+  std::error_code ignored;
+  std::string path = fs::read_symlink(link, ignored);
+  if (path.ends_with(kDeleted)) path.resize(path.size() - kDeleted.size());
+  return path;
+}
+
+std::vector<std::string> words_in(pid_t process, const char* file) {
+  std::ifstream stream(fmt::format("/proc/{}/{}", process, file));
+  std::vector<std::string> words;
+  for (std::string word; std::getline(stream, word, '\0');) words.push_back(word);
+  return words;
+}
+
+/// Without our own variables, which are others in each run.
+std::string environment_of(pid_t process) {
+  const std::vector<std::string> entries = words_in(process, "environ");
+  std::string all;
+  for (const std::string& entry : std::set(entries.begin(), entries.end())) {
+    if (!entry.starts_with("ORDITO_")) all += entry + '\0';
+  }
+  return digest(all);
+}
+
+/// proc(5): "pos: DECIMAL", and then "flags: OCTAL".
+bool writes_at_end(const Recorder::Use& use, off_t size) {
+  std::string key;
+  off_t position = 0;
+  unsigned flags = 0;
+  std::ifstream(fmt::format("/proc/{}/fdinfo/{}", use.thread, use.descriptor)) >> key >> position >> key >> std::oct >>
+      flags;
+  return position == size || (flags & O_APPEND) != 0;
+}
+
+Descriptor open_copy(const fs::path& path, int flags) {
+  return Descriptor(open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC | flags, 0600));
+}
+
+}  // namespace
+
+Recorder::Recorder(const Launch& launch)
+    : folder_(launch.record),
+      standard_output_(resolved(launch.standard_output)),
+      standard_error_(resolved(launch.standard_error)),
+      room_(std::min<std::uintmax_t>(fs::space(folder_).available / 4, std::uintmax_t{16} << 30)) {}
+
+std::size_t Recorder::start_step(pid_t process, std::optional<std::size_t> parent) {
+  record_.steps.push_back({words_in(process, "cmdline"), parent, ++now_, environment_of(process)});
+  if (record_.steps.back().command.empty()) record_.steps.back().command.emplace_back("?");
+  note_read(record_.steps.size() - 1, fmt::format("/proc/{}/exe", process));
+  return record_.steps.size() - 1;
+}
+
+void Recorder::end_step(std::size_t step) {
+  std::vector<std::size_t> own;
+  for (const auto& [medium, pending] : pending_) {
+    if (record_.products[pending.product].step == step) own.push_back(medium);
+  }
+  for (const std::size_t medium : own) settle(medium);
+}
+
+void Recorder::read(const Use& use) { note_read(use.step, link_of(use)); }
+
+void Recorder::note_read(std::size_t step, const std::string& link) {
+  struct stat status {};
+  if (stat(link.c_str(), &status) != 0) return;
+  if (S_ISSOCK(status.st_mode)) note_hidden_input(step);
+  const auto known = media_.find({status.st_dev, status.st_ino});
+  if (S_ISFIFO(status.st_mode))
+    return add_input(step, known == media_.end() ? new_medium(status, link) : known->second);
+  if (known == media_.end() || status.st_size == 0) return;
+  const auto pending = pending_.find(known->second);
+  if (pending != pending_.end() && record_.products[pending->second.product].step != step) settle(known->second);
+  if (!inputs_.contains({step, known->second})) record_.media[known->second].path = target_of(link);
+  add_input(step, known->second);
+}
+
+void Recorder::add_input(std::size_t step, std::size_t medium) {
+  std::vector<Input>& inputs = record_.steps[step].inputs;
+  const auto [place, is_new] = inputs_.try_emplace({step, medium}, inputs.size());
+  if (is_new) inputs.push_back({medium, ++now_});
+  inputs[place->second].last_read = ++now_;
+}
+
+std::size_t Recorder::new_medium(const struct stat& status, const std::string& link) {
+  record_.media.push_back({S_ISFIFO(status.st_mode) ? "" : target_of(link), status.st_dev, status.st_ino});
+  return media_[{status.st_dev, status.st_ino}] = record_.media.size() - 1;
+}
+
+std::size_t Recorder::new_product(std::size_t step, std::size_t medium) {
+  ++now_;
+  record_.media[medium].products.push_back(record_.products.size());
+  record_.products.push_back({step, medium, now_, now_});
+  return record_.products.size() - 1;
+}
+
+std::optional<std::size_t> Recorder::write(const Use& use, bool shows_bytes) {
+  const std::string link = link_of(use);
+  struct stat status {};
+  if (stat(link.c_str(), &status) != 0 || (!S_ISREG(status.st_mode) && !S_ISFIFO(status.st_mode))) return std::nullopt;
+  const auto known = media_.find({status.st_dev, status.st_ino});
+  std::size_t medium = known == media_.end() ? new_medium(status, link) : known->second;
+  if (record_.media[medium].path == standard_error_) return std::nullopt;
+  if (const auto pending = pending_.find(medium); pending != pending_.end()) {
+    Product& product = record_.products[pending->second.product];
+    if (product.step == use.step) {
+      product.last_write = ++now_;
+      return std::nullopt;
+    }
+    settle(medium);
+  }
+  const bool is_stream = S_ISFIFO(status.st_mode) || record_.media[medium].path == standard_output_;
+  if (!is_stream && status.st_size == 0 && !record_.media[medium].products.empty()) medium = new_medium(status, link);
+  if (is_stream || (!record_.media[medium].products.empty() && shows_bytes && writes_at_end(use, status.st_size))) {
+    const auto [stream, is_new] = streams_.try_emplace({use.step, medium});
+    if (is_new) stream->second = new_product(use.step, medium);
+    Product& product = record_.products[stream->second];
+    product.last_write = ++now_;
+    product.is_seen = product.is_seen && shows_bytes;
+    return product.is_seen ? std::optional(stream->second) : std::nullopt;
+  }
+  // What it changes in place, it has as good as read.
+  if (!record_.media[medium].products.empty()) add_input(use.step, medium);
+  pending_[medium] = {new_product(use.step, medium), Descriptor(open(link.c_str(), O_RDONLY | O_CLOEXEC))};
+  return std::nullopt;
+}
+
+bool Recorder::takes_room(std::size_t product, std::uintmax_t bytes) {
+  bool& is_seen = record_.products[product].is_seen;
+  is_seen = is_seen && bytes <= room_;
+  if (is_seen) room_ -= bytes;
+  return is_seen;
+}
+
+void Recorder::append(std::size_t product, std::string_view bytes) {
+  if (!takes_room(product, bytes.size())) return;
+  const Descriptor copy = open_copy(copy_of(product, folder_), O_APPEND);
+  record_.products[product].is_seen = ::write(copy.number(), bytes.data(), bytes.size()) == std::ssize(bytes);
+}
+
+void Recorder::settle(std::size_t medium) {
+  const Pending pending = std::move(pending_.extract(medium).mapped());
+  Product& product = record_.products[pending.product];
+  struct stat status {};
+  product.is_seen = fstat(pending.file.number(), &status) == 0;
+  if (!takes_room(pending.product, status.st_size)) return;
+  record_.media[medium].path = target_of(fmt::format("/proc/self/fd/{}", pending.file.number()));
+  const Descriptor copy = open_copy(copy_of(pending.product, folder_), 0);
+  off_t done = 0;
+  while (done < status.st_size && sendfile(copy.number(), pending.file.number(), &done, status.st_size - done) > 0)
+    continue;
+  product.is_seen = done == status.st_size;
+  if (record_.media[medium].products.size() == 1) streams_[{product.step, medium}] = pending.product;
+}
+
+void Recorder::finish() {
+  while (!pending_.empty()) settle(pending_.begin()->first);
+  write_record(record_, folder_);
+}
+
+}  // namespace ordito::process

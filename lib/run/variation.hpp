@@ -1,0 +1,20 @@
+// --vary: what each run is given in place of this machine's own conditions.
+#pragma once
+
+#include "run/options.hpp"
+
+namespace ordito::run {
+
+struct Variable {
+  Vary what;
+  presets::Preset preset;  ///< That holds it still.
+  const char* plural;
+  bool needs_library;
+  process::Conditions (*conditions)(std::size_t run);  ///< Run 1 has the machine's own.
+};
+
+[[nodiscard]] std::span<const Variable> variables();
+/// Those that --vary names, and that this machine can vary. Throws for one that it cannot, unless `all` brought it.
+[[nodiscard]] std::vector<Variable> varied_by(const Options& options);
+
+}  // namespace ordito::run

@@ -1,0 +1,20 @@
+// Finds the programs of a command that wrote other bytes from equal inputs.
+#pragma once
+
+#include "run/runner.hpp"
+
+namespace ordito::run {
+
+struct Culprits {
+  std::vector<Step> steps;  ///< From the earliest.
+  std::string only;         ///< Chooses them; empty where that would be the whole command.
+  bool is_order = false;    ///< The steps under one wrote the same bytes in another order.
+  std::optional<Json> graph;
+  std::vector<std::string> notes;
+};
+
+/// Follows runs until two fail the gate, but no more than `most_runs`.
+[[nodiscard]] Culprits find_steps(Runner& runner, const Result& result, const diff::Options& gate,
+                                  std::size_t most_runs, double timeout, Console& console);
+
+}  // namespace ordito::run

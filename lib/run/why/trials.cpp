@@ -1,0 +1,94 @@
+#include "run/why/trials.hpp"
+
+#include "base/text.hpp"
+#include "protocol.hpp"
+
+namespace ordito::run {
+
+using Outcome = Trial::Outcome;
+
+std::string one_line(const Error& error) {
+  const std::vector<std::string_view> lines = split_lines(error.what());
+  std::string line(trimmed(lines.front()));
+  if (lines.size() > 1) line += ": " + std::string(trimmed(lines.back().substr(lines.back().find('|') + 1)));
+  return line;
+}
+
+std::string advice_for(const Options& options, const std::string& setting) {
+  const std::vector<std::string> command = command_for(options, 1, "ordito-out");
+  std::string line;
+  if (options.directory != ".") line += "cd " + shell_line(std::span(&options.directory, 1)) + " && ";
+  if (command != command_for(options, 1, "")) line += "mkdir -p ordito-out && ";
+  return line + setting + " " + shell_line(render::masked(command));
+}
+
+Trial Trials::make(Trial trial, const process::Conditions& conditions, std::size_t runs) {
+  const auto earlier = std::ranges::find(made_, trial.id, &Trial::id);
+  if (earlier != made_.end() && stale_.erase(trial.id) == 0 &&
+      (earlier->outcome != Outcome::equal || earlier->runs >= runs))
+    return *earlier;
+  console_.note(fmt::format("trial {}: up to {} with {}", ++count_, counted(runs, "run"), printable(trial.change)));
+  try {
+    run(trial, conditions, runs);
+  } catch (const Error& error) {
+    trial = {trial.id, trial.change, trial.setting, Outcome::not_made, {}, {}, one_line(error)};
+  }
+  if (earlier != made_.end()) made_.erase(earlier);
+  return made_.emplace_back(std::move(trial));
+}
+
+void Trials::run(Trial& trial, const process::Conditions& conditions, std::size_t runs) {
+  const auto is_seeded = [](const process::Conditions& some) { return some.environment.contains(protocol::kRandom); };
+  const bool is_random = is_seeded(conditions) || std::ranges::any_of(conditions.confined, is_seeded);
+  last_was_random_ = last_was_random_ || is_random;
+  last_was_plain_ = false;
+  SecondGuard guard;
+  const Runner::Outcome first = runner_.run(1, conditions, timeout_);
+  guard.after_first_run();
+  last_was_random_ = is_random;
+  last_was_plain_ = trial.id == "none";
+  tally_ = first.tally;
+  failing_.clear();
+  const fs::path store = runner_.retain(first, "trial");
+  diff::Kind kind = diff::Kind::identical;
+  std::size_t done = 1;
+  double seconds = first.seconds;
+  for (trial.outcome = Outcome::equal; done < runs && trial.outcome == Outcome::equal;) {
+    console_.progress(printable(trial.change), static_cast<double>(done) / static_cast<double>(runs));
+    if (++done == runs) guard.before_last_run();
+    const Runner::Outcome next = runner_.run(done, conditions, timeout_);
+    seconds += next.seconds;
+    if (next.digest == first.digest) continue;
+    render::Pictures none;
+    const diff::Differences found = diff::compare_folders(store, next.store, gate_, none);
+    kind = graver(kind, found.kind);
+    for (const diff::FileDifference& file : found.files) {
+      if (file.status == Status::passed) continue;
+      failing_.insert(file.path);
+      if (file.status == Status::error || graver(file.kind, tolerated_) != tolerated_) trial.outcome = Outcome::differs;
+    }
+  }
+  trial.kind = kind;
+  trial.runs = done;
+  trial.seconds = seconds / static_cast<double>(done);
+}
+
+void Trials::tolerate(diff::Kind kind) {
+  tolerated_ = kind;
+  for (const Trial& trial : made_) {
+    if (trial.outcome == Outcome::differs) stale_.insert(trial.id);
+  }
+}
+
+void Trials::end_plainly() {
+  if (last_was_plain_) return;
+  console_.note("one more run, without the conditions of the trials");
+  try {
+    static_cast<void>(runner_.run(1, {}, timeout_));
+    last_was_random_ = false;
+  } catch (const Error& error) {
+    console_.warn(error.what());
+  }
+}
+
+}  // namespace ordito::run
