@@ -9,12 +9,16 @@ namespace ordito::app {
 
 inline void add_presets(Settings& settings, presets::Choice& choice) {
   using Type = Setting::Type;
-  settings.add({"preset",
-                "--preset",
-                Type::words,
-                "LIST",
-                "Settings that cure a cause, of " + presets::list_of(presets::all_presets()),
-                {[&choice](const std::string& text) { choice.presets.insert(to_enum<presets::Preset>(text)); }}});
+  settings.add(
+      {"preset",
+       "--preset",
+       Type::words,
+       "LIST",
+       "Settings that cure a cause: gpu for any GPU program, or some of " + presets::list_of(presets::all_presets()),
+       {[&choice](const std::string& text) {
+         choice.presets.merge(text == presets::kGpu ? presets::gpu_presets()
+                                                    : presets::Presets{to_enum<presets::Preset>(text)});
+       }}});
   settings.add({"seed", "--seed", Type::value, "S", "The presets' seed; below 0 the torch preset seeds nothing",
                 seed_into(choice.seed, INT64_MAX)});
   settings.add(

@@ -11,7 +11,7 @@ class Trace final : public Command {
  public:
   Trace()
       : Command("trace", "Run your own CUDA program once, and name the kernels that vary",
-                "ordito trace -- python train.py\nordito trace --preset torch -o trace.html -- python train.py") {
+                "ordito trace -- python train.py\nordito trace --preset gpu -o trace.html -- python train.py") {
     operands_name = "COMMAND";
     operands_help = "After --. Its standard output goes to standard error";
     take_specs("command");

@@ -28,7 +28,7 @@ ordito_injected(ordito_libc
 set_target_properties(ordito_libc PROPERTIES OUTPUT_NAME ordito_presets)
 target_compile_options(ordito_libc PRIVATE -fno-exceptions -ftls-model=initial-exec -U_FORTIFY_SOURCE)
 
-foreach(file IN ITEMS python/sitecustomize.py python/ordito_seeds.py)
+foreach(file IN ITEMS python/sitecustomize.py python/ordito_frameworks.py python/ordito_seeds.py)
   configure_file(${file} ${support}/${file} COPYONLY)
   install(FILES ${file} DESTINATION ${CMAKE_INSTALL_LIBDIR}/ordito/python)
 endforeach()
@@ -42,8 +42,8 @@ ordito_settings(ordito_replay)
 
 # The reading of modules, and the making of twins, which need no CUDA.
 add_library(ordito_ptx STATIC
-  cuda/cubin.cpp cuda/image.cpp ptx/analysis.cpp ptx/bind_variables.cpp ptx/flow.cpp ptx/group_adds.cpp ptx/module.cpp
-  ptx/put_off_adds.cpp ptx/statement.cpp ptx/twin.cpp)
+  cuda/cubin.cpp cuda/image.cpp ptx/analysis.cpp ptx/bind_variables.cpp ptx/flow.cpp ptx/group_adds.cpp ptx/look_back.cpp
+  ptx/module.cpp ptx/put_off_adds.cpp ptx/statement.cpp ptx/twin.cpp)
 ordito_settings(ordito_ptx)
 set_target_properties(ordito_ptx PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_include_directories(ordito_ptx PUBLIC . ../kernels/plain ../kernels/include)
@@ -78,11 +78,11 @@ add_custom_command(OUTPUT ${page_kernels} DEPENDS trace/pages.cu replay/pages.hp
   WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR} COMMAND_EXPAND_LISTS)
 ordito_injected(ordito_tracer ${page_kernels}
   trace/arrays.cpp trace/caller.cpp trace/calls.cpp trace/gpu.cpp trace/graph.cpp trace/inject.cpp trace/kernels.cpp
-  trace/launch.cpp trace/tracer.cpp)
+  trace/launch.cpp trace/tracer.cpp atomics/request.cpp cuda/modules.cpp)
 ordito_embed(ordito_tracer caller_script trace/caller.py)
 set_source_files_properties(trace/gpu.cpp PROPERTIES OBJECT_DEPENDS ${page_kernels})
 set_target_properties(ordito_replay PROPERTIES POSITION_INDEPENDENT_CODE ON)
-target_link_libraries(ordito_tracer PRIVATE ordito_cuda ordito_replay)
+target_link_libraries(ordito_tracer PRIVATE ordito_cuda ordito_plan ordito_replay)
 target_include_directories(ordito_tracer SYSTEM PRIVATE ${ORDITO_CUPTI_INCLUDE_DIR})
 target_compile_definitions(ordito_tracer PRIVATE
   ORDITO_PAGE_KERNELS="${page_kernels}" ORDITO_CUPTI_FOLDER="${CUDAToolkit_LIBRARY_DIR}")

@@ -83,6 +83,9 @@ constexpr const char* kTraceFolder = "ORDITO_TRACE_FOLDER";
 constexpr const char* kTracePatience = "ORDITO_TRACE_PATIENCE";  ///< In milliseconds.
 constexpr const char* kTraceIgnore = "ORDITO_TRACE_IGNORE";      ///< One POSIX extended regular expression.
 
+/// Under it Python's frameworks choose no kernel by timing.
+constexpr const char* kFixedChoices = "ORDITO_FIXED_CHOICES";
+
 // Exact adds.
 constexpr const char* kAtomicsLibrary = "libordito_atomics.so";
 constexpr const char* kAtomics = "ORDITO_ATOMICS";        ///< That library, for a program that was built to load it.
@@ -90,6 +93,8 @@ constexpr const char* kAttach = "ordito_atomics_attach";  ///< The function that
 /// The function by which a trace asks whether this thread's call is that library's own.
 constexpr const char* kIsOwnCall = "ordito_atomics_is_own_call";
 constexpr const char* kShadowLimit = "ORDITO_SHADOW_MIB";
+
+constexpr const char* kCounterNote = "an integer atomic hands out the places of its results";
 
 constexpr std::string_view kTwinSuffix = "_ordito_exact";
 constexpr const char* kRounder = "ordito_round_sums";

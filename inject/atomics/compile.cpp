@@ -54,13 +54,13 @@ std::string with_loader(const std::string& stub) {
   return text.str();
 }
 
-/// Says whether the file has such adds.
+/// Says whether the file has such adds, or a scan.
 bool name_what_stays(const std::string& source, const ptx::Module& module) {
   bool adds = false;
   for (const ptx::Item& item : module.items()) {
     if (item.kind == ptx::Item::Kind::variable || !item.is_defined) continue;
     const bool has_adds = ptx::has_float_adds(item);
-    adds = adds || has_adds;
+    adds = adds || has_adds || ptx::is_float_scan(item.name);
     std::vector<std::string> notes;
     if (item.kind == ptx::Item::Kind::kernel) notes = ptx::analyse(module, ptx::read_function(item)).notes;
     if (item.kind == ptx::Item::Kind::function && has_adds && item.has(".visible"))
@@ -104,7 +104,7 @@ int assemble(std::span<char*> command) {
   std::vector<char*> words(command.begin(), command.end());
   const auto input = std::ranges::find_if(command, [](std::string_view word) { return word.ends_with(".ptx"); });
   const std::string text = input != command.end() ? contents_of(*input) : "";
-  const bool may_add = std::ranges::any_of(std::array{"atom.", "red.", "cp.reduce", ".extern .func"},
+  const bool may_add = std::ranges::any_of(std::array{"atom.", "red.", "cp.reduce", ".extern .func", "ScanTileState"},
                                            [&](const char* word) { return text.find(word) != std::string::npos; });
   std::string flag = "-lineinfo";
   if (may_add && !has(command, {"-g", "--device-debug", "-lineinfo", "--generate-line-info"}))

@@ -5,6 +5,7 @@
 
 #include "atomics/cache.hpp"
 #include "atomics/notes.hpp"
+#include "atomics/request.hpp"
 
 namespace ordito::atomics {
 namespace {
@@ -23,14 +24,6 @@ int registers_that_fit(unsigned threads) {
 int registers_for_twin(CUfunction original, int most) {
   constexpr int kMore = 24;
   return std::min(most, (attribute_of(original, CU_FUNC_ATTRIBUTE_NUM_REGS) + kMore + 7) / 8 * 8);
-}
-
-/// CUDA 12.N reads PTX 8.N, and 13.N reads 9.N. But 12.6 has no version of its own, so 12.8 has 8.7.
-int newest_ptx() {
-  int version = 0;
-  CALL(cuDriverGetVersion, &version);
-  const int minor = version % 1000 / 10;
-  return (version / 1000 - 4) * 10 + (version / 1000 == 12 && minor > 5 ? minor - 1 : minor);
 }
 
 std::string assembled(std::string& ptx, int registers) {
@@ -119,6 +112,11 @@ bool is_harmless(const CUlaunchAttribute& attribute) {
   return std::ranges::count(kKnown, static_cast<int>(attribute.id)) > 0;
 }
 
+/// Their kernels have adds that they do not reach once they are asked to repeat, and they warn of the others.
+bool has_own_switches(const std::string& file) {
+  return file.starts_with("libtorch") || file.starts_with("libcudnn") || file.starts_with("libcublas");
+}
+
 }  // namespace
 
 Substitute::Substitute(const Twin& twin, const cuda::LaunchCall& call, Pool& pool, u32 site)
@@ -170,13 +168,8 @@ CUcontext Kernels::context_of(CUfunction handle) { return kernel_of(handle)->sou
 
 Plan Kernels::plan_for(const Kernel& kernel, CUfunction original, int most_registers) {
   constexpr std::size_t kMostSources = 4;
-  const Sources::Request request{kernel.symbol,
-                                 10 * cuda::attribute_of_device(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
-                                     cuda::attribute_of_device(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR),
-                                 attribute_of(original, CU_FUNC_ATTRIBUTE_PTX_VERSION), newest_ptx(),
-                                 registers_for_twin(original, most_registers)};
-  const std::vector<cuda::Code> code = cuda::code_in(
-      kernel.source.image->bytes, attribute_of(original, CU_FUNC_ATTRIBUTE_BINARY_VERSION), request.source);
+  const auto [request, architecture, code] =
+      LoadedCode(*kernel.source.image, original, registers_for_twin(original, most_registers));
   std::string image;
   for (const cuda::Code& piece : code) image += digest_of(piece.bytes) + (piece.fuses ? "+" : "-");
   std::string key = image + request.symbol;
@@ -187,7 +180,7 @@ Plan Kernels::plan_for(const Kernel& kernel, CUfunction original, int most_regis
   std::unique_lock lock(sources_mutex_);
   auto recent = std::ranges::find(recent_sources_, image, &decltype(recent_sources_)::value_type::first);
   if (recent == recent_sources_.end())
-    recent = recent_sources_.emplace(recent_sources_.begin(), image, std::make_shared<Sources>(code));
+    recent = recent_sources_.emplace(recent_sources_.begin(), image, std::make_shared<Sources>(code, architecture));
   const std::shared_ptr<const Sources> sources = recent->second;
   recent_sources_.resize(std::min(recent_sources_.size(), kMostSources));
   lock.unlock();
@@ -209,7 +202,9 @@ std::shared_ptr<const Twin> Kernels::twin_for(const cuda::LaunchCall& call) {
   const cuda::Relaxed relaxed;
   CUfunction original = cuda::function_of(call.function);
   const Plan plan = plan_for(*kernel, original, most_registers);
-  for (const std::string& text : plan.notes) note(kernel->symbol, text);
+  if (plan.has_ptx || !has_own_switches(kernel->source.image->file)) {
+    for (const std::string& text : plan.notes) note(kernel->symbol, text);
+  }
   kernel->is_plain = plan.twin.empty();
   if (!plan.twin.empty()) known->second = loaded(plan, original, kernel->symbol);
   return known->second;

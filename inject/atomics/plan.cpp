@@ -30,8 +30,8 @@ bool depends_on_gpu(const std::string& symbol) {
 std::string Plan::saved() const {
   std::ostringstream out;
   out.imbue(std::locale::classic());
-  out << is_borrowed << ' ' << adds_shared_memory << ' ' << notes.size() << ' ' << variables.size() << ' '
-      << pointers.size();
+  out << has_ptx << ' ' << is_borrowed << ' ' << adds_shared_memory << ' ' << notes.size() << ' ' << variables.size()
+      << ' ' << pointers.size();
   for (const std::string& note : notes) out << ' ' << std::quoted(note);
   for (const ptx::Variable& variable : variables) out << ' ' << variable.name << ' ' << variable.has_own_copy;
   for (const auto& [argument, offset] : pointers) out << ' ' << argument << ' ' << offset;
@@ -46,7 +46,7 @@ Plan Plan::restored(const std::string& bytes) {
   std::size_t notes = 0;
   std::size_t variables = 0;
   std::size_t pointers = 0;
-  in >> plan.is_borrowed >> plan.adds_shared_memory >> notes >> variables >> pointers;
+  in >> plan.has_ptx >> plan.is_borrowed >> plan.adds_shared_memory >> notes >> variables >> pointers;
   plan.notes.resize(notes);
   plan.variables.resize(variables);
   for (std::string& note : plan.notes) in >> std::quoted(note);
@@ -57,13 +57,16 @@ Plan Plan::restored(const std::string& bytes) {
   return plan;
 }
 
-Sources::Sources(const std::vector<cuda::Code>& code) {
+Sources::Sources(const std::vector<cuda::Code>& code, int architecture) {
   // A cubin's own PTX comes first.
   for (const bool is_ptx : {false, true}) {
     for (const cuda::Code& piece : code) {
       if (piece.is_ptx != is_ptx) continue;
-      const cuda::Cubin cubin =
-          is_ptx ? cuda::Cubin{{}, {}, {piece.unpacked()}, piece.fuses} : cuda::read_cubin(piece.unpacked());
+      const cuda::Cubin cubin = is_ptx ? cuda::Cubin{{}, {}, {piece.unpacked()}, piece.fuses}
+                                       : cuda::read_cubin(piece.unpacked(), architecture);
+      for (const auto& [symbol, kernel] : cubin.kernels) {
+        if (kernel.adds_floats) adding_.insert(symbol);
+      }
       for (const std::string& text : cubin.ptx) {
         modules_.emplace_back(text);
         fuses_.push_back(cubin.fuses);
@@ -80,20 +83,29 @@ Plan Sources::plan_for(const Request& request) const {
         (chosen == modules_.size() || modules_[i].architecture() == request.source))
       chosen = i;
   }
-  if (chosen == modules_.size()) return {};
+  Plan plan;
+  plan.has_ptx = chosen < modules_.size();
+  const bool is_scan = ptx::is_float_scan(request.symbol);
+  const std::string stays = is_scan ? "its scan stays as it is: " : "its adds stay as they are: ";
+  if (!plan.has_ptx && (is_scan || adding_.contains(request.symbol)))
+    plan.notes.push_back(stays + "it has only machine code, and no PTX");
+  if (!plan.has_ptx) return plan;
   const ptx::Module& module = modules_[chosen];
   const ptx::Item& item = *module.find(request.symbol);
   const bool calls = item.body.find("call") != std::string_view::npos;
-  if (!calls && !ptx::has_float_adds(item)) return {};
+  if (!calls && !is_scan && item.body.find("atom.") == std::string_view::npos && !ptx::has_float_adds(item))
+    return plan;
 
   const bool others_add = calls && std::ranges::any_of(modules_, [&](const ptx::Module& other) {
                             return &other != &module && has_functions_that_add(other);
                           });
   ptx::Function kernel = ptx::read_function(item);
   const ptx::Analysis analysis = ptx::analyse(module, kernel, others_add);
-  Plan plan{analysis.notes,           "", module.architecture() != request.source,
-            analysis.puts_off_shared, {}, analysis.pointers};
-  if (analysis.roles.empty()) return plan;
+  plan.notes = analysis.notes;
+  plan.is_borrowed = module.architecture() != request.source;
+  plan.adds_shared_memory = analysis.puts_off_shared;
+  plan.pointers = analysis.pointers;
+  if (!analysis.has_twin()) return plan;
   try {
     if (request.device < 70) throw ptx::Refusal("the GPU is from before Volta");
     if (plan.is_borrowed && depends_on_gpu(request.symbol)) throw ptx::Refusal("it has PTX only for another GPU");
@@ -105,7 +117,7 @@ Plan Sources::plan_for(const Request& request) const {
     plan.twin = std::move(twin.ptx);
     plan.variables = std::move(twin.variables);
   } catch (const ptx::Refusal& refusal) {
-    plan.notes.push_back(std::string("its adds stay as they are: ") + refusal.what());
+    plan.notes.push_back(stays + refusal.what());
   }
   return plan;
 }

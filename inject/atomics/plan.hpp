@@ -9,6 +9,7 @@
 namespace ordito::atomics {
 
 struct Plan {
+  bool has_ptx = false;
   std::vector<std::string> notes;  ///< Which adds stay as they are, and why.
   std::string twin;                ///< Its PTX, or once it is assembled its cubin. Empty if it has none.
   /// The PTX was written for another GPU than the code that runs, so the twin must be checked against that.
@@ -24,7 +25,8 @@ struct Plan {
 /// The PTX in some code of an image.
 class Sources {
  public:
-  explicit Sources(const std::vector<cuda::Code>& code);
+  /// Its machine code is for that architecture.
+  Sources(const std::vector<cuda::Code>& code, int architecture);
 
   struct Request {
     std::string symbol;
@@ -38,6 +40,7 @@ class Sources {
  private:
   std::deque<ptx::Module> modules_;
   std::vector<bool> fuses_;
+  std::set<std::string> adding_;  ///< The kernels whose machine code adds floats atomically.
 };
 
 }  // namespace ordito::atomics

@@ -25,11 +25,26 @@ std::string_view name_at(std::string_view names, std::size_t offset) {
   return rest.substr(0, rest.find('\0'));
 }
 
+/// NVIDIA does not document these encodings, so a test pins them. An instruction has 128 bits, with its operation in
+/// the lowest 9. From Hopper on, atomics on floats have operations of their own. Before that the type is in bits 73
+/// to 75.
+bool adds_floats(std::string_view code, int architecture) {
+  for (std::size_t at = 0; architecture >= 70 && at + 16 <= code.size(); at += 16) {
+    const auto operation = item<std::uint64_t>(code, at) & 0x1ff;
+    const auto type = item<std::uint64_t>(code, at + 8) >> 9 & 7;
+    if (architecture >= 90
+            ? operation == 0x1a2 || operation == 0x1a3 || operation == 0x1a6
+            : (operation == 0x18a || operation == 0x18e || operation == 0x1a8) && (type == 3 || type == 4 || type == 6))
+      return true;
+  }
+  return false;
+}
+
 class Reader {
  public:
   explicit Reader(std::string_view bytes) : bytes_(bytes), header_(item<Elf64_Ehdr>(bytes, 0)) {}
 
-  Cubin read() {
+  Cubin read(int architecture) {
     Cubin cubin;
     if (!bytes_.starts_with(ELFMAG)) return cubin;
     for (std::size_t i = 0; i < header_.e_shnum; ++i) {
@@ -53,6 +68,12 @@ class Reader {
       if (section_name(i) == ".note.nv.tkinfo" && forbids_fusing(contents(i))) cubin.fuses = false;
       if (section_name(i).starts_with(kInfo))
         cubin.kernels.emplace(section_name(i).substr(kInfo.size()), read_kernel(contents(i)));
+    }
+    constexpr std::string_view kCode = ".text.";
+    for (std::size_t i = 0; architecture != 0 && i < header_.e_shnum; ++i) {
+      if (!section_name(i).starts_with(kCode)) continue;
+      const auto kernel = cubin.kernels.find(std::string(section_name(i).substr(kCode.size())));
+      if (kernel != cubin.kernels.end()) kernel->second.adds_floats = adds_floats(contents(i), architecture);
     }
     return cubin;
   }
@@ -92,7 +113,7 @@ class Reader {
 
 }  // namespace
 
-Cubin read_cubin(std::string_view bytes) { return Reader(bytes).read(); }
+Cubin read_cubin(std::string_view bytes, int architecture) { return Reader(bytes).read(architecture); }
 
 std::size_t size_of_cubin(const char* start) {
   const auto header = item<Elf64_Ehdr>({start, sizeof(Elf64_Ehdr)}, 0);

@@ -10,7 +10,8 @@ namespace ordito::cuda {
 struct Cubin {
   struct Kernel {
     bool prints = false;
-    bool uses_heap = false;  ///< It calls malloc or free, whose state cannot be put back.
+    bool uses_heap = false;    ///< It calls malloc or free, whose state cannot be put back.
+    bool adds_floats = false;  ///< Atomically, to global memory.
   };
 
   std::vector<std::string> variables;  ///< In global and constant memory, without the compiler's own constants.
@@ -19,8 +20,8 @@ struct Cubin {
   bool fuses = true;             ///< The assembler was allowed to fuse a product and a sum.
 };
 
-/// What cannot be read is left out.
-[[nodiscard]] Cubin read_cubin(std::string_view bytes);
+/// What cannot be read is left out. Its instructions are looked at only if their architecture is given.
+[[nodiscard]] Cubin read_cubin(std::string_view bytes, int architecture = 0);
 
 /// Of one that is known only by its start.
 [[nodiscard]] std::size_t size_of_cubin(const char* start);

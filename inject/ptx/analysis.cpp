@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "protocol.hpp"
 #include "ptx/flow.hpp"
 
 namespace ordito::ptx {
@@ -28,6 +29,23 @@ bool adds_by_swap(const Statement& s, const Values& values) {
                : Operands();
   });
   return found;
+}
+
+/// A counter whose value says where to store. One that also says what to load only hands out work.
+bool hands_out_places(const Statement& s, const Values& values) {
+  if (!s.is("atom") || !s.has_any({"add", "inc", "dec"}) || s.has_float_type()) return false;
+  bool stores = false;
+  for (const Statement* user : values.dependents_of(s)) {
+    if (!user->is_any({"ld", "st"}) || user->has_any({"shared", "local", "param"})) continue;
+    bool is_placed = false;
+    values.trace_back(user->address(), [&](const Statement& maker) {
+      is_placed = is_placed || &maker == &s;
+      return maker.is_any({"setp", "ld", "atom"}) ? Operands() : Operands(maker.operands).subspan(1);
+    });
+    if (is_placed && user->is("ld")) return false;
+    stores = stores || is_placed;
+  }
+  return stores;
 }
 
 /// CUDA's own: printf, assert, and the slow paths of its mathematics, which read constant tables.
@@ -86,6 +104,7 @@ class Analyser {
       if (s.effect == Effect::call) note_call(s);
       if (adds_in_bulk(s)) note("its adds by '" + s.words[0] + "." + s.words[1] + "' stay as they are");
       if (adds_by_swap(s, values_)) note("its adds by compare-and-swap stay as they are");
+      if (hands_out_places(s, values_)) note(protocol::kCounterNote);
       if (s.text.starts_with(".shared")) local_shared_.insert(names_in(s.text.substr(0, s.text.find('['))).back());
       result_.has_shared_pointers = result_.has_shared_pointers || makes_shared_pointer(s);
     }
@@ -342,6 +361,16 @@ class Analyser {
 }  // namespace
 
 Analysis analyse(const Module& module, const Function& kernel, bool others_add) {
+  if (is_float_scan(kernel.name)) {
+    Analysis scan;
+    try {
+      scan.look_back = find_look_back(kernel);
+    } catch (const Refusal& refusal) {
+      scan.notes.push_back(std::string("its scan stays as it is: ") + refusal.what());
+    }
+    if (has_float_adds(*module.find(kernel.name))) scan.notes.emplace_back("the adds in its scan stay as they are");
+    return scan;
+  }
   const auto matters = [](const Statement& s) {
     return s.effect == Effect::atomic || s.effect == Effect::call || adds_in_bulk(s);
   };

@@ -4,7 +4,7 @@
 
 #include <set>
 
-#include "ptx/module.hpp"
+#include "ptx/look_back.hpp"
 
 namespace ordito::ptx {
 
@@ -22,6 +22,9 @@ struct Analysis {
   bool has_shared_pointers = false;  ///< A generic address may lie in shared memory.
   /// The pointers that the adds go through, by argument and offset in it, as far as they are known.
   std::set<std::pair<std::size_t, std::size_t>> pointers;
+  LookBack look_back;  ///< For a scan, whose adds are not atomic.
+
+  [[nodiscard]] bool has_twin() const { return !roles.empty() || !look_back.empty(); }
 };
 
 /// `others_add` says whether code that is linked with the module has such adds in its functions.

@@ -77,7 +77,11 @@ Twin make_twin(const Module& module, Function kernel, const Analysis& analysis, 
   };
   const std::vector<const Item*> used = used_items(module, kernel.body);
   std::ranges::for_each(kernel.body, adapt);
-  put_off_adds(kernel, analysis, std::atoi(&options.target.at(3)));
+  if (analysis.look_back.empty()) {
+    put_off_adds(kernel, analysis, std::atoi(&options.target.at(3)));
+  } else {
+    fix_look_back(kernel, analysis.look_back);
+  }
   Twin twin{"", bind_variables(used, kernel)};
   kernel.parameters.push_back(".param .align 8 .b8 ordito_argument[" + std::to_string(sizeof(protocol::TwinArgument)) +
                               "]");

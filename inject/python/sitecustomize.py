@@ -1,6 +1,6 @@
-"""Makes an unedited PyTorch script deterministic. Python loads it as `sitecustomize`, before the script.
+"""Makes an unedited script deterministic. Python loads it as `sitecustomize`, before the script.
 
-Nothing is imported early: NumPy and torch are set up when the script itself imports them.
+Nothing is imported early: a framework is set up when the script itself imports it.
 """
 
 from __future__ import annotations
@@ -15,6 +15,7 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
+import ordito_frameworks
 from ordito_seeds import VARIABLE, Seeds
 
 HERE = os.path.dirname(os.path.abspath(__file__))
@@ -79,9 +80,11 @@ def run_shadowed_sitecustomize() -> None:
         sys.path.append(HERE)  # For ordito_audit, unless the user has installed it.
 
 
-ACTIONS: dict[str, Callable[[Any], None]] = {"torch": set_up_torch}
+ACTIONS = ordito_frameworks.actions()
+if VARIABLE in os.environ:
+    ACTIONS["torch"] = set_up_torch
 if SEEDS is not None:
     ACTIONS["numpy.random"] = SEEDS.set_up_numpy
-if VARIABLE in os.environ:  # Otherwise this folder is on the path only for its package.
+if ACTIONS:  # Otherwise this folder is on the path only for its package.
     sys.meta_path.insert(0, AfterImport(ACTIONS))
 run_shadowed_sitecustomize()

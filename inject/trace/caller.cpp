@@ -97,6 +97,8 @@ std::string calling_library() {
   return frames.empty() ? "" : file_name(frames[0].object);
 }
 
+void note_python_callers(const replay::Journal& journal, std::size_t id) { note_python_stack(journal.path(), id); }
+
 void note_callers(const replay::Journal& journal, std::size_t id) {
   for (const Frame& frame : frames_outside_cuda(48)) {
     Dl_info info{};

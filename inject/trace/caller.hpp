@@ -12,4 +12,7 @@ namespace ordito::inject {
 /// threads must be free to run.
 void note_callers(const replay::Journal& journal, std::size_t id);
 
+/// The same with Python's frames alone, which is far quicker.
+void note_python_callers(const replay::Journal& journal, std::size_t id);
+
 }  // namespace ordito::inject

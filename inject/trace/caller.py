@@ -11,10 +11,12 @@ def note_stack(log: str, kernel: int, thread: int) -> None:
     frame = frames.get(thread) or frames.get(threading.main_thread().ident or 0)
     if thread == threading.get_ident():
         frame = sys._getframe(2).f_back  # Past this function, this script and the line that runs it.
-    libraries = (sysconfig.get_path("stdlib"), "<")
+    ours = getattr(sys.modules.get("ordito_frameworks"), "HERE", "<")
+    libraries = (sysconfig.get_path("stdlib"), "<", ours)
     with open(log, "a", encoding="utf-8", errors="replace") as lines:
         while frame is not None:
             name = " ".join(frame.f_code.co_filename.splitlines()).replace("\t", " ")
-            is_users = not name.startswith(libraries) and "-packages/" not in name and "/torchinductor_" not in name
+            is_generated = frame.f_globals.get("__name__", "").startswith("torch._inductor")
+            is_users = not (name.startswith(libraries) or "-packages/" in name or is_generated)
             print("python", kernel, name, frame.f_lineno, frame.f_code.co_name, int(is_users), sep="\t", file=lines)
             frame = frame.f_back

@@ -81,7 +81,27 @@ void forget_levels(Tracer& tracer, const Call& call) {
 }
 
 const Handler kFree{[](Tracer& t, const Call& c) { t.map.remove(as<cuMemFree_v2_params>(c).dptr); }};
-const Handler kUnload{[](Tracer& t, const Call&) { t.kernels.forget_modules(); }};
+
+// ---- Modules. Each of these calls has the handle first, and then the image or its path.
+
+const Handler kUnload{[](Tracer& t, const Call& c) {
+  t.kernels.forget_modules();
+  t.modules.forget(as<cuModuleUnload_params>(c).hmod);
+}};
+
+template <bool kIsLibrary>
+const Handler kLoadData{.after = [](Tracer& t, const Call& c) {
+  const auto& p = as<cuModuleLoadData_params>(c);
+  t.modules.note_data(*p.module, p.image, kIsLibrary ? nullptr : c.context);
+}};
+
+template <bool kIsLibrary>
+const Handler kLoadFile{.after = [](Tracer& t, const Call& c) {
+  const auto& p = as<cuModuleLoad_params>(c);
+  t.modules.note_file(*p.module, p.fname, kIsLibrary ? nullptr : c.context);
+}};
+
+const Handler kTiming{.after = [](Tracer& t, const Call&) { t.note_timing(); }};
 
 // ---- Launches
 
@@ -228,6 +248,10 @@ const std::map<std::string_view, Handler>& handlers() {
     {"cuArrayDestroy", {[](Tracer& t, const Call& c) { t.arrays.forget(as<cuArrayDestroy_params>(c).hArray); }}},
     {"cuMipmappedArrayDestroy", {forget_levels}},
     {"cuModuleUnload", kUnload}, {"cuLibraryUnload", kUnload},
+    {"cuModuleLoadData", kLoadData<false>}, {"cuModuleLoadDataEx", kLoadData<false>},
+    {"cuModuleLoadFatBinary", kLoadData<false>}, {"cuLibraryLoadData", kLoadData<true>},
+    {"cuModuleLoad", kLoadFile<false>}, {"cuLibraryLoadFromFile", kLoadFile<true>},
+    {"cuEventElapsedTime", kTiming}, {"cuEventElapsedTime_v2", kTiming},
 
     {"cuLaunchKernel", {.launches = launch_kernel}},
     {"cuLaunchKernelEx", {.launches = launch_with_attributes}},
@@ -268,9 +292,7 @@ std::optional<Handler> handler_of(std::string_view name) {
           starts_with))
     return Handler{};
   // A stale pointer in a kernel's arguments may lead to the memory that a module is being loaded into.
-  if (std::ranges::any_of(
-          std::array{"cuModuleLoad", "cuLibraryLoad", "cuFuncLoad", "cuModuleGetFunction", "cuKernelGetFunction"},
-          starts_with))
+  if (std::ranges::any_of(std::array{"cuFuncLoad", "cuModuleGetFunction", "cuKernelGetFunction"}, starts_with))
     return Handler{};
   return std::nullopt;
 }

@@ -44,6 +44,8 @@ class Kernels {
   /// For what is launched but is no one kernel.
   [[nodiscard]] Kernel& add(const std::string& name);
 
+  [[nodiscard]] std::size_t size() const { return all_.size(); }
+
   /// Puts the variables of the kernel's module on the map. The device must be idle, since that may load the module.
   void find_variables(CUfunction handle, Kernel& kernel);
 

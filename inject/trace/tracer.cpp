@@ -6,6 +6,9 @@
 #include <algorithm>
 #include <cstdio>
 
+#include "atomics/request.hpp"
+#include "trace/caller.hpp"
+
 namespace ordito::inject {
 namespace {
 
@@ -218,6 +221,30 @@ void Tracer::record(Kernel& kernel, const Finding& finding, Sample& sample) {
   sample.culprits.push_back(kernel.id);
 }
 
+void Tracer::note_cure(const KernelLaunch& launch) try {
+  CUfunction function = cuda::function_of(launch.original());
+  const auto image = modules.source_of(launch.original()).image;
+  if (image == nullptr) return;
+  const atomics::LoadedCode loaded(*image, function, 255);
+  const atomics::Plan plan = atomics::Sources(loaded.code, loaded.architecture).plan_for(loaded.request);
+  const char* cure = !plan.has_ptx ? "no-ptx" : plan.twin.empty() ? "none" : "twin";
+  journal.write("cure", launch.kernel->id, {cure, plan.notes.empty() ? "" : plan.notes[0]});
+} catch (const std::exception& error) {
+  journal.write("cure", launch.kernel->id, {"none", error.what()});
+}
+
+/// A tuner times kernels that are new. Whether this caller is one is for the reader to say.
+void Tracer::note_timing() {
+  constexpr int kMostOfLibrary = 200;
+  if (kernels.size() == kernels_when_timed_) return;
+  if (timings_[calling_library()]++ < kMostOfLibrary) {
+    const std::size_t id = kernels.add("a timer").id;
+    journal.write("timer", id);
+    note_python_callers(journal, id);
+  }
+  kernels_when_timed_ = kernels.size();
+}
+
 void Tracer::conclude(Sample& sample) try {
   if (sample.launch) sample.launch->queue_rounding(sample.stream);
   // The program's own launch goes first. One that waits for something else is then still waiting, and is left alone.
@@ -229,6 +256,7 @@ void Tracer::conclude(Sample& sample) try {
     const Launch again = mirrored(sample.stream, [&] { sample.launch->queue(sample.stream); });
     record(*sample.launch->kernel, replay::replay(*sample.gpu, sample.gpu->snapshot(), again, effort_for(sample.turn)),
            sample);
+    if (!sample.culprits.empty()) note_cure(*sample.launch);
   } else {
     examine_graph(sample);
   }
@@ -291,6 +319,7 @@ bool Tracer::examine_steps(Sample& sample) {
     const Launch again = mirrored(sample.stream, [&] { launch->queue(sample.stream); });
     again();
     record(*launch->kernel, replay::replay(gpu, before_step, again, effort_for(sample.turn)), sample);
+    if (launch->kernel->varies) note_cure(*launch);
     is_explained = is_explained || launch->kernel->varies;
   }
   return is_explained;

@@ -1,6 +1,7 @@
 // Decides which launches to examine, examines them, and writes down what it finds.
 #pragma once
 
+#include "cuda/modules.hpp"
 #include "trace/arrays.hpp"
 #include "trace/gpu.hpp"
 #include "trace/graph.hpp"
@@ -33,6 +34,9 @@ class Tracer {
   void conclude(Sample& sample);
   void give_up(Sample& sample, const std::string& reason);
 
+  /// The program has read the time between two events.
+  void note_timing();
+
   [[nodiscard]] bool is_captured(CUstream stream) const;
   /// Of the current context, if it has had a sample.
   [[nodiscard]] Gpu* current_gpu();
@@ -44,6 +48,7 @@ class Tracer {
   Kernels kernels{journal, map};
   std::map<CUgraphExec, Graph> graphs;
   cuda::InnerGraphs inner_graphs;
+  cuda::Modules modules;
   Arrays arrays{map};
   std::set<u64> shared_handles;      ///< Of allocations that are mapped, or will be, in another process too.
   std::multimap<u64, u64> mappings;  ///< The addresses of each handle.
@@ -58,11 +63,15 @@ class Tracer {
   /// The same launch, with the arrays kept like their mirrors.
   [[nodiscard]] replay::Launch mirrored(CUstream stream, const replay::Launch& launch);
   void record(Kernel& kernel, const replay::Finding& finding, Sample& sample);
+  /// What the preset `atomics` makes of a kernel that varies.
+  void note_cure(const KernelLaunch& launch);
   void examine_graph(Sample& sample);
   [[nodiscard]] bool examine_steps(Sample& sample);
 
   replay::Budget budget_{replay::seconds_now()};
   std::map<CUcontext, Gpu*> gpus_;
+  std::size_t kernels_when_timed_ = 0;
+  std::map<std::string, int> timings_;  ///< That were noted, by the library that asked.
 };
 
 }  // namespace ordito::inject

@@ -74,7 +74,8 @@ struct Job {
     const i32* faces = nullptr;
     std::size_t vertex_count = 0;
     std::size_t face_count = 0;
-    const i64* wide_faces = nullptr;  ///< In place of `faces`.
+    const i64* wide_faces = nullptr;            ///< In place of `faces`.
+    const ordito_topology* topology = nullptr;  ///< If given, `faces` are its own.
   };
 
   Dtype dtype = Dtype::float32;
@@ -86,6 +87,7 @@ struct Job {
   const void* upstream = nullptr;  ///< For `gradient`. Null stands for the samples' own positions.
   Mode mode = Mode::exact;
   Checking checking = Checking::none;
+  bool keeps_zeros = false;  ///< As ORDITO_KEEP_ZEROS.
 
   void* out = nullptr;
   i32* out_faces = nullptr;  ///< For `sample`; may be null.

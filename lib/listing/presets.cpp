@@ -46,6 +46,7 @@ Report presets() {
     page.heading(fmt::format("{}: {}", name_of(preset), info.effect));
     page.list(settings);
   }
+  page.heading(fmt::format("{}: all of {}", presets::kGpu, presets::list_of(presets::gpu_presets())));
   return {"presets", Status::passed, members_of(result), page};
 }
 

@@ -26,8 +26,13 @@ process::Conditions clock(const Choice& /*choice*/) {
       {{{protocol::kClockAt, kNewYear2020}, {"SOURCE_DATE_EPOCH", users_or("SOURCE_DATE_EPOCH", kNewYear2020)}}});
 }
 
+/// That loads our `sitecustomize`, which sets the frameworks up as they are imported.
+std::string python_path() { return before_users(support_file("python"), "PYTHONPATH", ":"); }
+
 process::Conditions gpu_libraries(const Choice& /*choice*/) {
-  return {{{"CUBLAS_WORKSPACE_CONFIG", users_or("CUBLAS_WORKSPACE_CONFIG", ":4096:8")},
+  return {{{"PYTHONPATH", python_path()},
+           {protocol::kFixedChoices, "1"},
+           {"CUBLAS_WORKSPACE_CONFIG", users_or("CUBLAS_WORKSPACE_CONFIG", ":4096:8")},
            {"TF_DETERMINISTIC_OPS", "1"},
            {"TF_CUDNN_DETERMINISTIC", "1"},
            {"XLA_FLAGS", before_users("--xla_gpu_deterministic_ops=true", "XLA_FLAGS", " ")}}};
@@ -35,7 +40,8 @@ process::Conditions gpu_libraries(const Choice& /*choice*/) {
 
 process::Conditions torch(const Choice& choice) {
   const Seed seed = choice.seed;
-  process::Conditions conditions{{{"PYTHONPATH", before_users(support_file("python"), "PYTHONPATH", ":")},
+  process::Conditions conditions{{{"PYTHONPATH", python_path()},
+                                  {protocol::kFixedChoices, "1"},
                                   {"ORDITO_TORCH_SEED", seed.value ? std::to_string(*seed.value) : "-1"},
                                   {"CUBLAS_WORKSPACE_CONFIG", users_or("CUBLAS_WORKSPACE_CONFIG", ":4096:8")}}};
   if (process::environment_value("CUBLAS_WORKSPACE_CONFIG").empty()) conditions.environment["ORDITO_SET_CUBLAS"] = "1";
@@ -59,6 +65,9 @@ process::Conditions atomics(const Choice& /*choice*/) {
   return {
       .environment = {{"NVCC_APPEND_FLAGS", before_users(flags, "NVCC_APPEND_FLAGS", " ")},
                       {protocol::kAtomics, library},
+                      {"PYTHONPATH", python_path()},
+                      {"CUPY_COMPILE_WITH_PTX", "1"},
+                      {"TRITON_DISABLE_LINE_INFO", "0"},
                       {"TORCH_EXTENSIONS_DIR",
                        users_or("TORCH_EXTENSIONS_DIR", cache + "/torch_extensions") + "/exact"},
                       {"CCACHE_EXTRAFILES", before_users(compiler, "CCACHE_EXTRAFILES", ":")},
@@ -106,12 +115,12 @@ const std::array<PresetInfo, names_of(Preset{}).size()> kPresets{{
      [](const Choice&) {
        return with_library({{{protocol::kTemporaryNames, "1"}, {protocol::kName, protocol::kFirstName}}});
      }},
-    {"Asks cuBLAS, TensorFlow and XLA for algorithms that repeat", "gpu-libraries",
+    {"Asks cuBLAS, TensorFlow, XLA and Triton for algorithms that repeat", "gpu-libraries",
      "a GPU library picks algorithms that do not repeat", gpu_libraries},
     {"Seeds Python, NumPy and PyTorch, and gives PyTorch exact kernels and its deterministic algorithms",
      "gpu-libraries",
      "PyTorch uses algorithms that do not repeat, or a generator of Python, NumPy or PyTorch has no seed", torch},
-    {"Makes the floating-point atomicAdd exact in CUDA kernels", "gpu-kernels",
+    {"Makes the floating-point atomicAdd exact in CUDA kernels, and their scans repeat", "gpu-kernels",
      "a kernel adds floating-point numbers in the order in which its threads arrive", atomics},
     {"Makes each CUDA launch wait for its kernel", "gpu-streams",
      "the output depends on the order of work on different streams, as when a wait is missing",
@@ -139,7 +148,11 @@ process::Conditions conditions_of(const Choice& choice) {
 }
 
 std::string exec_line(const Choice& choice) {
-  std::vector<std::string> words{"ordito", "exec", "--preset", list_of(choice.presets)};
+  Presets others = choice.presets;
+  const bool has_gpu = std::ranges::includes(others, gpu_presets());
+  if (has_gpu) std::erase_if(others, [](Preset preset) { return gpu_presets().contains(preset); });
+  const std::string list = list_of(others) + (has_gpu && !others.empty() ? "," : "") + (has_gpu ? kGpu : "");
+  std::vector<std::string> words{"ordito", "exec", "--preset", list};
   if (choice.seed != kDefaultSeed)
     words.insert(words.end(), {"--seed", choice.seed.value ? std::to_string(*choice.seed.value) : "-1"});
   if (choice.cpus != 1) words.insert(words.end(), {"--cpus", std::to_string(choice.cpus)});

@@ -34,6 +34,10 @@ constexpr auto names_of(Preset /*unused*/) {
 
 using Presets = std::set<Preset>;
 
+/// The one name for all that makes GPU results repeat.
+constexpr const char* kGpu = "gpu";
+inline Presets gpu_presets() { return {Preset::gpu_libraries, Preset::torch, Preset::atomics}; }
+
 constexpr Seed kDefaultSeed{1234};
 
 /// What the user asks for.

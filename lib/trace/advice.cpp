@@ -2,61 +2,67 @@
 
 #include <re2/re2.h>
 
+#include "protocol.hpp"
+
 namespace ordito::trace {
 namespace {
 
 using presets::Preset;
+using replay::Kind;
 
-struct Cure {
-  const char* library;  ///< A regular expression, as is the kernel.
-  const char* kernel;
-  std::optional<Preset> preset;
-  const char* advice;
-};
+bool is_in(const Kernel& kernel, const char* libraries) { return RE2::PartialMatch(kernel.library, libraries); }
 
-// The first that fits, and whose preset is not on already, counts.
-const std::array kCures{
-    Cure{"",
-         "^a CUDA graph",
-         {},
-         "If none of its kernels varies alone, look for a missing dependency between its nodes."},
-    Cure{"libtorch|libcudnn|libcublas", "", Preset::torch,
-         "Run it under 'ordito exec --preset torch', which gives PyTorch kernels that repeat."},
-    Cure{"", "^triton_", Preset::torch,
-         "Run it under 'ordito exec --preset torch', so that torch.compile avoids atomics."},
-    Cure{"libtorch", "", {}, "The preset 'torch' does not cover this. Do the operation on the CPU."},
-    Cure{"xla|jax|tensorflow|libcublas", "", Preset::gpu_libraries,
-         "Run it under 'ordito exec --preset gpu-libraries', which asks the library for algorithms that repeat."},
-};
-
-const char* advice_for(replay::Kind kind) {
-  switch (kind) {
-    case replay::Kind::noise:
-      return "Look for a floating-point atomicAdd that the preset has left, and use <ordito/exact/accumulator.hpp> "
-             "there.";
-    case replay::Kind::reordered:
-      return "Look for places that an atomic counter hands out. Sort the result, or find the places with a scan.";
-    default:
-      return "Look for threads that write one word, or read what another writes. compute-sanitizer's racecheck finds "
-             "those in shared memory.";
+/// What the preset `gpu` would do for the kernel that has not been done. Empty if nothing.
+std::string effect_of_preset(const Kernel& kernel, const presets::Presets& presets) {
+  const Variation& found = *kernel.variation;
+  if (is_in(kernel, "xla|jax|tensorflow"))
+    return presets.contains(Preset::gpu_libraries) ? "" : "asks XLA for algorithms that repeat";
+  if (is_in(kernel, "^libtorch")) return presets.contains(Preset::torch) ? "" : "gives PyTorch kernels that repeat";
+  if (is_in(kernel, "^libcudnn|^libcublas")) {
+    const bool is_asked = presets.contains(Preset::torch) && presets.contains(Preset::gpu_libraries);
+    return is_asked ? "" : "has PyTorch, JAX and TensorFlow ask this library for algorithms that repeat";
   }
+  if (presets.contains(Preset::atomics)) return "";
+  const bool is_scan = kernel.name.find("ScanTileState") != std::string::npos;
+  if (found.cure == Cure::twin && found.left.empty()) return is_scan ? "makes its scan repeat" : "makes its adds exact";
+  if (found.kind != Kind::noise) return "";
+  if (is_scan && is_in(kernel, R"(^warp\.so|^cub\.cpython)")) return "gives Warp and CuPy a scan that repeats";
+  // CuPy, Numba and Warp keep a kernel's PTX only when they are asked to.
+  const bool gets_ptx = found.cure == Cure::no_ptx && is_in(kernel, R"(driver\.cpython|^warp\.so)");
+  return gets_ptx || found.cure == Cure::unknown ? "makes a floating-point atomicAdd exact" : "";
+}
+
+std::string advice_without_preset(const Kernel& kernel) {
+  const Variation& found = *kernel.variation;
+  if (kernel.name.starts_with("a CUDA graph"))
+    return "If none of its kernels varies alone, look for a missing dependency between its nodes.";
+  if (is_in(kernel, "^libtorch")) return "No preset covers this. Do the operation on the CPU.";
+  if (is_in(kernel, "^libcu|xla|jax|tensorflow"))
+    return "No preset covers this. Choose another algorithm of the library.";
+  if (found.kind == Kind::reordered || found.left == protocol::kCounterNote) {
+    return "An atomic counter hands out the places of its results, and no preset cures that. Count each thread's "
+           "results first and find their places with a scan, or sort the results by a key afterwards.";
+  }
+  if (found.kind != Kind::noise) {
+    return "Look for threads that write one word, or read what another writes. compute-sanitizer's racecheck finds "
+           "those in shared memory.";
+  }
+  if (found.cure == Cure::no_ptx)
+    return "It has only machine code. If you have its source, build it anew under 'ordito exec --preset gpu'.";
+  if (!found.left.empty())
+    return "Under the preset " + found.left +
+           ". Use <ordito/exact/accumulator.hpp> there, or ordito::cumsum for a scan.";
+  return "Look for sums whose order depends on timing, and use <ordito/exact/accumulator.hpp> there.";
 }
 
 }  // namespace
 
 void advise(Kernel& kernel, const presets::Presets& presets) {
   Variation& variation = *kernel.variation;
-  const auto* const cure = std::ranges::find_if(kCures, [&](const Cure& each) {
-    return RE2::PartialMatch(kernel.library, each.library) && RE2::PartialMatch(kernel.name, each.kernel) &&
-           !(each.preset && presets.contains(*each.preset));
-  });
-  variation.advice = cure != kCures.end() ? cure->advice : advice_for(variation.kind);
-  if (cure != kCures.end()) {
-    variation.preset = cure->preset;
-  } else if (variation.kind == replay::Kind::noise && !presets.contains(Preset::atomics)) {
-    variation.advice =
-        "Look for a floating-point atomicAdd. Run it under 'ordito exec --preset atomics', which makes that exact.";
-  }
+  const std::string effect = kernel.name.starts_with("a CUDA graph") ? "" : effect_of_preset(kernel, presets);
+  variation.preset = effect.empty() ? std::nullopt : std::optional<std::string>(presets::kGpu);
+  variation.advice =
+      effect.empty() ? advice_without_preset(kernel) : "Run it under 'ordito exec --preset gpu', which " + effect + ".";
 }
 
 }  // namespace ordito::trace

@@ -18,28 +18,48 @@ std::string place_of(const std::string& file, const std::string& line) {
   return (near.empty() || *near.begin() == ".." ? file : near.string()) + ":" + line;
 }
 
-/// The function and its place, for each frame. binutils reads symbols that are not exported, and lines.
-std::vector<std::pair<std::string, std::string>> looked_up(std::span<const NativeFrame> frames) {
+struct Caller {
+  std::string function;
+  std::string place;
+  bool is_users = false;  ///< It has a line, which is not in a header of the system or of CUDA.
+};
+
+/// Each frame gives a caller, after one for each function that is inlined there. binutils reads symbols that are not
+/// exported, and lines.
+std::vector<Caller> looked_up(std::span<const NativeFrame> frames) {
   const TemporaryFolder folder;
-  process::Launch launch{
-      {"addr2line", "-C", "-f", "-e", frames[0].object}, ".", folder.path() / "out", folder.path() / "errors"};
+  process::Launch launch{{"addr2line", "-a", "-C", "-f", "-i", "-e", frames[0].object},
+                         ".",
+                         folder.path() / "out",
+                         folder.path() / "errors"};
   launch.timeout = 20;
-  std::vector<std::pair<std::string, std::string>> found;
+  std::vector<Caller> bare;
   for (const NativeFrame& frame : frames) {
     launch.command.push_back(fmt::format("{:#x}", frame.offset));
-    found.emplace_back("", fmt::format("{}+{:#x}", fs::path(frame.object).filename().string(), frame.offset));
+    bare.push_back({"", fmt::format("{}+{:#x}", fs::path(frame.object).filename().string(), frame.offset)});
   }
   try {
-    if (process::is_interrupted() || process::run_child(launch).exit_code != 0) return found;
+    if (process::is_interrupted() || process::run_child(launch).exit_code != 0) return bare;
   } catch (const Error&) {
-    return found;  // It is not installed.
+    return bare;  // It is not installed.
   }
   const Bytes answer(launch.standard_output);
   const std::vector<std::string_view> lines = split_lines(answer.view());
-  for (std::size_t i = 0; i < std::min(found.size(), lines.size() / 2); ++i) {
-    if (!lines[2 * i].starts_with("??")) found[i].first = trimmed(lines[2 * i]);
-    if (std::string file, line; RE2::PartialMatch(lines[2 * i + 1], R"(^(.*):([1-9]\d*))", &file, &line))
-      found[i].second = place_of(file, line);
+  std::vector<Caller> found;
+  std::size_t addresses = 0;
+  for (std::size_t i = 0; i + 1 < lines.size(); i += 2) {
+    if (lines[i].starts_with("0x")) {
+      ++addresses;
+      ++i;
+    }
+    if (addresses == 0 || addresses > bare.size() || i + 1 == lines.size()) return bare;
+    Caller& caller = found.emplace_back(bare[addresses - 1]);
+    if (!lines[i].starts_with("??")) caller.function = trimmed(lines[i]);
+    if (std::string file, line; RE2::PartialMatch(lines[i + 1], R"(^(.*):([1-9]\d*))", &file, &line)) {
+      caller.place = place_of(file, line);
+      caller.is_users = !RE2::PartialMatch(
+          file, R"(^/usr/(include|lib)/|-packages/|\.stub\.c$|/include/+(cccl|cub|thrust|cuda|crt|c\+\+)[/_])");
+    }
   }
   return found;
 }
@@ -52,21 +72,23 @@ bool is_plumbing(const std::string& function, const std::string& kernel) {
 }
 
 void find_native_callers(std::span<const NativeFrame> frames, const std::string& kernel, Variation& variation) {
-  while (!frames.empty() && variation.callers.size() < kMostCallers) {
+  while (!frames.empty() && (variation.callers.size() < kMostCallers || variation.where.empty())) {
     std::size_t count = 1;
     while (count < frames.size() && frames[count].object == frames[0].object) ++count;
     if (fs::path(frames[0].object).filename().string().starts_with("libc.so")) break;
-    for (const auto& [function, place] : looked_up(frames.first(count))) {
+    for (const auto& [function, place, is_users] : looked_up(frames.first(count))) {
       if (is_plumbing(function, kernel)) {
         variation.callers.clear();
-      } else {
-        variation.callers.push_back(
-            function.empty() ? place : (function.size() > 80 ? short_name(function) : function) + " at " + place);
+        variation.where.clear();
+        continue;
       }
+      variation.callers.push_back(
+          function.empty() ? place : (function.size() > 80 ? short_name(function) : function) + " at " + place);
+      if (is_users && variation.where.empty()) variation.where = variation.callers.back();
     }
     frames = frames.subspan(count);
   }
-  if (!variation.callers.empty()) variation.where = variation.callers[0];
+  if (variation.where.empty() && !variation.callers.empty()) variation.where = variation.callers[0];
 }
 
 }  // namespace

@@ -1,5 +1,7 @@
 #include "trace/journals.hpp"
 
+#include <re2/re2.h>
+
 #include <charconv>
 #include <cstring>
 
@@ -36,6 +38,7 @@ struct Entry {
   Kernel kernel;
   Stacks stacks = {};
   bool is_ignored = false;
+  bool is_timer = false;
 };
 
 Variation read_variation(Fields& fields, double start) {
@@ -60,6 +63,11 @@ void read_event(const std::string& event, Fields& fields, double start, Entry& e
   if (event == "varies") kernel.variation = read_variation(fields, start);
   if (event == "obstacle") kernel.reason = fields.text();
   if (event == "ignored") entry.is_ignored = true;
+  if (event == "timer") entry.is_timer = true;
+  if (event == "cure" && kernel.variation) {
+    kernel.variation->cure = value_named<Cure>(fields.text()).value_or(Cure::unknown);
+    kernel.variation->left = fields.text();
+  }
   if (event == "native") entry.stacks.native.push_back({fields.text(), fields.number(), fields.text()});
   if (event == "python")
     entry.stacks.python.push_back({fields.text(), fields.number(), fields.text(), fields.number() != 0});
@@ -67,8 +75,10 @@ void read_event(const std::string& event, Fields& fields, double start, Entry& e
 
 std::vector<Entry> read_process(const fs::path& counts_path, double start, Findings& found) {
   const fs::path log_path = fs::path(counts_path).replace_extension(".log");
-  if (!fs::exists(log_path))
-    return found.faults.emplace("a process could not write its trace, as when the disk is full"), std::vector<Entry>();
+  if (!fs::exists(log_path)) {
+    found.faults.emplace("a process could not write its trace, as when the disk is full");
+    return {};
+  }
   const Bytes log(log_path);
   const Bytes counts(counts_path);
   std::vector<Entry> entries;
@@ -96,6 +106,28 @@ std::vector<Entry> read_process(const fs::path& counts_path, double start, Findi
   return entries;
 }
 
+/// Empty for a program that only measures itself.
+std::string tuner_behind(const Entry& timer) {
+  const std::vector<PythonFrame>& frames = timer.stacks.python;
+  for (const PythonFrame& frame : frames) {
+    if (frame.file.ends_with("triton/runtime/autotuner.py")) return "triton.autotune";
+    if (frame.file.ends_with("_inductor/select_algorithm.py")) return "torch.compile";
+  }
+  if (!frames.empty() && frames[0].function == "elapsed_time") return "";
+  const std::string& library = timer.kernel.library;
+  if (RE2::PartialMatch(library, "^lib(cudnn|torch_cuda)")) return "cuDNN's benchmark";
+  if (RE2::PartialMatch(library, "xla|jax|tensorflow")) return "XLA's autotuner";
+  return RE2::PartialMatch(library, "^lib(nvinfer|onnxruntime)") ? library : "";
+}
+
+void note_tuner(const Entry& timer, Findings& found) {
+  const std::string name = tuner_behind(timer);
+  if (name.empty() || std::ranges::count(found.tuners, name, &Tuner::name) > 0) return;
+  Variation place;
+  find_callers(timer.stacks, "", place);
+  found.tuners.push_back({name, place.where});
+}
+
 /// Code of one name may differ between modules and processes, so the worst counts.
 void absorb(Entry& whole, Entry part) {
   if (part.kernel.verdict > whole.kernel.verdict) std::swap(whole, part);
@@ -118,6 +150,7 @@ Findings read_journals(const fs::path& folder, double start, bool with_callers) 
     if (name.extension() != ".counts") continue;
     ++found.processes;
     for (Entry& entry : read_process(folder / name, start, found)) {
+      if (entry.is_timer) note_tuner(entry, found);
       if (entry.kernel.launches == 0) continue;
       if (entry.is_ignored) {
         found.ignored.insert(entry.kernel.name);

@@ -1,3 +1,5 @@
+#include <re2/re2.h>
+
 #include "base/text.hpp"
 #include "trace/trace.hpp"
 
@@ -30,6 +32,11 @@ void map_json(JsonForm& form, Kernel& kernel) {
   form.inlined("kind", kernel.variation);
 }
 
+static void map_json(JsonForm& form, Tuner& tuner) {
+  form("by", tuner.name);
+  form("where", tuner.where);
+}
+
 static void map_json(JsonForm& form, Options& options) {
   form("command", options.command);
   form.derived("preset", presets::list_of(options.presets));
@@ -43,6 +50,7 @@ static void map_json(JsonForm& form, Result& result) {
   form("error", result.error);
   form.derived("faults", Row(result.found.faults.begin(), result.found.faults.end()));
   form.derived("ignored", Row(result.found.ignored.begin(), result.found.ignored.end()));
+  form.unless_empty("autotuning", result.found.tuners);
   form("processes", result.found.processes);
   form.varying("seconds", result.seconds);
   form.varying("kernels", result.found.kernels);
@@ -98,6 +106,7 @@ std::string verdict_of(const Result& result) {
   }
   if (const std::size_t count = found.count(Verdict::unchecked))
     return with_commas(count) + of_all + " could not be replayed.";
+  if (!found.tuners.empty()) return "kernels are chosen by timing, so the next run may launch others.";
   return "every replay gave the same bits. That is evidence, not proof.";
 }
 
@@ -126,6 +135,11 @@ Document describe(const Result& result) {
                                             : shown(kernel.reason.value_or(""))});
   }
   if (unchecked.size() > 1) page.table(std::move(unchecked), "lrl");
+  if (!found.tuners.empty()) {
+    page.heading("Kernels are chosen by timing");
+    page.list({shown(describe_tuners(found)), "Run it under 'ordito exec --preset gpu', which fixes the choice."});
+    page.checks.push_back({"trace", "autotuning", Status::error, shown(describe_tuners(found))});
+  }
   Row ignored;
   for (const std::string& name : found.ignored) {
     ignored.push_back(short_name(name));
@@ -161,7 +175,15 @@ std::string short_name(const std::string& name) {
       outer += name[i];
     }
   }
+  RE2::GlobalReplace(&outer, R"(\b(CUB|THRUST|_V)_\d+\w*::)", "");
   return outer;
+}
+
+std::string describe_tuners(const Findings& found) {
+  Row names;
+  for (const Tuner& tuner : found.tuners)
+    names.push_back(tuner.name + (tuner.where.empty() ? "" : " at " + tuner.where));
+  return "by " + joined(names, ", and ");
 }
 
 void describe_culprit(const Kernel& kernel, Document& page) {

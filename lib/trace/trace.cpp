@@ -45,8 +45,8 @@ class Progress {
 
 Status Result::status() const {
   if (found.count(Verdict::varies) > 0) return Status::failed;
-  const bool is_whole =
-      !error && found.faults.empty() && !found.kernels.empty() && found.count(Verdict::unchecked) == 0;
+  const bool is_whole = !error && found.faults.empty() && found.tuners.empty() && !found.kernels.empty() &&
+                        found.count(Verdict::unchecked) == 0;
   return is_whole ? Status::passed : Status::error;
 }
 

@@ -24,6 +24,11 @@ enum class Verdict { repeats, unchecked, varies };
 
 constexpr auto names_of(Verdict /*unused*/) { return std::array{"repeats", "unchecked", "varies"}; }
 
+/// What the preset `atomics` makes of a kernel.
+enum class Cure { unknown, twin, none, no_ptx };
+
+constexpr auto names_of(Cure /*unused*/) { return std::array{"unknown", "twin", "none", "no-ptx"}; }
+
 struct Variation {
   replay::Kind kind = replay::Kind::unknown;
   std::uint64_t words = 0;
@@ -35,7 +40,9 @@ struct Variation {
   std::vector<std::string> callers;  ///< From the innermost.
   std::string autograd_node;
   std::string advice;
-  std::optional<presets::Preset> preset;  ///< The one that the advice names.
+  std::optional<std::string> preset;  ///< The one that the advice names.
+  Cure cure = Cure::unknown;
+  std::string left;  ///< What that leaves as it is, and why.
 };
 
 /// All the kernels of one name, in any process.
@@ -53,11 +60,18 @@ struct Kernel {
   std::vector<double> replayed_seconds = {};
 };
 
+/// A library that chooses kernels by timing them.
+struct Tuner {
+  std::string name;
+  std::string where;
+};
+
 struct Findings {
   std::vector<Kernel> kernels;  ///< The worst first, and then as they were first launched.
   std::set<std::string> ignored;
   std::set<std::string> faults;  ///< What kept the trace from seeing everything.
-  std::size_t processes = 0;     ///< That used CUDA.
+  std::vector<Tuner> tuners;
+  std::size_t processes = 0;  ///< That used CUDA.
 
   [[nodiscard]] std::size_t count(Verdict verdict) const {
     return std::ranges::count(kernels, verdict, &Kernel::verdict);
@@ -99,7 +113,9 @@ class Recording {
 
 void map_json(JsonForm& form, Kernel& kernel);
 void describe_culprit(const Kernel& kernel, render::Document& page);
-/// Without its arguments and those of its templates.
+/// Which libraries time their kernels, and where.
+[[nodiscard]] std::string describe_tuners(const Findings& found);
+/// Without its arguments, those of its templates, and the version in CUB's and Thrust's namespaces.
 [[nodiscard]] std::string short_name(const std::string& name);
 [[nodiscard]] render::Report report_of(const Result& result);
 

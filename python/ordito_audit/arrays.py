@@ -167,4 +167,6 @@ class Operand:
     def call(self, function: str, check: bool, *arguments: object, flags: int = 0) -> None:
         """On this array's device and stream."""
         gpu = None if self.view.device is None else self.library.gpu(self.view.device)
-        native.call(function, gpu, flags if check or gpu is None else flags | native.UNCHECKED, *arguments)
+        if gpu is not None:
+            flags |= native.KEEP_ZEROS | (0 if check else native.UNCHECKED)
+        native.call(function, gpu, flags, *arguments)

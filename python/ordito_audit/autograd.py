@@ -10,6 +10,12 @@ from torch.autograd import Function
 Operation = Callable[..., Tensor]
 
 
+def _save_mesh(context: Any, vertices: Tensor, faces: Any) -> None:
+    """PyTorch then sees whether a tensor is changed before the backward pass."""
+    context.save_for_backward(vertices, *[faces] * isinstance(faces, Tensor))
+    context.faces = faces
+
+
 class Sum(Function):
     @staticmethod
     def forward(context: Any, total: Operation, values: Tensor) -> Tensor:
@@ -23,6 +29,34 @@ class Sum(Function):
     @staticmethod
     def jvp(context: Any, _: None, tangent: Tensor) -> Any:
         return context.total(tangent)
+
+
+class Cumsum(Function):
+    @staticmethod
+    def forward(context: Any, cumsum: Operation, values: Tensor) -> Tensor:
+        context.cumsum, context.shape = cumsum, values.shape
+        return cumsum(values.detach())
+
+    @staticmethod
+    def backward(context: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
+        return None, context.cumsum(upstream.flip(0)).flip(0).view(context.shape)
+
+    @staticmethod
+    def jvp(context: Any, _: None, tangent: Tensor) -> Any:
+        return context.cumsum(tangent)
+
+
+class Measure(Function):
+    @staticmethod
+    def forward(context: Any, measure: Operation, backward: Operation, vertices: Tensor, faces: Any) -> Tensor:
+        _save_mesh(context, vertices, faces)
+        context.gradient = backward
+        return measure(vertices.detach(), faces)
+
+    @staticmethod
+    @torch.autograd.function.once_differentiable
+    def backward(context: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
+        return None, None, context.gradient(context.saved_tensors[0], context.faces, upstream), None
 
 
 class Scatter(Function):
@@ -48,7 +82,7 @@ class Sample(Function):
     def forward(
         context: Any, sample: Any, gradient: Operation, vertices: Tensor, faces: Any, samples: int, seed: int, check: bool
     ) -> tuple[Tensor, ...]:
-        context.save_for_backward(vertices, torch.as_tensor(faces))
+        _save_mesh(context, vertices, faces)
         context.gradient, context.seed = gradient, seed
         points, chosen = sample(vertices.detach(), faces, samples, seed, check=check)
         context.mark_non_differentiable(chosen)
@@ -57,5 +91,5 @@ class Sample(Function):
     @staticmethod
     @torch.autograd.function.once_differentiable
     def backward(context: Any, upstream: Tensor, _: Tensor) -> tuple[Tensor | None, ...]:
-        vertices, faces = context.saved_tensors
+        vertices, faces = context.saved_tensors[0], context.faces
         return None, None, context.gradient(vertices, faces, upstream, context.seed, check=False), None, None, None, None

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 TYPES = {"float16": 0, "bfloat16": 1, "float32": 2, "float64": 3, "int32": 4, "int64": 5}
-ON_CUDA, ACCUMULATE, UNCHECKED, ASSERT, ORDINARY, INT64_FACES = 1, 2, 4, 8, 16, 32
+ON_CUDA, ACCUMULATE, UNCHECKED, ASSERT, ORDINARY, INT64_FACES, TOPOLOGY, KEEP_ZEROS = (1 << bit for bit in range(8))
 
 
 class Array(ctypes.Structure):
@@ -30,6 +30,10 @@ class Mesh(ctypes.Structure):
         ("face_count", c_int64),
         ("type", c_int32),
     )
+
+
+class Topology(ctypes.Structure):
+    _fields_ = (("words", c_void_p), ("vertex_count", c_int64), ("face_count", c_int64), ("most_faces", c_int64))
 
 
 class Image(ctypes.Structure):
@@ -153,3 +157,9 @@ def call(name: str, gpu: Gpu | None, flags: int, *arguments: object) -> None:
     if status != 0:
         message = _library().ordito_last_error().decode()
         raise (PastLimit if "over 2 billion" in message else _ERRORS.get(status, RuntimeError))(message)
+
+
+def release_scratch() -> None:
+    """Frees the GPU memory that the library keeps from call to call. It waits for the calls that use that."""
+    if _library().ordito_release_scratch() != 0:
+        raise RuntimeError(_library().ordito_last_error().decode())

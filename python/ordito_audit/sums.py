@@ -1,5 +1,6 @@
-"""Exact sums and group sums."""
+"""Exact sums, running sums and group sums."""
 
+import math
 import operator
 from collections.abc import Iterable
 from typing import Any, TypeVar, cast
@@ -59,6 +60,17 @@ def sum(values: Array) -> Array:
     *_, rows, columns = (1, 0), (1, 0), *_in_memory_order(terms)
     out = terms.result(())
     terms.call("ordito_sum", False, _matrix(terms, rows, columns), out.address)
+    return cast(Array, out.array)
+
+
+def cumsum(values: Array) -> Array:
+    """Element i is the exact sum of the values up to and including i, rounded once. Several axes count as one."""
+    if is_tracked(values):
+        return cast(Array, autograd().Cumsum.apply(cumsum, values))
+    terms = Operand("values", values, FLOATS).contiguous()
+    count = math.prod(terms.shape)
+    out = terms.result((count,))
+    terms.call("ordito_cumsum", False, _matrix(terms, (count, 1)), out.address)
     return cast(Array, out.array)
 
 

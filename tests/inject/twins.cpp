@@ -14,6 +14,7 @@ namespace {
 std::set<std::string> kernels_in(const std::vector<cuda::Code>& code) {
   std::set<std::string> symbols;
   for (const cuda::Code& piece : code) {
+    for (const auto& [symbol, kernel] : cuda::read_cubin(piece.unpacked()).kernels) symbols.insert(symbol);
     for (const std::string& text :
          piece.is_ptx ? std::vector{piece.unpacked()} : cuda::read_cubin(piece.unpacked()).ptx) {
       const ptx::Module module(text);
@@ -35,7 +36,7 @@ int main(int count, char** words) try {
   const std::string bytes(std::istreambuf_iterator<char>(in), {});
   const int gpu = std::stoi(words[2]);
   const std::vector<cuda::Code> code = cuda::code_in(cuda::image_at(bytes.c_str()), gpu, gpu);
-  const atomics::Sources sources(code);
+  const atomics::Sources sources(code, gpu);
   int twins = 0;
   for (const std::string& symbol : kernels_in(code)) {
     const atomics::Plan plan =

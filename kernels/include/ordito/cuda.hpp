@@ -15,6 +15,13 @@ namespace ordito::cuda {
 /// The same type as cudaStream_t.
 using Stream = CUstream_st*;
 
+/// It lies in `memory`, which has Topology::words_for words and must outlast it. It waits for the stream.
+template <class Faces = std::span<const std::int32_t>>
+[[nodiscard]] Topology topology(const Faces& faces, std::size_t vertex_count, std::span<std::int32_t> memory,
+                                Stream stream) {
+  return Topology(detail::Call({}, ORDITO_ON_CUDA, stream).make_topology(faces, vertex_count, memory));
+}
+
 template <class T = float, class Index = std::int32_t>
 void volume(const BasicMesh<T, Index>& mesh, T* volume, Stream stream, const Options& options = {}) {
   detail::Call(options, ORDITO_ON_CUDA, stream).template measure<T>(ordito_volume, "volume", mesh, {volume, 1}, 1);
@@ -46,6 +53,40 @@ template <class T = float, class Index = std::int32_t>
 void gradient(const BasicMesh<T, Index>& mesh, std::uint64_t seed, SpanOf<const T> upstream, SpanOf<T> gradient,
               Stream stream, const Options& options = {}) {
   detail::Call(options, ORDITO_ON_CUDA, stream).gradient(mesh, seed, upstream, gradient);
+}
+
+template <class T = float, class Index = std::int32_t>
+void volume_backward(const BasicMesh<T, Index>& mesh, const T* upstream, SpanOf<T> gradient, Stream stream,
+                     const Options& options = {}) {
+  detail::Call(options, ORDITO_ON_CUDA, stream)
+      .backward<T>(ordito_volume_backward, "volume_backward", mesh, {upstream, 1}, 1, gradient);
+}
+
+template <class T = float, class Index = std::int32_t>
+void area_backward(const BasicMesh<T, Index>& mesh, const T* upstream, SpanOf<T> gradient, Stream stream,
+                   const Options& options = {}) {
+  detail::Call(options, ORDITO_ON_CUDA, stream)
+      .backward<T>(ordito_area_backward, "area_backward", mesh, {upstream, 1}, 1, gradient);
+}
+
+template <class T = float, class Index = std::int32_t>
+void vertex_areas_backward(const BasicMesh<T, Index>& mesh, SpanOf<const T> upstream, SpanOf<T> gradient, Stream stream,
+                           const Options& options = {}) {
+  detail::Call(options, ORDITO_ON_CUDA, stream)
+      .backward<T>(ordito_vertex_areas_backward, "vertex_areas_backward", mesh, upstream, mesh.vertices.size() / 3,
+                   gradient);
+}
+
+template <class T = float, class Index = std::int32_t>
+void normals_backward(const BasicMesh<T, Index>& mesh, SpanOf<const T> upstream, SpanOf<T> gradient, Stream stream,
+                      const Options& options = {}) {
+  detail::Call(options, ORDITO_ON_CUDA, stream)
+      .backward<T>(ordito_normals_backward, "normals_backward", mesh, upstream, mesh.vertices.size(), gradient);
+}
+
+template <class Values = std::span<const float>, class Sums = std::span<Element<Values>>>
+void cumsum(const Values& values, Sums&& sums, Stream stream, const Options& options = {}) {
+  detail::Call(options, ORDITO_ON_CUDA, stream).cumsum(values, sums);
 }
 
 template <class Values = std::span<const float>>

@@ -43,12 +43,15 @@ typedef struct ordito_array {
 } ordito_array;
 
 enum {
-  ORDITO_ON_CUDA = 1,     /* The arrays are on the thread's current device, and the work is queued on `stream`. */
-  ORDITO_ACCUMULATE = 2,  /* The output's old values count as one more term each. */
-  ORDITO_UNCHECKED = 4,   /* The input is known to be valid, so the call need not wait for the stream. */
-  ORDITO_ASSERT = 8,      /* A scatter on a GPU does not wait either, and a bad index fails a device-side assertion. */
-  ORDITO_ORDINARY = 16,   /* Ordinary floating-point code in place of the exact one: the mode is off. */
-  ORDITO_INT64_FACES = 32 /* The mesh's `faces` point to int64_t. */
+  ORDITO_ON_CUDA = 1,      /* The arrays are on the thread's current device, and the work is queued on `stream`. */
+  ORDITO_ACCUMULATE = 2,   /* The output's old values count as one more term each. */
+  ORDITO_UNCHECKED = 4,    /* The input is known to be valid, so the call need not wait for the stream. */
+  ORDITO_ASSERT = 8,       /* A scatter on a GPU does not wait either, and a bad index fails a device-side assertion. */
+  ORDITO_ORDINARY = 16,    /* Ordinary floating-point code in place of the exact one: the mode is off. */
+  ORDITO_INT64_FACES = 32, /* The mesh's `faces` point to int64_t. */
+  ORDITO_TOPOLOGY = 64,    /* The mesh's `faces` point to an ordito_topology. */
+  /* Scratch that must start as zeros does not come from `allocate`. The library keeps it, and so need not clear it. */
+  ORDITO_KEEP_ZEROS = 128
 };
 
 /* All zeros, or a null pointer to it, is a checked call on the host. */
@@ -69,6 +72,9 @@ ORDITO_API ordito_status ordito_sum(const ordito_array* values, void* sum, const
 ORDITO_API ordito_status ordito_scatter(const ordito_array* values, const ordito_array* index, const ordito_array* sums,
                                         const ordito_call* call);
 
+/* Element i of `sums` gets the sum of the values up to and including i. Both are contiguous, and of one type. */
+ORDITO_API ordito_status ordito_cumsum(const ordito_array* values, void* sums, const ordito_call* call);
+
 /* Three contiguous coordinates for each vertex, and three vertex numbers for each face. */
 typedef struct ordito_mesh {
   const void* vertices;
@@ -88,6 +94,30 @@ ORDITO_API ordito_status ordito_sample(const ordito_mesh* mesh, uint64_t seed, i
                                        int32_t* faces, const ordito_call* call);
 ORDITO_API ordito_status ordito_gradient(const ordito_mesh* mesh, uint64_t seed, int64_t samples, const void* upstream,
                                          void* gradient, const ordito_call* call);
+
+/* The backward passes. `upstream` has the shape of the operation's result, and `gradient` that of the vertices. They
+ * are exact in either mode. */
+ORDITO_API ordito_status ordito_volume_backward(const ordito_mesh* mesh, const void* upstream, void* gradient,
+                                                const ordito_call* call);
+ORDITO_API ordito_status ordito_area_backward(const ordito_mesh* mesh, const void* upstream, void* gradient,
+                                              const ordito_call* call);
+ORDITO_API ordito_status ordito_vertex_areas_backward(const ordito_mesh* mesh, const void* upstream, void* gradient,
+                                                      const ordito_call* call);
+ORDITO_API ordito_status ordito_normals_backward(const ordito_mesh* mesh, const void* upstream, void* gradient,
+                                                 const ordito_call* call);
+
+/* Faces that have been checked, and a list of those around each vertex. Only ordito_make_topology fills one in. */
+typedef struct ordito_topology {
+  const int32_t* words; /* They begin with the faces. */
+  int64_t vertex_count;
+  int64_t face_count;
+  int64_t most_faces; /* Around one vertex. */
+} ordito_topology;
+
+/* `words` has room for 6 * face_count + vertex_count, where the faces are, and must last as long as the topology is
+ * used. The mesh's vertices and type are not read. It always checks, and so waits for the stream. */
+ORDITO_API ordito_status ordito_make_topology(const ordito_mesh* mesh, int32_t* words, ordito_topology* topology,
+                                              const ordito_call* call);
 
 /* What the C++ headers keep for a thread and for the process. The functions above do not read it. */
 typedef struct ordito_scopes {

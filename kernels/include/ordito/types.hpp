@@ -42,8 +42,9 @@ class ORDITO_API Error : public std::runtime_error {
 /// A triangle mesh that the caller owns, of float or double and of 32- or 64-bit integers. Results have the type T.
 template <class T, class Index = std::int32_t>
 struct BasicMesh {
-  std::span<const T> vertices;   ///< x, y and z of each vertex; finite.
-  std::span<const Index> faces;  ///< Three vertex numbers for each face, counted from 0.
+  std::span<const T> vertices;                ///< x, y and z of each vertex; finite.
+  std::span<const Index> faces;               ///< Three vertex numbers for each face, counted from 0.
+  const ordito_topology* topology = nullptr;  ///< Set by Topology::mesh.
 };
 
 using Mesh = BasicMesh<float>;

@@ -42,6 +42,7 @@ ordito_status status_of(const ordito_call* given, const Describe& describe) noex
 }  // namespace ordito
 
 using namespace ordito;
+using Gathered = kernels::GatherJob::Kind;
 
 ordito_status ordito_sum(const ordito_array* values, void* sum, const ordito_call* call) {
   return status_of(call, [&] { return api::sum_call(values, sum); });
@@ -50,6 +51,10 @@ ordito_status ordito_sum(const ordito_array* values, void* sum, const ordito_cal
 ordito_status ordito_scatter(const ordito_array* values, const ordito_array* index, const ordito_array* sums,
                              const ordito_call* call) {
   return status_of(call, [&] { return api::scatter_call(values, index, sums); });
+}
+
+ordito_status ordito_cumsum(const ordito_array* values, void* sums, const ordito_call* call) {
+  return status_of(call, [&] { return api::scan_job(values, sums); });
 }
 
 ordito_status ordito_volume(const ordito_mesh* mesh, void* volume, const ordito_call* call) {
@@ -61,11 +66,15 @@ ordito_status ordito_area(const ordito_mesh* mesh, void* area, const ordito_call
 }
 
 ordito_status ordito_vertex_areas(const ordito_mesh* mesh, void* areas, const ordito_call* call) {
-  return status_of(call, [&] { return api::mesh_call("scatter", mesh, areas); });
+  return status_of(call, [&] {
+    return api::Call{"scatter", api::mesh_call("scatter", mesh, areas).job, Gathered::vertex_areas};
+  });
 }
 
 ordito_status ordito_normals(const ordito_mesh* mesh, void* normals, const ordito_call* call) {
-  return status_of(call, [&] { return api::mesh_call("normals", mesh, normals); });
+  return status_of(call, [&] {
+    return api::Call{"normals", api::mesh_call("normals", mesh, normals).job, Gathered::normals};
+  });
 }
 
 ordito_status ordito_sample(const ordito_mesh* mesh, uint64_t seed, int64_t samples, void* points, int32_t* faces,
@@ -87,6 +96,34 @@ ordito_status ordito_gradient(const ordito_mesh* mesh, uint64_t seed, int64_t sa
     backward.job.upstream = upstream;
     return backward;
   });
+}
+
+ordito_status ordito_volume_backward(const ordito_mesh* mesh, const void* upstream, void* gradient,
+                                     const ordito_call* call) {
+  return status_of(call,
+                   [&] { return api::backward_call("volume", Gathered::volume_backward, mesh, upstream, gradient); });
+}
+
+ordito_status ordito_area_backward(const ordito_mesh* mesh, const void* upstream, void* gradient,
+                                   const ordito_call* call) {
+  return status_of(call, [&] { return api::backward_call("area", Gathered::area_backward, mesh, upstream, gradient); });
+}
+
+ordito_status ordito_vertex_areas_backward(const ordito_mesh* mesh, const void* upstream, void* gradient,
+                                           const ordito_call* call) {
+  return status_of(
+      call, [&] { return api::backward_call("scatter", Gathered::vertex_areas_backward, mesh, upstream, gradient); });
+}
+
+ordito_status ordito_normals_backward(const ordito_mesh* mesh, const void* upstream, void* gradient,
+                                      const ordito_call* call) {
+  return status_of(call,
+                   [&] { return api::backward_call("normals", Gathered::normals_backward, mesh, upstream, gradient); });
+}
+
+ordito_status ordito_make_topology(const ordito_mesh* mesh, int32_t* words, ordito_topology* topology,
+                                   const ordito_call* call) {
+  return status_of(call, [&] { return api::topology_job(mesh, words, topology); });
 }
 
 ordito_status ordito_resample_backward(const ordito_image* upstream, const ordito_axis* axes,

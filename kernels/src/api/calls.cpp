@@ -1,6 +1,7 @@
 #include "calls.hpp"
 
 #include <array>
+#include <utility>
 
 namespace ordito::api {
 namespace {
@@ -16,9 +17,7 @@ kernels::ScratchAllocator refusing_null(const kernels::ScratchAllocator& allocat
 }
 
 bool has(const Place& place, std::uint32_t flag) {
-  require((place.flags & ~(ORDITO_ON_CUDA | ORDITO_ACCUMULATE | ORDITO_UNCHECKED | ORDITO_ASSERT | ORDITO_ORDINARY |
-                           ORDITO_INT64_FACES)) == 0,
-          "a flag is unknown");
+  require(place.flags < 2 * ORDITO_KEEP_ZEROS, "a flag is unknown");
   return (place.flags & flag) != 0;
 }
 
@@ -28,6 +27,39 @@ Call array_call(const char* operation, const kernels::Arrays& arrays) {
   call.job.arrays = arrays;
   call.job.out = arrays.out.data;
   return call;
+}
+
+kernels::Job::Mesh checked_faces(const char* operation, const ordito_mesh* mesh) {
+  if (mesh == nullptr) throw kernels::BadInput("the mesh is a null pointer");
+  require(mesh->vertex_count >= 0 && mesh->face_count >= 0, operation, "a count is negative");
+  const kernels::Job::Mesh checked{mesh->vertices, mesh->faces, static_cast<std::size_t>(mesh->vertex_count),
+                                   static_cast<std::size_t>(mesh->face_count)};
+  require(std::max(checked.vertex_count, checked.face_count) <= kernels::kMaxMeshElements, operation,
+          "the mesh is past the limit of 700 million vertices or faces");
+  require(mesh->faces != nullptr || mesh->face_count == 0, operation, "the mesh's data is a null pointer");
+  return checked;
+}
+
+/// The flags say what the faces point to.
+void resolve_faces(const char* operation, kernels::Job::Mesh& mesh, const Place& place) {
+  if (has(place, ORDITO_INT64_FACES)) mesh.wide_faces = reinterpret_cast<const std::int64_t*>(mesh.faces);
+  if (!has(place, ORDITO_TOPOLOGY)) return;
+  mesh.topology = reinterpret_cast<const ordito_topology*>(mesh.faces);
+  if (mesh.topology == nullptr || mesh.wide_faces != nullptr) throw kernels::BadInput("the faces are no topology");
+  require(std::cmp_equal(mesh.topology->vertex_count, mesh.vertex_count) &&
+              std::cmp_equal(mesh.topology->face_count, mesh.face_count),
+          operation, "the topology was made for another number of vertices or faces");
+  mesh.faces = mesh.topology->words;
+}
+
+template <class Job>
+void dispatch(const Job& job, const Place& place) {
+  if (!has(place, ORDITO_ON_CUDA)) return kernels::run_on_host(job);
+  kernels::start_on_stream(job, place.stream, refusing_null(place.allocator));
+}
+
+kernels::Mode mode_of(const Place& place) {
+  return has(place, ORDITO_ORDINARY) ? kernels::Mode::ordinary : kernels::Mode::exact;
 }
 
 }  // namespace
@@ -77,43 +109,80 @@ Call scatter_call(const ordito_array* values, const ordito_array* index, const o
 }
 
 Call mesh_call(const char* operation, const ordito_mesh* mesh, void* out, std::int64_t samples) {
-  if (mesh == nullptr) throw kernels::BadInput("the mesh is a null pointer");
-  require(mesh->type == ORDITO_FLOAT32 || mesh->type == ORDITO_FLOAT64, operation,
-          "the vertices must be float32 or float64");
-  require(mesh->vertex_count >= 0 && mesh->face_count >= 0 && samples >= 0, operation, "a count is negative");
   Call call{operation, {}};
   kernels::Job& job = call.job;
+  job.mesh = checked_faces(operation, mesh);
+  require(mesh->type == ORDITO_FLOAT32 || mesh->type == ORDITO_FLOAT64, operation,
+          "the vertices must be float32 or float64");
+  require(samples >= 0, operation, "a count is negative");
   job.dtype = mesh->type == ORDITO_FLOAT64 ? kernels::Dtype::float64 : kernels::Dtype::float32;
-  job.mesh = {mesh->vertices, mesh->faces, static_cast<std::size_t>(mesh->vertex_count),
-              static_cast<std::size_t>(mesh->face_count)};
   job.samples = static_cast<std::size_t>(samples);
   job.out = out;
-  require(std::max(job.mesh.vertex_count, job.mesh.face_count) <= kernels::kMaxMeshElements, operation,
-          "the mesh is past the limit of 700 million vertices or faces");
   require(job.samples <= kernels::kMaxSamples, operation, "there are more than 700 million samples");
-  require((mesh->vertices != nullptr || mesh->vertex_count == 0) && (mesh->faces != nullptr || mesh->face_count == 0),
-          operation, "the mesh's data is a null pointer");
+  require(mesh->vertices != nullptr || mesh->vertex_count == 0, operation, "the mesh's data is a null pointer");
   require(!kernels::operation_named(operation).draws_samples || mesh->face_count > 0, operation,
           "the mesh has no faces");
   return call;
 }
 
+Call backward_call(const char* operation, kernels::GatherJob::Kind kind, const ordito_mesh* mesh, const void* upstream,
+                   void* gradient) {
+  Call call = mesh_call(operation, mesh, gradient);
+  require((upstream != nullptr && gradient != nullptr) || mesh->vertex_count == 0, operation,
+          "upstream or the gradient is a null pointer");
+  call.job.upstream = upstream;
+  call.gathered = kind;
+  return call;
+}
+
+kernels::ScanJob scan_job(const ordito_array* values, void* sums) {
+  const std::int64_t count = checked_floats(values).rows * values->columns;
+  require((values->columns <= 1 || values->column_stride == 1) &&
+              (values->rows <= 1 || values->row_stride == values->columns),
+          "cumsum", "the values must be contiguous");
+  const ordito_array out{sums, values->type, count, 1, 1, 1};
+  return {{{values->data, values->type, count, 1, 1, 1}, std::nullopt, checked_floats(&out)}};
+}
+
+kernels::TopologyJob topology_job(const ordito_mesh* mesh, std::int32_t* words, ordito_topology* made) {
+  const kernels::TopologyJob job{checked_faces("Topology", mesh), words, made};
+  require(made != nullptr && (words != nullptr || mesh->vertex_count == 0), "Topology", "the output is a null pointer");
+  return job;
+}
+
 void run(const kernels::LayerJob& job, const Place& place) {
   require(!has(place, ORDITO_ACCUMULATE), "a backward pass cannot add into its output");
-  if (!has(place, ORDITO_ON_CUDA)) return kernels::run_on_host(job);
-  kernels::start_on_stream(job, place.stream, refusing_null(place.allocator));
+  dispatch(job, place);
+}
+
+void run(kernels::ScanJob job, const Place& place) {
+  require(!has(place, ORDITO_ACCUMULATE), "cumsum", "it cannot add into its output");
+  job.mode = mode_of(place);
+  dispatch(job, place);
+}
+
+void run(kernels::TopologyJob job, const Place& place) {
+  resolve_faces("Topology", job.mesh, place);
+  dispatch(job, place);
 }
 
 void run(Call call, const Place& place) {
+  using Kind = kernels::GatherJob::Kind;
   const kernels::Operation& operation = kernels::operation_named(call.operation);
   kernels::Job& job = call.job;
   require(job.on_arrays || !has(place, ORDITO_ACCUMULATE), call.operation, "it cannot add into its output");
-  require(job.out != nullptr || operation.shape(job).size() == 0, call.operation, "the output is a null pointer");
   job.arrays.accumulate = has(place, ORDITO_ACCUMULATE);
-  job.mode = has(place, ORDITO_ORDINARY) ? kernels::Mode::ordinary : kernels::Mode::exact;
-  if (has(place, ORDITO_INT64_FACES)) job.mesh.wide_faces = reinterpret_cast<const std::int64_t*>(job.mesh.faces);
+  job.keeps_zeros = has(place, ORDITO_KEEP_ZEROS);
+  job.mode = mode_of(place);
+  if (!job.on_arrays) resolve_faces(call.operation, job.mesh, place);
   if (!has(place, ORDITO_UNCHECKED) && (!job.on_arrays || job.arrays.index)) job.checking = kernels::Checking::waits;
   if (has(place, ORDITO_ASSERT) && job.arrays.index) job.checking = kernels::Checking::asserts;
+  if (call.gathered && *call.gathered >= Kind::volume_backward)
+    return dispatch(kernels::GatherJob{*call.gathered, job}, place);
+
+  require(job.out != nullptr || operation.shape(job).size() == 0, call.operation, "the output is a null pointer");
+  if (call.gathered && job.mesh.topology != nullptr && job.mode == kernels::Mode::exact)
+    return dispatch(kernels::GatherJob{*call.gathered, job}, place);
   if (!has(place, ORDITO_ON_CUDA)) return kernels::open_cpu()->start(operation, job);
   kernels::start_on_stream(operation, job, place.stream, refusing_null(place.allocator));
 }

@@ -3,6 +3,7 @@
 
 #include "device.hpp"
 #include "layers.hpp"
+#include "library_jobs.hpp"
 
 namespace ordito::api {
 
@@ -22,11 +23,16 @@ const ordito_array& checked_floats(const ordito_array* array);
 struct Call {
   const char* operation;
   kernels::Job job;
+  std::optional<kernels::GatherJob::Kind> gathered = {};  ///< The same work, as the vertices gather it.
 };
 
 [[nodiscard]] Call sum_call(const ordito_array* values, void* sum);
 [[nodiscard]] Call scatter_call(const ordito_array* values, const ordito_array* index, const ordito_array* sums);
 [[nodiscard]] Call mesh_call(const char* operation, const ordito_mesh* mesh, void* out, std::int64_t samples = 0);
+[[nodiscard]] Call backward_call(const char* operation, kernels::GatherJob::Kind kind, const ordito_mesh* mesh,
+                                 const void* upstream, void* gradient);
+[[nodiscard]] kernels::ScanJob scan_job(const ordito_array* values, void* sums);
+[[nodiscard]] kernels::TopologyJob topology_job(const ordito_mesh* mesh, std::int32_t* words, ordito_topology* made);
 
 /// Where and how a call runs.
 struct Place {
@@ -36,6 +42,8 @@ struct Place {
 };
 
 void run(const kernels::LayerJob& job, const Place& place);
+void run(kernels::ScanJob job, const Place& place);
+void run(kernels::TopologyJob job, const Place& place);
 void run(Call call, const Place& place);
 
 }  // namespace ordito::api

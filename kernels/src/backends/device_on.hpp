@@ -2,7 +2,7 @@
 #pragma once
 
 #include "device.hpp"
-#include "operations/inspect.hpp"
+#include "mesh/checks.hpp"
 #include "operations/list.hpp"
 
 namespace ordito::kernels {
@@ -42,12 +42,12 @@ class DeviceOn final : public Device {
 
   Difference compare(OutputView output, OutputView reference, Shape shape) override {
     [[maybe_unused]] const auto scope = backend_.enter();
-    return reduce(shape.rows, RowDifference{output, reference, shape.columns}, JoinDifferences{});
+    return reduce_to_host(backend_, shape.rows, RowDifference{output, reference, shape.columns}, JoinDifferences{});
   }
 
   u64 widen(OutputView output, Range* ranges, std::size_t count, bool first) override {
     [[maybe_unused]] const auto scope = backend_.enter();
-    return reduce(count, WidenRange{output, ranges, first}, Larger{});
+    return reduce_to_host(backend_, count, WidenRange{output, ranges, first}, Larger{});
   }
 
   u64 unreachable_faces(const Job& job) override {
@@ -80,11 +80,7 @@ class DeviceOn final : public Device {
 
   /// So do those for a mesh on a GPU.
   void start_on_mesh(const Operation& operation, Job job) {
-    if (job.mesh.wide_faces != nullptr) {
-      i32* const faces = backend_.template scratch<i32>(3 * job.mesh.face_count);
-      backend_.for_each(3 * job.mesh.face_count, NarrowIndex{job.mesh.wide_faces, faces});
-      job.mesh.faces = faces;
-    }
+    narrow_faces(backend_, job.mesh);
     const bool checks = job.checking != Checking::none;
     if constexpr (Backend::kIsGpu) {
       if (checks && job.mesh.vertex_count > 0) return start_and_check(operation, job);
@@ -104,30 +100,16 @@ class DeviceOn final : public Device {
     if (backend_.saw_fault()) validate_mesh(operation, job);
   }
 
-  /// Gives ~i for the first bad element, or 0.
-  template <class Fault>
-  u64 first_fault(std::size_t count, const Fault& fault) {
-    const AnyFault<Fault> any{fault};
-    return reduce(count, any, any) == 0 ? 0 : reduce(count, fault, Larger{});
-  }
-
   void validate_mesh(const Operation& operation, const Job& job) {
-    const Job::Mesh& mesh = job.mesh;
-    if (const u64 fault = first_fault(3 * mesh.face_count, IndexFault{mesh.faces, mesh.vertex_count})) {
-      const i64 vertex = mesh.wide_faces != nullptr ? fetch(mesh.wide_faces + ~fault) : fetch(mesh.faces + ~fault);
-      throw BadIndex("face " + std::to_string(~fault / 3) + " uses vertex " + std::to_string(vertex) +
-                     ", but there are " + std::to_string(mesh.vertex_count) + " vertices");
-    }
+    check_faces(backend_, job.mesh);
     with_dtype(job.dtype, [&]<class T>(T /*type*/) { validate_vertices(operation, job.mesh_of<T>()); });
   }
 
   template <class T>
   void validate_vertices(const Operation& operation, const MeshOf<T>& mesh) {
-    if (const u64 fault = first_fault(3 * mesh.vertex_count, CoordinateFault<T>{mesh.vertices})) {
-      throw BadInput("vertex " + std::to_string(~fault / 3) + " has a coordinate that is not finite");
-    }
+    check_coordinates(backend_, mesh);
     if (!operation.draws_samples) return;
-    const auto largest = bit_cast<double>(reduce(mesh.face_count, WeightBits<T>{mesh}, Larger{}));
+    const auto largest = bit_cast<double>(reduce_to_host(backend_, mesh.face_count, WeightBits<T>{mesh}, Larger{}));
     if (largest == 0) throw BadInput("every face has zero area, so there is no surface to sample");
     if (!is_finite(largest)) throw BadInput("a face is too large to sample: the square of its area overflows float64");
   }
@@ -135,21 +117,7 @@ class DeviceOn final : public Device {
   template <Mode kMode, class T>
   u64 count_unreachable(const MeshOf<T>& mesh) {
     const IsUnreachable<T, kMode> is_unreachable{mesh, FacePicker<T, kMode>::build(backend_, mesh, 0)};
-    return reduce(mesh.face_count, is_unreachable, Plus{});
-  }
-
-  template <class T>
-  T fetch(const T* from) {
-    T value{};
-    backend_.download(from, std::as_writable_bytes(std::span(&value, 1)));
-    return value;
-  }
-
-  template <class F, class Join>
-  auto reduce(std::size_t count, F f, Join join) -> decltype(f(0)) {
-    auto* result = backend_.template scratch<decltype(f(0))>(1);
-    backend_.reduce(count, f, join, result);
-    return fetch(result);
+    return reduce_to_host(backend_, mesh.face_count, is_unreachable, Plus{});
   }
 
   Backend backend_;

@@ -169,11 +169,12 @@ class HostBackend {
   i32 fault_ = 0;
 };
 
-/// All that the layers need.
+/// All that the layers, the scan and the gathering need.
 struct ArrayHost : HostBackend {
-  template <class F>
-  static void scan(std::size_t count, const F& f, i32* out) {
-    for (std::size_t i = 0; i < count; ++i) out[i] = (i == 0 ? 0 : out[i - 1]) + f(i);
+  template <class F, class T>
+  static void scan(std::size_t count, const F& f, T* out) {
+    T sum{};
+    for (std::size_t i = 0; i < count; ++i) out[i] = sum += f(i);
   }
 };
 

@@ -1,6 +1,7 @@
 // Takes the place of the CUDA sources in a build without the CUDA Toolkit.
 #include "device.hpp"
 #include "layers.hpp"
+#include "library_jobs.hpp"
 #include "math_forms.hpp"
 
 namespace ordito::kernels {
@@ -25,6 +26,18 @@ void start_on_stream(const Operation& /*operation*/, const Job& /*job*/, cuda::S
 }
 
 void start_on_stream(const LayerJob& /*job*/, cuda::Stream /*stream*/, const ScratchAllocator& /*allocator*/) {
+  throw Error(kReason);
+}
+
+void start_on_stream(const ScanJob& /*job*/, cuda::Stream /*stream*/, const ScratchAllocator& /*allocator*/) {
+  throw Error(kReason);
+}
+
+void start_on_stream(const GatherJob& /*job*/, cuda::Stream /*stream*/, const ScratchAllocator& /*allocator*/) {
+  throw Error(kReason);
+}
+
+void start_on_stream(const TopologyJob& /*job*/, cuda::Stream /*stream*/, const ScratchAllocator& /*allocator*/) {
   throw Error(kReason);
 }
 

@@ -11,6 +11,7 @@ struct Grouping {
   const i32* ends;   ///< Of each group, in `order`.
   const i32* order;  ///< The rows.
   u32 rows;
+  u32 largest;  ///< No group has more rows.
 };
 
 struct CountRow {
@@ -56,7 +57,7 @@ Grouping group_rows(Backend& backend, const Index& index, u32 rows, i32* fault) 
   backend.for_each(rows, CountRow{index, sizes, ranks, fault});
   backend.scan(index.groups, GroupSize{sizes}, ends);
   backend.for_each(rows, PlaceRow{index, ends, ranks, order});
-  return {index, ends, order, rows};
+  return {index, ends, order, rows, rows};
 }
 
 }  // namespace ordito::kernels

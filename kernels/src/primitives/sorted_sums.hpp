@@ -155,15 +155,16 @@ struct SumRows {
   }
 };
 
-/// One level of the tree, whose branches lie `step` cuts apart. An item is a column of a cut.
-template <class Rows>
+/// One level of the tree, whose branches lie `step` cuts apart. An item is a run of columns of a cut.
+template <class Rows, int kWidth>
 struct JoinParts {
   SortedRows<Rows> s;
   u32 step;
 
   ORDITO_HD void operator()(std::size_t item) const {
-    const u32 cut = static_cast<u32>(item) / s.columns;
-    const u32 column = static_cast<u32>(item) % s.columns;
+    const u32 runs = s.columns / kWidth;
+    const u32 cut = static_cast<u32>(item) / runs;
+    const u32 column = static_cast<u32>(item) % runs * kWidth;
     if (!s.is_whole() || !s.has_cut(cut)) return;
     const u32 group = s.group_at(cut);
     const Places places = s.places_of(group);
@@ -172,34 +173,40 @@ struct JoinParts {
     const u32 count = s.cut_from(places.end) - first;
     const u32 span = step * SortedRows<Rows>::kFan;
     if ((step > 1 && count <= step) || (cut - first) % span != 0) return;
-    PairSum sum[1] = {};
-    for (u32 next = cut; next < lesser(cut + span, first + count); next += step) sum[0].add(s.part(next, true, column));
-    if (count > span) {
-      s.part(cut, true, column) = sum[0];
-      return;
+    PairSum sums[kWidth] = {};
+    ORDITO_UNROLL
+    for (int i = 0; i < kWidth; ++i) {
+      for (u32 next = cut; next < lesser(cut + span, first + count); next += step)
+        sums[i].add(s.part(next, true, column + i));
+      if (count > span) {
+        s.part(cut, true, column + i) = sums[i];
+      } else {
+        sums[i].add(s.part(cut, false, column + i));
+      }
     }
-    sum[0].add(s.part(cut, false, column));
-    s.finish(group, places, column, sum);
+    if (count <= span) s.finish(group, places, column, sums);
   }
 };
 
 /// `kWidth` divides the columns.
 template <int kWidth, class Rows, class Backend>
 void sum_groups(Backend& backend, const Rows& source, const Grouping& grouping, u32 columns) {
-  const auto [index, ends, order, rows] = grouping;
+  const auto [index, ends, order, rows, largest] = grouping;
   const std::size_t groups = index.groups;
   // Short chunks share the work out best, and the parts may take the output's size and 8 bytes a row.
   const std::size_t room = groups * columns * sizeof(typename Rows::Element) + 8 * std::size_t{rows};
   const auto chunk = static_cast<u32>(
       lesser<std::size_t>(greater<std::size_t>(divide_up(2 * sizeof(PairSum) * rows * columns, room), 64), 1 << 13));
   const auto abreast = [](std::size_t count) { return divide_up(count, Rows::kAbreast) * Rows::kAbreast; };
-  const auto cuts = static_cast<u32>(rows > chunk ? abreast(divide_up(rows, chunk)) : 0);
+  const auto cuts = static_cast<u32>(largest > chunk ? abreast(divide_up(rows, chunk)) : 0);
   const SortedRows<Rows> sorted{
       source, index,   ends, order, backend.template scratch<PairSum>(2 * std::size_t{cuts} * columns),
       rows,   columns, chunk};
   backend.for_each((cuts + abreast(groups)) * (columns / kWidth), SumRows<Rows, kWidth>{sorted, cuts});
+  // A row of three is a vector, whose sums are stored together.
+  constexpr int kJoined = kWidth == 3 ? 3 : 1;
   for (u32 step = 1; step < cuts; step *= SortedRows<Rows>::kFan)
-    backend.for_each(std::size_t{cuts} * columns, JoinParts<Rows>{sorted, step});
+    backend.for_each(std::size_t{cuts} * columns / kJoined, JoinParts<Rows, kJoined>{sorted, step});
 }
 
 /// Sets `*fault` for a bad index, and then leaves the output alone. The output must not be empty.

@@ -10,7 +10,7 @@ namespace ordito::kernels {
 
 /// Neighbouring elements that are loaded at once.
 template <class T, int kWidth>
-struct alignas(kWidth * sizeof(T)) Run {
+struct alignas((kWidth & -kWidth) * sizeof(T)) Run {
   T element[kWidth];
 };
 

@@ -65,7 +65,7 @@ class Inquirer {
         trials_(runner, gate_, drift.timeout(), found_.trials, console),
         only_(options_.only) {
     presets::Presets skipped = options_.presets;
-    skipped.insert(Preset::atomics);  // It acts on a build.
+    skipped.insert(Preset::atomics);  // A trace says whether it is needed.
     if (!options_.seed.value) skipped.insert(Preset::random);
     // These are the same in every run unless they are varied.
     for (const auto& [what, preset] : {std::pair(Vary::timezone, Preset::timezone),
@@ -112,7 +112,7 @@ class Inquirer {
   [[nodiscard]] std::size_t runs_to_look() const { return runs_for(0.05); }
   [[nodiscard]] std::size_t runs_to_trust() const { return runs_for(1e-4); }
 
-  /// Says whether kernels vary. No preset that only calms the host could help then.
+  /// Says whether kernels vary, or are chosen by timing. No preset that only calms the host could help then.
   bool blame_kernels() {
     if (!fs::exists("/dev/nvidiactl") && !fs::exists("/dev/dxg")) return false;
     trace::Options tracing;
@@ -126,7 +126,10 @@ class Inquirer {
     } catch (const Error& error) {
       found.faults.emplace(one_line(error));
     }
+    if (!found.tuners.empty())
+      found_.causes.push_back({"autotuning", "kernels are chosen by timing, " + trace::describe_tuners(found), ""});
     if (found.count(trace::Verdict::varies) == 0) {
+      if (!found.tuners.empty()) return true;
       if (found.count(trace::Verdict::unchecked) > 0)
         found.faults.emplace("some could not be replayed, which 'ordito trace' names");
       if (!found.faults.empty()) note("GPU kernels are not ruled out: " + *found.faults.begin() + ".");
@@ -141,16 +144,23 @@ class Inquirer {
   }
 
   void try_curing_kernels() {
-    std::set<Suspect> cures;
-    for (const trace::Kernel& kernel : found_.causes[0].kernels) {
-      if (!kernel.variation || !kernel.variation->preset) return;
-      cures.insert(*kernel.variation->preset);
-    }
+    std::vector<trace::Kernel>& kernels = found_.causes.back().kernels;
+    if (!std::ranges::all_of(kernels,
+                             [](const trace::Kernel& each) { return each.variation && each.variation->preset; }))
+      return;
     // The trace is the evidence, and a training job is slow to start.
+    const presets::Presets cures = presets::gpu_presets();
     const Trial trial = trial_of({cures.begin(), cures.end()}, 2);
-    if (trial.outcome != Outcome::equal) return;
-    found_.causes[0].setting = trial.setting;
-    advise(trial);
+    if (trial.outcome == Outcome::equal) {
+      for (Cause& cause : found_.causes) cause.setting = trial.setting;
+      return advise(trial);
+    }
+    for (trace::Kernel& kernel : kernels) {
+      if (!kernel.variation) continue;
+      kernel.variation->preset.reset();
+      kernel.variation->advice = "The runs did not pass under the preset gpu either.";
+    }
+    note("To see what is left, run --why again with --preset gpu.");
   }
 
   void search() {

@@ -32,10 +32,20 @@ def _add(sums: Tensor, index: Tensor, rows: Tensor) -> None:
     sums[taken] = few[torch.searchsorted(taken, taken)]
 
 
-def _reduced(old: Tensor, index: Tensor, rows: Tensor, is_mean: bool, include_self: bool) -> Tensor:
+def _products(old: Tensor, index: Tensor, rows: Tensor, counts: Tensor, include_self: bool) -> Tensor:
+    """In the order of the rows."""
+    ordered = rows.index_select(0, index.argsort(stable=True))
+    products = torch.segment_reduce(ordered, "prod", lengths=counts[:, 0].long(), unsafe=True, initial=1)
+    return torch.where(counts > 0, products * old if include_self else products, old)
+
+
+def _reduced(old: Tensor, index: Tensor, rows: Tensor, reduce: str, include_self: bool) -> Tensor:
+    is_mean = reduce == "mean"
     wide = torch.promote_types(old.dtype, torch.float32)
-    ones = rows.new_ones((), dtype=wide).expand(rows.shape[0], 1)
+    ones = rows.new_ones((), dtype=torch.float64 if reduce == "prod" else wide).expand(rows.shape[0], 1)
     counts = scatter_into(ones.new_empty((old.shape[0], 1)), index, ones)
+    if reduce == "prod":
+        return _products(old.to(wide), index, rows.to(wide), counts, include_self)
     dtype = wide if is_mean else old.dtype  # A sum may overflow a narrow type where its mean does not.
     sums = old.to(dtype, copy=True, memory_format=torch.contiguous_format)
     scatter_into(sums, index, rows.to(dtype), native.ACCUMULATE if include_self else 0)
@@ -61,7 +71,7 @@ def _by_place(target: Tensor, axes: int, index: Tensor, source: Tensor) -> tuple
 
 
 def add_rows(
-    target: Tensor, axes: int, index: Tensor, source: Tensor, is_mean: bool = False, include_self: bool = True
+    target: Tensor, axes: int, index: Tensor, source: Tensor, reduce: str = "sum", include_self: bool = True
 ) -> None:
     """The first `axes` axes of the target number its groups. The source has the index's axes, and then the others."""
     require(source.dtype == target.dtype and source.device == target.device, "its tensors differ in type or device")
@@ -78,21 +88,21 @@ def add_rows(
     if source.untyped_storage().data_ptr() == target.untyped_storage().data_ptr():
         source = source.clone()
     if may_overlap(target):  # PyTorch's deterministic kernels add into a copy, and so lose terms there.
-        require(include_self and not is_mean, "it overlaps")
+        require(include_self and reduce == "sum", "it overlaps")
         (target, index, source), axes = _by_place(target, axes, index, source), 1
         if not target.is_floating_point() and not target.is_complex():
             target.index_add_(0, index, source)
             return
     if target.is_complex():
-        require(not target.is_conj(), "it is a conjugate view")
+        require(not target.is_conj() and reduce != "prod", "it is a conjugate view, or a complex product")
         target, source = torch.view_as_real(target), torch.view_as_real(source.resolve_conj())
     require_alike(target)
     sums, rows = target, source
     if (axes, index.dim(), target.dim()) != (1, 1, 2):
         columns = math.prod(target.shape[axes:])
         sums, rows, index = target.reshape(-1, columns), source.reshape(-1, columns), index.reshape(-1)
-    if is_mean or not include_self:
-        sums = _reduced(sums, index, rows, is_mean, include_self)
+    if reduce != "sum" or not include_self:
+        sums = _reduced(sums, index, rows, reduce, include_self)
     else:
         _add(sums, index, rows)
     if sums.data_ptr() != target.data_ptr():

@@ -44,12 +44,12 @@ def both_forms(owner: Switch, name: str, overload: str = "") -> Callable[[Callab
     return register
 
 
-def is_mean(reduce: str) -> bool:
-    require(reduce in ("sum", "mean"), f"it takes the {reduce}")
-    return reduce == "mean"
+def known(reduce: str) -> str:
+    require(reduce in ("sum", "mean", "prod"), f"it takes the {reduce}")
+    return reduce
 
 
-def add_along(target: Tensor, axis: int, index: Tensor, source: Tensor, *how: bool) -> None:
+def add_along(target: Tensor, axis: int, index: Tensor, source: Tensor, *how: Any) -> None:
     require(index.dim() <= 1, "its index has several axes")
     source = source if source.dim() else source[None]
     if axis != 0:
@@ -63,12 +63,12 @@ def index_add(target: Tensor, axis: int, index: Tensor, source: Tensor, *, alpha
     add_along(target, axis, index, source if alpha == 1 else source * alpha)
 
 
-@both_forms(switch("index_reduce", "The means of `index_reduce`"), "index_reduce")
+@both_forms(switch("index_reduce", "The means and products of `index_reduce`"), "index_reduce")
 def index_reduce(
     target: Tensor, axis: int, index: Tensor, source: Tensor, reduce: str, *, include_self: bool = True
 ) -> None:
-    require(reduce == "mean", f"it takes the {reduce}")
-    add_along(target, axis, index, source, True, include_self)
+    require(reduce in ("mean", "prod"), f"it takes the {reduce}")
+    add_along(target, axis, index, source, reduce, include_self)
 
 
 def scatter(
@@ -78,7 +78,7 @@ def scatter(
     is_whole = index.shape == source.shape == source.shape[:1] + target.shape[1:]
     if axis == 0 and is_whole and index.dim() and index.numel() and not any(index.stride()[1:]):
         rows = index.as_strided(index.shape[:1], index.stride()[:1])  # The usual case, with less work in Python.
-        return add_rows(target, 1, rows, source, is_mean(reduce), include_self)
+        return add_rows(target, 1, rows, source, known(reduce), include_self)
     index, source = torch.atleast_1d(index, source)
     require(
         -target.dim() <= axis < target.dim() == index.dim() == source.dim() or not index.numel(), "its axes do not fit"
@@ -98,11 +98,11 @@ def scatter(
     if len(order) > 1:
         firsts = torch.arange(0, math.prod(index.shape[:-1]) * groups, groups, device=index.device)
         index = torch.where((index >= 0) & (index < groups), index + firsts.view(*index.shape[:-1], 1), -1)
-    add_rows(target, len(order), index, source, is_mean(reduce), include_self)
+    add_rows(target, len(order), index, source, known(reduce), include_self)
 
 
 both_forms(switch("scatter_add", "`scatter_add`, and so the backward pass of `gather`"), "scatter_add")(scatter)
-both_forms(switch("scatter_reduce", "The sums and means of `scatter_reduce`"), "scatter_reduce", ".two")(scatter)
+both_forms(switch("scatter_reduce", "The sums, means and products of `scatter_reduce`"), "scatter_reduce", ".two")(scatter)
 
 
 def wrapped(index: Tensor, size: int) -> Tensor:
@@ -110,8 +110,13 @@ def wrapped(index: Tensor, size: int) -> Tensor:
     return index.long().add(index < 0, alpha=size)
 
 
-@switch("put", "`put` with `accumulate`, and so the backward pass of `take`").kernel("put_")
+@switch("put", "`put`, and so the backward pass of `take`. Without `accumulate` the last value wins.").kernel("put_")
 def put(own: Any, target: Tensor, index: Tensor, source: Tensor, accumulate: bool = False) -> Any:
+    if not accumulate and index.numel() > 1:
+        require(source.numel() == index.numel() and index.device == target.device, "its index does not fit")
+        places, order = wrapped(index, target.numel()).reshape(-1).sort(stable=True)
+        last = order[torch.searchsorted(places, places, right=True) - 1]
+        return own(target, places, source.reshape(-1)[last])
     if not accumulate or is_left_alone(target):
         return NotImplemented
     add_rows(target, target.dim(), wrapped(index, target.numel()), source.reshape(index.shape))

@@ -7,12 +7,12 @@ from typing import Any
 
 import torch
 
-from . import attention, indexing, layers  # noqa: F401  They fill the registry.
+from . import attention, ctc, indexing, layers, picks  # noqa: F401  They fill the registry.
 from .registry import SWITCHES, in_place_of
 
 _in_use: list[Any] = []
 _decompositions: Any = import_module("torch._decomp.decompositions")
-_decomposed_linear = _decompositions._upsample_linear_vec
+_decomposed = {name: getattr(_decompositions, name) for name in ("_upsample_linear_vec", "upsample_bicubic2d_vec")}
 
 
 def _native_linear(input: torch.Tensor, *arguments: Any) -> Any:
@@ -34,7 +34,8 @@ def use(switches: Collection[str], key: str = "CUDA") -> None:
                 with warnings.catch_warnings():
                     warnings.filterwarnings("ignore", "(?s).*Overriding a previously registered kernel")
                     library.impl(operator, in_place_of(operator, kernel, original), key, with_keyset=True)
-    _decompositions._upsample_linear_vec = _native_linear if "interpolate" in switches else _decomposed_linear
+    native = {"_upsample_linear_vec": _native_linear, "upsample_bicubic2d_vec": torch.ops.aten.upsample_bicubic2d.vec}
+    vars(_decompositions).update(native if "interpolate" in switches else _decomposed)
 
 
 def support_table() -> str:

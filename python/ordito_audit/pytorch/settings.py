@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from typing import Any
 
 
-def _assign(undo: ExitStack, owner: Any, name: str, value: bool) -> None:
+def _assign(undo: ExitStack, owner: Any, name: str, value: object) -> None:
     if hasattr(owner, name):
         undo.callback(setattr, owner, name, getattr(owner, name))
         setattr(owner, name, value)
@@ -21,6 +21,9 @@ def _default(undo: ExitStack, name: str, value: str) -> None:
 def apply(torch: Any, undo: ExitStack, has_fused_attention: bool) -> None:
     """Older versions lack some of them."""
     _assign(undo, torch.backends.cudnn, "benchmark", False)
+    # Most training scripts turn it on again, by this property or by cudnn.flags.
+    _assign(undo, vars(type(torch.backends.cudnn)).get("benchmark"), "setter", lambda _: None)
+    _assign(undo, getattr(torch, "_C", None), "_set_cudnn_benchmark", lambda _: None)
     _assign(undo, torch.backends.cudnn, "deterministic", True)
     # Filling new tensors with NaN only shows up a program that reads them too early.
     _assign(undo, sys.modules.get("torch.utils.deterministic"), "fill_uninitialized_memory", False)

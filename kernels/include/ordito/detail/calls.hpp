@@ -57,6 +57,35 @@ class Call {
     check(ordito_scatter(&arrays[0], &arrays[1], &arrays[2], &call_));
   }
 
+  template <class Values, class Sums>
+  void cumsum(const Values& values, Sums& sums) {
+    static_assert(std::is_same_v<Element<Values>, std::remove_pointer_t<decltype(std::data(sums))>>,
+                  "the sums must be writable, and have the type of the values");
+    require(std::size(sums) == std::size(values), "cumsum", "there must be a sum for each value");
+    const ordito_array terms = rows_of(values, 1);
+    check(ordito_cumsum(&terms, std::data(sums), &call_));
+  }
+
+  template <class Faces>
+  ordito_topology make_topology(const Faces& faces, std::size_t vertex_count, std::span<std::int32_t> words) {
+    ordito_mesh plain = plain_mesh("Topology", BasicMesh<float, Element<Faces>>{{}, faces});
+    plain.vertex_count = static_cast<std::int64_t>(vertex_count);
+    require(words.size() >= 2 * std::size(faces) + vertex_count, "Topology", "its memory is too small");
+    ordito_topology topology{};
+    check(ordito_make_topology(&plain, words.data(), &topology, &call_));
+    return topology;
+  }
+
+  /// The result of the operation has `size` values.
+  template <class T, class Index>
+  void backward(decltype(&ordito_volume_backward) function, const char* name, const BasicMesh<T, Index>& mesh,
+                std::span<const T> upstream, std::size_t size, std::span<T> gradient) {
+    const ordito_mesh plain = plain_mesh(name, mesh);
+    require(upstream.size() == size, name, "upstream has the wrong size");
+    require(gradient.size() == mesh.vertices.size(), name, "the output has the wrong size");
+    check(function(&plain, upstream.data(), gradient.data(), &call_));
+  }
+
   /// `function` writes `size` values.
   template <class T, class Index>
   void measure(decltype(&ordito_volume) function, const char* name, const BasicMesh<T, Index>& mesh, std::span<T> out,
@@ -106,9 +135,14 @@ class Call {
     static_assert(kTypeOf<Index> == ORDITO_INT32 || kTypeOf<Index> == ORDITO_INT64);
     require(mesh.vertices.size() % 3 == 0, name, "the vertices must have three floats each");
     require(mesh.faces.size() % 3 == 0, name, "the faces must have three indices each");
+    const void* faces = mesh.faces.data();
     if (kTypeOf<Index> == ORDITO_INT64) call_.flags |= ORDITO_INT64_FACES;
-    return {mesh.vertices.data(), reinterpret_cast<const std::int32_t*>(mesh.faces.data()),
-            std::ssize(mesh.vertices) / 3, std::ssize(mesh.faces) / 3, kTypeOf<T>};
+    if (mesh.topology != nullptr) {
+      call_.flags |= ORDITO_TOPOLOGY;
+      faces = mesh.topology;
+    }
+    return {mesh.vertices.data(), static_cast<const std::int32_t*>(faces), std::ssize(mesh.vertices) / 3,
+            std::ssize(mesh.faces) / 3, kTypeOf<T>};
   }
 
   Allocator* allocator_;

@@ -27,9 +27,10 @@ class Backend {
   }
 
   /// From now on the caller's context stays current, which need not be the device's primary one.
-  void use_stream(cudaStream_t stream, const ScratchAllocator* allocator) {
+  void use_stream(cudaStream_t stream, const ScratchAllocator* allocator, bool keeps_zeros) {
     stream_ = stream;
     allocator_ = allocator;
+    keeps_zeros_ = keeps_zeros;
     is_guest_ = true;
   }
 
@@ -55,7 +56,7 @@ class Backend {
   /// Sorting the index pays for wide rows, unless their sums fit in shared memory. And a caller's scratch must be
   /// cleared for each call, which pays only if the sums have several terms each.
   [[nodiscard]] bool prefers_sorting(std::size_t terms, std::size_t columns, std::size_t slots) const {
-    return (columns >= 8 && !fits_shared_memory(slots)) || (allocator_ != nullptr && terms < 2 * slots);
+    return (columns >= 8 && !fits_shared_memory(slots)) || (!keeps_zeros_ && terms < 2 * slots);
   }
 
   [[nodiscard]] DeviceInfo info() const {
@@ -178,35 +179,12 @@ class Backend {
     }
   }
 
- private:
   struct Grid {
     std::size_t blocks;
     unsigned threads;
     std::size_t shared_bytes = 0;
     bool cooperative = false;
   };
-
-  void select() const {
-    if (!is_guest_) check(cudaSetDevice(ordinal_), "selecting the device");
-  }
-
-  void copy(void* to, const void* from, std::size_t bytes) const {
-    check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream_), "copying");
-    check(cudaStreamSynchronize(stream_), "waiting for a copy");
-  }
-
-  void zero(void* memory, std::size_t bytes) const { check(cudaMemsetAsync(memory, 0, bytes, stream_), "clearing"); }
-
-  /// Scratch that is all zero. Every kernel leaves it so, which saves each run a launch to clear it.
-  template <class T>
-  T* clean(std::size_t count) {
-    if (allocator_ != nullptr) return zeroed_scratch<T>(count);
-    return static_cast<T*>(clean_.take(count * sizeof(T), [&](std::size_t bytes) {
-      Memory memory = gpu::allocate(bytes);
-      zero(memory.get(), bytes);
-      return memory;
-    }));
-  }
 
   /// Enough blocks for a thread an item, but no more than the device runs at once.
   template <class Kernel>
@@ -234,6 +212,34 @@ class Backend {
     check(cudaLaunchKernelEx(&config, kernel, arguments...), "launching a kernel");
   }
 
+ private:
+  void select() const {
+    if (!is_guest_) check(cudaSetDevice(ordinal_), "selecting the device");
+  }
+
+  void copy(void* to, const void* from, std::size_t bytes) const {
+    check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream_), "copying");
+    check(cudaStreamSynchronize(stream_), "waiting for a copy");
+  }
+
+  void zero(void* memory, std::size_t bytes) const { check(cudaMemsetAsync(memory, 0, bytes, stream_), "clearing"); }
+
+  /// Scratch that is all zero. Every kernel leaves it so, which saves each run a launch to clear it.
+  template <class T>
+  T* clean(std::size_t count) {
+    if (!keeps_zeros_) return zeroed_scratch<T>(count);
+    try {
+      return static_cast<T*>(clean_.take(count * sizeof(T), [&](std::size_t bytes) {
+        Memory memory = gpu::allocate(bytes);
+        zero(memory.get(), bytes);
+        return memory;
+      }));
+    } catch (const OutOfMemory&) {
+      if (allocator_ == nullptr) throw;
+      return zeroed_scratch<T>(count);  // The caller's pool may hold what the device lacks.
+    }
+  }
+
   template <class F, class T>
   void ordinary_sum(std::size_t count, const F& f, T factor, T* out) {
     const auto kernel = ordinary_sum_kernel<F, T>;
@@ -259,6 +265,7 @@ class Backend {
   cudaStream_t stream_ = nullptr;
   const ScratchAllocator* allocator_ = nullptr;
   bool is_guest_ = false;
+  bool keeps_zeros_ = true;
   Memory flags_;
   Stopwatch stopwatch_;
   Scratch scratch_;
@@ -266,7 +273,8 @@ class Backend {
   std::map<std::pair<void*, std::size_t>, int> blocks_each_;
 };
 
-/// Lends a back end that queues its work on the caller's stream, and must not wait for it.
-void with_backend(cudaStream_t stream, const ScratchAllocator& allocator, const std::function<void(Backend&)>& work);
+/// Lends a back end that queues its work on the caller's stream. `waits` says whether the work waits for that.
+void with_backend(cudaStream_t stream, const ScratchAllocator& allocator, bool waits,
+                  const std::function<void(Backend&)>& work);
 
 }  // namespace ordito::kernels::gpu

@@ -110,7 +110,8 @@ WorkspacePool& pool() {
 /// One call on the caller's stream. While that is being captured, scratch is allocated and freed inside the graph.
 class Visit {
  public:
-  Visit(cudaStream_t stream, const ScratchAllocator& allocator, bool waits) : stream_(stream), allocator_(allocator) {
+  Visit(cudaStream_t stream, const ScratchAllocator& allocator, bool waits, bool keeps_zeros)
+      : stream_(stream), allocator_(allocator) {
     cudaStreamCaptureStatus status{};
     gpu::check(cudaStreamIsCapturing(stream, &status), "asking about the stream");
     if (status != cudaStreamCaptureStatusNone && waits)
@@ -122,14 +123,15 @@ class Visit {
         return in_graph_.back();
       };
     }
-    taken_ = pool().take(stream, !allocator_);
-    device().backend().use_stream(stream, allocator_ ? &allocator_ : nullptr);
+    has_own_scratch_ = status == cudaStreamCaptureStatusNone && (keeps_zeros || !allocator_);
+    taken_ = pool().take(stream, has_own_scratch_);
+    device().backend().use_stream(stream, allocator_ ? &allocator_ : nullptr, has_own_scratch_);
   }
 
   /// A failure here shows at the caller's next use of the stream.
   ~Visit() {
     for (void* memory : in_graph_) cudaFreeAsync(memory, stream_);
-    if (!allocator_) cudaEventRecord(taken_.front().released.get(), stream_);
+    if (has_own_scratch_) cudaEventRecord(taken_.front().released.get(), stream_);
     pool().give_back(taken_);
   }
 
@@ -147,6 +149,7 @@ class Visit {
   Relaxed relaxed_;
   cudaStream_t stream_;
   ScratchAllocator allocator_;
+  bool has_own_scratch_ = false;
   std::vector<void*> in_graph_;
   std::list<Workspace> taken_;
 };
@@ -176,13 +179,14 @@ std::unique_ptr<Device> open_cuda(int ordinal) {
 
 void start_on_stream(const Operation& operation, const Job& job, cuda::Stream stream,
                      const ScratchAllocator& allocator) {
-  Visit visit(stream, allocator, job.checking == Checking::waits);
+  Visit visit(stream, allocator, job.checking == Checking::waits, job.keeps_zeros);
   visit.device().start(operation, job);
 }
 
-void gpu::with_backend(cudaStream_t stream, const ScratchAllocator& allocator,
+void gpu::with_backend(cudaStream_t stream, const ScratchAllocator& allocator, bool waits,
                        const std::function<void(Backend&)>& work) {
-  Visit visit(stream, allocator, false);
+  Visit visit(stream, allocator, waits, false);
+  visit.device().backend().enter();
   work(visit.device().backend());
 }
 

@@ -1,0 +1,17 @@
+// What must be known of a loaded kernel to plan its twin. A trace asks too, to say what the cure would do.
+#pragma once
+
+#include "atomics/plan.hpp"
+#include "cuda/modules.hpp"
+
+namespace ordito::atomics {
+
+struct LoadedCode {
+  LoadedCode(const cuda::Image& image, CUfunction function, int registers);
+
+  Sources::Request request;
+  int architecture;  ///< Of the machine code.
+  std::vector<cuda::Code> code;
+};
+
+}  // namespace ordito::atomics

@@ -1,0 +1,136 @@
+// Sums onto the vertices by gathering: each face stores its terms, and each vertex adds up those of its corners.
+#pragma once
+
+#include "library_jobs.hpp"
+#include "mesh/checks.hpp"
+#include "mesh/face_terms.hpp"
+#include "primitives/sorted_sums.hpp"
+
+namespace ordito::kernels {
+
+/// `F` gives one run of terms for a face's three corners alike, or one for each.
+template <class F>
+struct StoreFaceTerms {
+  F f;
+  decltype(std::declval<F>()(0))* terms;
+
+  ORDITO_HD void operator()(std::size_t face) const { terms[face] = f(face); }
+};
+
+/// Rows for `sum_groups`, one for each corner. `kShared` of them have the same terms.
+template <class T, int kColumns, u32 kShared, bool kNormalises>
+struct CornerRows {
+  using Element = T;
+  using Term = T;
+  static constexpr bool kMayDrop = false;
+  static constexpr u32 kAbreast = 1;
+
+  const T* stored;
+  T* out;
+
+  template <int kWidth>
+  [[nodiscard]] ORDITO_HD Run<T, kWidth> terms(u32 corner, u32 column) const {
+    Run<T, kWidth> run;
+    ORDITO_UNROLL
+    for (int i = 0; i < kWidth; ++i)
+      run.element[i] = read_only(stored + std::size_t{corner / kShared} * kColumns + column + i);
+    return run;
+  }
+
+  template <int kWidth>
+  [[nodiscard]] ORDITO_HD Run<T, kWidth> old(u32 /*vertex*/, u32 /*column*/) const {
+    return {};
+  }
+
+  template <int kWidth>
+  ORDITO_HD void store(u32 vertex, u32 column, const Run<T, kWidth>& sums) const {
+    ORDITO_UNROLL
+    for (int i = 0; i < kWidth; ++i) out[std::size_t{vertex} * kColumns + column + i] = sums.element[i];
+    if constexpr (kNormalises) Normalise<T, Mode::exact>{out}(vertex);
+  }
+};
+
+inline Index corners_of(const Job::Mesh& mesh) {
+  return {matrix_of(mesh.faces, 3 * mesh.face_count, 1), mesh.vertex_count};
+}
+
+template <class Backend>
+Grouping corners_by_vertex(Backend& backend, const Job::Mesh& mesh) {
+  const auto corners = static_cast<u32>(3 * mesh.face_count);
+  if (mesh.topology == nullptr) return group_rows(backend, corners_of(mesh), corners, nullptr);
+  const i32* const ends = mesh.faces + corners;
+  return {corners_of(mesh), ends, ends + mesh.vertex_count, corners, static_cast<u32>(mesh.topology->most_faces)};
+}
+
+template <int kColumns, bool kNormalises = false, class Backend, class F, class T>
+void gather(Backend& backend, const Grouping& corners, const F& f, T* out) {
+  using Stored = decltype(f(0));
+  constexpr u32 kShared = 3 * kColumns * sizeof(T) / sizeof(Stored);
+  auto* const terms = backend.template scratch<Stored>(corners.rows / 3);
+  backend.for_each(corners.rows / 3, StoreFaceTerms<F>{f, terms});
+  const CornerRows<T, kColumns, kShared, kNormalises> rows{reinterpret_cast<const T*>(terms), out};
+  sum_groups<kColumns>(backend, rows, corners, kColumns);
+}
+
+template <class T, class Backend>
+void gather_as(Backend& backend, GatherJob::Kind kind, const Job& job) {
+  using Kind = GatherJob::Kind;
+  const MeshOf<T> mesh = job.mesh_of<T>();
+  if (job.checking != Checking::none) {
+    check_faces(backend, job.mesh);
+    check_coordinates(backend, mesh);
+  }
+  if (mesh.vertex_count == 0) return;
+  const Grouping corners = corners_by_vertex(backend, job.mesh);
+  const auto* upstream = static_cast<const T*>(job.upstream);
+  T* const out = job.out_as<T>();
+  if (kind == Kind::vertex_areas) return gather<1>(backend, corners, ThirdOfArea<T>{mesh}, out);
+  if (kind == Kind::normals) return gather<3, true>(backend, corners, FaceNormal<T>{mesh}, out);
+  if (kind == Kind::normals_backward) {
+    T* const sums = backend.template scratch<T>(3 * mesh.vertex_count);
+    gather<3>(backend, corners, FaceNormal<T>{mesh}, sums);
+    backend.for_each(mesh.vertex_count, BeforeNormalising<T>{sums, upstream});
+    upstream = sums;
+  }
+  gather<3>(backend, corners, CornerGradients<T>{mesh, kind, upstream}, out);
+}
+
+template <class Backend>
+void run_gather(Backend& backend, GatherJob given) {
+  narrow_faces(backend, given.job.mesh);
+  with_dtype(given.job.dtype, [&]<class T>(T /*type*/) { gather_as<T>(backend, given.kind, given.job); });
+}
+
+struct CopyWords {
+  const i32* from;
+  i32* to;
+
+  ORDITO_HD void operator()(std::size_t i) const { to[i] = from[i]; }
+};
+
+struct CornersOfVertex {
+  const i32* ends;
+
+  ORDITO_HD u64 operator()(std::size_t vertex) const { return ends[vertex] - (vertex == 0 ? 0 : ends[vertex - 1]); }
+};
+
+/// Its words are the faces, the end of each vertex's list, and the lists of corners.
+template <class Backend>
+void make_topology(Backend& backend, const TopologyJob& job) {
+  Job::Mesh mesh = job.mesh;
+  narrow_faces(backend, mesh);
+  check_faces(backend, mesh);
+  const std::size_t corners = 3 * mesh.face_count;
+  u64 most = 0;
+  if (mesh.vertex_count > 0) {
+    const Grouping grouping = corners_by_vertex(backend, mesh);
+    backend.for_each(corners, CopyWords{mesh.faces, job.words});
+    backend.for_each(mesh.vertex_count, CopyWords{grouping.ends, job.words + corners});
+    backend.for_each(corners, CopyWords{grouping.order, job.words + corners + mesh.vertex_count});
+    most = reduce_to_host(backend, mesh.vertex_count, CornersOfVertex{grouping.ends}, Larger{});
+  }
+  *job.made = {job.words, static_cast<i64>(mesh.vertex_count), static_cast<i64>(mesh.face_count),
+               static_cast<i64>(most)};
+}
+
+}  // namespace ordito::kernels

@@ -1,0 +1,97 @@
+"""Operations whose outputs each come from one input that was picked, so that their backward passes add by an index."""
+
+import math
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from .groups import add_rows
+from .indexing import scatter
+from .registry import require, require_alike, switch
+
+MAX_MODE = 2
+
+pad = switch("pad", "The backward pass of `pad` by reflection and replication")
+fractional_pool = switch("fractional_pool", "The backward passes of fractional max pooling")
+unpool = switch("unpool", "`max_unpool`, where the last of several values for one place wins")
+ties = switch("ties", "`median` and `kthvalue` along an axis, which give the first index of their value")
+
+
+def pad_backward(reflects: bool, own: Any, upstream: Tensor, input: Tensor, padding: list[int]) -> Tensor:
+    require_alike(upstream, input)
+    axes = len(padding) // 2
+    require(input.numel() > 0 and min(padding) >= 0, "it is empty, or crops")
+    places = torch.zeros((), dtype=torch.int64, device=input.device)
+    for axis in range(-axes, 0):
+        size, before, after = input.shape[axis], padding[-2 * axis - 2], padding[-2 * axis - 1]
+        along = torch.arange(-before, size + after, device=input.device)
+        along = size - 1 - (size - 1 - along.abs()).abs() if reflects else along.clamp(0, size - 1)
+        places = places[..., None] * size + along
+    require(upstream.shape == input.shape[:-axes] + places.shape, "its shapes do not fit")
+    out = input.new_zeros(input.shape)
+    planes = math.prod(input.shape[:-axes])
+    add_rows(out.view(planes, -1).T, 1, places.view(-1), upstream.reshape(planes, -1).T)
+    return out
+
+
+# PyTorch's deterministic mode has a kernel of its own for reflection in two axes.
+pad.kernel("reflection_pad1d_backward", "reflection_pad3d_backward")(partial(pad_backward, True))
+pad.kernel(*(f"replication_pad{axes}d_backward" for axes in (1, 2, 3)))(partial(pad_backward, False))
+
+
+@fractional_pool.kernel("fractional_max_pool2d_backward", "fractional_max_pool3d_backward")
+def fractional_backward(own: Any, upstream: Tensor, input: Tensor, window: list[int], _: Any, chosen: Tensor) -> Tensor:
+    require_alike(upstream, input)
+    out = input.new_zeros(input.shape)
+    planes, index, rows = (each.flatten(-len(window)) for each in (out, chosen, upstream))
+    scatter(planes, -1, index, rows)
+    return out
+
+
+@unpool.kernel("max_unpool2d", "max_unpool3d")
+def max_unpool(own: Any, input: Tensor, chosen: Tensor, size: list[int], *others: list[int]) -> Tensor:
+    require(input.shape == chosen.shape and input.dim() - len(size) in (1, 2) and input.numel(), "it does not fit")
+    values, index = input.flatten(-len(size)), chosen.flatten(-len(size))
+    numbers = torch.arange(index.shape[-1], device=index.device).expand_as(index)
+    last = index.new_full((*index.shape[:-1], math.prod(size)), -1).scatter_reduce_(-1, index, numbers, "amax")
+    return values.gather(-1, last.clamp(min=0)).where(last >= 0, 0).unflatten(-1, size)
+
+
+def first_of_ties(place: int, own: Any, input: Tensor, *arguments: Any) -> Any:
+    """`place` is that of the axis among the arguments. It is followed by `keepdim`."""
+    values, indices = own(input, *arguments)
+    if input.dim() == 0 or values.numel() == 0:
+        return values, indices
+    axis = arguments[place] if len(arguments) > place else -1
+    kept = values if values.dim() == input.dim() else values.unsqueeze(axis)
+    first = ((input == kept) | (input.isnan() & kept.isnan())).to(torch.uint8).argmax(axis, keepdim=True)
+    return input.gather(axis, first).view(values.shape), first.view(indices.shape)  # It may be the other zero.
+
+
+ties.kernel("median.dim", "nanmedian.dim")(partial(first_of_ties, 0))
+ties.kernel("kthvalue")(partial(first_of_ties, 1))
+
+
+@switch("embedding_bag", "The backward pass of `EmbeddingBag` with max").kernel("_embedding_bag_dense_backward")
+def bag_backward(
+    own: Any,
+    upstream: Tensor,
+    indices: Tensor,
+    bags: Tensor,
+    sizes: Tensor,
+    chosen: Tensor,
+    rows: int,
+    scales: bool,
+    mode: int,
+    weights: Tensor | None,
+    padding: int = -1,
+) -> Any:
+    if mode != MAX_MODE or indices.numel() == 0:
+        return NotImplemented
+    require_alike(upstream)
+    counts = (chosen >= 0) & (chosen != padding) & (sizes[: len(chosen), None] > 0)
+    out = upstream.new_zeros((rows, upstream.shape[1]))
+    scatter(out, 0, chosen.where(counts, 0), upstream.where(counts, 0))
+    return out
