@@ -46,6 +46,20 @@ class Case {
     print(work_, method, seconds, bytes_);
   }
 
+  /// The same on a GPU, with the faces as a Topology. It is for the sums onto vertices.
+  void time_with_topology(int runs, const std::string& work, const Topology& topology) {
+    const kernels::Job job = where();
+    const kernels::MeshView view = job.mesh_of<float>();
+    const Mesh mesh = topology.mesh(std::span(view.vertices, 3 * view.vertex_count));
+    const std::span out(job.out_as<float>(), operation_.shape(job).size());
+    const auto call = out.size() == view.vertex_count ? cuda::vertex_areas<> : cuda::normals<>;
+    const double seconds =
+        median_seconds(runs, [&] { return clock_([&] { call(mesh, out, nullptr, {.validate = false}); }); });
+    if (output_.download().bytes != exact_.bytes) fail("{}: the bits are not the CPU's", work);
+    print(work, "ordito", seconds, bytes_);
+    work_ = work;
+  }
+
   void time_ordinary(int runs, const std::string& method) {
     time_peer(runs, method, [&] { return time_call(kernels::Mode::ordinary, false); });
   }

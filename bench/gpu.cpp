@@ -45,6 +45,12 @@ void bench_mesh(kernels::Device& gpu, const std::string& size, const Input& inpu
     work.time_exact(kRuns, kChecked, true);
     work.time_ordinary(kRuns, peer);
     if (corners) work.time_peer(kRuns, "sort and reduce", scatter_by_sorting(work.where()));
+    if (!corners && std::string_view(operation) != "normals") continue;
+    const MadeTopology made = topology_of(work.where());
+    print("making a Topology, " + size, "ordito", made.seconds, 0);
+    work.time_with_topology(kRuns, fmt::format("{} by Topology, {}", corners ? "corners" : operation, size),
+                            made.topology);
+    work.time_ordinary(kRuns, peer);
   }
 }
 
@@ -72,6 +78,17 @@ void bench_typed_sums() {
     const float exact = sums.result();
     print(work, "CUB", median_seconds(kRuns, sums.cub), kBytes);
     check_near(work, std::array{sums.result()}, std::array{exact});
+  }
+}
+
+void bench_scans() {
+  for (const auto& [type, name] : {std::pair{ORDITO_FLOAT32, "float32"}, {ORDITO_FLOAT64, "float64"}}) {
+    const TypedSums scans = typed_scans(type, std::size_t{1} << 26);
+    const std::string work = fmt::format("cumsum of 2^26, {}", name);
+    print(work, "ordito", median_seconds(kRuns, scans.ours), 0);
+    const float exact = scans.result();
+    print(work, "CUB", median_seconds(kRuns, scans.cub), 0);
+    check_near(work, std::array{scans.result()}, std::array{exact});
   }
 }
 
@@ -103,6 +120,7 @@ void bench_gpu(const Input& small, const Input& large) {
   bench_mesh(*gpu, "large", large);
   bench_sum(*gpu);
   bench_typed_sums();
+  bench_scans();
   bench_groups(*gpu, "200k into 16", 200'000, 16);
   bench_groups(*gpu, "10M into 1,000", 10'000'000, 1000);
   bench_groups(*gpu, "10M into 1M", 10'000'000, 1'000'000);

@@ -6,7 +6,8 @@
 #include <cub/block/block_reduce.cuh>
 #include <cub/device/device_radix_sort.cuh>
 #include <cub/device/device_reduce.cuh>
-#include <ordito/typed.hpp>
+#include <cub/device/device_scan.cuh>
+#include <ordito/cuda.hpp>
 
 #include "arith/random.hpp"
 #include "backends/cuda/runtime.cuh"
@@ -147,6 +148,25 @@ TypedSums typed_sums_of(std::size_t bytes) {
           }};
 }
 
+template <class T>
+TypedSums typed_scans_of(std::size_t count) {
+  constexpr std::size_t kScratch = 1 << 24;
+  const auto values = allocate<T>(count);
+  const auto out = allocate<T>(count);
+  fill_randomly<<<count / kThreads, kThreads>>>(values.get());
+  return {timed([=] { cuda::cumsum(std::span(values.get(), count), std::span(out.get(), count), nullptr); }),
+          timed([=, memory = gpu::allocate(kScratch)] {
+            std::size_t size = kScratch;
+            check(cub::DeviceScan::InclusiveSum(memory.get(), size, values.get(), out.get(), static_cast<int>(count)),
+                  "scanning");
+          }),
+          [=] {
+            T result{};
+            check(cudaMemcpy(&result, out.get() + count - 1, sizeof result, cudaMemcpyDefault), "copying");
+            return static_cast<float>(result);
+          }};
+}
+
 }  // namespace
 
 double device_seconds(const std::function<void()>& work) { return gpu::Stopwatch().seconds(nullptr, work); }
@@ -155,6 +175,23 @@ TypedSums typed_sums(ordito_type type, std::size_t bytes) {
   return (type == ORDITO_FLOAT16    ? typed_sums_of<__half>
           : type == ORDITO_BFLOAT16 ? typed_sums_of<__nv_bfloat16>
                                     : typed_sums_of<double>)(bytes);
+}
+
+TypedSums typed_scans(ordito_type type, std::size_t count) {
+  return (type == ORDITO_FLOAT32 ? typed_scans_of<float> : typed_scans_of<double>)(count);
+}
+
+MadeTopology topology_of(const Job& job) {
+  const MeshView mesh = job.mesh_of<float>();
+  const std::size_t words = Topology::words_for(mesh.face_count, mesh.vertex_count);
+  const auto memory = allocate<i32>(words);
+  const auto make = [&] {
+    return cuda::topology(std::span(mesh.faces, 3 * mesh.face_count), mesh.vertex_count, {memory.get(), words},
+                          nullptr);
+  };
+  MadeTopology made{memory, make(), 0};
+  made.seconds = device_seconds([&] { made.topology = make(); });
+  return made;
 }
 
 Timed device_copy(std::size_t bytes) {

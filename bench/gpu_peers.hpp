@@ -2,9 +2,8 @@
 // seconds on the device; or an empty one, if the peer does not apply.
 #pragma once
 
-#include <ordito/ordito.h>
-
 #include <functional>
+#include <ordito/ordito.hpp>
 
 #include "job.hpp"
 
@@ -21,6 +20,15 @@ struct TypedSums {
   std::function<float()> result;
 };
 [[nodiscard]] TypedSums typed_sums(ordito_type type, std::size_t bytes);
+/// The result is the last running sum.
+[[nodiscard]] TypedSums typed_scans(ordito_type type, std::size_t count);
+
+struct MadeTopology {
+  std::shared_ptr<std::int32_t> memory;
+  Topology topology;
+  double seconds;
+};
+[[nodiscard]] MadeTopology topology_of(const kernels::Job& job);
 
 [[nodiscard]] Timed device_copy(std::size_t bytes);
 

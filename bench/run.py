@@ -24,6 +24,7 @@ PARTS = {
     "torch": ["torch"],
     "rows": ["torch"],
     "layers": ["torch"],
+    "fit": ["torch"],
     "atomics": [],
     "cpu": [],
     "python": ["numpy"],
@@ -41,7 +42,7 @@ def choose_parts(asked: list[str], has_gpu: bool) -> list[str]:
     chosen = []
     for part in asked or PARTS:
         lacking = [name for name in PARTS[part] if importlib.util.find_spec(name) is None]
-        if part in ("gpu", "torch", "rows", "layers", "atomics", "trace") and not has_gpu:
+        if part in ("gpu", "torch", "rows", "layers", "fit", "atomics", "trace") and not has_gpu:
             lacking.append("a GPU")
         if part == "formats" and shutil.which("h5diff") is None:
             lacking.append("h5diff")
@@ -96,6 +97,8 @@ def main() -> None:
             measurements += importlib.import_module("python_calls").measure(folder / "small.obj")
         if "layers" in parts:
             measurements += importlib.import_module("layers").measure(notes)
+        if "fit" in parts:
+            measurements += importlib.import_module("mesh_fit").measure(folder / "small.obj")
         if "torch" in parts:
             measurements += importlib.import_module("torch_peer").measure(folder / "small.obj")
     print("", table.markdown(measurements), "", *(f"- {note}" for note in notes), sep="\n")

@@ -1,5 +1,7 @@
 #include "presets/presets.hpp"
 
+#include <algorithm>
+
 #include "base/error.hpp"
 #include "base/names.hpp"
 #include "base/text.hpp"

@@ -111,6 +111,35 @@ def test_a_twin_fuses_no_more_than_its_kernel():
         assert ("mul.rn.f32 %x," in Path("0.ptx").read_text()) == (fuses == "false")
 
 
+@pytest.mark.parametrize("gpu", [75, 86, 90])
+def test_machine_code_that_adds_floats_is_named(gpu):
+    kernels = {"float": True, "double": True, "__half2": True, "int": False, "unsigned long long": False}
+    source = "".join(
+        f'extern "C" __global__ void k{number}({name}* a) {{ atomicAdd(a + threadIdx.x, a[99]); }}'
+        for number, name in enumerate(kernels)
+    )
+    write("k.cu", "#include <cuda_fp16.h>\n" + source)
+    subprocess.run(["nvcc", f"-arch=sm_{gpu}", "-cubin", "k.cu"], check=True)
+    assert ["only machine code" in each[-1] for each in twins_of("k.cubin", gpu)] == list(kernels.values())
+
+
+def test_a_counter_that_hands_out_places_is_named_and_one_that_hands_out_work_is_not():
+    write("k.cu", "__global__ void k(int* n, float* a) { a[atomicAdd(n, 1)] = threadIdx.x; }")
+    write("k.cu", Path("k.cu").read_text() + "__global__ void l(int* n, float* a) { a[atomicAdd(n, 1)] *= 3; }")
+    subprocess.run(["nvcc", "-arch=sm_90", "-fatbin", "k.cu"], check=True)
+    assert twins_of("k.fatbin") == [["plain", "an integer atomic hands out the places of its results"], ["plain"]]
+
+
+def test_of_cubs_scans_those_of_floats_get_twins():
+    source = "#include <cub/device/device_scan.cuh>\n" + "".join(
+        f"void scan(void* room, size_t n, {name}* a) {{ cub::DeviceScan::InclusiveSum(room, n, a, a, 1 << 20); }}"
+        for name in ("float", "double", "int")
+    )
+    subprocess.run(["nvcc", "-std=c++17", "-arch=sm_90", "-fatbin", write("k.cu", source)], check=True)
+    found = twins_of("k.fatbin")
+    assert found.count(["twin"]) == 2 and all(len(each) == 1 for each in found)
+
+
 def test_builds_that_cannot_be_exact_say_so():
     assert "stay as they are" in built(ADD, "-G")
     assert "compare-and-swap" in built("__global__ void k(__nv_bfloat16* a) { atomicAdd(a, a[1]); }", "-arch=sm_80")

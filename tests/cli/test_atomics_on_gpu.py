@@ -5,7 +5,7 @@ import subprocess
 import sys
 
 import pytest
-from conftest import BINARY, HERE, ROOT, needs, needs_gpu, ordito, python, report
+from conftest import BINARY, HERE, ROOT, needs, needs_gpu, ordito, python, report, write
 
 pytestmark = [needs_gpu, needs("nvcc")]
 
@@ -92,6 +92,34 @@ def test_the_accumulator_is_exact_under_fast_math():
     flags = ["-std=c++17", "-arch=native", "--use_fast_math", "-DWITH_ACCUMULATOR", f"-I{ROOT}/kernels/include"]
     subprocess.run(["nvcc", *flags, HERE / "atomics.cu", "-o", "sums"], check=True)
     assert run("./sums", "accumulator").returncode == 0
+
+
+SCANS = """
+#include <thrust/device_vector.h>
+#include <thrust/host_vector.h>
+#include <thrust/scan.h>
+template <class T> int scan(int count) {
+  thrust::host_vector<T> terms(count);
+  for (int i = 0; i < count; ++i) terms[i] = T(1) / (1 + i % 977);
+  thrust::device_vector<T> given = terms, first(count), again(count);
+  thrust::inclusive_scan(given.begin(), given.end(), first.begin());
+  for (int run = 0; run < 30; ++run) {
+    thrust::inclusive_scan(given.begin(), given.end(), again.begin());
+    if (first != again) return 1;
+  }
+  const thrust::host_vector<T> sums = first;
+  long double sum = 0;
+  for (int i = 0; i < count; ++i) if (fabsl(sums[i] / (sum += terms[i]) - 1) > 1e-4) return 2;
+  return 0;
+}
+int main() { return scan<float>(20000001) + scan<double>(3000001) + scan<float>(70001) + scan<float>(5); }
+"""
+
+
+def test_thrusts_scans_repeat():
+    subprocess.run(["nvcc", "-std=c++17", "-O2", "-arch=native", write("scans.cu", SCANS), "-o", "scans"], check=True)
+    assert run("./scans").returncode in (1, 2)
+    assert ordito(*PRESET, "./scans").stderr == ""
 
 
 EXTENSION = """

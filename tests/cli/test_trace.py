@@ -36,16 +36,46 @@ def test_a_kernel_that_varies_in_any_process_fails_with_its_place_and_cure():
     add, scale = report("trace", "-o", "r.html", "-o", "r.xml", *logs, code=1)["kernels"]
     assert (scale["verdict"], scale["launches"], scale["replayed"], scale["replays"]) == ("repeats", 80, 2, 8)
     assert (add["verdict"], add["kind"], add["words"], add["size"]) == ("varies", "noise", 12, 2e-7)
-    assert (add["where"], add["autograd_node"], add["preset"]) == ("train.py:81", "IndexSelectBackward0", "torch")
+    assert (add["where"], add["autograd_node"], add["preset"]) == ("train.py:81", "IndexSelectBackward0", "gpu")
     assert JUnitXml.fromfile("r.xml").failures == 1 and "<b>" not in Path("r.html").read_text()
     assert "preset" not in report("trace", "--preset", "torch", *logs, code=1)["kernels"][0]
 
 
 @needs_tracer
-def test_noise_in_a_kernel_of_ones_own_leads_to_the_exact_atomics():
-    logs = journals(REPEATS + VARIES.replace("libtorch_cuda.so", "mine.so"))
-    assert "--preset atomics" in ordito("trace", *logs, code=1).stdout
-    assert "accumulator.hpp" in ordito("trace", "--preset", "atomics", *logs, code=1).stdout
+@pytest.mark.parametrize(
+    ("library", "kind", "cure", "advice"),
+    [
+        ("mine.so", "noise", "twin|", "--preset gpu', which makes its adds exact"),
+        ("libcusparse.so.12", "noise", "twin|", "--preset gpu"),
+        ("libcusparse.so.12", "noise", "no-ptx|", "another algorithm"),
+        ("xla_cuda_plugin.so", "noise", "no-ptx|", "asks XLA"),
+        ("mine.so", "noise", "no-ptx|", "build it anew"),
+        ("mine.so", "noise", "none|a fence follows them", "a fence follows them"),
+        ("mine.so", "changed", "none|an integer atomic hands out the places of its results", "with a scan"),
+        ("mine.so", "changed", "none|", "racecheck"),
+    ],
+)
+def test_the_advice_follows_from_what_the_cure_would_do(library, kind, cure, advice):
+    logs = journals(REPEATS + VARIES.replace("libtorch_cuda.so", library).replace("noise", kind) + f"cure|1|{cure}\n")
+    assert advice in report("trace", *logs, code=1)["kernels"][0]["advice"]
+    tried = report("trace", "--preset", "gpu", *logs, code=1)["kernels"][0]
+    assert "preset" not in tried and "Run it under" not in tried["advice"]
+
+
+@needs_tracer
+@pytest.mark.parametrize(
+    ("library", "frame", "tuner"),
+    [
+        ("libtorch_cuda.so", "train.py|9|<module>|1", "cuDNN's benchmark"),
+        ("libtorch_python.so", "/env/triton/runtime/autotuner.py|5|_bench|0", "triton.autotune"),
+        ("libtorch_cuda.so", "/env/torch/cuda/streams.py|5|elapsed_time|0", None),
+    ],
+)
+def test_kernels_that_are_chosen_by_timing_do_not_pass(library, frame, tuner):
+    logs = journals(REPEATS + f"kernel|1|a timer|{library}\ntimer|1\npython|1|{frame}\n")
+    source = STAND_IN.replace('* log.count("kernel|")', "")
+    said = ordito("trace", *python(source, logs[-1]), code=2 if tuner else 0).stdout
+    assert tuner in said if tuner else "timing" not in said
 
 
 @needs_tracer

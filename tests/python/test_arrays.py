@@ -4,6 +4,7 @@ import ctypes
 import subprocess
 import threading
 from fractions import Fraction
+from itertools import accumulate
 from pathlib import Path
 
 import numpy as np
@@ -60,6 +61,31 @@ def test_results_are_exact_and_of_the_inputs_kind(given):
     assert float(oa.sum(given(np.ones(3, "f4")))) == 3 and float(total) == exact(values)
 
 
+@pytest.mark.parametrize("count", [0, 1, 33, 5000])
+def test_each_running_sum_is_exact(given, count):
+    values = cancelling(count)
+    expected = np.array([float(each) for each in accumulate(map(Fraction, values.tolist()))])
+    nearest = expected.astype("f4")
+    is_sure = np.nextafter(expected, 0).astype("f4") == np.nextafter(expected, 2 * expected).astype("f4")
+    found = np.array(oa.cumsum(given(values)).tolist(), "f4")  # Rounding twice may go astray only at a tie.
+    assert found.shape == values.shape and (found == nearest)[is_sure].all() and is_sure.sum() >= 0.9 * len(values)
+
+
+@pytest.mark.parametrize("dtype", ["f2", "f4", "f8"])
+def test_running_sums_pass_through_overflow_and_keep_what_is_not_finite(given, dtype):
+    big = np.finfo(dtype).max
+    values = given(np.array([big, big, -big, -big, 1, np.inf, 1, -np.inf, 1], dtype))
+    if values.dtype.itemsize < np.dtype(dtype).itemsize:
+        pytest.skip("skipped: this library has no float64 by default")
+    np.testing.assert_equal(oa.cumsum(values).tolist(), [big, np.inf, big, 0, 1, np.inf, np.inf, np.nan, np.nan])
+
+
+def test_a_long_scan_has_the_sums_of_integers(given):
+    values = np.random.default_rng(2).integers(-(2**23), 2**24, 3_000_001)
+    found = oa.cumsum(given(values.astype("f4")))
+    assert (np.array(found.tolist()) == values.cumsum().astype("f4")).all()
+
+
 @pytest.mark.parametrize("cut", [lambda x: x[::2], lambda x: x[:, 1], lambda x: x[::2, ::2, ::2], lambda x: x[:, :0]])
 def test_strided_arrays(given, cut):
     values = np.arange(6 * 5 * 5, dtype="f4").reshape(6, 5, 5)
@@ -109,6 +135,19 @@ def test_meshes(given):
     assert (np.array(weights) * CORNER).sum(0) == pytest.approx(points.sum(0), rel=1e-5)
 
 
+@pytest.mark.parametrize("spokes", [5, 3000])
+def test_a_topology_gives_the_bits_of_its_faces(given, spokes):
+    """A cone, whose tip has every face, beside a vertex that has none."""
+    angles = np.arange(spokes) * 2 * np.pi / spokes
+    points = np.vstack([np.c_[np.cos(angles), np.sin(angles), 0 * angles], [[0.1, 0.2, 1], [9, 9, 9]]]).astype("f4")
+    faces = given(np.c_[np.arange(spokes), (np.arange(spokes) + 1) % spokes, np.full(spokes, spokes)].astype("i4"))
+    topology = oa.Topology(faces, len(points))
+    for vertices in given(points), given(points * [1, 1e-3, 1e4] + 7):
+        for operation in oa.volume, oa.area, oa.vertex_areas, oa.normals:
+            assert operation(vertices, topology).tolist() == operation(vertices, faces).tolist()
+    assert oa.normals(given(points), topology).tolist()[-2:] == [pytest.approx([0, 0, 1], abs=1e-6), [0, 0, 0]]
+
+
 @pytest.mark.parametrize(
     ("call", "error", "words"),
     [
@@ -124,6 +163,8 @@ def test_meshes(given):
         (lambda: oa.volume(CORNER, FACES + 2**32), ValueError, "face 0"),
         (lambda: oa.volume(CORNER * np.nan, FACES), ValueError, "vertex 0"),
         (lambda: oa.sample(CORNER * 0, FACES, 5), ValueError, "area"),
+        (lambda: oa.Topology(FACES, 3), ValueError, "face 1"),
+        (lambda: oa.normals(CORNER[:3], oa.Topology(FACES, 4)), ValueError, "topology"),
     ],
 )
 def test_bad_input_names_its_cause(call, error, words):
@@ -136,8 +177,19 @@ def test_derivatives():
     values, index = torch.randn(7, 2, dtype=torch.float64, requires_grad=True), torch.tensor([0, 2, 2, 1, 0, 2, 0])
     assert torch.autograd.gradcheck(lambda x: oa.scatter(x, index, 4), values, check_forward_ad=True)
     assert torch.autograd.gradcheck(oa.sum, values, check_forward_ad=True)
+    assert torch.autograd.gradcheck(oa.cumsum, values, check_forward_ad=True)
     vertices = torch.tensor(CORNER).double().requires_grad_()
     assert torch.autograd.gradcheck(lambda x: oa.sample(x, torch.tensor(FACES[:1]), 20)[0], vertices)
+
+
+@pytest.mark.parametrize("operation", [oa.volume, oa.area, oa.normals, oa.vertex_areas])
+@pytest.mark.parametrize("device", ["cpu", "cuda"])
+def test_the_derivatives_of_the_mesh_operations(operation, device):
+    torch = torch_on_gpu() if device == "cuda" else module("torch")
+    vertices = torch.tensor(CORNER + 0.3, dtype=torch.float64, device=device, requires_grad=True)
+    faces = torch.tensor(FACES[:3], device=device)
+    for given in faces, oa.Topology(faces, 4):
+        assert torch.autograd.gradcheck(lambda x, given=given: operation(x, given), vertices)
 
 
 @pytest.mark.parametrize(
@@ -153,7 +205,7 @@ def test_no_derivative_is_dropped(operation):
     with pytest.raises((TypeError, RuntimeError, NotImplementedError)):
         torch.func.jvp(lambda x: operation(x, *arguments), (vertices,), (vertices,))
     vertices.requires_grad_()
-    if operation is not oa.sample:
+    if operation.__name__ == "<lambda>":
         with pytest.raises(NotImplementedError, match="detach"):
             operation(vertices, *arguments)
     with torch.no_grad():
@@ -186,14 +238,14 @@ def test_a_call_takes_the_callers_stream_and_can_be_captured():
         oa.scatter(values, index.cpu(), 100)
 
 
-@pytest.mark.parametrize("name", ["Array", "Mesh", "Image", "Axis", "Sampling", "Call"])
+@pytest.mark.parametrize("name", ["Array", "Mesh", "Topology", "Image", "Axis", "Sampling", "Call"])
 def test_the_structures_are_laid_out_as_the_headers_say(name, tmp_path):
     structure, own = getattr(native, name), f"ordito_{name.lower()}"
     checks = [f"sizeof({own}) == {ctypes.sizeof(structure)}"]
     for field, _ in structure._fields_:
         place = getattr(structure, field)
         checks.append(f"offsetof({own}, {field}) == {place.offset} && sizeof({own}::{field}) == {place.size}")
-    flags = ["ON_CUDA", "ACCUMULATE", "UNCHECKED", "ASSERT", "ORDINARY", "INT64_FACES"]
+    flags = ["ON_CUDA", "ACCUMULATE", "UNCHECKED", "ASSERT", "ORDINARY", "INT64_FACES", "TOPOLOGY", "KEEP_ZEROS"]
     checks += [f"ORDITO_{flag} == {getattr(native, flag)}" for flag in flags]
     checks += [f"ORDITO_{dtype.upper()} == {code}" for dtype, code in native.TYPES.items()]
     (tmp_path / "a.cpp").write_text("#include <ordito/layers.h>\n" + "".join(f"static_assert({each});\n" for each in checks))

@@ -119,7 +119,13 @@ def index_cases():
             (2, 5),
             (2, 9),
         )
-        for how in "sum", "mean":
+        yield case(
+            f"index_reduce prod {keeps}",
+            lambda x, y, k=keeps: x.index_reduce(1, *on(x, row), y, "prod", include_self=k),
+            (2, 5),
+            (2, 9),
+        )
+        for how in "sum", "mean", "prod":
             yield case(
                 f"scatter_reduce {how} {keeps}",
                 lambda x, y, k=keeps, h=how: x.scatter_reduce(1, *on(x, table), y, h, include_self=k),
@@ -140,7 +146,21 @@ def index_cases():
     )
 
 
-CASES = [*grid_cases(), *interpolate_cases(), *pool_cases(), *index_cases()]
+def pick_cases():
+    for mode, shape, padding in [
+        ("reflect", IMAGE[:3], (3, 6)),
+        ("reflect", VOLUME, (1, 2, 3, 0, 4, 2)),
+        ("replicate", IMAGE[1:3], (9, 1)),
+        ("replicate", IMAGE, (1, 2, 3, 0)),
+        ("replicate", VOLUME[1:], (1, 2, 3, 0, 4, 2)),
+    ]:
+        yield case(f"pad {mode} {padding}", partial(F.pad, pad=padding, mode=mode), shape)
+    for pool, shape in (F.fractional_max_pool2d, IMAGE), (F.fractional_max_pool3d, VOLUME):
+        draws = torch.randint(8, (*shape[:2], len(shape) - 2)) / 8
+        yield case(f"fractional {shape}", lambda x, p=pool, d=draws: p(x, 2, 3, _random_samples=d.to(x)), shape)
+
+
+CASES = [*grid_cases(), *interpolate_cases(), *pool_cases(), *index_cases(), *pick_cases()]
 
 
 def inputs_of(shapes, dtype):
@@ -231,6 +251,58 @@ def test_adds_count_the_old_value_exactly():
         assert index.byte().bincount(torch.cat([terms[:3], -terms[:1]]), 3).tolist() == [0, 1, 0]
 
 
+@pytest.mark.parametrize("reduction", ["none", "mean"])
+@pytest.mark.parametrize("is_flat", [False, True])
+def test_the_ctc_loss_has_pytorchs_gradient(reduction, is_flat):
+    """The sequences have repeated labels, none at all, and too many for their frames."""
+    labels, frames, letters = torch.tensor([[1, 1, 3, 2], [2, 4, 2, 2], [4, 4, 4, 1], [3, 3, 3, 3]]), [9, 6, 4, 5], [4, 3, 0, 4]
+    if is_flat:
+        labels = torch.cat([row[:count] for row, count in zip(labels, letters, strict=True)])
+
+    def loss(x):
+        return F.ctc_loss(x.log_softmax(2), *on(x, labels), frames, letters, reduction=reduction, zero_infinity=True)
+
+    inputs = inputs_of([(10, 4, 5)], torch.float64)
+    expected = results_of(loss, inputs, torch.float64)
+    with replaced():
+        found = results_of(loss, [inputs[0].to(DEVICE)], torch.float64)
+    torch.testing.assert_close([each.cpu() for each in found], expected, rtol=0, atol=1e-12)
+
+
+@pytest.mark.parametrize("padding", [None, 2])
+def test_bags_send_their_gradients_to_their_largest_rows(padding):
+    words, starts = torch.tensor([1, 2, 4, 2, 2, 1, 0, 3, 1]), torch.tensor([0, 3, 3, 5])
+
+    def bags(table):
+        return F.embedding_bag(*on(table, words), table, *on(table, starts), mode="max", padding_idx=padding)
+
+    inputs = inputs_of([(6, 7)], torch.float64)
+    expected = results_of(bags, inputs, torch.float64)
+    with replaced():
+        found = results_of(bags, [inputs[0].to(DEVICE)], torch.float64)
+    torch.testing.assert_close([each.cpu() for each in found], expected, rtol=0, atol=1e-15)
+
+
+def test_of_several_values_the_last_is_stored_and_the_first_is_named():
+    x, places = torch.tensor([[5.0, 7, 5, 9, 5]], device=DEVICE), torch.tensor([[3, 0, 3, 0, 1]], device=DEVICE)
+    with replaced():
+        x[0].index_add(0, places[0], x[0])
+        assert F.max_unpool1d(x, places, 1).tolist() == [[9, 5, 0, 5, 0]]
+        assert torch.zeros_like(x).put(places, x).tolist() == [[9, 5, 0, 5, 0]]
+        for found in x.median(1), x.nanmedian(dim=-1), x.kthvalue(2), x.T.kthvalue(3, 0):
+            assert (found.values.tolist(), found.indices.tolist()) == ([5], [0])
+
+
+def test_a_script_cannot_turn_timing_back_on():
+    with exact_settings():
+        torch.backends.cudnn.benchmark = True
+        with torch.backends.cudnn.flags(enabled=True, benchmark=True):
+            assert not torch._C._get_cudnn_benchmark()
+        assert not torch.backends.cudnn.benchmark
+    with torch.backends.cudnn.flags(enabled=True, benchmark=True):
+        assert torch.backends.cudnn.benchmark
+
+
 def test_empty_batches_and_points_that_are_not_finite():
     x = torch.ones(1, 1, 2, 2, device=DEVICE)
     grid = torch.tensor([[[[float("nan"), 0], [float("inf"), 0], [1e30, 0], [0, 0]]]], device=DEVICE)
@@ -245,8 +317,9 @@ def test_what_is_not_covered_goes_to_pytorch():
     with replaced():
         assert x.index_add(0, index, x).tolist() == x.long().index_add(0, index, x.long()).tolist() == [3, 1]
         assert x.cfloat().index_add(0, index, 1j * x).tolist() == [1 + 2j, 1]
-        with pytest.warns(match="index_reduce has no exact kernel here.*prod"):
-            assert x.index_reduce(0, index, 2 * x, "prod").tolist() == [4, 1]
+        with pytest.warns(match="replication_pad1d_backward has no exact kernel here.*crops"):
+            backward = torch.ops.aten.replication_pad1d_backward
+            assert backward(x.new_ones(1, 3), x[None], [-1, 2]).tolist() == [[0, 3]]
         with pytest.raises(RuntimeError, match="same scalar type"):
             x.index_add(0, index, x.double())
 

@@ -21,6 +21,11 @@ def _native_linear(input: torch.Tensor, *arguments: Any) -> Any:
     return operator.vec(input, *arguments)
 
 
+def _has_kernel(operator: str, key: str) -> bool:
+    has = torch._C._dispatch_has_kernel_for_dispatch_key
+    return bool(has(f"aten::{operator}", key) or has(f"aten::{operator}", "CompositeExplicitAutograd"))
+
+
 def use(switches: Collection[str], key: str = "CUDA") -> None:
     """Makes these the only ones that are on. Tests use the key "CPU", where the same code runs."""
     while _in_use:
@@ -29,7 +34,7 @@ def use(switches: Collection[str], key: str = "CUDA") -> None:
     _in_use.append(library)
     for name in switches:
         for operator, kernel in SWITCHES[name].kernels.items():
-            if torch._C._dispatch_has_kernel_for_dispatch_key(f"aten::{operator}", key):
+            if _has_kernel(operator, key):
                 original = torch.library.get_kernel(f"aten::{operator}", key)
                 with warnings.catch_warnings():
                     warnings.filterwarnings("ignore", "(?s).*Overriding a previously registered kernel")

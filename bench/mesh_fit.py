@@ -1,0 +1,69 @@
+"""A step of a mesh fit on the GPU beside plain PyTorch, and the package's calls beside the same from C."""
+
+import statistics
+from collections.abc import Callable, Iterator
+from ctypes import c_void_p
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import torch
+
+import ordito_audit
+from measurement import Measurement
+from ordito_audit import native
+from python_calls import rows_of
+from rows import seconds_of
+
+SAMPLES = 100_000
+
+
+def exact_parts(vertices: torch.Tensor, topology: ordito_audit.Topology) -> tuple[torch.Tensor, ...]:
+    normals, volume = (each(vertices, topology, check=False) for each in (ordito_audit.normals, ordito_audit.volume))
+    return normals, volume, ordito_audit.sample(vertices, topology, SAMPLES, check=False)[0]
+
+
+def plain_parts(vertices: torch.Tensor, faces: torch.Tensor) -> tuple[torch.Tensor, ...]:
+    a, b, c = vertices.index_select(0, faces.view(-1)).view(-1, 3, 3).unbind(1)
+    cross = torch.linalg.cross(b - a, c - a)
+    sums = torch.zeros_like(vertices).index_add(0, faces.view(-1), cross.repeat_interleave(3, 0))
+    chosen = cross.detach().norm(dim=1).multinomial(SAMPLES, replacement=True)
+    u, v = torch.rand(2, SAMPLES, 1, device="cuda")
+    p, q, r = vertices.index_select(0, faces[chosen].view(-1)).view(-1, 3, 3).unbind(1)
+    points = p + u.sqrt() * (q - p + v * (r - q))
+    return torch.nn.functional.normalize(sums, dim=1, eps=1e-30), (a * cross).sum() / 6, points
+
+
+def step(parts: Callable[..., tuple[torch.Tensor, ...]], vertices: torch.Tensor, faces: Any) -> torch.Tensor:
+    normals, volume, points = parts(vertices, faces)
+    return torch.autograd.grad(normals[:, 2].mean() + volume + points.square().mean(), vertices)[0]
+
+
+def device_seconds(work: Callable[[], object]) -> float:
+    """The GPU is kept busy while the host queues the work."""
+    times = []
+    for _ in range(21):
+        start, stop = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)
+        torch.cuda._sleep(2_000_000)
+        start.record()
+        work()
+        stop.record()
+        stop.synchronize()
+        times.append(start.elapsed_time(stop) / 1e3)
+    return statistics.median(times)
+
+
+def measure(mesh: Path) -> Iterator[Measurement]:
+    lines = mesh.read_text().splitlines()
+    vertices = torch.tensor(rows_of(lines, "v ", "float32"), device="cuda")
+    faces = torch.tensor(rows_of(lines, "f ", "int32") - 1, device="cuda")
+    plain, out = native.Mesh(vertices.data_ptr(), faces.data_ptr(), len(vertices), len(faces), 2), vertices.clone()
+    for name in "volume", "area", "vertex_areas", "normals":
+        from_python = partial(getattr(ordito_audit, name), vertices, faces, check=False)
+        from_c = partial(native.call, f"ordito_{name}", native.Gpu(0, 0), native.UNCHECKED, plain, c_void_p(out.data_ptr()))
+        yield Measurement(f"{name} from Python, small", "ordito", device_seconds(from_python))
+        yield Measurement(f"{name} from Python, small", "from C", device_seconds(from_c))
+    vertices.requires_grad_()
+    topology = ordito_audit.Topology(faces, len(vertices))
+    yield Measurement("a step of a mesh fit", "ordito", seconds_of(partial(step, exact_parts, vertices, topology)))
+    yield Measurement("a step of a mesh fit", "plain PyTorch", seconds_of(partial(step, plain_parts, vertices, faces)))
