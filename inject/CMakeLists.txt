@@ -58,7 +58,7 @@ if(NOT ORDITO_HAS_CUDA OR CUDAToolkit_VERSION VERSION_LESS 12.5 OR ORDITO_SANITI
 endif()
 
 # The driver, as both the tracer and the exact adds see it.
-add_library(ordito_cuda STATIC cuda/driver.cpp cuda/graph.cpp cuda/launch.cpp)
+add_library(ordito_cuda STATIC cuda/driver.cpp cuda/graph.cpp cuda/launch.cpp cuda/modules.cpp cuda/rebind.cpp)
 ordito_settings(ordito_cuda)
 set_target_properties(ordito_cuda PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_include_directories(ordito_cuda SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS})
@@ -78,7 +78,7 @@ add_custom_command(OUTPUT ${page_kernels} DEPENDS trace/pages.cu replay/pages.hp
   WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR} COMMAND_EXPAND_LISTS)
 ordito_injected(ordito_tracer ${page_kernels}
   trace/arrays.cpp trace/caller.cpp trace/calls.cpp trace/gpu.cpp trace/graph.cpp trace/inject.cpp trace/kernels.cpp
-  trace/launch.cpp trace/tracer.cpp atomics/request.cpp cuda/modules.cpp)
+  trace/launch.cpp trace/tracer.cpp trace/workspace.cpp atomics/request.cpp)
 ordito_embed(ordito_tracer caller_script trace/caller.py)
 set_source_files_properties(trace/gpu.cpp PROPERTIES OBJECT_DEPENDS ${page_kernels})
 set_target_properties(ordito_replay PROPERTIES POSITION_INDEPENDENT_CODE ON)

@@ -34,8 +34,8 @@ set_source_files_properties(plan.cpp PROPERTIES OBJECT_DEPENDS ${helpers} COMPIL
 target_link_libraries(ordito_plan PUBLIC ordito_ptx)
 
 ordito_injected(ordito_atomics ${rounding}
-  cache.cpp calls.cpp graphs.cpp kernels.cpp notes.cpp pool.cpp request.cpp
-  ../cuda/attach.cpp ../cuda/hooks.cpp ../cuda/modules.cpp)
+  cache.cpp calls.cpp graphs.cpp idle.cpp kernels.cpp memory.cpp notes.cpp pool.cpp request.cpp
+  ../cuda/hooks.cpp)
 set_source_files_properties(pool.cpp PROPERTIES OBJECT_DEPENDS ${rounding} COMPILE_DEFINITIONS ORDITO_ROUNDING="${rounding}")
 # Our dlsym must end in a jump.
 set_source_files_properties(../cuda/hooks.cpp PROPERTIES COMPILE_OPTIONS "-O2;-foptimize-sibling-calls")

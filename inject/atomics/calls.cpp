@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "atomics/graphs.hpp"
+#include "atomics/idle.hpp"
 #include "atomics/notes.hpp"
 #include "cuda/hooks.hpp"
 
@@ -71,6 +72,24 @@ CUresult launch(const LaunchCall& call, CUstream stream, CUstream default_stream
   return after(own(), [&] {
     if (!reason.empty()) note(cuda::symbol_of(call.function), "its adds stay as they are: " + reason);
   });
+}
+
+// ---- Captures
+
+template <class Own>
+CUresult begin_capture(const Own& own) {
+  count_captures(1);
+  const CUresult result = own();
+  if (result != CUDA_SUCCESS) count_captures(-1);
+  return result;
+}
+
+template <class Own>
+CUresult end_capture(CUstream stream, const Own& own) {
+  const bool was_captured = is_captured(stream);
+  const CUresult result = own();
+  if (was_captured && !is_captured(stream)) count_captures(-1);
+  return result;
 }
 
 // ---- Graphs
@@ -145,6 +164,17 @@ CUresult allocate(const Own& own) {
     if (config == nullptr) return own();                                                                               \
     const LaunchCall call{f, cuda::Grid::of(*config), arguments, extra, {config->attrs, config->numAttrs}};            \
     return launch(call, config->hStream, default_stream, own);                                                         \
+  }                                                                                                                    \
+  HOOK(cuStreamBeginCapture_v2##suffix, "cuStreamBeginCapture", 10010, (CUstream stream, CUstreamCaptureMode mode)) {  \
+    return begin_capture([&] { return UNHOOKED(cuStreamBeginCapture_v2##suffix)(stream, mode); });                     \
+  }                                                                                                                    \
+  HOOK(cuStreamBeginCaptureToGraph##suffix, "cuStreamBeginCaptureToGraph", 12030,                                      \
+       (CUstream s, CUgraph g, const CUgraphNode* n, const CUgraphEdgeData* e, size_t count, CUstreamCaptureMode m)) { \
+    return begin_capture([&] { return UNHOOKED(cuStreamBeginCaptureToGraph##suffix)(s, g, n, e, count, m); });         \
+  }                                                                                                                    \
+  HOOK(cuStreamEndCapture##suffix, "cuStreamEndCapture", 10000, (CUstream stream, CUgraph* graph)) {                   \
+    return end_capture(stream != nullptr ? stream : (default_stream),                                                  \
+                       [&] { return UNHOOKED(cuStreamEndCapture##suffix)(stream, graph); });                           \
   }                                                                                                                    \
   HOOK(cuGraphInstantiateWithParams##suffix, "cuGraphInstantiateWithParams", 12000,                                    \
        (CUgraphExec* made, CUgraph graph, CUDA_GRAPH_INSTANTIATE_PARAMS* how)) {                                       \
@@ -223,10 +253,15 @@ HOOK(cuLibraryUnload, "cuLibraryUnload", 12000, (CUlibrary library)) {
 }
 
 HOOK(cuCtxDestroy_v2, "cuCtxDestroy", 4000, (CUcontext context)) {
+  after(CUDA_SUCCESS, [&] {
+    const cuda::InContext ending(context);
+    static_cast<void>(Pools::give_back_all());
+  });
   return after(UNHOOKED(cuCtxDestroy_v2)(context), [] { Kernels::all().forget(nullptr); });
 }
 
 HOOK(cuDevicePrimaryCtxReset_v2, "cuDevicePrimaryCtxReset", 11000, (CUdevice device)) {
+  after(CUDA_SUCCESS, [] { static_cast<void>(Pools::give_back_all()); });
   return after(UNHOOKED(cuDevicePrimaryCtxReset_v2)(device), [] { Kernels::all().forget(nullptr); });
 }
 

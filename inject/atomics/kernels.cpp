@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "atomics/cache.hpp"
+#include "atomics/idle.hpp"
 #include "atomics/notes.hpp"
 #include "atomics/request.hpp"
 
@@ -53,11 +54,15 @@ void check_likeness(const Twin& twin, const Plan& plan) {
   constexpr int kOwnBytes = 128;
   const int more = attribute_of(twin.function, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES) -
                    attribute_of(twin.original, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES);
-  if (plan.is_borrowed && (more < 0 || more > (plan.adds_shared_memory ? kOwnBytes : 0)))
-    throw Obstacle("it has PTX only for another GPU, with other shared memory than the code that runs");
+  const int most_threads = attribute_of(twin.original, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
+  const bool is_alike = more >= 0 && more <= (plan.adds_shared_memory ? kOwnBytes : 0) &&
+                        (plan.most_threads == 0 || plan.most_threads == most_threads);
+  if (plan.is_borrowed && !is_alike)
+    throw Obstacle("it has PTX only for another GPU, with other blocks than the code that runs");
 }
 
 std::shared_ptr<const Twin> loaded(const Plan& plan, CUfunction original, const std::string& symbol) {
+  wait_until_idle();
   Pools& pools = Pools::of_current_context();
   auto twin = std::make_shared<Twin>(Twin{&pools,
                                           nullptr,
@@ -159,7 +164,8 @@ std::shared_ptr<Kernels::Kernel> Kernels::kernel_of(CUfunction handle) {
   auto kernel = std::make_shared<Kernel>();
   kernel->source = modules.source_of(handle);
   kernel->symbol = cuda::symbol_of(handle);
-  kernel->is_plain = kernel->source.image == nullptr;
+  // The library's own adds are exact already.
+  kernel->is_plain = kernel->source.image == nullptr || kernel->symbol.starts_with("_ZN6ordito");
   const std::scoped_lock lock(mutex_);
   return kernels_.try_emplace(handle, kernel).first->second;
 }

@@ -25,13 +25,21 @@ bool depends_on_gpu(const std::string& symbol) {
                              [&](const char* part) { return symbol.find(part) != std::string::npos; });
 }
 
+int most_threads_of(const ptx::Function& kernel) {
+  const std::size_t at = kernel.attributes.find(".maxntid");
+  std::array<int, 3> sizes{0, 1, 1};
+  if (at != std::string::npos)  // NOLINTNEXTLINE(bugprone-unchecked-string-to-number-conversion)
+    std::sscanf(&kernel.attributes[at], ".maxntid %d , %d , %d", sizes.data(), &sizes[1], &sizes[2]);
+  return sizes[0] * sizes[1] * sizes[2];
+}
+
 }  // namespace
 
 std::string Plan::saved() const {
   std::ostringstream out;
   out.imbue(std::locale::classic());
-  out << has_ptx << ' ' << is_borrowed << ' ' << adds_shared_memory << ' ' << notes.size() << ' ' << variables.size()
-      << ' ' << pointers.size();
+  out << has_ptx << ' ' << is_borrowed << ' ' << adds_shared_memory << ' ' << most_threads << ' ' << notes.size() << ' '
+      << variables.size() << ' ' << pointers.size();
   for (const std::string& note : notes) out << ' ' << std::quoted(note);
   for (const ptx::Variable& variable : variables) out << ' ' << variable.name << ' ' << variable.has_own_copy;
   for (const auto& [argument, offset] : pointers) out << ' ' << argument << ' ' << offset;
@@ -46,7 +54,8 @@ Plan Plan::restored(const std::string& bytes) {
   std::size_t notes = 0;
   std::size_t variables = 0;
   std::size_t pointers = 0;
-  in >> plan.has_ptx >> plan.is_borrowed >> plan.adds_shared_memory >> notes >> variables >> pointers;
+  in >> plan.has_ptx >> plan.is_borrowed >> plan.adds_shared_memory >> plan.most_threads >> notes >> variables >>
+      pointers;
   plan.notes.resize(notes);
   plan.variables.resize(variables);
   for (std::string& note : plan.notes) in >> std::quoted(note);
@@ -105,6 +114,7 @@ Plan Sources::plan_for(const Request& request) const {
   plan.is_borrowed = module.architecture() != request.source;
   plan.adds_shared_memory = analysis.puts_off_shared;
   plan.pointers = analysis.pointers;
+  plan.most_threads = most_threads_of(kernel);
   if (!analysis.has_twin()) return plan;
   try {
     if (request.device < 70) throw ptx::Refusal("the GPU is from before Volta");

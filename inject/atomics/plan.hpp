@@ -15,6 +15,7 @@ struct Plan {
   /// The PTX was written for another GPU than the code that runs, so the twin must be checked against that.
   bool is_borrowed = false;
   bool adds_shared_memory = false;  ///< A few bytes of it.
+  int most_threads = 0;             ///< Of a block, if the PTX bounds them.
   std::vector<ptx::Variable> variables;
   std::set<std::pair<std::size_t, std::size_t>> pointers;  ///< As in ptx::Analysis.
 

@@ -8,6 +8,7 @@
 #include <cstring>
 #include <map>
 
+#include "atomics/memory.hpp"
 #include "embed.hpp"
 #include "protocol.hpp"
 
@@ -109,11 +110,11 @@ bool Pool::serve() {
   const OwnCalls own;
   const cuda::Relaxed relaxed;
   DRIVER(cuCtxSetCurrent)(owner_.context);
-  for (const u64 chunks : {std::max({least, held / 8, kLeastGrowth}), least + 1}) {
-    CUdeviceptr memory = 0;
+  for (const u64 chunks : {std::max({least, held / 4, kLeastGrowth}), least}) {
     if (extents_.size() == Supply::kMostExtents || held + chunks > most_chunks()) continue;
-    if (DRIVER(cuMemAlloc)(&memory, chunks * kChunkBytes) != CUDA_SUCCESS) continue;
-    supply.extents[extents_.size()] = extent_in(memory, chunks * kChunkBytes, supply.blocks);
+    const cuda::Span memory = take_memory(chunks * kChunkBytes);
+    if (memory.bytes == 0) continue;
+    supply.extents[extents_.size()] = extent_in(memory.address, memory.bytes, supply.blocks);
     publish(&supply.blocks, supply.extents[extents_.size()].end);
     extents_.push_back(memory);
     return true;
@@ -126,7 +127,7 @@ void Pool::shrink() {
   const std::scoped_lock lock(growth_);
   start(owner_.own_stream);
   CALL(cuStreamSynchronize, owner_.own_stream);
-  for (const CUdeviceptr extent : std::exchange(extents_, {})) CALL(cuMemFree, extent);
+  std::ranges::for_each(std::exchange(extents_, {}), release_memory);
 }
 
 Pools::Pools(u64 context_id) : context(cuda::current_context()), id(context_id) {

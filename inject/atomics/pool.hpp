@@ -61,7 +61,7 @@ class Pool {
   CUdeviceptr memory_ = 0;
   Supply::Extent first_{};
   std::mutex growth_;
-  std::vector<CUdeviceptr> extents_;
+  std::vector<cuda::Span> extents_;
   std::array<u64, kSites> sites_{};
   u32 next_site_ = 0;
 };

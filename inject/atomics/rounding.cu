@@ -12,9 +12,15 @@ constexpr u32 kEach = kCells / kRounderThreads;
 constexpr u32 kEntriesOfBlock = kEntries / kRounderBlocks;
 static_assert(kEntriesOfBlock <= kRounderThreads);
 
+/// Together with a long sum, what lives across this call must fit the 1 KiB of stack that threads have by default. A
+/// launch that needs more waits for the device.
 template <class T>
-__device__ __noinline__ void round_slowly(const Header& header, u32 slot, u64 high) {
-  Shadow::round<T>(header, slot, high);
+__device__ __noinline__ void round_slowly(u64 cells, const Header& header, u32 chosen) {
+  for (; chosen != 0; chosen &= chosen - 1) {
+    const u32 slot = (__ffs(chosen) - 1) * kRounderThreads + threadIdx.x;
+    Shadow::round<T>(header, slot, at<u64>(cells)[slot]);
+    at<u64>(cells)[slot] = kUnused;
+  }
 }
 
 /// Says whether this thread found a sum. All its loads are under way together, and then all its swaps.
@@ -56,10 +62,12 @@ __device__ __forceinline__ bool round_page(u64 cells, const Header& header) {
 #pragma unroll
   for (u32 k = 0; k < kEach; ++k) {
     const u32 slot = k * kRounderThreads + threadIdx.x;
-    if (found[k] != old[k] || (left >> k & 1) != 0) round_slowly<T>(header, slot, high[k]);
+    if (found[k] != old[k]) left |= 1U << k;
+    if ((left >> k & 1) != 0) continue;
     if (high[k] != kUnused) at<u64>(cells)[slot] = kUnused;
     if (low[k] != kUnused) at<u64>(lows)[slot] = kUnused;
   }
+  if (left != 0) round_slowly<T>(cells, header, left);
   return used != 0;
 }
 

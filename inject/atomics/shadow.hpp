@@ -88,11 +88,13 @@ struct Findings {
 struct Shadow {
   static constexpr u32 kGates = 1 << 16;
   static constexpr u32 kSlots = 1 << 14;
+  static constexpr u32 kOffsetBits = 30;
+  static constexpr u64 kComing = 1;  ///< In place of the address of a long sum that a thread is making.
 
   // All zero at first, and when the pages are forgotten.
   Page table[kEntries];
   i64 used;        ///< Blocks.
-  u64 spare;       ///< Where the next long sum goes.
+  u64 spare;       ///< The number of the block for the next long sum, above kOffsetBits of its offset there.
   u64 most_pages;  ///< That one launch has used.
   u64 most_key;
   u64 least_key_inverted;
@@ -208,9 +210,9 @@ struct Shadow {
     return block;
   }
 
-  /// The host may be unable to allocate until this kernel has ended, so the wait has a limit.
+  /// The host may have been stopped, so the wait has a limit.
   ORDITO_HD bool wait_for_block(u64 number) {
-    constexpr u64 kPatience = 2'000'000'000;
+    constexpr u64 kPatience = 20'000'000'000;
     const u64 refusals = load_volatile(&supply->refusals);
     u64 seen = 0;
     for (u64 since = nanoseconds(); load_volatile(&ran_out) == 0; pause(20'000)) {
@@ -282,24 +284,35 @@ struct Shadow {
 
   /// All zero; 0 if there is no room.
   ORDITO_HD u64 new_long_sum(u32 bytes) {
-    u64 place = load_volatile(&spare);
-    if (place % kBlockBytes == 0 || place % kBlockBytes + bytes > kBlockBytes) place = new_block(0);
-    store_volatile(&spare, place == 0 ? 0 : place + bytes);
-    return place;
+    const auto offset_in = [](u64 place) { return place % (u64{1} << kOffsetBits); };
+    const auto is_full = [&](u64 place) { return place == 0 || offset_in(place) >= kBlockBytes; };
+    for (; load_volatile(&ran_out) == 0; pause(200)) {
+      if (!is_full(load_volatile(&spare))) {
+        const auto place = static_cast<u64>(shared_add(reinterpret_cast<i64*>(&spare), i64{bytes}));
+        if (offset_in(place) + bytes <= kBlockBytes) return (place >> kOffsetBits) * kBlockBytes + offset_in(place);
+      } else if (load_volatile(&spare_lock) == 0 && try_lock(spare_lock)) {
+        const u64 block = is_full(load_volatile(&spare)) ? new_block(0) : 0;
+        if (block != 0) publish(&spare, block / kBlockBytes << kOffsetBits);
+        unlock(spare_lock);
+      }
+    }
+    return 0;
+  }
+
+  /// The long sum whose address is in `place`, where the first thread to come puts one.
+  ORDITO_HD u64 long_sum_in(u64* place, u32 bytes) {
+    if (load_volatile(place) == 0 && swap_if(place, u64{0}, kComing) == 0) publish(place, new_long_sum(bytes));
+    u64 sum = kComing;
+    while ((sum = load_volatile(place)) == kComing) pause(200);
+    return sum;
   }
 
   ORDITO_HD_COLD void keep_long(u64 to_key, u64 cell, double x) {
     Header& header = header_of(cell);
     const u32 type = load_volatile(&header.type);
     const u64 rests = block_in(header.rests, header.lock, 0);
-    u64 rest = 0;
-    for (u64* place = at<u64>(rests + cell % kBlockBytes); rests != 0; pause(200)) {
-      if (rest = load_volatile(place); rest != 0 || load_volatile(&ran_out) != 0) break;
-      if (load_volatile(&spare_lock) != 0 || !try_lock(spare_lock)) continue;
-      if (load_volatile(place) == 0)
-        publish(place, new_long_sum(type == kDouble ? sizeof(LongSum<double>) : sizeof(LongSum<float>)));
-      unlock(spare_lock);
-    }
+    const u32 bytes = type == kDouble ? sizeof(LongSum<double>) : sizeof(LongSum<float>);
+    const u64 rest = rests == 0 ? 0 : long_sum_in(at<u64>(rests + cell % kBlockBytes), bytes);
     if (rest == 0)
       return add_to_word(to_key, load_volatile(&header.key) + (cell % kBlockBytes / 8 << size_bits(type)), type, x);
     if (type == kDouble) at<LongSum<double>>(rest)->add_shared(x);
@@ -333,7 +346,7 @@ struct Shadow {
     const u64 rests = load_volatile(&header.rests);
     u64* const low = low_block == 0 ? nullptr : at<u64>(low_block + cell % kBlockBytes);
     u64 rest = rests == 0 ? 0 : load_volatile(at<u64>(rests + cell % kBlockBytes));
-    if (rest != 0 && is_empty(*at<LongSum<T>>(rest))) rest = 0;
+    if (rest == kComing || (rest != 0 && is_empty(*at<LongSum<T>>(rest)))) rest = 0;
     u32& gate = gates[cell / 8 % kGates];
     const bool has_low = low != nullptr && load_volatile(low) != kUnused;
     if (load_acquire(at<u64>(cell)) == kUnused && !has_low && rest == 0) {

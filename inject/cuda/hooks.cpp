@@ -5,6 +5,8 @@
 #include <cstring>
 #include <string_view>
 
+#include "cuda/rebind.hpp"
+
 namespace ordito::cuda {
 namespace {
 
@@ -47,6 +49,25 @@ void* Hook::as_given_by_driver() const {
                                                                  : CU_GET_PROC_ADDRESS_LEGACY_STREAM;
   void* given = nullptr;
   return UNHOOKED(cuGetProcAddress)(name, &given, version, flags) == CUDA_SUCCESS ? given : nullptr;
+}
+
+void attach_late() {
+  Dl_info ours{};
+  Dl_info first{};
+  dladdr(reinterpret_cast<void*>(&attach_late), &ours);
+  const bool is_preloaded =
+      dladdr(real_dlsym()(dlopen(nullptr, RTLD_LAZY), "dlsym"), &first) != 0 && first.dli_fbase == ours.dli_fbase;
+  if (is_preloaded) return;
+  Replacements replacements{{{"dlsym", reinterpret_cast<void*>(&dlsym)}}, {}};
+  for (const Hook& hook : hooks()) {
+    replacements.by_symbol[hook.symbol] = hook.function;
+    if (void* exported = look_in_driver(hook.symbol)) {
+      replacements.by_address.try_emplace(exported, hook.function);
+      replacements.by_address.try_emplace(hook.as_given_by_driver(), hook.function);
+    }
+  }
+  replacements.by_address.erase(nullptr);
+  rebind(std::move(replacements));
 }
 
 }  // namespace ordito::cuda

@@ -53,7 +53,9 @@ CUDA_KERNEL_NODE_PARAMS LaunchCall::as_node() const {
 }
 
 std::vector<void*> LaunchCall::places(std::span<const Parameter> parameters) const {
-  if (arguments != nullptr || parameters.empty()) return {arguments, arguments + parameters.size()};
+  std::vector<void*> all;
+  if (arguments != nullptr) all.assign(arguments, arguments + parameters.size());
+  if (all.size() == parameters.size()) return all;
   char* buffer = nullptr;
   std::size_t size = 0;
   for (void** entry = extra; entry != nullptr && *entry != nullptr; entry += 2) {
@@ -63,7 +65,6 @@ std::vector<void*> LaunchCall::places(std::span<const Parameter> parameters) con
   }
   if (buffer == nullptr || size < parameters.back().offset + parameters.back().size)
     throw Obstacle("its launch lacks arguments");
-  std::vector<void*> all;
   for (const Parameter& parameter : parameters) all.push_back(buffer + parameter.offset);
   return all;
 }

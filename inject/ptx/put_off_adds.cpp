@@ -15,6 +15,7 @@ using std::to_string;
 
 constexpr unsigned kMostTermsOfRun = 4;
 
+const int V = std::getenv("ORDITO_V") ? std::atoi(std::getenv("ORDITO_V")) : 0;
 std::string numbered(const char* name, unsigned number) { return name + to_string(number); }
 
 /// Terms of a group whose words seem to be neighbours.
@@ -194,9 +195,12 @@ class TwinWriter {
 
   std::string add_group() {
     const std::string end = new_label();
-    std::string text = can_merge_ && type_ != atomics::kDouble ? merge(end) : "";
+    std::string text = "activemask.b32 %o_lanes;\n";
+    if (V & 4)
+      text += "mov.u32 %o_t, %laneid;\nshr.u32 %o_u, %o_site, 31;\nmad.lo.u32 %o_lanes, %o_t, %o_u, %o_lanes;\n";
+    if (can_merge_ && type_ != atomics::kDouble) text += merge(end);
     for (const Run& run : runs_) text += add_run(run);
-    return text + end + ":\n";
+    return text + end + ":\n" + (V & 2 ? "bar.warp.sync %o_lanes;\n" : "");
   }
 
   /// Lowers `flag` unless a run's words are what they seem.
@@ -236,7 +240,13 @@ class TwinWriter {
     const std::string add = "mov.pred %o_fits, 1;\n" + cell_of("%o_mine", add_slowly("%o_mine", "%o_term")) +
                             atomic("%o_cell", "%o_old0", "%o_term") + keep_loss("%o_cell", "%o_old0", "%o_term");
     return fill(kMerge,
-                {{"FEWEST", to_string(terms_ == 1 ? 4 : std::min(terms_, kAtOnce))},
+                {{"FEWEST", to_string(V & 1         ? 32
+                                      : terms_ == 1 ? 4
+                                      : V & 8       ? terms_
+                                                    : std::min(terms_, kAtOnce))},
+                 {"AGAIN", V & 8 || (V & 16 && terms_ <= 3) ? "mov.pred %o_p, 0;"
+                           : V & 32                         ? "bar.warp.sync %o_lanes;"
+                                                            : ""},
                  {"TESTS", tests},
                  {"SUMS", sums},
                  {"ADD", add},

@@ -200,7 +200,6 @@ $Lexact:
 /// Where all the lanes add to the same words, each term is summed over the warp, and a lane of its own adds that. A
 /// lane goes on to #SINGLY only if something is left of its terms.
 constexpr std::string_view kMerge = R"(
-activemask.b32 %o_lanes;
 match.all.sync.b64 %o_t|%o_merged, %o_a0, %o_lanes;
 popc.b32 %o_count, %o_lanes;
 setp.ge.and.u32 %o_merged, %o_count, #FEWEST, %o_merged;
@@ -242,6 +241,7 @@ sub.u32 %o_t, %o_next, %o_done;
 add.u32 %o_place, %o_place, %o_t;
 mov.u32 %o_done, %o_next;
 setp.lt.u32 %o_p, %o_done, #TERMS;
+#AGAIN
 @%o_p bra $Lround;
 #MEET
 mov.pred %o_p, 0;

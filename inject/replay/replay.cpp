@@ -13,10 +13,11 @@ using Pages = std::vector<std::size_t>;
 
 class Replayer {
  public:
-  Replayer(Machine& machine, const Snapshot& snapshot, const Launch& launch)
+  Replayer(Machine& machine, const Snapshot& snapshot, const Launch& launch, Span workspace)
       : machine_(machine),
         snapshot_(snapshot),
         launch_(launch),
+        workspace_(workspace),
         now_(snapshot.digest_now()),
         written_(snapshot.changed(now_)) {}
 
@@ -32,6 +33,9 @@ class Replayer {
     if (varying.empty()) return {replays_, {}};
     // A replay may have written other pages than the first launch, and the next have started from those.
     replay_whole();
+    if (std::ranges::all_of(varying, [&](std::size_t page) { return touches_workspace(page); }) &&
+        varies_only_in_scratch(varying))
+      return {replays_, {}};
     const Difference difference = catch_difference(varying);
     return {replays_, difference};
   }
@@ -118,6 +122,48 @@ class Replayer {
     return bytes;
   }
 
+  [[nodiscard]] bool touches_workspace(std::size_t page) const {
+    const Span span = snapshot_.pages()[page];
+    return span.address < workspace_.address + workspace_.bytes && workspace_.address < span.address + span.bytes;
+  }
+
+  /// The same as `read`, with zeros for the workspace.
+  [[nodiscard]] std::string read_results(const Pages& pages) const {
+    std::string bytes;
+    for (const std::size_t page : pages) {
+      const Span span = snapshot_.pages()[page];
+      std::string own(span.bytes, 0);
+      machine_.read(span, own.data());
+      for (u64 i = 0; i < span.bytes; ++i)
+        own[i] = span.address + i - workspace_.address < workspace_.bytes ? '\0' : own[i];
+      bytes += own;
+    }
+    return bytes;
+  }
+
+  bool varies_only_in_scratch(Pages pages) {
+    constexpr std::size_t kReplays = 16;
+    constexpr std::size_t kMostPages = 64;
+    constexpr u64 kMostWords = 1024;
+    for (std::size_t done = 0; done < kReplays; ++done) {
+      std::ranges::sort(pages);
+      pages.erase(std::unique(pages.begin(), pages.end()), pages.end());
+      if (pages.size() > kMostPages) return false;
+      const Digests one = now_;
+      const std::string bytes = read(pages);
+      const std::string results = read_results(pages);
+      replay_whole();
+      const Difference found = classify(bytes, read(pages));
+      if (found.kind == Kind::noise || found.words > kMostWords || results != read_results(pages)) return false;
+      for (std::size_t page = 0; page < one.size(); ++page) {
+        if (now_[page] == one[page]) continue;
+        if (!touches_workspace(page)) return false;
+        pages.push_back(page);
+      }
+    }
+    return true;
+  }
+
   /// Reads this result, and replays until there is another to read.
   Difference catch_difference(Pages watched) {
     constexpr std::size_t kMostPages = 1024;
@@ -146,6 +192,7 @@ class Replayer {
   Machine& machine_;
   const Snapshot& snapshot_;
   const Launch& launch_;
+  Span workspace_;
   Digests now_;
   Pages written_;
   std::vector<std::pair<u64, std::string>> on_host_;  ///< What the first launch left there.
@@ -155,8 +202,8 @@ class Replayer {
 
 }  // namespace
 
-Finding replay(Machine& machine, const Snapshot& snapshot, const Launch& launch, Effort effort) {
-  return Replayer(machine, snapshot, launch).run(effort);
+Finding replay(Machine& machine, const Snapshot& snapshot, const Launch& launch, Effort effort, Span workspace) {
+  return Replayer(machine, snapshot, launch, workspace).run(effort);
 }
 
 double seconds_now() {

@@ -21,8 +21,9 @@ struct Effort {
 };
 
 /// The launch has run once since the snapshot. Afterwards memory is as one such launch leaves it, also after an
-/// Obstacle.
-[[nodiscard]] Finding replay(Machine& machine, const Snapshot& snapshot, const Launch& launch, Effort effort);
+/// Obstacle. A few words of the `workspace` may differ, unless they are sums, which a later kernel would read.
+[[nodiscard]] Finding replay(Machine& machine, const Snapshot& snapshot, const Launch& launch, Effort effort,
+                             Span workspace = {});
 
 /// Of the monotonic clock.
 [[nodiscard]] double seconds_now();

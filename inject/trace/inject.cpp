@@ -7,6 +7,7 @@
 
 #include "trace/caller.hpp"
 #include "trace/calls.hpp"
+#include "trace/workspace.hpp"
 
 namespace ordito::inject {
 namespace {
@@ -202,6 +203,7 @@ extern "C" __attribute__((visibility("default"))) int InitializeInjection() try 
   if (folder == nullptr || patience == nullptr) return 1;
   static auto* const kAll = new inject::Injection{{folder, std::atof(patience) / 1000}};
   inject::guarded(kAll->tracer.journal, [] { inject::subscribe(*kAll); });
+  inject::watch_workspaces();
   return 1;
 } catch (const std::exception& error) {
   std::fprintf(stderr, "ordito: %s\n", error.what());

@@ -8,6 +8,7 @@
 
 #include "atomics/request.hpp"
 #include "trace/caller.hpp"
+#include "trace/workspace.hpp"
 
 namespace ordito::inject {
 namespace {
@@ -254,8 +255,9 @@ void Tracer::conclude(Sample& sample) try {
   const Silence silence(prints(sample));
   if (sample.launch) {
     const Launch again = mirrored(sample.stream, [&] { sample.launch->queue(sample.stream); });
-    record(*sample.launch->kernel, replay::replay(*sample.gpu, sample.gpu->snapshot(), again, effort_for(sample.turn)),
-           sample);
+    const Finding finding =
+        replay::replay(*sample.gpu, sample.gpu->snapshot(), again, effort_for(sample.turn), current_workspace());
+    record(*sample.launch->kernel, finding, sample);
     if (!sample.culprits.empty()) note_cure(*sample.launch);
   } else {
     examine_graph(sample);

@@ -20,11 +20,13 @@ __global__ void add_pairs(__half2* sums) {
   atomicAdd(sums + i % 64, __floats2half2_rn(1, -0.5F));
 }
 
-/// Each item's term goes to three neighbouring words.
+/// Each item's term goes to three neighbouring words. The adds form a group unless reads lie between them.
+template <bool kReadsBetween>
 __global__ void add_triples(const float* values, const int* words, float* sums) {
   ITEM;
   const float x = values[i];
-  for (int k = 0; k < 3; ++k) atomicAdd(sums + 3 * words[i] + k, x);
+  const int word = words[i];
+  for (int k = 0; k < 3; ++k) atomicAdd(sums + 3 * (kReadsBetween ? words[i] : word) + k, x);
 }
 
 __global__ void add_in_shared_memory(const float* values, const int* words, float* sums) {
@@ -187,9 +189,11 @@ int main(int, char** argv) {
            const Problem<float> problem(23, -149, 127, run);
            std::vector<float> right;
            for (const float sum : problem.right) right.insert(right.end(), 3, sum);
-           float* sums = filled(3 * kWords, 1);
-           add_triples<<<kItems / 256, 256>>>(upload(problem.values), upload(problem.words), sums);
-           expect(sums, right, "neighbouring sums");
+           for (const auto kernel : {add_triples<false>, add_triples<true>}) {
+             float* sums = filled(3 * kWords, 1);
+             kernel<<<kItems / 256, 256>>>(upload(problem.values), upload(problem.words), sums);
+             expect(sums, right, ("neighbouring sums, in runs of " + std::to_string(run)).c_str());
+           }
          }
        }},
       {"shared",

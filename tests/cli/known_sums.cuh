@@ -10,6 +10,7 @@
 #include <functional>
 #include <map>
 #include <string>
+#include <type_traits>
 #include <vector>
 
 #define ITEM const int i = blockIdx.x * blockDim.x + threadIdx.x
@@ -35,9 +36,15 @@ T* upload(const std::vector<T>& values) {
 template <class T>
 void expect(const T* sums, const std::vector<T>& right, const char* what) {
   std::vector<T> got(right.size());
+  check(cudaGetLastError());
   check(cudaDeviceSynchronize());
   check(cudaMemcpy(got.data(), sums, got.size() * sizeof(T), cudaMemcpyDefault));
-  require(std::memcmp(got.data(), right.data(), got.size() * sizeof(T)) == 0, what);
+  for (std::size_t i = 0; i < got.size(); ++i) {
+    if (std::memcmp(&got[i], &right[i], sizeof(T)) == 0) continue;
+    if constexpr (std::is_convertible_v<T, float>)
+      std::fprintf(stderr, "word %zu is %a, not %a\n", i, static_cast<float>(got[i]), static_cast<float>(right[i]));
+    require(false, what);
+  }
 }
 
 template <class T, class Bits>

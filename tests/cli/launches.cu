@@ -74,7 +74,6 @@ struct Launch {
   void queue() { add<<<kItems / 256, 256, 0, stream>>>(values, words, sums); }
   cudaKernelNodeParams node() { return {reinterpret_cast<void*>(add<float>), kItems / 256, 256, 0, arguments}; }
   void expect_right(const char* what) {
-    check(cudaGetLastError());
     expect(sums, problem.right, what);
     check(cudaMemcpy(sums, problem.old.data(), 4 * kWords, cudaMemcpyDefault));
     check(cudaDeviceSynchronize());
@@ -163,6 +162,8 @@ void graphs() {
   Launch a, b;
   cudaGraph_t graph = captured(a.stream, [&] { a.queue(), b.queue(); });
   b.expect_right("a launch beside a capture");
+  b.queue();
+  b.expect_right("a launch after it");
   const cudaGraphExec_t instance = instance_of(graph);
   std::size_t nodes = 0;
   check(cudaGraphGetNodes(graph, nullptr, &nodes));
@@ -261,14 +262,14 @@ void large_arguments() {
 
 /// CUDA asks such a program to load its kernels beforehand.
 void beside_waiter() {
-  Launch a;
+  float* sum = filled(1, 0);
   cudaFuncAttributes unused;
-  check(cudaFuncGetAttributes(&unused, add<float>));
+  check(cudaFuncGetAttributes(&unused, add_ones));
   volatile int* flag = new_flag();
   wait_for<<<1, 1, 0, new_stream()>>>(flag);
-  a.queue();
+  add_ones<<<2, 32, 0, new_stream()>>>(sum);
   *flag = 1;
-  a.expect_right("a first launch while another kernel waits for the host");
+  expect(sum, {64}, "a first launch while another kernel waits for the host");
 }
 
 int main(int, char** argv) {

@@ -177,7 +177,7 @@ ptx = ".version 8.0\\n.target sm_90\\n.entry k(.param .u64 a) { " + sys.argv[1] 
 cu.cuModuleLoadData(byref(module), ptx.encode())
 cu.cuModuleGetFunction(byref(kernel), module, b"k")
 for call in cu.cuLaunchKernel, CFUNCTYPE(c_int, c_void_p, *[c_uint] * 7, *[c_void_p] * 3)(launch.value):
-    assert call(kernel, 1, 1, 1, 32, 1, 1, 0, None, (c_void_p * 1)(addressof(module)), None) == 0
+    assert call(kernel, 1, 1, 1, 32, 1, 1, 0, None, (c_void_p * 1)(addressof(given := c_uint64(42))), None) == 0
 """
 EXACT = ["ordito_start_shadow", *["k_ordito_exact", "ordito_round_sums"] * 2]
 

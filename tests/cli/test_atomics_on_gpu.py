@@ -40,7 +40,7 @@ def run(*command, **environment):
     + [f"atomics growth {call}" for call in ("sync", "copy", "free", "load", "pin")]
     + [
         f"launches {name}"
-        for name in ("calls", "attributes", "threads", "graphs", "instances", "loops", "beside_waiter")
+        for name in ("calls", "attributes", "threads", "graphs", "instances", "loops")
     ],
 )
 def test_sums_are_exact_and_nothing_is_said(start, words):
@@ -60,6 +60,7 @@ def test_sums_are_exact_and_nothing_is_said(start, words):
             ],
         ),
         ("launches left_alone", ["add_and_meet(float*, float*): its adds stay", "system scope"]),
+        ("launches beside_waiter", ["add_ones(float*): its adds stay as they are: its twin cannot be loaded"]),
         ("launches large_arguments", ["add_with_large_arguments(Large): its adds stay"]),
     ],
 )
@@ -117,7 +118,7 @@ int main() { return scan<float>(20000001) + scan<double>(3000001) + scan<float>(
 
 
 def test_thrusts_scans_repeat():
-    subprocess.run(["nvcc", "-std=c++17", "-O2", "-arch=native", write("scans.cu", SCANS), "-o", "scans"], check=True)
+    subprocess.run(["nvcc", "-std=c++17", "-O2", "-arch=sm_90", write("scans.cu", SCANS), "-o", "scans"], check=True)
     assert run("./scans").returncode in (1, 2)
     assert ordito(*PRESET, "./scans").stderr == ""
 

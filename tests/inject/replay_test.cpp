@@ -64,10 +64,10 @@ class Host final : public Machine {
 Span span_of(const auto& values) { return {reinterpret_cast<u64>(values.data()), std::span(values).size_bytes()}; }
 
 struct Program {
-  Finding trace(const Launch& kernel, const std::vector<u64>& arguments = {}) {
+  Finding trace(const Launch& kernel, const std::vector<u64>& arguments = {}, Span workspace = {}) {
     snapshot.take(map.view_from(0, nullptr), arguments);
     kernel();
-    return replay(host, snapshot, kernel, {64, 10});
+    return replay(host, snapshot, kernel, {64, 10}, workspace);
   }
 
   Host host;
@@ -92,6 +92,23 @@ TEST_CASE_FIXTURE(Program, "replays leave the result of one launch, in pages of 
     const Finding finding = trace([&] { kernel(bytes); });
     CHECK((finding.replays == 64 && !finding.difference && bytes == expected));
   }
+}
+
+TEST_CASE_FIXTURE(Program, "a few words of a workspace are scratch, but not sums there, and not the word after it") {
+  std::vector<std::uint32_t> words(3 * kPageWords);
+  map.add({span_of(words), Memory::device});
+  const Span workspace{span_of(words).address + 40, 4 * kPageWords};
+  const auto varies = [&](std::size_t place, std::uint32_t base, std::uint32_t range) {
+    const auto kernel = [&] {
+      words[12] = random();
+      words[place] = base + random() % range;
+    };
+    return trace(kernel, {}, workspace).difference.has_value();
+  };
+  CHECK_FALSE(varies(kPageWords + 9, 0, 1000));
+  CHECK(varies(kPageWords + 10, 0, 1000));
+  CHECK(varies(2 * kPageWords, 0, 2));
+  CHECK(varies(12, std::bit_cast<std::uint32_t>(1.0F), 4));
 }
 
 TEST_CASE_FIXTURE(Program, "only pages that changed and are not zeros are copied, also after a refusal") {

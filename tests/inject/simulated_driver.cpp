@@ -27,6 +27,9 @@ struct CUlinkState_st {
 
 // NOLINTBEGIN(readability-named-parameter, performance-no-int-to-ptr,
 // readability-inconsistent-declaration-parameter-name, bugprone-macro-parentheses)
+SUCCEEDS(cuCtxRecordEvent, CUcontext, CUevent)
+SUCCEEDS(cuEventDestroy, CUevent)
+SUCCEEDS(cuEventQuery, CUevent)
 SUCCEEDS(cuFuncLoad, CUfunction)
 SUCCEEDS(cuLaunchKernel_ptsz, CUfunction)
 SUCCEEDS(cuLinkDestroy, CUlinkState)
@@ -38,6 +41,7 @@ GIVES(cuCtxGetDevice, CUdevice, 0)
 GIVES(cuDeviceGetAttribute, int, which == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR ? 9 : 0,
       CUdevice_attribute which, CUdevice)
 GIVES(cuDriverGetVersion, int, CUDA_VERSION)
+GIVES(cuEventCreate, CUevent, nullptr, unsigned)
 GIVES(cuFuncGetAttribute, int, which == CU_FUNC_ATTRIBUTE_PTX_VERSION ? 90 : 0, CUfunction_attribute which, CUfunction)
 GIVES(cuFuncGetModule, CUmodule, function->module, CUfunction function)
 GIVES(cuFuncGetName, const char*, function->name.c_str(), CUfunction function)
@@ -94,7 +98,10 @@ CUresult cuLaunchKernel(CUfunction function, unsigned, unsigned, unsigned, unsig
   return CUDA_SUCCESS;
 }
 
-CUresult cuLaunchKernelEx(const CUlaunchConfig*, CUfunction function, void**, void**) {
+/// The tests give their kernels 42.
+CUresult cuLaunchKernelEx(const CUlaunchConfig*, CUfunction function, void** arguments, void**) {
+  if (function->name.starts_with('k') && *static_cast<const size_t*>(arguments[0]) != 42)
+    return CUDA_ERROR_INVALID_VALUE;
   std::puts(function->name.c_str());
   return CUDA_SUCCESS;
 }

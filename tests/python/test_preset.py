@@ -84,7 +84,8 @@ def test_the_hash_seed_is_fixed_and_given_seeds_are_kept():
 
 
 def test_pytorch_gets_the_kernels_and_no_costly_setting():
-    pytest.importorskip("torch", "2.9", reason="skipped: torch is not installed")
+    if not pytest.importorskip("torch", "2.9", reason="skipped: torch is not installed").version.cuda:
+        pytest.skip("skipped: this PyTorch has no CUDA kernels")
     source = """
 import sys, torch
 print(torch.are_deterministic_algorithms_enabled(), torch.utils.deterministic.fill_uninitialized_memory)
@@ -99,8 +100,8 @@ def test_the_report_names_what_went_to_pytorch():
     source = """
 import torch
 from ordito_audit.pytorch import replace
-replace.use(["index_reduce"], "CPU")
-print(torch.ones(2).index_reduce(0, torch.tensor([0]), torch.ones(1), "prod"))
+replace.use(["pad"], "CPU")
+print(torch.ops.aten.replication_pad1d_backward(torch.ones(1, 3), torch.ones(1, 2), [-1, 2]))
 """
     report = json.loads(under_preset("-c", source, command=("run", "--runs", "2", "--json")))
-    assert report["torch_warnings"] == ["aten::index_reduce"]
+    assert report["torch_warnings"] == ["aten::replication_pad1d_backward"]

@@ -355,6 +355,7 @@ def test_a_fault_of_ours_is_not_taken_for_declining(fault, monkeypatch):
             x.index_add(0, index, x)
 
 
+@pytest.mark.skipif(not torch.version.cuda, reason="skipped: this PyTorch has no CUDA kernels")
 def test_a_with_block_leaves_things_as_they_were():
     def state():
         ours = ["replace.py" in torch._C._dispatch_dump(f"aten::{name}") for name in ("put_", "bincount")]

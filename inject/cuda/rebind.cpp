@@ -1,26 +1,19 @@
-// A library that is loaded after a program has started comes too late for the loader's bindings, and for the addresses
-// that CUDA's runtime has already asked the driver for. So it rewrites both.
-#include <dlfcn.h>
+#include "cuda/rebind.hpp"
+
 #include <link.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <map>
 #include <span>
-#include <string_view>
 
-#include "cuda/hooks.hpp"
+#include "replay/machine.hpp"
 
 namespace ordito::cuda {
 namespace {
 
 using replay::at;
-
-struct Replacements {
-  std::map<std::string_view, void*> by_symbol;
-  std::map<void*, void*> by_address;
-};
+using replay::u64;
 
 class Object {
  public:
@@ -83,6 +76,7 @@ int attach_to(dl_phdr_info* info, std::size_t /*size*/, void* given) {
     if (name.starts_with(spared)) return 0;
   }
   const auto& replacements = *static_cast<const Replacements*>(given);
+  if (name.starts_with("libcudnn") && replacements.by_address.empty()) return 0;  // Its parts call each other.
   Object(*info).rebind(replacements);
   if (!replacements.by_address.empty()) Object(*info).replace_addresses(replacements);
   return 0;
@@ -90,23 +84,6 @@ int attach_to(dl_phdr_info* info, std::size_t /*size*/, void* given) {
 
 }  // namespace
 
-void attach_late() {
-  Dl_info ours{};
-  Dl_info first{};
-  dladdr(reinterpret_cast<void*>(&attach_late), &ours);
-  const bool is_preloaded =
-      dladdr(real_dlsym()(dlopen(nullptr, RTLD_LAZY), "dlsym"), &first) != 0 && first.dli_fbase == ours.dli_fbase;
-  if (is_preloaded) return;
-  Replacements replacements{{{"dlsym", reinterpret_cast<void*>(&dlsym)}}, {}};
-  for (const Hook& hook : hooks()) {
-    replacements.by_symbol[hook.symbol] = hook.function;
-    if (void* exported = look_in_driver(hook.symbol)) {
-      replacements.by_address.try_emplace(exported, hook.function);
-      replacements.by_address.try_emplace(hook.as_given_by_driver(), hook.function);
-    }
-  }
-  replacements.by_address.erase(nullptr);
-  dl_iterate_phdr(attach_to, &replacements);
-}
+void rebind(Replacements replacements) { dl_iterate_phdr(attach_to, &replacements); }
 
 }  // namespace ordito::cuda
