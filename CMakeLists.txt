@@ -1,6 +1,6 @@
 cmake_minimum_required(VERSION 3.22)
-project(ordito VERSION 0.1.0 LANGUAGES CXX
-  DESCRIPTION "Finds, explains and removes run-to-run differences in geometry results")
+project(ordito VERSION 0.2.0 LANGUAGES CXX
+  DESCRIPTION "Finds, explains and removes run-to-run differences in geometry, simulation and training results")
 
 option(ORDITO_CUDA "Build the CUDA back end if the CUDA Toolkit is found" ON)
 option(ORDITO_ALL_GPUS "Compile machine code for every common GPU from Turing on, as a package should have" OFF)

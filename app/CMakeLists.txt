@@ -1,7 +1,7 @@
 find_package(CLI11 REQUIRED)
 
 add_executable(ordito_command
-  command.cpp main.cpp settings.cpp spec.cpp terminal.cpp
+  command.cpp help.cpp main.cpp settings.cpp spec.cpp terminal.cpp
   audit.cpp diff.cpp docs.cpp exec.cpp listing.cpp math.cpp merge.cpp run.cpp trace.cpp)
 ordito_settings(ordito_command GLUE)
 set_target_properties(ordito_command PROPERTIES OUTPUT_NAME ordito RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -112,6 +112,9 @@ class Audit final : public Command {
   void add_gate() {
     settings.add({"fail_on", "--fail-on", Type::value, "WHAT", "broken (the mode on varies), any or never",
                   into(options_.fail_on)});
+    settings.add({"require", "--require", Type::words, "LIST",
+                  "Fail a mesh that is not closed, manifold, oriented or clean",
+                  parsed_into(options_.require, to_enum<audit::Requirement>)});
     settings.add({"baseline", "--baseline", Type::path, "FILE",
                   "Fail if a mode-on result differs from this saved JSON report", into(options_.baseline)});
   }

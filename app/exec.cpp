@@ -11,7 +11,8 @@ class Exec final : public Command {
  public:
   Exec()
       : Command("exec", "Run your own command once, under the presets that cure it",
-                "ordito exec --preset threads,clock -- ./export scan.bin out.ply\nordito presets") {
+                "ordito exec --preset gpu -- python simulate.py\nordito exec --preset threads,clock -- ./export "
+                "scan.bin out.ply\nordito presets") {
     operands_name = "COMMAND";
     operands_help = "After --. Its streams, signals and exit code are its own";
     settings.all().clear();  // There is no report.

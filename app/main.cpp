@@ -5,7 +5,7 @@
 #include <mutex>
 
 #include "base/text.hpp"
-#include "command.hpp"
+#include "help.hpp"
 #include "process/interrupt.hpp"
 
 namespace ordito::app {
@@ -66,24 +66,28 @@ void declare(CLI::App& parser, Command& command) {
 }
 
 int run(Values arguments, Terminal& terminal) {
-  std::vector<std::unique_ptr<Command>> commands = audit_commands();
+  Commands commands = audit_commands();
   for (const auto make : {diff_command, run_command, exec_command, trace_command, math_command, merge_command,
                           docs_command, ops_command, devices_command, formats_command, presets_command})
     commands.push_back(make());
 
-  CLI::App parser(
-      "Shows that geometry results change from run to run, says why, and computes them so that they do not.", "ordito");
+  CLI::App parser("", "ordito");
   parser.set_version_flag("--version", "ordito " ORDITO_VERSION);
-  parser.footer(
-      footer_of(
-          "ordito audit dragon.obj --runs 64\nordito run --why --output out.stl -- openscad part.scad -o out.stl") +
-      "\n\nExit codes: 0 the check held, 1 results differ, 2 it could not be checked.");
   parser.require_subcommand(0, 1);
-  Values names;
+  Values names{"completion"};
   for (const auto& command : commands) {
     declare(parser, *command);
     names.push_back(command->name);
   }
+  std::string shell;
+  CLI::App* completion =
+      parser.add_subcommand("completion", "Print a shell's completion script")
+          ->footer(footer_of("ordito completion bash > ~/.local/share/bash-completion/completions/ordito\n"
+                             "source <(ordito completion zsh)\nordito completion fish | source"));
+  completion->add_option("SHELL", shell, "bash, zsh or fish")->type_name("")->required();
+  parser.formatter_fn([&](const CLI::App* /*app*/, const std::string& /*name*/, CLI::AppFormatMode /*mode*/) {
+    return overview(commands);
+  });
   if (!arguments.empty() && !arguments[0].starts_with('-') &&
       std::count(names.begin(), names.end(), arguments[0]) == 0) {
     fail("there is no command {}; did you mean '{}'?", excerpt(arguments[0]), nearest_word(arguments[0], names));
@@ -109,6 +113,7 @@ int run(Values arguments, Terminal& terminal) {
   for (const auto& command : commands) {
     if (parser.got_subcommand(command->name)) return static_cast<int>(command->execute(tail, terminal));
   }
+  if (completion->parsed()) return (std::cout << completion_script(commands, shell)).flush() ? 0 : kCouldNotCheck;
   std::cerr << parser.help();
   return kCouldNotCheck;
 }

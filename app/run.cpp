@@ -12,8 +12,8 @@ class Run final : public Command {
  public:
   Run()
       : Command("run", "Run your own command many times, and explain how its outputs differ",
-                "ordito run --output out.ply -- ./export scan.bin out.ply\nordito run --why -- python train.py --save "
-                "{out}/model.npy") {
+                "ordito run --why --output out.ply -- ./export scan.bin out.ply\n"
+                "ordito run --allow noise -- python train.py --save {out}/model.npy") {
     operands_name = "COMMAND";
     operands_help = "After --. In an argument, {out} is a new empty folder and {run} the run's number";
     take_specs("command");

@@ -25,10 +25,11 @@ inline void add_tolerances(Settings& settings, diff::Options& options) {
   using Type = Setting::Type;
   using diff::Kind;
   const auto allowed = [](const std::string& text) {
-    return to_one_of<Kind>(text, {Kind::metadata, Kind::reordered, Kind::noise, Kind::retriangulated});
+    return to_one_of<Kind>(text, {Kind::metadata, Kind::reordered, Kind::noise, Kind::retriangulated, Kind::remeshed});
   };
   settings.add({"allow", "--allow", Type::words, "LIST",
-                "Kinds that pass, of metadata, reordered, noise, retriangulated", parsed_into(options.allow, allowed)});
+                "Kinds that pass, of metadata, reordered, noise, retriangulated, remeshed",
+                parsed_into(options.allow, allowed)});
   settings.add({"geometry_only", "--geometry-only", Type::flag, "", "Of meshes, compare only positions and connections",
                 into(options.tolerance.geometry_only)});
   const auto pattern = [](const std::string& text) { return diff::check_pattern(text), text; };

@@ -10,8 +10,8 @@ install(FILES ${PROJECT_BINARY_DIR}/ordito-config-version.cmake DESTINATION ${co
 
 if(ORDITO_TOOL)
   install(TARGETS ordito_command)
-  install(FILES README.md TYPE DOC)
-  install(DIRECTORY docs TYPE DOC)
+  install(FILES README.md CHANGELOG.md CONTRIBUTING.md TYPE DOC)
+  install(DIRECTORY docs examples TYPE DOC USE_SOURCE_PERMISSIONS PATTERN out EXCLUDE)
 endif()
 
 if(PROJECT_IS_TOP_LEVEL)

@@ -10,7 +10,15 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(MPFR REQUIRED IMPORTED_TARGET GLOBAL mpfr)
 pkg_check_modules(CMARK REQUIRED IMPORTED_TARGET GLOBAL libcmark)
 pkg_check_modules(RE2 REQUIRED IMPORTED_TARGET GLOBAL re2)
-pkg_check_modules(PACKING REQUIRED IMPORTED_TARGET GLOBAL libarchive libdeflate liblz4 liblzf liblzma)
+pkg_check_modules(PACKING REQUIRED IMPORTED_TARGET GLOBAL libdeflate liblz4 liblzf liblzma)
+# The shared library brings libxml2 and 30 MB of ICU's tables, for a format that is never read.
+pkg_check_modules(ARCHIVE REQUIRED libarchive)
+find_library(ARCHIVE_LIBRARY NAMES libarchive.a archive HINTS ${ARCHIVE_LIBRARY_DIRS} REQUIRED)
+set(archive ${ARCHIVE_LIBRARY})
+if(archive MATCHES "[.]a$")
+  list(FILTER ARCHIVE_STATIC_LIBRARIES EXCLUDE REGEX "^(archive|acl|xml2|icu.*)$")
+  list(APPEND archive ${ARCHIVE_STATIC_LIBRARIES})
+endif()
 pkg_check_modules(READING REQUIRED IMPORTED_TARGET GLOBAL draco pugixml spng)
 pkg_check_modules(HDF5 REQUIRED hdf5)
 # The shared library loads some thirty others for the network, which doubles the time that any command takes to start.
@@ -54,11 +62,11 @@ ordito_part(data USES ordito_base
 target_include_directories(ordito_data PUBLIC ../kernels/plain ../kernels/include)
 
 ordito_part(geometry USES ordito_data TBB::tbb
-  SOURCES boundary.cpp distance.cpp topology.cpp triangulate.cpp)
+  SOURCES boundary.cpp defects.cpp distance.cpp edges.cpp same_shape.cpp triangulate.cpp)
 
 ordito_part(formats USES ordito_geometry FastFloat::fast_float tinyobjloader::tinyobjloader ${yaml}
   ${CSV_LIBRARY} ${MESHOPT_LIBRARY} ${HDF5_HL_LIBRARY} ${HDF5_LIBRARY} ${SZIP_LIBRARY} ZLIB::ZLIB ${CMAKE_DL_LIBS}
-  PkgConfig::PACKING PkgConfig::READING
+  ${archive} PkgConfig::PACKING PkgConfig::READING
   SOURCES coverage.cpp wrong_content.cpp known.cpp load.cpp numbers.cpp scanner.cpp spool.cpp table.cpp
           archive/archive.cpp archive/codecs.cpp archive/gzip.cpp archive/packed.cpp archive/zip_directory.cpp
           cad/step.cpp cad/threemf.cpp
@@ -71,13 +79,13 @@ ordito_part(formats USES ordito_geometry FastFloat::fast_float tinyobjloader::ti
           tensor/checkpoint.cpp tensor/joblib.cpp tensor/npy.cpp tensor/pickle.cpp tensor/pickled_arrays.cpp
           tensor/png.cpp tensor/safetensors.cpp
           text/delimited.cpp text/lines.cpp text/trees.cpp text/xml.cpp)
-target_include_directories(ordito_formats SYSTEM PRIVATE ${HDF5_INCLUDE_DIRS})
+target_include_directories(ordito_formats SYSTEM PRIVATE ${HDF5_INCLUDE_DIRS} ${ARCHIVE_INCLUDE_DIRS})
 
 ordito_part(compare USES ordito_geometry PkgConfig::RE2
   SOURCES bytes.cpp comparison.cpp contents.cpp fields.cpp graphs.cpp rule.cpp scale.cpp tables.cpp
           match/cells.cpp match/key_tree.cpp match/match_nodes.cpp match/match_rows.cpp
           mesh/align.cpp mesh/match_faces.cpp mesh/match_facets.cpp mesh/match_sorted.cpp mesh/models.cpp
-          mesh/solids.cpp mesh/surface.cpp
+          mesh/remeshed.cpp mesh/solids.cpp mesh/surface.cpp
           tensor/images.cpp tensor/partners.cpp tensor/parts.cpp tensor/references.cpp tensor/tensor_rows.cpp
           tensor/tensor_rules.cpp tensor/tensors.cpp
           text/text_line.cpp text/texts.cpp text/trees.cpp)
@@ -113,9 +121,10 @@ target_compile_definitions(ordito_hardware PRIVATE
 
 # The features. Only run knows others.
 ordito_part(audit GLUE USES ordito_render ordito_formats ordito_hardware
-  SOURCES audit.cpp auditor.cpp baseline.cpp document.cpp entries.cpp input.cpp journal.cpp json.cpp listing.cpp
-          merge.cpp pairing.cpp series.cpp)
-set_source_files_properties(audit/input.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
+  SOURCES audit.cpp auditor.cpp baseline.cpp document.cpp entries.cpp findings.cpp fragility.cpp input.cpp journal.cpp
+          json.cpp listing.cpp merge.cpp pairing.cpp series.cpp)
+set_source_files_properties(audit/fragility.cpp audit/input.cpp
+  PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 ordito_part(diff GLUE USES ordito_compare ordito_render ordito_formats ordito_process PkgConfig::RE2
   SOURCES compare_files.cpp convert.cpp diff.cpp document.cpp json.cpp listing.cpp neighbours.cpp series.cpp sieve.cpp
           walk.cpp)

@@ -23,6 +23,7 @@ void check_inputs(const Options& options) {
   if (options.groups && !options.on_arrays()) fail("--groups needs --values or --random");
   if (options.dtype == kernels::Dtype::float64 && options.obj_reader == formats::ObjReader::tinyobjloader)
     fail("tinyobjloader reads float32, so it cannot be used with --dtype float64");
+  if (!options.require.empty() && options.on_arrays()) fail("--require is about meshes, not arrays");
   if (options.resume && options.journal.empty()) fail("--resume needs --results-dir, where finished files are noted");
 }
 

@@ -4,6 +4,7 @@
 
 #include <random>
 
+#include "audit/findings.hpp"
 #include "base/text.hpp"
 #include "formats/load.hpp"
 #include "formats/tensor/npy.hpp"
@@ -131,7 +132,11 @@ Input Auditor::load(const std::string& path) const {
 Entry Auditor::audit(const Input& input, const Progress& progress, Json* picture) {
   Work work{input, progress, picture};
   if (picture != nullptr) *picture = {{"title", input.path}, {"series", Json::array()}};
-  if (picture != nullptr && !input.on_arrays) (*picture)["mesh"] = render::mesh_preview(input.mesh);
+  if (picture != nullptr && !input.on_arrays) {
+    (*picture)["mesh"] = render::mesh_preview(input.mesh);
+    for (const auto& [name, ends] : input.marks.lines)
+      (*picture)["marks"][name] = render::lines_preview(input.mesh, ends);
+  }
   for (auto& device : devices_) {
     // A new simulation for each input, so that its results do not depend on which inputs came before.
     if (device->info().simulated) device = kernels::open_sim();
@@ -241,6 +246,8 @@ void Auditor::judge(Entry& entry) const {
     entry.failures.push_back(
         fmt::format("{} with the mode {} differs between the devices", row.operation, mode_word(row.exact)));
   }
+  if (const auto& mesh = entry.input.mesh; mesh && mesh->defects)
+    std::ranges::move(unmet(options_.require, *mesh->defects), std::back_inserter(entry.failures));
   entry.status = entry.failures.empty() ? Status::passed : Status::failed;
 }
 

@@ -1,3 +1,4 @@
+#include "audit/findings.hpp"
 #include "audit/result.hpp"
 #include "base/text.hpp"
 
@@ -32,7 +33,7 @@ std::string size_of(const InputFacts& input) {
   if (input.arrays) return counted(input.arrays->values, "value") + ", " + counted(input.arrays->groups, "group");
   const MeshFacts mesh = input.mesh.value_or(MeshFacts{});
   return fmt::format("{}, {}, {}", counted(mesh.vertices, "vertex", "vertices"), counted(mesh.faces, "face"),
-                     mesh.open_edges == 0 ? "closed" : "open");
+                     closure_of(mesh));
 }
 
 std::string outcome_of(const SeriesResult& result) {
@@ -71,20 +72,33 @@ Row notes_of(const Entry& entry, kernels::Dtype dtype) {
     notes.push_back(fmt::format("{} had to be rounded to {}, by at most {}.", counted(rounded->count, "value"),
                                 name_of(dtype), shown_size(rounded->largest)));
   }
-  for (const SeriesResult& result : entry.results) {
-    if (!result.rows || !result.unreachable_faces || (!result.drifts() && *result.unreachable_faces == 0)) continue;
-    const std::string moved =
-        fmt::format("a median of {} samples moved, by up to {}; ", with_commas(result.rows->moved.median),
-                    shown_size(result.rows->max_distance));
-    notes.push_back(fmt::format(
-        "{} on {}, mode {}: {} with area can never be picked.", shown(result.operation), device_of(result),
-        mode_word(result.exact),
-        varying((result.distinct == 1 ? "" : moved) + counted(*result.unreachable_faces, "face"), result.drifts())));
+  if (const auto& mesh = entry.input.mesh; mesh && mesh->defects && mesh->fragility) {
+    if (const Row phrases = phrases_of(*mesh->defects); !phrases.empty())
+      notes.push_back("It has " + joined(phrases, ", ") + ".");
+    std::ranges::move(sentences_of(*mesh->fragility), std::back_inserter(notes));
   }
   if (!entry.baseline) return notes;
   if (entry.baseline->matches) notes.emplace_back("The mode-on results match the baseline.");
   for (const auto& [what, change] : entry.baseline->changed)
     notes.push_back("Since the baseline, " + shown(change) + ".");
+  return notes;
+}
+
+Row sampling_notes(const Entry& entry) {
+  Row notes;
+  for (const SeriesResult& result : entry.results) {
+    if (!result.rows || !result.unreachable_faces) continue;
+    Row parts;
+    if (result.distinct > 1) {
+      parts.push_back(fmt::format("a median of {} samples moved, by up to {}", with_commas(result.rows->moved.median),
+                                  shown_size(result.rows->max_distance)));
+    }
+    if (*result.unreachable_faces > 0)
+      parts.push_back(counted(*result.unreachable_faces, "face") + " with area can never be picked");
+    if (parts.empty()) continue;
+    notes.push_back(fmt::format("{} on {}, mode {}: {}.", shown(result.operation), device_of(result),
+                                mode_word(result.exact), joined(parts, "; ")));
+  }
   return notes;
 }
 
@@ -109,11 +123,17 @@ void describe_in_full(const Entry& entry, kernels::Dtype dtype, Document& page) 
     for (const SeriesResult& result : entry.results) rows.push_back(result_row(result));
     page.table(std::move(rows), "lllrlrrrr");
     page.list(notes_of(entry, dtype));
+    const std::size_t first_block = page.blocks.size();
+    page.list(sampling_notes(entry));
+    page.mark_varying_from(first_block);
   }
   Row failures = failures_of(entry);
   for (std::string& failure : failures)
     failure = fmt::format("{}: {}.", verdict_word(entry.status), varying(failure, !entry.error));
   page.list(failures);
+  for (Json& picture : page.pictures) {
+    if (picture["title"] == entry.path) picture["after"] = page.blocks.size();
+  }
 }
 
 Row dataset_row(const Entry& entry) {
@@ -121,8 +141,14 @@ Row dataset_row(const Entry& entry) {
   for (const SeriesResult& result : entry.results)
     distinct_off = std::max(distinct_off, result.exact ? 0 : result.distinct);
   const char* none = entry.error ? "" : "-";
-  return {shown(entry.path), entry.input.mesh ? with_commas(entry.input.mesh->faces) : "",
-          distinct_off == 0 ? none : varying(with_commas(distinct_off)), name_of(entry.status), message_of(entry)};
+  const auto& mesh = entry.input.mesh;
+  const Row defects = mesh && mesh->defects ? phrases_of(*mesh->defects) : Row{};
+  return {shown(entry.path),
+          mesh ? with_commas(mesh->faces) : "",
+          defects.empty() ? none : joined(defects, ", "),
+          distinct_off == 0 ? none : varying(with_commas(distinct_off)),
+          name_of(entry.status),
+          message_of(entry)};
 }
 
 std::string verdict_of(const Result& result) {
@@ -131,6 +157,8 @@ std::string verdict_of(const Result& result) {
   if (result.baseline && !result.baseline->missing.empty())
     return fmt::format("{} of the baseline cannot be found.", counted(result.baseline->missing.size(), "input"));
   if (result.status() != Status::passed) {
+    if (inputs == 1 && result.status() == Status::failed && !plan.require.empty())
+      return varying(shown(result.entries[0].failures.at(0))) + ".";
     if (inputs == 1)
       return result.status() == Status::failed ? "results differ; see above."
                                                : "something could not be compared; see above.";
@@ -141,7 +169,7 @@ std::string verdict_of(const Result& result) {
   if (inputs == 0) return "this shard has no inputs.";
   const std::string all = inputs == 1 ? "" : " for all " + counted(inputs, "input");
   if (result.baseline) return "the mode-on results match the baseline" + all + ".";
-  if (plan.fail_on == FailOn::never) return "--fail-on never, so nothing was required.";
+  if (plan.fail_on == FailOn::never) return "--fail-on never, so no results had to agree.";
   if (plan.runs == 1 && plan.devices.size() == 1) return "one run on one device, so nothing was compared.";
   if (plan.fail_on == FailOn::any) return "every run and device gave the same bits" + all + ".";
   if (std::all_of(plan.modes.begin(), plan.modes.end(), [](const auto& each) { return each.second == Modes::off; }))
@@ -169,11 +197,15 @@ void describe_plan(const Result& result, Document& page) {
 
 void describe_entries(const Result& result, Document& page) {
   const std::size_t count = result.entries.size();
-  std::vector<Row> rows{{"Input", "Faces", "Distinct, mode off", "Status", "Reason"}};
+  std::vector<Row> rows{{"Input", "Faces", "Defects", "Distinct, mode off", "Status", "Reason"}};
   std::array<std::size_t, 2> listed{};
+  std::map<std::string, std::size_t> meshes_with;
   for (std::size_t i = 0; i < count; ++i) {
     const Entry entry = result.entries[i];
     const bool passed = entry.status == Status::passed;
+    if (const auto& mesh = entry.input.mesh; mesh && mesh->defects) {
+      for (const std::string& kind : kinds_of(*mesh->defects)) ++meshes_with[kind];
+    }
     page.checks.push_back({shown(result.command), shown(entry.path), entry.status, message_of(entry)});
     if (count <= kMostInFull) {
       describe_in_full(entry, entry.input.own_dtype.value_or(result.plan.usual_dtype()), page);
@@ -183,8 +215,11 @@ void describe_entries(const Result& result, Document& page) {
   }
   if (count <= kMostInFull) return;
   const std::size_t unlisted = count - (rows.size() - 1);
-  page.table(std::move(rows), "lrrll");
+  page.table(std::move(rows), "lrlrll");
   if (unlisted > 0) page.paragraph(fmt::format("The JSON report has {}.", counted(unlisted, "more input")));
+  Row summary;
+  for (const auto& [kind, meshes] : meshes_with) summary.push_back(fmt::format("{}: {}", kind, with_commas(meshes)));
+  if (!summary.empty()) page.paragraph("Meshes with " + joined(summary, "; with ") + ".");
 }
 
 void describe_left_out(const Result& result, Document& page) {
@@ -218,12 +253,16 @@ void describe_missing(const Result& result, Document& page) {
 
 Document describe(const Result& result) {
   Document page;
+  page.pictures = result.pictures;
   describe_plan(result, page);
   describe_entries(result, page);
   describe_left_out(result, page);
   describe_missing(result, page);
   page.verdict = verdict_of(result);
-  page.pictures = result.pictures;
+  Row required;
+  for (const Requirement requirement : result.plan.require) required.emplace_back(name_of(requirement));
+  if (result.status() == Status::passed && !required.empty() && result.entries.size() > 0)
+    page.verdict = fmt::format("{} as required; {}", joined(required, ", "), page.verdict);
   return page;
 }
 

@@ -1,6 +1,7 @@
 // What an audit found for one input.
 #pragma once
 
+#include "audit/fragility.hpp"
 #include "base/json_form.hpp"
 #include "data/model.hpp"
 #include "sizes.hpp"
@@ -13,6 +14,8 @@ struct MeshFacts {
   std::size_t faces = 0;
   std::uint64_t open_edges = 0;
   std::uint64_t inconsistent_edges = 0;
+  std::optional<Defects> defects = {};  ///< A stored report may lack these two.
+  std::optional<Fragility> fragility = {};
 };
 
 struct ArrayFacts {

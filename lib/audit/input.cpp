@@ -10,7 +10,6 @@
 #include "base/digest.hpp"
 #include "base/text.hpp"
 #include "formats/load.hpp"
-#include "geometry/topology.hpp"
 
 namespace ordito::audit {
 namespace {
@@ -124,8 +123,20 @@ Input load_mesh_input(const std::string& path, const Options& options, bool chec
   if (input.dtype != options.usual_dtype()) input.facts.own_dtype = input.dtype;
   input.doubles = std::move(loaded.wide_vertices);
   input.mesh = std::move(loaded.mesh);
+  MeshFacts& facts =
+      input.facts.mesh.emplace(MeshFacts{loaded.format, input.mesh.vertex_count(), input.mesh.face_count()});
   EdgeFaults faults;
-  tbb::parallel_invoke([&] { faults = find_edge_faults(input.mesh); }, [&] { input.facts.digest = digest_of(input); });
+  const auto examine = [&]<class T>(const std::vector<T>& vertices) {
+    Marks* marks = options.pictures ? &input.marks : nullptr;
+    const Inspection found = inspect<T>(vertices, input.mesh.faces, marks);
+    faults = found.faults;
+    facts.defects = found.defects;
+    facts.fragility = fragility_of<T>(vertices, input.mesh.faces, faults.open + faults.inconsistent == 0, marks);
+  };
+  tbb::parallel_invoke([&] { input.doubles.empty() ? examine(input.mesh.vertices) : examine(input.doubles); },
+                       [&] { input.facts.digest = digest_of(input); });
+  facts.open_edges = faults.open;
+  facts.inconsistent_edges = faults.inconsistent;
 
   if (check_closed && faults.open > 0) {
     loaded.warnings.push_back(
@@ -138,8 +149,6 @@ Input load_mesh_input(const std::string& path, const Options& options, bool chec
         counted(faults.inconsistent, "edge")));
   }
   input.path = path;
-  input.facts.mesh = {loaded.format, input.mesh.vertex_count(), input.mesh.face_count(), faults.open,
-                      faults.inconsistent};
   input.facts.warnings = std::move(loaded.warnings);
   if (loaded.rounding.count > 0) input.facts.rounded = loaded.rounding;
   return input;

@@ -13,6 +13,7 @@ struct Input {
   InputFacts facts;
   bool on_arrays = false;
   TriangleMesh mesh;
+  Marks marks;  ///< Only if pictures are wanted.
   std::vector<float> values;
   kernels::Dtype dtype = kernels::Dtype::float32;
   std::vector<double> doubles;  ///< With float64, the vertices or values. The mesh then has only their shape.

@@ -7,9 +7,32 @@ static void map_json(JsonForm& form, Rounding& rounding) {
   form("largest", rounding.largest);
 }
 
+static void map_json(JsonForm& form, Defects& defects) {
+  form("boundary_edges", defects.boundary_edges);
+  form("non_manifold_edges", defects.non_manifold_edges);
+  form("flipped_edges", defects.flipped_edges);
+  form("degenerate_faces", defects.degenerate_faces);
+  form("duplicate_faces", defects.duplicate_faces);
+  form("unused_vertices", defects.unused_vertices);
+  form("parts", defects.parts);
+  form("inside_out", defects.inside_out);
+}
+
 }  // namespace ordito
 
 namespace ordito::audit {
+
+static void map_json(JsonForm& form, Fragility::Volume& volume) {
+  form("volume_digits", volume.digits);
+  form("volume_digits_centred", volume.digits_centred);
+  form("distance_from_origin", volume.distance);
+}
+
+static void map_json(JsonForm& form, Fragility& fragility) {
+  form.inlined("volume_digits", fragility.volume);
+  form("starved_faces", fragility.starved_faces);
+  form("starved_area", fragility.starved_area);
+}
 
 static void map_json(JsonForm& form, MeshFacts& mesh) {
   form("format", mesh.format);
@@ -18,6 +41,8 @@ static void map_json(JsonForm& form, MeshFacts& mesh) {
   form.derived("closed", mesh.open_edges == 0);
   form("open_edges", mesh.open_edges);
   form("inconsistent_edges", mesh.inconsistent_edges);
+  form("defects", mesh.defects);
+  form("float32", mesh.fragility);
 }
 
 static void map_json(JsonForm& form, ArrayFacts& arrays) {
@@ -113,6 +138,7 @@ void map_json(JsonForm& form, Plan& plan) {
   form.required("obj_reader", plan.obj_reader);
   form("dtype", plan.dtype);
   form("fail_on", plan.fail_on);
+  form.unless_empty("require", plan.require);
 }
 
 static void map_json(JsonForm& form, LeftOut& left_out) {

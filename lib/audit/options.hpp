@@ -9,9 +9,11 @@ namespace ordito::audit {
 
 enum class Modes { on, off, both };
 enum class FailOn { broken, any, never };
+enum class Requirement { closed, manifold, oriented, clean };
 
 constexpr auto names_of(Modes /*unused*/) { return std::array{"on", "off", "both"}; }
 constexpr auto names_of(FailOn /*unused*/) { return std::array{"broken", "any", "never"}; }
+constexpr auto names_of(Requirement /*unused*/) { return std::array{"closed", "manifold", "oriented", "clean"}; }
 
 /// The options that a report stores as they are.
 struct Settings {
@@ -21,6 +23,7 @@ struct Settings {
   formats::ObjReader obj_reader = formats::ObjReader::ordito;
   std::optional<kernels::Dtype> dtype;  ///< With none, a mesh that float32 would deform is read in float64.
   FailOn fail_on = FailOn::broken;
+  std::vector<Requirement> require;
 
   [[nodiscard]] kernels::Dtype usual_dtype() const { return dtype.value_or(kernels::Dtype::float32); }
 };

@@ -13,10 +13,11 @@
 namespace ordito::compare {
 
 /// From the mildest to the gravest.
-enum class Kind { identical, metadata, reordered, noise, reordered_noise, retriangulated, changed };
+enum class Kind { identical, metadata, reordered, noise, reordered_noise, retriangulated, remeshed, changed };
 
 constexpr auto names_of(Kind /*unused*/) {
-  return std::array{"identical", "metadata", "reordered", "noise", "reordered+noise", "retriangulated", "changed"};
+  return std::array{"identical",       "metadata",       "reordered", "noise",
+                    "reordered+noise", "retriangulated", "remeshed",  "changed"};
 }
 
 /// The graver of two, where reordering and noise together are graver than either.
@@ -39,6 +40,7 @@ struct Tolerance : Limits {
   std::vector<NamedLimits> named = {};
   bool geometry_only = false;   ///< Of meshes, only positions and connections count.
   bool retriangulated = false;  ///< Look whether meshes that differ are one surface. It takes time.
+  bool remeshed = false;        ///< And whether they are one shape, which takes more.
   bool kind_only = false;       ///< Spend no time on saying how far apart they are.
 
   /// For a file or a field. Limits whose glob matches its name replace the others.

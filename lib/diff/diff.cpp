@@ -89,6 +89,7 @@ bool Options::allows(Kind kind) const {
 compare::Tolerance Options::leeway() const {
   compare::Tolerance all = tolerance;
   all.retriangulated = allows(Kind::retriangulated);
+  all.remeshed = allows(Kind::remeshed);
   return all;
 }
 

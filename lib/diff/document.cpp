@@ -14,6 +14,7 @@ std::string meaning_of(Kind kind) {
                                  "the same structure, and numbers within the tolerance",
                                  "another order, and numbers within the tolerance",
                                  "the same surface, cut into other triangles",
+                                 "the same shape, meshed again",
                                  "more than order and noise"};
   return fmt::format("{} ({})", name_of(kind), kMeanings[static_cast<std::size_t>(kind)]);
 }

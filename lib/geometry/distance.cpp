@@ -20,6 +20,15 @@ Point moved(const Point& p, double times, const Point& step) {
   return {p.x + times * step.x, p.y + times * step.y, p.z + times * step.z};
 }
 
+Corners corners_in(const TriangleMesh& mesh, std::size_t face) {
+  const auto point = [&](std::size_t k) {
+    return kernels::convert<double>(kernels::load_row(mesh.vertices.data(), mesh.faces[3 * face + k]));
+  };
+  return {point(0), point(1), point(2)};
+}
+
+Point normal_of(const Corners& c) { return cross(c[1] - c[0], c[2] - c[0]); }
+
 /// All distances are squared until the end.
 double to_segment(const Point& p, const Point& from, const Point& to) {
   const Point along = to - from;
@@ -30,7 +39,7 @@ double to_segment(const Point& p, const Point& from, const Point& to) {
 
 double to_triangle(const Point& p, const Corners& corners) {
   const auto& [a, b, c] = corners;
-  const Point normal = cross(b - a, c - a);
+  const Point normal = normal_of(corners);
   const auto is_inside = [&](const Point& from, const Point& to) {
     return dot(cross(to - from, p - from), normal) > 0;
   };
@@ -73,7 +82,7 @@ class Surface {
   template <class Visit>
   void sample(const Visit& visit) const {
     constexpr int kSamples = 10'000;
-    const auto area_of = [](const Corners& c) { return length(cross(c[1] - c[0], c[2] - c[0])) + 1e-300; };
+    const auto area_of = [](const Corners& c) { return length(normal_of(c)) + 1e-300; };
     double total = 0;
     for (std::uint32_t face = 0; face < faces_.size(); ++face) total += area_of(corners_of(face));
     double passed = 0;
@@ -102,6 +111,15 @@ class Surface {
     }
   }
 
+  [[nodiscard]] Corners corners_of(std::size_t face) const { return corners_in(mesh_, face); }
+
+  /// Near ones after each other.
+  [[nodiscard]] std::vector<std::uint32_t> faces_in_order() const {
+    std::vector<std::uint32_t> numbers(faces_.size());
+    std::ranges::transform(faces_, numbers.begin(), &Face::number);
+    return numbers;
+  }
+
   struct Search {
     Point from;
     double enough;       ///< It may end once it has found a face this near.
@@ -124,11 +142,6 @@ class Surface {
 
   [[nodiscard]] const float* corner(std::size_t face, std::size_t k) const {
     return &mesh_.vertices[3 * static_cast<std::size_t>(mesh_.faces[3 * face + k])];
-  }
-
-  [[nodiscard]] Corners corners_of(std::size_t face) const {
-    const auto point = [&](std::size_t k) { return Point{corner(face, k)[0], corner(face, k)[1], corner(face, k)[2]}; };
-    return {point(0), point(1), point(2)};
   }
 
   void build(std::size_t node, std::span<Face> faces) {
@@ -195,7 +208,107 @@ SurfaceDistance one_way(const Surface& from, const Surface& to) {
   return {std::sqrt(largest), std::sqrt(sum / count)};
 }
 
+/// The distance to one face is convex, so a convex piece is near that face if its corners are. A piece that no single
+/// face covers is cut, along the side of one if that helps, so that the work does not grow as the limit shrinks.
+class Cover {
+ public:
+  Cover(const Surface& surface, double limit) : surface_(surface), limit_(limit) {}
+
+  /// Gives the face that is nearest to the middle, unless it has found a point beyond.
+  std::optional<std::uint32_t> cover(const Corners& corners) {
+    points_.assign(corners.begin(), corners.end());
+    search_.enough = 0;
+    return cover_last(0, 0);
+  }
+
+  [[nodiscard]] const Point& last_point() const { return search_.from; }
+
+ private:
+  struct Plane {
+    Point origin;
+    Point normal;
+
+    [[nodiscard]] double height(const Point& p) const { return dot(p - origin, normal); }
+  };
+
+  /// The piece is `points_` from `first` on.
+  std::optional<std::uint32_t> cover_last(std::size_t first, int depth) {
+    constexpr int kMostAlongSides = 60;
+    const std::span<const Point> piece = std::span(points_).subspan(first);
+    Point middle{};
+    for (const Point& p : piece) middle = moved(middle, 1.0 / static_cast<double>(piece.size()), p);
+    const Point tip = *std::ranges::max_element(piece, {}, [&](const Point& p) { return dot(p - middle, p - middle); });
+    const double radius = length(tip - middle);
+    search_.from = middle;
+    surface_.find(search_);
+    search_.enough = limit_ * limit_ / 16;
+    const std::uint32_t nearest = search_.face;
+    const Corners face = surface_.corners_of(nearest);
+    const auto is_covered = [&](const Point& p) { return to_triangle(p, face) <= limit_ * limit_; };
+    if (std::sqrt(search_.distance) + radius <= limit_ || std::ranges::all_of(piece, is_covered)) return nearest;
+    if (search_.distance > limit_ * limit_ || radius < 1e-3 * limit_) return std::nullopt;
+
+    const Plane across{middle, tip - middle};
+    const Plane cut = depth < kMostAlongSides ? best_side(piece, face).value_or(across) : across;
+    const std::size_t end = points_.size();
+    for (const double sign : {-1, 1}) {
+      for (std::size_t i = first; i < end; ++i) {
+        const Point p = points_[i];
+        const Point q = points_[i + 1 < end ? i + 1 : first];
+        const double at_p = sign * cut.height(p);
+        const double at_q = sign * cut.height(q);
+        if (at_p >= 0) points_.push_back(p);
+        if (at_p * at_q < 0) points_.push_back(moved(p, at_p / (at_p - at_q), q - p));
+      }
+      if (!cover_last(end, depth + 1)) return std::nullopt;
+      points_.resize(end);
+    }
+    return nearest;
+  }
+
+  /// The plane, upright on a side of the face, that cuts the most off a piece.
+  [[nodiscard]] std::optional<Plane> best_side(std::span<const Point> piece, const Corners& face) const {
+    const Point normal = normal_of(face);
+    std::optional<Plane> best;
+    double most = limit_ / 8;
+    for (std::size_t k = 0; k < 3; ++k) {
+      const Point along = face[(k + 1) % 3] - face[k];
+      // A segment is left at its ends.
+      const Point out = dot(normal, normal) > 0 ? cross(along, normal) : Point{} - along;
+      if (dot(out, out) == 0) continue;
+      const Plane side{face[k], moved({}, 1 / length(out), out)};
+      double outside = 0;
+      double inside = 0;
+      for (const Point& p : piece) {
+        outside = std::max(outside, side.height(p));
+        inside = std::max(inside, -side.height(p));
+      }
+      if (inside > limit_ / 8 && outside > most) std::tie(best, most) = std::pair(side, outside);
+    }
+    return best;
+  }
+
+  const Surface& surface_;
+  double limit_;
+  Surface::Search search_{};
+  std::vector<Point> points_;
+};
+
 }  // namespace
+
+Nearness bound_distance(const TriangleMesh& from, const TriangleMesh& to, double limit) {
+  const Surface surface(to);
+  Cover cover(surface, limit);
+  Nearness found{{}, std::vector<float>(from.face_count())};
+  for (const std::uint32_t face : Surface(from).faces_in_order()) {
+    const Corners corners = corners_in(from, face);
+    const std::optional<std::uint32_t> nearest = cover.cover(corners);
+    if (!nearest) return {std::array{cover.last_point().x, cover.last_point().y, cover.last_point().z}, {}};
+    const Point other = normal_of(surface.corners_of(*nearest));
+    found.facing[face] = static_cast<float>(dot(normal_of(corners), other) / (2 * length(other) + 1e-300));
+  }
+  return found;
+}
 
 SurfaceDistance surface_distance(const TriangleMesh& a, const TriangleMesh& b) {
   std::optional<Surface> first;

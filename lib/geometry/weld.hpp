@@ -15,6 +15,10 @@ class Welder {
  public:
   using Position = std::array<T, 3>;
 
+  explicit Welder(std::size_t expected = 0) : slots_(std::bit_ceil(2 * expected + 64), -1) {
+    positions_.reserve(3 * expected);
+  }
+
   std::int32_t add(const Position& p) {
     if (2 * (positions_.size() / 3 + 1) > slots_.size()) grow();
     std::int32_t& slot = find(p);
@@ -42,7 +46,7 @@ class Welder {
   }
 
   void grow() {
-    slots_.assign(slots_.empty() ? 64 : 2 * slots_.size(), -1);
+    slots_.assign(2 * slots_.size(), -1);
     for (std::size_t i = 0; i < positions_.size() / 3; ++i) find(at(i)) = static_cast<std::int32_t>(i);
   }
 

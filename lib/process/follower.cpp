@@ -83,6 +83,7 @@ __ptrace_syscall_info call_of(pid_t thread) {
   return call;
 }
 
+/// 0 if the thread was killed meanwhile.
 pid_t thread_in_event(pid_t thread) {
   unsigned long other = 0;
   ptrace(PTRACE_GETEVENTMSG, thread, nullptr, &other);
@@ -144,7 +145,7 @@ void Follower::handle(pid_t thread, int status) {
     case PTRACE_EVENT_FORK:
     case PTRACE_EVENT_VFORK:
     case PTRACE_EVENT_CLONE:
-      adopt(thread_in_event(thread), step);
+      if (const pid_t child = thread_in_event(thread); child > 0) adopt(child, step);
       break;
     case PTRACE_EVENT_EXEC:
       drop(thread_in_event(thread));  // Its id before, if it was not the first thread.
@@ -161,7 +162,7 @@ void Follower::handle(pid_t thread, int status) {
         signal = WSTOPSIG(status);
       }
   }
-  ptrace(threads_[thread].writing ? PTRACE_SYSCALL : PTRACE_CONT, thread, nullptr, signal);
+  ptrace(threads_.at(thread).writing ? PTRACE_SYSCALL : PTRACE_CONT, thread, nullptr, signal);
 }
 
 void Follower::enter_call(pid_t id, Thread& thread) {

@@ -11,7 +11,7 @@ namespace ordito::render {
 
 using Row = std::vector<std::string>;
 
-/// What the scripts of the HTML page draw, a picture each.
+/// What the scripts of the HTML page draw, a picture each. One with the key "after" follows that many blocks.
 using Pictures = std::vector<Json>;
 
 struct Block {

@@ -1,4 +1,5 @@
 // One page that works offline. The text is written here; the scripts in page/ draw the pictures from embedded data.
+#include <algorithm>
 #include <ostream>
 
 #include "render/document.hpp"
@@ -61,15 +62,19 @@ void write_html(const Report& report, std::ostream& out) {
     out << "<p class=\"verdict " << name_of(document.status) << "\">"
         << element("strong", verdict_word(document.status)) << ": " << escaped_markup(document.verdict) << "</p>\n";
   }
-  out << "<div id=\"pictures\"></div>\n";
+  const auto failed = std::ranges::find_if(document.checks, [](const Check& c) { return c.status > Status::passed; });
+  if (failed != document.checks.end())
+    out << "<p id=\"failure\">" << element("strong", failed->name) << ": " << escaped_markup(failed->message)
+        << "</p>\n";
+  out << "<div id=\"after-0\"></div>\n";
   std::size_t bytes = 0;
-  for (const Block& block : document.blocks) {
+  for (std::size_t number = 0; const Block& block : document.blocks) {
     const std::string html = block_html(block);
     if ((bytes += html.size()) > kMostTextBytes) {
       out << element("p", "The rest is too long for this page; the JSON report has it.");
       break;
     }
-    out << html;
+    out << html << "<div id=\"after-" << ++number << "\"></div>\n";
   }
   out << "</main>\n"
       << R"(<script type="application/json" id="data">)" << script_data(document.pictures) << "</script>\n<script>"

@@ -67,6 +67,18 @@ std::string base64(std::string_view bytes) {
   return YAML::EncodeBase64(reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size());
 }
 
+Json lines_preview(const TriangleMesh& mesh, std::span<const std::int32_t> ends) {
+  constexpr std::size_t kMostLines = 3000;
+  const std::size_t all = ends.size() / 2;
+  const std::size_t kept = std::min(all, kMostLines);
+  std::vector<float> points;
+  for (std::size_t i = 0; i < 2 * kept; ++i) {
+    const float* xyz = &mesh.vertices[3 * static_cast<std::size_t>(ends[2 * (i / 2 * all / kept) + i % 2])];
+    points.insert(points.end(), xyz, xyz + 3);
+  }
+  return {{"segments", base64(bytes_of(points))}, {"thinned", kept < all}};
+}
+
 Json mesh_preview(const TriangleMesh& mesh, std::span<const float> heat) {
   const Bounds bounds(mesh.vertices);
   const bool reduced = mesh.vertex_count() > kMostVertices || mesh.face_count() > kMostFaces;

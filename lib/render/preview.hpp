@@ -12,6 +12,9 @@ constexpr std::size_t kMostPreviews = 3;
 /// A large mesh is reduced by merging the vertices in each cell of a grid. A merged vertex keeps the highest `heat`.
 [[nodiscard]] Json mesh_preview(const TriangleMesh& mesh, std::span<const float> heat = {});
 
+/// Lines between pairs of a mesh's vertices. Of very many, an even share is kept.
+[[nodiscard]] Json lines_preview(const TriangleMesh& mesh, std::span<const std::int32_t> ends);
+
 [[nodiscard]] std::string base64(std::string_view bytes);
 
 }  // namespace ordito::render

@@ -96,6 +96,7 @@ void describe_baseline(const BaselineCheck& check, Document& page) {
 
 Document describe(const Result& result) {
   Document page;
+  page.pictures = result.pictures;
   const std::string command = shown(shell_line(result.options.command));
   const std::string runs = counted(result.options.runs, "run");
   page.list({command}, Block::Type::code);
@@ -119,6 +120,7 @@ Document describe(const Result& result) {
   describe_variation(result, page);
   if (result.inquiry) {
     describe_inquiry(result, page);
+    for (Json& picture : page.pictures) picture["after"] = page.blocks.size();
     page.heading("The outputs");
   }
   describe_scope(result, page);
@@ -133,7 +135,6 @@ Document describe(const Result& result) {
                                                    : "the outputs differ from the baseline.";
   if (result.status() == Status::passed && result.baseline && result.baseline->kind && !result.baseline->updated)
     page.verdict = diff::verdict_of(graver(result.kind, *result.baseline->kind), Status::passed);
-  page.pictures = result.pictures;
   return page;
 }
 

@@ -204,14 +204,6 @@ def test_colour_and_progress_appear_only_on_a_terminal():
     assert piped.stderr == "" and "\x1b" not in piped.stdout
 
 
-def test_every_help_has_an_example():
-    listing = ordito("--help").stdout.split("Subcommands:\n")[1].split("\n\n")[0]
-    names = [line.split()[0] for line in listing.splitlines()]
-    assert {"audit", "volume", "gradient", "diff", "run", "math", "merge", "docs", "ops", "devices"} <= set(names)
-    for name in names:
-        assert f"Examples:\n  ordito {name} " in ordito(name, "--help").stdout
-
-
 def test_the_table_of_operations_matches_what_they_do():
     table = {(r["operation"], r["device"], r["mode"]): r for r in report("ops")["operations"]}
     arguments = ["--ops", "all", "--device", "cpu,sim", "--samples", 50_000]

@@ -1,4 +1,5 @@
 import re
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -72,7 +73,7 @@ def test_a_file_without_markers_does_not_pass():
 def test_our_own_pages_are_current_and_their_gpu_blocks_are_skipped_without_one():
     pages = [
         page
-        for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
+        for page in [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("examples/*/*.md")]
         if re.search(r"\n\n<!-- ordito:", page.read_text())
     ]
     blocks = report("docs", "--check", *pages, env=NO_GPU)["blocks"]
@@ -121,3 +122,12 @@ def test_check_writes_no_file(flags):
     before = {path: path.read_bytes() for path in Path().iterdir()}
     ordito("docs", page, "--check", code=1)
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+def test_the_manuals_links_lead_somewhere():
+    def check(folder):
+        return subprocess.run([ROOT / "scripts/check_links.py", folder], capture_output=True, text=True).stderr
+
+    assert check(ROOT) == ""
+    write("a.md", "# A `b`, c\n[one](#a-b-c) [two](#d) [three](e.md)")
+    assert check(".").splitlines() == ["a.md: #d leads nowhere", "a.md: e.md leads nowhere"]

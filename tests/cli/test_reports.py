@@ -25,6 +25,14 @@ const seen = {
   red: canvases.map((c) => tally(pixels(c), (r, g) => r > 2.5 * g)),
 };
 const before = canvases.at(-1).toDataURL();
+seen.switches = [...document.querySelectorAll(".switches input")].map((box) => {
+  const canvas = box.closest("section").querySelector("canvas"), drawn = canvas.toDataURL();
+  box.click();
+  const hides = drawn !== canvas.toDataURL();
+  box.click();
+  return [box.parentNode.textContent, hides];
+});
+seen.order = [...document.querySelectorAll("#failure, table, section")].map((node) => node.tagName);
 canvases[0].dispatchEvent(new KeyboardEvent("keydown", { key: "ArrowLeft" }));
 Object.assign(seen, {
   turned: before !== canvases.at(-1).toDataURL(),
@@ -104,6 +112,7 @@ def test_the_page_of_a_run_colours_where_meshes_differ_and_keeps_output_as_text(
     ordito("run", "--runs", 2, "-o", "page.html", "--", "sh", "-c", script, code=1)
     seen = in_browser("page.html")
     assert 0 < seen["red"][0] < seen["drawn"][0] / 4
+    assert re.match(r"\s*ordito run\s+FAILED: changed.\s+run 2: \S*a.obj: changed: first difference", seen["text"])
     assert seen["images"] == 0 and "</script><img src=x>" in seen["text"]
 
 
@@ -126,3 +135,13 @@ def test_large_meshes_are_reduced_to_a_page_under_10_mb_that_says_so():
     ordito("sample", *["big.obj"] * 4, "--runs", 3, "--device", "sim", "-o", "page.html")
     assert Path("page.html").stat().st_size < 10_000_000
     assert "reduced copy of the mesh, which has 560,000 faces" in in_browser("page.html")["text"]
+
+
+@needs("chromium")
+def test_the_page_has_a_switch_for_each_defect_and_each_picture_follows_its_table():
+    lines = Path("box.obj").read_text().splitlines()
+    write("holed.obj", "\n".join([*lines[:-1], "v 9 9 9"]))
+    ordito("volume", "box.obj", "holed.obj", *QUICK, "--require", "closed", "-o", "page.html", code=1)
+    seen = in_browser("page.html")
+    assert seen["switches"] == [["boundary edges", True], ["unused vertices", True]]
+    assert seen["order"] == ["P", "TABLE", "SECTION", "TABLE", "SECTION"]

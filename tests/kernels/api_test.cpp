@@ -141,3 +141,17 @@ TEST_CASE("bad input is refused with its place") {
   vertices[4] = NAN;
   CHECK_THROWS_WITH((void)ordito::area(flat), "vertex 1 has a coordinate that is not finite");
 }
+
+TEST_CASE("cumsum, a Topology and the backward passes, on values that are known") {
+  std::array<float, 4> sums{};
+  ordito::cumsum(kCancelling, sums);
+  CHECK(sums == std::array{1e30F, 1e30F, 1e30F, 1.0F});
+
+  const std::vector<float> corners{0, 0, 0, 6, 0, 0, 0, 2, 0, 0, 0, 3};
+  const ordito::Topology topology(std::vector{0, 2, 1, 0, 1, 3, 0, 3, 2, 1, 2, 3}, 4);
+  CHECK(ordito::volume(topology.mesh(corners)) == 6);
+  std::vector<float> gradient(corners.size());
+  ordito::volume_backward(topology.mesh(corners), 1.0F, gradient);
+  CHECK(gradient == std::vector<float>{-1, -3, -2, 1, 0, 0, 0, 3, 0, 0, 0, 2});
+  CHECK_THROWS_AS(ordito::Topology(std::vector{0, 1, 4}, 4), ordito::Error);
+}

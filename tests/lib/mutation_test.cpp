@@ -7,7 +7,7 @@
 
 #include "base/digest.hpp"
 #include "compare/compare.hpp"
-#include "geometry/topology.hpp"
+#include "geometry/defects.hpp"
 #include "mutated.hpp"
 
 using namespace ordito;
@@ -55,7 +55,7 @@ TEST_CASE("a mutated mesh is valid or refused") {
         REQUIRE(std::all_of(mesh.vertices.begin(), mesh.vertices.end(), [](float x) { return std::isfinite(x); }));
         REQUIRE(
             std::all_of(mesh.faces.begin(), mesh.faces.end(), [&](std::size_t v) { return v < mesh.vertex_count(); }));
-        REQUIRE(find_edge_faults(mesh).open == open_edges(mesh));
+        REQUIRE(inspect<float>(mesh.vertices, mesh.faces).faults.open == open_edges(mesh));
       }));
       succeeds([&] {
         const auto details = [&](const std::string& text) {

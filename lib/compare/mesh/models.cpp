@@ -1,12 +1,14 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <variant>
 
 #include "base/text.hpp"
 #include "compare/compare.hpp"
 #include "compare/mesh/align.hpp"
 #include "compare/mesh/match_facets.hpp"
 #include "compare/mesh/match_sorted.hpp"
+#include "compare/mesh/remeshed.hpp"
 #include "compare/mesh/solids.hpp"
 #include "compare/mesh/surface.hpp"
 #include "compare/tables.hpp"
@@ -215,6 +217,22 @@ void excuse_if_recut(const MeshFields& fields, const Model& a, const Model& b, C
   result.count("recut_triangles", *recut);
 }
 
+/// The comparison of two models that are one shape, or else why they are not.
+std::variant<Comparison, std::string> try_remeshed(Model& a, Model& b, const Tolerance& tolerance, Comparison result) {
+  if (!a.numbered_by.empty() || !b.numbered_by.empty())
+    return (a.numbered_by.empty() ? b : a).numbered_by + " depend on the mesh";
+  compare_remainder(a, b, tolerance, result);
+  result.conclude();
+  if (result.kind == Kind::changed) return result.first;
+  const double limit = distance_limit(a, b, tolerance);
+  if (std::string reason = why_not_remeshed(a, b, limit); !reason.empty()) return reason;
+  result = {};
+  result.kind = Kind::remeshed;
+  result.first =
+      fmt::format("other vertices and faces, on surfaces that are everywhere within {:.3g} of each other", limit);
+  return result;
+}
+
 std::vector<std::int32_t> triangles_of(const Model& model, std::span<const float> positions) {
   return triangulate(surface_of(model, positions), positions);
 }
@@ -266,6 +284,12 @@ Comparison compare_models(Model a, Model b, const Tolerance& tolerance, bool wan
                                !model->facts.empty();
   }
   align_formats(a, b, result);
+  std::variant<Comparison, std::string> remeshed;
+  const bool may_be_remeshed = tolerance.remeshed && a.faces.size() > 0 && b.faces.size() > 0;
+  // No milder kind can hold then, and pairing faces that have no partners is slow.
+  const bool tries_first = may_be_remeshed && a.faces.size() != b.faces.size() && !tolerance.retriangulated;
+  const Comparison aligned = result;
+  if (tries_first && (remeshed = try_remeshed(a, b, tolerance, aligned)).index() == 0) return std::get<0>(remeshed);
   const MeshFields fields{a.faces,
                           b.faces,
                           a.vertex_data.rows,
@@ -288,7 +312,12 @@ Comparison compare_models(Model a, Model b, const Tolerance& tolerance, bool wan
     apart_from_faces.conclude();
     if (apart_from_faces.kind != Kind::changed) excuse_if_recut(fields, a, b, result);
   }
-  if (a.faces.size() != b.faces.size() && !tolerance.retriangulated) result.may_be_appearance = false;
+  if (result.kind == Kind::changed && may_be_remeshed) {
+    if (!tries_first && (remeshed = try_remeshed(a, b, tolerance, aligned)).index() == 0) return std::get<0>(remeshed);
+    result.notes.push_back("not remeshed: " + std::get<1>(remeshed));
+  }
+  if (a.faces.size() != b.faces.size() && !tolerance.retriangulated && !tolerance.remeshed)
+    result.may_be_appearance = false;
   // Where only a simulation's fields moved, its surface is not worth finding.
   const bool may_be_apart = a.cell_types.empty() || result.restructured || result.spread.has_moved_positions();
   if (result.kind == Kind::changed && !tolerance.kind_only && may_be_apart && a.faces.size() > 0 && b.faces.size() > 0)

@@ -7,6 +7,7 @@
 
 #include "arith/random.hpp"
 #include "arith/triangle.hpp"
+#include "geometry/sets.hpp"
 #include "geometry/triangulate.hpp"
 
 namespace ordito::compare {
@@ -54,8 +55,7 @@ class Surfaces {
     const std::array<std::vector<Row>, 2> points = number_points();
     for (const std::size_t side : {0, 1}) add_triangles(side, points[side]);
     if (!every_point_is_shared_or_used(points)) return std::nullopt;
-    parent_.resize(triangles_.size());
-    std::iota(parent_.begin(), parent_.end(), 0);
+    sets_ = Sets(triangles_.size());
     slide_points_along_creases();
     std::size_t count = 0;
     const std::vector<std::pair<Row, Row>> members = patches();
@@ -132,12 +132,7 @@ class Surfaces {
     return std::ranges::count(sides, 3) == std::ssize(sides);
   }
 
-  Row root(Row i) {
-    while (parent_[i] != i) i = parent_[i] = parent_[parent_[i]];
-    return i;
-  }
-
-  void join(const Edge& a, const Edge& b) { parent_[root(get<3>(a))] = root(get<3>(b)); }
+  void join(const Edge& a, const Edge& b) { sets_.join(get<3>(a), get<3>(b)); }
 
   /// Of the triangles that keep three corners once their points have slid.
   [[nodiscard]] std::vector<Edge> edges() const {
@@ -204,7 +199,7 @@ class Surfaces {
       }
     });
     std::vector<std::pair<Row, Row>> members(triangles_.size());
-    for (Row i = 0; i < members.size(); ++i) members[i] = {root(i), i};
+    for (Row i = 0; i < members.size(); ++i) members[i] = {sets_.root(i), i};
     tbb::parallel_sort(members.begin(), members.end());
     return members;
   }
@@ -298,7 +293,7 @@ class Surfaces {
   std::vector<bool> is_extra_;  ///< For each point, whether only one mesh has it.
   std::vector<Row> slid_;       ///< For each point, the one that stands for it in outlines.
   std::vector<Triangle> triangles_;
-  std::vector<Row> parent_;  ///< Sets of triangles.
+  Sets sets_;  ///< Of triangles.
   std::array<std::map<std::uint32_t, std::uint32_t>, 2> renamed_;
 };
 

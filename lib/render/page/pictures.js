@@ -94,16 +94,34 @@ function sampleCaption(series) {
   return `${start} between two runs. A red segment leads from each${drawn < moved ? ` of the first ${count(drawn)}` : ""} to where it went.`;
 }
 
+const MARK_COLOURS = {
+  "boundary edges": "#e07b00", "non-manifold edges": "#c2189b", "flipped edges": "#6a35d4", "degenerate faces": "#111111",
+  "duplicate faces": "#00928a", "unused vertices": "#7a4a1d", "starved faces": "#4f9a00",
+};
+
+function markSwitch(scene, name, { segments, thinned }) {
+  const layer = scene.addLayer(segments, MARK_COLOURS[name]);
+  const box = Object.assign(html("input", ""), { type: "checkbox", checked: true });
+  box.onchange = () => {
+    layer.shown = box.checked;
+    scene.draw();
+  };
+  const node = html("label", "", box, name + (thinned ? " (some of them)" : ""));
+  node.style.color = layer.colour;
+  return node;
+}
+
 function devicePictures(input, device) {
   const mine = input.series.filter((series) => series.device === device);
   const pairs = [...new Set(mine.map((series) => series.operation))].map((name) => mine.filter((series) => series.operation === name));
   const parts = [];
   if (input.mesh) {
     const scene = new Scene(input.mesh);
+    const switches = Object.entries(input.marks ?? {}).map(([name, marks]) => markSwitch(scene, name, marks));
     const samples = pairs.find((pair) => pair[0].picture?.points !== undefined);
     const views = samples?.map((series) => figure(scene.addView(series.picture), sampleCaption(series))) ?? [figure(scene.addView(), "")];
     scene.draw();
-    parts.push(html("div", "row", ...views), meshNote(input.mesh));
+    parts.push(html("div", "row", ...views), html("p", "switches", ...switches), meshNote(input.mesh));
   }
   const charts = pairs.flatMap((pair) =>
     typeof pair[0].exact === "number" ? [valuesFigure(pair)] : pair[0].picture?.spread ? [spreadFigure(pair)] : []);
@@ -117,7 +135,7 @@ function auditSection(input) {
   const body = html("div", "");
   choice.onchange = () => body.replaceChildren(...devicePictures(input, choice.value));
   choice.onchange();
-  return html("section", "", html("h2", "", input.title, html("label", "", " on", choice)), body);
+  return html("section", "", html("h2", "", input.after ? "Pictures" : input.title, html("label", "", " on", choice)), body);
 }
 
 const differenceTitle = (input) => html("h2", "", input.title + (input.run ? `, run ${input.run} against run 1` : ""));
@@ -194,5 +212,5 @@ function stepsSection({ programs, edges, all }) {
 
 for (const input of JSON.parse(document.getElementById("data").textContent)) {
   const section = input.programs ? stepsSection : input.kernels ? traceSection : input.series ? auditSection : differenceSection;
-  document.getElementById("pictures").append(section(input));
+  (document.getElementById(`after-${input.after ?? 0}`) ?? document.querySelector("main")).append(section(input));
 }

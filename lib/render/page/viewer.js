@@ -19,6 +19,7 @@ class Scene {
     this.radius = Math.hypot(...this.centre) || 1;
     this.camera = { yaw: 0.35, pitch: 0.3, zoom: 1.2 };
     this.views = [];
+    this.layers = [];
   }
 
   /** Points of the file's space, in the unit cube. */
@@ -91,16 +92,24 @@ class Scene {
       for (let i = 0; i < still.length; i += 3) {
         if (still[i + 2] + 6 >= depths[Math.round(still[i + 1]) * width + Math.round(still[i])]) dot(still, i, 2);
       }
-      const moved = this.project(segments, width, height);
-      context.strokeStyle = context.fillStyle = "#d62828";
-      context.beginPath();
-      for (let i = 0; i < moved.length; i += 6) {
-        context.moveTo(moved[i], moved[i + 1]);
-        context.lineTo(moved[i + 3], moved[i + 4]);
-        dot(moved, i, moved.length > 3000 ? 2 : 4);
+      for (const layer of [...this.layers.filter((each) => each.shown), { segments, colour: "#d62828" }]) {
+        const ends = this.project(layer.segments, width, height);
+        context.strokeStyle = context.fillStyle = layer.colour;
+        context.beginPath();
+        for (let i = 0; i < ends.length; i += 6) {
+          context.moveTo(ends[i], ends[i + 1]);
+          context.lineTo(ends[i + 3], ends[i + 4]);
+          dot(ends, i, ends.length > 3000 ? 2 : 4);
+        }
+        context.stroke();
       }
-      context.stroke();
     }
+  }
+
+  /** Lines that every view shows, through the surface. */
+  addLayer(segments, colour) {
+    this.layers.push({ segments: this.place(segments), colour, shown: true });
+    return this.layers.at(-1);
   }
 
   /** Adds a view, and gives its canvas. Turning one view turns them all. */

@@ -1,4 +1,4 @@
-#include "geometry/topology.hpp"
+#include "geometry/defects.hpp"
 
 #include <doctest/doctest.h>
 
@@ -9,7 +9,7 @@ namespace {
 using Counts = std::pair<std::uint64_t, std::uint64_t>;
 
 Counts faults_of(const ordito::TriangleMesh& mesh) {
-  const ordito::EdgeFaults faults = ordito::find_edge_faults(mesh);
+  const ordito::EdgeFaults faults = ordito::inspect<float>(mesh.vertices, mesh.faces).faults;
   return {faults.open, faults.inconsistent};
 }
 

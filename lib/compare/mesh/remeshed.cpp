@@ -1,0 +1,171 @@
+#include "compare/mesh/remeshed.hpp"
+
+#include <fmt/format.h>
+
+#include <bit>
+
+#include "base/text.hpp"
+#include "compare/fields.hpp"
+#include "geometry/boundary.hpp"
+#include "geometry/same_shape.hpp"
+#include "geometry/triangulate.hpp"
+
+namespace ordito::compare {
+namespace {
+
+using Form = CellType::Form;
+using Origin = std::array<double, 3>;
+
+/// What a mesher writes down about its own vertices and faces.
+bool follows_from_mesh(const Model& model, const std::string& name) {
+  if (model.format == "msh" && (name.starts_with("entity") || name.starts_with("parameter["))) return true;
+  return name == "place in the cell";
+}
+
+std::uint64_t bits_of(double x) { return std::isnan(x) ? ~std::uint64_t{0} : std::bit_cast<std::uint64_t>(x + 0.0); }
+
+/// An attribute of vertices or corners can be compared only if it is the same everywhere.
+std::string varying_attribute(const Model& a, const Model& b) {
+  for (const auto table : {&Model::vertex_data, &Model::corner_data}) {
+    for (std::size_t k = table == &Model::vertex_data ? 3 : 0; k < (a.*table).columns.size(); ++k) {
+      const Column& ours = (a.*table).columns[k];
+      const Column* theirs = (b.*table).find(ours.name);
+      if (follows_from_mesh(a, ours.name)) continue;
+      const auto is_constant = [&](const Column& column) {
+        return std::ranges::all_of(column.values, [&](double x) { return bits_of(x) == bits_of(ours.values[0]); });
+      };
+      if (theirs == nullptr || ours.values.empty() || !is_constant(ours) || !is_constant(*theirs)) return ours.name;
+    }
+  }
+  return "";
+}
+
+/// 1 for points too. None for a cell whose shape its corners do not give.
+std::optional<int> dimension_of(const Model& model, std::size_t cell) {
+  constexpr std::uint16_t kLastLine = 4;
+  constexpr std::uint16_t kLastStraight = 14;
+  const CellType type = model.cell_types.empty() ? CellType{} : model.cell_types[cell];
+  if (type.number > (type.form == Form::other ? kLastLine : kLastStraight)) return std::nullopt;
+  return type.form == Form::other ? 1 : type.form < Form::tetrahedron ? 2 : 3;
+}
+
+/// By dimension, group and attributes.
+using Regions = std::map<std::vector<std::uint64_t>, std::vector<Row>>;
+
+std::optional<Regions> regions_of(const Model& model, const std::vector<std::string>& attributes, bool by_group) {
+  std::vector<const Column*> columns(attributes.size());
+  std::ranges::transform(attributes, columns.begin(), [&](const auto& name) { return model.face_data.find(name); });
+  Regions regions;
+  std::vector<std::uint64_t> key;
+  for (Row cell = 0; cell < model.faces.size(); ++cell) {
+    const std::optional<int> dimension = dimension_of(model, cell);
+    if (!dimension) return std::nullopt;
+    key = {static_cast<std::uint64_t>(*dimension), by_group ? model.groups[cell] : 0};
+    for (const Column* column : columns) key.push_back(bits_of(column != nullptr ? column->values[cell] : kAbsent));
+    regions[key].push_back(cell);
+  }
+  return regions;
+}
+
+/// Takes regions out of a model, in time that follows from their own size.
+class Cutter {
+ public:
+  explicit Cutter(const Model& model) : model_(model), numbers_(model.vertex_data.rows, -1) {}
+
+  [[nodiscard]] Origin corner_of(Row cell) const { return position(model_.faces[cell][0]); }
+
+  Shape cut(const std::vector<Row>& cells, bool is_surface, const Origin& origin) {
+    Shape shape{{}, is_surface, !model_.unindexed};
+    Model region;
+    std::vector<std::int32_t> taken;
+    for (const Row cell : cells) {
+      for (const std::int32_t vertex : model_.faces[cell]) {
+        if (numbers_[vertex] < 0) {
+          numbers_[vertex] = static_cast<std::int32_t>(taken.size());
+          taken.push_back(vertex);
+          for (std::size_t k = 0; k < 3; ++k)
+            shape.mesh.vertices.push_back(static_cast<float>(position(vertex)[k] - origin[k]));
+        }
+        region.faces.corners.push_back(numbers_[vertex]);
+      }
+      region.faces.end_face();
+      if (!model_.cell_types.empty()) region.cell_types.push_back(model_.cell_types[cell]);
+    }
+    for (const std::int32_t vertex : taken) numbers_[vertex] = -1;
+    shape.mesh.faces =
+        is_surface ? triangulate(surface_of(region, shape.mesh.vertices), shape.mesh.vertices) : segments_of(region);
+    return shape;
+  }
+
+ private:
+  [[nodiscard]] Origin position(std::size_t vertex) const {
+    const std::deque<Column>& xyz = model_.vertex_data.columns;
+    return {xyz[0].values[vertex], xyz[1].values[vertex], xyz[2].values[vertex]};
+  }
+
+  static std::vector<std::int32_t> segments_of(const Model& region) {
+    constexpr std::uint16_t kLastPoint = 2;
+    std::vector<std::int32_t> faces;
+    for (std::size_t cell = 0; cell < region.faces.size(); ++cell) {
+      const auto ends = region.faces[cell];
+      const std::size_t step = region.cell_types[cell].number > kLastPoint && ends.size() > 1 ? 1 : 0;
+      for (std::size_t k = step; k < ends.size(); ++k) faces.insert(faces.end(), {ends[k - step], ends[k], ends[k]});
+    }
+    return faces;
+  }
+
+  const Model& model_;
+  std::vector<std::int32_t> numbers_;
+};
+
+/// Infinite if a coordinate is not a number that distances can be squared of.
+double largest_coordinate(const Shape& shape) {
+  double largest = 0;
+  for (const float x : shape.mesh.vertices)
+    largest = std::abs(x) < 1e18 ? std::max<double>(largest, std::abs(x)) : HUGE_VAL;
+  return largest;
+}
+
+}  // namespace
+
+double distance_limit(const Model& a, const Model& b, const Tolerance& tolerance) {
+  const double share = tolerance.is_given() ? tolerance.relative.value_or(0) : 1e-5;
+  return std::max(tolerance.absolute.value_or(0), share * diagonal_of(a.vertex_data, b.vertex_data));
+}
+
+std::string why_not_remeshed(const Model& a, const Model& b, double limit) {
+  for (const std::string& name : {varying_attribute(a, b), varying_attribute(b, a)}) {
+    if (!name.empty()) return excerpt(name) + " cannot be compared across two meshes, which needs --geometry-only";
+  }
+  std::vector<std::string> attributes;
+  for (const Model* model : {&a, &b}) {
+    for (const Column& column : model->face_data.columns) {
+      if (column.name != "cell type" && !column.name.starts_with("facet n")) attributes.push_back(column.name);
+    }
+  }
+  const bool by_group = !a.groups.empty() && !b.groups.empty();
+  const std::optional<Regions> ours = regions_of(a, attributes, by_group);
+  const std::optional<Regions> theirs = regions_of(b, attributes, by_group);
+  if (!ours || !theirs) return "the shape of polyhedra and of cells of higher order is not compared";
+  if (!std::ranges::equal(*ours, *theirs, {}, &Regions::value_type::first, &Regions::value_type::first))
+    return attributes.empty() && !by_group ? "their cells have other dimensions"
+                                           : "their faces or cells have other dimensions or attributes";
+
+  Cutter first(a);
+  Cutter second(b);
+  for (const auto& [key, cells] : *ours) {
+    const Origin origin = first.corner_of(cells[0]);
+    const Shape x = first.cut(cells, key[0] > 1, origin);
+    const Shape y = second.cut(theirs->at(key), key[0] > 1, origin);
+    const double rounding = 0x1p-22 * std::max(largest_coordinate(x), largest_coordinate(y));  // Of both, to float32.
+    if (std::isinf(rounding)) return "a coordinate is not finite, or beyond 1e18";
+    if (!(limit > 2 * rounding)) return fmt::format("a tolerance under {:.2g} is too fine to tell", 2 * rounding);
+    if (std::string found = difference_in_shape(x, y, limit - rounding, origin); !found.empty())
+      return ours->size() > 1
+                 ? fmt::format("{}, in the region of {} {}", found, a.cell_types.empty() ? "face" : "cell", cells[0])
+                 : found;
+  }
+  return "";
+}
+
+}  // namespace ordito::compare

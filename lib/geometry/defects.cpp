@@ -1,0 +1,180 @@
+#include "geometry/defects.hpp"
+
+#include <oneapi/tbb/parallel_invoke.h>
+
+#include <algorithm>
+#include <optional>
+
+#include "arith/triangle.hpp"
+#include "geometry/edges.hpp"
+#include "geometry/sets.hpp"
+
+namespace ordito {
+namespace {
+
+using Point = kernels::Vec3<double>;
+using Axis = double Point::*;
+
+/// Whether a triangle's shadow on the plane of two axes has exactly no area. The sum of the products is kept as terms
+/// that do not overlap, in a type whose range no product of doubles leaves.
+bool casts_no_shadow(const std::array<Point, 3>& corners, Axis u, Axis v) {
+  std::vector<long double> terms;
+  const auto add = [&](long double x) {
+    for (long double& term : terms) {
+      const long double sum = x + term;
+      const long double part = sum - x;
+      term = (x - (sum - part)) + (term - part);
+      x = sum;
+    }
+    terms.push_back(x);
+    std::erase(terms, 0.0L);
+  };
+  const auto add_product = [&](long double x, long double y) {
+    add(x * y);
+    add(std::fma(x, y, -(x * y)));
+  };
+  for (std::size_t k = 0; k < 3; ++k) {
+    add_product(corners[k].*u, corners[(k + 1) % 3].*v);
+    add_product(-(corners[k].*v), corners[(k + 1) % 3].*u);
+  }
+  return terms.empty();
+}
+
+bool has_no_area(const std::array<Point, 3>& corners) {
+  constexpr std::array<std::pair<Axis, Axis>, 3> kPlanes{
+      {{&Point::x, &Point::y}, {&Point::y, &Point::z}, {&Point::z, &Point::x}}};
+  const Point e = corners[1] - corners[0];
+  const Point f = corners[2] - corners[0];
+  for (const auto& [u, v] : kPlanes) {
+    const double left = e.*u * f.*v;
+    const double right = e.*v * f.*u;
+    if (std::abs(left - right) > 1e-15 * (std::abs(left) + std::abs(right)) + 1e-300) return false;
+  }
+  return std::ranges::all_of(kPlanes, [&](auto plane) { return casts_no_shadow(corners, plane.first, plane.second); });
+}
+
+template <class T>
+class Inspector {
+ public:
+  Inspector(std::span<const T> vertices, std::span<const std::int32_t> faces, Marks* marks)
+      : vertices_(vertices), faces_(welded(vertices, faces, &firsts_)), degenerate_(faces.size() / 3), marks_(marks) {}
+
+  Inspection run() {
+    std::optional<Edges> edges;
+    tbb::parallel_invoke([&] { edges.emplace(faces_, vertices_.size() / 3); }, [&] { judge_faces(), count_parts(); });
+    edges->for_each([&](std::int32_t low, std::int32_t high, Edges::Uses uses) {
+      judge_edge(low, high, uses);
+      find_duplicates(low, high, uses);
+    });
+    found_.defects.inside_out = found_.defects.boundary_edges == 0 && is_negative_;
+    return found_;
+  }
+
+ private:
+  [[nodiscard]] Point point(std::size_t corner) const {
+    return kernels::convert<double>(kernels::load_row(vertices_.data(), faces_[corner]));
+  }
+
+  void count_edge(std::uint64_t& count, const char* name, std::int32_t low, std::int32_t high) {
+    ++count;
+    if (marks_ != nullptr) marks_->edge(name, low, high);
+  }
+
+  void count_face(std::uint64_t& count, const char* name, const std::int32_t* corners) {
+    ++count;
+    if (marks_ != nullptr) marks_->face(name, corners);
+  }
+
+  void judge_faces() {
+    std::vector<std::array<std::int32_t, 3>> without_edges;
+    long double volume = 0;
+    long double magnitude = 0;
+    for (std::size_t i = 0; i < faces_.size(); i += 3) {
+      const bool has_edges = !repeats_a_corner(&faces_[i]);
+      const std::array corners{point(i), point(i + 1), point(i + 2)};
+      if (!has_edges || has_no_area(corners)) {
+        degenerate_[i / 3] = true;
+        count_face(found_.defects.degenerate_faces, "degenerate faces", &faces_[i]);
+        if (!has_edges)
+          std::ranges::sort(without_edges.emplace_back(std::array{faces_[i], faces_[i + 1], faces_[i + 2]}));
+        continue;
+      }
+      const Point normal = cross(corners[1] - corners[0], corners[2] - corners[0]);
+      const Point arm = corners[0] - point(0);
+      volume += dot(arm, normal);
+      magnitude += std::abs(arm.x * normal.x) + std::abs(arm.y * normal.y) + std::abs(arm.z * normal.z);
+    }
+    is_negative_ = volume < -1e-15 * magnitude;  // A sheet with two sides has no volume, whatever the rounding.
+    std::ranges::sort(without_edges);
+    for (std::size_t i = 1; i < without_edges.size(); ++i) {
+      if (without_edges[i] == without_edges[i - 1])
+        count_face(found_.defects.duplicate_faces, "duplicate faces", without_edges[i].data());
+    }
+  }
+
+  void count_parts() {
+    enum Use : std::uint8_t { kNone, kAny, kWithArea };
+    std::vector<std::uint8_t> uses(vertices_.size() / 3, kNone);
+    Sets parts(uses.size());
+    for (std::size_t i = 0; i < faces_.size(); ++i) {
+      uses[faces_[i]] |= degenerate_[i / 3] ? kAny : kWithArea;
+      if (!degenerate_[i / 3] && i % 3 != 0) parts.join(faces_[i - 1], faces_[i]);
+    }
+    for (const std::uint32_t vertex : firsts_) {
+      const auto number = static_cast<std::int32_t>(vertex);
+      if (uses[vertex] == kNone) count_edge(found_.defects.unused_vertices, "unused vertices", number, number);
+      if (uses[vertex] >= kWithArea && parts.root(vertex) == vertex) ++found_.defects.parts;
+    }
+  }
+
+  void judge_edge(std::int32_t low, std::int32_t high, Edges::Uses uses) {
+    std::array<std::size_t, 2> all{};
+    std::array<std::size_t, 2> with_area{};
+    for (const Edges::Use use : uses) {
+      const std::size_t way = use.is_backwards() ? 1 : 0;
+      ++all[way];
+      with_area[way] += degenerate_[use.face()] ? 0 : 1;
+    }
+    if (all[0] != all[1]) ++(uses.size() % 2 != 0 ? found_.faults.open : found_.faults.inconsistent);
+    const std::size_t count = with_area[0] + with_area[1];
+    Defects& defects = found_.defects;
+    if (count == 1) count_edge(defects.boundary_edges, "boundary edges", low, high);
+    if (count == 2 && with_area[0] != 1) count_edge(defects.flipped_edges, "flipped edges", low, high);
+    if (count > 2) count_edge(defects.non_manifold_edges, "non-manifold edges", low, high);
+  }
+
+  /// A face is looked for on the edge between its two lower corners.
+  void find_duplicates(std::int32_t low, std::int32_t high, Edges::Uses uses) {
+    tips_.clear();
+    for (const Edges::Use use : uses) {
+      const std::int32_t* corners = &faces_[std::size_t{3} * use.face()];
+      if (const std::int32_t tip = std::max({corners[0], corners[1], corners[2]}); tip > high) tips_.push_back(tip);
+    }
+    if (tips_.size() > 2) std::ranges::sort(tips_);
+    for (std::size_t i = 1; i < tips_.size(); ++i) {
+      if (tips_[i] == tips_[i - 1])
+        count_face(found_.defects.duplicate_faces, "duplicate faces", std::array{low, high, tips_[i]}.data());
+    }
+  }
+
+  std::span<const T> vertices_;
+  std::vector<std::int32_t> firsts_;
+  std::vector<std::int32_t> faces_;
+  std::vector<bool> degenerate_;
+  Marks* marks_;
+  std::vector<std::int32_t> tips_;
+  bool is_negative_ = false;
+  Inspection found_;
+};
+
+}  // namespace
+
+template <class T>
+Inspection inspect(std::span<const T> vertices, std::span<const std::int32_t> faces, Marks* marks) {
+  return Inspector<T>(vertices, faces, marks).run();
+}
+
+template Inspection inspect(std::span<const float>, std::span<const std::int32_t>, Marks*);
+template Inspection inspect(std::span<const double>, std::span<const std::int32_t>, Marks*);
+
+}  // namespace ordito

@@ -1,0 +1,57 @@
+#include "geometry/edges.hpp"
+
+#include <oneapi/tbb/parallel_for.h>
+
+#include <algorithm>
+#include <numeric>
+
+#include "geometry/weld.hpp"
+
+namespace ordito {
+
+template <class T>
+std::vector<std::int32_t> welded(std::span<const T> vertices, std::span<const std::int32_t> faces,
+                                 std::vector<std::int32_t>* firsts) {
+  Welder<T> welder(vertices.size() / 3);
+  std::vector<std::int32_t> by_position;
+  std::vector<std::int32_t> by_vertex(vertices.size() / 3);
+  for (std::size_t i = 0; i < by_vertex.size(); ++i) {
+    const std::size_t position = welder.add({vertices[3 * i], vertices[3 * i + 1], vertices[3 * i + 2]});
+    if (position == by_position.size()) by_position.push_back(static_cast<std::int32_t>(i));
+    by_vertex[i] = by_position[position];
+  }
+  if (firsts != nullptr) *firsts = std::move(by_position);
+  std::vector<std::int32_t> result(faces.size());
+  std::ranges::transform(faces, result.begin(), [&](std::size_t vertex) { return by_vertex[vertex]; });
+  return result;
+}
+
+template std::vector<std::int32_t> welded(std::span<const float>, std::span<const std::int32_t>,
+                                          std::vector<std::int32_t>*);
+template std::vector<std::int32_t> welded(std::span<const double>, std::span<const std::int32_t>,
+                                          std::vector<std::int32_t>*);
+
+Edges::Edges(std::span<const std::int32_t> faces, std::size_t vertex_count) : ends_(vertex_count) {
+  const auto for_sides = [&](const auto& use) {
+    for (std::size_t face = 0; face < faces.size() / 3; ++face) {
+      const std::int32_t* corners = &faces[3 * face];
+      if (repeats_a_corner(corners)) continue;
+      for (std::size_t k = 0; k < 3; ++k) {
+        const std::uint64_t from = corners[k];
+        const std::uint64_t to = corners[k == 2 ? 0 : k + 1];
+        use(std::min(from, to), Use{std::max(from, to) << 32 | face << 1 | (from > to ? 1 : 0)});
+      }
+    }
+  };
+  std::size_t count = 0;
+  for_sides([&](std::size_t low, Use /*use*/) { ++ends_[low], ++count; });
+  std::exclusive_scan(ends_.begin(), ends_.end(), ends_.begin(), std::size_t{0});
+  uses_.resize(count);
+  for_sides([&](std::size_t low, Use use) { uses_[ends_[low]++] = use; });
+  tbb::parallel_for(std::size_t{0}, vertex_count, [&](std::size_t low) {
+    std::sort(uses_.data() + (low == 0 ? 0 : ends_[low - 1]), uses_.data() + ends_[low],
+              [](Use a, Use b) { return a.bits < b.bits; });
+  });
+}
+
+}  // namespace ordito

@@ -1,0 +1,158 @@
+#include "geometry/same_shape.hpp"
+
+#include <fmt/format.h>
+#include <oneapi/tbb/parallel_invoke.h>
+
+#include <algorithm>
+
+#include "arith/triangle.hpp"
+#include "base/text.hpp"
+#include "geometry/distance.hpp"
+#include "geometry/edges.hpp"
+#include "geometry/sets.hpp"
+
+namespace ordito {
+namespace {
+
+struct Part {
+  std::int64_t euler = 0;  ///< Vertices - edges + faces, which a handle lowers by 2 and a hole by 1.
+  std::size_t holes = 0;
+  bool has_seams = false;
+  double volume = 0;
+
+  [[nodiscard]] auto key() const { return std::tuple(euler, holes, !has_seams && volume < 0); }
+};
+
+/// The edges at which a surface does not simply go on.
+constexpr std::array kSeams{"the rims of the holes", "the flipped edges", "the non-manifold edges"};
+
+/// All of a surface that meshing it again does not change.
+struct Build {
+  std::vector<Part> parts;
+  std::array<TriangleMesh, kSeams.size()> seams;
+  Sets patches;  ///< Of faces, up to the seams.
+
+  Build() = default;
+  Build(const std::vector<float>& vertices, const std::vector<std::int32_t>& faces) : patches(faces.size() / 3) {
+    Sets joined(vertices.size() / 3);
+    Sets rims(vertices.size() / 3);
+    std::vector<bool> is_used(vertices.size() / 3);
+    std::vector<bool> is_on_rim(vertices.size() / 3);
+    const Edges edges(faces, is_used.size());
+    edges.for_each([&](std::int32_t low, std::int32_t high, Edges::Uses /*uses*/) { joined.join(low, high); });
+    std::map<std::uint32_t, Part> by_root;
+    edges.for_each([&](std::int32_t low, std::int32_t high, Edges::Uses uses) {
+      Part& part = by_root[joined.root(low)];
+      --part.euler;
+      is_used[low] = is_used[high] = true;
+      if (uses.size() == 2 && uses[0].is_backwards() != uses[1].is_backwards())
+        return patches.join(uses[0].face(), uses[1].face());
+      part.has_seams = true;
+      add_segment(seams[std::min<std::size_t>(uses.size(), 3) - 1], vertices, low, high);
+      if (uses.size() > 1) return;
+      is_on_rim[low] = is_on_rim[high] = true;
+      rims.join(low, high);
+    });
+    for (std::uint32_t vertex = 0; vertex < is_used.size(); ++vertex) {
+      if (is_used[vertex]) ++by_root[joined.root(vertex)].euler;
+      if (is_on_rim[vertex] && rims.root(vertex) == vertex) ++by_root[joined.root(vertex)].holes;
+    }
+    const auto point = [&](std::size_t i) { return kernels::convert<double>(kernels::load_row(vertices.data(), i)); };
+    for (std::size_t i = 0; i < faces.size(); i += 3) {
+      if (repeats_a_corner(&faces[i])) continue;
+      const std::uint32_t root = joined.root(faces[i]);
+      const auto arm = [&](std::size_t k) { return point(faces[i + k]) - point(root); };
+      Part& part = by_root[root];
+      ++part.euler;
+      part.volume += dot(arm(0), cross(arm(1), arm(2)));
+    }
+    for (const auto& [root, part] : by_root) parts.push_back(part);
+    std::ranges::sort(parts, {}, &Part::key);
+  }
+
+  static void add_segment(TriangleMesh& seam, const std::vector<float>& vertices, std::size_t from, std::size_t to) {
+    const auto first = static_cast<std::int32_t>(seam.vertex_count());
+    for (const std::size_t end : {from, to})
+      seam.vertices.insert(seam.vertices.end(), &vertices[3 * end], &vertices[3 * end] + 3);
+    seam.faces.insert(seam.faces.end(), {first, first + 1, first + 1});
+  }
+};
+
+std::string difference_in_parts(const std::vector<Part>& a, const std::vector<Part>& b) {
+  if (a.size() != b.size()) return fmt::format("{} against {}", counted(a.size(), "part"), with_commas(b.size()));
+  std::array<std::size_t, 2> holes{};
+  for (std::size_t i = 0; i < a.size(); ++i) holes = {holes[0] + a[i].holes, holes[1] + b[i].holes};
+  if (holes[0] != holes[1])
+    return fmt::format("{} against {}", counted(holes[0], "hole or crack", "holes or cracks"), with_commas(holes[1]));
+  for (std::size_t i = 0; i < a.size(); ++i) {
+    if (a[i].euler != b[i].euler || a[i].holes != b[i].holes) return "a part has other handles, holes or inner faces";
+    if (a[i].key() != b[i].key()) return "a part is turned inside out";
+  }
+  return "";
+}
+
+/// Single faces may disagree, where a surface is rough or has a sharp edge.
+bool has_turned_patch(Sets& patches, const std::vector<float>& facing) {
+  std::vector<double> votes(facing.size());
+  for (std::uint32_t face = 0; face < facing.size(); ++face) votes[patches.root(face)] += facing[face];
+  return std::ranges::any_of(votes, [](double vote) { return vote < 0; });
+}
+
+class Judge {
+ public:
+  Judge(const Shape& a, const Shape& b, double limit, const std::array<double, 3>& origin)
+      : shapes_{&a, &b}, limit_(limit), origin_(origin) {}
+
+  std::string run() {
+    const TriangleMesh& a = shapes_[0]->mesh;
+    const TriangleMesh& b = shapes_[1]->mesh;
+    if (!shapes_[0]->is_surface) return gap_between(a, b, "the lines or points");
+    const bool by_number = shapes_[0]->shares_vertices && shapes_[1]->shares_vertices;
+    std::array<Build, 2> builds;
+    for_both([&](std::size_t i) {
+      const TriangleMesh& mesh = shapes_[i]->mesh;
+      builds[i] = Build(mesh.vertices, by_number ? mesh.faces : welded<float>(mesh.vertices, mesh.faces));
+    });
+    std::string found = difference_in_parts(builds[0].parts, builds[1].parts);
+    for (std::size_t k = 0; k < kSeams.size() && found.empty(); ++k)
+      found = gap_between(builds[0].seams[k], builds[1].seams[k], kSeams[k]);
+    if (found.empty()) found = gap_between(a, b, "the surfaces");
+    for (std::size_t i = 0; i < 2 && found.empty(); ++i) {
+      if (has_turned_patch(builds[i].patches, nearness_[i].facing))
+        found = "a piece of the surface faces the other way";
+    }
+    return found;
+  }
+
+ private:
+  template <class Work>
+  static void for_both(const Work& work) {
+    tbb::parallel_invoke([&] { work(0); }, [&] { work(1); });
+  }
+
+  std::string gap_between(const TriangleMesh& a, const TriangleMesh& b, const char* what) {
+    if (a.faces.empty() || b.faces.empty())
+      return a.faces.size() == b.faces.size() ? "" : fmt::format("{} are only in one", what);
+    for_both([&](std::size_t i) { nearness_[i] = bound_distance(i == 0 ? a : b, i == 0 ? b : a, limit_); });
+    for (const Nearness& each : nearness_) {
+      if (!each.beyond) continue;
+      const auto at = [&](std::size_t k) { return origin_[k] + (*each.beyond)[k]; };
+      return fmt::format("{} are more than {:.3g} apart at ({:.8g}, {:.8g}, {:.8g})", what, limit_, at(0), at(1),
+                         at(2));
+    }
+    return "";
+  }
+
+  std::array<const Shape*, 2> shapes_;
+  double limit_;
+  std::array<double, 3> origin_;
+  std::array<Nearness, 2> nearness_;
+};
+
+}  // namespace
+
+std::string difference_in_shape(const Shape& a, const Shape& b, double limit, const std::array<double, 3>& origin) {
+  return Judge(a, b, limit, origin).run();
+}
+
+}  // namespace ordito

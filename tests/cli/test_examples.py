@@ -1,0 +1,54 @@
+import math
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from conftest import BINARY, ROOT, needs, needs_gpu
+
+
+def run(name):
+    shutil.copytree(ROOT / "examples" / name, name, ignore=shutil.ignore_patterns("out"))
+    path = os.pathsep.join([str(Path(BINARY).parent), str(Path(sys.executable).parent), os.environ["PATH"]])
+    environment = {**os.environ, "PATH": path, "CPATH": str(ROOT / "kernels/include")}
+    done = subprocess.run([f"{name}/run"], capture_output=True, text=True, env=environment, timeout=300)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def verdicts(said):
+    return re.findall("^(PASSED|FAILED): [a-z0-9]", said, re.MULTILINE)
+
+
+def test_mesh_gate():
+    said = run("mesh-gate")
+    assert "PASSED: closed, manifold, oriented, clean" in said and "of 2 inputs, 2 failed" in said
+
+
+@needs("make")
+def test_make_pipeline():
+    said = run("make-pipeline")
+    assert verdicts(said) == ["FAILED", "PASSED", "PASSED"]
+    assert re.search(r"ordito exec --preset hash-seed --only \S*smooth", said) and "match the baseline" in said
+
+
+def test_exact_sum():
+    rows = [line.split() for line in run("exact-sum").splitlines()]
+    assert {float(row[3]) for row in rows} == {math.fsum((-1) ** i / (i + 1) for i in range(1_000_000))}
+    assert len({row[1] for row in rows}) > 1
+
+
+def test_torch_mesh_fit():
+    pytest.importorskip("torch", reason="skipped: torch is not installed")
+    said = run("torch-mesh-fit")
+    assert float(re.match(r"volume ([0-9.]+)", said)[1]) == pytest.approx(30, abs=2) and verdicts(said) == ["PASSED"]
+
+
+@needs_gpu
+def test_warp_sampler():
+    pytest.importorskip("warp", reason="skipped: warp is not installed")
+    said = run("warp-sampler")
+    assert verdicts(said) == ["FAILED", "FAILED", "PASSED"] and re.search("^measure.* varies", said, re.MULTILINE)

@@ -1,0 +1,107 @@
+"""The same shape, meshed again."""
+
+import numpy as np
+from conftest import ordito, write
+from test_diff_meshes import kind, lines, obj, ply
+
+
+def grid(n, place, wraps=False):
+    """A square of n x n cells, or a torus, with `place` giving the position for two numbers from 0 to 1."""
+    size = n if wraps else n + 1
+    corners = [place(i / n, j / n) for i in range(size) for j in range(size)]
+    faces = []
+    for i, j in np.ndindex(n, n):
+        a, b, c, d = ((i + x) % size * size + (j + y) % size for x, y in [(0, 0), (1, 0), (1, 1), (0, 1)])
+        faces += [(a, b, c), (a, c, d)]
+    return corners, faces
+
+
+def torus(n, thickness=1.0):
+    def place(u, v):
+        reach = 3 + thickness * np.cos(2 * np.pi * v)
+        return reach * np.cos(2 * np.pi * u), reach * np.sin(2 * np.pi * u), thickness * np.sin(2 * np.pi * v)
+
+    return grid(n, place, wraps=True)
+
+
+def sheet(n, height=0.0):
+    return grid(n, lambda u, v: (u, v, height))
+
+
+def turned(mesh):
+    return mesh[0], [face[::-1] for face in mesh[1]]
+
+
+def both(a, b):
+    return a[0] + b[0], a[1] + [tuple(i + len(a[0]) for i in face) for face in b[1]]
+
+
+def between(a, b, *flags):
+    return kind(obj("a.obj", *a), obj("b.obj", *b), "--allow", "remeshed", *flags)
+
+
+def test_it_is_looked_for_only_when_allowed_and_holds_only_within_the_tolerance():
+    assert between(torus(40), torus(57), "--abs", 0.03) == "remeshed"
+    assert between(torus(40), torus(57), "--abs", 0.005) == between(torus(40), torus(57)) == "changed"
+    assert kind("a.obj", "b.obj", "--abs", 0.03) == "changed"
+    assert between(sheet(7), sheet(30)) == "remeshed"
+    assert between(sheet(7), sheet(30, 0.099), "--abs", 0.1) == "remeshed"
+    assert between(sheet(7), sheet(30, 0.101), "--abs", 0.1) == "changed"
+
+
+def test_the_distance_covers_what_lies_between_the_corners():
+    # Two folds of one skew quad have the same corners and rim. Their diagonals pass each other at 0.2.
+    corners = [(0, 0, 0), (1, 0, 0.2), (1, 1, 0), (0, 1, 0.2)]
+    one, other = (corners, [(0, 1, 2), (0, 2, 3)]), (corners, [(0, 1, 3), (1, 2, 3)])
+    gap = 0.2 / np.sqrt(1 + 2 * 0.2**2)
+    assert between(one, other, "--abs", 1.01 * gap) == "remeshed"
+    assert between(one, other, "--abs", 0.99 * gap) == "changed"
+
+
+def test_no_tolerance_excuses_a_lost_face_a_crack_another_part_or_a_turn():
+    corners, faces = torus(30)
+    speck = [(4, 0, 0), (4.01, 0, 0), (4, 0.01, 0)], [(0, 1, 2)]
+    a, b, c = faces[0]
+    cracked = [*corners, corners[a], corners[b]], [(len(corners), len(corners) + 1, c), *faces[1:]]
+    flipped = corners, [faces[0][::-1], *faces[1:]]
+    for other in (corners, faces[1:]), cracked, both(torus(30), speck), turned(torus(30)), flipped:
+        assert between(torus(41), other, "--abs", 1) == "changed"
+    assert between(torus(41), (corners, faces + faces[:1]), "--abs", 1) == "changed"
+    assert between(sheet(5), turned(sheet(6)), "--abs", 0.1) == "changed"
+    hollow, swapped = both(torus(30), turned(torus(31, 0.5))), both(turned(torus(32)), torus(33, 0.5))
+    assert between(hollow, swapped, "--abs", 0.1) == "changed"
+    assert between(hollow, turned(swapped), "--abs", 0.1) == "remeshed"
+
+
+def test_a_hole_must_stay_where_it_was():
+    corners, faces = sheet(40)
+    here, near, there = ((corners, faces[:i] + faces[i + 1 :]) for i in (500, 502, 2500))
+    assert between(here, near, "--abs", 0.05) != "changed"
+    assert between(here, there, "--abs", 0.05) == "changed"
+
+
+def test_colours_need_geometry_only():
+    for name, (corners, faces) in ("a.ply", sheet(3)), ("b.ply", sheet(4)):
+        ply(name, [(*p, int(200 * p[0])) for p in corners], faces, "property uchar red\n")
+    assert "needs --geometry-only" in ordito("diff", "a.ply", "b.ply", "--allow", "remeshed", code=1).stdout
+    assert kind("a.ply", "b.ply", "--allow", "remeshed", "--geometry-only") == "remeshed"
+
+
+def bar(name, cuts, materials, beam=1.0):
+    """Hexahedra along x, and a line."""
+    points = [(x, y, z) for x in cuts for y, z in [(0, 0), (1, 0), (1, 1), (0, 1)]] + [(0, 0, -beam)]
+    cells = [(8, *range(4 * i, 4 * i + 8)) for i in range(len(materials))] + [(2, 0, len(points) - 1)]
+    text = f"# vtk DataFile Version 3.0\nbar\nASCII\nDATASET UNSTRUCTURED_GRID\nPOINTS {len(points)} double\n"
+    text += lines(points) + f"CELLS {len(cells)} {sum(map(len, cells))}\n" + lines(cells)
+    text += f"CELL_TYPES {len(cells)}\n{'12 ' * len(materials)}3\nCELL_DATA {len(cells)}\n"
+    return write(name, text + "SCALARS material int\nLOOKUP_TABLE default\n" + lines([[*materials, 0]]))
+
+
+def test_solids_count_by_the_boundary_of_each_material_and_lines_by_their_place():
+    def against(*arguments, flags=()):
+        return kind(bar("a.vtk", [0, 1, 2], [1, 2]), bar("b.vtk", *arguments), "--allow", "remeshed", *flags)
+
+    assert against([0, 0.3, 1, 2], [1, 1, 2]) == "remeshed"
+    assert against([0, 0.3, 1, 2], [1, 2, 2]) == against([0, 0.3, 1, 2], [1, 1, 3]) == "changed"
+    assert against([0, 0.3, 1, 2], [1, 2, 2], flags=["--geometry-only"]) == "remeshed"
+    assert against([0, 0.3, 1, 2], [1, 1, 2], 2.0, flags=["--geometry-only"]) == "changed"
