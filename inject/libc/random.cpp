@@ -21,19 +21,7 @@ extern "C" ssize_t __read(int file, void* bytes, std::size_t size);
 namespace ordito::inject {
 namespace {
 
-bool is_mktemp = false;
-
-bool is_on() { return settings().is_random || is_mktemp; }
-
-/// All that mktemp(1) draws is a name. With -u it creates nothing, and two jobs would get the same.
-__attribute__((constructor)) void notice_mktemp(int count, char** arguments) {
-  if (count == 0 || without_folder(arguments[0]) != "mktemp") return;
-  tally(protocol::event::kTemporaryName);
-  is_mktemp = settings().fixes_temporary_names && std::none_of(arguments + 1, arguments + count, [](const char* word) {
-                return word[0] == '-' &&
-                       (word[1] == '-' ? std::strncmp(word, "--dr", 4) == 0 : std::strchr(word, 'u') != nullptr);
-              });
-}
+bool is_on() { return settings().is_random; }
 
 std::uint32_t random_word() {
   std::uint32_t word = 0;

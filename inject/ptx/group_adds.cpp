@@ -55,12 +55,41 @@ class Addresses {
   std::map<std::string, Linear> known_;
 };
 
+/// What is certain within a basic block: that a register is some value, known by a number, plus a constant.
+class Offsets {
+ public:
+  using Value = std::pair<std::size_t, std::uint64_t>;
+
+  Value of(const std::string& operand) {
+    const std::size_t plus = operand.find('+');
+    Value value = values_.try_emplace(operand.substr(0, plus), ++count_, 0).first->second;
+    if (plus != std::string::npos) value.second += std::strtoull(&operand[plus + 1], nullptr, 0);
+    return value;
+  }
+
+  void pass(const Statement& s) {
+    if (s.effect == Effect::label || s.text == "{" || s.text == "}")
+      return values_.clear();  // A scope may have names of its own.
+    const bool adds_constant = s.is("add") && s.has_any({"s64", "u64"}) && s.guard.empty() &&
+                               s.operands.at(2).find_first_not_of("-0123456789") == std::string::npos;
+    const Value sum = adds_constant ? of(s.operands[1] + "+" + s.operands[2]) : Value{};
+    for (const std::string& name : s.written()) values_.erase(name);
+    if (adds_constant) values_[s.operands[0]] = sum;
+  }
+
+ private:
+  std::map<std::string, Value> values_;
+  std::size_t count_ = 0;
+};
+
 }  // namespace
 
 // The earlier adds of a group are made with its last, so nothing that could tell may lie between them.
 std::vector<Grouping> group_adds(const Function& kernel, const Analysis& analysis) {
   std::vector<Grouping> places(kernel.body.size());
   Addresses addresses(kernel);
+  Offsets offsets;
+  Offsets::Value next_word;
   const Statement* last = nullptr;
   unsigned terms = 0;
   const auto end_group = [&] {
@@ -70,6 +99,8 @@ std::vector<Grouping> group_adds(const Function& kernel, const Analysis& analysi
   };
   for (std::size_t i = 0; i < kernel.body.size(); ++i) {
     const Statement& s = kernel.body[i];
+    const Offsets::Value word = analysis.roles[i] == Role::add ? offsets.of(s.address()) : Offsets::Value{};
+    offsets.pass(s);
     if (analysis.roles[i] != Role::add) {
       const bool changes_guard =
           last != nullptr && !last->guard.empty() && std::ranges::count(s.written(), names_in(last->guard).at(0)) > 0;
@@ -84,6 +115,8 @@ std::vector<Grouping> group_adds(const Function& kernel, const Analysis& analysi
     places[i].begins = last == nullptr;
     places[i].follows = last != nullptr && combined(addresses.of(s.address()), addresses.of(last->address()),
                                                     ~std::uint64_t{0}) == Linear{{"", last->bytes()}};
+    places[i].surely_follows = last != nullptr && s.space == last->space && word == next_word;
+    next_word = {word.first, word.second + s.bytes()};
     last = &s;
     terms += count_terms(s);
     if (is_alone) end_group();

@@ -24,6 +24,7 @@ struct Grouping {
   bool begins = false;
   bool ends = false;
   bool follows = false;
+  bool surely_follows = false;
 };
 [[nodiscard]] std::vector<Grouping> group_adds(const Function& kernel, const Analysis& analysis);
 

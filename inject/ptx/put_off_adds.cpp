@@ -167,6 +167,7 @@ class TwinWriter {
     std::string text;
     if (place.begins) {
       runs_.clear();
+      anchors_.clear();
       terms_ = 0;
       is_guarded_ = !s.guard.empty();
       if (is_guarded_)
@@ -174,10 +175,11 @@ class TwinWriter {
     }
     type_ = type_of(s);
     const std::string key = numbered("%o_a", terms_);
-    text += key_of(s, key) + load_terms(s, terms_);
+    const bool is_known = place.surely_follows && !(V & 1);
+    text += (is_known ? "" : key_of(s, key)) + load_terms(s, terms_);
     for (unsigned k = 0; k < count_terms(s); ++k, ++terms_) {
-      if (k > 0) text += "add.s64 " + numbered("%o_a", terms_) + ", " + key + ", " + to_string(k * size()) + ";\n";
-      const bool continues = (k > 0 || place.follows) && runs_.back().count < kMostTermsOfRun;
+      anchors_.push_back(k > 0 || is_known ? anchors_.back() : terms_);
+      const bool continues = (k > 0 || place.follows || is_known) && runs_.back().count < kMostTermsOfRun;
       if (!continues) runs_.push_back({terms_, 0});
       ++runs_.back().count;
     }
@@ -193,12 +195,14 @@ class TwinWriter {
 
   [[nodiscard]] unsigned size() const { return 1U << atomics::size_bits(type_); }
 
+  [[nodiscard]] std::string load_key(const std::string& to, unsigned term) const {
+    return "add.s64 " + to + ", " + numbered("%o_a", anchors_[term]) + ", " +
+           to_string((term - anchors_[term]) * size()) + ";\n";
+  }
+
   std::string add_group() {
     const std::string end = new_label();
-    std::string text = "activemask.b32 %o_lanes;\n";
-    if (V & 4)
-      text += "mov.u32 %o_t, %laneid;\nshr.u32 %o_u, %o_site, 31;\nmad.lo.u32 %o_lanes, %o_t, %o_u, %o_lanes;\n";
-    if (can_merge_ && type_ != atomics::kDouble) text += merge(end);
+    std::string text = can_merge_ && type_ != atomics::kDouble ? merge(end) : "";
     for (const Run& run : runs_) text += add_run(run);
     return text + end + ":\n" + (V & 2 ? "bar.warp.sync %o_lanes;\n" : "");
   }
@@ -206,18 +210,30 @@ class TwinWriter {
   /// Lowers `flag` unless a run's words are what they seem.
   [[nodiscard]] std::string test_neighbours(const Run& run, const std::string& flag) const {
     std::string text;
-    for (unsigned k = 1; k < run.count; ++k) {
-      text += "sub.s64 %o_wide, " + numbered("%o_a", run.first + k) + ", " + numbered("%o_a", run.first) + ";\n";
-      text += "setp.eq.and.s64 " + flag + ", %o_wide, " + to_string(k * size()) + ", " + flag + ";\n";
+    for (unsigned k = run.first + 1; k < run.first + run.count; ++k) {
+      if (anchors_[k] != k) continue;
+      text += load_key("%o_wide", run.first) + "sub.s64 %o_wide, " + numbered("%o_a", k) + ", %o_wide;\n";
+      text += "setp.eq.and.s64 " + flag + ", %o_wide, " + to_string((k - run.first) * size()) + ", " + flag + ";\n";
     }
     return text;
+  }
+
+  /// Puts the key of the term that a lane was dealt into %o_mine.
+  [[nodiscard]] std::string find_own_key() const {
+    std::string text = "mov.b64 %o_mine, %o_a0;\nmov.u32 %o_t, %o_place;\n";
+    for (unsigned k = 1; k < terms_; ++k) {
+      if (anchors_[k] != k) continue;
+      text += "setp.ge.u32 %o_p, %o_place, " + to_string(k) + ";\n@%o_p mov.b64 %o_mine, " + numbered("%o_a", k) +
+              ";\n@%o_p sub.u32 %o_t, %o_place, " + to_string(k) + ";\n";
+    }
+    return text + "mad.wide.u32 %o_mine, %o_t, " + to_string(size()) + ", %o_mine;\n";
   }
 
   std::string merge(const std::string& end) {
     constexpr unsigned kAtOnce = 3;  // So that their reductions overlap.
     std::string tests;
     for (const Run& run : runs_) {
-      if (run.first > 0)
+      if (run.first > 0 && anchors_[run.first] == run.first)
         tests += "match.all.sync.b64 %o_t|%o_p, " + numbered("%o_a", run.first) +
                  ", %o_lanes;\nand.pred %o_merged, %o_merged, %o_p;\n";
       tests += test_neighbours(run, "%o_merged");
@@ -230,30 +246,34 @@ class TwinWriter {
       for (unsigned k = first; k < after; ++k) {
         const std::string x = numbered("%o_x", k);
         tests += "abs.f32 %o_f, " + x + ";\nsetp.lt.and.f32 %o_merged, %o_f, 0f7d800000, %o_merged;\n";
-        some += fill(kSum, {{"X", x}, {"NUMBER", to_string(k)}, {"KEY", numbered("%o_a", k)}});
+        some += fill(kSum, {{"X", x}, {"NUMBER", to_string(k)}});
         rests += "setp.ne.or.f32 %o_p, " + x + ", 0f00000000, %o_p;\n";
       }
       sums += fill(
           kSomeSums,
           {{"FIRST", to_string(first)}, {"LAST", to_string(after - 1)}, {"AFTER", to_string(after)}, {"SUMS", some}});
     }
-    const std::string add = "mov.pred %o_fits, 1;\n" + cell_of("%o_mine", add_slowly("%o_mine", "%o_term")) +
-                            atomic("%o_cell", "%o_old0", "%o_term") + keep_loss("%o_cell", "%o_old0", "%o_term");
-    return fill(kMerge,
-                {{"FEWEST", to_string(V & 1         ? 32
-                                      : terms_ == 1 ? 4
-                                      : V & 8       ? terms_
-                                                    : std::min(terms_, kAtOnce))},
-                 {"AGAIN", V & 8 || (V & 16 && terms_ <= 3) ? "mov.pred %o_p, 0;"
-                           : V & 32                         ? "bar.warp.sync %o_lanes;"
-                                                            : ""},
-                 {"TESTS", tests},
-                 {"SUMS", sums},
-                 {"ADD", add},
-                 {"TERMS", to_string(terms_)},
-                 {"MEET", watches_ ? "bar.warp.sync %o_lanes;" : ""},  // A lane must see what another added for it.
-                 {"RESTS", rests},
-                 {"END", end}});
+    std::string add = find_own_key() + "mov.pred %o_fits, 1;\n" + cell_of("%o_mine", add_slowly("%o_mine", "%o_term"));
+    add += V & 4 ? atomic("%o_cell", "%o_old0", "%o_term") + keep_loss("%o_cell", "%o_old0", "%o_term")
+                 : add_held("mov.f64 %o_held_term, %o_term;\n");
+    return fill(kMerge, {{"FEWEST", to_string(terms_ == 1 ? 4
+                                              : V & 8     ? terms_
+                                                          : std::min(terms_, kAtOnce))},
+                         {"AGAIN", V & 8 || terms_ <= kAtOnce ? "mov.pred %o_p, 0;" : ""},
+                         {"TESTS", tests},
+                         {"SUMS", sums},
+                         {"ADD", add},
+                         {"TERMS", to_string(terms_)},
+                         // A lane must see what another added for it.
+                         {"MEET", watches_ ? finish() + "bar.warp.sync %o_lanes;" : ""},
+                         {"RESTS", rests},
+                         {"END", end}});
+  }
+
+  /// Adds to %o_cell the term that `load_term` puts into %o_held_term.
+  std::string add_held(const std::string& load_term) {
+    return finish() + load_term + "mov.b64 %o_held_cell, %o_cell;\n" +
+           atomic("%o_held_cell", "%o_held_old", "%o_held_term");
   }
 
   std::string add_slowly(const std::string& key, const std::string& term) {
@@ -291,18 +311,17 @@ class TwinWriter {
 
   /// Leaves the first word's double in %o_cell.
   std::string find_run(const Run& run) {
-    const std::string key = numbered("%o_a", run.first);
-    std::string text = "mov.pred %o_fits, 1;\n";
+    const std::string key = "%o_mine";
+    std::string text = load_key(key, run.first) + "mov.pred %o_fits, 1;\n";
     if (run.count > 1) {
       const unsigned page = 1U << atomics::page_bits(type_);
-      text = "cvt.u32.u64 %o_t, " + key + ";\nand.b32 %o_t, %o_t, " + to_string(page - 1) +
-             ";\nsetp.le.u32 %o_fits, %o_t, " + to_string(page - run.count * size()) + ";\n" +
-             test_neighbours(run, "%o_fits");
+      text += "cvt.u32.u64 %o_t, " + key + ";\nand.b32 %o_t, %o_t, " + to_string(page - 1) +
+              ";\nsetp.le.u32 %o_fits, %o_t, " + to_string(page - run.count * size()) + ";\n" +
+              test_neighbours(run, "%o_fits");
     }
     std::string copies;
     for (unsigned k = 0; k < run.count; ++k) {
-      copies += "mov.b64 " + numbered("%o_c", k) + ", " + numbered("%o_a", run.first + k) + ";\n" +
-                as_double(numbered("%o_e", k), run.first + k);
+      copies += load_key(numbered("%o_c", k), run.first + k) + as_double(numbered("%o_e", k), run.first + k);
       if (type_ == atomics::kDouble)  // Sums of larger ones could overflow.
         text += "abs.f64 %o_part, " + numbered("%o_d", run.first + k) +
                 ";\nsetp.lt.and.f64 %o_fits, %o_part, 0d7be0000000000000, %o_fits;\n";
@@ -334,10 +353,7 @@ class TwinWriter {
 
   std::string add_run(const Run& run) {
     std::string text = find_run(run);
-    if (run.count == 1) {
-      return text + finish() + as_double("%o_held_term", run.first) + "mov.b64 %o_held_cell, %o_cell;\n" +
-             atomic("%o_held_cell", "%o_held_old", "%o_held_term");
-    }
+    if (run.count == 1) return text + add_held(as_double("%o_held_term", run.first));
     const bool swaps = type_ != atomics::kDouble;
     const unsigned count = swaps && run.count == 3 ? 4 : run.count;
     text += "setp.ne.u64 %o_p, %o_cell, 0;\n";
@@ -373,6 +389,8 @@ class TwinWriter {
   // The group that is being gathered.
   Type type_ = atomics::kFloat;
   std::vector<Run> runs_;
+  std::vector<unsigned>
+      anchors_;  ///< For each term, the first from which its word surely follows. Only those have a key.
   unsigned terms_ = 0;
   bool is_guarded_ = false;
 };

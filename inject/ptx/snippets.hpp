@@ -198,8 +198,15 @@ $Lexact:
 )";
 
 /// Where all the lanes add to the same words, each term is summed over the warp, and a lane of its own adds that. A
-/// lane goes on to #SINGLY only if something is left of its terms.
+/// lane goes on only if something is left of its terms.
+///
+/// Lanes that come from a rare call may join others that have another mask. ptxas takes the result of activemask for
+/// one and the same in all lanes that run together, and its sums are then wrong. So a 0 that it cannot see is added.
 constexpr std::string_view kMerge = R"(
+activemask.b32 %o_lanes;
+mov.u32 %o_t, %laneid;
+shr.u32 %o_u, %o_site, 31;
+mad.lo.u32 %o_lanes, %o_t, %o_u, %o_lanes;
 match.all.sync.b64 %o_t|%o_merged, %o_a0, %o_lanes;
 popc.b32 %o_count, %o_lanes;
 setp.ge.and.u32 %o_merged, %o_count, #FEWEST, %o_merged;
@@ -218,7 +225,6 @@ mov.u32 %o_next, %o_done;
 mov.b32 %o_my_magic, 0;
 mov.b32 %o_my_high, 0;
 mov.b32 %o_my_low, 0;
-mov.b64 %o_mine, 0;
 #SUMS
 setp.ge.u32 %o_p, %o_place, %o_next;
 @%o_p bra $Ldealt;
@@ -285,7 +291,6 @@ setp.eq.u32 %o_p, %o_place, #NUMBER;
 selp.b32 %o_my_magic, %o_magic, %o_my_magic, %o_p;
 selp.b32 %o_my_high, %o_high, %o_my_high, %o_p;
 selp.b32 %o_my_low, %o_low, %o_my_low, %o_p;
-selp.b64 %o_mine, #KEY, %o_mine, %o_p;
 )";
 
 /// Neighbouring lanes swap their terms, so that each lane's neighbouring words leave in one request.

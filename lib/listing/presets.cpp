@@ -39,7 +39,9 @@ Report presets() {
   for (const presets::Preset preset : presets::all_presets()) {
     if (preset == presets::Preset::atomics && !presets::has_support_file("ordito-atomics")) continue;
     const presets::PresetInfo& info = presets::info_of(preset);
-    const Entry& entry = result.entries.emplace_back(Entry{preset, info.effect, info.cause, info.conditions({})});
+    Entry& entry = result.entries.emplace_back(Entry{preset, info.effect, info.cause, info.conditions({})});
+    for (const auto& [name, value] : process::variables_to_preload(entry.conditions.preloads))
+      entry.conditions.environment[name] = value;
     Row settings;
     for (const auto& [name, value] : entry.conditions.environment)
       settings.push_back(name + "=" + shown(shell_line(std::span(&value, 1))));

@@ -32,25 +32,9 @@ void share_job() {
   setenv(protocol::kJob, fmt::format("{:010}:{:010}:{:010}", getpid(), number, stamp).c_str(), 1);
 }
 
-void put_first(const char* variable, const std::string& value) {
-  const char* users = std::getenv(variable);
-  setenv(variable, (users == nullptr || *users == 0 ? value : value + ":" + users).c_str(), 1);
-}
-
-void preload(const std::set<fs::path>& libraries) {
-  for (const fs::path& library : libraries) {
-    // LD_PRELOAD is split at spaces, and the search path is not.
-    const bool by_name = library.string().find(' ') != std::string::npos;
-    put_first("LD_PRELOAD", by_name ? library.filename() : library);
-    if (by_name) put_first("LD_LIBRARY_PATH", library.parent_path());
-  }
-  // AddressSanitizer would refuse to come second.
-  if (!libraries.empty()) put_first("ASAN_OPTIONS", "verify_asan_link_order=0");
-}
-
 void set_variables(const Conditions& conditions) {
   for (const auto& [name, value] : conditions.environment) setenv(name.c_str(), value.c_str(), 1);
-  preload(conditions.preloads);
+  for (const auto& [name, value] : variables_to_preload(conditions.preloads)) setenv(name.c_str(), value.c_str(), 1);
 }
 
 std::map<std::string, std::string> own_variables() {
@@ -88,6 +72,24 @@ std::vector<char*> pointers_to(std::span<const std::string> words) {
 }
 
 }  // namespace
+
+std::map<std::string, std::string> variables_to_preload(const std::set<fs::path>& libraries) {
+  std::map<std::string, std::string> variables;
+  const auto put_first = [&](const char* name, const std::string& value) {
+    const char* users = std::getenv(name);
+    std::string& all = variables.try_emplace(name, users == nullptr ? "" : users).first->second;
+    all = all.empty() ? value : value + ":" + all;
+  };
+  for (const fs::path& library : libraries) {
+    // LD_PRELOAD is split at spaces, and the search path is not.
+    const bool by_name = library.string().find(' ') != std::string::npos;
+    put_first("LD_PRELOAD", by_name ? library.filename() : library);
+    if (by_name) put_first("LD_LIBRARY_PATH", library.parent_path());
+  }
+  // AddressSanitizer would refuse to come second.
+  if (!libraries.empty()) put_first("ASAN_OPTIONS", "verify_asan_link_order=0");
+  return variables;
+}
 
 void check_only(const std::string& pattern) {
   regex_t compiled;

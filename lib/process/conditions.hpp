@@ -23,6 +23,9 @@ struct Conditions {
   void add(const Conditions& more);
 };
 
+/// The user's own values of them come after ours.
+[[nodiscard]] std::map<std::string, std::string> variables_to_preload(const std::set<std::filesystem::path>& libraries);
+
 /// Throws unless it is a POSIX extended regular expression.
 void check_only(const std::string& pattern);
 [[nodiscard]] bool is_chosen(const std::string& pattern, std::span<const std::string> command);

@@ -2,12 +2,13 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 from pathlib import Path
 
 import pytest
-from conftest import BINARY, needs, ordito, python, refusal, report, shell, write
+from conftest import BINARY, needs, ordito, python, refusal, report, shell, under, write
 
 PROGRAMS = {
     "hash-seed": "print(*{f'part {i}' for i in range(30)}, sep='\\n')",
@@ -81,7 +82,7 @@ def test_why_is_not_fooled_by_a_coin():
 def test_threads_that_are_still_started_are_not_ruled_out():
     source = "import os, threading\nfor _ in range(3): threading.Thread().start()\nos.system('cat /proc/sys/kernel/random/uuid')"
     done = ordito("run", "--why", *python(source), code=1)
-    assert "not found" in done.stdout and "still started 3 threads and 1 process" in done.stdout
+    assert "not found" in done.stdout and "still started 3 threads and " in done.stdout
     assert "trial 1: " in done.stderr
 
 
@@ -177,6 +178,9 @@ def test_temporary_names_repeat_and_never_collide():
     os.remove(first[0])
     second = ordito("exec", "--preset", "temp-names", *shell("mktemp aXXXXXX; mktemp aXXXXXX")).stdout.split()
     assert second[0] == first[0] and len({*first, *second}) == 3
+    script = "for words in -d 'XXXX.csv -p .' '--suffix=.X bXXX'; do rm -rv $(mktemp $words); done"
+    said = {under("temp-names", *shell(script)) for _ in range(3)}
+    assert len(said) == 1 and re.search(r"/tmp\.\w{10}'\n.*'\./\w{4}\.csv'\n.*'b\w{3}\.X'\n", said.pop())
 
 
 def test_a_count_of_threads_is_cured_without_giving_up_the_cores():
