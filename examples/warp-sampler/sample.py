@@ -5,7 +5,7 @@ import zlib
 import numpy as np
 import warp as wp
 
-wp.config.quiet = True
+wp.config.log_level = wp.LOG_WARNING  # Its load times would be part of the output.
 N = 700
 
 

@@ -175,7 +175,7 @@ class TwinWriter {
     }
     type_ = type_of(s);
     const std::string key = numbered("%o_a", terms_);
-    const bool is_known = place.surely_follows && !(V & 1);
+    const bool is_known = place.surely_follows;
     text += (is_known ? "" : key_of(s, key)) + load_terms(s, terms_);
     for (unsigned k = 0; k < count_terms(s); ++k, ++terms_) {
       anchors_.push_back(k > 0 || is_known ? anchors_.back() : terms_);
@@ -204,7 +204,7 @@ class TwinWriter {
     const std::string end = new_label();
     std::string text = can_merge_ && type_ != atomics::kDouble ? merge(end) : "";
     for (const Run& run : runs_) text += add_run(run);
-    return text + end + ":\n" + (V & 2 ? "bar.warp.sync %o_lanes;\n" : "");
+    return text + end + ":\n";
   }
 
   /// Lowers `flag` unless a run's words are what they seem.
@@ -238,32 +238,29 @@ class TwinWriter {
                  ", %o_lanes;\nand.pred %o_merged, %o_merged, %o_p;\n";
       tests += test_neighbours(run, "%o_merged");
     }
+    const auto deal = [&] {
+      return fill(kDeal, {{"ADD", find_own_key() + "mov.pred %o_fits, 1;\n" +
+                                      cell_of("%o_mine", add_slowly("%o_mine", "%o_term")) +
+                                      add_held("mov.f64 %o_held_term, %o_term;\n")}});
+    };
     std::string sums;
     std::string rests;
-    for (unsigned first = 0; first < terms_; first += kAtOnce) {
-      const unsigned after = std::min(first + kAtOnce, terms_);
-      std::string some;
-      for (unsigned k = first; k < after; ++k) {
-        const std::string x = numbered("%o_x", k);
-        tests += "abs.f32 %o_f, " + x + ";\nsetp.lt.and.f32 %o_merged, %o_f, 0f7d800000, %o_merged;\n";
-        some += fill(kSum, {{"X", x}, {"NUMBER", to_string(k)}});
-        rests += "setp.ne.or.f32 %o_p, " + x + ", 0f00000000, %o_p;\n";
-      }
-      sums += fill(
-          kSomeSums,
-          {{"FIRST", to_string(first)}, {"LAST", to_string(after - 1)}, {"AFTER", to_string(after)}, {"SUMS", some}});
+    for (unsigned k = 0; k < terms_; ++k) {
+      const std::string x = numbered("%o_x", k);
+      if (k > 0 && k % kAtOnce == 0 && !(V & 8))
+        sums += fill(kMakeRoom,
+                     {{"FIRST", to_string(k)}, {"AFTER", to_string(std::min(k + kAtOnce, terms_))}, {"DEAL", deal()}});
+      tests += "abs.f32 %o_f, " + x + ";\nsetp.lt.and.f32 %o_merged, %o_f, 0f7d800000, %o_merged;\n";
+      sums += fill(kSum, {{"X", x}, {"NUMBER", to_string(k)}});
+      rests += "setp.ne.or.f32 %o_p, " + x + ", 0f00000000, %o_p;\n";
     }
-    std::string add = find_own_key() + "mov.pred %o_fits, 1;\n" + cell_of("%o_mine", add_slowly("%o_mine", "%o_term"));
-    add += V & 4 ? atomic("%o_cell", "%o_old0", "%o_term") + keep_loss("%o_cell", "%o_old0", "%o_term")
-                 : add_held("mov.f64 %o_held_term, %o_term;\n");
     return fill(kMerge, {{"FEWEST", to_string(terms_ == 1 ? 4
                                               : V & 8     ? terms_
                                                           : std::min(terms_, kAtOnce))},
-                         {"AGAIN", V & 8 || terms_ <= kAtOnce ? "mov.pred %o_p, 0;" : ""},
                          {"TESTS", tests},
                          {"SUMS", sums},
-                         {"ADD", add},
                          {"TERMS", to_string(terms_)},
+                         {"DEAL", deal()},
                          // A lane must see what another added for it.
                          {"MEET", watches_ ? finish() + "bar.warp.sync %o_lanes;" : ""},
                          {"RESTS", rests},

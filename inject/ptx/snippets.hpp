@@ -10,7 +10,7 @@ namespace ordito::ptx::snippets {
 
 constexpr std::string_view kStart = R"(
 .reg .b64 %o_shadow, %o_to_key, %o_key, %o_wide, %o_entry, %o_cell, %o_mine, %o_a<12>, %o_c<4>, %o_held_cell;
-.reg .b32 %o_site, %o_tag, %o_seen, %o_sites, %o_low, %o_high, %o_t, %o_u, %o_lanes, %o_count, %o_place, %o_done, %o_next;
+.reg .b32 %o_site, %o_tag, %o_seen, %o_sites, %o_low, %o_high, %o_t, %o_u, %o_lanes, %o_count, %o_place, %o_next;
 .reg .b32 %o_limit, %o_magic, %o_fine, %o_my_magic, %o_my_high, %o_my_low, %o_left;
 .reg .b16 %o_half<2>;
 .reg .f32 %o_x<12>, %o_y<4>, %o_f, %o_g, %o_h;
@@ -217,15 +217,22 @@ vote.sync.all.pred %o_merged, %o_merged, %o_lanes;
 mov.u32 %o_t, %lanemask_lt;
 and.b32 %o_t, %o_t, %o_lanes;
 popc.b32 %o_place, %o_t;
-mov.u32 %o_done, 0;
-$Lround:
-.pragma "nounroll";
-add.u32 %o_limit, %o_done, %o_count;
-mov.u32 %o_next, %o_done;
+mov.u32 %o_limit, %o_count;
 mov.b32 %o_my_magic, 0;
 mov.b32 %o_my_high, 0;
 mov.b32 %o_my_low, 0;
 #SUMS
+mov.u32 %o_next, #TERMS;
+#DEAL
+#MEET
+mov.pred %o_p, 0;
+#RESTS
+@!%o_p bra #END;
+$Lsingly:
+)";
+
+/// The lanes whose %o_place is a term before %o_next add that term's sum.
+constexpr std::string_view kDeal = R"(
 setp.ge.u32 %o_p, %o_place, %o_next;
 @%o_p bra $Ldealt;
 mul.lo.u32 %o_t, %o_count, %o_my_magic;
@@ -243,27 +250,20 @@ mov.b64 %o_part, {%o_u, %o_t};
 mul.rn.f64 %o_term, %o_term, %o_part;
 #ADD
 $Ldealt:
-sub.u32 %o_t, %o_next, %o_done;
-add.u32 %o_place, %o_place, %o_t;
-mov.u32 %o_done, %o_next;
-setp.lt.u32 %o_p, %o_done, #TERMS;
-#AGAIN
-@%o_p bra $Lround;
-#MEET
-mov.pred %o_p, 0;
-#RESTS
-@!%o_p bra #END;
-$Lsingly:
 )";
 
-/// Terms #FIRST to #LAST, unless an earlier round had them or this one has no lanes left for them.
-constexpr std::string_view kSomeSums = R"(
-setp.eq.u32 %o_p, %o_next, #FIRST;
-setp.gt.and.u32 %o_p, %o_limit, #LAST, %o_p;
-@!%o_p bra $Lskip;
-#SUMS
-mov.u32 %o_next, #AFTER;
-$Lskip:
+/// If no lanes are left for the terms from #FIRST to before #AFTER, the sums so far are dealt, and the places begin
+/// again. As a loop this takes three times as long, since ptxas then lets the lanes drift apart.
+constexpr std::string_view kMakeRoom = R"(
+setp.ge.u32 %o_p, %o_limit, #AFTER;
+@%o_p bra $Lroom;
+mov.u32 %o_next, #FIRST;
+#DEAL
+sub.u32 %o_t, %o_limit, %o_count;
+sub.u32 %o_place, %o_place, %o_t;
+add.u32 %o_place, %o_place, #FIRST;
+add.u32 %o_limit, %o_count, #FIRST;
+$Lroom:
 )";
 
 /// Adding a constant that is four times the largest term leaves a term's upper 21 bits as an integer, and a second one

@@ -21,7 +21,8 @@ std::vector<Finding> findings_in(const Defects& defects) {
   add(defects.boundary_edges, "boundary edge", "boundary edges", Requirement::closed);
   add(defects.non_manifold_edges, "non-manifold edge", "non-manifold edges", Requirement::manifold);
   add(defects.flipped_edges, "flipped edge", "flipped edges", Requirement::oriented);
-  if (defects.inside_out) all.push_back({"their inside out", "its inside out", Requirement::oriented});
+  if (defects.inside_out)
+    all.push_back({"inward faces", "faces that point inwards (it is inside out)", Requirement::oriented});
   add(defects.degenerate_faces, "degenerate face", "degenerate faces", Requirement::clean);
   add(defects.duplicate_faces, "duplicate face", "duplicate faces", Requirement::clean);
   add(defects.unused_vertices, "unused vertex", "unused vertices", std::nullopt);

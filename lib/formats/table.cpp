@@ -62,6 +62,13 @@ const Format& recognise(const Source& source, bool mesh_expected) {
        joined(std::span(extensions).first(extensions.size() - 1), ", "), extensions.back());
 }
 
+/// With its mark, or without one and starting with four letters.
+bool is_wide_text(std::string_view bytes) {
+  bool alternates = bytes.size() >= 8;
+  for (std::size_t i = 0; alternates && i < 8; ++i) alternates = (bytes[i] == 0) == (i % 2 == (bytes[0] == 0 ? 0 : 1));
+  return alternates || has_utf16_bom(bytes);
+}
+
 Content read_as(const Format& format, Source& source) {
   if (format.promise == Promise::mesh) refuse_wrong_content(source.view());
   if (format.promise == Promise::result && !format.starts(source.view())) {
@@ -77,7 +84,7 @@ Content read_as(const Format& format, Source& source) {
     }
     return content;
   } catch (const Error& error) {
-    if (format.promise == Promise::mesh && has_utf16_bom(source.view()))
+    if (format.promise == Promise::mesh && is_wide_text(source.view()))
       fail("the file is UTF-16 or UTF-32 text; save it as UTF-8");
     if (const auto* in_text = dynamic_cast<const TextError*>(&error))
       fail("line {}: {}", line_number(source.view(), in_text->position()), error.what());

@@ -86,7 +86,8 @@ class Repeater {
  private:
   void check_first(const Runner::Outcome& outcome, Console& console) {
     imported_torch_ = outcome.tally.imported_torch;
-    if (options_.presets.contains(presets::Preset::torch) && !imported_torch_)
+    const bool is_for_any_framework = std::ranges::includes(options_.presets, presets::gpu_presets());
+    if (options_.presets.contains(presets::Preset::torch) && !imported_torch_ && !is_for_any_framework)
       console.warn(
           "the command never imported torch under the preset; python -I, -E and -S keep the preset from loading");
     if (render::Pictures none; !options_.diff.ignore.empty())

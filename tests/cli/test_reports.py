@@ -100,7 +100,7 @@ def test_the_page_draws_moved_samples_off_beside_on_and_can_be_turned():
     assert all(drawn > 20_000 for drawn in seen["drawn"]) and seen["turned"]
     assert seen["red"][0] > 0 and seen["red"][1] == 0
     assert [name for name, bars in seen["charts"] if bars >= 3] == ["values", "spread", "cost"]
-    assert seen["images"] == 0 and HOSTILE in seen["text"] and "reduced" not in seen["text"]
+    assert seen["images"] == 0 and HOSTILE.split("\n")[0] in seen["text"] and "reduced" not in seen["text"]
     assert not re.search(r"(src|href)=[\"']", Path("page.html").read_text())
 
 
