@@ -23,7 +23,7 @@ int registers_that_fit(unsigned threads) {
 
 /// Spilling around the rare calls costs less than running fewer threads at once.
 int registers_for_twin(CUfunction original, int most) {
-  const int kMore = std::getenv("ORDITO_R") ? std::atoi(std::getenv("ORDITO_R")) : 24;
+  constexpr int kMore = 24;
   return std::min(most, (attribute_of(original, CU_FUNC_ATTRIBUTE_NUM_REGS) + kMore + 7) / 8 * 8);
 }
 

@@ -15,7 +15,6 @@ using std::to_string;
 
 constexpr unsigned kMostTermsOfRun = 4;
 
-const int V = std::getenv("ORDITO_V") ? std::atoi(std::getenv("ORDITO_V")) : 0;
 std::string numbered(const char* name, unsigned number) { return name + to_string(number); }
 
 /// Terms of a group whose words seem to be neighbours.
@@ -247,16 +246,14 @@ class TwinWriter {
     std::string rests;
     for (unsigned k = 0; k < terms_; ++k) {
       const std::string x = numbered("%o_x", k);
-      if (k > 0 && k % kAtOnce == 0 && !(V & 8))
+      if (k > 0 && k % kAtOnce == 0)
         sums += fill(kMakeRoom,
                      {{"FIRST", to_string(k)}, {"AFTER", to_string(std::min(k + kAtOnce, terms_))}, {"DEAL", deal()}});
       tests += "abs.f32 %o_f, " + x + ";\nsetp.lt.and.f32 %o_merged, %o_f, 0f7d800000, %o_merged;\n";
       sums += fill(kSum, {{"X", x}, {"NUMBER", to_string(k)}});
       rests += "setp.ne.or.f32 %o_p, " + x + ", 0f00000000, %o_p;\n";
     }
-    return fill(kMerge, {{"FEWEST", to_string(terms_ == 1 ? 4
-                                              : V & 8     ? terms_
-                                                          : std::min(terms_, kAtOnce))},
+    return fill(kMerge, {{"FEWEST", to_string(terms_ == 1 ? 4 : std::min(terms_, kAtOnce))},
                          {"TESTS", tests},
                          {"SUMS", sums},
                          {"TERMS", to_string(terms_)},
