@@ -41,7 +41,7 @@ def step(parts: Callable[..., tuple[torch.Tensor, ...]], vertices: torch.Tensor,
 
 def device_seconds(work: Callable[[], object]) -> float:
     """The GPU is kept busy while the host queues the work."""
-    times = []
+    times: list[float] = []
     for _ in range(21):
         start, stop = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)
         torch.cuda._sleep(2_000_000)
@@ -60,7 +60,9 @@ def measure(mesh: Path) -> Iterator[Measurement]:
     plain, out = native.Mesh(vertices.data_ptr(), faces.data_ptr(), len(vertices), len(faces), 2), vertices.clone()
     for name in "volume", "area", "vertex_areas", "normals":
         from_python = partial(getattr(ordito_audit, name), vertices, faces, check=False)
-        from_c = partial(native.call, f"ordito_{name}", native.Gpu(0, 0), native.UNCHECKED, plain, c_void_p(out.data_ptr()))
+        from_c = partial(
+            native.call, f"ordito_{name}", native.Gpu(0, 0), native.UNCHECKED, plain, c_void_p(out.data_ptr())
+        )
         yield Measurement(f"{name} from Python, small", "ordito", device_seconds(from_python))
         yield Measurement(f"{name} from Python, small", "from C", device_seconds(from_c))
     vertices.requires_grad_()

@@ -30,10 +30,16 @@ def measure(mesh: Path) -> Iterator[Measurement]:
     index = random.integers(0, 1000, 10_000_000)
     for dtype in "float32", "float64":
         values = random.standard_normal(len(index)).astype(dtype)
-        for work, ours, peer, theirs in [
+        pairs: list[tuple[str, Callable[[], object], str, Callable[[], object]]] = [
             ("sum", partial(ordito_audit.sum, values), "np.sum", values.sum),
-            ("scatter", partial(ordito_audit.scatter, values, index, 1000), "np.bincount", partial(np.bincount, index, values)),
-        ]:
+            (
+                "scatter",
+                partial(ordito_audit.scatter, values, index, 1000),
+                "np.bincount",
+                partial(np.bincount, index, values),
+            ),
+        ]
+        for work, ours, peer, theirs in pairs:
             yield Measurement(f"Python {work}, {dtype}", "ordito", cpu_seconds(ours))
             yield Measurement(f"Python {work}, {dtype}", peer, cpu_seconds(theirs))
     lines = mesh.read_text().splitlines()

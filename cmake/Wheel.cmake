@@ -12,7 +12,12 @@ install(DIRECTORY kernels/include/ordito TYPE INCLUDE)
 install(CODE "set(folder \"\${CMAKE_INSTALL_PREFIX}/${CMAKE_INSTALL_LIBDIR}\")")
 install(CODE [[
   file(GET_RUNTIME_DEPENDENCIES EXECUTABLES $<TARGET_FILE:ordito_command> LIBRARIES $<TARGET_FILE:ordito>
-       PRE_EXCLUDE_REGEXES "^(ld-linux.*|lib(c|m|dl|rt|pthread|resolv|gcc_s|stdc..))[.]so" RESOLVED_DEPENDENCIES_VAR needed)
+       PRE_EXCLUDE_REGEXES "^(ld-linux.*|lib(c|m|dl|rt|pthread|resolv|gcc_s|stdc..))[.]so" RESOLVED_DEPENDENCIES_VAR needed
+       CONFLICTING_DEPENDENCIES_PREFIX twice)
+  foreach(name IN LISTS twice_FILENAMES)  # The system has it, and so has a newer HDF5's prefix, whose copy serves both.
+    list(FILTER twice_${name} EXCLUDE REGEX "^(/usr)?/lib")
+    list(APPEND needed ${twice_${name}})
+  endforeach()
   foreach(library IN LISTS needed)
     cmake_path(GET library FILENAME name)
     file(COPY_FILE ${library} ${folder}/${name})

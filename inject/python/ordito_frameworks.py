@@ -61,8 +61,8 @@ def take_first_configuration(autotuner: Any) -> None:
 
 
 def keep_own_roi_align(module: Any) -> None:
-    """In PyTorch's deterministic mode torchvision takes a fallback, which for adaptive sampling may need 2,000 times the
-    memory. Its own kernel repeats where adds are exact.
+    """In PyTorch's deterministic mode torchvision takes a fallback, which for adaptive sampling may need 2,000 times
+    the memory. Its own kernel repeats where adds are exact.
     """
     fallback = module._roi_align
 

@@ -14,7 +14,9 @@ FRAMEWORKS = {"cupy", "cupyx", "jax", "numba", "numba_cuda", "ordito_audit", "ta
 def is_users(frame: FrameType) -> bool:
     ours = getattr(sys.modules.get("ordito_frameworks"), "HERE", "<")
     file, package = frame.f_code.co_filename, str(frame.f_globals.get("__name__")).partition(".")[0]
-    return not (file.startswith((sysconfig.get_path("stdlib"), "<", ours)) or "-packages/" in file or package in FRAMEWORKS)
+    return not (
+        file.startswith((sysconfig.get_path("stdlib"), "<", ours)) or "-packages/" in file or package in FRAMEWORKS
+    )
 
 
 def stack_of(frame: FrameType | None) -> Iterator[FrameType]:

@@ -80,7 +80,14 @@ class Sample(Function):
 
     @staticmethod
     def forward(
-        context: Any, sample: Any, gradient: Operation, vertices: Tensor, faces: Any, samples: int, seed: int, check: bool
+        context: Any,
+        sample: Any,
+        gradient: Operation,
+        vertices: Tensor,
+        faces: Any,
+        samples: int,
+        seed: int,
+        check: bool,
     ) -> tuple[Tensor, ...]:
         _save_mesh(context, vertices, faces)
         context.gradient, context.seed = gradient, seed
@@ -92,4 +99,12 @@ class Sample(Function):
     @torch.autograd.function.once_differentiable
     def backward(context: Any, upstream: Tensor, _: Tensor) -> tuple[Tensor | None, ...]:
         vertices, faces = context.saved_tensors[0], context.faces
-        return None, None, context.gradient(vertices, faces, upstream, context.seed, check=False), None, None, None, None
+        return (
+            None,
+            None,
+            context.gradient(vertices, faces, upstream, context.seed, check=False),
+            None,
+            None,
+            None,
+            None,
+        )

@@ -24,7 +24,7 @@ def _flags_of(faces: Operand) -> int:
 
 
 class Topology:
-    """Stands for `faces` while the vertices move. They are copied and checked once, and sums onto vertices get faster."""
+    """Stands for `faces` while the vertices move. They are copied and checked once, and the sums get faster."""
 
     def __init__(self, faces: Any, vertex_count: int) -> None:
         given = _triples("faces", faces, INTEGERS)
@@ -103,7 +103,9 @@ def normals(vertices: Array, faces: Any, *, check: bool = True) -> Array:
 def sample(vertices: Array, faces: Any, samples: int, seed: int = 1234, *, check: bool = True) -> tuple[Array, Array]:
     """Area-weighted points of the surface, and the face of each."""
     if is_tracked(vertices):
-        return cast(tuple[Array, Array], autograd().Sample.apply(sample, gradient, vertices, faces, samples, seed, check))
+        return cast(
+            tuple[Array, Array], autograd().Sample.apply(sample, gradient, vertices, faces, samples, seed, check)
+        )
     mesh = _Mesh(vertices, faces, check)
     samples = count_of("samples", samples, 700_000_000)
     points, chosen = mesh.vertices.result((samples, 3)), mesh.vertices.result((samples,), "int32")

@@ -24,9 +24,7 @@ def _merged(axes: Iterable[Axis]) -> list[Axis]:
 
 
 def _matrix(operand: Operand, rows: Axis = (1, 0), columns: Axis = (1, 1)) -> native.Array:
-    return native.Array(
-        operand.view.address, native.TYPES[operand.dtype], rows[0], columns[0], rows[1], columns[1]
-    )
+    return native.Array(operand.view.address, native.TYPES[operand.dtype], rows[0], columns[0], rows[1], columns[1])
 
 
 def _axes(operand: Operand) -> list[Axis]:

@@ -66,4 +66,4 @@ def replace(warp: Any) -> None:
             warnings.warn("ordito: this array_scan stays Warp's own, and may vary", stacklevel=2)
         own(in_array, out_array, inclusive, *storage, **options)
 
-    warp.utils.array_scan = sys.modules[own.__module__].array_scan = array_scan
+    warp.utils.array_scan = vars(sys.modules[own.__module__])["array_scan"] = array_scan

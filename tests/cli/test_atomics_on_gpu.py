@@ -38,10 +38,7 @@ def run(*command, **environment):
     "words",
     [f"atomics {name}" for name in ("types", "memories", "groups", "shared", "variables")]
     + [f"atomics growth {call}" for call in ("sync", "copy", "free", "load", "pin")]
-    + [
-        f"launches {name}"
-        for name in ("calls", "attributes", "threads", "graphs", "instances", "loops")
-    ],
+    + [f"launches {name}" for name in ("calls", "attributes", "threads", "graphs", "instances", "loops")],
 )
 def test_sums_are_exact_and_nothing_is_said(start, words):
     done = run(*start(words.split()[0]), *words.split()[1:])

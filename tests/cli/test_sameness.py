@@ -300,4 +300,6 @@ def test_no_file_moves_beside_one_that_stayed(name, save, mover):
 @pytest.mark.parametrize("form", ["t\n{0}\n{0}\n", "{0}\n", '{{"t": {0}}}'])
 def test_an_hour_counts_in_text(form):
     name = "json" if ":" in form else "csv"
-    assert kind(write(f"a.{name}", form.format(1700000000.5)), write(f"b.{name}", form.format(1700003600.5))) == "changed"
+    assert (
+        kind(write(f"a.{name}", form.format(1700000000.5)), write(f"b.{name}", form.format(1700003600.5))) == "changed"
+    )

@@ -80,7 +80,8 @@ def test_why_is_not_fooled_by_a_coin():
 
 
 def test_threads_that_are_still_started_are_not_ruled_out():
-    source = "import os, threading\nfor _ in range(3): threading.Thread().start()\nos.system('cat /proc/sys/kernel/random/uuid')"
+    source = "import os, threading\nfor _ in range(3): threading.Thread().start()\n"
+    source += "os.system('cat /proc/sys/kernel/random/uuid')"
     done = ordito("run", "--why", *python(source), code=1)
     assert "not found" in done.stdout and "still started 3 threads and " in done.stdout
     assert "trial 1: " in done.stderr

@@ -248,6 +248,19 @@ def test_the_structures_are_laid_out_as_the_headers_say(name, tmp_path):
     flags = ["ON_CUDA", "ACCUMULATE", "UNCHECKED", "ASSERT", "ORDINARY", "INT64_FACES", "TOPOLOGY", "KEEP_ZEROS"]
     checks += [f"ORDITO_{flag} == {getattr(native, flag)}" for flag in flags]
     checks += [f"ORDITO_{dtype.upper()} == {code}" for dtype, code in native.TYPES.items()]
-    (tmp_path / "a.cpp").write_text("#include <ordito/layers.h>\n" + "".join(f"static_assert({each});\n" for each in checks))
+    (tmp_path / "a.cpp").write_text(
+        "#include <ordito/layers.h>\n" + "".join(f"static_assert({each});\n" for each in checks)
+    )
     include = Path(__file__).parents[2] / "kernels/include"
     subprocess.run(["c++", "-std=c++17", "-fsyntax-only", "-I", include, tmp_path / "a.cpp"], check=True)
+
+
+def test_every_float16_is_summed_as_itself():
+    values = np.arange(1 << 16, dtype="u2").view("f2")
+    block = np.zeros(64, "f2")
+    for value in values[np.isfinite(values)][::7]:
+        block[17] = value
+        assert oa.sum(block) == value
+    for special in np.inf, -np.inf, np.nan:
+        block[17] = special
+        np.testing.assert_equal(oa.sum(block), special)

@@ -255,7 +255,11 @@ def test_adds_count_the_old_value_exactly():
 @pytest.mark.parametrize("is_flat", [False, True])
 def test_the_ctc_loss_has_pytorchs_gradient(reduction, is_flat):
     """The sequences have repeated labels, none at all, and too many for their frames."""
-    labels, frames, letters = torch.tensor([[1, 1, 3, 2], [2, 4, 2, 2], [4, 4, 4, 1], [3, 3, 3, 3]]), [9, 6, 4, 5], [4, 3, 0, 4]
+    labels, frames, letters = (
+        torch.tensor([[1, 1, 3, 2], [2, 4, 2, 2], [4, 4, 4, 1], [3, 3, 3, 3]]),
+        [9, 6, 4, 5],
+        [4, 3, 0, 4],
+    )
     if is_flat:
         labels = torch.cat([row[:count] for row, count in zip(labels, letters, strict=True)])
 

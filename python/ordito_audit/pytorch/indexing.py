@@ -102,7 +102,9 @@ def scatter(
 
 
 both_forms(switch("scatter_add", "`scatter_add`, and so the backward pass of `gather`"), "scatter_add")(scatter)
-both_forms(switch("scatter_reduce", "The sums, means and products of `scatter_reduce`"), "scatter_reduce", ".two")(scatter)
+both_forms(switch("scatter_reduce", "The sums, means and products of `scatter_reduce`"), "scatter_reduce", ".two")(
+    scatter
+)
 
 
 def wrapped(index: Tensor, size: int) -> Tensor:
