@@ -62,7 +62,7 @@ std::vector<std::string> sentences_of(const Fragility& fragility) {
   }
   if (fragility.starved_faces > 0) {
     sentences.push_back(
-        fmt::format("A sampler with a float32 running sum never picks {}, with {:.2g}% of the area. Sum in float64.",
+        fmt::format("A sampler with a float32 running sum never picks {}, with {:.3g}% of the area. Sum in float64.",
                     counted(fragility.starved_faces, "face"), 100 * fragility.starved_area));
   }
   return sentences;

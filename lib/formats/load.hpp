@@ -11,6 +11,8 @@ struct LoadedMesh {
   Rounding rounding;
   std::vector<std::string> warnings;
   std::vector<double> wide_vertices;  ///< If they were asked for. The mesh then has only their shape.
+  std::vector<bool> continues =
+      {};  ///< For each triangle, whether it is of the same polygon as the last. May be empty.
 };
 
 /// Triangulates, and refuses a file without faces.

@@ -83,7 +83,36 @@ std::vector<std::uint8_t> outer_sides(const Model& model) {
   return outer;
 }
 
+/// Twelve times the volume of the cone from the origin to a side, which may be twisted.
+double cone_of(const Quad& side, std::span<const float> positions) {
+  const auto at = [&](std::size_t k) {
+    return kernels::convert<double>(kernels::load_row(positions.data(), side[side[k] < 0 ? 0 : k]));
+  };
+  const auto cone = [&](std::size_t a, std::size_t b, std::size_t c) {
+    return dot(at(a), cross(at(b) - at(a), at(c) - at(a)));
+  };
+  return cone(0, 1, 2) + cone(0, 2, 3) + cone(1, 2, 3) + cone(1, 3, 0);
+}
+
 }  // namespace
+
+bool solids_overlap(const Model& model, std::span<const float> positions) {
+  const std::vector<std::uint8_t> outer = outer_sides(model);
+  double held = 0;
+  double enclosed = 0;
+  for (std::size_t cell = 0; cell < model.faces.size(); ++cell) {
+    double all = 0;
+    double outside = 0;
+    for (std::size_t place = 0; const Quad& side : sides_of(form_of(model, cell))) {
+      const double cone = cone_of(side_at(model.faces[cell], side), positions);
+      all += cone;
+      if ((outer[cell] >> place++ & 1) != 0) outside += cone;
+    }
+    held += std::abs(all);
+    enclosed += all < 0 && form_of(model, cell) == Form::wedge ? -outside : outside;
+  }
+  return held > (1 + 1e-6) * std::abs(enclosed);
+}
 
 Polygons surface_of(const Model& model, std::span<const float> positions) {
   if (model.cell_types.empty()) return model.faces;

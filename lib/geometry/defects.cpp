@@ -59,9 +59,10 @@ class Inspector {
   Inspector(std::span<const T> vertices, std::span<const std::int32_t> faces, Marks* marks)
       : vertices_(vertices), faces_(welded(vertices, faces, &firsts_)), degenerate_(faces.size() / 3), marks_(marks) {}
 
-  Inspection run() {
+  Inspection run(const std::vector<bool>& continues) {
     std::optional<Edges> edges;
-    tbb::parallel_invoke([&] { edges.emplace(faces_, vertices_.size() / 3); }, [&] { judge_faces(), count_parts(); });
+    tbb::parallel_invoke([&] { edges.emplace(faces_, vertices_.size() / 3); },
+                         [&] { judge_faces(continues), count_parts(); });
     edges->for_each([&](std::int32_t low, std::int32_t high, Edges::Uses uses) {
       judge_edge(low, high, uses);
       find_duplicates(low, high, uses);
@@ -85,20 +86,35 @@ class Inspector {
     if (marks_ != nullptr) marks_->face(name, corners);
   }
 
-  void judge_faces() {
+  [[nodiscard]] std::array<Point, 3> corners_of(std::size_t face) const {
+    return {point(3 * face), point(3 * face + 1), point(3 * face + 2)};
+  }
+
+  /// A polygon with a corner on a straight side may be split into a triangle without area, which is no defect of its
+  /// own.
+  [[nodiscard]] bool polygon_has_area(std::size_t first, const std::vector<bool>& continues) const {
+    for (std::size_t face = first; face == first || (face < continues.size() && continues[face]); ++face) {
+      if (!repeats_a_corner(&faces_[3 * face]) && !has_no_area(corners_of(face))) return true;
+    }
+    return false;
+  }
+
+  void judge_faces(const std::vector<bool>& continues) {
+    bool has_area = false;
     std::vector<std::array<std::int32_t, 3>> without_edges;
     long double volume = 0;
     long double magnitude = 0;
     for (std::size_t i = 0; i < faces_.size(); i += 3) {
       const bool has_edges = !repeats_a_corner(&faces_[i]);
-      const std::array corners{point(i), point(i + 1), point(i + 2)};
-      if (!has_edges || has_no_area(corners)) {
+      if (continues.empty() || !continues[i / 3]) has_area = polygon_has_area(i / 3, continues);
+      if (!has_edges || !has_area) {
         degenerate_[i / 3] = true;
         count_face(found_.defects.degenerate_faces, "degenerate faces", &faces_[i]);
         if (!has_edges)
           std::ranges::sort(without_edges.emplace_back(std::array{faces_[i], faces_[i + 1], faces_[i + 2]}));
         continue;
       }
+      const std::array corners = corners_of(i / 3);
       const Point normal = cross(corners[1] - corners[0], corners[2] - corners[0]);
       const Point arm = corners[0] - point(0);
       volume += dot(arm, normal);
@@ -170,11 +186,12 @@ class Inspector {
 }  // namespace
 
 template <class T>
-Inspection inspect(std::span<const T> vertices, std::span<const std::int32_t> faces, Marks* marks) {
-  return Inspector<T>(vertices, faces, marks).run();
+Inspection inspect(std::span<const T> vertices, std::span<const std::int32_t> faces, const std::vector<bool>& continues,
+                   Marks* marks) {
+  return Inspector<T>(vertices, faces, marks).run(continues);
 }
 
-template Inspection inspect(std::span<const float>, std::span<const std::int32_t>, Marks*);
-template Inspection inspect(std::span<const double>, std::span<const std::int32_t>, Marks*);
+template Inspection inspect(std::span<const float>, std::span<const std::int32_t>, const std::vector<bool>&, Marks*);
+template Inspection inspect(std::span<const double>, std::span<const std::int32_t>, const std::vector<bool>&, Marks*);
 
 }  // namespace ordito

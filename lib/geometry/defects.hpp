@@ -40,9 +40,9 @@ struct Inspection {
   EdgeFaults faults;
 };
 
-/// `marks` may be null.
+/// `continues` tells the triangles that are of the same polygon as the last, or is empty. `marks` may be null.
 template <class T>
 [[nodiscard]] Inspection inspect(std::span<const T> vertices, std::span<const std::int32_t> faces,
-                                 Marks* marks = nullptr);
+                                 const std::vector<bool>& continues = {}, Marks* marks = nullptr);
 
 }  // namespace ordito

@@ -14,13 +14,23 @@
 namespace ordito {
 namespace {
 
+/// A connected piece of a surface, or the rim of one hole.
 struct Part {
   std::int64_t euler = 0;  ///< Vertices - edges + faces, which a handle lowers by 2 and a hole by 1.
   std::size_t holes = 0;
   bool has_seams = false;
   double volume = 0;
+  std::array<float, 6> bounds{HUGE_VALF, HUGE_VALF, HUGE_VALF,
+                              HUGE_VALF, HUGE_VALF, HUGE_VALF};  ///< Of xyz, and of -xyz.
 
   [[nodiscard]] auto key() const { return std::tuple(euler, holes, !has_seams && volume < 0); }
+
+  void add(const float* point) {
+    for (std::size_t k = 0; k < 6; ++k) bounds[k] = std::min(bounds[k], k < 3 ? point[k] : -point[k - 3]);
+  }
+
+  /// Along a direction that no grid has. It moves by no more than the bounds do.
+  [[nodiscard]] double height() const { return 0.43 * bounds[0] + 0.3247 * bounds[1] + 0.2451 * bounds[2]; }
 };
 
 /// The edges at which a surface does not simply go on.
@@ -29,11 +39,15 @@ constexpr std::array kSeams{"the rims of the holes", "the flipped edges", "the n
 /// All of a surface that meshing it again does not change.
 struct Build {
   std::vector<Part> parts;
+  std::vector<Part> holes;
+  double enclosed = 0;          ///< By the parts without seams.
+  std::vector<bool> is_closed;  ///< For each face, whether its part has no seams.
   std::array<TriangleMesh, kSeams.size()> seams;
   Sets patches;  ///< Of faces, up to the seams.
 
   Build() = default;
-  Build(const std::vector<float>& vertices, const std::vector<std::int32_t>& faces) : patches(faces.size() / 3) {
+  Build(const std::vector<float>& vertices, const std::vector<std::int32_t>& faces)
+      : is_closed(faces.size() / 3), patches(faces.size() / 3) {
     Sets joined(vertices.size() / 3);
     Sets rims(vertices.size() / 3);
     std::vector<bool> is_used(vertices.size() / 3);
@@ -53,9 +67,15 @@ struct Build {
       is_on_rim[low] = is_on_rim[high] = true;
       rims.join(low, high);
     });
+    std::map<std::uint32_t, Part> by_rim;
     for (std::uint32_t vertex = 0; vertex < is_used.size(); ++vertex) {
-      if (is_used[vertex]) ++by_root[joined.root(vertex)].euler;
-      if (is_on_rim[vertex] && rims.root(vertex) == vertex) ++by_root[joined.root(vertex)].holes;
+      if (!is_used[vertex]) continue;
+      Part& part = by_root[joined.root(vertex)];
+      ++part.euler;
+      part.add(&vertices[std::size_t{3} * vertex]);
+      if (!is_on_rim[vertex]) continue;
+      if (rims.root(vertex) == vertex) ++part.holes;
+      by_rim[rims.root(vertex)].add(&vertices[std::size_t{3} * vertex]);
     }
     const auto point = [&](std::size_t i) { return kernels::convert<double>(kernels::load_row(vertices.data(), i)); };
     for (std::size_t i = 0; i < faces.size(); i += 3) {
@@ -65,8 +85,13 @@ struct Build {
       Part& part = by_root[root];
       ++part.euler;
       part.volume += dot(arm(0), cross(arm(1), arm(2)));
+      is_closed[i / 3] = !part.has_seams;
     }
-    for (const auto& [root, part] : by_root) parts.push_back(part);
+    for (const auto& [root, part] : by_root) {
+      parts.push_back(part);
+      enclosed += part.has_seams ? 0 : part.volume;
+    }
+    for (const auto& [root, rim] : by_rim) holes.push_back(rim);
     std::ranges::sort(parts, {}, &Part::key);
   }
 
@@ -91,10 +116,33 @@ std::string difference_in_parts(const std::vector<Part>& a, const std::vector<Pa
   return "";
 }
 
-/// Single faces may disagree, where a surface is rough or has a sharp edge.
-bool has_turned_patch(Sets& patches, const std::vector<float>& facing) {
+/// Whether each has one of its own among the others, of the same build and with bounds within `limit` of its own.
+bool have_partners(std::vector<Part> ours, const std::vector<Part>& theirs, double limit) {
+  std::ranges::sort(ours, {}, &Part::height);
+  std::multimap<double, const Part*> free;
+  for (const Part& part : theirs) free.emplace(part.height(), &part);
+  for (const Part& part : ours) {
+    auto best = free.end();
+    double least = limit;
+    for (auto other = free.lower_bound(part.height() - limit);
+         other != free.end() && other->first <= part.height() + least; ++other) {
+      double gap = other->second->key() == part.key() ? 0 : HUGE_VAL;
+      for (std::size_t k = 0; k < 6; ++k)
+        gap = std::max<double>(gap, std::abs(other->second->bounds[k] - part.bounds[k]));
+      if (gap <= least) std::tie(best, least) = std::pair(other, gap);
+    }
+    if (best == free.end()) return false;
+    free.erase(best);
+  }
+  return true;
+}
+
+/// Single faces may disagree, where a surface is rough or has a sharp edge. A closed part goes by its volume instead,
+/// since the nearest face may be on the other side of a thin wall.
+bool has_turned_patch(Build& build, const std::vector<float>& facing) {
   std::vector<double> votes(facing.size());
-  for (std::uint32_t face = 0; face < facing.size(); ++face) votes[patches.root(face)] += facing[face];
+  for (std::uint32_t face = 0; face < facing.size(); ++face)
+    votes[build.patches.root(face)] += build.is_closed[face] ? 0 : facing[face];
   return std::ranges::any_of(votes, [](double vote) { return vote < 0; });
 }
 
@@ -117,9 +165,12 @@ class Judge {
     for (std::size_t k = 0; k < kSeams.size() && found.empty(); ++k)
       found = gap_between(builds[0].seams[k], builds[1].seams[k], kSeams[k]);
     if (found.empty()) found = gap_between(a, b, "the surfaces");
+    if (!found.empty()) return found;
+    if (!have_partners(builds[0].parts, builds[1].parts, limit_)) return "a part has moved, or is turned inside out";
+    if (!have_partners(builds[0].holes, builds[1].holes, limit_)) return "a hole has moved";
+    if (builds[0].enclosed * builds[1].enclosed < 0) return "the whole is turned inside out";
     for (std::size_t i = 0; i < 2 && found.empty(); ++i) {
-      if (has_turned_patch(builds[i].patches, nearness_[i].facing))
-        found = "a piece of the surface faces the other way";
+      if (has_turned_patch(builds[i], nearness_[i].facing)) found = "a piece of the surface faces the other way";
     }
     return found;
   }

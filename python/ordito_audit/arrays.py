@@ -43,6 +43,8 @@ class Torch(NumPy):
     def view(self, array: Any) -> View:
         if self.module._C._functorch.is_functorch_wrapped_tensor(array):
             raise TypeError("a tensor must not be traced by a transform of torch.func, such as grad, jvp or vmap")
+        if self.module._C._is_tracing():
+            raise TypeError("torch.jit.trace cannot record this operation")
         if array.layout != self.module.strided or array.device.type not in ("cpu", "cuda"):
             raise TypeError(
                 f"a tensor must be dense, and on the host or a CUDA GPU, not {array.layout} on {array.device}"

@@ -1,8 +1,10 @@
 """The derivatives of the package's own operations. Each is handed the operations that it needs."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.autograd import Function
@@ -10,10 +12,32 @@ from torch.autograd import Function
 Operation = Callable[..., Tensor]
 
 
+def _kept(indices: Any) -> Any:
+    """Nothing would tell if an array of NumPy were changed before the backward pass."""
+    return indices.copy() if isinstance(indices, np.ndarray) else indices
+
+
 def _save_mesh(context: Any, vertices: Tensor, faces: Any) -> None:
     """PyTorch then sees whether a tensor is changed before the backward pass."""
     context.save_for_backward(vertices, *[faces] * isinstance(faces, Tensor))
-    context.faces = faces
+    context.faces = _kept(faces)
+
+
+class MeshGradient(Function):
+    """A second derivative is refused. Without this step in the graph it would count as zero."""
+
+    @staticmethod
+    def forward(context: Any, gradient: Operation, vertices: Tensor, faces: Any, upstream: Tensor) -> Tensor:
+        return gradient(vertices.detach(), faces, upstream.detach())
+
+    @staticmethod
+    def backward(context: Any, upstream: Tensor) -> None:
+        raise NotImplementedError("the mesh operations have no second derivative")
+
+
+def _gradient_of(context: Any, upstream: Tensor) -> Any:
+    gradient = partial(MeshGradient.apply, context.gradient) if torch.is_grad_enabled() else context.gradient
+    return gradient(context.saved_tensors[0], context.faces, upstream)
 
 
 class Sum(Function):
@@ -54,14 +78,14 @@ class Measure(Function):
         return measure(vertices.detach(), faces)
 
     @staticmethod
-    @torch.autograd.function.once_differentiable
     def backward(context: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
-        return None, None, context.gradient(context.saved_tensors[0], context.faces, upstream), None
+        return None, None, _gradient_of(context, upstream), None
 
 
 class Scatter(Function):
     @staticmethod
     def forward(context: Any, scatter: Operation, values: Tensor, index: Any, groups: int, check: bool) -> Tensor:
+        index = _kept(index)
         context.save_for_backward(torch.as_tensor(index))
         context.scatter, context.index, context.groups = scatter, index, groups
         return scatter(values.detach(), index, groups, check=check)
@@ -90,21 +114,11 @@ class Sample(Function):
         check: bool,
     ) -> tuple[Tensor, ...]:
         _save_mesh(context, vertices, faces)
-        context.gradient, context.seed = gradient, seed
+        context.gradient = partial(gradient, seed=seed, check=False)
         points, chosen = sample(vertices.detach(), faces, samples, seed, check=check)
         context.mark_non_differentiable(chosen)
         return points, chosen
 
     @staticmethod
-    @torch.autograd.function.once_differentiable
     def backward(context: Any, upstream: Tensor, _: Tensor) -> tuple[Tensor | None, ...]:
-        vertices, faces = context.saved_tensors[0], context.faces
-        return (
-            None,
-            None,
-            context.gradient(vertices, faces, upstream, context.seed, check=False),
-            None,
-            None,
-            None,
-            None,
-        )
+        return None, None, _gradient_of(context, upstream), None, None, None, None

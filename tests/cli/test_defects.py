@@ -97,3 +97,8 @@ def test_float32_is_spoken_of_only_where_it_does_harm():
 
     specks = obj("specks.obj", [*CORNERS, (2**-13, 0, 0), (0, 2**-13, 0)], [(0, 1, 2), *[(0, 4, 5)] * 64])
     assert audited(specks)[0]["float32"] == {"starved_faces": 64, "starved_area": pytest.approx(2**-20, rel=1e-5)}
+
+
+def test_a_corner_on_a_polygons_straight_side_is_no_defect():
+    faces = [(0, 2, 1, 4), (0, 4, 1, 3), *FACES[2:]]
+    assert audited(obj("a.obj", [*CORNERS, (0.5, 0, 0)], faces), *ALL)[0]["defects"]["parts"] == 1

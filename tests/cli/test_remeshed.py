@@ -2,7 +2,7 @@
 
 import numpy as np
 from conftest import ordito, write
-from test_diff_meshes import kind, lines, obj, ply
+from test_diff_meshes import CORNERS, FACES, kind, lines, obj, ply
 
 
 def grid(n, place, wraps=False):
@@ -105,3 +105,22 @@ def test_solids_count_by_the_boundary_of_each_material_and_lines_by_their_place(
     assert against([0, 0.3, 1, 2], [1, 2, 2]) == against([0, 0.3, 1, 2], [1, 1, 3]) == "changed"
     assert against([0, 0.3, 1, 2], [1, 2, 2], flags=["--geometry-only"]) == "remeshed"
     assert against([0, 0.3, 1, 2], [1, 1, 2], 2.0, flags=["--geometry-only"]) == "changed"
+    assert against([0, 2.5, 1, 2], [1, 1, 1], flags=["--geometry-only"]) == "changed"
+
+
+def test_parts_are_paired_by_their_place_and_far_ones_do_not_widen_the_tolerance():
+    def speck(x):
+        return [(x + a / 100, b / 100, c / 100) for a, b, c in CORNERS], FACES
+
+    assert between(both(torus(40), speck(3.97)), both(torus(41), speck(3.97)), "--abs", 0.1) == "remeshed"
+    assert between(both(torus(40), speck(3.97)), both(torus(41), speck(-3.97)), "--abs", 0.1) == "changed"
+    far = both(speck(1e5), speck(1e5 + 1))
+    assert between(both(torus(8), far), both(torus(9, 1.5), far)) == "changed"
+
+
+def test_a_wall_may_be_thinner_than_the_tolerance():
+    def shell(n):
+        return both(torus(n), turned(torus(n, 0.99)))
+
+    assert between(shell(14), shell(40), "--abs", 0.2) == "remeshed"
+    assert between(shell(14), turned(shell(40)), "--abs", 0.2) == "changed"

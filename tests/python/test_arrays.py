@@ -264,3 +264,17 @@ def test_every_float16_is_summed_as_itself():
     for special in np.inf, -np.inf, np.nan:
         block[17] = special
         np.testing.assert_equal(oa.sum(block), special)
+
+
+def test_what_autograd_would_get_wrong_is_refused_or_kept_from_it():
+    torch = pytest.importorskip("torch", reason="skipped: torch is not installed")
+    vertices, faces = torch.tensor(CORNER, requires_grad=True), np.array([[0, 1, 2]])
+    for loss in lambda v: oa.area(v, faces), lambda v: oa.sample(v, faces, 5)[0].square().sum():
+        with pytest.raises(NotImplementedError, match="second derivative"):
+            torch.autograd.functional.hessian(loss, vertices)
+    with pytest.raises(TypeError, match="jit.trace"):
+        torch.jit.trace(oa.sum, torch.ones(3))
+    area, sums = oa.area(vertices, faces), oa.scatter(vertices[:3, 0], faces[0], 3)
+    faces[:] = 0
+    assert torch.autograd.grad(area, vertices)[0][1].tolist() == [1, 0, 0]
+    assert torch.autograd.grad(sums[1], vertices)[0][:, 0].tolist() == [0, 1, 0, 0]

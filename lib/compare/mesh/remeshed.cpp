@@ -7,7 +7,9 @@
 #include "base/text.hpp"
 #include "compare/fields.hpp"
 #include "geometry/boundary.hpp"
+#include "geometry/edges.hpp"
 #include "geometry/same_shape.hpp"
+#include "geometry/sets.hpp"
 #include "geometry/triangulate.hpp"
 
 namespace ordito::compare {
@@ -74,7 +76,9 @@ class Cutter {
 
   [[nodiscard]] Origin corner_of(Row cell) const { return position(model_.faces[cell][0]); }
 
-  Shape cut(const std::vector<Row>& cells, bool is_surface, const Origin& origin) {
+  /// None for solids that overlap.
+  std::optional<Shape> cut(const std::vector<Row>& cells, std::uint64_t dimension, const Origin& origin) {
+    const bool is_surface = dimension > 1;
     Shape shape{{}, is_surface, !model_.unindexed};
     Model region;
     std::vector<std::int32_t> taken;
@@ -92,6 +96,7 @@ class Cutter {
       if (!model_.cell_types.empty()) region.cell_types.push_back(model_.cell_types[cell]);
     }
     for (const std::int32_t vertex : taken) numbers_[vertex] = -1;
+    if (dimension == 3 && solids_overlap(region, shape.mesh.vertices)) return std::nullopt;
     shape.mesh.faces =
         is_surface ? triangulate(surface_of(region, shape.mesh.vertices), shape.mesh.vertices) : segments_of(region);
     return shape;
@@ -126,11 +131,34 @@ double largest_coordinate(const Shape& shape) {
   return largest;
 }
 
+/// Parts that lie far apart do not widen it.
+double diagonal_of_largest_part(const Model& model) {
+  std::vector<double> xyz(3 * model.vertex_data.rows);
+  for (std::size_t i = 0; i < xyz.size(); ++i) xyz[i] = model.vertex_data.columns[i % 3].values[i / 3];
+  if (!std::ranges::all_of(xyz, [](double x) { return std::isfinite(x); })) return 0;
+  const std::vector<std::int32_t> corners = welded<double>(xyz, model.faces.corners);
+  Sets parts(model.vertex_data.rows);
+  for (std::size_t cell = 0; cell < model.faces.size(); ++cell) {
+    for (std::size_t i = model.faces.start(cell) + 1; i < model.faces.start(cell + 1); ++i)
+      parts.join(corners[i - 1], corners[i]);
+  }
+  std::map<Row, std::array<Extent, 3>> boxes;
+  for (const std::size_t vertex : corners) {
+    std::array<Extent, 3>& box = boxes[parts.root(vertex)];
+    for (std::size_t k = 0; k < 3; ++k) box[k].add({&xyz[3 * vertex + k], 1});
+  }
+  double largest = 0;
+  for (const auto& [root, box] : boxes)
+    largest = std::max(largest, std::hypot(box[0].width(), box[1].width(), box[2].width()));
+  return largest;
+}
+
 }  // namespace
 
 double distance_limit(const Model& a, const Model& b, const Tolerance& tolerance) {
   const double share = tolerance.is_given() ? tolerance.relative.value_or(0) : 1e-5;
-  return std::max(tolerance.absolute.value_or(0), share * diagonal_of(a.vertex_data, b.vertex_data));
+  const double diagonal = share == 0 ? 0 : std::min(diagonal_of_largest_part(a), diagonal_of_largest_part(b));
+  return std::max(tolerance.absolute.value_or(0), share * diagonal);
 }
 
 std::string why_not_remeshed(const Model& a, const Model& b, double limit) {
@@ -155,12 +183,14 @@ std::string why_not_remeshed(const Model& a, const Model& b, double limit) {
   Cutter second(b);
   for (const auto& [key, cells] : *ours) {
     const Origin origin = first.corner_of(cells[0]);
-    const Shape x = first.cut(cells, key[0] > 1, origin);
-    const Shape y = second.cut(theirs->at(key), key[0] > 1, origin);
-    const double rounding = 0x1p-22 * std::max(largest_coordinate(x), largest_coordinate(y));  // Of both, to float32.
+    const std::optional<Shape> x = first.cut(cells, key[0], origin);
+    const std::optional<Shape> y = second.cut(theirs->at(key), key[0], origin);
+    if (!x || !y) return fmt::format("cells of the {} are tangled or overlap", x ? "second" : "first");
+    const double rounding = 0x1p-22 * std::max(largest_coordinate(*x), largest_coordinate(*y));  // Of both, to float32.
     if (std::isinf(rounding)) return "a coordinate is not finite, or beyond 1e18";
-    if (!(limit > 2 * rounding)) return fmt::format("a tolerance under {:.2g} is too fine to tell", 2 * rounding);
-    if (std::string found = difference_in_shape(x, y, limit - rounding, origin); !found.empty())
+    if (const double finest = std::max(2 * rounding, 1e-18); !(limit > finest))
+      return fmt::format("a tolerance under {:.2g} is too fine to tell", finest);
+    if (std::string found = difference_in_shape(*x, *y, limit - rounding, origin); !found.empty())
       return ours->size() > 1
                  ? fmt::format("{}, in the region of {} {}", found, a.cell_types.empty() ? "face" : "cell", cells[0])
                  : found;
