@@ -40,11 +40,12 @@ constexpr const char* kStart = "start";           ///< The program is about to b
 constexpr const char* kNoStart = "no-start";      ///< and that failed.
 constexpr const char* kBareStart = "bare-start";  ///< The same two, where it is not given our variables.
 constexpr const char* kNoBareStart = "no-bare-start";
-constexpr const char* kLoaded = "loaded";         ///< It has loaded the library.
-constexpr const char* kUnreached = "unreached";   ///< It is known to go past the library.
-constexpr const char* kClockRuns = "clock-runs";  ///< It kept reading the stopped clock, which therefore runs.
-constexpr const char* kChosen = "chosen";         ///< It matched `kOnly`.
-constexpr const char* kListed = "listed";         ///< A process read a folder.
+constexpr const char* kLoaded = "loaded";             ///< It has loaded the library.
+constexpr const char* kUnreached = "unreached";       ///< It is known to go past the library.
+constexpr const char* kClockRuns = "clock-runs";      ///< It kept reading the stopped clock, which therefore runs.
+constexpr const char* kChosen = "chosen";             ///< It matched `kOnly`.
+constexpr const char* kListed = "listed";             ///< A process read a folder.
+constexpr const char* kListedAlone = "listed-alone";  ///< It did so by a call whose order is not ours to set.
 constexpr const char* kTemporaryName = "temporary-name";
 }  // namespace event
 

@@ -1,5 +1,6 @@
 // Gives a folder's entries in an order of our choice. They are all read at the first call, as POSIX allows.
 #include <dirent.h>
+#include <glob.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -95,7 +96,39 @@ void forget(const DIR* folder) {
   listing->folder = nullptr;
 }
 
+/// The C library's own walks do not go through readdir as programs do.
+void note_unsorted(bool is_unsorted) {
+  if (is_unsorted && settings().listing != 0) tally(protocol::event::kListedAlone, program_invocation_short_name);
+}
+
 }  // namespace
+
+// NOLINTBEGIN(bugprone-macro-parentheses)
+#define REPLACE_WALKS(bits)                                                                                \
+  REPLACE(int, scandir##bits, (const char* path, void* list, void* filter, void* order)) {                 \
+    return note_unsorted(order == nullptr), ORIGINAL(scandir##bits)(path, list, filter, order);            \
+  }                                                                                                        \
+  REPLACE(int, scandirat##bits, (int folder, const char* path, void* list, void* filter, void* order)) {   \
+    return note_unsorted(order == nullptr), ORIGINAL(scandirat##bits)(folder, path, list, filter, order);  \
+  }                                                                                                        \
+  REPLACE(void*, fts##bits##_open, (void* paths, int flags, void* order)) {                                \
+    return note_unsorted(order == nullptr), ORIGINAL(fts##bits##_open)(paths, flags, order);               \
+  }                                                                                                        \
+  REPLACE(int, ftw##bits, (const char* path, void* visit, int files)) {                                    \
+    return note_unsorted(true), ORIGINAL(ftw##bits)(path, visit, files);                                   \
+  }                                                                                                        \
+  REPLACE(int, nftw##bits, (const char* path, void* visit, int files, int flags)) {                        \
+    return note_unsorted(true), ORIGINAL_OF_VERSION(nftw##bits, "GLIBC_2.3.3")(path, visit, files, flags); \
+  }                                                                                                        \
+  REPLACE(int, glob##bits, (const char* pattern, int flags, void* on_error, void* paths)) {                \
+    note_unsorted((flags & (GLOB_NOSORT | GLOB_ALTDIRFUNC)) == GLOB_NOSORT &&                              \
+                  std::strpbrk(pattern, "*?[") != nullptr);                                                \
+    return ORIGINAL_OF_VERSION(glob##bits, "GLIBC_2.27")(pattern, flags, on_error, paths);                 \
+  }
+// NOLINTEND(bugprone-macro-parentheses)
+
+REPLACE_WALKS()
+REPLACE_WALKS(64)
 
 REPLACE(dirent64*, readdir64, (DIR * folder)) {
   Listing* listing = opened(folder);

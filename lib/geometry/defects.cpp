@@ -57,12 +57,16 @@ template <class T>
 class Inspector {
  public:
   Inspector(std::span<const T> vertices, std::span<const std::int32_t> faces, Marks* marks)
-      : vertices_(vertices), faces_(welded(vertices, faces, &firsts_)), degenerate_(faces.size() / 3), marks_(marks) {}
+      : vertices_(vertices),
+        faces_(welded(vertices, faces, &firsts_)),
+        degenerate_(faces.size() / 3),
+        slivers_(faces.size() / 3),
+        marks_(marks) {}
 
   Inspection run(const std::vector<bool>& continues) {
     std::optional<Edges> edges;
     tbb::parallel_invoke([&] { edges.emplace(faces_, vertices_.size() / 3); },
-                         [&] { judge_faces(continues), count_parts(); });
+                         [&] { find_slivers(continues), judge_faces(), count_parts(); });
     edges->for_each([&](std::int32_t low, std::int32_t high, Edges::Uses uses) {
       judge_edge(low, high, uses);
       find_duplicates(low, high, uses);
@@ -90,27 +94,35 @@ class Inspector {
     return {point(3 * face), point(3 * face + 1), point(3 * face + 2)};
   }
 
-  /// A polygon with a corner on a straight side may be split into a triangle without area, which is no defect of its
-  /// own.
-  [[nodiscard]] bool polygon_has_area(std::size_t first, const std::vector<bool>& continues) const {
-    for (std::size_t face = first; face == first || (face < continues.size() && continues[face]); ++face) {
-      if (!repeats_a_corner(&faces_[3 * face]) && !has_no_area(corners_of(face))) return true;
-    }
-    return false;
+  [[nodiscard]] bool is_flat(std::size_t face) const {
+    return repeats_a_corner(&faces_[3 * face]) || has_no_area(corners_of(face));
   }
 
-  void judge_faces(const std::vector<bool>& continues) {
-    bool has_area = false;
+  /// A polygon with a corner on a straight side may be split into a triangle without area, which is no defect.
+  void find_slivers(const std::vector<bool>& continues) {
+    polygons_.resize(continues.size());
+    for (std::size_t first = 0, end = 0; first < degenerate_.size(); first = end) {
+      bool has_area = false;
+      do {
+        degenerate_[end] = is_flat(end);
+        has_area = has_area || !degenerate_[end];
+        if (!continues.empty()) polygons_[end] = static_cast<std::uint32_t>(first);
+      } while (++end < continues.size() && continues[end]);
+      for (std::size_t face = first; has_area && face < end; ++face) {
+        slivers_[face] = degenerate_[face] && !repeats_a_corner(&faces_[3 * face]);
+        if (slivers_[face]) degenerate_[face] = false;
+      }
+    }
+  }
+
+  void judge_faces() {
     std::vector<std::array<std::int32_t, 3>> without_edges;
     long double volume = 0;
     long double magnitude = 0;
     for (std::size_t i = 0; i < faces_.size(); i += 3) {
-      const bool has_edges = !repeats_a_corner(&faces_[i]);
-      if (continues.empty() || !continues[i / 3]) has_area = polygon_has_area(i / 3, continues);
-      if (!has_edges || !has_area) {
-        degenerate_[i / 3] = true;
+      if (degenerate_[i / 3]) {
         count_face(found_.defects.degenerate_faces, "degenerate faces", &faces_[i]);
-        if (!has_edges)
+        if (repeats_a_corner(&faces_[i]))
           std::ranges::sort(without_edges.emplace_back(std::array{faces_[i], faces_[i + 1], faces_[i + 2]}));
         continue;
       }
@@ -143,10 +155,19 @@ class Inspector {
     }
   }
 
+  [[nodiscard]] bool is_diagonal(Edges::Use a, Edges::Use b) const {
+    return !polygons_.empty() && polygons_[a.face()] == polygons_[b.face()] && a.is_backwards() != b.is_backwards();
+  }
+
   void judge_edge(std::int32_t low, std::int32_t high, Edges::Uses uses) {
     std::array<std::size_t, 2> all{};
     std::array<std::size_t, 2> with_area{};
-    for (const Edges::Use use : uses) {
+    for (std::size_t i = 0; i < uses.size(); ++i) {
+      const Edges::Use use = uses[i];
+      if (i + 1 < uses.size() && is_diagonal(use, uses[i + 1])) {
+        ++i;
+        continue;
+      }
       const std::size_t way = use.is_backwards() ? 1 : 0;
       ++all[way];
       with_area[way] += degenerate_[use.face()] ? 0 : 1;
@@ -164,7 +185,8 @@ class Inspector {
     tips_.clear();
     for (const Edges::Use use : uses) {
       const std::int32_t* corners = &faces_[std::size_t{3} * use.face()];
-      if (const std::int32_t tip = std::max({corners[0], corners[1], corners[2]}); tip > high) tips_.push_back(tip);
+      if (const std::int32_t tip = std::max({corners[0], corners[1], corners[2]}); tip > high && !slivers_[use.face()])
+        tips_.push_back(tip);
     }
     if (tips_.size() > 2) std::ranges::sort(tips_);
     for (std::size_t i = 1; i < tips_.size(); ++i) {
@@ -177,6 +199,8 @@ class Inspector {
   std::vector<std::int32_t> firsts_;
   std::vector<std::int32_t> faces_;
   std::vector<bool> degenerate_;
+  std::vector<bool> slivers_;
+  std::vector<std::uint32_t> polygons_;  ///< The first triangle of each triangle's. Empty if all are triangles.
   Marks* marks_;
   std::vector<std::int32_t> tips_;
   bool is_negative_ = false;

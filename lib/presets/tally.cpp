@@ -9,10 +9,13 @@ void Tally::add_programs(const Tally& other) {
   started.insert(other.started.begin(), other.started.end());
   loaded.insert(other.loaded.begin(), other.loaded.end());
   bypassing.insert(other.bypassing.begin(), other.bypassing.end());
+  cleared.insert(other.cleared.begin(), other.cleared.end());
+  listing_alone.insert(other.listing_alone.begin(), other.listing_alone.end());
 }
 
 std::vector<std::string> Tally::unreached() const {
   std::set<std::string> names = bypassing;
+  names.insert(cleared.begin(), cleared.end());
   for (const std::string& name : started) {
     if (!loaded.contains(name)) names.insert(name);
   }
@@ -46,8 +49,9 @@ Tally take_tally(const fs::path& file, const fs::path& program) {
     if (count > counts[event::kNoStart][name]) tally.started.insert(name);
   }
   for (const auto& [name, count] : counts[event::kBareStart]) {
-    if (count > counts[event::kNoBareStart][name]) tally.bypassing.insert(name);
+    if (count > counts[event::kNoBareStart][name]) tally.cleared.insert(name);
   }
+  for (const auto& [name, count] : counts[event::kListedAlone]) tally.listing_alone.insert(name);
   for (const auto& [name, count] : counts[event::kLoaded]) tally.loaded.insert(name);
   for (const auto& [name, count] : counts[event::kUnreached]) tally.bypassing.insert(name);
   return tally;

@@ -21,6 +21,8 @@ struct Tally {
   std::set<std::string> started;
   std::set<std::string> loaded;
   std::set<std::string> bypassing;
+  std::set<std::string> cleared;        ///< Started without our variables.
+  std::set<std::string> listing_alone;  ///< They read folders in a way whose order we cannot set.
 
   /// Of another run. A program that is killed as it starts has loaded nothing, and so one run says too little.
   void add_programs(const Tally& other);

@@ -39,14 +39,19 @@ std::string environment_of(pid_t process) {
   return digest(all);
 }
 
+struct Place {
+  off_t position = 0;
+  bool appends = false;
+};
+
 /// proc(5): "pos: DECIMAL", and then "flags: OCTAL".
-bool writes_at_end(const Recorder::Use& use, off_t size) {
+Place place_of(const Recorder::Use& use) {
   std::string key;
   off_t position = 0;
   unsigned flags = 0;
   std::ifstream(fmt::format("/proc/{}/fdinfo/{}", use.thread, use.descriptor)) >> key >> position >> key >> std::oct >>
       flags;
-  return position == size || (flags & O_APPEND) != 0;
+  return {position, (flags & O_APPEND) != 0};
 }
 
 Descriptor open_copy(const fs::path& path, int flags) {
@@ -127,8 +132,10 @@ std::optional<std::size_t> Recorder::write(const Use& use, bool shows_bytes) {
     settle(medium);
   }
   const bool is_stream = S_ISFIFO(status.st_mode) || record_.media[medium].path == standard_output_;
-  if (!is_stream && status.st_size == 0 && !record_.media[medium].products.empty()) medium = new_medium(status, link);
-  if (is_stream || (!record_.media[medium].products.empty() && shows_bytes && writes_at_end(use, status.st_size))) {
+  // It is also empty while another step's first write is on its way.
+  if (!is_stream && status.st_size == 0 && filled_.contains(medium)) medium = new_medium(status, link);
+  const Place place = is_stream || !shows_bytes ? Place{-1} : place_of(use);
+  if (is_stream || place.appends || (!record_.media[medium].products.empty() && place.position == status.st_size)) {
     const auto [stream, is_new] = streams_.try_emplace({use.step, medium});
     if (is_new) stream->second = new_product(use.step, medium);
     Product& product = record_.products[stream->second];
@@ -150,6 +157,7 @@ bool Recorder::takes_room(std::size_t product, std::uintmax_t bytes) {
 }
 
 void Recorder::append(std::size_t product, std::string_view bytes) {
+  filled_.insert(record_.products[product].medium);
   if (!takes_room(product, bytes.size())) return;
   const Descriptor copy = open_copy(copy_of(product, folder_), O_APPEND);
   record_.products[product].is_seen = ::write(copy.number(), bytes.data(), bytes.size()) == std::ssize(bytes);
@@ -158,6 +166,7 @@ void Recorder::append(std::size_t product, std::string_view bytes) {
 void Recorder::settle(std::size_t medium) {
   const Pending pending = std::move(pending_.extract(medium).mapped());
   Product& product = record_.products[pending.product];
+  filled_.insert(medium);
   struct stat status {};
   product.is_seen = fstat(pending.file.number(), &status) == 0;
   if (!takes_room(pending.product, status.st_size)) return;

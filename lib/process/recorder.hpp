@@ -3,6 +3,8 @@
 
 #include <sys/stat.h>
 
+#include <set>
+
 #include "process/child.hpp"
 #include "process/record.hpp"
 
@@ -55,6 +57,7 @@ class Recorder {
   Record record_;
   std::uint64_t now_ = 0;
   std::map<Inode, std::size_t> media_;
+  std::set<std::size_t> filled_;                                        ///< Media to which a write has ended.
   std::map<std::size_t, Pending> pending_;                              ///< By medium.
   std::map<std::pair<std::size_t, std::size_t>, std::size_t> streams_;  ///< Products, by step and medium.
   std::map<std::pair<std::size_t, std::size_t>, std::size_t> inputs_;   ///< Places among the step's, likewise.

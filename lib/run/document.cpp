@@ -23,6 +23,10 @@ void describe_variation(const Result& result, Document& page) {
     const std::string others = joined(std::span(varied).first(varied.size() - 1), ", ");
     page.paragraph(
         fmt::format("The runs saw different {}{}{}{}.", others, others.empty() ? "" : " and ", varied.back(), but));
+    for (const auto& [name, value] : result.machine ? result.machine->threads : decltype(Machine::threads){}) {
+      if (result.options.varies(Vary::threads))
+        page.paragraph(shown(name + " stayed at " + value) + ", as you set it.");
+    }
   } else if (result.status() == Status::passed && result.options.vary.empty()) {
     page.paragraph("All saw the same machine and date. --vary all finds what depends on those.");
   }

@@ -67,6 +67,9 @@ static void map_json(JsonForm& form, Inquiry& inquiry) {
   form("causes", inquiry.causes);
   form.varying("trials", inquiry.trials);
   form("advice", inquiry.advice);
+  form("partial_advice", inquiry.partial_advice);
+  form("left", inquiry.left);
+  form("doubt", inquiry.doubt);
   form.varies(true);
   form("steps", inquiry.steps);
   form("cost", inquiry.cost);

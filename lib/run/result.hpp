@@ -64,7 +64,10 @@ struct Inquiry {
   std::vector<Step> steps;
   std::vector<Cause> causes;
   std::vector<Trial> trials;
-  std::optional<std::string> advice;  ///< A line for a shell.
+  std::optional<std::string> advice;          ///< A line for a shell.
+  std::optional<std::string> partial_advice;  ///< One that only lessens the difference,
+  std::optional<std::string> left;            ///< and a sentence on what it leaves.
+  std::optional<std::string> doubt;           ///< Why its result may not be the one that the command means.
   std::optional<Cost> cost;
   std::vector<std::string> notes;
   bool interrupted = false;

@@ -97,14 +97,23 @@ class Repeater {
   void check_reach(Console& console) {
     const bool loads_library = presets::conditions_of(options_).preloads_library(protocol::kLibrary);
     const bool varies = std::ranges::any_of(varied_by(options_), &Variable::needs_library);
-    if (!varies && !loads_library) return;
-    unreached_ = seen_.unreached();
+    if (const std::vector<std::string> alone(seen_.listing_alone.begin(), seen_.listing_alone.end()); !alone.empty()) {
+      const std::string cause = render::some_of(alone) + ": it reads folders by nftw, fts, scandir or glob, unsorted";
+      if (options_.varies(Vary::listing) && result_.repeats == Status::passed)
+        fail("--vary listing cannot reach {}", cause);
+      if (options_.presets.contains(presets::Preset::listing))
+        console.warn("the preset listing does not reach " + cause);
+    }
+    if (varies || loads_library) unreached_ = seen_.unreached();
+    if (!varies && !loads_library && !options_.vary.empty())
+      unreached_.assign(seen_.cleared.begin(), seen_.cleared.end());
     if (unreached_.empty()) return;
     const std::string cause = fmt::format(
         "{}: a program that is linked statically, has privileges, is written in Go or is given a cleared environment "
         "goes past our library",
         render::some_of(unreached_));
-    if (varies && result_.repeats == Status::passed) fail("--vary cannot reach {}", cause);
+    const bool is_missed = varies || (!options_.vary.empty() && !seen_.cleared.empty());
+    if (is_missed && result_.repeats == Status::passed) fail("--vary cannot reach {}", cause);
     if (loads_library) console.warn("the presets do not reach " + cause);
   }
 

@@ -8,6 +8,7 @@
 #include "base/text.hpp"
 #include "diff/compare_files.hpp"
 #include "formats/table.hpp"
+#include "presets/settings.hpp"
 #include "process/interrupt.hpp"
 #include "run/variation.hpp"
 
@@ -134,6 +135,7 @@ process::Launch Runner::launch_of(std::size_t number, std::optional<double> time
                          folder_.path() / "stderr"};
   launch.timeout = options_.timeout ? options_.timeout : timeout;
   launch.linger = options_.linger.value_or(Options::kLinger);
+  if (!options_.vary.empty()) launch.conditions.add(presets::with_library());  // It tells who is not reached.
   for (const Variable& variable : varied_by(options_)) launch.conditions.add(variable.conditions(number));
   launch.conditions.add(presets::conditions_of(options_));
   return launch;
@@ -332,8 +334,10 @@ Runner::Outcome Runner::run_first() {
   return *outcome;
 }
 
+fs::path Runner::retained(const std::string& name) const { return folder_.path() / name; }
+
 fs::path Runner::retain(const Outcome& outcome, const std::string& name) {
-  fs::path path = folder_.path() / name;
+  fs::path path = retained(name);
   remove_tree(path);
   fs::rename(outcome.store, path);
   last_copies_.note_retained(path);

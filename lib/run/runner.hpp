@@ -49,6 +49,7 @@ class Runner {
 
   /// Moves the last run's store to where later runs leave it alone.
   [[nodiscard]] fs::path retain(const Outcome& outcome, const std::string& name);
+  [[nodiscard]] fs::path retained(const std::string& name) const;
 
   /// The files that run 1 left and that the runs since have read, by their paths from the working folder.
   [[nodiscard]] std::vector<std::string> reused();

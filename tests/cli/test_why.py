@@ -5,6 +5,7 @@ import os
 import re
 import signal
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -197,7 +198,7 @@ def test_a_partial_cure_names_its_cause_and_what_is_left():
     source += "print('made 2024-05-06 07:%02d:%02d' % divmod(int(os.readlink('/proc/self')) % 3600, 60))"
     found = report("run", "--why", *python(source), code=1)
     assert [cause["id"] for cause in found["causes"]] == ["hash-seed"] and "advice" not in found
-    assert any("down to metadata" in note for note in found["notes"])
+    assert "down to metadata" in found["left"] and "--preset" in found["partial_advice"]
 
 
 def test_why_finds_what_differs_from_the_baselines_machine(monkeypatch):
@@ -225,3 +226,26 @@ def test_a_trial_in_which_the_program_fails_gets_one_line():
     reasons = [trial["reason"] for trial in found["trials"] if trial["outcome"] == "not made"]
     assert reasons and all("ZeroDivisionError" in reason and "\n" not in reason for reason in reasons)
     assert [cause["id"] for cause in found["causes"]] == ["clock"]
+
+
+def test_a_cure_that_gives_another_result_is_doubted():
+    source = "import time; print('made', time.time_ns(), 'x'); print('due:', {})"
+    assert "doubt" not in report("run", "--why", *python(source.format(12)), code=1)
+    found = report("run", "--why", *python(source.format("'all' if time.time() > 1.7e9 else 'none'")), code=1)
+    assert "--preset clock" in found["advice"] and "standard output differs" in found["doubt"]
+
+
+def test_a_step_that_drifts_behind_a_harmless_difference_is_named():
+    write("b.py", "open('stamp').read(); print(*set('abcdefgh'))")
+    script = shell(f"date +x%N > stamp; {sys.executable} b.py")
+    found = report("run", "--why", "--prepare", "rm -f stamp", *script, code=1)
+    assert [step["command"][-1] for step in found["steps"]] == ["b.py"] and "--only" in found["advice"]
+
+
+def test_vary_does_not_pass_what_it_could_not_vary():
+    assert "cannot reach date" in refusal("run", "--runs", 2, "--vary", "timezone", "--", "env", "-i", "date", "-d@0")
+    source = """#include <dirent.h>
+    #include <stdio.h>
+    int main() { struct dirent** names; printf("%d", scandir(".", &names, 0, ORDER)); }"""
+    ordito("run", "--runs", 2, "--vary", "listing", *compiled(source, "-DORDER=alphasort"))
+    assert "scandir" in refusal("run", "--runs", 2, "--vary", "listing", *compiled(source, "-DORDER=0"))

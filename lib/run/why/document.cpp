@@ -52,6 +52,9 @@ void describe_inquiry(const Result& result, Document& page) {
     page.paragraph("The runs pass under this:");
     page.list({printable(*inquiry.advice)}, Block::Type::code);
   }
+  if (inquiry.left) page.paragraph(printable(*inquiry.left));
+  if (inquiry.partial_advice) page.list({printable(*inquiry.partial_advice)}, Block::Type::code);
+  if (inquiry.doubt) page.paragraph(varying(printable(*inquiry.doubt)));
   if (inquiry.cost) {
     page.paragraph(varying(fmt::format("A run took {} with the cure, and {} without.",
                                        shown_seconds(inquiry.cost->cured), shown_seconds(inquiry.cost->plain))));

@@ -105,7 +105,8 @@ class Inquirer {
       passing += passes ? group.runs.size() : 0;
       most_alike = std::max({most_alike, passing, group.runs.size()});
     }
-    const double rate = static_cast<double>(most_alike + 1) / static_cast<double>(options_.runs + 2);
+    const double rate =
+        static_cast<double>(most_alike + later_passes_ + 1) / static_cast<double>(options_.runs + later_passes_ + 2);
     return std::min(kMost, 1 + static_cast<std::size_t>(std::ceil(std::log(chance) / std::log(rate))));
   }
 
@@ -170,19 +171,46 @@ class Inquirer {
     found_.notes.insert(found_.notes.end(), culprits.notes.begin(), culprits.notes.end());
     if (culprits.graph && options_.diff.pictures) result_.pictures.insert(result_.pictures.begin(), *culprits.graph);
 
-    if (options_.only.empty()) only_ = culprits.only;
-    if (only_ != options_.only && !passes(suspects_, runs_to_look())) only_ = options_.only;
-    if (all_presets_cure() || probes_cure() || all_presets_lessen()) {
+    confine_to(culprits);
+    const bool has_lead = all_presets_cure() || probes_cure() || all_presets_lessen();
+    if (has_lead) {
+      if (left_) confine_to(culprits);
       std::optional<Suspects> cure = narrow_down(runs_to_look());
       // A short trial may have passed by chance.
       if (!cure && passes(suspects_, runs_to_trust())) cure = narrow_down(runs_to_trust());
       if (cure) conclude(*cure);
+    }
+    if (!found_.causes.empty()) {
+      if (only_.empty() && !culprits.only.empty()) look_past(culprits);
     } else if (culprits.is_order) {
       found_.causes.push_back({"threads", "workers that run side by side write in the order in which they finish", ""});
       note("Give the step one worker, as with make -j1, or each worker a file of its own.");
-    } else {
+    } else if (!has_lead) {
       say_what_is_open();
     }
+  }
+
+  void confine_to(const Culprits& culprits) {
+    if (!options_.only.empty() || culprits.only.empty()) return;
+    only_ = culprits.only;
+    if (!passes(suspects_, runs_to_look())) only_.clear();
+  }
+
+  /// The cure works on the whole command, and not on the steps that were named.
+  void look_past(const Culprits& culprits) {
+    for (const auto& [step, only] : cure_.empty() ? decltype(culprits.heirs){} : culprits.heirs) {
+      only_ = only;
+      if (only.empty() || !passes(cure_, runs_to_trust())) continue;
+      found_.steps = {step};
+      found_.steps[0].notes.emplace_back("Its input differs too, but the runs pass once this step alone is cured.");
+      const Trial trial = trial_of(cure_, runs_to_trust());
+      for (Cause& cause : found_.causes) cause.setting = trial.setting;
+      return advise(trial);
+    }
+    note(
+        "The cure does not work on the named steps alone. So another step drifts too, or a difference reached them by "
+        "a "
+        "file's name, size or link, which are not followed.");
   }
 
   /// Those under which the program fails are left out from here on.
@@ -273,7 +301,9 @@ class Inquirer {
       cpus_ = process::usable_cpus();
       if (!passes(cure, runs_to_trust())) cpus_ = 1;
     }
-    if (differs_without(cure)) blame(cure, failing);
+    if (!differs_without(cure)) return;
+    if (passes(cure, runs_to_trust())) return blame(cure, failing);
+    note(fmt::format("The runs passed with {} at first, but not in a longer trial.", list_of(cure)));
   }
 
   /// A difference that comes and goes would make any preset look like a cure. So would one that settles when any
@@ -290,6 +320,8 @@ class Inquirer {
                              "depends on where things lie in memory"
                            : ": the difference comes and goes"));
     }
+    // If it took long to differ, the first runs have overstated how often they do.
+    if (trial.outcome == Outcome::differs && trial.runs > runs_to_look()) later_passes_ = *trial.runs - 2;
     return trial.outcome == Outcome::differs;
   }
 
@@ -316,15 +348,15 @@ class Inquirer {
           "program makes any, give it a seed of its own instead.");
     }
     if (left_ && !failing.empty()) {
-      note(
-          fmt::format("{} takes the difference from {} down to {}, which is left in {}. No preset removes that; "
-                      "--allow {} passes it.",
-                      trial.setting.empty() ? "That" : "'" + trial.setting + "'", name_of(result_.kind),
-                      name_of(*left_), render::some_of({failing.begin(), failing.end()}),
-                      left_ == Kind::reordered_noise ? "reordered,noise" : name_of(*left_)));
-    } else if (!trial.setting.empty()) {
-      advise(trial);
+      const std::string kinds = left_ == Kind::reordered_noise ? "reordered,noise" : name_of(*left_);
+      found_.left = fmt::format(
+          "The cure takes the difference from {} down to {}, which is left in {}. No preset removes that; --allow {} "
+          "passes it.",
+          name_of(result_.kind), name_of(*left_), render::some_of({failing.begin(), failing.end()}), kinds);
     }
+    if (trial.setting.empty()) return;
+    cure_ = cure;
+    advise(trial);
   }
 
   [[nodiscard]] std::string summary_of_threads() const {
@@ -351,7 +383,8 @@ class Inquirer {
   }
 
   void advise(const Trial& trial) {
-    found_.advice = advice_for(options_, trial.setting);
+    (found_.left ? found_.partial_advice : found_.advice) = advice_for(options_, trial.setting);
+    found_.doubt = trials_.doubt_of(trial, result_.groups);
     found_.cost = Cost{drift_.mean_seconds, trial.seconds};
   }
 
@@ -407,6 +440,8 @@ class Inquirer {
   Trials trials_;
   std::string only_;  ///< What the trials are confined to.
   std::size_t cpus_ = 1;
+  std::size_t later_passes_ = 0;  ///< Of runs without a cure.
+  Suspects cure_;                 ///< That was advised.
   Suspects suspects_;
   presets::Tally tally_;            ///< Under all the presets.
   std::optional<Kind> least_kind_;  ///< Likewise.

@@ -72,7 +72,8 @@ class Walk {
   [[nodiscard]] Culprits culprits() const {
     Culprits found;
     for (const auto& [number, step] : blamed_) found.steps.push_back(step);
-    found.only = pattern();
+    found.only = pattern(blamed_);
+    for (const auto& heir : heirs_) found.heirs.emplace_back(heir.second, pattern({heir}));
     found.is_order = is_order_;
     if (shown_.size() > 1) found.graph = graph();
     if (!unwritten_.empty())
@@ -119,7 +120,10 @@ class Walk {
 
   void explain(std::size_t step, std::uint64_t time, const std::string& output, Kind kind) {
     shown_.insert(step);
-    if (!inherits(step, time)) blame(step, output, kind);
+    if (!inherits(step, time)) return blame(step, output, kind);
+    constexpr std::size_t kMostHeirs = 3;
+    if (heirs_.size() < kMostHeirs)
+      heirs_.try_emplace(step, Step{render::masked(a_.steps[step].command), {output}, {kind}});
   }
 
   /// Whether anything that the step had been given by then differs. If so, that is explained in turn.
@@ -216,10 +220,10 @@ class Walk {
   }
 
   /// For each culprit, the pattern that chooses the fewest other steps.
-  [[nodiscard]] std::string pattern() const {
+  [[nodiscard]] std::string pattern(const std::map<std::size_t, Step>& culprits) const {
     constexpr std::size_t kMostPatterns = 8;
     std::set<std::string> patterns;
-    for (const auto& [number, step] : blamed_) {
+    for (const auto& [number, step] : culprits) {
       const auto chooses = [&, number = number](const std::string& some) {
         return process::is_chosen(some, a_.steps[number].command);
       };
@@ -287,6 +291,7 @@ class Walk {
   std::map<std::size_t, std::string> allowed_;
   std::set<std::size_t> ordered_;
   std::map<std::size_t, Step> blamed_;
+  std::map<std::size_t, Step> heirs_;
   bool is_order_ = false;
   std::set<std::size_t> shown_;
   std::set<std::tuple<std::size_t, std::size_t, std::string, bool>> edges_;

@@ -9,6 +9,8 @@ struct Culprits {
   std::vector<Step> steps;  ///< From the earliest.
   std::string only;         ///< Chooses them; empty where that would be the whole command.
   bool is_order = false;    ///< The steps under one wrote the same bytes in another order.
+  /// Steps whose inputs differed as well, each with what chooses it. One of them may drift by itself.
+  std::vector<std::pair<Step, std::string>> heirs;
   std::optional<Json> graph;
   std::vector<std::string> notes;
 };

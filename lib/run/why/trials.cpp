@@ -71,6 +71,33 @@ void Trials::run(Trial& trial, const process::Conditions& conditions, std::size_
   trial.kind = kind;
   trial.runs = done;
   trial.seconds = seconds / static_cast<double>(done);
+  if (render::Pictures none; trial.outcome == Outcome::equal && fs::exists(runner_.retained("run-1")))
+    against_plain_[trial.id] = diff::compare_folders(runner_.retained("run-1"), store, gate_, none).files;
+}
+
+std::optional<std::string> Trials::doubt_of(const Trial& trial, const std::vector<Group>& plain) const {
+  constexpr double kMuchFurther = 100;
+  if (!against_plain_.contains(trial.id)) return std::nullopt;
+  const auto lines_of = [](const diff::Details& details) {
+    return details.counts.contains("lost_lines") ? details.counts.at("lost_lines") : 0;
+  };
+  for (const diff::FileDifference& cured : against_plain_.at(trial.id)) {
+    if (cured.kind != diff::Kind::changed || !cured.details) continue;
+    const auto is_as_far = [&](const diff::FileDifference& file) {
+      return file.path == cured.path && file.details &&
+             (file.kind == diff::Kind::changed || cured.details->spread.differing > 0) &&
+             kMuchFurther * file.details->spread.absolute >= cured.details->spread.absolute &&
+             (lines_of(*cured.details) == 0 || 2 * lines_of(*file.details) > lines_of(*cured.details));
+    };
+    if (std::ranges::any_of(
+            plain, [&](const Group& group) { return group.files && std::ranges::any_of(*group.files, is_as_far); }))
+      continue;
+    return fmt::format(
+        "Check that result before you use the line: {} differs from the plain runs far more than they do from each "
+        "other ({}).",
+        cured.path == "{stdout}" ? "standard output" : cured.path, cured.details->first);
+  }
+  return std::nullopt;
 }
 
 void Trials::tolerate(diff::Kind kind) {

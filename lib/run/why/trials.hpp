@@ -22,6 +22,10 @@ class Trials {
   /// From now on, a run passes also if it differs by no graver kind than this.
   void tolerate(diff::Kind kind);
 
+  /// A sentence, if a trial that passed gave an output which is much further from the plain runs than they are from
+  /// each other. A program may count on its threads, or on today's date.
+  [[nodiscard]] std::optional<std::string> doubt_of(const Trial& trial, const std::vector<Group>& plain) const;
+
   /// So that what the command leaves on the disk is what it leaves without us.
   void end_plainly();
   [[nodiscard]] bool last_was_random() const { return last_was_random_; }
@@ -43,6 +47,7 @@ class Trials {
   std::set<std::string> stale_;  ///< Ids of trials that were judged more strictly.
   presets::Tally tally_;
   std::set<std::string> failing_;
+  std::map<std::string, std::vector<diff::FileDifference>> against_plain_;  ///< By the ids of trials that passed.
   bool last_was_random_ = false;
   bool last_was_plain_ = true;
   std::size_t count_ = 0;
