@@ -15,8 +15,11 @@ std::vector<std::int32_t> welded(std::span<const T> vertices, std::span<const st
   Welder<T> welder(vertices.size() / 3);
   std::vector<std::int32_t> by_position;
   std::vector<std::int32_t> by_vertex(vertices.size() / 3);
+  const auto at = [&](std::size_t i) { return std::array{vertices[3 * i], vertices[3 * i + 1], vertices[3 * i + 2]}; };
   for (std::size_t i = 0; i < by_vertex.size(); ++i) {
-    const std::size_t position = welder.add({vertices[3 * i], vertices[3 * i + 1], vertices[3 * i + 2]});
+    constexpr std::size_t kAhead = 16;
+    if (i + kAhead < by_vertex.size()) welder.prefetch(at(i + kAhead));
+    const std::size_t position = welder.add(at(i));
     if (position == by_position.size()) by_position.push_back(static_cast<std::int32_t>(i));
     by_vertex[i] = by_position[position];
   }

@@ -29,6 +29,9 @@ class Welder {
     return slot;
   }
 
+  /// For a position that is added soon.
+  void prefetch(const Position& p) const { __builtin_prefetch(&slots_[hash_of(p) & (slots_.size() - 1)]); }
+
   [[nodiscard]] std::vector<T> take_positions() { return std::move(positions_); }
 
  private:
@@ -36,10 +39,14 @@ class Welder {
     return {positions_[3 * i], positions_[3 * i + 1], positions_[3 * i + 2]};
   }
 
-  std::int32_t& find(const Position& p) {
+  static std::uint64_t hash_of(const Position& p) {
     std::uint64_t hash = 0;
     for (const double x : p) hash = kernels::mix(hash + std::bit_cast<std::uint64_t>(x + 0.0));
-    for (;; ++hash) {
+    return hash;
+  }
+
+  std::int32_t& find(const Position& p) {
+    for (std::uint64_t hash = hash_of(p);; ++hash) {
       std::int32_t& slot = slots_[hash & (slots_.size() - 1)];
       if (slot < 0 || at(static_cast<std::size_t>(slot)) == p) return slot;
     }

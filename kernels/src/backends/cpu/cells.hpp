@@ -123,7 +123,8 @@ class DoubleCells {
       const double high = old.high + x;
       const double error = rounding_error(old.high, x, high);
       const double low = old.low + error;
-      if (rounding_error(old.low, error, low) == 0) [[likely]] {
+      // As for floats, but a NaN must fail.
+      if (std::abs(low - old.low - error) + std::abs(low - error - old.low) == 0) [[likely]] {
         sums[cell] = {high, low};
       } else {
         keep(sums + cell, x);
