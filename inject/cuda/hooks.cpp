@@ -73,6 +73,7 @@ void attach_late() {
 }  // namespace ordito::cuda
 
 // It must end in a jump, since the C library finds the caller by the return address. CMakeLists.txt sees to that.
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)
 extern "C" __attribute__((visibility("default"))) void* dlsym(void* library, const char* name) noexcept {
   if (library != RTLD_NEXT && library != RTLD_DEFAULT && name[0] == 'c' && name[1] == 'u') {
     if (void* hook = ordito::cuda::hook_for(library, name)) return hook;

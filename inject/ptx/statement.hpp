@@ -29,8 +29,8 @@ enum class Space { generic, global, shared, cluster };
 using Words = std::initializer_list<std::string_view>;
 
 struct Statement {
-  /// `text` is an instruction or a declaration with its semicolon, a label with its colon, or a brace.
-  explicit Statement(std::string text);
+  /// It is an instruction or a declaration with its semicolon, a label with its colon, or a brace.
+  explicit Statement(std::string whole);
 
   std::string text;
   std::string guard;                  ///< Such as "!%p1", or empty.
