@@ -119,6 +119,7 @@ void Graph::update(CUgraphNode node, CUgraph child) {
 
 std::vector<const Step*> Graph::all_steps() const {
   std::vector<const Step*> all;
+  all.reserve(steps.size() + conditional.size());
   for (const auto& [node, step] : steps) all.push_back(&step);
   for (const Step& step : conditional) all.push_back(&step);
   return all;

@@ -33,8 +33,8 @@ const std::deque<RE2>& patterns() {
              std::string(R"((?i)://\S*[?&]key=([^\s"'&]+))"),
              std::string(
                  R"(\b((?:gh[pousr]_|github_pat_|glpat-|xox[abps]-)[-\w]{20,}|hf_[A-Za-z]{30,}|sk-[-\w]{32,}))"),
-             "(?i)" + kName + "(?:=|[\"']?: +|\":)" + kValue,
-             "(?i)(?:^|\\s)-[-\\w.]*" + kName + " +" + kValue,
+             fmt::format(R"((?i){}(?:=|["']?: +|":){})", kName, kValue),
+             fmt::format(R"((?i)(?:^|\s)-[-\w.]*{} +{})", kName, kValue),
          })
       all.emplace_back(pattern, RE2::Latin1);
     return all;
@@ -67,7 +67,7 @@ std::string masked(std::string text, Secrets& found) {
       done = start + value.size();
       if (done == text.size()) break;
     }
-    text = rest + text.substr(done);
+    text.replace(0, done, rest);
   }
   return text;
 }
@@ -80,7 +80,7 @@ std::vector<std::string> masked(std::vector<std::string> words, Secrets& found) 
     if (RE2::FullMatch(flag, kFlag) && !is_harmless(flag + " ", word)) {
       found.insert(std::exchange(word, kMask));
     } else if (flag == "-u" || flag == "--user") {
-      word = masked("-u " + word, found).substr(3);
+      word = masked(word.insert(0, "-u "), found).substr(3);
     } else {
       word = masked(word, found);
     }

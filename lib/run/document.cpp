@@ -25,7 +25,7 @@ void describe_variation(const Result& result, Document& page) {
         fmt::format("The runs saw different {}{}{}{}.", others, others.empty() ? "" : " and ", varied.back(), but));
     for (const auto& [name, value] : result.machine ? result.machine->threads : decltype(Machine::threads){}) {
       if (result.options.varies(Vary::threads))
-        page.paragraph(shown(name + " stayed at " + value) + ", as you set it.");
+        page.paragraph(fmt::format("{} stayed at {}, as you set it.", shown(name), shown(value)));
     }
   } else if (result.status() == Status::passed && result.options.vary.empty()) {
     page.paragraph("All saw the same machine and date. --vary all finds what depends on those.");

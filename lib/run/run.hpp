@@ -6,6 +6,6 @@
 
 namespace ordito::run {
 
-[[nodiscard]] Result perform(const Options& options, Console& console);
+[[nodiscard]] Result perform(const Options& given, Console& console);
 
 }  // namespace ordito::run

@@ -80,7 +80,7 @@ struct Sheet {
 constexpr double kTolerance = 1e-3;
 
 compare::Comparison between(const Sheet& a, const Sheet& b) {
-  return compare::compare_models(a.model(), b.model(), {kTolerance, {}, {}});
+  return compare::compare_models(a.model(), b.model(), {{kTolerance, {}, {}}});
 }
 
 std::map<std::string, Sheet> awkward_shapes() {

@@ -232,7 +232,8 @@ void add_lists(Tree& a, Tree& b, const std::string& name, const std::set<std::si
   if (a.is_object() && b.is_object()) {
     for (const auto& [key, value] : a.items()) {
       if (b.contains(key))
-        add_lists(value, b[key], name.empty() || key == "(data)" ? (name.empty() ? key : name) : name + "." + key,
+        add_lists(value, b[key],
+                  name.empty() || key == "(data)" ? (name.empty() ? key : name) : fmt::format("{}.{}", name, key),
                   lengths, takes, partners);
     }
   }

@@ -100,6 +100,7 @@ Comparison compare_parts(Parts a, Parts b, const Tolerance& tolerance) {
   explain_by_order(partners, tolerance);
   const std::map<std::size_t, std::string> still_rows = still_rows_of(partners);
   std::vector<std::pair<std::string, Comparison>> all;
+  all.reserve(partners.size() + found.size());
   for (Partner& partner : partners) all.emplace_back(std::move(partner.name), std::move(partner.found));
   std::ranges::move(found, std::back_inserter(all));
   Comparison result = sum_of(std::move(all));

@@ -75,7 +75,7 @@ Scales scales_of(const Tensor& a, const Tensor& b, const Layout& layout) {
     }
   };
   Scales all = empty;
-  tbb::combinable<Scales> of_threads([&] { return empty; });
+  tbb::combinable<Scales> of_threads(empty);
   for_each_run(a, b, [&](std::size_t block, std::size_t first, auto x, auto y) {
     add_run(block == 0 ? all : of_threads.local(), first, x, y);
   });

@@ -25,7 +25,7 @@ class TensorRules {
   void limits_from(std::size_t first, std::span<double> limits) const;
 
  private:
-  static const Rule& stricter(const Rule& a, const Rule& b) { return b.absolute() < a.absolute() ? b : a; }
+  static const Rule& stricter(const Rule& a, const Rule& b) { return *(b.absolute() < a.absolute() ? &b : &a); }
 
   void make_rules(const Tensor& a, const Tensor& b, const Tolerance& tolerance, Storage stored);
 

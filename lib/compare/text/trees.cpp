@@ -41,7 +41,7 @@ void add_to_columns(const Tree& record, const std::string& path, std::size_t sid
     ++count;
   }
   if (!record.is_object()) return;
-  for (const auto& [key, value] : record.items()) add_to_columns(value, path + "." + key, side, columns);
+  for (const auto& [key, value] : record.items()) add_to_columns(value, fmt::format("{}.{}", path, key), side, columns);
 }
 
 /// netCDF's tools note there when they ran.
