@@ -40,7 +40,8 @@ std::vector<std::string> each(const Defects& defects, std::string Finding::*text
 
 const char* closure_of(const MeshFacts& mesh) {
   if (!mesh.defects) return mesh.open_edges == 0 ? "closed" : "open";
-  return mesh.defects->boundary_edges > 0 ? "open" : mesh.defects->non_manifold_edges > 0 ? "not manifold" : "closed";
+  if (mesh.defects->boundary_edges > 0) return "open";
+  return mesh.defects->non_manifold_edges > 0 ? "not manifold" : mesh.open_edges > 0 ? "open" : "closed";
 }
 
 std::vector<std::string> phrases_of(const Defects& defects) { return each(defects, &Finding::phrase); }

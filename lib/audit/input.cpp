@@ -140,7 +140,7 @@ Input load_mesh_input(const std::string& path, const Options& options, bool chec
 
   if (check_closed && faults.open > 0) {
     loaded.warnings.push_back(
-        fmt::format("the mesh is open ({} on the rim of a hole), so its volume depends on where the origin is",
+        fmt::format("the mesh is open ({} with an odd number of faces), so its volume depends on where the origin is",
                     counted(faults.open, "edge")));
   }
   if (check_closed && faults.inconsistent > 0) {

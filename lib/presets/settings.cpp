@@ -62,6 +62,8 @@ process::Conditions using_at_most(Instructions level) {
            {"OPENBLAS_CORETYPE", by_level("Nehalem", "Haswell")},
            {"MKL_CBWR", by_level("COMPATIBLE", "AVX2")},
            {"NPY_DISABLE_CPU_FEATURES", numpy},
+           // The names are of several versions, and NumPy warns of those that it does not have.
+           {"PYTHONWARNINGS", users_or("PYTHONWARNINGS", "") + ",ignore:During parsing environment variable"},
            {"ATEN_CPU_CAPABILITY", by_level("default", "avx2")},
            {"ONEDNN_MAX_CPU_ISA", by_level("SSE41", "AVX2")}}};
 }

@@ -73,3 +73,18 @@ def test_a_changed_byte_of_json_is_metadata_only_if_python_reads_the_same():
         other = text[:at] + chance.choice([c for c in ' \t0159.e-",a' if c != text[at]]) + text[at + 1 :]
         if difference(".json", text, other)["kind"] == "metadata":
             assert json.loads(other) == json.loads(text)
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "expected"),
+    [
+        ('"due": "2020-01-01T00:00:00"', '"due": "2031-05-01T00:00:00"', "changed"),
+        ('"time": "2020-01-01T00:00:00Z"', '"time": "2031-05-01T00:00:00Z"', "metadata"),
+        ('"v": "1.10"', '"v": "1.1"', "changed"),
+        ('"v": "a\\"  b"', '"v": "a\\" b"', "changed"),
+        ('"v": 1.10', '"v": 1.1', "metadata"),
+    ],
+)
+def test_strings_in_lines_of_json_are_data(first, second, expected):
+    files = write("a.jsonl", f"{{{first}}}\n"), write("b.jsonl", f"{{{second}}}\n")
+    assert report("diff", *files, code=1)["kind"] == expected

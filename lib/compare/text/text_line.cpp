@@ -5,6 +5,7 @@
 
 #include <cmath>
 #include <cstring>
+#include <utility>
 
 #include "base/text.hpp"
 
@@ -49,6 +50,20 @@ bool is_part_of_word(std::string_view text, std::string_view number) {
   return number.size() >= kShortestChecksum && number.find_first_of("+-", 1) == std::string_view::npos;
 }
 
+/// The string of JSON that `text` starts with, quotes included.
+std::string_view string_at(std::string_view text) {
+  std::size_t end = 1;
+  while (end < text.size() && text[end] != '"') end += text[end] == '\\' ? 2 : 1;
+  return text.substr(0, end + 1);
+}
+
+/// In a record of JSON, a date is data unless its key says that it is the record's own.
+bool is_records_time(std::string_view key, std::string_view value) {
+  static const RE2 kKey(R"re((?i)"[@_]?(t|ts|(asc|date|wall|log)?_?time(stamp)?|date|created(_?at)?)")re");
+  return RE2::FullMatch({key.data(), key.size()}, kKey) && value.size() > 2 &&
+         is_timestamp(value.substr(1, value.size() - 2));
+}
+
 }  // namespace
 
 bool is_timestamp(std::string_view text) {
@@ -65,8 +80,16 @@ void TextLine::read(std::string_view line) {
   numbers.clear();
   skeleton.assign(line.data(), text.empty() ? line.data() : text.data());
   std::string_view time = find_timestamp(text);
+  const bool is_record = text.starts_with('{') && text.ends_with('}') && trimmed(text.substr(1)).starts_with('"');
+  std::string_view last_string;
   for (std::size_t i = 0; i < text.size();) {
     const std::string_view rest = text.substr(i);
+    if (is_record && rest[0] == '"') {
+      const std::string_view key = std::exchange(last_string, string_at(rest));
+      is_records_time(key, last_string) ? skeleton += kTimeMark : skeleton += last_string;
+      i += last_string.size();
+      continue;
+    }
     if (time.data() < rest.data()) time = find_timestamp(rest);
     if (time.data() == rest.data()) {
       skeleton += kTimeMark;
