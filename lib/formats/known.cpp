@@ -26,6 +26,12 @@ Value read_in_order(Source& source) {
   return is_text(source.view()) ? Value(Text{{kStart.data(), kStart.size()}}) : Value(Opaque{});
 }
 
+/// In a string of several lines, what looks like a comment is content.
+Value read_settings(Source& source) {
+  const auto has = [&](std::string_view quotes) { return source.view().find(quotes) != std::string_view::npos; };
+  return has(R"(""")") || has("'''") ? read_in_order<>(source) : read_in_order<'#', ' '>(source);
+}
+
 /// For a name that allows records in any order, if the text shows no structure.
 template <char... kComment>
 Value read_records(Source& source) {
@@ -167,7 +173,7 @@ std::span<const Format> known_formats() {
       {"TSV", {".tsv"}, "a table", Promise::nothing, whole<read_table<read_tsv>>},
       text_format("Plain data", {".txt", ".dat"}, "a table, or lines", whole<read_records<'#', ' '>>),
       text_format("Logs", {".log", ".out", ".jsonl", ".ndjson"}, "a table, or lines", whole<read_records<>>),
-      text_format("MTL, TOML", {".mtl", ".toml"}, "lines in order", whole<read_in_order<'#', ' '>>),
+      text_format("MTL, TOML", {".mtl", ".toml"}, "lines in order", whole<read_settings>),
       text_format("G-code", {".gcode"}, "lines in order", whole<read_in_order<';'>>),
   };
   // clang-format on

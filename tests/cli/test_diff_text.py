@@ -45,6 +45,9 @@ def difference(extension, a, b):
         (".log", "part a\npart b\n", "part b\npart a\n", "reordered"),
         (".log", "a\n  mass 1\nb\n  mass 2\n", "a\n  mass 2\nb\n  mass 1\n", "changed"),
         (".gcode", "M104 S0\nM107\n", "M107\nM104 S0\n", "changed"),
+        (".toml", "# Run A\nsteps = 1\n", "# Run B\nsteps = 1\n", "metadata"),
+        (".toml", 'page = """\n# Passed\n"""\n', 'page = """\n# Failed\n"""\n', "changed"),
+        (".toml", "page = '''\n# Passed\n'''\n", "page = '''\n# Failed\n'''\n", "changed"),
         (".node", "0 0\n1 0\n", "1 0\n0 0\n", "changed"),
     ],
 )
