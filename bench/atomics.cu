@@ -160,6 +160,7 @@ __global__ void attention_backward(const float* values, const float* places, con
 constexpr int kSide = 128;
 
 /// Each point spreads its mass and momentum over 27 nodes of a grid, by quadratic weights.
+template <int kUnrolled>
 __global__ void points_to_grid(const float* places, const float* velocities, float* grid) {
   const int i = blockIdx.x * blockDim.x + threadIdx.x;
   int first[3];
@@ -172,12 +173,38 @@ __global__ void points_to_grid(const float* places, const float* velocities, flo
     weights[axis][2] = 0.5F * (f - 0.5F) * (f - 0.5F);
   }
   const float v[3] = {velocities[3 * i], velocities[3 * i + 1], velocities[3 * i + 2]};
+#pragma unroll kUnrolled
   for (int k = 0; k < 27; ++k) {
     const float weight = weights[0][k / 9] * weights[1][k / 3 % 3] * weights[2][k % 3];
     float* node = grid + 4 * (((first[0] + k / 9) * kSide + first[1] + k / 3 % 3) * kSide + first[2] + k % 3);
     for (int axis = 0; axis < 3; ++axis) atomicAdd(node + axis, weight * v[axis]);
     atomicAdd(node + 3, weight);
   }
+}
+
+/// Each charge goes to four nodes, by linear weights.
+__global__ void deposit_charges(const float* places, const float* charges, double* grid) {
+  const int i = blockIdx.x * blockDim.x + threadIdx.x;
+  const double x = 2.4 * (places[3 * i] - 40), y = 2.4 * (places[3 * i + 1] - 40), u = x - floor(x), v = y - floor(y);
+  double* node = grid + static_cast<int>(x) * kSide + static_cast<int>(y);
+  for (int k = 0; k < 4; ++k)
+    atomicAdd(node + k / 2 * kSide + k % 2, charges[i] * (k / 2 ? u : 1 - u) * (k % 2 ? v : 1 - v));
+}
+
+__global__ void take_charges(double* grid, float* out) {
+  const int i = blockIdx.x * blockDim.x + threadIdx.x;
+  out[i] = grid[i];
+  grid[i] = 0;
+}
+
+__global__ void add_in_bins(const float* places, const float* values, int count, float* sums) {
+  __shared__ float bins[256];
+  bins[threadIdx.x] = 0;
+  __syncthreads();
+  for (int i = blockIdx.x * blockDim.x + threadIdx.x; i < 3 * count; i += gridDim.x * blockDim.x)
+    atomicAdd(&bins[static_cast<int>(5 * (places[i] - 40))], values[i]);
+  __syncthreads();
+  atomicAdd(&sums[threadIdx.x], bins[threadIdx.x]);
 }
 
 __global__ void add_groups(const float* values, const int* groups, float* sums) {
@@ -202,10 +229,19 @@ int main() {
           });
 
   constexpr int kPoints = 1 << 20;
+  const float* places = random_floats(3 * kPoints, 40, 90);
+  const float* velocities = random_floats(3 * kPoints, -1, 1);
   measure("material points to a grid", 4 * kSide * kSide * kSide,
-          [a = random_floats(3 * kPoints, 40, 90), b = random_floats(3 * kPoints, -1, 1)](float* sums) {
-            points_to_grid<<<kPoints / 256, 256>>>(a, b, sums);
+          [&](float* sums) { points_to_grid<1><<<kPoints / 256, 256>>>(places, velocities, sums); });
+  measure("material points, unrolled", 4 * kSide * kSide * kSide,
+          [&](float* sums) { points_to_grid<27><<<kPoints / 256, 256>>>(places, velocities, sums); });
+  measure("charges to a grid, float64", kSide * kSide,
+          [&, grid = upload(std::vector<double>(kSide * kSide))](float* sums) {
+            deposit_charges<<<kPoints / 256, 256>>>(places, velocities, grid);
+            take_charges<<<kSide, kSide>>>(grid, sums);
           });
+  measure("bins in shared memory", 256,
+          [&](float* sums) { add_in_bins<<<528, 256>>>(places, velocities, kPoints, sums); });
 
   constexpr int kValues = 10'000'128, kGroups = 1'000'000, kFewGroups = 1 << 16;
   const float* values = random_floats(kValues, -1, 1);

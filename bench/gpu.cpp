@@ -51,6 +51,7 @@ void bench_mesh(kernels::Device& gpu, const std::string& size, const Input& inpu
     work.time_with_topology(kRuns, fmt::format("{} by Topology, {}", corners ? "corners" : operation, size),
                             made.topology);
     work.time_ordinary(kRuns, peer);
+    work.time_peer(kRuns, "our float32 gather", gather_in_float32(work.where(), made, corners ? 1 : 3));
   }
 }
 

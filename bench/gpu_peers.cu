@@ -92,6 +92,27 @@ __global__ void corner_areas(MeshView mesh, float* areas) {
   store_row(areas, face, {third, third, third});
 }
 
+template <int kColumns>
+__global__ void face_terms(MeshView mesh, float* terms) {
+  const u32 face = blockIdx.x * kThreads + threadIdx.x;
+  if (face >= mesh.face_count) return;
+  if (kColumns == 1) terms[face] = mesh.triangle(face).weight<float>() / 6;
+  if (kColumns == 3) store_row(terms, face, mesh.triangle(face).normal<float>());
+}
+
+template <int kColumns>
+__global__ void gather_terms(const float* terms, const i32* ends, const i32* corners, u32 vertices, float* out) {
+  const u32 vertex = blockIdx.x * kThreads + threadIdx.x;
+  if (vertex >= vertices) return;
+  float sums[3] = {};
+#pragma unroll 4
+  for (i32 place = vertex == 0 ? 0 : ends[vertex - 1], end = ends[vertex]; place < end; ++place) {
+    for (int k = 0; k < kColumns; ++k) sums[k] += __ldg(terms + u32(__ldg(corners + place)) / 3 * kColumns + k);
+  }
+  const float size = kColumns == 3 ? length(load_row(sums, 0)) : 1;
+  for (int k = 0; k < kColumns; ++k) out[vertex * kColumns + k] = size == 0 ? 0 : sums[k] / size;
+}
+
 __global__ void place_sums(const i32* keys, const float* sums, const i32* count, float* out) {
   if (const i32 i = blockIdx.x * kThreads + threadIdx.x; i < *count) out[keys[i]] = sums[i];
 }
@@ -192,6 +213,17 @@ MadeTopology topology_of(const Job& job) {
   MadeTopology made{memory, make(), 0};
   made.seconds = device_seconds([&] { made.topology = make(); });
   return made;
+}
+
+Timed gather_in_float32(const Job& job, const MadeTopology& made, std::size_t columns) {
+  const MeshView mesh = job.mesh_of<float>();
+  const i32* ends = made.memory.get() + 3 * mesh.face_count;
+  return timed([=, terms = allocate<float>(columns * mesh.face_count)] {
+    (columns == 1 ? face_terms<1> : face_terms<3>)<<<divide_up(mesh.face_count, kThreads), kThreads>>>(mesh,
+                                                                                                       terms.get());
+    (columns == 1 ? gather_terms<1> : gather_terms<3>)<<<divide_up(mesh.vertex_count, kThreads), kThreads>>>(
+        terms.get(), ends, ends + mesh.vertex_count, mesh.vertex_count, job.out_as<float>());
+  });
 }
 
 Timed device_copy(std::size_t bytes) {

@@ -29,6 +29,8 @@ struct MadeTopology {
   double seconds;
 };
 [[nodiscard]] MadeTopology topology_of(const kernels::Job& job);
+/// Vertex areas or normals, by their columns, from the same lists.
+[[nodiscard]] Timed gather_in_float32(const kernels::Job& job, const MadeTopology& made, std::size_t columns);
 
 [[nodiscard]] Timed device_copy(std::size_t bytes);
 

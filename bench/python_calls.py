@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
+import igl
 import numpy as np
 
 import ordito_audit
@@ -49,3 +50,9 @@ def measure(mesh: Path) -> Iterator[Measurement]:
         work = f"Python {operation.__name__}, float64 and int64"
         yield Measurement(work, "ordito", cpu_seconds(partial(operation, *wide)))
         yield Measurement(work, "float32 and int32", cpu_seconds(partial(operation, *narrow)))
+    topology = ordito_audit.Topology(wide[1], len(wide[0]))
+    libigl = cpu_seconds(partial(igl.per_vertex_normals, *wide, igl.PER_VERTEX_NORMALS_WEIGHTING_TYPE_AREA))
+    for vertices in wide[0], narrow[0]:
+        work = f"Python normals by Topology, {vertices.dtype}"
+        yield Measurement(work, "ordito", cpu_seconds(partial(ordito_audit.normals, vertices, topology)))
+        yield Measurement(work, "libigl", libigl)

@@ -27,7 +27,7 @@ PARTS = {
     "fit": ["torch"],
     "atomics": [],
     "cpu": [],
-    "python": ["numpy"],
+    "python": ["igl", "numpy"],
     "read": [],
     "volume": ["trimesh"],
     "diff": ["fieldcompare", "meshio"],

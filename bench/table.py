@@ -41,6 +41,7 @@ TARGETS = [
     (r"Python .*, float64", "np.bincount", 3),
     (r"Python volume, .*", "float32 and int32", 5),
     (r"Python normals, .*", "float32 and int32", 2),
+    (r"Python normals by Topology, .*", "libigl", 1),
     (r"load OBJ, 1 threads", "tinyobjloader", 1 / 5),
     (r"diff, .*", "ordito, a tenth of the size", 13),
     (r"diff, .*, (identical|metadata)", "cmp, on an equal pair", 2),

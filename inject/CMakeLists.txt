@@ -29,7 +29,7 @@ target_link_options(ordito_libc PRIVATE LINKER:--version-script=${CMAKE_CURRENT_
 set_target_properties(ordito_libc PROPERTIES OUTPUT_NAME ordito_presets)
 target_compile_options(ordito_libc PRIVATE -fno-exceptions -ftls-model=initial-exec -U_FORTIFY_SOURCE)
 
-foreach(file IN ITEMS python/sitecustomize.py python/ordito_frameworks.py python/ordito_seeds.py)
+foreach(file IN ITEMS python/sitecustomize.py python/ordito_frameworks.py python/ordito_jax.py python/ordito_seeds.py)
   configure_file(${file} ${support}/${file} COPYONLY)
   install(FILES ${file} DESTINATION ${CMAKE_INSTALL_LIBDIR}/ordito/python)
 endforeach()

@@ -14,9 +14,10 @@ target_compile_definitions(lib_tests PRIVATE TEST_DATA="${CMAKE_CURRENT_SOURCE_D
 add_test(NAME lib COMMAND lib_tests)
 
 add_executable(kernel_tests
-  kernels/api_test.cpp kernels/arrays_test.cpp kernels/doubles_test.cpp kernels/mesh_test.cpp
-  kernels/reference.cpp kernels/sums_test.cpp)
+  kernels/api_test.cpp kernels/arrays_test.cpp kernels/doubles_test.cpp kernels/group_sums_test.cpp
+  kernels/mesh_test.cpp kernels/reference.cpp kernels/sums_test.cpp)
 ordito_settings(kernel_tests GLUE)
+target_include_directories(kernel_tests PRIVATE ../kernels/src)
 target_link_libraries(kernel_tests PRIVATE ordito ordito_kernels PkgConfig::MPFR doctest_main)
 add_test(NAME kernels COMMAND kernel_tests --test-suite-exclude=gpu)
 # Without a GPU this prints SKIPPED, and CTest lists it as not run.

@@ -1,6 +1,6 @@
 file(GLOB arithmetic ../../kernels/include/ordito/exact/detail/*.hpp)
 function(compile_for_gpu output source)
-  add_custom_command(OUTPUT ${output} DEPENDS ${source} ../protocol.hpp atomic.hpp shadow.hpp ${arithmetic}
+  add_custom_command(OUTPUT ${output} DEPENDS ${source} ../protocol.hpp atomic.hpp shadow.hpp sparse_product.hpp ${arithmetic}
     COMMAND ${CMAKE_CUDA_COMPILER} -std=c++20 --fmad=false -Wno-deprecated-gpu-targets ${ARGN}
             $<$<BOOL:${ORDITO_WERROR}>:--Werror=all-warnings> -I.. -I../../kernels/include ${source} -o ${output}
     WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR} COMMAND_EXPAND_LISTS)
@@ -25,6 +25,8 @@ endforeach()
 set(rounding ${CMAKE_CURRENT_BINARY_DIR}/rounding.fatbin)
 set(helpers ${CMAKE_CURRENT_BINARY_DIR}/helpers.ptx)
 compile_for_gpu(${rounding} rounding.cu -fatbin ${gpus})
+set(sparse_product ${CMAKE_CURRENT_BINARY_DIR}/sparse_product.ptx)
+compile_for_gpu(${sparse_product} sparse_product.cu -ptx -arch=compute_75)
 compile_for_gpu(${helpers} helpers.cu -ptx -arch=compute_75 --keep-device-functions)
 
 # What becomes of each kernel. Tests use it without a GPU.
@@ -34,10 +36,12 @@ set_target_properties(ordito_plan PROPERTIES POSITION_INDEPENDENT_CODE ON)
 set_source_files_properties(plan.cpp PROPERTIES OBJECT_DEPENDS ${helpers} COMPILE_DEFINITIONS ORDITO_HELPERS="${helpers}")
 target_link_libraries(ordito_plan PUBLIC ordito_ptx)
 
-ordito_injected(ordito_atomics ${rounding}
-  cache.cpp calls.cpp graphs.cpp idle.cpp kernels.cpp memory.cpp notes.cpp pool.cpp request.cpp
+ordito_injected(ordito_atomics ${rounding} ${sparse_product}
+  cache.cpp calls.cpp graphs.cpp idle.cpp kernels.cpp memory.cpp notes.cpp pool.cpp request.cpp sparse.cpp
   ../cuda/hooks.cpp)
 set_source_files_properties(pool.cpp PROPERTIES OBJECT_DEPENDS ${rounding} COMPILE_DEFINITIONS ORDITO_ROUNDING="${rounding}")
+set_source_files_properties(sparse.cpp PROPERTIES
+  OBJECT_DEPENDS ${sparse_product} COMPILE_DEFINITIONS ORDITO_SPARSE_PRODUCT="${sparse_product}")
 # Our dlsym must end in a jump.
 set_source_files_properties(../cuda/hooks.cpp PROPERTIES COMPILE_OPTIONS "-O2;-foptimize-sibling-calls")
 target_include_directories(ordito_atomics SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})

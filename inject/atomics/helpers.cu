@@ -13,6 +13,10 @@ __device__ __noinline__ void ordito_keep(Shadow* shadow, u64 to_key, u64 cell, d
   shadow->keep(to_key, cell, old, x);
 }
 
+__device__ __noinline__ void ordito_keep_of_low(Shadow* shadow, u64 to_key, u64 cell, double old, double x) {
+  shadow->keep_of_low(to_key, cell, old, x);
+}
+
 /// Blocks of one multiprocessor take neighbouring slots, and so share pages.
 __device__ __noinline__ u32 ordito_take_slot(Shadow* shadow) {
   u32 multiprocessor;

@@ -71,26 +71,36 @@ __device__ __forceinline__ bool round_page(u64 cells, const Header& header) {
   return used != 0;
 }
 
-/// Pages of earlier launches are forgotten once they take far more room than any one launch has needed.
-__device__ void forget_if_stale(Shadow& shadow) {
-  constexpr i64 kSpareBlocks = 4096;
-  const i64 used = load_volatile(&shadow.used);
-  const bool is_stale = used > kSpareBlocks && used > 8 * static_cast<i64>(load_volatile(&shadow.most_pages));
-  if (__syncthreads_or(is_stale || load_volatile(&shadow.ran_out) != 0) == 0) return;
-  for (u32 i = threadIdx.x; i < kEntries; i += kRounderThreads) shadow.table[i] = {};
-  if (threadIdx.x == 0) shadow.used = shadow.spare = shadow.ran_out = 0;
-}
+/// What the twin has left in the shadow. It is read early, since the last block's loads would delay the whole stream.
+struct Outcome {
+  Findings findings;
+  u64 used;
+  u64 most_pages;
 
-__device__ void report(Shadow& shadow, Findings* findings) {
-  shadow.most_pages = greater<u64>(shadow.most_pages, load_volatile(&shadow.pages));
-  if (findings != nullptr && shadow.rounded_early != 0) findings->rounded_early = 1;
-  if (findings != nullptr && shadow.added_plainly != 0) findings->added_plainly = 1;
-  if (findings != nullptr && shadow.ran_out != 0) findings->ran_out = 1;
-  if (static_cast<u64>(shadow.used) > shadow.first.end) {
+  /// Pages of earlier launches are forgotten once they take far more room than any one launch has needed.
+  __device__ bool is_stale() const {
+    constexpr u64 kSpareBlocks = 4096;
+    return findings.ran_out != 0 || (used > kSpareBlocks && used > 8 * most_pages);
+  }
+};
+
+__device__ void report(Shadow& shadow, const Outcome& outcome, Findings* findings) {
+  if (findings != nullptr && outcome.findings.rounded_early != 0) findings->rounded_early = 1;
+  if (findings != nullptr && outcome.findings.added_plainly != 0) findings->added_plainly = 1;
+  if (findings != nullptr && outcome.findings.ran_out != 0) findings->ran_out = 1;
+  if (outcome.used > shadow.first.end) {
     shadow.supply->most_key = shadow.most_key;
     shadow.supply->least_key = ~shadow.least_key_inverted;
   }
-  shadow.pages = shadow.rounded_early = shadow.added_plainly = 0;
+  shadow.most_pages = outcome.most_pages;
+  shadow.progress = shadow.rounded_early = shadow.added_plainly = 0;
+}
+
+__device__ void forget_pages(Shadow& shadow) {
+  for (u32 i = threadIdx.x; i < kEntries; i += kRounderThreads) shadow.table[i] = {};
+  if (threadIdx.x == 0) shadow.used = shadow.spare = shadow.ran_out = 0;
+  fence();
+  __syncthreads();
 }
 
 }  // namespace
@@ -107,15 +117,23 @@ extern "C" __global__ void __launch_bounds__(kRounderThreads, 2)
     ordito_round_sums(Shadow* shadow, u32 site, Findings* findings, u64 number) {
   __shared__ Page* pages[kEntriesOfBlock];
   __shared__ u64 cells[kEntriesOfBlock];
+  __shared__ u32 types[kEntriesOfBlock];
   __shared__ u32 count;
+  __shared__ Outcome outcome;
   if (threadIdx.x == 0) count = 0;
   __syncthreads();
 #if __CUDA_ARCH__ >= 900
   cudaGridDependencySynchronize();
 #endif
+  const bool reports = threadIdx.x == kRounderThreads - 1;
+  if (reports) {
+    outcome = {{shadow->rounded_early, shadow->added_plainly, shadow->ran_out},
+               static_cast<u64>(shadow->used),
+               shadow->most_pages};
+  }
   // Neighbouring pages go to different blocks.
   Page* next = threadIdx.x < kEntriesOfBlock ? &shadow->table[threadIdx.x * kRounderBlocks + blockIdx.x] : nullptr;
-  i32 rounded = 0;
+  u32 rounded = 0;
   for (bool has_more = true; has_more;) {
     if (next != nullptr) {
       const Page page = *next;
@@ -123,6 +141,7 @@ extern "C" __global__ void __launch_bounds__(kRounderThreads, 2)
         const u32 place = atomicAdd(&count, 1);
         pages[place] = next;
         cells[place] = page.cells;
+        types[place] = type_in(page.tag);
       }
       next = at<Page>(page.next);
     }
@@ -130,7 +149,7 @@ extern "C" __global__ void __launch_bounds__(kRounderThreads, 2)
     for (u32 i = 0; i < count; ++i) {
       const Header& header = header_of(cells[i]);
       bool is_used = false;
-      with_type(header.type, [&]<class T>(T) { is_used = round_page<T>(cells[i], header); });
+      with_type(types[i], [&]<class T>(T) { is_used = round_page<T>(cells[i], header); });
       is_used = __syncthreads_or(is_used || header.key >= kSharedKeys) != 0;
       if (!is_used && threadIdx.x == 0) pages[i]->sites &= ~site;
       rounded += is_used ? 1 : 0;
@@ -141,13 +160,15 @@ extern "C" __global__ void __launch_bounds__(kRounderThreads, 2)
   }
 
   bool is_last = false;
-  if (threadIdx.x == 0) {
-    if (rounded > 0) atomicAdd(&shadow->pages, rounded);
+  if (reports) {
+    constexpr u64 kOneBlock = u64{1} << 32;
     fence();
-    is_last = atomicInc(&shadow->finished_blocks, kRounderBlocks - 1) == kRounderBlocks - 1;
-    if (is_last) report(*shadow, findings);
+    const u64 progress =
+        shared_add(reinterpret_cast<i64*>(&shadow->progress), i64(kOneBlock + rounded)) + kOneBlock + rounded;
+    is_last = progress / kOneBlock == kRounderBlocks;
+    outcome.most_pages = greater(outcome.most_pages, progress % kOneBlock);
+    if (is_last) report(*shadow, outcome, findings);
   }
-  if (__syncthreads_or(is_last) == 0) return;
-  forget_if_stale(*shadow);
-  if (threadIdx.x == 0 && number != 0) shadow->supply->finished = number;
+  if (__syncthreads_or(is_last && outcome.is_stale()) != 0) forget_pages(*shadow);
+  if (is_last && number != 0) shadow->supply->finished = number;
 }

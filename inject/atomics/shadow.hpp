@@ -28,6 +28,7 @@ constexpr u64 kSharedKeys = u64{0x1ff} << 48;
 ORDITO_HD u32 size_bits(u32 type) { return type < kFloat ? 1 : type; }
 ORDITO_HD u32 page_bits(u32 type) { return 12 + size_bits(type); }
 ORDITO_HD u32 slot_of(u64 key, u32 type) { return static_cast<u32>(key >> size_bits(type)) % kCells; }
+ORDITO_HD u32 type_in(u32 tag) { return tag / 2 % 4; }
 ORDITO_HD u32 tag_of(u64 key, u32 type) { return static_cast<u32>(key >> page_bits(type) >> 16) * 8 + 2 * type + 1; }
 
 template <class Use>
@@ -106,8 +107,7 @@ struct Shadow {
   u32 rounded_early;
   u32 added_plainly;
   u32 ran_out;
-  u32 finished_blocks;
-  i32 pages;
+  u64 progress;  ///< Of the rounding: the blocks that have ended, above 32 bits of the pages that they rounded.
 
   Supply::Extent first;
   Supply* supply;
@@ -135,6 +135,11 @@ struct Shadow {
       error = rounding_error(earlier, error, earlier + error);
     }
     if (error != 0) keep_long(to_key, cell, error);
+  }
+
+  /// The same for its second double, which held `old`.
+  ORDITO_HD void keep_of_low(u64 to_key, u64 cell, double old, double x) {
+    keep_long(to_key, cell, rounding_error(old, x, old + x));
   }
 
   /// Comes before an access that may follow adds to the same bytes, and rounds their sums into place.
@@ -353,11 +358,11 @@ struct Shadow {
       while (load_acquire(&gate) != 0) pause(100);
       return;
     }
-    while (!try_lock(gate)) pause(100);
     const u64 key = load_volatile(&header.key) + cell % kBlockBytes / 8 * sizeof(T);
+    if (key < kSharedKeys) store_volatile(&rounded_early, 1U);  // Before the cell is unused again.
+    while (!try_lock(gate)) pause(100);
     const auto high_part = bit_cast<double>(exchange(at<u64>(cell), kUnused));
     const auto low_part = bit_cast<double>(low == nullptr ? kUnused : exchange(low, kUnused));
-    if (key < kSharedKeys) store_volatile(&rounded_early, 1U);
     T* const word = at<T>(address_of(to_key, key));
     bool is_done = rest == 0 && bit_cast<u64>(high_part) == kUnused && bit_cast<u64>(low_part) == kUnused;
     if (!is_done && rest == 0) {

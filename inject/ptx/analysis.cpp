@@ -53,6 +53,11 @@ bool is_harmless_callee(const std::string& name) {
   return name == "vprintf" || name == "__assertfail" || name == "malloc" || name.starts_with("__internal_");
 }
 
+/// XLA gives its atomics LLVM's default scope, that of the system. Nothing reads a result of XLA's before it is whole.
+bool is_scatter_of_xla(const std::string& kernel) {
+  return kernel.starts_with("input_scatter_fusion") || kernel.starts_with("wrapped_scatter");
+}
+
 /// What the functions that a call leads to can do.
 struct Reach {
   bool is_unknown = false;
@@ -212,7 +217,7 @@ class Analyser {
   bool can_wait(const Statement& add) {
     if (add.space == Space::cluster) {
       note("its adds in the shared memory of a cluster stay as they are");
-    } else if (add.has("sys")) {
+    } else if (add.has("sys") && !is_scatter_of_xla(kernel_.name)) {
       note("its adds of system scope stay as they are, since the host or another device may be watching");
     } else if (values_.is_result_used(add)) {
       const auto pointers = origin_of(add).arguments;

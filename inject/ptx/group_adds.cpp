@@ -45,7 +45,7 @@ class Addresses {
     if (s.operands.size() == 2) return a;
     const Linear b = of(s.operands[2], depth);
     if (s.is_any({"add", "sub"})) return combined(a, b, s.is("add") ? 1 : ~std::uint64_t{0});
-    if (!is_constant(b)) return opaque;
+    if (!is_constant(b)) return s.is("mad") ? combined(opaque, of(s.operands.at(3), depth), 1) : opaque;
     if (s.is("or")) return combined(a, b, 1);
     const std::uint64_t factor = s.is("shl") ? std::uint64_t{1} << constant_of(b) % 64 : constant_of(b);
     return combined(s.is("mad") ? of(s.operands.at(3), depth) : Linear{}, a, factor);
@@ -116,6 +116,7 @@ std::vector<Grouping> group_adds(const Function& kernel, const Analysis& analysi
     places[i].follows = last != nullptr && combined(addresses.of(s.address()), addresses.of(last->address()),
                                                     ~std::uint64_t{0}) == Linear{{"", last->bytes()}};
     places[i].surely_follows = last != nullptr && s.space == last->space && word == next_word;
+    places[i].lanes_differ = addresses.of(s.address()).contains("%tid.x");
     next_word = {word.first, word.second + s.bytes()};
     last = &s;
     terms += count_terms(s);

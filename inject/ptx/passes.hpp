@@ -25,6 +25,7 @@ struct Grouping {
   bool ends = false;
   bool follows = false;
   bool surely_follows = false;
+  bool lanes_differ = false;  ///< Its address seems to grow with the thread, so there is nothing to merge.
 };
 [[nodiscard]] std::vector<Grouping> group_adds(const Function& kernel, const Analysis& analysis);
 

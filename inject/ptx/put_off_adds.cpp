@@ -1,5 +1,6 @@
 // Writes the body of a twin from the snippets.
 #include <algorithm>
+#include <bit>
 #include <map>
 
 #include "ptx/passes.hpp"
@@ -26,7 +27,7 @@ struct Run {
 class TwinWriter {
  public:
   TwinWriter(const Function& kernel, const Analysis& analysis, int architecture)
-      : kernel_(kernel), analysis_(analysis), can_merge_(architecture >= 80) {
+      : kernel_(kernel), analysis_(analysis), can_merge_(architecture >= 80), can_start_next_(architecture >= 90) {
     for (std::size_t i = 0; i < kernel.body.size(); ++i) {
       if (analysis.roles[i] == Role::add) types_.insert(type_of(kernel.body[i]));
       watches_ = watches_ || analysis.roles[i] == Role::access;
@@ -36,6 +37,8 @@ class TwinWriter {
   std::string write() {
     const std::vector<Grouping> places = group_adds(kernel_, analysis_);
     std::string text(kStart);
+    // The rounding then waits on the device, once the twin's last block has begun.
+    if (can_start_next_) text += "griddepcontrol.launch_dependents;\n";
     if (analysis_.puts_off_shared) text += fill(kTakeSlot, {{"SHARED_KEYS", to_string(atomics::kSharedKeys)}});
     for (std::size_t i = 0; i < kernel_.body.size(); ++i) {
       const Statement& s = kernel_.body[i];
@@ -77,10 +80,12 @@ class TwinWriter {
     return "@" + (guard[0] == '!' ? guard.substr(1) : "!" + guard) + " bra " + end + ";\n" + code + end + ":\n";
   }
 
-  std::string find(const std::string& key, Type type) {
-    return fill(kFind, {{"KEY", key},
-                        {"PAGE_BITS", to_string(atomics::page_bits(type))},
-                        {"TAG", to_string(atomics::tag_of(0, type))}});
+  std::string of_page(std::string_view snippet, const std::string& key, Type type) {
+    return fill(snippet, {{"KEY", key},
+                          {"PAGE_BITS", to_string(atomics::page_bits(type))},
+                          {"PAGE_MASK", to_string((atomics::kCells - 1) << atomics::size_bits(type))},
+                          {"SCALE", to_string(8 >> atomics::size_bits(type))},
+                          {"TAG", to_string(atomics::tag_of(0, type))}});
   }
 
   /// Puts an access's address, as the shadow knows it, into `key`.
@@ -104,14 +109,38 @@ class TwinWriter {
     return text;
   }
 
+  /// Goes to `clear` if the access at %o_key, whose page has been found, has no sum to wait for.
+  std::string pass_if_untouched(const Statement& s, Type type, const std::string& clear) {
+    constexpr unsigned kMostCells = 4;
+    const unsigned cells = std::max(s.bytes() >> atomics::size_bits(type), 1U);
+    if (cells > kMostCells || (s.space != Space::global && analysis_.puts_off_shared)) return "";
+    std::string tests;
+    for (unsigned k = 0; k < cells; ++k) {
+      tests += "ld" + freshness_of(s) + ".global.u64 %o_wide, [%o_cell+" + to_string(8 * k) +
+               "];\nsetp.eq.and.u64 %o_q, %o_wide, " + to_string(atomics::kUnused) + "U, %o_q;\n";
+    }
+    return fill(kUntouched, {{"CELL", of_page(kCellInPage, "%o_key", type)},
+                             {"TESTS", tests},
+                             {"ROUNDED_EARLY", to_string(offsetof(atomics::Shadow, rounded_early))},
+                             {"CLEAR", clear}});
+  }
+
+  static std::string freshness_of(const Statement& s) {
+    return s.is_strong() && s.space != Space::shared ? ".volatile" : "";
+  }
+
   std::string watch(const Statement& s) {
     std::string text = key_of(s, "%o_key");
     for (const Type type : types_) {
-      text += fill(kWatch, {{"FIND", find("%o_key", type)},
-                            {"FRESH", s.is_strong() && s.space != Space::shared ? ".volatile" : ""},
+      const std::string clear = new_label();
+      text += fill(kWatch, {{"ENTRY", of_page(kEntry, "%o_key", type)},
+                            {"TAG", of_page(kTag, "%o_key", type)},
+                            {"FRESH", freshness_of(s)},
+                            {"UNTOUCHED", pass_if_untouched(s, type, clear)},
                             {"FINISH", finish()},
                             {"BYTES", to_string(s.bytes())},
-                            {"TYPE", to_string(type)}});
+                            {"TYPE", to_string(type)},
+                            {"CLEAR", clear}});
     }
     return text;
   }
@@ -121,7 +150,27 @@ class TwinWriter {
   }
 
   std::string keep_loss(const std::string& cell, const std::string& old, const std::string& term) {
-    return fill(kKeepLoss, {{"TEST", test_loss(old, term)}, {"CELL", cell}, {"OLD", old}, {"TERM", term}});
+    const auto call = [&](const char* function, const std::string& before, const std::string& added) {
+      return fill(kCallToKeep, {{"FUNCTION", function}, {"CELL", cell}, {"OLD", before}, {"TERM", added}});
+    };
+    const std::string end = new_label();
+    std::string to_low;
+    if (types_.contains(atomics::kDouble)) {
+      to_low = fill(kAddToLow,
+                    {{"CELL", cell},
+                     {"OLD", old},
+                     {"TERM", term},
+                     {"CHUNK_BYTES", to_string(atomics::kChunkBytes)},
+                     {"BLOCK_BYTES", to_string(atomics::kBlockBytes)},
+                     {"HEADER_SHIFT", to_string(std::countr_zero(atomics::kBlockBytes / sizeof(atomics::Header)))},
+                     {"LOW", to_string(offsetof(atomics::Header, low))},
+                     {"TEST", test_loss("%o_earlier", "%o_error")},
+                     {"CALL", call("ordito_keep_of_low", "%o_earlier", "%o_error")},
+                     {"END", end}});
+    }
+    return fill(
+        kKeepLoss,
+        {{"TEST", test_loss(old, term)}, {"INLINE", to_low}, {"CALL", call("ordito_keep", old, term)}, {"END", end}});
   }
 
   /// A single add's atomic returns long after it is issued. So what it lost is looked at only when its registers are
@@ -168,6 +217,7 @@ class TwinWriter {
       runs_.clear();
       anchors_.clear();
       terms_ = 0;
+      lanes_differ_ = place.lanes_differ;
       is_guarded_ = !s.guard.empty();
       if (is_guarded_)
         text = (s.guard[0] == '!' ? "not.pred %o_on, " + s.guard.substr(1) : "mov.pred %o_on, " + s.guard) + ";\n";
@@ -201,7 +251,7 @@ class TwinWriter {
 
   std::string add_group() {
     const std::string end = new_label();
-    std::string text = can_merge_ && type_ != atomics::kDouble ? merge(end) : "";
+    std::string text = can_merge_ && !lanes_differ_ && type_ != atomics::kDouble ? merge(end) : "";
     for (const Run& run : runs_) text += add_run(run);
     return text + end + ":\n";
   }
@@ -275,10 +325,9 @@ class TwinWriter {
   }
 
   std::string cell_of(const std::string& key, const std::string& slowly) {
-    return fill(kCell, {{"FIND", find(key, type_)},
-                        {"KEY", key},
-                        {"PAGE_MASK", to_string((1U << atomics::page_bits(type_)) - 1)},
-                        {"SCALE", to_string(8 / size())},
+    return fill(kCell, {{"ENTRY", of_page(kEntry, key, type_)},
+                        {"TAG", of_page(kTag, key, type_)},
+                        {"CELL", of_page(kCellInPage, key, type_)},
                         {"SLOWLY", slowly}});
   }
 
@@ -370,12 +419,14 @@ class TwinWriter {
     }
     text += tests + unless_skipped("%o_q", for_each(count, keep_loss("%o_c0", "%o_old0", "%o_e0"),
                                                     {{"b64", "%o_c"}, {"f64", "%o_old"}, {"f64", "%o_e"}}));
-    return swaps && watches_ ? text + "@%o_swapped bar.warp.sync -1;\n" : text;
+    // A lane must see what another added for it. And lanes that a call has parted would swap no more.
+    return swaps ? text + "@%o_swapped bar.warp.sync -1;\n" : text;
   }
 
   const Function& kernel_;
   const Analysis& analysis_;
   bool can_merge_;
+  bool can_start_next_;
   std::set<Type> types_;
   bool watches_ = false;
   unsigned labels_ = 0;
@@ -387,6 +438,7 @@ class TwinWriter {
       anchors_;  ///< For each term, the first from which its word surely follows. Only those have a key.
   unsigned terms_ = 0;
   bool is_guarded_ = false;
+  bool lanes_differ_ = false;
 };
 
 }  // namespace

@@ -10,11 +10,12 @@ namespace ordito::ptx::snippets {
 
 constexpr std::string_view kStart = R"(
 .reg .b64 %o_shadow, %o_to_key, %o_key, %o_wide, %o_entry, %o_cell, %o_mine, %o_a<12>, %o_c<4>, %o_held_cell;
+.reg .b64 %o_lows, %o_in_chunk;
 .reg .b32 %o_site, %o_tag, %o_seen, %o_sites, %o_low, %o_high, %o_t, %o_u, %o_lanes, %o_count, %o_place, %o_next;
 .reg .b32 %o_limit, %o_magic, %o_fine, %o_my_magic, %o_my_high, %o_my_low, %o_left;
 .reg .b16 %o_half<2>;
 .reg .f32 %o_x<12>, %o_y<4>, %o_f, %o_g, %o_h;
-.reg .f64 %o_d<12>, %o_e<4>, %o_old<4>, %o_sum, %o_part, %o_term, %o_held_old, %o_held_term;
+.reg .f64 %o_d<12>, %o_e<4>, %o_old<4>, %o_sum, %o_part, %o_term, %o_held_old, %o_held_term, %o_error, %o_earlier;
 .reg .pred %o_on, %o_p, %o_q, %o_fits, %o_merged, %o_swapped;
 ld.param.u64 %o_shadow, [ordito_argument];
 ld.param.u32 %o_site, [ordito_argument+8];
@@ -72,13 +73,18 @@ st.release.gpu.global.u32 [%o_wide+#SLOTS], 0;
 $Lgiven:
 )";
 
-/// The table's entry for #KEY, and the tag that it has if it is that page's.
-constexpr std::string_view kFind = R"(
-shr.u64 %o_wide, #KEY, #PAGE_BITS;
-cvt.u32.u64 %o_t, %o_wide;
-and.b32 %o_t, %o_t, 65535;
-mad.wide.u32 %o_entry, %o_t, 32, %o_shadow;
-shr.u64 %o_wide, %o_wide, 16;
+/// The table's entry for #KEY.
+constexpr std::string_view kEntry = R"(
+cvt.u32.u64 %o_t, #KEY;
+shr.u32 %o_t, %o_t, #PAGE_BITS-5;
+and.b32 %o_t, %o_t, 0x1fffe0;
+cvt.u64.u32 %o_entry, %o_t;
+add.s64 %o_entry, %o_entry, %o_shadow;
+)";
+
+/// The tag that an entry has if it is the page of #KEY.
+constexpr std::string_view kTag = R"(
+shr.u64 %o_wide, #KEY, #PAGE_BITS+16;
 cvt.u32.u64 %o_tag, %o_wide;
 mad.lo.u32 %o_tag, %o_tag, 8, #TAG;
 )";
@@ -86,24 +92,26 @@ mad.lo.u32 %o_tag, %o_tag, 8, #TAG;
 /// Comes before an access. The cache is as new as a plain one needs: what a thread of the block did before a barrier,
 /// the others see.
 constexpr std::string_view kWatch = R"(
-#FIND
+#ENTRY
 or.b32 %o_u, %o_site, 0x80000000;
 ld#FRESH.global.u32 %o_sites, [%o_entry+4];
 and.b32 %o_t, %o_sites, %o_u;
 setp.eq.u32 %o_p, %o_t, 0;
-@%o_p bra $Lclear;
+@%o_p bra #CLEAR;
+#TAG
 $Lagain:
-ld#FRESH.global.v2.u32 {%o_seen, %o_sites}, [%o_entry];
+ld#FRESH.global.v4.u32 {%o_seen, %o_sites, %o_low, %o_high}, [%o_entry];
 setp.eq.u32 %o_p, %o_seen, %o_tag;
 @%o_p bra $Lfound;
 ld#FRESH.global.u64 %o_entry, [%o_entry+16];
 setp.ne.u64 %o_p, %o_entry, 0;
 @%o_p bra $Lagain;
-bra $Lclear;
+bra #CLEAR;
 $Lfound:
 and.b32 %o_t, %o_sites, %o_site;
 setp.eq.u32 %o_p, %o_t, 0;
-@%o_p bra $Lclear;
+@%o_p bra #CLEAR;
+#UNTOUCHED
 #FINISH
 {
 .param .b64 o_shadow, o_to_key, o_key;
@@ -114,19 +122,38 @@ st.param.b64 [o_key], %o_key;
 st.param.b32 [o_bytes], #BYTES;
 call ordito_before_access_#TYPE, (o_shadow, o_to_key, o_key, o_bytes);
 }
-$Lclear:
+#CLEAR:
+)";
+
+/// In a page with sums, most words that a kernel uses plainly have none, and the call would empty the cache. A cell is
+/// also unused once its sum has been taken out, but the shadow's `rounded_early` is set before that.
+constexpr std::string_view kUntouched = R"(
+#CELL
+mov.pred %o_q, 1;
+#TESTS
+@!%o_q bra $Ltouched;
+ld.volatile.global.u32 %o_t, [%o_shadow+#ROUNDED_EARLY];
+setp.eq.u32 %o_q, %o_t, 0;
+@%o_q bra #CLEAR;
+$Ltouched:
+)";
+
+/// The double of the word at #KEY, in the page whose doubles begin at %o_low and %o_high.
+constexpr std::string_view kCellInPage = R"(
+mov.b64 %o_cell, {%o_low, %o_high};
+cvt.u32.u64 %o_t, #KEY;
+and.b32 %o_t, %o_t, #PAGE_MASK;
+mad.wide.u32 %o_cell, %o_t, #SCALE, %o_cell;
 )";
 
 /// Leaves in %o_cell the double of the word at #KEY. If its page is not ready, or not %o_fits, #SLOWLY adds the terms
 /// instead, and it is 0.
 constexpr std::string_view kCell = R"(
-#FIND
+#ENTRY
+#TAG
 $Lagain:
 ld.global.v4.u32 {%o_seen, %o_sites, %o_low, %o_high}, [%o_entry];
-mov.b64 %o_cell, {%o_low, %o_high};
-cvt.u32.u64 %o_t, #KEY;
-and.b32 %o_t, %o_t, #PAGE_MASK;
-mad.wide.u32 %o_cell, %o_t, #SCALE, %o_cell;
+#CELL
 and.b32 %o_t, %o_sites, %o_site;
 setp.eq.and.u32 %o_p, %o_seen, %o_tag, %o_fits;
 setp.ne.and.u32 %o_p, %o_t, 0, %o_p;
@@ -184,7 +211,13 @@ setp.ne.or.f64 %o_q, %o_part, #OLD, %o_q;
 constexpr std::string_view kKeepLoss = R"(
 mov.pred %o_q, 0;
 #TEST
-@!%o_q bra $Lexact;
+@!%o_q bra #END;
+#INLINE
+#CALL
+#END:
+)";
+
+constexpr std::string_view kCallToKeep = R"(
 {
 .param .b64 o_shadow, o_to_key, o_cell, o_old, o_term;
 st.param.b64 [o_shadow], %o_shadow;
@@ -192,9 +225,35 @@ st.param.b64 [o_to_key], %o_to_key;
 st.param.b64 [o_cell], #CELL;
 st.param.f64 [o_old], #OLD;
 st.param.f64 [o_term], #TERM;
-call ordito_keep, (o_shadow, o_to_key, o_cell, o_old, o_term);
+call #FUNCTION, (o_shadow, o_to_key, o_cell, o_old, o_term);
 }
-$Lexact:
+)";
+
+/// Nearly every add of a double is rounded. So if its page has second doubles, the error goes there without a call.
+constexpr std::string_view kAddToLow = R"(
+add.rn.f64 %o_sum, #OLD, #TERM;
+sub.rn.f64 %o_part, %o_sum, #OLD;
+sub.rn.f64 %o_sum, %o_sum, %o_part;
+sub.rn.f64 %o_sum, #OLD, %o_sum;
+sub.rn.f64 %o_part, #TERM, %o_part;
+add.rn.f64 %o_error, %o_sum, %o_part;
+testp.finite.f64 %o_q, %o_error;
+@!%o_q bra #END;
+and.b64 %o_lows, #CELL, -#CHUNK_BYTES;
+and.b64 %o_in_chunk, #CELL, #CHUNK_BYTES-#BLOCK_BYTES;
+shr.u64 %o_in_chunk, %o_in_chunk, #HEADER_SHIFT;
+add.s64 %o_lows, %o_lows, %o_in_chunk;
+ld.volatile.global.u64 %o_lows, [%o_lows+#LOW];
+setp.eq.u64 %o_q, %o_lows, 0;
+@%o_q bra $Lnone;
+and.b64 %o_in_chunk, #CELL, #BLOCK_BYTES-1;
+add.s64 %o_lows, %o_lows, %o_in_chunk;
+atom.global.add.f64 %o_earlier, [%o_lows], %o_error;
+#TEST
+@!%o_q bra #END;
+#CALL
+bra #END;
+$Lnone:
 )";
 
 /// Where all the lanes add to the same words, each term is summed over the warp, and a lane of its own adds that. A

@@ -6,8 +6,11 @@ import functools
 import importlib
 import os
 import sys
+import warnings
 from collections.abc import Callable
 from typing import Any
+
+import ordito_jax
 
 HERE = os.path.dirname(os.path.abspath(__file__))
 HAS_EXACT_ADDS = "ORDITO_ATOMICS" in os.environ
@@ -75,6 +78,12 @@ def keep_own_roi_align(module: Any) -> None:
     module._roi_align = roi_align
 
 
+def trust_exact_adds(_: Any) -> None:
+    """These kernels of torchvision warn of their atomic adds. If those stay as they are, ordito's own note says so."""
+    kernels = "(ps_)?roi_(align|pool)_backward_kernel|compute_grad_input"
+    warnings.filterwarnings("ignore", f"({kernels}) does not have a deterministic implementation")
+
+
 def _left_alone_if_unknown(action: Callable[[Any], None]) -> Callable[[Any], None]:
     def attempt(module: Any) -> None:
         try:
@@ -90,6 +99,7 @@ def actions() -> dict[str, Callable[[Any], None]]:
     chosen: dict[str, Callable[[Any], None]] = {}
     if HAS_EXACT_ADDS:
         chosen.update({"numba.cuda.dispatcher": keep_ptx_in_numba, "warp": set_up_warp, "cupy": scan_without_cub})
+        chosen.update({"jax._src.compiler": ordito_jax.set_up, "torchvision": trust_exact_adds})
     if "ORDITO_FIXED_CHOICES" in os.environ:
         chosen["triton.runtime.autotuner"] = take_first_configuration
     if "ORDITO_TORCH_SEED" in os.environ:

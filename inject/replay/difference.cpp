@@ -70,6 +70,7 @@ Difference classify(std::string_view a, std::string_view b) {
       fits("float64", noise_as<std::uint64_t>(a, b, 1e-100, std::bit_cast<double, std::uint64_t>), 1e-11) ||
       (!are_integers && (fits("float16", noise_as<std::uint16_t>(a, b, 1e-3, from_half), 0.02) ||
                          fits("bfloat16", noise_as<std::uint16_t>(a, b, 1e-20, from_bfloat), 0.1))));
+  found.are_counts = are_integers;
   return found;
 }
 

@@ -16,6 +16,7 @@ struct Difference {
   std::uint64_t words = 0;    ///< Of 32 bits.
   const char* type = "";      ///< For noise, the floating-point type that it fits.
   double size = 0;            ///< For noise, the largest difference over the largest value that differs.
+  bool are_counts = false;    ///< All of those words are small integers, whatever else they may be part of.
   bool is_partial = false;    ///< More may differ than was looked at.
 };
 

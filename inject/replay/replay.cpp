@@ -154,7 +154,8 @@ class Replayer {
       const std::string results = read_results(pages);
       replay_whole();
       const Difference found = classify(bytes, read(pages));
-      if (found.kind == Kind::noise || found.words > kMostWords || results != read_results(pages)) return false;
+      const bool are_sums = found.kind == Kind::noise && !found.are_counts;
+      if (are_sums || found.words > kMostWords || results != read_results(pages)) return false;
       for (std::size_t page = 0; page < one.size(); ++page) {
         if (now_[page] == one[page]) continue;
         if (!touches_workspace(page)) return false;

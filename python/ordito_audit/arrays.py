@@ -45,11 +45,13 @@ class Torch(NumPy):
             raise TypeError("a tensor must not be traced by a transform of torch.func, such as grad, jvp or vmap")
         if self.module._C._is_tracing():
             raise TypeError("torch.jit.trace cannot record this operation")
-        if array.layout != self.module.strided or array.device.type not in ("cpu", "cuda"):
+        if array.layout != self.module.strided or not (array.is_cuda or array.is_cpu):
             raise TypeError(
                 f"a tensor must be dense, and on the host or a CUDA GPU, not {array.layout} on {array.device}"
             )
-        return view_of(self.module.utils.dlpack.to_dlpack(array.detach().resolve_neg()))
+        array = array.detach().resolve_neg() if array.is_neg() else array
+        dtype, device = str(array.dtype).removeprefix("torch."), array.get_device() if array.is_cuda else None
+        return View(array.data_ptr(), dtype, tuple(array.shape), array.stride(), device, array)
 
     def empty(self, shape: tuple[int, ...], like: Any, dtype: str | None = None) -> Any:
         return like.new_empty(shape, dtype=dtype and getattr(self.module, dtype))
@@ -60,7 +62,8 @@ class Torch(NumPy):
     def is_tracked(self, array: Any) -> bool:
         if array.requires_grad and self.module.is_grad_enabled():
             return True
-        return self.module.autograd.forward_ad.unpack_dual(array).tangent is not None
+        forward = self.module.autograd.forward_ad
+        return getattr(forward, "_current_level", 0) >= 0 and forward.unpack_dual(array).tangent is not None
 
     def gpu(self, device: int) -> native.Gpu:
         # The public forms of these take several times as long, which shows in a small network's step.
@@ -146,8 +149,7 @@ class Operand:
         found = library_of(array)
         if found is None or hasattr(array, "mask"):
             raise TypeError(f"{name} must be a plain array of NumPy, PyTorch, CuPy or JAX, not {type(array).__name__}")
-        self.name, self.array, self.library, self.view = name, array, found, found.view(array)
-        self.shape, self.dtype, self.address = self.view.shape, self.view.dtype, c_void_p(self.view.address)
+        self._hold(name, array, found)
         if self.dtype not in dtypes:
             raise TypeError(f"{name} must be of {' or '.join(dtypes)}, not {str(array.dtype).removeprefix('torch.')}")
         if found.is_tracked(array):
@@ -155,11 +157,17 @@ class Operand:
         if beside is not None and self.view.device != beside.view.device:
             raise ValueError(f"{name} is on {self.place()}, but {beside.name} on {beside.place()}")
 
+    def _hold(self, name: str, array: Any, found: NumPy) -> None:
+        self.name, self.array, self.library, self.view = name, array, found, found.view(array)
+        self.shape, self.dtype, self.address = self.view.shape, self.view.dtype, c_void_p(self.view.address)
+
     def place(self) -> str:
         return "the host" if self.view.device is None else f"cuda:{self.view.device}"
 
     def result(self, shape: tuple[int, ...], dtype: str | None = None) -> "Operand":
-        return Operand("the result", self.library.empty(shape, self.array, dtype), (dtype or self.dtype,))
+        out = object.__new__(Operand)  # There is nothing to check.
+        out._hold("the result", self.library.empty(shape, self.array, dtype), self.library)
+        return out
 
     def contiguous(self) -> "Operand":
         if self.view.is_contiguous():

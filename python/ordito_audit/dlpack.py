@@ -2,6 +2,7 @@
 
 import ctypes
 import math
+from functools import lru_cache
 from struct import Struct
 from typing import NamedTuple
 
@@ -22,9 +23,11 @@ class View(NamedTuple):
     owner: object
 
     def is_contiguous(self) -> bool:
-        return all(size == 1 or a == b for size, a, b in zip(self.shape, self.strides, _dense(self.shape), strict=True))
+        dense = _dense(self.shape)
+        return dense == self.strides or all(n == 1 or a == b for n, a, b in zip(self.shape, self.strides, dense, strict=True))
 
 
+@lru_cache(256)
 def _dense(shape: tuple[int, ...]) -> tuple[int, ...]:
     return tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
 

@@ -120,6 +120,12 @@ def test_thrusts_scans_repeat():
     assert ordito(*PRESET, "./scans").stderr == ""
 
 
+def test_cusparses_products_with_a_vector_repeat():
+    subprocess.run(["nvcc", "-std=c++17", "-O2", HERE / "sparse.cu", "-lcusparse", "-o", "sparse"], check=True)
+    assert run("./sparse").returncode == 1
+    assert ordito(*PRESET, "./sparse").stderr == ""
+
+
 EXTENSION = """
 import torch
 from torch.utils.cpp_extension import load_inline

@@ -61,6 +61,13 @@ TEST_CASE("an add that something could observe stays, and is named") {
   }
 }
 
+TEST_CASE("the scope of XLA's scatters means nothing") {
+  const Module module(std::string(kStart) + "red.sys.global.add.f32 [%a], %x; }");
+  Function kernel = read_function(*module.find("k"));
+  kernel.name = "input_scatter_fusion_3";
+  CHECK(analyse(module, kernel).roles == std::vector{Role::add});
+}
+
 TEST_CASE("only accesses that may follow an add are watched") {
   CHECK(roles_of("ld.global.f32 %x, [%b]; ADD; st.global.f32 [%b], %x; ret;") == ".+wm");
   CHECK(roles_of("ld.global.f32 %x, [%b]; membar.gl; ADD; call count; ld.shared.f32 %x, [others];") == "..+..");

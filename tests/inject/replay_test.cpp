@@ -109,6 +109,9 @@ TEST_CASE_FIXTURE(Program, "a few words of a workspace are scratch, but not sums
   CHECK(varies(kPageWords + 10, 0, 1000));
   CHECK(varies(2 * kPageWords, 0, 2));
   CHECK(varies(12, std::bit_cast<std::uint32_t>(1.0F), 4));
+  words[13] = std::bit_cast<std::uint32_t>(1.0F);  // With this beside it, a count looks like the end of a double.
+  CHECK_FALSE(varies(12, 0, 1000));
+  CHECK(varies(12, 1U << 30, 1000));
 }
 
 TEST_CASE_FIXTURE(Program, "only pages that changed and are not zeros are copied, also after a refusal") {

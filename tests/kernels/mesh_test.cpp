@@ -130,6 +130,23 @@ TEST_CASE("the volume of a mesh too large for the GPU's cache has its definition
   on_gpu([&](Device& device) { CHECK(run(device, "volume", mesh) == expected); });
 }
 
+TEST_CASE("a GPU that merges corners and shares FloatSums gives the cpu's bits" * doctest::test_suite("gpu")) {
+  if (!has_gpu()) return;
+  const Mesh torus = rough_torus(1251);
+  std::vector<Mesh> meshes(5, torus);
+  Random random(1);
+  for (float& x : meshes[1].vertices) x = random_float(random, 97, 127);
+  for (std::size_t i = 0; i < torus.vertices.size(); i += 50) meshes[2].vertices[i] *= i % 70'000 == 0 ? 1e37F : 1e6F;
+  for (std::size_t i = 0; i < torus.faces.size(); i += 3) meshes[3].faces[i] = 4'000'000 / 3 + 99'999;
+  std::ranges::shuffle(meshes[4].faces, random);
+  for (const Mesh& mesh : meshes) {
+    for (const char* name : {"scatter", "normals"}) {
+      const Bits expected = run(*ordito::kernels::open_cpu(), name, mesh);
+      on_gpu([&](Device& gpu) { CHECK((run(gpu, name, mesh) == expected)); });
+    }
+  }
+}
+
 TEST_CASE("with the mode off, results are near the exact ones") { on_host_devices(check_ordinary_is_near); }
 
 TEST_CASE("with the mode off, the cpu repeats on every thread count and instruction set, and sim does not") {

@@ -19,6 +19,10 @@ total = cupy.full(1, 2**24, "f4")
 cupy.RawKernel('extern "C" __global__ void k(float* a) { atomicAdd(a, 0.75f); }', "k")((3,), (1,), (total,))
 print(int(total[0]) - 2**24)
 """,
+    "jax": """
+import jax.numpy as jnp
+print(int(jnp.full(2, 2.0**24).at[jnp.array([1, 0] * 3)].add(0.75)[0]) - 2**24)
+""",
     "triton": """
 import torch, triton, triton.language as tl
 @triton.jit
@@ -46,6 +50,47 @@ def count(out, ROUNDS: tl.constexpr):
         tl.atomic_max(out, ROUNDS)
 count[(1,)](torch.zeros(1, dtype=torch.int32, device="cuda"))
 print(count.best_config.kwargs["ROUNDS"])
+"""
+
+SCATTERS = """
+import jax, jax.numpy as jnp, numpy as np
+random = np.random.default_rng(0)
+index, terms = random.integers(0, 99, 20_000), random.normal(size=(20_000, 8)).astype("f4")
+pool = lambda x: jax.lax.reduce_window(x, -jnp.inf, jax.lax.max, (99, 1), (1, 1), "SAME")
+steps = {
+    "adds": [
+        lambda x, i: x.at[i].add(x),
+        lambda x, i: x.at[jnp.sort(i)].add(x, indices_are_sorted=True),
+        lambda x, i: x.astype("bfloat16").at[i].add(x.astype("bfloat16")),
+        lambda x, i: x.astype("float16").at[i].add(x.astype("float16")),
+        lambda x, i: x.at[i].add(x).at[i + 99].max(x).at[3].set(0),
+        lambda x, i: jax.lax.fori_loop(0, 3, lambda _, y: y.at[i].add(x), x),
+        lambda x, i: jax.vjp(pool, x)[1](x)[0],
+    ],
+    "others": [
+        lambda x, i: x,
+        lambda x, i: x.at[i].add(x).at[i + 99].set(x),
+        lambda x, i: x.at[i].mul(1 + x / 99),
+        lambda x, i: (x * 1j).at[i].add(x * 1j),
+    ],
+}
+"""
+
+JAX_CHOICES = """
+from ordito_jax import has_only_adds
+def choices(steps, architecture):
+    return "".join("ny"[has_only_adds(jax.jit(f).lower(terms, index).compiler_ir(), architecture)] for f in steps)
+print(choices(steps["adds"], 9), choices(steps["adds"], 8), choices(steps["others"], 9))
+"""
+
+JAX_RESULTS = """
+for number, step in enumerate(steps["adds"] + steps["others"]):
+    first, *others = (np.array(jax.jit(step)(terms, index), "c8") for _ in range(4))
+    assert all((first == other).all() for other in others), number
+    expected = np.array(jax.jit(step)(*jax.device_put((terms, index), jax.devices("cpu")[0])), "c8")
+    rows = np.s_[: 99 if number == 8 else None]  # Of several values that are set, any may win.
+    assert np.linalg.norm((first - expected)[rows]) < (0.03 if number in (2, 3) else 1e-5) * np.linalg.norm(expected)
+print("right")
 """
 
 WARP_SCAN = """
@@ -84,6 +129,15 @@ def test_adds_are_exact_under_the_preset_alone_whatever_is_in_the_cache(framewor
 @needs_gpu
 def test_triton_takes_its_first_configuration_and_not_the_fastest(tmp_path):
     assert [last_line(TUNED, tmp_path, *prefix, needs="triton") for prefix in ((), PRESET)] == ["1", "100000"]
+
+
+def test_xla_keeps_its_atomics_only_where_all_of_them_add_floats(tmp_path):
+    assert last_line(SCATTERS + JAX_CHOICES, tmp_path, needs="jax") == "yyyyyyy yynyyyy nnnn"
+
+
+@needs_gpu
+def test_scatters_of_jax_repeat_and_are_right(tmp_path):
+    assert last_line(SCATTERS + JAX_RESULTS, tmp_path, *PRESET, needs="jax") == "right"
 
 
 def test_warps_scan_is_exact(tmp_path):

@@ -7,6 +7,8 @@ namespace ordito::kernels {
 
 template <class Element, Mode kMode>
 struct CornerNormals {
+  static constexpr bool kSharesCorners = true;
+
   MeshOf<Element> mesh;
 
   ORDITO_HD Terms<9, Element> operator()(std::size_t face) const {

@@ -7,6 +7,8 @@ namespace ordito::kernels {
 
 template <class Element, Mode kMode>
 struct CornerAreas {
+  static constexpr bool kSharesCorners = true;
+
   MeshOf<Element> mesh;
 
   ORDITO_HD Terms<3, Element> operator()(std::size_t face) const {

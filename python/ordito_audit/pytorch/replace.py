@@ -39,6 +39,8 @@ def use(switches: Collection[str], key: str = "CUDA") -> None:
                 with warnings.catch_warnings():
                     warnings.filterwarnings("ignore", "(?s).*Overriding a previously registered kernel")
                     library.impl(operator, in_place_of(operator, kernel, original), key, with_keyset=True)
+    if "attention" in switches:
+        attention.keep_from_cudnn(library, key)
     native = {"_upsample_linear_vec": _native_linear, "upsample_bicubic2d_vec": torch.ops.aten.upsample_bicubic2d.vec}
     vars(_decompositions).update(native if "interpolate" in switches else _decomposed)
 

@@ -39,7 +39,7 @@ def apply(torch: Any, undo: ExitStack, has_fused_attention: bool) -> None:
         _default(undo, "CUBLAS_WORKSPACE_CONFIG", ":4096:8")
     elif os.environ.pop("ORDITO_SET_CUBLAS", None) and os.environ.get("CUBLAS_WORKSPACE_CONFIG") == ":4096:8":
         del os.environ["CUBLAS_WORKSPACE_CONFIG"]
-    wanted = {"math": True, "cudnn": False, **({} if has_fused_attention else {"flash": False, "mem_efficient": False})}
+    wanted = {"math": True, **dict.fromkeys([] if has_fused_attention else ["cudnn", "flash", "mem_efficient"], False)}
     for back_end, is_on in wanted.items():
         enable = getattr(torch.backends.cuda, f"enable_{back_end}_sdp", None)
         if enable is not None:

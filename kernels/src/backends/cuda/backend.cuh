@@ -192,8 +192,10 @@ class Backend {
     int& each = blocks_each_[{reinterpret_cast<void*>(kernel), shared_bytes}];
     if (each == 0) {
       if (shared_bytes > 0) {
+        cudaFuncAttributes own{};
+        check(cudaFuncGetAttributes(&own, kernel), "sizing a launch");
         check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
-                                   static_cast<int>(properties_.sharedMemPerBlockOptin)),
+                                   static_cast<int>(properties_.sharedMemPerBlockOptin - own.sharedSizeBytes)),
               "reserving shared memory");
       }
       check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&each, kernel, threads, shared_bytes), "sizing a launch");
@@ -248,14 +250,23 @@ class Backend {
     launch(kernel, grid, count, f, factor, out);
   }
 
-  /// A slot takes 97 bytes of scratch, of which few are ever touched. They get at most a twentieth of the device.
+  /// A slot takes 9 bytes of scratch, and a FloatSum 92. Beyond 4 million slots only one in eight has one, and all
+  /// together get under a tenth of the device.
   template <class F, class T>
   void scatter_many(std::size_t count, const F& f, std::size_t slots, T* out) {
-    const std::size_t capacity = divide_up(slots, divide_up(slots, properties_.totalGlobalMem / 2048));
-    const GroupMemory memory{clean<Word>(capacity), clean<FloatSum>(capacity), clean<std::uint8_t>(capacity)};
+    const std::size_t capacity = divide_up(slots, divide_up(slots, properties_.totalGlobalMem / 256));
+    const std::size_t rests =
+        lesser(capacity, greater(capacity / 8, lesser<std::size_t>(properties_.totalGlobalMem / 2048, 1 << 22)));
+    GroupMemory memory{clean<Word>(capacity),   clean<std::uint8_t>(capacity),
+                       clean<FloatSum>(rests),  nullptr,
+                       static_cast<u32>(rests), nullptr};
+    if (rests < capacity) {
+      memory.owners = clean<u32>(rests);
+      memory.ran_out = clean<i32>(1);
+    }
     const auto cached = static_cast<u32>(properties_.l2CacheSize * 3.0 / 8 / sizeof(FloatSum));
     const auto kernel = many_groups_kernel<F, T>;
-    Grid grid = resident(kernel, kScatterThreads, greater(count, capacity));
+    Grid grid = resident(kernel, kScatterThreads, greater(count, capacity), table_bytes<F>());
     grid.cooperative = true;
     launch(kernel, grid, count, f, static_cast<u32>(slots), memory, static_cast<u32>(capacity), cached, out);
   }

@@ -175,12 +175,12 @@ class Sim : public HostBackend {
     rests_.reset(static_cast<FloatSum*>(std::calloc(slots, sizeof(FloatSum))));
     if (!rests_) throw Error("out of host memory for " + std::to_string(slots) + " simulated sums");
     note_transient(slots * sizeof(FloatSum));
-    return {{zeroed_scratch<Word>(slots), rests_.get(), zeroed_scratch<std::uint8_t>(slots)},
-            window,
-            choose_word(static_cast<int>(sampled), outside, far_below)};
+    groups_ = {zeroed_scratch<Word>(slots), zeroed_scratch<std::uint8_t>(slots), rests_.get(), nullptr, 0, nullptr};
+    return {&groups_, window, choose_word(static_cast<int>(sampled), outside, far_below)};
   }
 
   u64 state_;
+  GroupMemory groups_{};
   std::unique_ptr<FloatSum, decltype(&std::free)> rests_{nullptr, std::free};
 };
 
