@@ -16,7 +16,7 @@ bool is_in(const Kernel& kernel, const char* libraries) { return RE2::PartialMat
 std::string effect_of_preset(const Kernel& kernel, const presets::Presets& presets) {
   const Variation& found = *kernel.variation;
   if (is_in(kernel, "xla|jax|tensorflow"))
-    return presets.contains(Preset::gpu_libraries) ? "" : "asks XLA for algorithms that repeat";
+    return presets.contains(Preset::gpu_libraries) ? "" : "makes XLA's kernels repeat";
   if (is_in(kernel, "^libtorch")) return presets.contains(Preset::torch) ? "" : "gives PyTorch kernels that repeat";
   if (is_in(kernel, "^libcudnn|^libcublas")) {
     const bool is_asked = presets.contains(Preset::torch) && presets.contains(Preset::gpu_libraries);
@@ -26,6 +26,8 @@ std::string effect_of_preset(const Kernel& kernel, const presets::Presets& prese
   const bool is_scan = kernel.name.find("ScanTileState") != std::string::npos;
   if (found.cure == Cure::twin && found.left.empty()) return is_scan ? "makes its scan repeat" : "makes its adds exact";
   if (found.kind != Kind::noise) return "";
+  if (is_in(kernel, "^libcusparse") && RE2::PartialMatch(kernel.name, "(csr|coo)mv"))
+    return "makes its products with a vector exact";
   if (is_scan && is_in(kernel, R"(^warp\.so|^cub\.cpython)")) return "gives Warp and CuPy a scan that repeats";
   // CuPy, Numba and Warp keep a kernel's PTX only when they are asked to.
   const bool gets_ptx = found.cure == Cure::no_ptx && is_in(kernel, R"(driver\.cpython|^warp\.so)");

@@ -48,7 +48,7 @@ def test_a_kernel_that_varies_in_any_process_fails_with_its_place_and_cure():
         ("mine.so", "noise", "twin|", "--preset gpu', which makes its adds exact"),
         ("libcusparse.so.12", "noise", "twin|", "--preset gpu"),
         ("libcusparse.so.12", "noise", "no-ptx|", "another algorithm"),
-        ("xla_cuda_plugin.so", "noise", "no-ptx|", "asks XLA"),
+        ("xla_cuda_plugin.so", "noise", "no-ptx|", "XLA's kernels"),
         ("mine.so", "noise", "no-ptx|", "build it anew"),
         ("mine.so", "noise", "none|a fence follows them", "a fence follows them"),
         ("mine.so", "changed", "none|an integer atomic hands out the places of its results", "with a scan"),
@@ -60,6 +60,12 @@ def test_the_advice_follows_from_what_the_cure_would_do(library, kind, cure, adv
     assert advice in report("trace", *logs, code=1)["kernels"][0]["advice"]
     tried = report("trace", "--preset", "gpu", *logs, code=1)["kernels"][0]
     assert "preset" not in tried and "Run it under" not in tried["advice"]
+
+
+@needs_tracer
+def test_a_sparse_product_with_a_vector_needs_no_ptx():
+    log = VARIES.replace("libtorch_cuda.so", "libcusparse.so.12").replace("void add", "void csrmv_v3_transpose_kernel")
+    assert report("trace", *journals(REPEATS + log + "cure|1|no-ptx|\n"), code=1)["kernels"][0]["preset"] == "gpu"
 
 
 @needs_tracer

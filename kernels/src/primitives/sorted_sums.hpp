@@ -123,6 +123,8 @@ struct SumRows {
           // 2^13 halves add up without rounding, and a chunk has no more.
           if constexpr (kSame<Term, Half>) {
             sums[i].high += x;
+          } else if constexpr (kSame<Term, double>) {
+            sums[i].add_wide(x);
           } else {
             sums[i].add(x);
           }

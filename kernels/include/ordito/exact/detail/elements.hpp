@@ -18,6 +18,13 @@ struct PairSum {
     if (error != 0) add_low(error);
   }
 
+  /// The same, for terms so wide that no branch could be predicted.
+  ORDITO_HD void add_wide(double x) {
+    const double old = high;
+    high = old + x;
+    add_low(rounding_error(old, x, high));
+  }
+
   ORDITO_HD void add(const PairSum& other) {
     add(other.high);
     if (other.low != 0) add_low(other.low);
