@@ -42,7 +42,7 @@ ordito_injected(ordito_atomics ${rounding} ${sparse_product}
 set_source_files_properties(pool.cpp PROPERTIES OBJECT_DEPENDS ${rounding} COMPILE_DEFINITIONS ORDITO_ROUNDING="${rounding}")
 set_source_files_properties(sparse.cpp PROPERTIES
   OBJECT_DEPENDS ${sparse_product} COMPILE_DEFINITIONS ORDITO_SPARSE_PRODUCT="${sparse_product}")
-# Our dlsym must end in a jump.
+# Our dlopen and dlsym must end in a jump.
 set_source_files_properties(../cuda/hooks.cpp PROPERTIES COMPILE_OPTIONS "-O2;-foptimize-sibling-calls")
 target_include_directories(ordito_atomics SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 target_link_libraries(ordito_atomics PRIVATE ordito_cuda ordito_plan)

@@ -14,17 +14,15 @@ namespace {
 using cuda::attribute_of;
 using cuda::Obstacle;
 
-int registers_that_fit(unsigned threads) {
-  constexpr unsigned kRegistersOfBlock = 65'536;
-  constexpr unsigned kFourWarps = 128;  // Each quarter of a multiprocessor has a quarter of the registers.
-  const u64 rounded = divide_up(std::max(threads, 1U), kFourWarps) * kFourWarps;
-  return static_cast<int>(std::min<u64>(255, kRegistersOfBlock / rounded / 8 * 8));
-}
+/// Each quarter of a multiprocessor has 512 registers for each lane, and runs a quarter of a block's warps.
+int warps_of_quarter(unsigned threads) { return static_cast<int>(divide_up(std::max(threads, 1U), 4 * 32U)); }
 
-/// Spilling around the rare calls costs less than running fewer threads at once.
-int registers_for_twin(CUfunction original, int most) {
-  constexpr int kMore = 24;
-  return std::min(most, (attribute_of(original, CU_FUNC_ATTRIBUTE_NUM_REGS) + kMore + 7) / 8 * 8);
+/// Some spilling costs less than running fewer threads at once. It gets all that leave room for as many blocks.
+int registers_for_twin(CUfunction original, int warps) {
+  const int own = attribute_of(original, CU_FUNC_ATTRIBUTE_NUM_REGS);
+  const int wanted = std::max((own + (own <= 32 ? 24 : 16) + 7) / 8 * 8, 32);
+  const int blocks = std::max(512 / (warps * wanted), 1);
+  return std::min(512 / (warps * blocks) / 8 * 8, 255);
 }
 
 std::string assembled(std::string& ptx, int registers) {
@@ -172,10 +170,10 @@ std::shared_ptr<Kernels::Kernel> Kernels::kernel_of(CUfunction handle) {
 
 CUcontext Kernels::context_of(CUfunction handle) { return kernel_of(handle)->source.context; }
 
-Plan Kernels::plan_for(const Kernel& kernel, CUfunction original, int most_registers) {
+Plan Kernels::plan_for(const Kernel& kernel, CUfunction original, int warps) {
   constexpr std::size_t kMostSources = 4;
   const auto [request, architecture, code] =
-      LoadedCode(*kernel.source.image, original, registers_for_twin(original, most_registers));
+      LoadedCode(*kernel.source.image, original, registers_for_twin(original, warps));
   std::string image;
   for (const cuda::Code& piece : code) image += digest_of(piece.bytes) + (piece.fuses ? "+" : "-");
   std::string key = image + request.symbol;
@@ -201,13 +199,13 @@ std::shared_ptr<const Twin> Kernels::twin_for(const cuda::LaunchCall& call) {
   if (kernel->is_plain) return nullptr;
   unsigned long long context = 0;
   CALL(cuCtxGetId, nullptr, &context);
-  const int most_registers = registers_that_fit(call.grid.threads_of_block());
+  const int warps = warps_of_quarter(call.grid.threads_of_block());
   const std::scoped_lock lock(kernel->mutex);
-  const auto [known, is_new] = kernel->twins.try_emplace({context, most_registers});
+  const auto [known, is_new] = kernel->twins.try_emplace({context, warps});
   if (!is_new) return known->second;
   const cuda::Relaxed relaxed;
   CUfunction original = cuda::function_of(call.function);
-  const Plan plan = plan_for(*kernel, original, most_registers);
+  const Plan plan = plan_for(*kernel, original, warps);
   if (plan.has_ptx || !has_own_switches(kernel->source.image->file)) {
     for (const std::string& text : plan.notes) note(kernel->symbol, text);
   }

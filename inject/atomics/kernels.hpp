@@ -87,12 +87,12 @@ class Kernels {
     std::string symbol;
     std::atomic<bool> is_plain = false;
     std::mutex mutex;
-    /// By context and by the most registers that its block allows.
+    /// By context and by the size of its block.
     std::map<std::pair<u64, int>, std::shared_ptr<const Twin>> twins;
   };
 
   [[nodiscard]] std::shared_ptr<Kernel> kernel_of(CUfunction handle);
-  [[nodiscard]] Plan plan_for(const Kernel& kernel, CUfunction original, int most_registers);
+  [[nodiscard]] Plan plan_for(const Kernel& kernel, CUfunction original, int warps);
 
   std::shared_mutex mutex_;
   std::unordered_map<CUfunction, std::shared_ptr<Kernel>> kernels_;

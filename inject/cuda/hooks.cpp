@@ -1,7 +1,9 @@
 #include "cuda/hooks.hpp"
 
 #include <dlfcn.h>
+#include <link.h>
 
+#include <atomic>
 #include <cstring>
 #include <string_view>
 
@@ -26,6 +28,32 @@ CUresult with_hook(CUresult result, const char* name, void** function) {
     return drivers != nullptr && real_dlsym()(library, name) == drivers ? hook.function : nullptr;
   }
   return nullptr;
+}
+
+Replacements hooks_by_symbol() {
+  Replacements replacements{{{"dlsym", reinterpret_cast<void*>(&dlsym)}, {"dlopen", reinterpret_cast<void*>(&dlopen)}},
+                            {}};
+  for (const Hook& hook : hooks()) replacements.by_symbol[hook.symbol] = hook.function;
+  return replacements;
+}
+
+using Dlopen = void* (*)(const char*, int) noexcept;
+
+[[gnu::noinline]] Dlopen real_dlopen() {
+  static std::atomic<void*> found;
+  if (found == nullptr) found = real_dlsym()(RTLD_NEXT, "dlopen");
+  return reinterpret_cast<Dlopen>(found.load());
+}
+
+/// Such a library, as Taichi's is, binds to what it needs itself before a preloaded one.
+[[gnu::noinline]] void* open_deeply(const char* path, int flags) {
+  void* library = real_dlopen()(path, flags);
+  const link_map* loaded = nullptr;
+  if (library == nullptr || dlinfo(library, RTLD_DI_LINKMAP, static_cast<void*>(&loaded)) != 0) return library;
+  Replacements replacements = hooks_by_symbol();
+  replacements.first = loaded->l_name;
+  rebind(std::move(replacements));
+  return library;
 }
 
 }  // namespace
@@ -58,9 +86,8 @@ void attach_late() {
   const bool is_preloaded =
       dladdr(real_dlsym()(dlopen(nullptr, RTLD_LAZY), "dlsym"), &first) != 0 && first.dli_fbase == ours.dli_fbase;
   if (is_preloaded) return;
-  Replacements replacements{{{"dlsym", reinterpret_cast<void*>(&dlsym)}}, {}};
+  Replacements replacements = hooks_by_symbol();
   for (const Hook& hook : hooks()) {
-    replacements.by_symbol[hook.symbol] = hook.function;
     if (void* exported = look_in_driver(hook.symbol)) {
       replacements.by_address.try_emplace(exported, hook.function);
       replacements.by_address.try_emplace(hook.as_given_by_driver(), hook.function);
@@ -72,7 +99,17 @@ void attach_late() {
 
 }  // namespace ordito::cuda
 
-// It must end in a jump, since the C library finds the caller by the return address. CMakeLists.txt sees to that.
+// These must end in a jump, since the C library finds the caller by the return address. CMakeLists.txt sees to that.
+
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)
+extern "C" __attribute__((visibility("default"))) void* dlopen(const char* path, int flags) noexcept {
+  // Where a name without a folder, or with $ORIGIN, leads depends on the caller.
+  if ((flags & RTLD_DEEPBIND) != 0 && path != nullptr && std::strchr(path, '/') != nullptr &&
+      std::strchr(path, '$') == nullptr)
+    return ordito::cuda::open_deeply(path, flags);
+  return ordito::cuda::real_dlopen()(path, flags);
+}
+
 // NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)
 extern "C" __attribute__((visibility("default"))) void* dlsym(void* library, const char* name) noexcept {
   if (library != RTLD_NEXT && library != RTLD_DEFAULT && name[0] == 'c' && name[1] == 'u') {

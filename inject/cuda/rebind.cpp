@@ -70,12 +70,14 @@ class Object {
 };
 
 int attach_to(dl_phdr_info* info, std::size_t /*size*/, void* given) {
+  auto& replacements = *static_cast<Replacements*>(given);
+  if (replacements.first != nullptr && replacements.first != info->dlpi_name) return 0;
+  replacements.first = nullptr;
   const std::string_view path = info->dlpi_name;
   const std::string_view name = path.substr(path.rfind('/') + 1);
   for (const char* spared : {"libcuda.so", "libnvidia-", "libcupti", "libordito_", "linux-", "ld-linux", "libc.so"}) {
     if (name.starts_with(spared)) return 0;
   }
-  const auto& replacements = *static_cast<const Replacements*>(given);
   if (name.starts_with("libcudnn") && replacements.by_address.empty()) return 0;  // Its parts call each other.
   Object(*info).rebind(replacements);
   if (!replacements.by_address.empty()) Object(*info).replace_addresses(replacements);

@@ -10,6 +10,7 @@ namespace ordito::cuda {
 struct Replacements {
   std::map<std::string_view, void*> by_symbol;
   std::map<void*, void*> by_address;
+  const char* first = nullptr;  ///< If given, the loader's own name of an object. Those before it are left alone.
 };
 
 /// In all that is loaded, but for the system's libraries, the driver's and ours.

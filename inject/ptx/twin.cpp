@@ -1,4 +1,6 @@
 #include <algorithm>
+#include <map>
+#include <utility>
 
 #include "protocol.hpp"
 #include "ptx/passes.hpp"
@@ -7,6 +9,7 @@ namespace ordito::ptx {
 namespace {
 
 constexpr int kLargeArgumentsVersion = 81;
+constexpr int kPreservingVersion = 90;
 
 std::string without(std::string text, Words directives) {
   for (const std::string_view directive : directives) {
@@ -25,13 +28,35 @@ std::string attributes_of(const Function& kernel, int registers) {
   return text + "\n.maxnreg " + std::to_string(registers);
 }
 
+/// A call may change about half of the registers, so the twin would keep its values in memory even while it makes none.
+/// These directives have the helpers, which seldom run, save what they use. The register of the return address follows
+/// from the number, and ptxas wants another one for a callee than for its caller.
+std::map<const Item*, std::string> preserving(const Module& helpers, const std::vector<const Item*>& used,
+                                              int registers) {
+  constexpr int kReserved = 18;
+  std::map<const Item*, std::string> directives;
+  std::map<const Item*, std::vector<const Item*>> callees;
+  for (const Item* item : used) {
+    if (item->kind == Item::Kind::function) callees[item] = used_items(helpers, read_statements(item->body));
+  }
+  std::set<const Item*> level(used.begin(), used.end());
+  for (int count = registers - kReserved; !level.empty() && count > 0; count -= 2) {
+    for (const Item* item : std::exchange(level, {})) {
+      directives[item] = "\n.abi_preserve " + std::to_string(count) + "\n";
+      level.insert(callees[item].begin(), callees[item].end());
+    }
+  }
+  return directives;
+}
+
 template <class Change>
-std::string text_of(const Item& item, const Change& change) {
+std::string text_of(const Item& item, const Change& change, const std::string& directives = "") {
   std::string head = without(std::string(item.head), {".visible", ".weak", ".common"});
   if (item.kind == Item::Kind::variable) {
     if (const std::size_t at = head.find(".const"); at != std::string::npos) head.replace(at, 6, ".global");
     return head + (item.body.empty() ? "" : "=" + std::string(item.body)) + ";\n";
   }
+  head += directives;
   if (!item.is_defined) return head + ";\n";
   std::vector<Statement> body = read_statements(item.body);
   std::ranges::for_each(body, change);
@@ -77,8 +102,9 @@ Twin make_twin(const Module& module, Function kernel, const Analysis& analysis, 
   };
   const std::vector<const Item*> used = used_items(module, kernel.body);
   std::ranges::for_each(kernel.body, adapt);
+  const int architecture = std::atoi(&options.target.at(3));
   if (analysis.look_back.empty()) {
-    put_off_adds(kernel, analysis, std::atoi(&options.target.at(3)));
+    put_off_adds(kernel, analysis, architecture);
   } else {
     fix_look_back(kernel, analysis.look_back);
   }
@@ -86,7 +112,9 @@ Twin make_twin(const Module& module, Function kernel, const Analysis& analysis, 
   kernel.parameters.push_back(".param .align 8 .b8 ordito_argument[" + std::to_string(sizeof(protocol::TwinArgument)) +
                               "]");
 
-  const int version = std::min(std::max(module.version, kLargeArgumentsVersion), options.newest_version);
+  const bool preserves = options.newest_version >= kPreservingVersion && architecture >= 80;
+  const int version = std::min(std::max(module.version, preserves ? kPreservingVersion : kLargeArgumentsVersion),
+                               options.newest_version);
   std::string& text = twin.ptx;
   text = ".version " + std::to_string(version / 10) + "." + std::to_string(version % 10) + "\n.target " +
          options.target + "\n.address_size 64\n";
@@ -94,7 +122,12 @@ Twin make_twin(const Module& module, Function kernel, const Analysis& analysis, 
     const auto bound = std::ranges::find(twin.variables, item->name, &Variable::name);
     if (bound == twin.variables.end() || bound->has_own_copy) text += text_of(*item, adapt);
   }
-  for (const Item* item : used_items(helpers, kernel.body)) text += text_of(*item, [](const Statement&) {});
+  const std::vector<const Item*> called = used_items(helpers, kernel.body);
+  std::map<const Item*, std::string> directives;
+  if (preserves) directives = preserving(helpers, called, options.registers);
+  for (const Item* item : called)
+    text += text_of(
+        *item, [](const Statement&) {}, directives[item]);
   text += ".visible .entry " + kernel.name + std::string(protocol::kTwinSuffix) + "(";
   for (const std::string& each : kernel.parameters) text += (&each == kernel.parameters.data() ? "\n" : ",\n") + each;
   text += ")\n" + attributes_of(kernel, options.registers) + "\n{\n" + text_of(kernel.body) + "}\n";

@@ -24,7 +24,9 @@ class View(NamedTuple):
 
     def is_contiguous(self) -> bool:
         dense = _dense(self.shape)
-        return dense == self.strides or all(n == 1 or a == b for n, a, b in zip(self.shape, self.strides, dense, strict=True))
+        return dense == self.strides or all(
+            n == 1 or a == b for n, a, b in zip(self.shape, self.strides, dense, strict=True)
+        )
 
 
 @lru_cache(256)

@@ -28,7 +28,8 @@ def twins_of(image, gpu=90):
     lines = subprocess.check_output([TOOLS / "twins", image, str(gpu), "twins"], text=True).splitlines()
     for twin in Path("twins").iterdir():
         target = twin.read_text().split()[3]
-        assert subprocess.check_output(["ptxas", f"-arch={target}", twin], stderr=subprocess.STDOUT) == b""
+        command = ["ptxas", "-c", "-maxrregcount=64", f"-arch={target}", twin]  # As the driver links it.
+        assert subprocess.check_output(command, stderr=subprocess.STDOUT) == b""
         twin.unlink()
     return [line.split("\t")[1:] for line in lines]
 
@@ -196,6 +197,29 @@ def test_on_a_simulated_driver_a_twin_is_made_once_and_launched_in_its_kernels_p
     assert simulated("red.add.f32 [%a], %x;").stdout.split() == EXACT
     late = simulated("red.add.f32 [%a], %x;", Path(BINARY).parent / "support/libordito_atomics.so")
     assert (late.stdout.split(), late.stderr) == (EXACT, "")
+
+
+DEEP = """
+#include <dlfcn.h>
+void* find(const char* name) { return dlsym(dlopen("libcuda.so.1", RTLD_NOW), name); }
+void* open_own(void) { return dlopen("libown.so", RTLD_NOW | RTLD_DEEPBIND); }
+"""
+
+
+def test_on_a_simulated_driver_a_library_that_binds_deeply_is_reached_and_keeps_its_search_path():
+    Path("own").mkdir()
+    for made in "deep.so", "own/libown.so":
+        subprocess.run(
+            ["cc", "-shared", "-fPIC", write("deep.c", DEEP), "-Wl,-rpath,$ORIGIN/own", "-o", made], check=True
+        )
+    finder = """
+import ctypes, os
+deep = ctypes.CDLL("./deep.so", os.RTLD_DEEPBIND)
+deep.find.restype = deep.open_own.restype = ctypes.c_void_p
+assert deep.open_own()
+assert deep.find(b"cuLaunchKernel") == ctypes.cast(ctypes.CDLL(None).cuLaunchKernel, ctypes.c_void_p).value
+"""
+    ordito(*PRESET, *python(finder)[1:], env={"LD_LIBRARY_PATH": str(TOOLS / "simulated")})
 
 
 def test_on_a_simulated_driver_the_cache_survives_damage_and_runs_side_by_side():
