@@ -44,7 +44,7 @@ def device_seconds(work: Callable[[], object]) -> float:
     times: list[float] = []
     for _ in range(21):
         start, stop = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)
-        torch.cuda._sleep(2_000_000)
+        torch.cuda._sleep(10_000_000)
         start.record()
         work()
         stop.record()
@@ -67,5 +67,6 @@ def measure(mesh: Path) -> Iterator[Measurement]:
         yield Measurement(f"{name} from Python, small", "from C", device_seconds(from_c))
     vertices.requires_grad_()
     topology = ordito_audit.Topology(faces, len(vertices))
-    yield Measurement("a step of a mesh fit", "ordito", seconds_of(partial(step, exact_parts, vertices, topology)))
-    yield Measurement("a step of a mesh fit", "plain PyTorch", seconds_of(partial(step, plain_parts, vertices, faces)))
+    for work, timed in ("a step of a mesh fit", seconds_of), ("the GPU's part of that step", device_seconds):
+        yield Measurement(work, "ordito", timed(partial(step, exact_parts, vertices, topology)))
+        yield Measurement(work, "plain PyTorch", timed(partial(step, plain_parts, vertices, faces)))

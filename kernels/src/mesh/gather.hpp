@@ -28,12 +28,15 @@ struct CornerRows {
   const T* stored;
   T* out;
 
+  [[nodiscard]] ORDITO_HD const T* address_of(u32 corner) const {
+    return stored + std::size_t{corner / kShared} * kColumns;
+  }
+
   template <int kWidth>
   [[nodiscard]] ORDITO_HD Run<T, kWidth> terms(u32 corner, u32 column) const {
     Run<T, kWidth> run;
     ORDITO_UNROLL
-    for (int i = 0; i < kWidth; ++i)
-      run.element[i] = read_only(stored + std::size_t{corner / kShared} * kColumns + column + i);
+    for (int i = 0; i < kWidth; ++i) run.element[i] = read_only(address_of(corner) + column + i);
     return run;
   }
 

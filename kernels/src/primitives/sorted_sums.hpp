@@ -109,6 +109,13 @@ struct SumRows {
 
   ORDITO_HD void add(Places places, u32 column, PairSum (&sums)[kWidth]) const {
     constexpr u32 kAtOnce = 4;
+#ifndef __CUDA_ARCH__
+    if constexpr (requires { s.source.address_of(0); }) {
+      constexpr u32 kAhead = 96;
+      for (u32 place = places.begin + kAhead; place < lesser(places.end + kAhead, s.rows); ++place)
+        __builtin_prefetch(s.source.address_of(s.order[place]));
+    }
+#endif
     for (u32 place = places.begin; place < places.end; place += kAtOnce) {
       Run<Term, kWidth> runs[kAtOnce];
       ORDITO_UNROLL
