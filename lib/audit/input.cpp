@@ -128,7 +128,7 @@ Input load_mesh_input(const std::string& path, const Options& options, bool chec
   EdgeFaults faults;
   const auto examine = [&]<class T>(const std::vector<T>& vertices) {
     Marks* marks = options.pictures ? &input.marks : nullptr;
-    const Inspection found = inspect<T>(vertices, input.mesh.faces, loaded.continues, marks);
+    const Inspection found = inspect<T>(vertices, input.mesh.faces, loaded.origins, marks);
     faults = found.faults;
     facts.defects = found.defects;
     facts.fragility = fragility_of<T>(vertices, input.mesh.faces, faults.open + faults.inconsistent == 0, marks);

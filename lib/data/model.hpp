@@ -114,6 +114,7 @@ struct Model {
   std::vector<float> positions;        ///< Read for the operations. Empty when details are read.
   std::vector<double> wide_positions;  ///< In their place, when they are read as float64.
   Polygons faces;
+  std::vector<std::int32_t> cell_corners;  ///< If the faces are only the surface of cells.
   Rounding rounding;
   std::vector<std::string> warnings;
 

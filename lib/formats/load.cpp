@@ -6,7 +6,6 @@
 #include "base/text.hpp"
 #include "formats/tensor/npy.hpp"
 #include "formats/wrong_content.hpp"
-#include "geometry/triangulate.hpp"
 
 namespace ordito::formats {
 
@@ -18,17 +17,14 @@ LoadedMesh to_mesh(Model model) {
          counted(model.positions.size() / 3, "vertex", "vertices"),
          model.warnings.empty() ? "" : "; " + model.warnings.front());
   }
-  std::vector<bool> continues;
-  for (std::size_t face = 0; !model.faces.all_triangles() && face < model.faces.size(); ++face) {
-    for (std::size_t k = 2; k < model.faces[face].size(); ++k) continues.push_back(k > 2);
-  }
+  Origins origins{polygons_of_triangles(model.faces), std::move(model.cell_corners)};
   std::vector<std::int32_t> faces = triangulate(std::move(model.faces), model.positions);
   return {{std::move(model.positions), std::move(faces)},
           model.format,
           model.rounding,
           std::move(model.warnings),
           std::move(model.wide_positions),
-          std::move(continues)};
+          std::move(origins)};
 }
 
 LoadedMesh load_mesh(const fs::path& path, ObjReader obj_reader, Reading reading) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "formats/table.hpp"
+#include "geometry/triangulate.hpp"
 
 namespace ordito::formats {
 
@@ -11,8 +12,7 @@ struct LoadedMesh {
   Rounding rounding;
   std::vector<std::string> warnings;
   std::vector<double> wide_vertices;  ///< If they were asked for. The mesh then has only their shape.
-  std::vector<bool> continues =
-      {};  ///< For each triangle, whether it is of the same polygon as the last. May be empty.
+  Origins origins = {};
 };
 
 /// Triangulates, and refuses a file without faces.

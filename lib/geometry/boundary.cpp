@@ -100,18 +100,23 @@ bool solids_overlap(const Model& model, std::span<const float> positions) {
   const std::vector<std::uint8_t> outer = outer_sides(model);
   double held = 0;
   double enclosed = 0;
+  std::array<bool, 2> has_sign{};
   for (std::size_t cell = 0; cell < model.faces.size(); ++cell) {
     double all = 0;
     double outside = 0;
+    double magnitude = 0;
     for (std::size_t place = 0; const Quad& side : sides_of(form_of(model, cell))) {
       const double cone = cone_of(side_at(model.faces[cell], side), positions);
       all += cone;
+      magnitude += std::abs(cone);
       if ((outer[cell] >> place++ & 1) != 0) outside += cone;
     }
     held += std::abs(all);
+    // Rounding decides the sign of a sliver.
+    if (std::abs(all) > 1e-5 * magnitude && form_of(model, cell) != Form::wedge) has_sign[all < 0 ? 0 : 1] = true;
     enclosed += all < 0 && form_of(model, cell) == Form::wedge ? -outside : outside;
   }
-  return held > (1 + 1e-6) * std::abs(enclosed);
+  return (has_sign[0] && has_sign[1]) || held > (1 + 1e-6) * std::abs(enclosed);
 }
 
 Polygons surface_of(const Model& model, std::span<const float> positions) {

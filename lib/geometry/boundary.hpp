@@ -8,7 +8,8 @@ namespace ordito {
 /// order count by their corners. Points, lines and polyhedra are left out.
 [[nodiscard]] Polygons surface_of(const Model& model, std::span<const float> positions);
 
-/// Whether the solid cells hold more volume than their boundary encloses, as when some are tangled or doubled.
+/// Whether some solid cells are turned inside out, or all hold more volume than their boundary encloses, as when some
+/// are tangled or doubled.
 [[nodiscard]] bool solids_overlap(const Model& model, std::span<const float> positions);
 
 }  // namespace ordito

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <optional>
 
+#include "arith/random.hpp"
 #include "arith/triangle.hpp"
 #include "geometry/edges.hpp"
 #include "geometry/sets.hpp"
@@ -56,17 +57,17 @@ bool has_no_area(const std::array<Point, 3>& corners) {
 template <class T>
 class Inspector {
  public:
-  Inspector(std::span<const T> vertices, std::span<const std::int32_t> faces, Marks* marks)
+  Inspector(std::span<const T> vertices, std::span<const std::int32_t> faces, const Origins& origins, Marks* marks)
       : vertices_(vertices),
+        origins_(origins),
         faces_(welded(vertices, faces, &firsts_)),
         degenerate_(faces.size() / 3),
-        slivers_(faces.size() / 3),
         marks_(marks) {}
 
-  Inspection run(const std::vector<bool>& continues) {
+  Inspection run() {
     std::optional<Edges> edges;
     tbb::parallel_invoke([&] { edges.emplace(faces_, vertices_.size() / 3); },
-                         [&] { find_slivers(continues), judge_faces(), count_parts(); });
+                         [&] { find_degenerate(), judge_faces(), count_parts(), find_duplicate_polygons(); });
     edges->for_each([&](std::int32_t low, std::int32_t high, Edges::Uses uses) {
       judge_edge(low, high, uses);
       find_duplicates(low, high, uses);
@@ -98,21 +99,54 @@ class Inspector {
     return repeats_a_corner(&faces_[3 * face]) || has_no_area(corners_of(face));
   }
 
-  /// A polygon with a corner on a straight side may be split into a triangle without area, which is no defect.
-  void find_slivers(const std::vector<bool>& continues) {
-    polygons_.resize(continues.size());
+  [[nodiscard]] bool are_of_one_polygon(std::size_t a, std::size_t b) const {
+    return std::max(a, b) < origins_.polygons.size() && origins_.polygons[a] == origins_.polygons[b];
+  }
+
+  [[nodiscard]] std::size_t end_of_polygon(std::size_t face) const {
+    while (are_of_one_polygon(face, face + 1)) ++face;
+    return face + 1;
+  }
+
+  /// A polygon with a corner on a straight side, or a side of no length, may be split into a triangle without area.
+  /// That is no defect.
+  void find_degenerate() {
     for (std::size_t first = 0, end = 0; first < degenerate_.size(); first = end) {
+      end = end_of_polygon(first);
       bool has_area = false;
-      do {
-        degenerate_[end] = is_flat(end);
-        has_area = has_area || !degenerate_[end];
-        if (!continues.empty()) polygons_[end] = static_cast<std::uint32_t>(first);
-      } while (++end < continues.size() && continues[end]);
-      for (std::size_t face = first; has_area && face < end; ++face) {
-        slivers_[face] = degenerate_[face] && !repeats_a_corner(&faces_[3 * face]);
-        if (slivers_[face]) degenerate_[face] = false;
-      }
+      for (std::size_t face = first; !has_area && face < end; ++face) has_area = !is_flat(face);
+      for (std::size_t face = first; face < end; ++face) degenerate_[face] = !has_area;
     }
+  }
+
+  [[nodiscard]] std::vector<std::int32_t> corners_of_polygon(std::size_t first) const {
+    std::vector<std::int32_t> corners(&faces_[3 * first], faces_.data() + 3 * end_of_polygon(first));
+    std::ranges::sort(corners);
+    corners.erase(std::unique(corners.begin(), corners.end()), corners.end());
+    return corners;
+  }
+
+  /// Two with the same corners may be split in two ways.
+  void find_duplicate_polygons() {
+    std::vector<std::pair<std::uint64_t, std::size_t>> digests;
+    for (std::size_t first = 0; first < origins_.polygons.size(); first = end_of_polygon(first)) {
+      if (!are_of_one_polygon(first, first + 1)) continue;
+      std::uint64_t digest = 0;
+      for (const std::uint64_t corner : corners_of_polygon(first)) digest = kernels::mix(digest + corner + 1);
+      digests.emplace_back(digest, first);
+    }
+    std::ranges::sort(digests);
+    for (std::size_t i = 1; i < digests.size(); ++i) {
+      const auto [digest, first] = digests[i];
+      if (digest != digests[i - 1].first || corners_of_polygon(first) != corners_of_polygon(digests[i - 1].second))
+        continue;
+      for (std::size_t face = first, end = end_of_polygon(first); face < end; ++face)
+        count_face(found_.defects.duplicate_faces, "duplicate faces", &faces_[3 * face]);
+    }
+  }
+
+  [[nodiscard]] bool is_split_off(std::size_t face) const {
+    return are_of_one_polygon(face, face + 1) || are_of_one_polygon(face, face - 1);
   }
 
   void judge_faces() {
@@ -122,7 +156,7 @@ class Inspector {
     for (std::size_t i = 0; i < faces_.size(); i += 3) {
       if (degenerate_[i / 3]) {
         count_face(found_.defects.degenerate_faces, "degenerate faces", &faces_[i]);
-        if (repeats_a_corner(&faces_[i]))
+        if (repeats_a_corner(&faces_[i]) && !is_split_off(i / 3))
           std::ranges::sort(without_edges.emplace_back(std::array{faces_[i], faces_[i + 1], faces_[i + 2]}));
         continue;
       }
@@ -148,6 +182,9 @@ class Inspector {
       uses[faces_[i]] |= degenerate_[i / 3] ? kAny : kWithArea;
       if (!degenerate_[i / 3] && i % 3 != 0) parts.join(faces_[i - 1], faces_[i]);
     }
+    if (!origins_.cell_corners.empty()) {
+      for (const std::int32_t corner : welded(vertices_, origins_.cell_corners)) uses[corner] |= kAny;
+    }
     for (const std::uint32_t vertex : firsts_) {
       const auto number = static_cast<std::int32_t>(vertex);
       if (uses[vertex] == kNone) count_edge(found_.defects.unused_vertices, "unused vertices", number, number);
@@ -156,7 +193,7 @@ class Inspector {
   }
 
   [[nodiscard]] bool is_diagonal(Edges::Use a, Edges::Use b) const {
-    return !polygons_.empty() && polygons_[a.face()] == polygons_[b.face()] && a.is_backwards() != b.is_backwards();
+    return are_of_one_polygon(a.face(), b.face()) && a.is_backwards() != b.is_backwards();
   }
 
   void judge_edge(std::int32_t low, std::int32_t high, Edges::Uses uses) {
@@ -180,29 +217,28 @@ class Inspector {
     if (count > 2) count_edge(defects.non_manifold_edges, "non-manifold edges", low, high);
   }
 
-  /// A face is looked for on the edge between its two lower corners.
+  /// A face is looked for on the edge between its two lower corners. A polygon's triangle is only an original here.
   void find_duplicates(std::int32_t low, std::int32_t high, Edges::Uses uses) {
     tips_.clear();
     for (const Edges::Use use : uses) {
       const std::int32_t* corners = &faces_[std::size_t{3} * use.face()];
-      if (const std::int32_t tip = std::max({corners[0], corners[1], corners[2]}); tip > high && !slivers_[use.face()])
-        tips_.push_back(tip);
+      if (const std::int32_t tip = std::max({corners[0], corners[1], corners[2]}); tip > high)
+        tips_.emplace_back(tip, !is_split_off(use.face()));
     }
-    if (tips_.size() > 2) std::ranges::sort(tips_);
+    if (tips_.size() > 1) std::ranges::sort(tips_);
     for (std::size_t i = 1; i < tips_.size(); ++i) {
-      if (tips_[i] == tips_[i - 1])
-        count_face(found_.defects.duplicate_faces, "duplicate faces", std::array{low, high, tips_[i]}.data());
+      if (const auto [tip, is_whole] = tips_[i]; is_whole && tip == tips_[i - 1].first)
+        count_face(found_.defects.duplicate_faces, "duplicate faces", std::array{low, high, tip}.data());
     }
   }
 
   std::span<const T> vertices_;
+  const Origins& origins_;
   std::vector<std::int32_t> firsts_;
   std::vector<std::int32_t> faces_;
   std::vector<bool> degenerate_;
-  std::vector<bool> slivers_;
-  std::vector<std::uint32_t> polygons_;  ///< The first triangle of each triangle's. Empty if all are triangles.
   Marks* marks_;
-  std::vector<std::int32_t> tips_;
+  std::vector<std::pair<std::int32_t, bool>> tips_;
   bool is_negative_ = false;
   Inspection found_;
 };
@@ -210,12 +246,12 @@ class Inspector {
 }  // namespace
 
 template <class T>
-Inspection inspect(std::span<const T> vertices, std::span<const std::int32_t> faces, const std::vector<bool>& continues,
+Inspection inspect(std::span<const T> vertices, std::span<const std::int32_t> faces, const Origins& origins,
                    Marks* marks) {
-  return Inspector<T>(vertices, faces, marks).run(continues);
+  return Inspector<T>(vertices, faces, origins, marks).run();
 }
 
-template Inspection inspect(std::span<const float>, std::span<const std::int32_t>, const std::vector<bool>&, Marks*);
-template Inspection inspect(std::span<const double>, std::span<const std::int32_t>, const std::vector<bool>&, Marks*);
+template Inspection inspect(std::span<const float>, std::span<const std::int32_t>, const Origins&, Marks*);
+template Inspection inspect(std::span<const double>, std::span<const std::int32_t>, const Origins&, Marks*);
 
 }  // namespace ordito

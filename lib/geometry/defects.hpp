@@ -2,7 +2,7 @@
 // so that the seams of a textured mesh are not holes.
 #pragma once
 
-#include "data/model.hpp"
+#include "geometry/triangulate.hpp"
 
 namespace ordito {
 
@@ -40,9 +40,9 @@ struct Inspection {
   EdgeFaults faults;
 };
 
-/// `continues` tells the triangles that are of the same polygon as the last, or is empty. `marks` may be null.
+/// `marks` may be null.
 template <class T>
 [[nodiscard]] Inspection inspect(std::span<const T> vertices, std::span<const std::int32_t> faces,
-                                 const std::vector<bool>& continues = {}, Marks* marks = nullptr);
+                                 const Origins& origins = {}, Marks* marks = nullptr);
 
 }  // namespace ordito

@@ -46,7 +46,8 @@ struct Build {
   Sets patches;  ///< Of faces, up to the seams.
 
   Build() = default;
-  Build(const std::vector<float>& vertices, const std::vector<std::int32_t>& faces)
+  Build(const std::vector<float>& vertices, const std::vector<std::int32_t>& faces,
+        const std::vector<std::uint32_t>& polygons)
       : is_closed(faces.size() / 3), patches(faces.size() / 3) {
     Sets joined(vertices.size() / 3);
     Sets rims(vertices.size() / 3);
@@ -55,10 +56,24 @@ struct Build {
     const Edges edges(faces, is_used.size());
     edges.for_each([&](std::int32_t low, std::int32_t high, Edges::Uses /*uses*/) { joined.join(low, high); });
     std::map<std::uint32_t, Part> by_root;
-    edges.for_each([&](std::int32_t low, std::int32_t high, Edges::Uses uses) {
+    std::vector<Edges::Use> uses;
+    edges.for_each([&](std::int32_t low, std::int32_t high, Edges::Uses all) {
       Part& part = by_root[joined.root(low)];
-      --part.euler;
       is_used[low] = is_used[high] = true;
+      // A polygon's diagonal is an edge of its own, even where another lies on it.
+      uses.clear();
+      for (const Edges::Use use : all) {
+        if (uses.empty() || polygons.empty() || polygons[use.face()] != polygons[uses.back().face()] ||
+            use.is_backwards() == uses.back().is_backwards()) {
+          uses.push_back(use);
+          continue;
+        }
+        patches.join(use.face(), uses.back().face());
+        uses.pop_back();
+        --part.euler;
+      }
+      if (uses.empty()) return;
+      --part.euler;
       if (uses.size() == 2 && uses[0].is_backwards() != uses[1].is_backwards())
         return patches.join(uses[0].face(), uses[1].face());
       part.has_seams = true;
@@ -159,7 +174,8 @@ class Judge {
     std::array<Build, 2> builds;
     for_both([&](std::size_t i) {
       const TriangleMesh& mesh = shapes_[i]->mesh;
-      builds[i] = Build(mesh.vertices, by_number ? mesh.faces : welded<float>(mesh.vertices, mesh.faces));
+      builds[i] =
+          Build(mesh.vertices, by_number ? mesh.faces : welded<float>(mesh.vertices, mesh.faces), shapes_[i]->polygons);
     });
     std::string found = difference_in_parts(builds[0].parts, builds[1].parts);
     for (std::size_t k = 0; k < kSeams.size() && found.empty(); ++k)

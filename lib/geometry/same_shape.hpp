@@ -9,6 +9,7 @@ struct Shape {
   TriangleMesh mesh;
   bool is_surface = true;       ///< Or else its faces stand for segments and points, of which only the places count.
   bool shares_vertices = true;  ///< Whether two vertices at one position mean a crack.
+  std::vector<std::uint32_t> polygons = {};  ///< Of each triangle. May be empty.
 };
 
 /// Empty if they have the same parts and holes, face the same way, and lie within `limit` of each other everywhere.

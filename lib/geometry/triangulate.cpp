@@ -218,6 +218,13 @@ std::vector<i32> triangle_corners(const Polygons& faces, std::span<const float> 
   return triangles;
 }
 
+std::vector<std::uint32_t> polygons_of_triangles(const Polygons& faces) {
+  std::vector<std::uint32_t> polygons;
+  for (std::uint32_t face = 0; !faces.all_triangles() && face < faces.size(); ++face)
+    polygons.insert(polygons.end(), faces[face].size() - 2, face);
+  return polygons;
+}
+
 std::vector<i32> triangulate(Polygons faces, std::span<const float> positions) {
   if (faces.all_triangles()) return std::move(faces.corners);
   std::vector<i32> triangles = triangle_corners(faces, positions);

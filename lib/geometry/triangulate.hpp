@@ -11,4 +11,13 @@ namespace ordito {
 /// The same triangles, as vertex numbers.
 [[nodiscard]] std::vector<std::int32_t> triangulate(Polygons faces, std::span<const float> positions);
 
+/// The face of each of those triangles. Empty if all faces are triangles.
+[[nodiscard]] std::vector<std::uint32_t> polygons_of_triangles(const Polygons& faces);
+
+/// What a file's triangles were made from. Either may be empty.
+struct Origins {
+  std::vector<std::uint32_t> polygons;
+  std::vector<std::int32_t> cell_corners;
+};
+
 }  // namespace ordito

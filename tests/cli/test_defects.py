@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from conftest import QUICK, ordito, refusal, report
 from test_diff_meshes import CORNERS, FACES, obj
+from test_remeshed import tetrahedra
 
 ALL = ["--require", "closed,manifold,oriented,clean"]
 
@@ -102,3 +103,28 @@ def test_float32_is_spoken_of_only_where_it_does_harm():
 def test_a_corner_on_a_polygons_straight_side_is_no_defect():
     faces = [(0, 2, 1, 4), (0, 4, 1, 3), *FACES[2:]]
     assert audited(obj("a.obj", [*CORNERS, (0.5, 0, 0)], faces), *ALL)[0]["defects"]["parts"] == 1
+
+
+def starts(face):
+    return [face[k:] + face[:k] for k in range(len(face))]
+
+
+def test_a_polygons_defects_do_not_depend_on_how_it_is_split():
+    def counts(*faces):
+        defects = audited(obj("a.obj", [(0, 0, 0), (2, 0, 0), (2, 2, 0), (0, 2, 0), (1, 1, 1)], faces))[0]["defects"]
+        return defects["duplicate_faces"], defects["degenerate_faces"]
+
+    for again in starts((0, 1, 2, 3)) + starts((3, 2, 1, 0)):
+        assert counts((0, 1, 2, 3), again) == (2, 0)
+    for neighbour in starts((0, 4, 2, 3)):
+        assert counts((0, 1, 2, 4), neighbour) == (0, 0)
+    for collapsed in starts((0, 1, 4, 4)):
+        assert counts(collapsed) == (0, 0)
+
+
+def test_the_inner_nodes_of_solids_are_not_unused():
+    cells = [(4, *face[::-1], 4) for face in FACES]
+    assert (
+        audited(tetrahedra("a.vtk", [*CORNERS, (0.2, 0.2, 0.2), (9, 9, 9)], cells))[0]["defects"]["unused_vertices"]
+        == 1
+    )

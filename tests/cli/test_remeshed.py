@@ -1,8 +1,10 @@
 """The same shape, meshed again."""
 
+import itertools
+
 import numpy as np
 from conftest import ordito, write
-from test_diff_meshes import CORNERS, FACES, kind, lines, obj, ply
+from test_diff_meshes import CORNERS, FACES, gltf, kind, lines, obj, ply
 
 
 def grid(n, place, wraps=False):
@@ -124,3 +126,35 @@ def test_a_wall_may_be_thinner_than_the_tolerance():
 
     assert between(shell(14), shell(40), "--abs", 0.2) == "remeshed"
     assert between(shell(14), turned(shell(40)), "--abs", 0.2) == "changed"
+
+
+def test_a_corner_on_a_straight_side_and_the_seams_of_gltf_are_no_change():
+    first, second = (0, 2, 1, 4), (0, 4, 1, 3)
+    for i, j in np.ndindex(4, 4):
+        faces = [first[i:] + first[:i], second[j:] + second[:j], *FACES[2:]]
+        assert between(([*CORNERS, (0.5, 0, 0)], faces), (CORNERS, FACES), "--abs", 0.01) != "changed"
+    corners, faces = torus(30)
+    flat = gltf("a.gltf", [corners[i] for face in faces for i in face], np.arange(3 * len(faces)))
+    assert kind(flat, gltf("b.gltf", *torus(41)), "--allow", "remeshed", "--abs", 0.1) == "remeshed"
+
+
+def tetrahedra(name, points, cells):
+    text = f"# vtk DataFile Version 3.0\nsolid\nASCII\nDATASET UNSTRUCTURED_GRID\nPOINTS {len(points)} double\n"
+    text += lines(points) + f"CELLS {len(cells)} {5 * len(cells)}\n" + lines(cells)
+    return write(name, text + f"CELL_TYPES {len(cells)}\n{'10 ' * len(cells)}\n")
+
+
+def test_one_inner_cell_that_is_turned_is_a_change():
+    def cube(name, split, turn=False):
+        points = [*itertools.product((0, 1), repeat=3), (0.3, 0.3, 0.3)]
+        inner = [(0, 3, 5, 6)] if not split else [(*three, 8) for three in itertools.combinations((0, 3, 5, 6), 3)]
+        cells = [*inner, (1, 0, 3, 5), (2, 0, 3, 6), (4, 0, 5, 6), (7, 3, 5, 6)]
+        signs = [np.linalg.det(np.diff(np.array(points)[list(cell)], axis=0)) > 0 for cell in cells]
+        signs[0] ^= turn
+        return tetrahedra(
+            name, points, [(4, *(c if s else (c[1], c[0], *c[2:]))) for c, s in zip(cells, signs, strict=True)]
+        )
+
+    flags = "--allow", "remeshed", "--abs", 0.01
+    assert kind(cube("a.vtk", False), cube("b.vtk", True), *flags) == "remeshed"
+    assert kind("a.vtk", cube("b.vtk", True, turn=True), *flags) == "changed"

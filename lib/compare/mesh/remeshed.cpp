@@ -79,7 +79,8 @@ class Cutter {
   /// None for solids that overlap.
   std::optional<Shape> cut(const std::vector<Row>& cells, std::uint64_t dimension, const Origin& origin) {
     const bool is_surface = dimension > 1;
-    Shape shape{{}, is_surface, !model_.unindexed};
+    // glTF must split a vertex wherever an attribute has a seam.
+    Shape shape{{}, is_surface, !model_.unindexed && model_.format != "gltf" && model_.format != "glb"};
     Model region;
     std::vector<std::int32_t> taken;
     for (const Row cell : cells) {
@@ -97,8 +98,13 @@ class Cutter {
     }
     for (const std::int32_t vertex : taken) numbers_[vertex] = -1;
     if (dimension == 3 && solids_overlap(region, shape.mesh.vertices)) return std::nullopt;
-    shape.mesh.faces =
-        is_surface ? triangulate(surface_of(region, shape.mesh.vertices), shape.mesh.vertices) : segments_of(region);
+    if (is_surface) {
+      Polygons surface = surface_of(region, shape.mesh.vertices);
+      shape.polygons = polygons_of_triangles(surface);
+      shape.mesh.faces = triangulate(std::move(surface), shape.mesh.vertices);
+    } else {
+      shape.mesh.faces = segments_of(region);
+    }
     return shape;
   }
 
@@ -185,7 +191,7 @@ std::string why_not_remeshed(const Model& a, const Model& b, double limit) {
     const Origin origin = first.corner_of(cells[0]);
     const std::optional<Shape> x = first.cut(cells, key[0], origin);
     const std::optional<Shape> y = second.cut(theirs->at(key), key[0], origin);
-    if (!x || !y) return fmt::format("cells of the {} are tangled or overlap", x ? "second" : "first");
+    if (!x || !y) return fmt::format("cells of the {} are tangled, turned or overlap", x ? "second" : "first");
     const double rounding = 0x1p-22 * std::max(largest_coordinate(*x), largest_coordinate(*y));  // Of both, to float32.
     if (std::isinf(rounding)) return "a coordinate is not finite, or beyond 1e18";
     if (const double finest = std::max(2 * rounding, 1e-18); !(limit > finest))

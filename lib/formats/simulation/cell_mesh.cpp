@@ -93,6 +93,7 @@ Model finish_cells(Model model, const Source& source) {
     surface.warnings.emplace_back("polyhedra are left out of the surface");
   if (std::ranges::any_of(model.cell_types, [](CellType type) { return type.form != Form::other && type.number > 20; }))
     surface.warnings.emplace_back("cells of higher order are taken as straight between their corners");
+  surface.cell_corners = std::move(model.faces.corners);
   return surface;
 }
 
