@@ -96,7 +96,9 @@ void copy_attributes(const Twin& twin, const cuda::Grid& grid) {
   const auto wanted = static_cast<int>(grid.shared_bytes);
   if (wanted > 0 && wanted > attribute_of(twin.original, kDynamic))
     throw Obstacle("its launch asks for too much shared memory");
-  if (wanted > 0 && wanted > attribute_of(twin.function, kDynamic)) set(kDynamic, wanted);
+  if (wanted > 0 && wanted > attribute_of(twin.function, kDynamic) &&
+      DRIVER(cuFuncSetAttribute)(twin.function, kDynamic, wanted) != CUDA_SUCCESS)
+    throw Obstacle("it leaves no shared memory for its twin");
   copy(CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT);
   copy(CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED);
   if (attribute_of(twin.original, CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH) == 0 &&

@@ -31,6 +31,19 @@ bool adds_by_swap(const Statement& s, const Values& values) {
   return found;
 }
 
+/// A store of a float sum, of which one term was loaded from the same place.
+bool adds_in_place(const Statement& s, const Values& values) {
+  if (!s.is("st") || !s.is_access()) return false;
+  bool adds = false;
+  bool loads = false;
+  values.trace_back(s.operands.at(1), [&](const Statement& maker) {
+    adds = adds || (maker.is_any({"add", "sub", "fma"}) && maker.has_float_type());
+    loads = loads || (maker.is("ld") && maker.address() == s.address());
+    return maker.is_any({"mov", "cvt", "selp", "add", "sub", "fma"}) ? Operands(maker.operands).subspan(1) : Operands();
+  });
+  return adds && loads;
+}
+
 /// A counter whose value says where to store. One that also says what to load only hands out work.
 bool hands_out_places(const Statement& s, const Values& values) {
   if (!s.is("atom") || !s.has_any({"add", "inc", "dec"}) || s.has_float_type()) return false;
@@ -113,6 +126,7 @@ class Analyser {
       if (s.text.starts_with(".shared")) local_shared_.insert(names_in(s.text.substr(0, s.text.find('['))).back());
       result_.has_shared_pointers = result_.has_shared_pointers || makes_shared_pointer(s);
     }
+    if (adds_under_lock()) note("it adds under a lock, which its threads take in any order");
     adds_ = marks([&](const Statement& s) { return s.is_float_add() && can_wait(s); });
     choose_shared();
     if (std::ranges::count(adds_, true) == 0) return result_;
@@ -145,6 +159,15 @@ class Analyser {
 
   void note(const std::string& text) {
     if (std::ranges::count(result_.notes, text) == 0) result_.notes.push_back(text);
+  }
+
+  [[nodiscard]] bool adds_under_lock() const {
+    const Marks locked = blocks_.after(marks([&](const Statement& s) {
+      return s.is("atom") && s.has_any({"cas", "exch"}) && values_.is_result_used(s) && !adds_by_swap(s, values_) &&
+             blocks_.is_in_loop(place_of(s));
+    }));
+    return std::ranges::any_of(body_,
+                               [&](const Statement& s) { return locked[place_of(s)] && adds_in_place(s, values_); });
   }
 
   const Reach& reach_of(const Statement& call) {

@@ -99,7 +99,9 @@ def actions() -> dict[str, Callable[[Any], None]]:
     chosen: dict[str, Callable[[Any], None]] = {}
     if HAS_EXACT_ADDS:
         chosen.update({"numba.cuda.dispatcher": keep_ptx_in_numba, "warp": set_up_warp, "cupy": scan_without_cub})
-        chosen.update({"jax._src.compiler": ordito_jax.set_up, "torchvision": trust_exact_adds})
+        chosen["torchvision"] = trust_exact_adds
+    if HAS_EXACT_ADDS or ordito_jax.SORTING in os.environ.get("XLA_FLAGS", ""):
+        chosen["jax._src.compiler"] = functools.partial(ordito_jax.set_up, HAS_EXACT_ADDS)
     if "ORDITO_FIXED_CHOICES" in os.environ:
         chosen["triton.runtime.autotuner"] = take_first_configuration
     if "ORDITO_TORCH_SEED" in os.environ:

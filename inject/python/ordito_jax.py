@@ -1,59 +1,92 @@
-"""Lets XLA scatter by atomic adds, which are made exact. Its own repeatable scatter sorts, and is far slower."""
+"""Chooses how XLA scatters in each compiled function.
+
+Atomic adds are the fastest, and are made exact. XLA's sorting scatter repeats, but it combines the updates with each
+other first, and so is wrong unless that is associative. Its loop is always right, and is what the preset's flags leave.
+"""
 
 from __future__ import annotations
 
 import copy
+import importlib
 from collections.abc import Iterator
 from typing import Any
 
-EXPANDERS = "scatter_determinism_expander,scatter_expander"
+SORTING, LOOP = "scatter_determinism_expander", "scatter_expander"
 
 
-def operations_in(operation: Any) -> Iterator[Any]:
+def scatters_in(operation: Any) -> Iterator[Any]:
+    """Those whose indices may repeat."""
     for region in operation.regions:
         for block in region.blocks:
-            for inner in block.operations:
-                yield inner.operation
-                yield from operations_in(inner.operation)
+            for inner in (each.operation for each in block.operations):
+                is_unique = "unique_indices" in inner.attributes and inner.attributes["unique_indices"].value
+                if inner.name in ("stablehlo.scatter", "stablehlo.select_and_scatter") and not is_unique:
+                    yield inner
+                yield from scatters_in(inner)
 
 
-def kind_of(scatter: Any, atomic_types: list[str]) -> str:
-    """`adds` if it becomes atomic adds of floats, `repeats` if it needs nothing, and otherwise `varies`."""
-    attributes = scatter.attributes
-    if "unique_indices" in attributes and attributes["unique_indices"].value:
-        return "repeats"
-    *steps, _ = (each.operation.name.split(".")[1] for each in scatter.regions[len(scatter.regions) - 1].blocks[0])
-    element = str(scatter.results[0].type.element_type)
-    if steps in (["maximum"], ["minimum"]) or (steps == ["add"] and element.startswith(("i", "ui"))):
-        return "varies" if element.startswith("complex") else "repeats"
-    return "adds" if steps == ["add"] and element in atomic_types else "varies"
+def combiner_of(scatter: Any) -> str:
+    """The one operation that it applies to the old value and the update, `set`, or `other`."""
+    block = scatter.regions[len(scatter.regions) - 1].blocks[0]
+    *steps, end = (each.operation for each in block.operations)
+    if not steps:
+        return "set" if list(end.operands) == list(block.arguments)[1:] else "other"
+    is_simple = list(steps[0].operands) == list(block.arguments) and list(end.operands) == list(steps[0].results)
+    return str(steps[0].name.split(".")[1]) if is_simple else "other"
 
 
-def has_only_adds(module: Any, architecture: float) -> bool:
-    """Whether it has scatters that vary, and all of those add floats. XLA's setting is for a whole computation."""
-    atomic_types = ["f16", "f32", "f64", *["bf16"] * (architecture >= 9)]
-    scatters = ("stablehlo.scatter", "stablehlo.select_and_scatter")
-    kinds = {kind_of(each, atomic_types) for each in operations_in(module.operation) if each.name in scatters}
-    return kinds - {"repeats"} == {"adds"}
+def add_negatives(module: Any) -> None:
+    """In place of subtracting, which has neither an atomic nor a right sorting form."""
+    ir, hlo = (importlib.import_module(f"jaxlib.mlir.{name}") for name in ("ir", "dialects.stablehlo"))
+    for scatter in list(scatters_in(module.operation)):
+        if scatter.name != "stablehlo.scatter" or combiner_of(scatter) != "subtract":
+            continue
+        block = scatter.regions[0].blocks[0]
+        step, end = block.operations
+        with module.context, scatter.location:
+            with ir.InsertionPoint(scatter):
+                scatter.operands[2] = hlo.negate(scatter.operands[2])
+            with ir.InsertionPoint(end):
+                end.operands[0] = hlo.add(*block.arguments)
+        step.erase()
 
 
-def with_atomics(options: Any) -> Any:
+def way_of(module: Any, atomic_types: list[str]) -> str:
+    """`atomics`, `sorting`, `loop`, or `none` if no scatter varies. XLA's setting is for a whole function."""
+    needs = set()
+    for scatter in scatters_in(module.operation):
+        combiner, element = combiner_of(scatter), str(scatter.results[0].type.element_type)
+        if combiner in ("maximum", "minimum") and not element.startswith("complex"):
+            continue
+        if combiner in ("add", "multiply", "or") and element.startswith(("i", "ui")):
+            continue
+        is_associative = combiner in ("add", "multiply", "and", "set")
+        needs.add(
+            "atomics" if combiner == "add" and element in atomic_types else "sorting" if is_associative else "loop"
+        )
+    return next((way for way in ("loop", "sorting", "atomics") if way in needs), "none")
+
+
+def options_for(way: str, options: Any) -> Any:
     """Machine code with line numbers holds its PTX. Both settings are part of the key in JAX's cache."""
     options = copy.deepcopy(options)
     debug = options.executable_build_options.debug_options
-    debug.xla_disable_hlo_passes = ",".join(filter(None, [debug.xla_disable_hlo_passes, EXPANDERS]))
-    options.env_option_overrides = [*options.env_option_overrides, ("xla_gpu_generate_line_info", True)]
+    others = [each for each in debug.xla_disable_hlo_passes.split(",") if each not in ("", SORTING)]
+    debug.xla_disable_hlo_passes = ",".join(others + {"atomics": [SORTING, LOOP], "sorting": []}.get(way, [SORTING]))
+    if way == "atomics":
+        options.env_option_overrides = [*options.env_option_overrides, ("xla_gpu_generate_line_info", True)]
     return options
 
 
-def set_up(compiler: Any) -> None:
+def set_up(has_exact_adds: bool, compiler: Any) -> None:
     compile_or_get_cached = compiler.compile_or_get_cached
 
-    def compile_for_atomics(backend: Any, module: Any, devices: Any, options: Any, *more: Any, **named: Any) -> Any:
+    def compile_to_repeat(backend: Any, module: Any, devices: Any, options: Any, *more: Any, **named: Any) -> Any:
         if "cuda" in backend.platform_version:
-            architecture = float(getattr(devices.flat[0], "compute_capability", 0))
-            if architecture >= 7 and has_only_adds(module, architecture):
-                options = with_atomics(options)
+            architecture = float(getattr(devices.flat[0], "compute_capability", 0)) if has_exact_adds else 0
+            add_negatives(module)
+            way = way_of(module, ["f16", "f32", "f64"] * (architecture >= 7) + ["bf16"] * (architecture >= 9))
+            options = options if way == "none" else options_for(way, options)
         return compile_or_get_cached(backend, module, devices, options, *more, **named)
 
-    compiler.compile_or_get_cached = compile_for_atomics
+    compiler.compile_or_get_cached = compile_to_repeat

@@ -155,6 +155,7 @@ Handler changing_graph() {
     if (known == t.graphs.end()) return;
     try {
       kChange(known->second, c);
+      known->second.note_kernels();
     } catch (const Obstacle& obstacle) {
       known->second.obstacle = obstacle.what();
     }

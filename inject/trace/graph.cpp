@@ -48,6 +48,14 @@ Graph::Graph(CUgraph graph, Kernels& kernels, cuda::InnerGraphs& inner) : kernel
     obstacle = error.what();
     is_opaque = true;
   }
+  note_kernels();
+}
+
+void Graph::note_kernels() {
+  for (const Step* step : all_steps()) {
+    const auto* launch = std::get_if<KernelLaunch>(step);
+    if (launch != nullptr && known_.insert(launch->kernel).second) schedule = {};
+  }
 }
 
 std::optional<Step> Graph::launch_of(CUgraphNode node, const CUDA_KERNEL_NODE_PARAMS& kernel) const {

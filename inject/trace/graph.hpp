@@ -1,6 +1,7 @@
 // A CUDA graph as a list of steps, which can be taken one at a time to see which kernel of it varies.
 #pragma once
 
+#include <set>
 #include <variant>
 
 #include "cuda/graph.hpp"
@@ -24,6 +25,9 @@ class Graph {
   void update(CUgraphNode node, const Step& step);
   void update(CUgraphNode node, CUgraph child);
 
+  /// If it now has a kernel that it never had, its next launch counts as the first.
+  void note_kernels();
+
   /// Each step after those that it depends on, with the node of the outermost graph that it lies in.
   std::vector<std::pair<CUgraphNode, Step>> steps;
   std::vector<Step> conditional;  ///< The steps in the bodies of its conditional nodes, which may not run.
@@ -44,6 +48,7 @@ class Graph {
   Kernels* kernels_;
   cuda::InnerGraphs* inner_;
   int unfreed_ = 0;
+  std::set<const Kernel*> known_;
 };
 
 }  // namespace ordito::inject

@@ -32,12 +32,14 @@ process::Conditions clock(const Choice& /*choice*/) {
 std::string python_path() { return before_users(support_file("python"), "PYTHONPATH", ":"); }
 
 process::Conditions gpu_libraries(const Choice& /*choice*/) {
+  // That pass gives wrong results for a scatter that subtracts. ordito_jax.py lets it run where it is right.
+  constexpr const char* kXla = "--xla_gpu_deterministic_ops=true --xla_disable_hlo_passes=scatter_determinism_expander";
   return {{{"PYTHONPATH", python_path()},
            {protocol::kFixedChoices, "1"},
            {"CUBLAS_WORKSPACE_CONFIG", users_or("CUBLAS_WORKSPACE_CONFIG", ":4096:8")},
            {"TF_DETERMINISTIC_OPS", "1"},
            {"TF_CUDNN_DETERMINISTIC", "1"},
-           {"XLA_FLAGS", before_users("--xla_gpu_deterministic_ops=true", "XLA_FLAGS", " ")}}};
+           {"XLA_FLAGS", before_users(kXla, "XLA_FLAGS", " ")}}};
 }
 
 process::Conditions torch(const Choice& choice) {

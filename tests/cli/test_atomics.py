@@ -48,6 +48,11 @@ def twins_of(image, gpu=90):
             "compare-and-swap",
             "plain",
         ),
+        (
+            "while (atomicCAS((int*)b, 0, 1)); *(volatile float*)a += 2; __threadfence(); atomicExch((int*)b, 0);",
+            "under a lock",
+            "plain",
+        ),
         ("(*(Adder**)b)->add(a); if (!a) *(Adder**)b = new Adder;", "through a pointer", "plain"),
     ],
 )

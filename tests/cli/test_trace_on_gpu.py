@@ -75,6 +75,7 @@ def culprits(found):
         ("conditional", 0),
         ("threads", 0),
         ("graph", 1),
+        ("new_kernel", 1),
         ("full", 1),
         ("heap", 2),
         ("waits", 2),

@@ -146,6 +146,23 @@ void graph_with_new_arguments() {
   }
 }
 
+void graph_with_new_kernel() {
+  const cudaStream_t stream = new_stream();
+  float* sums = filled<float>(kThreads);
+  int* counter = filled();
+  cudaGraphExec_t executable = nullptr;
+  for (const bool is_last : {false, true}) {
+    cudaGraph_t graph = nullptr;
+    check(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+    is_last ? add_floats<<<kBlocks, kThreads, 0, stream>>>(sums) : count<<<2, 32, 0, stream>>>(counter);
+    check(cudaStreamEndCapture(stream, &graph));
+    cudaGraphExecUpdateResultInfo info{};
+    check(is_last ? cudaGraphExecUpdate(executable, graph, &info) : cudaGraphInstantiate(&executable, graph));
+    for (int i = 0; i < (is_last ? 1 : 20); ++i) check(cudaGraphLaunch(executable, stream));
+  }
+  print(counter);
+}
+
 void surface(bool varies) {
   cudaResourceDesc where{};
   const auto format = cudaCreateChannelDesc<int>();
@@ -213,6 +230,7 @@ int main(int /*count*/, char** words) {
       {"memory", every_kind_of_memory},
       {"threads", threads},
       {"graph", graph_with_new_arguments},
+      {"new_kernel", graph_with_new_kernel},
       {"surface", [] { surface(false); }},
       {"surface_varies", [] { surface(true); }},
       {"outside", pointers_outside},

@@ -66,21 +66,31 @@ steps = {
         lambda x, i: x.at[i].add(x).at[i + 99].max(x).at[3].set(0),
         lambda x, i: jax.lax.fori_loop(0, 3, lambda _, y: y.at[i].add(x), x),
         lambda x, i: jax.vjp(pool, x)[1](x)[0],
+        lambda x, i: x.at[i].subtract(x),
     ],
     "others": [
         lambda x, i: x,
         lambda x, i: x.at[i].add(x).at[i + 99].set(x),
         lambda x, i: x.at[i].mul(1 + x / 99),
         lambda x, i: (x * 1j).at[i].add(x * 1j),
+        lambda x, i: (x * 9).astype("i4").at[i].subtract(i[:, None]),
+        lambda x, i: x[:99].at[i[:300]].apply(lambda a: 2 * a + 1),
+        lambda x, i: x[:99].at[i[:300]].apply(lambda a: a + a).at[i[:300]].add(x[:300]),
     ],
 }
 """
 
 JAX_CHOICES = """
-from ordito_jax import has_only_adds
-def choices(steps, architecture):
-    return "".join("ny"[has_only_adds(jax.jit(f).lower(terms, index).compiler_ir(), architecture)] for f in steps)
-print(choices(steps["adds"], 9), choices(steps["adds"], 8), choices(steps["others"], 9))
+from ordito_jax import add_negatives, way_of
+def choice(step, types):
+    expected, lowered = jax.jit(step)(terms, index), jax.jit(lambda *a: step(*a)).lower(terms, index)
+    add_negatives(module := lowered.compiler_ir())
+    assert "subtract %arg" not in lowered.as_text()
+    assert np.allclose(np.array(lowered.compile()(terms, index), "c8"), np.array(expected, "c8"), rtol=1e-6)
+    return way_of(module, types)[0]
+jax.config.update("jax_platforms", "cpu")
+for kind, types in ("adds", ["f16", "bf16", "f32"]), ("adds", ["f32"]), ("others", ["f32"]):
+    print("".join(choice(step, types) for step in steps[kind]), end=".")
 """
 
 JAX_RESULTS = """
@@ -88,7 +98,7 @@ for number, step in enumerate(steps["adds"] + steps["others"]):
     first, *others = (np.array(jax.jit(step)(terms, index), "c8") for _ in range(4))
     assert all((first == other).all() for other in others), number
     expected = np.array(jax.jit(step)(*jax.device_put((terms, index), jax.devices("cpu")[0])), "c8")
-    rows = np.s_[: 99 if number == 8 else None]  # Of several values that are set, any may win.
+    rows = np.s_[: 99 if number == 9 else None]  # Of several values that are set, any may win.
     assert np.linalg.norm((first - expected)[rows]) < (0.03 if number in (2, 3) else 1e-5) * np.linalg.norm(expected)
 print("right")
 """
@@ -131,8 +141,8 @@ def test_triton_takes_its_first_configuration_and_not_the_fastest(tmp_path):
     assert [last_line(TUNED, tmp_path, *prefix, needs="triton") for prefix in ((), PRESET)] == ["1", "100000"]
 
 
-def test_xla_keeps_its_atomics_only_where_all_of_them_add_floats(tmp_path):
-    assert last_line(SCATTERS + JAX_CHOICES, tmp_path, needs="jax") == "yyyyyyy yynyyyy nnnn"
+def test_xla_scatters_by_atomics_by_sorting_or_in_a_loop_whichever_is_right(tmp_path):
+    assert last_line(SCATTERS + JAX_CHOICES, tmp_path, needs="jax") == "aaaaaaaa.aassaaaa.nsssnll."
 
 
 @needs_gpu
