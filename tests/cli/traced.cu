@@ -67,6 +67,7 @@ cudaStream_t new_stream() {
 }
 
 void print(const int* counter) {
+  check(cudaGetLastError());  // A launch fails while another test fills the card.
   int value = 0;
   check(cudaDeviceSynchronize());
   check(cudaMemcpy(&value, counter, sizeof value, cudaMemcpyDefault));
