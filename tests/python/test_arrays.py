@@ -1,6 +1,7 @@
 """The exact operations on each library's arrays. Expected values come from fractions."""
 
 import ctypes
+import importlib
 import subprocess
 import threading
 from fractions import Fraction
@@ -273,7 +274,7 @@ def test_what_autograd_would_get_wrong_is_refused_or_kept_from_it():
         with pytest.raises(NotImplementedError, match="second derivative"):
             torch.autograd.functional.hessian(loss, vertices)
     with pytest.raises(TypeError, match="jit.trace"):
-        torch.jit.trace(oa.sum, torch.ones(3))
+        importlib.import_module("torch.jit._trace").trace(oa.sum, torch.ones(3))  # Newer versions have hidden it.
     area, sums = oa.area(vertices, faces), oa.scatter(vertices[:3, 0], faces[0], 3)
     faces[:] = 0
     assert torch.autograd.grad(area, vertices)[0][1].tolist() == [1, 0, 0]

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from .registry import require, switch
+from .settings import set_mode
 
 attention = switch("attention", "Repeatable backward passes of `scaled_dot_product_attention`")
 _one_at_a_time = threading.RLock()  # The switches are those of the whole process.
@@ -19,11 +20,11 @@ _one_at_a_time = threading.RLock()  # The switches are those of the whole proces
 def strictly(own: Any, *arguments: Any, **options: Any) -> Any:
     with _one_at_a_time:
         mode = torch.get_deterministic_debug_mode()
-        torch.set_deterministic_debug_mode("error")
+        set_mode(torch, 2)
         try:
             return own(*arguments, **options)
         finally:
-            torch.set_deterministic_debug_mode(mode)
+            set_mode(torch, mode)
 
 
 def _suits_flash(

@@ -18,6 +18,11 @@ def _default(undo: ExitStack, name: str, value: str) -> None:
         undo.callback(os.environ.pop, name, None)
 
 
+def set_mode(torch: Any, mode: int) -> None:
+    """As `set_deterministic_debug_mode`, which in newer versions takes seconds to import the compiler."""
+    torch._C._set_deterministic_algorithms(mode > 0, warn_only=mode == 1)
+
+
 def apply(torch: Any, undo: ExitStack, has_fused_attention: bool) -> None:
     """Older versions lack some of them."""
     _assign(undo, torch.backends.cudnn, "benchmark", False)
@@ -27,9 +32,9 @@ def apply(torch: Any, undo: ExitStack, has_fused_attention: bool) -> None:
     _assign(undo, torch.backends.cudnn, "deterministic", True)
     # Filling new tensors with NaN only shows up a program that reads them too early.
     _assign(undo, sys.modules.get("torch.utils.deterministic"), "fill_uninitialized_memory", False)
-    if hasattr(torch, "set_deterministic_debug_mode"):  # Unlike the other way, it does not import the compiler.
-        undo.callback(torch.set_deterministic_debug_mode, torch.get_deterministic_debug_mode())
-        torch.set_deterministic_debug_mode(max(torch.get_deterministic_debug_mode(), 1))
+    if hasattr(torch, "get_deterministic_debug_mode"):
+        undo.callback(set_mode, torch, torch.get_deterministic_debug_mode())
+        set_mode(torch, max(torch.get_deterministic_debug_mode(), 1))
     else:
         torch.use_deterministic_algorithms(True, warn_only=True)
     _assign(undo, sys.modules.get("torch._inductor.config"), "deterministic", True)
