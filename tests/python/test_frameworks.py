@@ -142,7 +142,7 @@ def test_triton_takes_its_first_configuration_and_not_the_fastest(tmp_path):
 
 
 def test_xla_scatters_by_atomics_by_sorting_or_in_a_loop_whichever_is_right(tmp_path):
-    assert last_line(SCATTERS + JAX_CHOICES, tmp_path, needs="jax") == "aaaaaaaa.aassaaaa.nsssnll."
+    assert last_line(SCATTERS + JAX_CHOICES, tmp_path, *PRESET, needs="jax") == "aaaaaaaa.aassaaaa.nsssnll."
 
 
 @needs_gpu
