@@ -11,8 +11,8 @@ import torch
 
 import ordito_audit
 from measurement import Measurement
+from obj_rows import rows_of
 from ordito_audit import native
-from python_calls import rows_of
 from rows import seconds_of
 
 SAMPLES = 100_000

@@ -1,16 +1,17 @@
 """The package's calls on the host, by the CPU time of all threads, beside NumPy's and beside their narrower forms."""
 
-import importlib
 import statistics
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
+import igl
 import numpy as np
 
 import ordito_audit
 from measurement import Measurement
+from obj_rows import rows_of
 
 
 def cpu_seconds(work: Callable[[], object]) -> float:
@@ -20,10 +21,6 @@ def cpu_seconds(work: Callable[[], object]) -> float:
         work()
         times.append(time.process_time() - start)
     return statistics.median(times[2:])
-
-
-def rows_of(lines: list[str], start: str, dtype: str) -> np.ndarray:
-    return np.array([line.split()[1:] for line in lines if line.startswith(start)], dtype)
 
 
 def measure(mesh: Path) -> Iterator[Measurement]:
@@ -50,7 +47,6 @@ def measure(mesh: Path) -> Iterator[Measurement]:
         work = f"Python {operation.__name__}, float64 and int64"
         yield Measurement(work, "ordito", cpu_seconds(partial(operation, *wide)))
         yield Measurement(work, "float32 and int32", cpu_seconds(partial(operation, *narrow)))
-    igl = importlib.import_module("igl")  # The part `fit` uses this file without it.
     topology = ordito_audit.Topology(wide[1], len(wide[0]))
     libigl = cpu_seconds(partial(igl.per_vertex_normals, *wide, igl.PER_VERTEX_NORMALS_WEIGHTING_TYPE_AREA))
     for vertices in wide[0], narrow[0]:

@@ -35,15 +35,15 @@ def combiner_of(scatter: Any) -> str:
     return str(steps[0].name.split(".")[1]) if is_simple else "other"
 
 
-def add_negatives(module: Any) -> None:
+def add_negatives(scatters: list[Any]) -> None:
     """In place of subtracting, which has neither an atomic nor a right sorting form."""
     ir, hlo = (importlib.import_module(f"jaxlib.mlir.{name}") for name in ("ir", "dialects.stablehlo"))
-    for scatter in list(scatters_in(module.operation)):
+    for scatter in scatters:
         if scatter.name != "stablehlo.scatter" or combiner_of(scatter) != "subtract":
             continue
         block = scatter.regions[0].blocks[0]
         step, end = block.operations
-        with module.context, scatter.location:
+        with scatter.context, scatter.location:
             with ir.InsertionPoint(scatter):
                 scatter.operands[2] = hlo.negate(scatter.operands[2])
             with ir.InsertionPoint(end):
@@ -51,10 +51,10 @@ def add_negatives(module: Any) -> None:
         step.erase()
 
 
-def way_of(module: Any, atomic_types: list[str]) -> str:
+def way_of(scatters: list[Any], atomic_types: list[str]) -> str:
     """`atomics`, `sorting`, `loop`, or `none` if no scatter varies. XLA's setting is for a whole function."""
     needs = set()
-    for scatter in scatters_in(module.operation):
+    for scatter in scatters:
         combiner, element = combiner_of(scatter), str(scatter.results[0].type.element_type)
         if combiner in ("maximum", "minimum") and not element.startswith("complex"):
             continue
@@ -84,8 +84,9 @@ def set_up(has_exact_adds: bool, compiler: Any) -> None:
     def compile_to_repeat(backend: Any, module: Any, devices: Any, options: Any, *more: Any, **named: Any) -> Any:
         if "cuda" in backend.platform_version:
             architecture = float(getattr(devices.flat[0], "compute_capability", 0)) if has_exact_adds else 0
-            add_negatives(module)
-            way = way_of(module, ["f16", "f32", "f64"] * (architecture >= 7) + ["bf16"] * (architecture >= 9))
+            scatters = list(scatters_in(module.operation))
+            add_negatives(scatters)
+            way = way_of(scatters, ["f16", "f32", "f64"] * (architecture >= 7) + ["bf16"] * (architecture >= 9))
             options = options if way == "none" else options_for(way, options)
         return compile_or_get_cached(backend, module, devices, options, *more, **named)
 

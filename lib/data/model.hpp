@@ -131,6 +131,7 @@ struct Model {
   std::string numbered_by;            ///< What else refers to vertices or faces by number, so that their order is data.
   bool v_from_top = false;            ///< Texture coordinates count V downwards, as in glTF.
   bool unindexed = false;             ///< The format has corners but no vertices, as STL.
+  bool splits_at_seams = false;       ///< The format must split a vertex wherever an attribute has a seam, as glTF.
   bool lacks_entities = false;  ///< The format cannot say what of a CAD model a vertex lies on, as Gmsh's version 2.
   bool triangles_only = false;  ///< The format cannot hold polygons.
 

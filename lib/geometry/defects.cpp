@@ -60,7 +60,8 @@ class Inspector {
   Inspector(std::span<const T> vertices, std::span<const std::int32_t> faces, const Origins& origins, Marks* marks)
       : vertices_(vertices),
         origins_(origins),
-        faces_(welded(vertices, faces, &firsts_)),
+        firsts_(firsts_at_positions(vertices)),
+        faces_(renumbered(faces, firsts_)),
         degenerate_(faces.size() / 3),
         marks_(marks) {}
 
@@ -182,18 +183,13 @@ class Inspector {
       uses[faces_[i]] |= degenerate_[i / 3] ? kAny : kWithArea;
       if (!degenerate_[i / 3] && i % 3 != 0) parts.join(faces_[i - 1], faces_[i]);
     }
-    if (!origins_.cell_corners.empty()) {
-      for (const std::int32_t corner : welded(vertices_, origins_.cell_corners)) uses[corner] |= kAny;
-    }
-    for (const std::uint32_t vertex : firsts_) {
+    for (const std::int32_t corner : origins_.cell_corners) uses[firsts_[corner]] |= kAny;
+    for (std::uint32_t vertex = 0; vertex < firsts_.size(); ++vertex) {
       const auto number = static_cast<std::int32_t>(vertex);
+      if (firsts_[vertex] != number) continue;
       if (uses[vertex] == kNone) count_edge(found_.defects.unused_vertices, "unused vertices", number, number);
       if (uses[vertex] >= kWithArea && parts.root(vertex) == vertex) ++found_.defects.parts;
     }
-  }
-
-  [[nodiscard]] bool is_diagonal(Edges::Use a, Edges::Use b) const {
-    return are_of_one_polygon(a.face(), b.face()) && a.is_backwards() != b.is_backwards();
   }
 
   void judge_edge(std::int32_t low, std::int32_t high, Edges::Uses uses) {
@@ -201,7 +197,7 @@ class Inspector {
     std::array<std::size_t, 2> with_area{};
     for (std::size_t i = 0; i < uses.size(); ++i) {
       const Edges::Use use = uses[i];
-      if (i + 1 < uses.size() && is_diagonal(use, uses[i + 1])) {
+      if (i + 1 < uses.size() && is_diagonal(use, uses[i + 1], origins_.polygons)) {
         ++i;
         continue;
       }

@@ -10,8 +10,7 @@
 namespace ordito {
 
 template <class T>
-std::vector<std::int32_t> welded(std::span<const T> vertices, std::span<const std::int32_t> faces,
-                                 std::vector<std::int32_t>* firsts) {
+std::vector<std::int32_t> firsts_at_positions(std::span<const T> vertices) {
   Welder<T> welder(vertices.size() / 3);
   std::vector<std::int32_t> by_position;
   std::vector<std::int32_t> by_vertex(vertices.size() / 3);
@@ -23,16 +22,17 @@ std::vector<std::int32_t> welded(std::span<const T> vertices, std::span<const st
     if (position == by_position.size()) by_position.push_back(static_cast<std::int32_t>(i));
     by_vertex[i] = by_position[position];
   }
-  if (firsts != nullptr) *firsts = std::move(by_position);
-  std::vector<std::int32_t> result(faces.size());
-  std::ranges::transform(faces, result.begin(), [&](std::size_t vertex) { return by_vertex[vertex]; });
-  return result;
+  return by_vertex;
 }
 
-template std::vector<std::int32_t> welded(std::span<const float>, std::span<const std::int32_t>,
-                                          std::vector<std::int32_t>*);
-template std::vector<std::int32_t> welded(std::span<const double>, std::span<const std::int32_t>,
-                                          std::vector<std::int32_t>*);
+template std::vector<std::int32_t> firsts_at_positions(std::span<const float>);
+template std::vector<std::int32_t> firsts_at_positions(std::span<const double>);
+
+std::vector<std::int32_t> renumbered(std::span<const std::int32_t> corners, std::span<const std::int32_t> numbers) {
+  std::vector<std::int32_t> result(corners.size());
+  std::ranges::transform(corners, result.begin(), [&](std::size_t vertex) { return numbers[vertex]; });
+  return result;
+}
 
 Edges::Edges(std::span<const std::int32_t> faces, std::size_t vertex_count) : ends_(vertex_count) {
   const auto for_sides = [&](const auto& use) {

@@ -7,10 +7,18 @@
 
 namespace ordito {
 
-/// The faces, with each corner replaced by the first vertex at its position. `firsts` gets all such vertices.
+/// For each vertex, the first at its position.
 template <class T>
-[[nodiscard]] std::vector<std::int32_t> welded(std::span<const T> vertices, std::span<const std::int32_t> faces,
-                                               std::vector<std::int32_t>* firsts = nullptr);
+[[nodiscard]] std::vector<std::int32_t> firsts_at_positions(std::span<const T> vertices);
+
+[[nodiscard]] std::vector<std::int32_t> renumbered(std::span<const std::int32_t> corners,
+                                                   std::span<const std::int32_t> numbers);
+
+/// The faces, with each corner replaced by the first vertex at its position.
+template <class T>
+[[nodiscard]] std::vector<std::int32_t> welded(std::span<const T> vertices, std::span<const std::int32_t> faces) {
+  return renumbered(faces, firsts_at_positions(vertices));
+}
 
 [[nodiscard]] inline bool repeats_a_corner(const std::int32_t* face) {
   return face[0] == face[1] || face[1] == face[2] || face[2] == face[0];
@@ -46,5 +54,10 @@ class Edges {
   std::vector<std::size_t> ends_;  ///< Of each lower vertex's uses.
   std::vector<Use> uses_;
 };
+
+/// Whether two uses of an edge are the sides of a cut through one polygon. `polygons` has each face's, or is empty.
+[[nodiscard]] inline bool is_diagonal(Edges::Use a, Edges::Use b, std::span<const std::uint32_t> polygons) {
+  return !polygons.empty() && polygons[a.face()] == polygons[b.face()] && a.is_backwards() != b.is_backwards();
+}
 
 }  // namespace ordito

@@ -63,8 +63,7 @@ struct Build {
       // A polygon's diagonal is an edge of its own, even where another lies on it.
       uses.clear();
       for (const Edges::Use use : all) {
-        if (uses.empty() || polygons.empty() || polygons[use.face()] != polygons[uses.back().face()] ||
-            use.is_backwards() == uses.back().is_backwards()) {
+        if (uses.empty() || !is_diagonal(use, uses.back(), polygons)) {
           uses.push_back(use);
           continue;
         }

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from conftest import QUICK, ordito, refusal, report
 from test_diff_meshes import CORNERS, FACES, obj
-from test_remeshed import tetrahedra
+from test_diff_simulations import save_vtk
 
 ALL = ["--require", "closed,manifold,oriented,clean"]
 
@@ -123,8 +123,6 @@ def test_a_polygons_defects_do_not_depend_on_how_it_is_split():
 
 
 def test_the_inner_nodes_of_solids_are_not_unused():
-    cells = [(4, *face[::-1], 4) for face in FACES]
-    assert (
-        audited(tetrahedra("a.vtk", [*CORNERS, (0.2, 0.2, 0.2), (9, 9, 9)], cells))[0]["defects"]["unused_vertices"]
-        == 1
-    )
+    cells = [(10, *face[::-1], 4) for face in FACES]
+    solid = save_vtk("a.vtk", cells, [*CORNERS, (0.2, 0.2, 0.2), (9, 9, 9)], [0] * 6)
+    assert audited(solid)[0]["defects"]["unused_vertices"] == 1

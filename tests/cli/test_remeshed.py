@@ -5,6 +5,7 @@ import itertools
 import numpy as np
 from conftest import ordito, write
 from test_diff_meshes import CORNERS, FACES, gltf, kind, lines, obj, ply
+from test_diff_simulations import save_vtk
 
 
 def grid(n, place, wraps=False):
@@ -138,12 +139,6 @@ def test_a_corner_on_a_straight_side_and_the_seams_of_gltf_are_no_change():
     assert kind(flat, gltf("b.gltf", *torus(41)), "--allow", "remeshed", "--abs", 0.1) == "remeshed"
 
 
-def tetrahedra(name, points, cells):
-    text = f"# vtk DataFile Version 3.0\nsolid\nASCII\nDATASET UNSTRUCTURED_GRID\nPOINTS {len(points)} double\n"
-    text += lines(points) + f"CELLS {len(cells)} {5 * len(cells)}\n" + lines(cells)
-    return write(name, text + f"CELL_TYPES {len(cells)}\n{'10 ' * len(cells)}\n")
-
-
 def test_one_inner_cell_that_is_turned_is_a_change():
     def cube(name, split, turn=False):
         points = [*itertools.product((0, 1), repeat=3), (0.3, 0.3, 0.3)]
@@ -151,9 +146,8 @@ def test_one_inner_cell_that_is_turned_is_a_change():
         cells = [*inner, (1, 0, 3, 5), (2, 0, 3, 6), (4, 0, 5, 6), (7, 3, 5, 6)]
         signs = [np.linalg.det(np.diff(np.array(points)[list(cell)], axis=0)) > 0 for cell in cells]
         signs[0] ^= turn
-        return tetrahedra(
-            name, points, [(4, *(c if s else (c[1], c[0], *c[2:]))) for c, s in zip(cells, signs, strict=True)]
-        )
+        cells = [(10, *(c if s else (c[1], c[0], *c[2:]))) for c, s in zip(cells, signs, strict=True)]
+        return save_vtk(name, cells, points, [0] * len(points))
 
     flags = "--allow", "remeshed", "--abs", 0.01
     assert kind(cube("a.vtk", False), cube("b.vtk", True), *flags) == "remeshed"

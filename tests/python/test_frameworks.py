@@ -81,13 +81,13 @@ steps = {
 """
 
 JAX_CHOICES = """
-from ordito_jax import add_negatives, way_of
+from ordito_jax import add_negatives, scatters_in, way_of
 def choice(step, types):
     expected, lowered = jax.jit(step)(terms, index), jax.jit(lambda *a: step(*a)).lower(terms, index)
-    add_negatives(module := lowered.compiler_ir())
+    add_negatives(scatters := list(scatters_in(lowered.compiler_ir().operation)))
     assert "subtract %arg" not in lowered.as_text()
     assert np.allclose(np.array(lowered.compile()(terms, index), "c8"), np.array(expected, "c8"), rtol=1e-6)
-    return way_of(module, types)[0]
+    return way_of(scatters, types)[0]
 jax.config.update("jax_platforms", "cpu")
 for kind, types in ("adds", ["f16", "bf16", "f32"]), ("adds", ["f32"]), ("others", ["f32"]):
     print("".join(choice(step, types) for step in steps[kind]), end=".")

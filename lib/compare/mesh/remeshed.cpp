@@ -79,8 +79,7 @@ class Cutter {
   /// None for solids that overlap.
   std::optional<Shape> cut(const std::vector<Row>& cells, std::uint64_t dimension, const Origin& origin) {
     const bool is_surface = dimension > 1;
-    // glTF must split a vertex wherever an attribute has a seam.
-    Shape shape{{}, is_surface, !model_.unindexed && model_.format != "gltf" && model_.format != "glb"};
+    Shape shape{{}, is_surface, !model_.unindexed && !model_.splits_at_seams};
     Model region;
     std::vector<std::int32_t> taken;
     for (const Row cell : cells) {

@@ -22,7 +22,7 @@ class SceneReader {
   explicit SceneReader(const Source& source) : file_(source), details_(source.details()), wide_(source.wide()) {}
 
   Model read() {
-    model_.triangles_only = model_.v_from_top = true;
+    model_.triangles_only = model_.v_from_top = model_.splits_at_seams = true;
     if (details_) add_position_columns(model_, Precision::float64);
     for (const Placement& placement : find_placements()) {
       std::map<std::string, Range> added;  // Primitives often share their vertices.
