@@ -100,8 +100,8 @@ def test_the_report_names_what_went_to_pytorch():
     source = """
 import torch
 from ordito_audit.pytorch import replace
-replace.use(["pad"], "CPU")
-print(torch.ops.aten.replication_pad1d_backward(torch.ones(1, 3), torch.ones(1, 2), [-1, 2]))
+replace.use(["index_reduce"], "CPU")
+print(torch.ones(3).unfold(0, 2, 1).index_reduce_(0, torch.tensor([0]), torch.ones(1, 2), "prod"))
 """
     report = json.loads(under_preset("-c", source, command=("run", "--runs", "2", "--json")))
-    assert report["torch_warnings"] == ["aten::replication_pad1d_backward"]
+    assert report["torch_warnings"] == ["aten::index_reduce_"]

@@ -37,7 +37,7 @@ def replaced():
         try:
             yield
         finally:
-            replace.use([])
+            replace.use(None)
     assert calls
 
 
@@ -152,6 +152,9 @@ def pick_cases():
     for mode, shape, padding in [
         ("reflect", IMAGE[:3], (3, 6)),
         ("reflect", VOLUME, (1, 2, 3, 0, 4, 2)),
+        ("reflect", IMAGE, (8, 3, 6, 6)),
+        ("reflect", IMAGE[1:], (-1, 8, 3, -2)),
+        ("replicate", IMAGE, (-1, 2, 3, -2)),
         ("replicate", IMAGE[1:3], (9, 1)),
         ("replicate", IMAGE, (1, 2, 3, 0)),
         ("replicate", VOLUME[1:], (1, 2, 3, 0, 4, 2)),
@@ -299,6 +302,39 @@ def test_of_several_values_the_last_is_stored_and_the_first_is_named():
             assert (found.values.tolist(), found.indices.tolist()) == ([5], [0])
 
 
+@pytest.mark.parametrize("switches", [replace.SWITCHES, []], ids=["with our kernels", "without"])
+def test_what_the_deterministic_mode_gets_wrong_is_as_on_the_cpu(switches):
+    def reflected(shape, padding, device):
+        padded = F.pad(x := torch.zeros(shape, device=device, requires_grad=True), padding, "reflect")
+        upstream = (torch.arange(padded.numel(), device=device).view_as(padded) % 61 + 1.0).requires_grad_()
+        return torch.autograd.grad(padded, x, upstream, create_graph=True)[0].detach()
+
+    def results(device):
+        for padding in itertools.product(range(-1, 5), range(-1, 5), range(-1, 4), range(-1, 4)):
+            yield reflected((2, 2, 4, 5), padding, device)
+        for shape, width in itertools.product([(70_000, 1, 4, 4), (1, 70_000, 4, 4), (3, 4, 4), (0, 1, 4, 4)], (1, 3)):
+            yield reflected(shape, [width] * 4, device)
+        index, first = torch.tensor([2, 0, 1], device=device), torch.tensor(0, device=device)
+        for source in (torch.arange(1, 13, dtype=each, device=device).view(3, 4) for each in (torch.float, torch.long)):
+            calls = [(-source, index.as_strided((3, width), (1, 0)), source) for width in (1, 2, 4)]
+            calls += [(-source[0], first, source[1]), (-source[0], first[None], source[1, 1])]
+            calls = [(name, *call) for name in ("scatter", "scatter_add") for call in calls]
+            for name in "scatter", "scatter_add", "index_add", "index_copy":
+                calls.append((name, -source[0, 0], first, source[1, 1]))
+            for name, target, *others in calls:
+                yield getattr(target, name)(0, *others)
+                getattr(torch, name)(target, 0, *others, out=(out := target.new_empty(0)))
+                getattr(changed := target.clone(), f"{name}_")(0, *others)
+                yield from (out, changed)
+
+    expected = list(results("cpu"))
+    with exact_settings() as undo:
+        replace.use(switches, DEVICE.upper())
+        undo.callback(replace.use, None)
+        found = [each.cpu() for each in results(DEVICE)]
+    torch.testing.assert_close(found, expected, rtol=0, atol=0)
+
+
 def test_a_script_cannot_turn_timing_back_on():
     with exact_settings():
         torch.backends.cudnn.benchmark = True
@@ -323,9 +359,9 @@ def test_what_is_not_covered_goes_to_pytorch():
     with replaced():
         assert x.index_add(0, index, x).tolist() == x.long().index_add(0, index, x.long()).tolist() == [3, 1]
         assert x.cfloat().index_add(0, index, 1j * x).tolist() == [1 + 2j, 1]
-        with pytest.warns(match="replication_pad1d_backward has no exact kernel here.*crops"):
-            backward = torch.ops.aten.replication_pad1d_backward
-            assert backward(x.new_ones(1, 3), x[None], [-1, 2]).tolist() == [[0, 3]]
+        with pytest.warns(match="index_reduce_ has no exact kernel here.*overlaps"):
+            windows = x.new_ones(3).unfold(0, 2, 1)
+            assert windows.index_reduce_(0, index[:1], 3 * x[None], "prod").tolist() == [[3, 3], [3, 1]]
         with pytest.raises(RuntimeError, match="same scalar type"):
             x.index_add(0, index, x.double())
 
@@ -475,3 +511,19 @@ print(torch.ones(2).cuda().index_add(0, torch.tensor([2]).cuda(), torch.ones(1).
 """
     done = subprocess.run([sys.executable, "-c", source], capture_output=True, text=True)
     assert done.returncode != 0 and "ordito" in done.stderr and "index out of bounds" in done.stderr
+
+
+@needs_gpu
+def test_a_script_may_end_with_a_backward_pass():
+    """On one CPU the main thread gets to the end before that of autograd has tidied up."""
+    source = """
+import os
+os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
+import torch, ordito_audit
+ordito_audit.exact_torch()
+y = torch.nn.functional.pad(x := torch.ones(8, 8, 8, device="cuda", requires_grad=True), (1, 1), "reflect")
+for upstream in [torch.ones_like(y)] * 3:
+    torch.autograd.grad(y, x, upstream, retain_graph=True)
+"""
+    for _ in range(3):
+        subprocess.run([sys.executable, "-c", source], check=True)

@@ -6,7 +6,7 @@ from importlib import import_module
 
 from . import settings as own_switches
 
-_levels: list[list[str]] = [[]]
+_levels: list[list[str] | None] = [None]
 
 
 def exact_torch(*, settings: bool = True, **switches: bool) -> AbstractContextManager[object]:

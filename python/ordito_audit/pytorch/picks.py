@@ -19,10 +19,10 @@ unpool = switch("unpool", "`max_unpool`, where the last of several values for on
 ties = switch("ties", "`median` and `kthvalue` along an axis, which give the first index of their value")
 
 
-def pad_backward(reflects: bool, own: Any, upstream: Tensor, input: Tensor, padding: list[int]) -> Tensor:
-    require_alike(upstream, input)
+def pad_backward(reflects: bool, own: Any, upstream: Tensor, input: Tensor, padding: list[int]) -> Any:
     axes = len(padding) // 2
-    require(input.numel() > 0 and min(padding) >= 0, "it is empty, or crops")
+    if input.numel() == 0:
+        return NotImplemented
     places = torch.zeros((), dtype=torch.int64, device=input.device)
     for axis in range(-axes, 0):
         size, before, after = input.shape[axis], padding[-2 * axis - 2], padding[-2 * axis - 1]
@@ -36,7 +36,7 @@ def pad_backward(reflects: bool, own: Any, upstream: Tensor, input: Tensor, padd
     return out
 
 
-# PyTorch's deterministic mode has a kernel of its own for reflection in two axes.
+# Reflection in two axes comes here as that in three, unless PyTorch's deterministic kernel is right for it.
 pad.kernel("reflection_pad1d_backward", "reflection_pad3d_backward")(partial(pad_backward, True))
 pad.kernel(*(f"replication_pad{axes}d_backward" for axes in (1, 2, 3)))(partial(pad_backward, False))
 

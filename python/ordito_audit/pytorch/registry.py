@@ -58,12 +58,12 @@ def call(function: str, place: torch.Tensor, flags: int, *arguments: object) -> 
         raise Declined(str(error)) from None
 
 
-def in_place_of(operator: str, kernel: Callable[..., Any], original: Any) -> Callable[..., Any]:
+def in_place_of(operator: str, kernel: Callable[..., Any], original: Callable[..., Any]) -> Callable[..., Any]:
     """What a kernel declines goes to PyTorch's. A kernel writes only as it ends."""
 
     def run(keys: object, *arguments: Any, **options: Any) -> Any:
         def own(*others: Any, **other_options: Any) -> Any:
-            return original.call_boxed(keys, *others, **other_options)
+            return original(keys, *others, **other_options)
 
         reason = None
         try:

@@ -1,14 +1,18 @@
 """Puts the kernels in place of PyTorch's, and takes them away again."""
 
-import warnings
+import atexit
+import time
 from collections.abc import Collection
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 import torch
 
 from . import attention, ctc, indexing, layers, picks  # noqa: F401  They fill the registry.
 from .registry import SWITCHES, in_place_of
+from .repairs import repairs
+from .settings import override
 
 _in_use: list[Any] = []
 _decompositions: Any = import_module("torch._decomp.decompositions")
@@ -26,23 +30,51 @@ def _has_kernel(operator: str, key: str) -> bool:
     return bool(has(f"aten::{operator}", key) or has(f"aten::{operator}", "CompositeExplicitAutograd"))
 
 
-def use(switches: Collection[str], key: str = "CUDA") -> None:
-    """Makes these the only ones that are on. Tests use the key "CPU", where the same code runs."""
+def _is_busy_with_autograd(status: Path) -> bool:
+    try:
+        name, _, rest = status.read_bytes().rpartition(b") ")
+    except OSError:  # The thread has ended.
+        return False
+    return b"(pt_autograd" in name and not rest.startswith(b"S")
+
+
+@atexit.register
+def _let_autograd_finish() -> None:
+    """After `backward` has returned, its thread still needs the GIL to free the tensors that our kernels made.
+
+    If Python is ending by then, the process aborts. Reading a file frees the GIL, so a thread that sleeps then is idle.
+    """
+    for _ in range(1000):
+        if not any(_is_busy_with_autograd(thread / "stat") for thread in Path("/proc/self/task").glob("*")):
+            return
+        time.sleep(0.001)
+
+
+def use(switches: Collection[str] | None, key: str = "CUDA") -> None:
+    """Makes these the only ones that are on, over the repairs. None takes those away too.
+
+    Tests use the key "CPU", where the same code runs.
+    """
     while _in_use:
         _in_use.pop()._destroy()
+    vars(_decompositions).update(_decomposed)
+    if switches is None:
+        return
     library = torch.library.Library("aten", "IMPL")
     _in_use.append(library)
-    for name in switches:
-        for operator, kernel in SWITCHES[name].kernels.items():
+    kernels: dict[str, Any] = {}
+    for each in repairs, *(SWITCHES[name] for name in switches):
+        for operator, kernel in each.kernels.items():
             if _has_kernel(operator, key):
-                original = torch.library.get_kernel(f"aten::{operator}", key)
-                with warnings.catch_warnings():
-                    warnings.filterwarnings("ignore", "(?s).*Overriding a previously registered kernel")
-                    library.impl(operator, in_place_of(operator, kernel, original), key, with_keyset=True)
+                below = kernels.get(operator) or torch.library.get_kernel(f"aten::{operator}", key).call_boxed
+                kernels[operator] = in_place_of(operator, kernel, below)
+    for operator, kernel in kernels.items():
+        override(library, operator, kernel, key, with_keyset=True)
     if "attention" in switches:
         attention.keep_from_cudnn(library, key)
-    native = {"_upsample_linear_vec": _native_linear, "upsample_bicubic2d_vec": torch.ops.aten.upsample_bicubic2d.vec}
-    vars(_decompositions).update(native if "interpolate" in switches else _decomposed)
+    if "interpolate" in switches:
+        _decompositions._upsample_linear_vec = _native_linear
+        _decompositions.upsample_bicubic2d_vec = torch.ops.aten.upsample_bicubic2d.vec
 
 
 def support_table() -> str:

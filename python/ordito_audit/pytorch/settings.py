@@ -2,8 +2,12 @@
 
 import os
 import sys
+import warnings
 from contextlib import ExitStack
+from functools import partial
 from typing import Any
+
+_libraries: "list[Any]" = []  # A library takes its kernels away when it is collected.
 
 
 def _assign(undo: ExitStack, owner: Any, name: str, value: object) -> None:
@@ -18,9 +22,36 @@ def _default(undo: ExitStack, name: str, value: str) -> None:
         undo.callback(os.environ.pop, name, None)
 
 
+def override(library: Any, operator: str, kernel: Any, key: str, **options: bool) -> None:
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "(?s).*Overriding a previously registered kernel")
+        library.impl(operator, kernel, key, **options)
+
+
 def set_mode(torch: Any, mode: int) -> None:
     """As `set_deterministic_debug_mode`, which in newer versions takes seconds to import the compiler."""
     torch._C._set_deterministic_algorithms(mode > 0, warn_only=mode == 1)
+
+
+def reflection_backward(torch: Any, upstream: Any, input: Any, padding: Any) -> Any:
+    """In two axes. From 2.6 on the mode has a kernel for it, which is fast, but wrong if it crops or if both borders
+    mirror one row or column. That for three axes is right.
+    """
+    aten, (left, right, top, bottom) = torch.ops.aten, padding
+    is_apart = min(padding) >= 0 and left + right < input.shape[-1] - 1 and top + bottom < input.shape[-2] - 1
+    if is_apart and torch.are_deterministic_algorithms_enabled():
+        return aten.reflection_pad2d_backward.grad_input(
+            upstream, input, padding, grad_input=input.new_empty(input.shape)
+        )
+    return aten.reflection_pad3d_backward(upstream.unsqueeze(-3), input.unsqueeze(-3), [*padding, 0, 0]).squeeze(-3)
+
+
+def _repair_reflection(torch: Any, undo: ExitStack) -> None:
+    """For versions that cannot take our other kernels."""
+    library = torch.library.Library("aten", "IMPL")
+    _libraries.append(library)
+    undo.callback(lambda: _libraries.pop()._destroy())
+    override(library, "reflection_pad2d_backward", partial(reflection_backward, torch), "CUDA")
 
 
 def apply(torch: Any, undo: ExitStack, has_fused_attention: bool) -> None:
@@ -39,8 +70,16 @@ def apply(torch: Any, undo: ExitStack, has_fused_attention: bool) -> None:
         torch.use_deterministic_algorithms(True, warn_only=True)
     _assign(undo, sys.modules.get("torch._inductor.config"), "deterministic", True)
     _default(undo, "TORCHINDUCTOR_DETERMINISTIC", "1")
+    version = [int(part) for part in getattr(torch, "__version__", "0").split(".")[:2]]
+    if version < [2, 10]:  # Its compiler lacks that switch, and would time whether to pad a matrix product.
+        _assign(undo, sys.modules.get("torch._inductor.config"), "shape_padding", False)
+        _default(undo, "TORCHINDUCTOR_SHAPE_PADDING", "0")
+        if "ORDITO_FIXED_CHOICES" not in os.environ:
+            warnings.warn("ordito: before PyTorch 2.10, torch.compile repeats only under the preset", stacklevel=3)
+    if version >= [2, 6] and not hasattr(torch.library, "get_kernel") and not _libraries:
+        _repair_reflection(torch, undo)
     # Newer versions give each stream a workspace by themselves, and would parse the variable at every matrix product.
-    if [int(part) for part in getattr(torch, "__version__", "0").split(".")[:2]] < [2, 11]:
+    if version < [2, 11]:
         _default(undo, "CUBLAS_WORKSPACE_CONFIG", ":4096:8")
     elif os.environ.pop("ORDITO_SET_CUBLAS", None) and os.environ.get("CUBLAS_WORKSPACE_CONFIG") == ":4096:8":
         del os.environ["CUBLAS_WORKSPACE_CONFIG"]
