@@ -14,6 +14,10 @@ from typing import Any
 SORTING, LOOP = "scatter_determinism_expander", "scatter_expander"
 
 
+def _mlir() -> list[Any]:
+    return [importlib.import_module(f"jaxlib.mlir.{name}") for name in ("ir", "dialects.stablehlo")]
+
+
 def scatters_in(operation: Any) -> Iterator[Any]:
     """Those whose indices may repeat."""
     for region in operation.regions:
@@ -36,8 +40,11 @@ def combiner_of(scatter: Any) -> str:
 
 
 def add_negatives(scatters: list[Any]) -> None:
-    """In place of subtracting, which has neither an atomic nor a right sorting form."""
-    ir, hlo = (importlib.import_module(f"jaxlib.mlir.{name}") for name in ("ir", "dialects.stablehlo"))
+    """In place of subtracting, for which the sorting scatter is wrong, and integers get no atomic.
+
+    For 32 and 64 bits XLA makes either form a loop of compare-and-swap, which becomes an exact add in the PTX.
+    """
+    ir, hlo = _mlir()
     for scatter in scatters:
         if scatter.name != "stablehlo.scatter" or combiner_of(scatter) != "subtract":
             continue
@@ -49,6 +56,19 @@ def add_negatives(scatters: list[Any]) -> None:
             with ir.InsertionPoint(end):
                 end.operands[0] = hlo.add(*block.arguments)
         step.erase()
+
+
+def hide_signs_of_halves(scatters: list[Any]) -> None:
+    """XLA subtracts an update that it sees to be negated. For 16 bits its loop then swaps a whole word of 32, which
+    the PTX does not show to be an add. Behind a barrier the update is only loaded, and gets an atomic add.
+    """
+    ir, hlo = _mlir()
+    for scatter in scatters:
+        is_half = str(scatter.results[0].type.element_type) in ("f16", "bf16")
+        if is_half and combiner_of(scatter) == "add":
+            place = 2 if scatter.name == "stablehlo.scatter" else 1
+            with scatter.context, scatter.location, ir.InsertionPoint(scatter):
+                scatter.operands[place] = hlo.OptimizationBarrierOp([scatter.operands[place]]).results[0]
 
 
 def way_of(scatters: list[Any], atomic_types: list[str]) -> str:
@@ -87,6 +107,8 @@ def set_up(has_exact_adds: bool, compiler: Any) -> None:
             scatters = list(scatters_in(module.operation))
             add_negatives(scatters)
             way = way_of(scatters, ["f16", "f32", "f64"] * (architecture >= 7) + ["bf16"] * (architecture >= 9))
+            if way == "atomics":
+                hide_signs_of_halves(scatters)
             options = options if way == "none" else options_for(way, options)
         return compile_or_get_cached(backend, module, devices, options, *more, **named)
 
