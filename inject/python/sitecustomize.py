@@ -80,6 +80,8 @@ def run_shadowed_sitecustomize() -> None:
         sys.path.append(HERE)  # For ordito_audit, unless the user has installed it.
 
 
+if ordito_frameworks.XLA_FLAGS:
+    ordito_frameworks.keep_xla_flags()
 ACTIONS = ordito_frameworks.actions()
 if VARIABLE in os.environ:
     ACTIONS["torch"] = set_up_torch

@@ -34,12 +34,17 @@ std::string python_path() { return before_users(support_file("python"), "PYTHONP
 process::Conditions gpu_libraries(const Choice& /*choice*/) {
   // That pass gives wrong results for a scatter that subtracts. ordito_jax.py lets it run where it is right.
   constexpr const char* kXla = "--xla_gpu_deterministic_ops=true --xla_disable_hlo_passes=scatter_determinism_expander";
+  // Anything but a flag there is the name of a file, which must stand alone. Our `sitecustomize` reads it.
+  const std::string users = process::environment_value("XLA_FLAGS");
+  const std::size_t first = users.find_first_not_of(" \t\r\n");
+  const bool names_file = first != std::string::npos && users[first] != '-';
   return {{{"PYTHONPATH", python_path()},
            {protocol::kFixedChoices, "1"},
            {"CUBLAS_WORKSPACE_CONFIG", users_or("CUBLAS_WORKSPACE_CONFIG", ":4096:8")},
            {"TF_DETERMINISTIC_OPS", "1"},
            {"TF_CUDNN_DETERMINISTIC", "1"},
-           {"XLA_FLAGS", before_users(kXla, "XLA_FLAGS", " ")}}};
+           {"ORDITO_XLA_FLAGS", kXla},
+           {"XLA_FLAGS", names_file ? users : before_users(kXla, "XLA_FLAGS", " ")}}};
 }
 
 process::Conditions torch(const Choice& choice) {
