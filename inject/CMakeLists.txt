@@ -4,7 +4,7 @@ set(support ${PROJECT_BINARY_DIR}/support)
 # What lib may see of this folder.
 add_library(ordito_protocol INTERFACE)
 file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/view)
-foreach(header IN ITEMS confine.hpp protocol.hpp)
+foreach(header IN ITEMS confine.hpp demangled.hpp protocol.hpp)
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/${header} ${CMAKE_CURRENT_BINARY_DIR}/view/${header} SYMBOLIC)
 endforeach()
 target_include_directories(ordito_protocol INTERFACE ${CMAKE_CURRENT_BINARY_DIR}/view)
@@ -36,15 +36,16 @@ endforeach()
 
 # The logic of a trace, which needs no GPU.
 add_library(ordito_replay STATIC
-  replay/difference.cpp replay/journal.cpp replay/memory_map.cpp replay/replay.cpp replay/snapshot.cpp)
+  replay/difference.cpp replay/journal.cpp replay/likeness.cpp replay/memory_map.cpp replay/replay.cpp replay/snapshot.cpp)
 file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/replay ${CMAKE_CURRENT_BINARY_DIR}/view/replay SYMBOLIC)
 target_include_directories(ordito_replay PUBLIC ${CMAKE_CURRENT_BINARY_DIR}/view ../kernels/plain ../kernels/include)
 ordito_settings(ordito_replay)
 
 # The reading of modules, and the making of twins, which need no CUDA.
 add_library(ordito_ptx STATIC
-  cuda/cubin.cpp cuda/image.cpp ptx/analysis.cpp ptx/bind_variables.cpp ptx/flow.cpp ptx/group_adds.cpp ptx/look_back.cpp
-  ptx/module.cpp ptx/put_off_adds.cpp ptx/statement.cpp ptx/twin.cpp)
+  cuda/cubin.cpp cuda/image.cpp ptx/analysis.cpp ptx/bind_variables.cpp ptx/flow.cpp ptx/group_adds.cpp ptx/in_step.cpp
+  ptx/look_back.cpp ptx/module.cpp ptx/note_roundings.cpp ptx/put_off_adds.cpp ptx/scopes.cpp ptx/statement.cpp
+  ptx/swap_loops.cpp ptx/twin.cpp)
 ordito_settings(ordito_ptx)
 set_target_properties(ordito_ptx PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_include_directories(ordito_ptx PUBLIC . ../kernels/plain ../kernels/include)
@@ -79,7 +80,7 @@ add_custom_command(OUTPUT ${page_kernels} DEPENDS trace/pages.cu replay/pages.hp
   WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR} COMMAND_EXPAND_LISTS)
 ordito_injected(ordito_tracer ${page_kernels}
   trace/arrays.cpp trace/caller.cpp trace/calls.cpp trace/gpu.cpp trace/graph.cpp trace/inject.cpp trace/kernels.cpp
-  trace/launch.cpp trace/tracer.cpp trace/workspace.cpp atomics/request.cpp)
+  trace/launch.cpp trace/original.cpp trace/tracer.cpp trace/workspace.cpp atomics/request.cpp)
 ordito_embed(ordito_tracer caller_script trace/caller.py)
 set_source_files_properties(trace/gpu.cpp PROPERTIES OBJECT_DEPENDS ${page_kernels})
 set_target_properties(ordito_replay PROPERTIES POSITION_INDEPENDENT_CODE ON)

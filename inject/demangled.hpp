@@ -14,4 +14,23 @@ inline std::string demangled(const std::string& symbol) {
   return symbol.starts_with("_Z") && name ? name.get() : symbol;
 }
 
+/// Without its arguments, and those of its templates.
+inline std::string short_name(const std::string& name) {
+  constexpr std::string_view kAnonymous = "(anonymous namespace)::";
+  std::string outer;
+  int depth = 0;
+  for (std::size_t i = name.starts_with("void ") ? 5 : 0; i < name.size(); ++i) {
+    if (name.compare(i, kAnonymous.size(), kAnonymous) == 0) {
+      i += kAnonymous.size() - 1;
+    } else if (name[i] == '<' || name[i] == '(') {
+      ++depth;
+    } else if (name[i] == '>' || name[i] == ')') {
+      --depth;
+    } else if (depth == 0) {
+      outer += name[i];
+    }
+  }
+  return outer;
+}
+
 }  // namespace ordito::inject

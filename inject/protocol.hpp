@@ -94,6 +94,8 @@ constexpr const char* kAttach = "ordito_atomics_attach";  ///< The function that
 /// The function by which a trace asks whether this thread's call is that library's own.
 constexpr const char* kIsOwnCall = "ordito_atomics_is_own_call";
 constexpr const char* kShadowLimit = "ORDITO_SHADOW_MIB";
+/// Words with commas between. A kernel that has one in its symbol may get a twin from PTX for another GPU.
+constexpr const char* kBorrowPtx = "ORDITO_BORROW_PTX";
 
 constexpr const char* kCounterNote = "an integer atomic hands out the places of its results";
 
@@ -102,6 +104,10 @@ constexpr const char* kRounder = "ordito_round_sums";
 constexpr const char* kShadowStarter = "ordito_start_shadow";
 constexpr unsigned kRounderBlocks = 256;
 constexpr unsigned kRounderThreads = 512;
+
+/// How much a kernel's own adds have rounded away, by the address of each word over its size. Words that lie far apart
+/// share an entry.
+using Ledger = std::array<double, std::size_t{1} << 22>;
 
 /// A twin's last argument. It must be followed by `rounder`, with the shadow, the site, a null pointer and a zero.
 struct TwinArgument {

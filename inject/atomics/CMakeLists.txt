@@ -37,7 +37,7 @@ set_source_files_properties(plan.cpp PROPERTIES OBJECT_DEPENDS ${helpers} COMPIL
 target_link_libraries(ordito_plan PUBLIC ordito_ptx)
 
 ordito_injected(ordito_atomics ${rounding} ${sparse_product}
-  cache.cpp calls.cpp graphs.cpp idle.cpp kernels.cpp memory.cpp notes.cpp pool.cpp request.cpp sparse.cpp
+  cache.cpp calls.cpp graph_view.cpp graphs.cpp idle.cpp kernels.cpp memory.cpp notes.cpp pool.cpp request.cpp sparse.cpp
   ../cuda/hooks.cpp)
 set_source_files_properties(pool.cpp PROPERTIES OBJECT_DEPENDS ${rounding} COMPILE_DEFINITIONS ORDITO_ROUNDING="${rounding}")
 set_source_files_properties(sparse.cpp PROPERTIES

@@ -110,8 +110,10 @@ CUresult instantiate(const CUgraphExec* made, CUgraph graph, const Graphs::Call&
   return around(own, [&](const Graphs::Call& call) { return Graphs::all().instantiate(made, graph, call); });
 }
 
-CUresult update(CUgraphExec executable, CUgraphNode child, CUgraph graph, const Graphs::Call& own) {
-  return around(own, [&](const Graphs::Call& call) { return Graphs::all().update(executable, child, graph, call); });
+CUresult update(CUgraphExec executable, CUgraphNode child, CUgraph graph, const Graphs::Call& own,
+                std::initializer_list<CUgraphNode*> faulty = {}) {
+  return around(own,
+                [&](const Graphs::Call& call) { return Graphs::all().update(executable, child, graph, call, faulty); });
 }
 
 /// From any version of the structure. The first has no CUkernel.
@@ -215,8 +217,9 @@ HOOK(cuModuleLoadFatBinary, "cuModuleLoadFatBinary", 2000, (CUmodule * module, c
 HOOK(cuLibraryLoadData, "cuLibraryLoadData", 12000,
      (CUlibrary * library, const void* image, CUjit_option* options, void** values, unsigned count,
       CUlibraryOption* own_options, void** own_values, unsigned own_count)) {
-  return after(UNHOOKED(cuLibraryLoadData)(library, image, options, values, count, own_options, own_values, own_count),
-               [&] { modules().note_data(*library, image, nullptr); });
+  return after(
+      UNHOOKED(cuLibraryLoadData)(library, image, options, values, count, own_options, own_values, own_count),
+      [&] { modules().note_data(*library, image, nullptr, cuda::is_preserved(own_options, own_values, own_count)); });
 }
 
 HOOK(cuLibraryLoadFromFile, "cuLibraryLoadFromFile", 12000,
@@ -291,13 +294,14 @@ HOOK(cuGraphInstantiateWithFlags, "cuGraphInstantiateWithFlags", 11040,
 
 HOOK(cuGraphExecUpdate, "cuGraphExecUpdate", 10020,
      (CUgraphExec executable, CUgraph graph, CUgraphNode* faulty, CUgraphExecUpdateResult* why)) {
-  return update(executable, nullptr, graph,
-                [&] { return UNHOOKED(cuGraphExecUpdate)(executable, graph, faulty, why); });
+  return update(executable, nullptr, graph, [&] { return UNHOOKED(cuGraphExecUpdate)(executable, graph, faulty, why); },
+                {faulty});
 }
 
 HOOK(cuGraphExecUpdate_v2, "cuGraphExecUpdate", 12000,
      (CUgraphExec executable, CUgraph graph, CUgraphExecUpdateResultInfo* why)) {
-  return update(executable, nullptr, graph, [&] { return UNHOOKED(cuGraphExecUpdate_v2)(executable, graph, why); });
+  const auto own = [&] { return UNHOOKED(cuGraphExecUpdate_v2)(executable, graph, why); };
+  return why == nullptr ? own() : update(executable, nullptr, graph, own, {&why->errorNode, &why->errorFromNode});
 }
 
 HOOK(cuGraphExecChildGraphNodeSetParams, "cuGraphExecChildGraphNodeSetParams", 11010,

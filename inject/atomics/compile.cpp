@@ -15,7 +15,7 @@
 
 #include "demangled.hpp"
 #include "protocol.hpp"
-#include "ptx/analysis.hpp"
+#include "ptx/twin.hpp"
 
 namespace ordito::embedded {
 extern const char* const loader;
@@ -62,7 +62,7 @@ bool name_what_stays(const std::string& source, const ptx::Module& module) {
     const bool has_adds = ptx::has_float_adds(item);
     adds = adds || has_adds || ptx::is_float_scan(item.name);
     std::vector<std::string> notes;
-    if (item.kind == ptx::Item::Kind::kernel) notes = ptx::analyse(module, ptx::read_function(item)).notes;
+    if (item.kind == ptx::Item::Kind::kernel) notes = ptx::analyse(module, ptx::read_kernel(module, item)).notes;
     if (item.kind == ptx::Item::Kind::function && has_adds && item.has(".visible"))
       notes = {"its adds stay as they are where another file calls it"};
     for (const std::string& note : notes)

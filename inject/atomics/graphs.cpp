@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <optional>
 
+#include "atomics/graph_view.hpp"
 #include "atomics/notes.hpp"
 
 namespace ordito::atomics {
@@ -42,8 +43,10 @@ class Expansion {
       if (change.launch) kernel.kernelParams = change.launch->call(places).arguments;
       kernel.extra = nullptr;
       if (change.launch) DRIVER(cuGraphKernelNodeSetParams)(change.node, &kernel);
+      if (change.rounding == nullptr || DRIVER(cuGraphDestroyNode)(change.rounding) == CUDA_SUCCESS) continue;
       // A graph that allocates memory lets no node go. Such a rounding finds nothing to do, but needs its shadow.
-      if (change.rounding != nullptr && DRIVER(cuGraphDestroyNode)(change.rounding) != CUDA_SUCCESS) hold_ = nullptr;
+      hide_our_nodes();
+      hold_ = nullptr;
     }
     if (hold_ != nullptr) DRIVER(cuGraphReleaseUserObject)(graph_, hold_, 1);
   }
@@ -67,6 +70,12 @@ class Expansion {
     return kernels;
   }
 
+  /// The program's own node, for one that may be ours.
+  [[nodiscard]] CUgraphNode owner_of(CUgraphNode node) const {
+    const auto change = std::ranges::find(changes_, node, &Change::rounding);
+    return node == nullptr || change == changes_.end() ? node : change->node;
+  }
+
   Graphs::Slots slots;
 
  private:
@@ -82,7 +91,7 @@ class Expansion {
 
   /// A node takes over what the nodes before it have, so that a shadow passes along one chain.
   void expand(CUgraph graph, std::vector<CUgraphNode> within, Idle& idle) {
-    cuda::GraphShape shape(graph);
+    cuda::GraphShape shape(graph, is_our_node);
     std::unordered_map<CUgraphNode, Idle> held;
     for (CUgraphNode node : shape.nodes) {
       Idle here = std::exchange(idle, {});
@@ -90,7 +99,7 @@ class Expansion {
         std::ranges::move(std::exchange(held[earlier], {}), std::back_inserter(here));
       if (cuda::type_of(node) == CU_GRAPH_NODE_TYPE_KERNEL) {
         slots.push_back({node, within});
-        expand_kernel(graph, shape.after[node], here);
+        expand_kernel(graph, here);
       }
       within.push_back(node);
       for (CUgraph inner : inner_graphs(node)) expand(inner, within, here);
@@ -109,7 +118,7 @@ class Expansion {
     }
   }
 
-  void expand_kernel(CUgraph graph, const std::vector<CUgraphNode>& after, Idle& idle) {
+  void expand_kernel(CUgraph graph, Idle& idle) {
     Slot& slot = slots.back();
     const Slot* const like =
         model_ != nullptr && slots.size() <= model_->size() ? &(*model_)[slots.size() - 1] : nullptr;
@@ -130,7 +139,7 @@ class Expansion {
       if (twin != nullptr) substitute.emplace(*twin, call, *slot.pool);
       slot.site = substitute ? substitute->site() : 1;
       Change& change = changes_.emplace_back(Change{slot.node, kernel});
-      add_rounding(graph, slot, after, twin == nullptr ? nullptr : twin->findings.there, change);
+      add_rounding(graph, slot, twin == nullptr ? nullptr : twin->findings.there, change);
       if (twin == nullptr) return;
       // The node's own arguments are freed as it gets new ones.
       change.launch.emplace(call, twin->parameters);
@@ -150,14 +159,20 @@ class Expansion {
     slot.pool = found != idle.end() ? found->second : idle.emplace_back(slot.pools, slot.pools->for_graph()).second;
   }
 
-  static void add_rounding(CUgraph graph, const Slot& slot, const std::vector<CUgraphNode>& after, Findings* findings,
-                           Change& change) {
+  static void add_rounding(CUgraph graph, const Slot& slot, Findings* findings, Change& change) {
     Rounding rounding(*slot.pools, *slot.pool, slot.site, findings, 0);
     const CUDA_KERNEL_NODE_PARAMS node = rounding.call().as_node();
-    CALL(cuGraphAddKernelNode, &change.rounding, graph, &slot.node, 1, &node);
+    const std::vector<CUgraphNode> after = cuda::dependents_of(slot.node);
+    if (const auto left = std::ranges::find_if(after, is_our_node); left != after.end()) {
+      CALL(cuGraphKernelNodeSetParams, change.rounding = *left, &node);
+    } else {
+      CALL(cuGraphAddKernelNode, &change.rounding, graph, &slot.node, 1, &node);
+    }
+    const std::vector<CUgraphNode> known = cuda::dependents_of(change.rounding);
     std::vector<CUgraphNode> later;
     for (CUgraphNode next : after) {
-      if (std::ranges::count(later, next) == 0) later.push_back(next);
+      if (next != change.rounding && std::ranges::count(later, next) + std::ranges::count(known, next) == 0)
+        later.push_back(next);
     }
     const std::vector<CUgraphNode> from(later.size(), change.rounding);
     if (!later.empty()) CALL(cuGraphAddDependencies_v2, graph, from.data(), later.data(), nullptr, later.size());
@@ -203,7 +218,8 @@ CUresult Graphs::instantiate(const CUgraphExec* made, CUgraph graph, const Call&
   return result;
 }
 
-CUresult Graphs::update(CUgraphExec executable, CUgraphNode child, CUgraph graph, const Call& call) {
+CUresult Graphs::update(CUgraphExec executable, CUgraphNode child, CUgraph graph, const Call& call,
+                        std::initializer_list<CUgraphNode*> faulty) {
   const cuda::Relaxed relaxed;
   const std::shared_ptr<Slots> slots = slots_of(executable);
   std::vector<Slot*> changed;
@@ -216,6 +232,9 @@ CUresult Graphs::update(CUgraphExec executable, CUgraphNode child, CUgraph graph
   Expansion expansion(graph, &model);
   expansion.hold_shadows();
   const CUresult result = call();
+  for (CUgraphNode* node : faulty) {
+    if (result != CUDA_SUCCESS && node != nullptr) *node = expansion.owner_of(*node);
+  }
   // Later changes name the nodes of the first graph.
   for (std::size_t i = 0; result == CUDA_SUCCESS && i < std::min(changed.size(), expansion.slots.size()); ++i) {
     changed[i]->pool = expansion.slots[i].pool;

@@ -18,8 +18,10 @@ class Graphs {
 
   /// `call` is the driver's, as the program made it.
   [[nodiscard]] CUresult instantiate(const CUgraphExec* made, CUgraph graph, const Call& call);
-  /// `child` is the node that `graph` is for, or null if it is for the whole.
-  [[nodiscard]] CUresult update(CUgraphExec executable, CUgraphNode child, CUgraph graph, const Call& call);
+  /// `child` is the node that `graph` is for, or null if it is for the whole. `faulty` is where a call that fails names
+  /// nodes.
+  [[nodiscard]] CUresult update(CUgraphExec executable, CUgraphNode child, CUgraph graph, const Call& call,
+                                std::initializer_list<CUgraphNode*> faulty);
   [[nodiscard]] CUresult update_kernel(CUgraphExec executable, CUgraphNode node, const CUDA_KERNEL_NODE_PARAMS& kernel,
                                        const Call& call);
   void forget(CUgraphExec executable);

@@ -25,25 +25,6 @@ int registers_for_twin(CUfunction original, int warps) {
   return std::min(512 / (warps * blocks) / 8 * 8, 255);
 }
 
-std::string assembled(std::string& ptx, int registers) {
-  std::array<char, 1024> log{};
-  std::array options{CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES, CU_JIT_MAX_REGISTERS};
-  std::array<void*, 3> values{log.data(), at<void>(log.size() - 1), at<void>(registers)};
-  CUlinkState state = nullptr;
-  CALL(cuLinkCreate, options.size(), options.data(), values.data(), &state);
-  void* cubin = nullptr;
-  std::size_t size = 0;
-  CUresult result =
-      DRIVER(cuLinkAddData)(state, CU_JIT_INPUT_PTX, ptx.data(), ptx.size() + 1, "twin", 1, &options[2], &values[2]);
-  if (result == CUDA_SUCCESS) result = DRIVER(cuLinkComplete)(state, &cubin, &size);
-  std::string bytes(static_cast<const char*>(cubin), size);
-  DRIVER(cuLinkDestroy)(state);
-  if (result != CUDA_SUCCESS && log[0] != 0)
-    throw Obstacle("its twin cannot be assembled: " + std::string(log.data(), std::strcspn(log.data(), "\n")));
-  cuda::check(result, "cuLinkComplete");
-  return bytes;
-}
-
 /// PTX for another GPU may have been made from other branches of the source.
 void check_likeness(const Twin& twin, const Plan& plan) {
   std::vector<cuda::Parameter> ours = cuda::parameters_of(twin.function);
@@ -82,7 +63,7 @@ std::shared_ptr<const Twin> loaded(const Plan& plan, CUfunction original, const 
   CALL(cuModuleLoadData, &twin->module, plan.twin.data());
   CALL(cuModuleGetFunction, &twin->function, twin->module, (symbol + std::string(protocol::kTwinSuffix)).c_str());
   check_likeness(*twin, plan);
-  note_findings(symbol, *twin->findings.here);
+  watch_findings(symbol, *twin->findings.here);
   return twin;
 }
 
@@ -177,8 +158,9 @@ Plan Kernels::plan_for(const Kernel& kernel, CUfunction original, int warps) {
   const auto [request, architecture, code] =
       LoadedCode(*kernel.source.image, original, registers_for_twin(original, warps));
   std::string image;
-  for (const cuda::Code& piece : code) image += digest_of(piece.bytes) + (piece.fuses ? "+" : "-");
-  std::string key = image + request.symbol;
+  for (const cuda::Code& piece : code)
+    image += digest_of(piece.bytes) + (piece.fuses ? "+" : "-") + std::to_string(piece.narrowness);
+  std::string key = image + request.symbol + " " + request.borrowing;
   for (const int number : {request.device, request.source, request.newest_version, request.registers})
     key += " " + std::to_string(number);
   if (const std::optional<std::string> cached = read_cached(key)) return Plan::restored(*cached);
@@ -190,8 +172,7 @@ Plan Kernels::plan_for(const Kernel& kernel, CUfunction original, int warps) {
   const std::shared_ptr<const Sources> sources = recent->second;
   recent_sources_.resize(std::min(recent_sources_.size(), kMostSources));
   lock.unlock();
-  Plan plan = sources->plan_for(request);
-  if (!plan.twin.empty()) plan.twin = assembled(plan.twin, request.registers);
+  Plan plan = sources->plan_for(request, assembled);
   write_cached(key, plan.saved());
   return plan;
 }
@@ -208,7 +189,7 @@ std::shared_ptr<const Twin> Kernels::twin_for(const cuda::LaunchCall& call) {
   const cuda::Relaxed relaxed;
   CUfunction original = cuda::function_of(call.function);
   const Plan plan = plan_for(*kernel, original, warps);
-  if (plan.has_ptx || !has_own_switches(kernel->source.image->file)) {
+  if ((plan.has_ptx && !plan.is_borrowed) || !has_own_switches(kernel->source.image->file)) {
     for (const std::string& text : plan.notes) note(kernel->symbol, text);
   }
   kernel->is_plain = plan.twin.empty();

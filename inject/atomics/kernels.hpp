@@ -20,7 +20,7 @@ struct Twin {
   std::string symbol;
   std::vector<cuda::Parameter> parameters;  ///< The original's.
   std::vector<CUdeviceptr> variables;
-  std::set<std::pair<std::size_t, std::size_t>> pointers;
+  ptx::Places pointers;
   Mapped<Findings> findings;
 };
 

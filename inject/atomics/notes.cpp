@@ -3,8 +3,10 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cstdio>
 #include <mutex>
+#include <set>
 #include <vector>
 
 #include "demangled.hpp"
@@ -14,8 +16,10 @@ namespace {
 
 struct Notes {
   std::mutex mutex;
-  pid_t process = getpid();
-  std::vector<std::pair<std::string, std::string>> said;
+  std::set<std::string> named;
+  std::mutex watched_mutex;
+  std::atomic<pid_t> process =
+      0;  ///< That watches. One that is forked from it has neither its threads nor its findings.
   std::vector<std::pair<std::string, const Findings*>> watched;
 };
 
@@ -24,44 +28,49 @@ Notes& notes() {
   return *kNotes;
 }
 
-std::string shortened(std::string name) {
-  constexpr std::size_t kLongest = 100;
+std::string shortened(const std::string& symbol) {
+  constexpr std::size_t kLongest = 80;
+  std::string name = inject::short_name(inject::demangled(symbol));
   std::ranges::replace_if(
       name, [](unsigned char c) { return c < ' ' || c > '~'; }, '?');
   return name.size() > kLongest ? name.substr(0, kLongest) + "..." : name;
 }
 
-[[gnu::destructor]] void say_notes() {
-  constexpr std::size_t kMostLines = 8;
-  if (notes().process != getpid()) return;
-  for (const auto& [symbol, findings] : notes().watched) {
-    if (findings->rounded_early != 0)
-      note(symbol, "it reads or writes words that it has added to, so their sums are rounded there");
-    if (findings->added_plainly != 0)
-      note(symbol, "its adds in shared memory stay as they are: it also uses that in ways that cannot be watched");
-    if (findings->ran_out != 0)
-      note(symbol, "some of its adds stayed as they were: there was no memory for their shadow");
-  }
-  const std::scoped_lock lock(notes().mutex);
-  const auto& said = notes().said;
-  if (said.empty()) return;
-  std::string text = "ordito: these kernels may still vary; 'ordito trace' says whether they do:\n";
-  for (std::size_t i = 0; i < std::min(said.size(), kMostLines); ++i)
-    text += "  " + shortened(inject::demangled(said[i].first)) + ": " + said[i].second + "\n";
-  if (said.size() > kMostLines) text += "  and " + std::to_string(said.size() - kMostLines) + " more\n";
-  std::fputs(text.c_str(), stderr);
-}
-
 }  // namespace
 
 void note(const std::string& symbol, const std::string& text) {
+  constexpr std::size_t kMostKernels = 8;
+  const std::string name = shortened(symbol);
   const std::scoped_lock lock(notes().mutex);
-  if (std::ranges::count(notes().said, std::pair(symbol, text)) == 0) notes().said.emplace_back(symbol, text);
+  if (!notes().named.insert(name).second) return;
+  if (notes().named.size() <= kMostKernels)
+    std::fprintf(stderr, "ordito: %s may still vary: %s\n", name.c_str(), text.c_str());
+  if (notes().named.size() == kMostKernels + 1)
+    std::fputs("ordito: more kernels may; 'ordito trace --preset gpu' says which do\n", stderr);
 }
 
-void note_findings(const std::string& symbol, const Findings& findings) {
-  const std::scoped_lock lock(notes().mutex);
+void watch_findings(const std::string& symbol, const Findings& findings) {
+  const std::scoped_lock lock(notes().watched_mutex);
+  notes().process = getpid();
   notes().watched.emplace_back(symbol, &findings);
+}
+
+[[gnu::destructor]] void note_findings() {
+  if (notes().process != getpid()) return;
+  const std::scoped_lock lock(notes().watched_mutex);
+  std::erase_if(notes().watched, [](const auto& each) {
+    const Findings& found = *each.second;
+    const char* text =
+        load_volatile(&found.ran_out) != 0
+            ? "some of its adds stayed as they were: there was no memory for their shadow"
+        : load_volatile(&found.added_plainly) != 0
+            ? "its adds in shared memory stay as they are: it also uses that in ways that cannot be watched"
+        : load_volatile(&found.rounded_early) != 0
+            ? "it reads or writes words that it has added to, so their sums are rounded there"
+            : nullptr;
+    if (text != nullptr) note(each.first, text);
+    return text != nullptr;
+  });
 }
 
 }  // namespace ordito::atomics

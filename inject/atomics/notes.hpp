@@ -1,4 +1,5 @@
-// The one note with which a program ends if some kernel that it launched may still vary.
+// The lines on standard error that name the kernels which may still vary. Each is written as soon as it is known, since
+// a worker process may end without running any code of ours.
 #pragma once
 
 #include <string>
@@ -7,8 +8,11 @@
 
 namespace ordito::atomics {
 
+/// Only a kernel's first note is written.
 void note(const std::string& symbol, const std::string& text);
-/// They are read at the end, so they must last.
-void note_findings(const std::string& symbol, const Findings& findings);
+
+/// They must last, and are read by `note_findings`.
+void watch_findings(const std::string& symbol, const Findings& findings);
+void note_findings();
 
 }  // namespace ordito::atomics

@@ -5,8 +5,9 @@
 #include <iomanip>
 #include <sstream>
 
-#include "cuda/cubin.hpp"
 #include "embed.hpp"
+#include "protocol.hpp"
+#include "ptx/terms.hpp"
 
 ORDITO_EMBED(ordito_helpers, ORDITO_HELPERS);
 
@@ -19,10 +20,20 @@ bool has_functions_that_add(const ptx::Module& module) {
   });
 }
 
-/// These libraries choose their code by the GPU that it is compiled for, and their hosts' side counts on that.
-bool depends_on_gpu(const std::string& symbol) {
-  return std::ranges::any_of(std::array{"3cub", "6thrust", "cutlass", "cudnn", "cublas", "xmma"},
-                             [&](const char* part) { return symbol.find(part) != std::string::npos; });
+/// Our tests hold these libraries' twins against their kernels: torchvision's and cuSPARSE's. Both come with PTX only
+/// for the newest GPU.
+constexpr std::string_view kTestedWhenBorrowed = "6vision3ops,cusparse,";
+
+/// PTX for another GPU may come from other branches of the source. It does not if it assembles to the code that runs.
+bool may_borrow(const Sources::Request& request, const std::function<bool()>& is_same_code) {
+  const auto is_in_symbol = [&](const std::string& word) { return request.symbol.find(word) != std::string::npos; };
+  return std::ranges::any_of(ptx::split(std::string(kTestedWhenBorrowed) + request.borrowing, ','), is_in_symbol) ||
+         is_same_code();
+}
+
+const ptx::Module& helpers() {
+  static const ptx::Module kHelpers(ordito_helpers);
+  return kHelpers;
 }
 
 int most_threads_of(const ptx::Function& kernel) {
@@ -60,76 +71,123 @@ Plan Plan::restored(const std::string& bytes) {
   plan.variables.resize(variables);
   for (std::string& note : plan.notes) in >> std::quoted(note);
   for (ptx::Variable& variable : plan.variables) in >> variable.name >> variable.has_own_copy;
-  for (std::pair<std::size_t, std::size_t> each; pointers-- > 0 && in >> each.first >> each.second;)
-    plan.pointers.insert(each);
+  for (ptx::Place each; pointers-- > 0 && in >> each.first >> each.second;) plan.pointers.insert(each);
   plan.twin = bytes.substr(static_cast<std::size_t>(in.tellg()) + 1);
   return plan;
 }
 
 Sources::Sources(const std::vector<cuda::Code>& code, int architecture) {
-  // A cubin's own PTX comes first.
   for (const bool is_ptx : {false, true}) {
-    for (const cuda::Code& piece : code) {
-      if (piece.is_ptx != is_ptx) continue;
-      const cuda::Cubin cubin = is_ptx ? cuda::Cubin{{}, {}, {piece.unpacked()}, piece.fuses}
-                                       : cuda::read_cubin(piece.unpacked(), architecture);
-      for (const auto& [symbol, kernel] : cubin.kernels) {
-        if (kernel.adds_floats) adding_.insert(symbol);
-      }
-      for (const std::string& text : cubin.ptx) {
-        modules_.emplace_back(text);
-        fuses_.push_back(cubin.fuses);
-      }
+    for (const cuda::Code& each : code) {
+      if (each.is_ptx != is_ptx) continue;
+      cuda::Cubin cubin =
+          is_ptx ? cuda::Cubin{{}, {}, {each.unpacked()}, each.fuses} : cuda::read_cubin(each.unpacked(), architecture);
+      Piece& piece = pieces_.emplace_back(each, std::move(cubin.kernels));
+      piece.code.bytes = "";
+      piece.code.fuses = cubin.fuses;
+      for (const std::string& text : cubin.ptx) piece.modules.emplace_back(text);
     }
   }
 }
 
-Plan Sources::plan_for(const Request& request) const {
-  std::size_t chosen = modules_.size();
-  for (std::size_t i = modules_.size(); i-- > 0;) {
-    const ptx::Item* item = modules_[i].find(request.symbol);
-    if (item != nullptr && item->is_defined &&
-        (chosen == modules_.size() || modules_[i].architecture() == request.source))
-      chosen = i;
+Sources::Source Sources::source_of(const Request& request) const {
+  Source found;
+  const Piece* running = nullptr;
+  for (const Piece& piece : pieces_) {
+    const auto module = std::ranges::find_if(piece.modules, [&](const ptx::Module& each) {
+      return each.find(request.symbol) != nullptr && each.find(request.symbol)->is_defined;
+    });
+    const auto kernel = piece.kernels.find(request.symbol);
+    const bool has_kernel = module != piece.modules.end() || kernel != piece.kernels.end();
+    const int most_narrow = piece.code.architecture == request.device             ? 2
+                            : piece.code.architecture / 10 == request.device / 10 ? 1
+                                                                                  : 0;
+    if (running == nullptr && has_kernel && piece.code.narrowness <= most_narrow) {
+      running = &piece;
+      if (kernel != piece.kernels.end()) found.running = &kernel->second;
+    }
+    if (module == piece.modules.end()) continue;
+    const bool is_borrowed = running == nullptr || running->code.narrowness != piece.code.narrowness ||
+                             module->architecture() != request.source;
+    if (found.module != nullptr && (is_borrowed || !found.is_borrowed)) continue;
+    const bool fits = module->architecture() == request.device || (module->target.ends_with('f') && !is_borrowed);
+    found.module = &*module;
+    found.is_borrowed = is_borrowed;
+    found.options = {fits ? module->target : "sm_" + std::to_string(request.device), request.newest_version,
+                     request.registers, false, piece.code.fuses};
   }
-  Plan plan;
-  plan.has_ptx = chosen < modules_.size();
+  return found;
+}
+
+bool Sources::do_others_add(const ptx::Module& module) const {
+  return std::ranges::any_of(pieces_, [&](const Piece& piece) {
+    return std::ranges::any_of(
+        piece.modules, [&](const ptx::Module& other) { return &other != &module && has_functions_that_add(other); });
+  });
+}
+
+Plan Sources::plan_for(const Request& request, const Assembler& assemble) const {
+  const Source source = source_of(request);
   const bool is_scan = ptx::is_float_scan(request.symbol);
+  const bool adds = is_scan || (source.running != nullptr && source.running->adds_floats);
   const std::string stays = is_scan ? "its scan stays as it is: " : "its adds stay as they are: ";
-  if (!plan.has_ptx && (is_scan || adding_.contains(request.symbol)))
-    plan.notes.push_back(stays + "it has only machine code, and no PTX");
+  Plan plan;
+  plan.has_ptx = source.module != nullptr;
+  plan.is_borrowed = source.is_borrowed;
+  if (!plan.has_ptx && adds) plan.notes.push_back(stays + "it has only machine code, and no PTX");
   if (!plan.has_ptx) return plan;
-  const ptx::Module& module = modules_[chosen];
+  const ptx::Module& module = *source.module;
   const ptx::Item& item = *module.find(request.symbol);
   const bool calls = item.body.find("call") != std::string_view::npos;
-  if (!calls && !is_scan && item.body.find("atom.") == std::string_view::npos && !ptx::has_float_adds(item))
-    return plan;
+  if (!calls && !adds && item.body.find("atom.") == std::string_view::npos && !ptx::has_float_adds(item)) return plan;
 
-  const bool others_add = calls && std::ranges::any_of(modules_, [&](const ptx::Module& other) {
-                            return &other != &module && has_functions_that_add(other);
-                          });
-  ptx::Function kernel = ptx::read_function(item);
-  const ptx::Analysis analysis = ptx::analyse(module, kernel, others_add);
+  ptx::Function kernel = ptx::read_kernel(module, item);
+  const ptx::Analysis analysis = ptx::analyse(module, kernel, calls && do_others_add(module));
   plan.notes = analysis.notes;
-  plan.is_borrowed = module.architecture() != request.source;
   plan.adds_shared_memory = analysis.puts_off_shared;
   plan.pointers = analysis.pointers;
   plan.most_threads = most_threads_of(kernel);
-  if (!analysis.has_twin()) return plan;
+  const auto is_same_code = [&] {
+    try {
+      const cuda::Cubin cubin =
+          cuda::read_cubin(assemble(ptx::retargeted(module, item, source.options), 0), request.device);
+      return source.running != nullptr && cubin.kernels.at(request.symbol).hash == source.running->hash;
+    } catch (const std::exception&) {
+      return false;
+    }
+  };
   try {
+    const bool is_unexplained = adds && !analysis.has_twin() &&
+                                std::ranges::count(plan.notes, protocol::kCounterNote) == std::ssize(plan.notes);
+    if (plan.is_borrowed && is_unexplained) throw ptx::Refusal("its PTX is for another GPU, and lacks them");
+    if (is_unexplained) throw ptx::Refusal("its machine code makes them in a way that is not known");
+    if (!analysis.has_twin()) return plan;
     if (request.device < 70) throw ptx::Refusal("the GPU is from before Volta");
-    if (plan.is_borrowed && depends_on_gpu(request.symbol)) throw ptx::Refusal("it has PTX only for another GPU");
-    static const ptx::Module kHelpers(ordito_helpers);
-    const std::string target =
-        module.architecture() == request.device ? module.target : "sm_" + std::to_string(request.device);
-    ptx::Twin twin = ptx::make_twin(module, std::move(kernel), analysis, kHelpers,
-                                    {target, request.newest_version, request.registers, fuses_[chosen]});
-    plan.twin = std::move(twin.ptx);
+    if (plan.is_borrowed && !may_borrow(request, is_same_code))
+      throw ptx::Refusal(std::string("its PTX is for another GPU; rebuild it, or see ") + protocol::kBorrowPtx);
+    ptx::Twin twin = ptx::make_twin(module, std::move(kernel), analysis, helpers(), source.options);
+    plan.twin = assemble(std::move(twin.ptx), request.registers);
     plan.variables = std::move(twin.variables);
   } catch (const ptx::Refusal& refusal) {
     plan.notes.push_back(stays + refusal.what());
   }
   return plan;
+}
+
+Yardstick Sources::yardstick_for(const Request& request) const {
+  Source source = source_of(request);
+  if (source.module == nullptr) throw ptx::Refusal("its PTX was not seen");
+  ptx::Function kernel = ptx::read_kernel(*source.module, *source.module->find(request.symbol));
+  const ptx::Analysis analysis = ptx::analyse(*source.module, kernel);
+  Yardstick yardstick{0, 0, analysis.depends_on_order, analysis.look_back, ""};
+  for (const ptx::Statement& s : kernel.body) {
+    const unsigned type = s.has_float_type() ? 1U << ptx::type_of(s) : 0;
+    yardstick.computed |= type | (s.has_any({"f16", "f16x2"}) ? 1U << kHalf : 0);
+    if (s.is_float_add() || !analysis.look_back.empty()) yardstick.summed |= type;
+  }
+  source.options.notes_roundings = true;
+  yardstick.noting = ptx::make_twin(*source.module, std::move(kernel), analysis, helpers(), source.options).ptx;
+  return yardstick;
 }
 
 }  // namespace ordito::atomics

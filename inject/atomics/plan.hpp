@@ -2,7 +2,10 @@
 #pragma once
 
 #include <deque>
+#include <functional>
+#include <map>
 
+#include "cuda/cubin.hpp"
 #include "cuda/image.hpp"
 #include "ptx/twin.hpp"
 
@@ -11,16 +14,25 @@ namespace ordito::atomics {
 struct Plan {
   bool has_ptx = false;
   std::vector<std::string> notes;  ///< Which adds stay as they are, and why.
-  std::string twin;                ///< Its PTX, or once it is assembled its cubin. Empty if it has none.
-  /// The PTX was written for another GPU than the code that runs, so the twin must be checked against that.
+  std::string twin;                ///< As it was assembled. Empty if it has none.
+  /// The PTX was written for another GPU than the code that runs.
   bool is_borrowed = false;
   bool adds_shared_memory = false;  ///< A few bytes of it.
   int most_threads = 0;             ///< Of a block, if the PTX bounds them.
   std::vector<ptx::Variable> variables;
-  std::set<std::pair<std::size_t, std::size_t>> pointers;  ///< As in ptx::Analysis.
+  ptx::Places pointers;  ///< As in ptx::Analysis.
 
   [[nodiscard]] std::string saved() const;
   [[nodiscard]] static Plan restored(const std::string& bytes);
+};
+
+/// What a trace must know to hold a twin against its kernel.
+struct Yardstick {
+  unsigned summed = 0;    ///< A bit for each Type that the kernel's adds have,
+  unsigned computed = 0;  ///< and for each that it works with at all.
+  bool depends_on_order = false;
+  ptx::LookBack look_back;
+  std::string noting;  ///< The PTX of the kernel with a ledger of its roundings. It takes the twin's arguments.
 };
 
 /// The PTX in some code of an image.
@@ -35,13 +47,34 @@ class Sources {
     int source;  ///< and of the PTX that the running code was made from.
     int newest_version;
     int registers;
+    std::string borrowing;  ///< As in protocol::kBorrowPtx.
   };
-  [[nodiscard]] Plan plan_for(const Request& request) const;
+  /// From PTX to a cubin, with at most so many registers unless that is 0. It throws if it cannot.
+  using Assembler = std::function<std::string(std::string ptx, int registers)>;
+
+  [[nodiscard]] Plan plan_for(const Request& request, const Assembler& assemble) const;
+  /// For a kernel that has a twin.
+  [[nodiscard]] Yardstick yardstick_for(const Request& request) const;
 
  private:
-  std::deque<ptx::Module> modules_;
-  std::vector<bool> fuses_;
-  std::set<std::string> adding_;  ///< The kernels whose machine code adds floats atomically.
+  struct Piece {
+    cuda::Code code;  ///< Its bytes are gone.
+    std::map<std::string, cuda::Cubin::Kernel> kernels;
+    std::deque<ptx::Module> modules = {};
+  };
+
+  /// Where a kernel's code is.
+  struct Source {
+    const cuda::Cubin::Kernel* running = nullptr;  ///< Null if the driver has assembled it.
+    const ptx::Module* module = nullptr;
+    bool is_borrowed = false;
+    ptx::TwinOptions options = {};
+  };
+
+  [[nodiscard]] Source source_of(const Request& request) const;
+  [[nodiscard]] bool do_others_add(const ptx::Module& module) const;
+
+  std::deque<Piece> pieces_;  ///< Machine code first, and the narrowest first.
 };
 
 }  // namespace ordito::atomics

@@ -9,6 +9,7 @@
 #include <map>
 
 #include "atomics/memory.hpp"
+#include "atomics/notes.hpp"
 #include "embed.hpp"
 #include "protocol.hpp"
 
@@ -53,6 +54,19 @@ Supply::Extent extent_in(u64 begin, u64 bytes, u64 first_block) {
   return {chunks, first_block + (begin + bytes - chunks) / kChunkBytes * kBlocksOfChunk};
 }
 
+/// A green context is a part of its device's primary one, and may end before that. Null if the current one is not
+/// green.
+CUcontext context_under_green() {
+  CUgreenCtx green = nullptr;
+  CUdevice device = 0;
+  CUcontext primary = nullptr;
+  if (DRIVER(cuStreamGetGreenCtx)(nullptr, &green) != CUDA_SUCCESS || green == nullptr) return nullptr;
+  CALL(cuCtxGetDevice, &device);
+  CALL(cuDevicePrimaryCtxRetain, &primary, device);
+  CALL(cuDevicePrimaryCtxRelease, device);
+  return primary;
+}
+
 void serve_for_ever() {
   sigset_t signals;
   sigfillset(&signals);
@@ -64,6 +78,7 @@ void serve_for_ever() {
     if (const std::scoped_lock lock(everything().pools_mutex); pools.size() != everything().pools.size())
       pools = everything().pools;
     quiet = std::ranges::count_if(pools, &Pool::serve) > 0 ? 0 : std::min(quiet + 1, kQuickRounds);
+    if (quiet == kQuickRounds) note_findings();
   }
 }
 
@@ -149,10 +164,16 @@ Pools& Pools::of_current_context() {
   if (!everything().contexts.contains(id)) {
     const OwnCalls own;
     const cuda::Relaxed relaxed;
+    const cuda::InContext lasting(context_under_green());
     everything().contexts.emplace(id, new Pools(id));
   }
   last = everything().contexts[id];
   return *last;
+}
+
+bool Pools::is_rounder(CUfunction function) {
+  const std::scoped_lock lock(everything().contexts_mutex);
+  return std::ranges::any_of(everything().contexts, [&](const auto& each) { return each.second->rounder == function; });
 }
 
 Mapped<char> Pools::map_bytes(std::size_t bytes) {

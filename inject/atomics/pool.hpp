@@ -75,6 +75,9 @@ class Pools {
   /// For a program that has run short. It waits for the pools' work, and says whether it freed anything.
   [[nodiscard]] static bool give_back_all();
 
+  /// In any context.
+  [[nodiscard]] static bool is_rounder(CUfunction function);
+
   /// Its mutex is locked.
   [[nodiscard]] std::pair<Pool*, std::unique_lock<std::mutex>> for_stream(CUstream stream);
   /// It returns here once nothing holds it, which any thread may bring about.

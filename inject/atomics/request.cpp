@@ -1,6 +1,9 @@
 #include "atomics/request.hpp"
 
+#include <cstring>
+
 #include "cuda/launch.hpp"
+#include "protocol.hpp"
 
 namespace ordito::atomics {
 namespace {
@@ -13,14 +16,42 @@ int newest_ptx() {
   return (version / 1000 - 4) * 10 + (version / 1000 == 12 && minor > 5 ? minor - 1 : minor);
 }
 
+std::string words_for_borrowing() {
+  const char* given = std::getenv(protocol::kBorrowPtx);
+  return given == nullptr ? "" : given;
+}
+
 }  // namespace
 
 LoadedCode::LoadedCode(const cuda::Image& image, CUfunction function, int registers)
     : request{cuda::symbol_of(function),
               10 * cuda::attribute_of_device(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
                   cuda::attribute_of_device(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR),
-              cuda::attribute_of(function, CU_FUNC_ATTRIBUTE_PTX_VERSION), newest_ptx(), registers},
+              cuda::attribute_of(function, CU_FUNC_ATTRIBUTE_PTX_VERSION),
+              newest_ptx(),
+              registers,
+              words_for_borrowing()},
       architecture(cuda::attribute_of(function, CU_FUNC_ATTRIBUTE_BINARY_VERSION)),
       code(cuda::code_in(image.bytes, architecture, request.source)) {}
+
+std::string assembled(std::string ptx, int registers) {
+  std::array<char, 1024> log{};
+  std::array options{CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES, CU_JIT_MAX_REGISTERS};
+  std::array<void*, 3> values{log.data(), replay::at<void>(log.size() - 1), replay::at<void>(registers)};
+  const unsigned limits = registers == 0 ? 0 : 1;
+  CUlinkState state = nullptr;
+  CALL(cuLinkCreate, 2 + limits, options.data(), values.data(), &state);
+  void* cubin = nullptr;
+  std::size_t size = 0;
+  CUresult result = DRIVER(cuLinkAddData)(state, CU_JIT_INPUT_PTX, ptx.data(), ptx.size() + 1, "twin", limits,
+                                          &options[2], &values[2]);
+  if (result == CUDA_SUCCESS) result = DRIVER(cuLinkComplete)(state, &cubin, &size);
+  std::string bytes(static_cast<const char*>(cubin), size);
+  DRIVER(cuLinkDestroy)(state);
+  if (result != CUDA_SUCCESS && log[0] != 0)
+    throw cuda::Obstacle("its twin cannot be assembled: " + std::string(log.data(), std::strcspn(log.data(), "\n")));
+  cuda::check(result, "cuLinkComplete");
+  return bytes;
+}
 
 }  // namespace ordito::atomics

@@ -14,4 +14,7 @@ struct LoadedCode {
   std::vector<cuda::Code> code;
 };
 
+/// By the driver, as a Sources::Assembler.
+[[nodiscard]] std::string assembled(std::string ptx, int registers);
+
 }  // namespace ordito::atomics

@@ -9,6 +9,7 @@
 
 #include "atomics/idle.hpp"
 #include "atomics/sparse_product.hpp"
+#include "cuda/hooks.hpp"
 #include "cuda/launch.hpp"
 #include "embed.hpp"
 
@@ -18,6 +19,8 @@ namespace ordito::atomics {
 namespace {
 
 using cuda::Obstacle;
+
+constexpr const char* kCusparse = "libcusparse.so.12";
 
 // As in cusparse.h and library_types.h.
 constexpr int kNotInitialized = 1;
@@ -46,7 +49,7 @@ class Library {
   Library(const void* caller, const void* ours) {
     Dl_info info{};
     void* own = dladdr(caller, &info) != 0 ? dlopen(info.dli_fname, RTLD_LAZY | RTLD_NOLOAD) : nullptr;
-    for (void* scope : {own, RTLD_NEXT, dlopen("libcusparse.so.12", RTLD_LAZY | RTLD_NOLOAD)}) {
+    for (void* scope : {own, RTLD_NEXT, dlopen(kCusparse, RTLD_LAZY | RTLD_NOLOAD)}) {
       const void* found = scope == nullptr ? nullptr : cuda::real_dlsym()(scope, "cusparseSpMV");
       if (scope_ == nullptr && found != nullptr && found != ours) scope_ = scope;
     }
@@ -185,3 +188,10 @@ extern "C" __attribute__((visibility("default"))) int cusparseSpMV(void* handle,
 }
 
 }  // namespace ordito::atomics
+
+void* ordito::cuda::stand_in_for(const char* name, void* found) {
+  if (found == nullptr || std::string_view(name) != "cusparseSpMV") return nullptr;
+  void* library = dlopen(atomics::kCusparse, RTLD_LAZY | RTLD_NOLOAD);
+  return library != nullptr && real_dlsym()(library, name) == found ? reinterpret_cast<void*>(&atomics::cusparseSpMV)
+                                                                    : nullptr;
+}

@@ -11,7 +11,8 @@ struct Cubin {
   struct Kernel {
     bool prints = false;
     bool uses_heap = false;    ///< It calls malloc or free, whose state cannot be put back.
-    bool adds_floats = false;  ///< Atomically, to global memory.
+    bool adds_floats = false;  ///< Atomically, in its own code or in a function that it calls.
+    std::size_t hash = 0;      ///< Of its instructions.
   };
 
   std::vector<std::string> variables;  ///< In global and constant memory, without the compiler's own constants.

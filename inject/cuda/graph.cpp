@@ -1,29 +1,46 @@
 #include "cuda/graph.hpp"
 
+#include <unordered_set>
+
 namespace ordito::cuda {
 
-GraphShape::GraphShape(CUgraph graph) {
+GraphShape::GraphShape(CUgraph graph, bool (*is_left_out)(CUgraphNode)) {
   std::size_t count = 0;
   CALL(cuGraphGetNodes, graph, nullptr, &count);
-  nodes.resize(count);
-  if (count > 0) CALL(cuGraphGetNodes, graph, nodes.data(), &count);
-  CALL(cuGraphGetEdges_v2, graph, nullptr, nullptr, nullptr, &count);
-  std::vector<CUgraphNode> from(count);
-  std::vector<CUgraphNode> to(count);
-  std::vector<CUgraphEdgeData> kinds(count);
-  if (count > 0) CALL(cuGraphGetEdges_v2, graph, from.data(), to.data(), kinds.data(), &count);
-  std::unordered_map<CUgraphNode, std::size_t> waiting;
-  for (std::size_t i = 0; i < count; ++i) {
-    ++waiting[to[i]];
-    before[to[i]].push_back(from[i]);
-    after[from[i]].push_back(to[i]);
+  std::vector<CUgraphNode> all(count);
+  if (count > 0) CALL(cuGraphGetNodes, graph, all.data(), &count);
+  if (is_left_out != nullptr) std::erase_if(all, is_left_out);
+  std::unordered_set<CUgraphNode> waiting(all.begin(), all.end());
+  for (CUgraphNode node : all) {
+    CALL(cuGraphNodeGetDependencies_v2, node, nullptr, nullptr, &count);
+    std::vector<CUgraphNode>& earlier = before[node];
+    earlier.resize(count);
+    std::vector<CUgraphEdgeData> kinds(count);
+    if (count > 0) CALL(cuGraphNodeGetDependencies_v2, node, earlier.data(), kinds.data(), &count);
+    std::erase_if(earlier, [&](CUgraphNode each) { return !waiting.contains(each); });
+    for (CUgraphNode each : earlier) after[each].push_back(node);
   }
-  std::erase_if(nodes, [&](CUgraphNode node) { return waiting.contains(node); });
-  for (std::size_t i = 0; i < nodes.size(); ++i) {
-    for (CUgraphNode next : after[nodes[i]]) {
-      if (--waiting[next] == 0) nodes.push_back(next);
+  for (CUgraphNode last : all) {
+    if (after.contains(last)) continue;
+    for (std::vector<std::pair<CUgraphNode, std::size_t>> open{{last, 0}}; !open.empty();) {
+      auto& [node, done] = open.back();
+      if (done == before[node].size()) {
+        nodes.push_back(node);
+        open.pop_back();
+      } else if (CUgraphNode earlier = before[node][done++]; waiting.erase(earlier) > 0) {
+        open.emplace_back(earlier, 0);
+      }
     }
   }
+}
+
+std::vector<CUgraphNode> dependents_of(CUgraphNode node) {
+  std::size_t count = 0;
+  CALL(cuGraphNodeGetDependentNodes_v2, node, nullptr, nullptr, &count);
+  std::vector<CUgraphNode> later(count);
+  std::vector<CUgraphEdgeData> kinds(count);
+  if (count > 0) CALL(cuGraphNodeGetDependentNodes_v2, node, later.data(), kinds.data(), &count);
+  return later;
 }
 
 CUgraphNodeType type_of(CUgraphNode node) {

@@ -10,13 +10,17 @@
 namespace ordito::cuda {
 
 struct GraphShape {
-  explicit GraphShape(CUgraph graph);
+  /// As if it lacked the nodes that `is_left_out`.
+  explicit GraphShape(CUgraph graph, bool (*is_left_out)(CUgraphNode) = nullptr);
 
-  std::vector<CUgraphNode> nodes;  ///< Each after those that it depends on.
+  /// Each after those that it depends on. An update pairs two graphs' nodes by the order of those that end them, and of
+  /// each node's dependencies. This order follows from those alone, so the nodes of a pair have the same place.
+  std::vector<CUgraphNode> nodes;
   std::unordered_map<CUgraphNode, std::vector<CUgraphNode>> before;
   std::unordered_map<CUgraphNode, std::vector<CUgraphNode>> after;
 };
 
+[[nodiscard]] std::vector<CUgraphNode> dependents_of(CUgraphNode node);
 [[nodiscard]] CUgraphNodeType type_of(CUgraphNode node);
 
 /// The driver names the graphs within a conditional node only as it makes the node.

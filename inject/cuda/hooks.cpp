@@ -27,7 +27,7 @@ CUresult with_hook(CUresult result, const char* name, void** function) {
     void* drivers = look_in_driver(name);
     return drivers != nullptr && real_dlsym()(library, name) == drivers ? hook.function : nullptr;
   }
-  return nullptr;
+  return std::string_view(name).starts_with("cusparse") ? stand_in_for(name, real_dlsym()(library, name)) : nullptr;
 }
 
 Replacements hooks_by_symbol() {

@@ -19,6 +19,9 @@ struct Hook {
 
 [[nodiscard]] std::vector<Hook>& hooks();
 
+/// Our function in place of another library's than the driver's, if `found` is one that we stand in for; else null.
+[[nodiscard]] void* stand_in_for(const char* name, void* found);
+
 /// For a library that was not preloaded: sends what is already loaded to the hooks.
 void attach_late();
 

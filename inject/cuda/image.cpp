@@ -52,6 +52,8 @@ std::vector<Code> entries_of(std::string_view fatbin) {
   constexpr std::uint16_t kCubin = 2;
   constexpr std::uint64_t kLz4 = 0x2000;
   constexpr std::uint64_t kZstd = 0x8000;
+  constexpr std::uint64_t kForOneGpu = 0x100000;
+  constexpr std::uint64_t kForFamily = 0x200000;
   std::vector<Code> entries;
   for (std::size_t at = read<FatbinHeader>(fatbin.data()).size; at + sizeof(EntryHeader) <= fatbin.size();) {
     const auto header = read<EntryHeader>(&fatbin[at]);
@@ -61,6 +63,7 @@ std::vector<Code> entries_of(std::string_view fatbin) {
     Code code{header.kind == kPtx, static_cast<int>(header.architecture),
               fatbin.substr(at + header.size, header.padded_size)};
     code.fuses = !forbids_fusing(fatbin.substr(at, header.size));
+    code.narrowness = (header.flags & kForOneGpu) != 0 ? 2 : (header.flags & kForFamily) != 0 ? 1 : 0;
     if ((header.flags & (kLz4 | kZstd)) != 0) {
       code.packing = (header.flags & kZstd) != 0 ? Code::Packing::zstd : Code::Packing::lz4;
       code.bytes = code.bytes.substr(0, header.packed_size);
@@ -107,6 +110,7 @@ std::vector<Code> code_in(std::string_view image, int binary, int source) {
       nearest = code.architecture;
   }
   std::erase_if(chosen, [&](const Code& code) { return code.architecture != (code.is_ptx ? nearest : binary); });
+  std::ranges::stable_sort(chosen, std::greater(), &Code::narrowness);
   return chosen;
 }
 

@@ -20,13 +20,14 @@ struct Code {
   Packing packing = Packing::none;
   std::size_t size = 0;  ///< Unpacked.
   bool fuses = true;     ///< Its assembler may fuse a product and a sum.
+  int narrowness = 0;    ///< 2 if it is for one GPU alone, as sm_90a is, and 1 if for a family, as sm_100f is.
 
   /// Throws if it is damaged.
   [[nodiscard]] std::string unpacked() const;
 };
 
 /// The machine code for `binary`, and the PTX that comes nearest to `source`. These are the architectures that the
-/// driver gives for a function of the image.
+/// driver gives for a function of the image. It prefers the narrowest code that fits, and that comes first.
 [[nodiscard]] std::vector<Code> code_in(std::string_view image, int binary, int source);
 
 }  // namespace ordito::cuda

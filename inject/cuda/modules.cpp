@@ -3,7 +3,6 @@
 #include <link.h>
 
 #include <fstream>
-#include <optional>
 
 #include "cuda/image.hpp"
 #include "cuda/launch.hpp"
@@ -12,10 +11,10 @@ namespace ordito::cuda {
 namespace {
 
 /// The name of the loaded file in whose read-only part they lie. Not dladdr, which searches all its symbols.
-std::optional<std::string> file_with(const char* bytes) {
+std::string file_with(const char* bytes) {
   struct Search {
     u64 address;
-    std::optional<std::string> file;
+    std::string file;
   } search{reinterpret_cast<u64>(bytes), {}};
   const auto look = [](dl_phdr_info* object, std::size_t /*size*/, void* given) {
     Search& each = *static_cast<Search*>(given);
@@ -35,6 +34,13 @@ std::optional<std::string> file_with(const char* bytes) {
 
 }  // namespace
 
+bool is_preserved(const CUlibraryOption* options, void* const* values, unsigned count) {
+  for (unsigned i = 0; i < count; ++i) {
+    if (options[i] == CU_LIBRARY_BINARY_IS_PRESERVED && values[i] != nullptr) return true;
+  }
+  return false;
+}
+
 void Modules::add(void* handle, std::shared_ptr<Image> image, CUcontext context) {
   image->context = context;
   const std::scoped_lock lock(mutex_);
@@ -42,13 +48,10 @@ void Modules::add(void* handle, std::shared_ptr<Image> image, CUcontext context)
   instances_.erase(static_cast<CUmodule>(handle));
 }
 
-void Modules::note_data(void* handle, const void* start, CUcontext context) {
+void Modules::note_data(void* handle, const void* start, CUcontext context, bool lasts) {
   auto image = std::make_shared<Image>(Image{image_at(start), "", ""});
-  if (const std::optional<std::string> file = file_with(image->bytes.data())) {
-    image->file = *file;
-  } else {
-    image->bytes = image->copy = image->bytes;
-  }
+  image->file = file_with(image->bytes.data());
+  if (!lasts) image->bytes = image->copy = image->bytes;
   add(handle, image, context);
 }
 

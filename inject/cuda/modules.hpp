@@ -11,15 +11,18 @@ namespace ordito::cuda {
 
 struct Image {
   std::string_view bytes;
-  std::string copy;             ///< Unless they lie in a loaded file, and so last.
-  std::string file;             ///< That file's name, without its folder.
+  std::string copy;             ///< Unless the program has promised that they last.
+  std::string file;             ///< The name of the loaded file that they came from, without its folder.
   CUcontext context = nullptr;  ///< None for a library's, which every context may load.
 };
+
+/// Whether these options of cuLibraryLoadData promise that the image lasts as long as its library, as the runtime's do.
+[[nodiscard]] bool is_preserved(const CUlibraryOption* options, void* const* values, unsigned count);
 
 class Modules {
  public:
   /// `handle` is a CUmodule or, without a context, a CUlibrary.
-  void note_data(void* handle, const void* start, CUcontext context);
+  void note_data(void* handle, const void* start, CUcontext context, bool lasts = false);
   void note_file(void* handle, const char* path, CUcontext context);
   /// Gives its image, if it had one.
   std::shared_ptr<const Image> forget(void* handle);

@@ -1,7 +1,9 @@
 #include "ptx/analysis.hpp"
 
 #include <algorithm>
+#include <cctype>
 #include <map>
+#include <utility>
 
 #include "protocol.hpp"
 #include "ptx/flow.hpp"
@@ -78,6 +80,7 @@ struct Reach {
   bool adds = false;
   bool touches_memory = false;
   bool synchronises = false;
+  bool has_collectives = false;
   bool makes_shared_pointers = false;
 };
 
@@ -88,19 +91,20 @@ bool makes_shared_pointer(const Statement& s) {
 void explore(const Module& module, const std::string& name, Reach& reach, std::set<std::string>& seen) {
   if (is_harmless_callee(name) || !seen.insert(name).second) return;
   const Item* item = module.find(name);
-  if (item == nullptr || !item->is_defined || name.find("Launch") != std::string::npos) {
+  if (item == nullptr || !item->is_defined) {
     reach.is_unknown = true;
     reach.launches = reach.launches || name.find("Launch") != std::string::npos;
     return;
   }
   reach.adds = reach.adds || has_float_adds(*item);
-  for (const Statement& s : read_statements(item->body)) {
+  for (const Statement& s : read_function(module, *item).body) {
     if (s.effect == Effect::call) explore(module, s.callee(), reach, seen);
     reach.is_unknown = reach.is_unknown || s.effect == Effect::unknown;
     reach.touches_memory =
         reach.touches_memory || s.is_access() || s.effect == Effect::bulk || s.effect == Effect::shared_bulk;
     reach.synchronises = reach.synchronises || s.effect == Effect::fence || s.effect == Effect::barrier ||
                          s.is("exit") || (s.is_access() && s.is_strong() && !s.is_float_add());
+    reach.has_collectives = reach.has_collectives || s.is_collective();
     reach.makes_shared_pointers = reach.makes_shared_pointers || makes_shared_pointer(s);
   }
 }
@@ -108,7 +112,7 @@ void explore(const Module& module, const std::string& name, Reach& reach, std::s
 /// What an address is an offset from.
 struct Origin {
   std::set<std::string> shared;  ///< Variables. Those of dynamic size all begin at one place, and have one name.
-  std::set<std::pair<std::size_t, std::size_t>> arguments;
+  Places arguments;
   bool may_be_anything = false;
 };
 
@@ -140,8 +144,12 @@ class Analyser {
     for (std::size_t i = 0; i < body_.size(); ++i) {
       if (adds_[i]) result_.pointers.merge(origin_of(body_[i]).arguments);
     }
-    if (splits_carry()) {
-      note("its adds stay as they are: it carries from one instruction to another across an access");
+    const std::string obstacle = splits_carry() ? "it carries from one instruction to another across an access"
+                                 : keep_in_step()
+                                     ? ""
+                                     : "it may count on its lanes staying in step, where a twin cannot see to that";
+    if (!obstacle.empty()) {
+      note("its adds stay as they are: " + obstacle);
       result_.roles.clear();
     }
     return result_;
@@ -161,10 +169,44 @@ class Analyser {
     if (std::ranges::count(result_.notes, text) == 0) result_.notes.push_back(text);
   }
 
+  /// A thread may come back to it with the same address.
+  [[nodiscard]] bool tries_again(const Statement& s) const {
+    Marks moves_on(body_.size());
+    for (const std::string& name : names_in(s.address())) {
+      for (const Statement* writer : values_.writers_of(name)) moves_on[place_of(*writer)] = true;
+    }
+    return blocks_.is_in_loop(place_of(s), moves_on);
+  }
+
+  /// A swap that is tried again with the value that it found, until it finds what it expects, waits for nothing.
+  [[nodiscard]] bool only_updates(const Statement& s) const {
+    if (!s.has("cas")) return false;
+    const std::set<const Statement*> dependents = values_.dependents_of(s);
+    const auto sources_of = [&](const std::string& operand) {
+      std::set<std::string> names{operand};
+      values_.trace_back(operand, [&](const Statement& maker) {
+        if (!maker.is("mov")) return Operands();
+        names.insert(maker.operands.at(1));
+        return Operands(maker.operands).subspan(1);
+      });
+      return names;
+    };
+    const std::set<std::string> expected = sources_of(s.operands.at(2));
+    const auto is_expected = [&](const std::string& operand) {
+      return std::ranges::any_of(sources_of(operand), [&](const std::string& name) { return expected.contains(name); });
+    };
+    const auto is_found = [&](const Statement* writer) { return writer == &s || dependents.contains(writer); };
+    return std::ranges::any_of(values_.writers_of(s.operands[2]), is_found) &&
+           std::ranges::any_of(dependents, [&](const Statement* user) {
+             return user->is("setp") && user->has_any({"eq", "ne", "neu"}) && is_expected(user->operands.at(1)) &&
+                    is_expected(user->operands.at(2));
+           });
+  }
+
   [[nodiscard]] bool adds_under_lock() const {
     const Marks locked = blocks_.after(marks([&](const Statement& s) {
-      return s.is("atom") && s.has_any({"cas", "exch"}) && values_.is_result_used(s) && !adds_by_swap(s, values_) &&
-             blocks_.is_in_loop(place_of(s));
+      return s.is("atom") && s.has_any({"cas", "exch"}) && is_polled(s) && tries_again(s) && !only_updates(s) &&
+             !adds_by_swap(s, values_);
     }));
     return std::ranges::any_of(body_,
                                [&](const Statement& s) { return locked[place_of(s)] && adds_in_place(s, values_); });
@@ -202,28 +244,52 @@ class Analyser {
       if (s.is_any({"mov", "cvta", "cvt", "add", "sub", "and", "or", "xor", "selp"})) return sources;
       if (s.is("mad")) return sources.last(1);
       if (s.is_any({"mul", "shl", "shr", "setp", "div", "rem", "bfe"})) return Operands();
-      if (s.is("ld") && note_argument(s, origin)) return Operands();
+      if (const std::optional<Place> argument = argument_read_by(s, kernel_)) {
+        if (bytes_of_type(s.words.back()) == 8) origin.arguments.insert(*argument);
+        return Operands();
+      }
       // An index of 32 bits cannot be a generic pointer.
-      origin.may_be_anything = origin.may_be_anything || access.space == Space::shared || s.bytes() >= 8 || !s.is("ld");
+      origin.may_be_anything = origin.may_be_anything || s.bytes() >= 8 || !s.is("ld");
       return Operands();
     });
     for (const std::string& name : roots) {
       const Item* variable = module_.find(name);
-      if (variable != nullptr && variable->has(".shared")) origin.shared.insert(variable->has(".extern") ? "" : name);
-      if (local_shared_.contains(name)) origin.shared.insert(name);
+      if (is_shared_variable(name)) origin.shared.insert(variable != nullptr && variable->has(".extern") ? "" : name);
     }
     return origin;
   }
 
-  bool note_argument(const Statement& load, Origin& origin) const {
-    const std::string address = load.address();
-    const std::string base = address.substr(0, address.find('+'));
-    const auto found = std::ranges::find_if(kernel_.parameters,
-                                            [&](const std::string& each) { return names_in(each).back() == base; });
-    if (!load.has("param") || found == kernel_.parameters.end()) return false;
-    const std::size_t offset = base == address ? 0 : std::strtoull(&address[base.size() + 1], nullptr, 0);
-    if (bytes_of_type(load.words.back()) == 8) origin.arguments.emplace(found - kernel_.parameters.begin(), offset);
-    return true;
+  [[nodiscard]] bool is_shared_variable(const std::string& name) const {
+    const Item* variable = module_.find(name);
+    return local_shared_.contains(name) || (variable != nullptr && variable->has(".shared"));
+  }
+
+  /// Whether the address is an offset from a shared variable, whichever way it was made.
+  [[nodiscard]] bool always_has_variable(const Statement& access) const {
+    std::vector<const Statement*> makers;
+    std::set<std::string> others = values_.trace_back(access.address(), [&](const Statement& s) {
+      makers.push_back(&s);
+      return s.is_any({"mov", "cvta", "cvt", "add", "sub", "and", "or", "xor", "selp", "mad"})
+                 ? Operands(s.operands).subspan(1)
+                 : Operands();
+    });
+    std::erase_if(others, [&](const std::string& name) { return is_shared_variable(name); });
+    const auto has_one = [&](const std::string& operand) {
+      const std::vector<std::string> names = names_in(operand);
+      return names.size() == 1 && !others.contains(names[0]);
+    };
+    const auto passes_one_on = [&](const Statement& s) {
+      if (s.is_any({"mov", "cvta", "cvt", "sub", "and"})) return has_one(s.operands.at(1));
+      if (s.is_any({"add", "or", "xor"})) return has_one(s.operands.at(1)) || has_one(s.operands.at(2));
+      if (s.is("selp")) return has_one(s.operands.at(1)) && has_one(s.operands.at(2));
+      return s.is("mad") && has_one(s.operands.at(3));
+    };
+    for (std::size_t known = ~std::size_t{0}; std::exchange(known, others.size()) != others.size();) {
+      for (const Statement* maker : makers) {
+        if (!passes_one_on(*maker)) std::ranges::move(maker->written(), std::inserter(others, others.end()));
+      }
+    }
+    return has_one(access.address());
   }
 
   [[nodiscard]] bool may_be_shared(const Statement& s) const {
@@ -266,7 +332,7 @@ class Analyser {
       if (is_watchable) {
         result_.puts_off_shared = true;
         shared_sums_.shared.insert(origin.shared.begin(), origin.shared.end());
-        shared_sums_.may_be_anything = shared_sums_.may_be_anything || origin.shared.empty();
+        shared_sums_.may_be_anything = shared_sums_.may_be_anything || !always_has_variable(s);
         continue;
       }
       if (s.space == Space::shared) adds_[place_of(s)] = false;
@@ -275,48 +341,70 @@ class Analyser {
     }
   }
 
+  /// An offset stays within its variable, as the languages demand. So another variable has none of the sums.
   [[nodiscard]] bool may_touch_shared_sum(const Statement& s) const {
     if (!result_.puts_off_shared || !may_be_shared(s)) return false;
-    const Origin origin = origin_of(s);
-    const bool is_vague = origin.shared.empty() || (s.space == Space::generic && origin.may_be_anything);
-    return is_vague || shared_sums_.may_be_anything || std::ranges::any_of(origin.shared, [&](const std::string& name) {
-             return shared_sums_.shared.contains(name);
+    return shared_sums_.may_be_anything || !always_has_variable(s) ||
+           std::ranges::any_of(origin_of(s).shared,
+                               [&](const std::string& name) { return shared_sums_.shared.contains(name); });
+  }
+
+  /// It may be meant to see what another thread writes meanwhile. Older code does that by loads past the cache.
+  [[nodiscard]] bool listens(const Statement& s) const {
+    return s.reads_memory() && (s.is_strong() || (s.has("cg") && tries_again(s))) && values_.is_result_used(s);
+  }
+
+  [[nodiscard]] static bool meets_others(const Statement& s) {
+    return s.effect == Effect::barrier || s.effect == Effect::fence || s.is_collective();
+  }
+
+  /// What a thread may do once an add to global memory is known to it. Nothing else can count on a sum. It knows of its
+  /// own adds, and learns of the others' where it meets them or listens.
+  void find_followers() {
+    const Marks adds = marks([&](const Statement& s) { return adds_[place_of(s)] && may_be_global(s); });
+    followers_ = blocks_.after(adds);
+    const bool is_told = std::ranges::any_of(body_, [&](const Statement& s) {
+      const bool tells = meets_others(s) || (s.writes_memory() && s.is_strong() && !adds[place_of(s)]);
+      return (followers_[place_of(s)] && tells) || (adds[place_of(s)] && s.releases());
+    });
+    // Otherwise a thread that has added tells only by ending, and none then waits at a place before all the adds.
+    const Marks learnt = blocks_.after(marks([&](const Statement& s) {
+      if (!meets_others(s) && !listens(s)) return false;
+      if (is_told) return true;
+      const Marks later = blocks_.after(place_of(s));
+      return !std::ranges::equal(adds, later, std::less_equal<bool>());
+    }));
+    for (std::size_t i = 0; i < body_.size(); ++i) followers_[i] = followers_[i] || learnt[i];
+  }
+
+  /// It is read in a loop, and decides what the thread does next.
+  [[nodiscard]] bool is_polled(const Statement& s) const {
+    return listens(s) && blocks_.is_in_loop(place_of(s)) &&
+           std::ranges::any_of(values_.dependents_of(s), [&](const Statement* user) {
+             return user->effect == Effect::branch || user->effect == Effect::leave || user->effect == Effect::call ||
+                    (user->is("st") && user->space != Space::global);
            });
   }
 
-  /// What any thread may do once an add to global memory is known to it: later in its own order, or past a barrier.
-  void find_followers() {
-    followers_ = blocks_.after(marks([&](const Statement& s) { return adds_[place_of(s)] && may_be_global(s); }));
-    const Marks met = marks([&](const Statement& s) { return followers_[place_of(s)] && s.effect == Effect::barrier; });
-    if (std::ranges::count(met, true) == 0) return;
-    // All threads pass the plain barriers in one order, so none is still at one that lies only before the adds.
-    const auto is_plain = [](const Statement& s) {
-      return s.is_any({"bar", "barrier"}) &&
-             (s.has("warp") || s.has("red") || s.operands == std::vector<std::string>{"0"});
+  /// It surely changes its word each time, as a counter that hands out work does.
+  [[nodiscard]] bool counts(const Statement& s) const {
+    if (!s.is("atom") || !s.has_any({"add", "inc", "dec"})) return false;
+    const auto is_zero = [](const std::string& operand) {
+      const bool has_letter = operand.size() > 1 && operand[0] == '0' && std::isalpha(operand[1]) != 0;
+      return names_in(operand).empty() && operand.find_first_not_of("-0U", has_letter ? 2 : 0) == std::string::npos;
     };
-    const bool are_plain =
-        std::ranges::all_of(body_, [&](const Statement& s) { return s.effect != Effect::barrier || is_plain(s); });
-    const Marks earlier = blocks_.before(met);
-    const Marks beyond = blocks_.after(marks(
-        [&](const Statement& s) { return s.effect == Effect::barrier && (!are_plain || !earlier[place_of(s)]); }));
-    for (std::size_t i = 0; i < body_.size(); ++i) followers_[i] = followers_[i] || beyond[i];
+    bool may_be_zero = is_zero(s.operands.at(2));
+    const std::set<std::string> roots = values_.trace_back(s.operands[2], [&](const Statement& maker) {
+      const bool copies = maker.is_any({"mov", "cvt"});
+      may_be_zero = may_be_zero || !copies || is_zero(maker.operands.at(1));
+      return copies ? Operands(maker.operands).subspan(1) : Operands();
+    });
+    return !may_be_zero && std::ranges::all_of(roots, [](const std::string& name) { return name == "%ntid"; });
   }
 
-  /// A loop that goes on until another thread, or the host, has written something. A counter that hands out work is
-  /// none, nor is a swap that is tried again with the value that it found.
+  /// A loop that goes on until another thread, or the host, has written something.
   [[nodiscard]] bool may_wait_at(const Statement& s) const {
-    if (!s.is_any({"ld", "atom"}) || !s.is_access() || !s.is_strong() || s.has("cg") || !may_be_global(s)) return false;
-    if (s.has_any({"add", "inc", "dec"}) && s.operands.at(2) != "0") return false;
-    if (!values_.is_result_used(s) || !blocks_.is_in_loop(place_of(s))) return false;
-    const std::set<const Statement*> dependents = values_.dependents_of(s);
-    if (s.has("cas") && std::ranges::any_of(values_.writers_of(s.operands.at(2)), [&](const Statement* writer) {
-          return writer == &s || dependents.contains(writer);
-        }))
-      return false;
-    return std::ranges::any_of(dependents, [&](const Statement* user) {
-      return user->effect == Effect::branch || user->effect == Effect::leave || user->effect == Effect::call ||
-             (user->is("st") && user->space != Space::global);
-    });
+    return may_be_global(s) && is_polled(s) && !counts(s) && !only_updates(s);
   }
 
   [[nodiscard]] std::string obstacle_at(const Statement& s, bool follows, bool has_ordered_adds) {
@@ -329,8 +417,7 @@ class Analyser {
     if (reach.synchronises || (follows && reach.touches_memory))
       return "it calls a function that is not inlined, and may read a sum";
     if (adds_[place_of(s)]) return "";
-    if (has_ordered_adds && s.is_any({"ld", "atom"}) && s.is_access() && s.is_strong() && !s.has("cg") &&
-        may_be_global(s) && values_.is_result_used(s))
+    if (has_ordered_adds && may_be_global(s) && listens(s))
       return "they release what it has written, and it may acquire that";
     if (follows && (s.effect == Effect::fence || (s.releases() && !s.has("cta"))))
       return "a fence follows them, so a sum may be read before the kernel ends";
@@ -353,12 +440,50 @@ class Analyser {
     const Statement& s = body_[i];
     if (adds_[i]) return Role::add;
     // A strong read may meet another block's add at any time.
-    const bool is_exposed = followers_[i] || (s.is_strong() && !s.has("cg"));
+    const bool is_exposed = followers_[i] || s.is_strong() || listens(s);
     if (s.is_access() && ((may_be_global(s) && is_exposed) || may_touch_shared_sum(s))) return Role::access;
     if (s.effect == Effect::leave && result_.puts_off_shared) return Role::meeting;
     const bool meets =
         s.effect == Effect::barrier || s.effect == Effect::fence || s.effect == Effect::leave || s.releases();
     return is_after_add && meets ? Role::meeting : Role::none;
+  }
+
+  /// False if lanes that pass values through shared memory with no barrier might be left apart.
+  bool keep_in_step() {
+    const std::vector<Role>& roles = result_.roles;
+    const auto calls = [&](const Statement& s, bool Reach::*what) {
+      return s.effect == Effect::call && reach_of(s).*what;
+    };
+    const auto could_tell = [&](const Statement& s) {
+      return (s.is_access() && !adds_[place_of(s)]) || s.is("activemask") || (s.is_collective() && !s.has("sync")) ||
+             s.effect == Effect::shared_bulk || calls(s, &Reach::touches_memory);
+    };
+    result_.keeps_step = blocks_.before(marks(could_tell));
+    for (const Statement& s : body_) result_.keeps_step[place_of(s)] = result_.keeps_step[place_of(s)] || could_tell(s);
+    const Marks syncs = marks([&](const Statement& s) { return (s.has("sync") || s.is("bar")) && s.guard.empty(); });
+    const Marks waits = marks([&](const Statement& s) {
+      const bool has_partners = s.has("sync") || s.is_any({"bar", "barrier", "mbarrier"});
+      return has_partners || is_polled(s) || calls(s, &Reach::has_collectives);
+    });
+    const Marks parts =
+        marks([&](const Statement& s) { return roles[place_of(s)] != Role::none && s.effect != Effect::leave; });
+    Stretches stretches = find_stretches(body_, blocks_, parts, waits, result_.keeps_step);
+    result_.stretches = std::move(stretches.closed);
+    result_.depends_on_order = std::ranges::any_of(body_, [&](const Statement& s) {
+      return s.effect == Effect::atomic && (values_.is_result_used(s) || s.has_any({"cas", "exch"}));
+    });
+
+    const Marks reads = marks([&](const Statement& s) { return s.effect == Effect::load && may_be_shared(s); });
+    result_.is_read_in_step = blocks_.before(
+        marks([&](const Statement& s) { return reads[place_of(s)] && roles[place_of(s)] == Role::access; }), syncs);
+    for (const Statement& s : body_) {
+      if (!adds_[place_of(s)] || !may_be_shared(s)) result_.is_read_in_step[place_of(s)] = false;
+    }
+    const Marks apart = blocks_.after(stretches.open_ends, syncs);
+    const Marks written =
+        blocks_.after(marks([&](const Statement& s) { return s.writes_memory() && may_be_shared(s); }), syncs);
+    return std::ranges::none_of(
+        body_, [&](const Statement& s) { return reads[place_of(s)] && apart[place_of(s)] && written[place_of(s)]; });
   }
 
   /// The carry flag does not outlast a call, which our code may make.

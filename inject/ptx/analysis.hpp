@@ -2,8 +2,7 @@
 // where nothing could tell. All that is not understood leaves it as it is, with a note.
 #pragma once
 
-#include <set>
-
+#include "ptx/in_step.hpp"
 #include "ptx/look_back.hpp"
 
 namespace ordito::ptx {
@@ -20,8 +19,11 @@ struct Analysis {
   std::vector<std::string> notes;    ///< Which adds stay as they are, and why.
   bool puts_off_shared = false;      ///< Adds in shared memory wait too, until their word is used.
   bool has_shared_pointers = false;  ///< A generic address may lie in shared memory.
-  /// The pointers that the adds go through, by argument and offset in it, as far as they are known.
-  std::set<std::pair<std::size_t, std::size_t>> pointers;
+  bool depends_on_order = false;     ///< Of its other atomics.
+  Places pointers;                   ///< That the adds go through, as far as they are known.
+  Marks keeps_step;                  ///< After these statements, something could tell that lanes had parted.
+  Marks is_read_in_step;             ///< Adds in shared memory that another lane may read with no barrier between.
+  std::vector<Stretch> stretches;
   LookBack look_back;  ///< For a scan, whose adds are not atomic.
 
   [[nodiscard]] bool has_twin() const { return !roles.empty() || !look_back.empty(); }

@@ -2,6 +2,7 @@
 #include <array>
 
 #include "ptx/passes.hpp"
+#include "ptx/scopes.hpp"
 
 namespace ordito::ptx {
 namespace {
@@ -13,14 +14,6 @@ bool is_compilers(const Item& variable) {
          std::ranges::any_of(std::array{"$", "_$", "__unnamed_", "__const_", "__cudart_"}, starts_with);
 }
 
-std::string with_name_replaced(std::string text, const std::string& name, const std::string& other) {
-  for (std::size_t at = text.find(name); at != std::string::npos; at = text.find(name, at + 1)) {
-    const bool begins = at == 0 || (!is_in_name(text[at - 1]) && text[at - 1] != '.');
-    if (begins && !is_in_name(text[at + name.size()])) text.replace(at, name.size(), other);
-  }
-  return text;
-}
-
 Statement from_parts(const Statement& s) {
   std::string text = s.guard.empty() ? "" : "@" + s.guard + " ";
   for (const std::string& word : s.words) text += (&word == s.words.data() ? "" : ".") + word;
@@ -29,10 +22,9 @@ Statement from_parts(const Statement& s) {
 }
 
 void use_register(Statement& s, const std::string& variable, const std::string& name) {
-  if (s.effect == Effect::label || s.text.find(variable) == std::string::npos || s.operands.empty()) return;
-  const std::vector<std::string> before = s.operands;
-  for (std::string& operand : s.operands) operand = with_name_replaced(operand, variable, name);
-  if (s.operands == before) return;
+  if (s.text.find(variable) == std::string::npos ||
+      !rename(s, [&](std::string_view each) { return each == variable ? &name : nullptr; }))
+    return;
   // Only a variable may have an offset outside brackets. A global address is its own generic one.
   if (s.is_any({"mov", "cvta"}) && s.operands.at(1).starts_with(name + "+")) {
     s.words = {"add", "s64"};
@@ -41,9 +33,15 @@ void use_register(Statement& s, const std::string& variable, const std::string& 
   s = from_parts(s);
 }
 
-void refuse_what_cannot_be_bound(const std::vector<const Item*>& used, const Function& kernel) {
+}  // namespace
+
+void refuse_what_cannot_be_bound(const Module& module, const std::vector<const Item*>& used, const Function& kernel) {
+  bool asks_for_space = false;
+  bool points_to_constant = false;
   const auto check_body = [&](const std::vector<Statement>& body, bool is_kernels) {
     for (const Statement& s : body) {
+      asks_for_space = asks_for_space || (s.is("isspacep") && s.has_any({"const", "global"}));
+      points_to_constant = points_to_constant || (s.is("cvta") && s.has("const"));
       if (s.text.starts_with(".global") || s.text.starts_with(".const"))
         throw Refusal("it declares a variable in a function");
       for (const std::string& name : s.read()) {
@@ -60,21 +58,19 @@ void refuse_what_cannot_be_bound(const std::vector<const Item*>& used, const Fun
   for (const Item* item : used) {
     if (item->has(".texref") || item->has(".surfref") || item->has(".samplerref"))
       throw Refusal("it uses a texture by reference");
-    if (item->kind == Item::Kind::function) check_body(read_statements(item->body), false);
+    if (item->kind == Item::Kind::function) check_body(read_function(module, *item).body, false);
   }
+  if (asks_for_space && points_to_constant) throw Refusal("it asks whether a pointer is to constant or global memory");
 }
-
-}  // namespace
 
 void read_constants_globally(Statement& s) {
   const auto space = std::ranges::find(s.words, "const");
-  if (space == s.words.end()) return;
+  if (space == s.words.end() || s.is("isspacep")) return;
   *space = s.is("ld") ? "global.nc" : "global";
   s = from_parts(s);
 }
 
 std::vector<Variable> bind_variables(const std::vector<const Item*>& used, Function& kernel) {
-  refuse_what_cannot_be_bound(used, kernel);
   std::vector<Variable> variables;
   std::string loads;
   for (const Item* item : used) {

@@ -30,40 +30,37 @@ Blocks::Blocks(std::span<const Statement> body) {
   }
 }
 
-Marks Blocks::spread(const Marks& marked, bool forward) const {
+Marks Blocks::spread(const Marks& marked, const Marks& stops, bool forward) const {
   Marks reached(marked.size());
   std::vector<std::size_t> open;
-  for (const Block& block : blocks_) {
-    bool seen = false;
+  const auto go_through = [&](const Block& block, bool is_reached) {
     for (std::size_t k = 0; k < block.end - block.begin; ++k) {
       const std::size_t i = forward ? block.begin + k : block.end - 1 - k;
-      reached[i] = seen;
-      seen = seen || marked[i];
+      reached[i] = reached[i] || is_reached;
+      is_reached = marked[i] || (is_reached && (stops.empty() || !stops[i]));
     }
     const std::vector<std::size_t>& neighbours = forward ? block.next : block.previous;
-    if (seen) open.insert(open.end(), neighbours.begin(), neighbours.end());
-  }
+    if (is_reached) open.insert(open.end(), neighbours.begin(), neighbours.end());
+  };
+  for (const Block& block : blocks_) go_through(block, false);
   for (std::vector<bool> entered(blocks_.size()); !open.empty();) {
     const std::size_t number = open.back();
     open.pop_back();
     if (entered[number]) continue;
     entered[number] = true;
-    const Block& block = blocks_[number];
-    for (std::size_t i = block.begin; i < block.end; ++i) reached[i] = true;
-    const std::vector<std::size_t>& neighbours = forward ? block.next : block.previous;
-    open.insert(open.end(), neighbours.begin(), neighbours.end());
+    go_through(blocks_[number], true);
   }
   return reached;
 }
 
-Marks Blocks::after(const Marks& marked) const { return spread(marked, true); }
+Marks Blocks::after(const Marks& marked, const Marks& stops) const { return spread(marked, stops, true); }
 
-Marks Blocks::before(const Marks& marked) const { return spread(marked, false); }
+Marks Blocks::before(const Marks& marked, const Marks& stops) const { return spread(marked, stops, false); }
 
-bool Blocks::is_in_loop(std::size_t statement) const {
+Marks Blocks::after(std::size_t statement, const Marks& stops) const {
   Marks one(blocks_.back().end);
   one[statement] = true;
-  return after(one)[statement];
+  return after(one, stops);
 }
 
 Values::Values(std::span<const Statement> body) {

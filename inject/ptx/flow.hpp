@@ -1,5 +1,4 @@
-// How control and values move through a function. Labels or registers of one name in several scopes count as one, which
-// only adds paths.
+// How control and values move through a function.
 #pragma once
 
 #include <functional>
@@ -16,23 +15,28 @@ using Marks = std::vector<bool>;
 
 class Blocks {
  public:
-  explicit Blocks(std::span<const Statement> body);
-
-  /// The statements that a thread can reach once it has been at a marked one.
-  [[nodiscard]] Marks after(const Marks& marked) const;
-  /// Those from which it can reach a marked one.
-  [[nodiscard]] Marks before(const Marks& marked) const;
-  [[nodiscard]] bool is_in_loop(std::size_t statement) const;
-
- private:
   struct Block {
     std::size_t begin;
     std::size_t end;
-    std::vector<std::size_t> next = {};
+    std::vector<std::size_t> next = {};  ///< The one that follows it in the text comes first.
     std::vector<std::size_t> previous = {};
   };
 
-  [[nodiscard]] Marks spread(const Marks& marked, bool forward) const;
+  explicit Blocks(std::span<const Statement> body);
+
+  [[nodiscard]] std::span<const Block> all() const { return blocks_; }
+
+  /// The statements that a thread can reach once it has been at a marked one, if it goes past none of the `stops`.
+  [[nodiscard]] Marks after(const Marks& marked, const Marks& stops = {}) const;
+  /// Those from which it can reach a marked one.
+  [[nodiscard]] Marks before(const Marks& marked, const Marks& stops = {}) const;
+  [[nodiscard]] Marks after(std::size_t statement, const Marks& stops = {}) const;
+  [[nodiscard]] bool is_in_loop(std::size_t statement, const Marks& stops = {}) const {
+    return after(statement, stops)[statement];
+  }
+
+ private:
+  [[nodiscard]] Marks spread(const Marks& marked, const Marks& stops, bool forward) const;
 
   std::vector<Block> blocks_;
 };
@@ -43,6 +47,9 @@ class Values {
 
   [[nodiscard]] std::span<const Statement* const> writers_of(const std::string& name) const {
     return of(writers_, name);
+  }
+  [[nodiscard]] std::span<const Statement* const> readers_of(const std::string& name) const {
+    return of(readers_, name);
   }
   [[nodiscard]] bool is_result_used(const Statement& statement) const;
 

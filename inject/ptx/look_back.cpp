@@ -10,25 +10,26 @@ namespace {
 
 using Operands = std::span<const std::string>;
 
-/// As in their namespaces. Older ones have no number there.
-int version_in(const std::string& symbol) {
-  int version = 0;
-  for (const std::string_view lead : {"CUB_", "_V_"}) {
-    if (const std::size_t at = symbol.find(lead); at != std::string::npos)
-      version = std::max(version, std::atoi(&symbol[at + lead.size()]));
-  }
-  return version;
-}
-
 /// The arguments whose pointers an access goes through.
-std::set<std::string> arguments_under(const Statement& access, const Values& values) {
-  std::set<std::string> names;
+Places arguments_under(const Statement& access, const Function& kernel, const Values& values) {
+  Places places;
   values.trace_back(access.address(), [&](const Statement& s) {
-    if (s.is("ld") && s.has("param") && s.bytes() >= 8) names.insert(names_in(s.address()).at(0));
+    if (const auto place = argument_read_by(s, kernel); place && s.bytes() >= 8) places.insert(*place);
     if (s.is("mad")) return Operands(s.operands).last(1);
     return s.is_any({"mov", "cvta", "add", "sub"}) ? Operands(s.operands).subspan(1) : Operands();
   });
-  return names;
+  return places;
+}
+
+/// How far apart the states of two blocks lie.
+unsigned bytes_for_each_block(const Statement& store, const Values& values) {
+  unsigned bytes = store.bytes();
+  values.trace_back(store.address(), [&](const Statement& s) {
+    const auto factor = s.is_any({"mul", "mad", "shl"}) ? std::strtoul(s.operands.at(2).c_str(), nullptr, 0) : 0;
+    bytes = std::max<unsigned>(bytes, s.is("shl") ? 1U << factor % 16 : factor);
+    return s.is_any({"mov", "cvta", "add"}) ? Operands(s.operands).subspan(1) : Operands();
+  });
+  return bytes;
 }
 
 bool is_global(const Statement& s) { return s.space == Space::generic || s.space == Space::global; }
@@ -47,23 +48,31 @@ bool is_float_scan(const std::string& symbol) {
 }
 
 LookBack find_look_back(const Function& kernel) {
-  constexpr int kFirstUnknownVersion = 300'200;
-  if (version_in(kernel.name) >= kFirstUnknownVersion) throw Refusal("it is from CUB 3.2 or later");
+  // A block that takes its tiles from a counter, or has them copied in bulk, is of another design.
+  const auto is_other = [](const Statement& s) {
+    return s.effect == Effect::unknown || s.effect == Effect::bulk || (s.effect == Effect::atomic && is_global(s));
+  };
   const Blocks blocks(kernel.body);
   const Values values(kernel.body);
   Marks waits;
-  std::set<std::string> states;
+  Places states;
   for (const Statement& s : kernel.body) {
-    waits.push_back(s.effect == Effect::load && is_global(s) && s.is_strong() && blocks.is_in_loop(waits.size()));
-    if (waits.back()) states.merge(arguments_under(s, values));
+    waits.push_back(s.effect == Effect::load && is_global(s) && (s.is_strong() || s.has("cg")) &&
+                    blocks.is_in_loop(waits.size()));
+    if (waits.back()) states.merge(arguments_under(s, kernel, values));
   }
   const Marks earlier = blocks.before(waits);
   const Marks later = blocks.after(waits);
   LookBack found;
-  bool is_known = states.size() == 1;
+  bool is_known =
+      !states.empty() && states.begin()->first == states.rbegin()->first && std::ranges::none_of(kernel.body, is_other);
   for (std::size_t i = 0; is_known && i < kernel.body.size(); ++i) {
     const Statement& s = kernel.body[i];
-    if (s.effect != Effect::store || !is_global(s) || !arguments_under(s, values).contains(*states.begin())) continue;
+    if (s.effect != Effect::store || !is_global(s)) continue;
+    const Places places = arguments_under(s, kernel, values);
+    if (std::ranges::count(places, states.begin()->first, &Places::value_type::first) == 0) continue;
+    found.states.insert(places.begin(), places.end());
+    found.state_bytes = std::max(found.state_bytes, bytes_for_each_block(s, values));
     is_known = !earlier[i] || !later[i];
     if (earlier[i]) found.tile_stores.push_back(i);
     if (later[i]) found.running_stores.push_back(i);

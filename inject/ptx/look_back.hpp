@@ -14,6 +14,10 @@ namespace ordito::ptx {
 struct LookBack {
   std::vector<std::size_t> tile_stores;
   std::vector<std::size_t> running_stores;
+  /// The arrays in which blocks publish, which a twin leaves otherwise than its kernel. They have `state_bytes` for
+  /// each block, and for 32 more.
+  Places states;
+  unsigned state_bytes = 0;
 
   [[nodiscard]] bool empty() const { return running_stores.empty(); }
 };

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "ptx/scopes.hpp"
+
 namespace ordito::ptx {
 namespace {
 
@@ -124,8 +126,9 @@ const Item* Module::find(const std::string& name) const {
   return found == places_.end() ? nullptr : &items_[found->second];
 }
 
-Function read_function(const Item& item) {
+Function read_function(const Module& module, const Item& item) {
   Function function{item.name, {}, "", read_statements(item.body)};
+  make_names_unique(function.body, [&](const std::string& name) { return module.find(name) != nullptr; });
   std::string_view rest = trimmed(from_name_on(item.head).substr(item.name.size()));
   if (rest.starts_with('(')) {
     const std::size_t end = closing(rest, 0);
@@ -134,6 +137,17 @@ Function read_function(const Item& item) {
   }
   function.attributes = trimmed(rest);
   return function;
+}
+
+std::optional<Place> argument_read_by(const Statement& s, const Function& kernel) {
+  if (!s.is("ld") || !s.has("param")) return std::nullopt;
+  const std::string address = s.address();
+  const std::string base = address.substr(0, address.find('+'));
+  const auto found =
+      std::ranges::find_if(kernel.parameters, [&](const std::string& each) { return names_in(each).back() == base; });
+  if (found == kernel.parameters.end()) return std::nullopt;
+  return Place(found - kernel.parameters.begin(),
+               base == address ? 0 : std::strtoull(&address[base.size() + 1], nullptr, 0));
 }
 
 std::vector<Statement> read_statements(std::string_view text) {

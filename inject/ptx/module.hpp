@@ -2,6 +2,8 @@
 // needed.
 #pragma once
 
+#include <optional>
+#include <set>
 #include <stdexcept>
 #include <unordered_map>
 
@@ -57,7 +59,14 @@ class Module {
   std::unordered_map<std::string, std::size_t> places_;
 };
 
-[[nodiscard]] Function read_function(const Item& item);
+/// Each name in its body means one thing.
+[[nodiscard]] Function read_function(const Module& module, const Item& item);
+/// In a kernel's arguments: the number of one, and an offset in it.
+using Place = std::pair<std::size_t, std::size_t>;
+using Places = std::set<Place>;
+/// None unless the statement loads from one of the kernel's arguments.
+[[nodiscard]] std::optional<Place> argument_read_by(const Statement& statement, const Function& kernel);
+
 /// Without their notes of source lines.
 [[nodiscard]] std::vector<Statement> read_statements(std::string_view text);
 [[nodiscard]] std::string text_of(const std::vector<Statement>& statements);

@@ -15,6 +15,12 @@ void read_constants_globally(Statement& statement);
 /// Gives an operation on floats an explicit rounding, which forbids fusing it with another.
 void keep_rounding(Statement& statement);
 
+/// Turns each loop that only adds or subtracts by compare-and-swap into one atomic add.
+void add_in_place_of_swaps(Function& kernel);
+
+/// Throws a Refusal if `bind_variables` and `read_constants_globally` would change what the kernel does.
+void refuse_what_cannot_be_bound(const Module& module, const std::vector<const Item*>& used, const Function& kernel);
+
 /// A module of its own would have other variables than the program's. So the kernel gets their addresses as arguments.
 [[nodiscard]] std::vector<Variable> bind_variables(const std::vector<const Item*>& used, Function& kernel);
 
@@ -30,5 +36,8 @@ struct Grouping {
 [[nodiscard]] std::vector<Grouping> group_adds(const Function& kernel, const Analysis& analysis);
 
 void put_off_adds(Function& kernel, const Analysis& analysis, int architecture);
+
+/// The adds that a twin would put off stay, and each notes in a protocol::Ledger how much it rounded away.
+void note_roundings(Function& kernel, const Analysis& analysis);
 
 }  // namespace ordito::ptx

@@ -27,7 +27,11 @@ struct Run {
 class TwinWriter {
  public:
   TwinWriter(const Function& kernel, const Analysis& analysis, int architecture)
-      : kernel_(kernel), analysis_(analysis), can_merge_(architecture >= 80), can_start_next_(architecture >= 90) {
+      : kernel_(kernel),
+        analysis_(analysis),
+        values_(kernel.body),
+        can_merge_(architecture >= 80),
+        can_start_next_(architecture >= 90) {
     for (std::size_t i = 0; i < kernel.body.size(); ++i) {
       if (analysis.roles[i] == Role::add) types_.insert(type_of(kernel.body[i]));
       watches_ = watches_ || analysis.roles[i] == Role::access;
@@ -40,18 +44,46 @@ class TwinWriter {
     // The rounding then waits on the device, once the twin's last block has begun.
     if (can_start_next_) text += "griddepcontrol.launch_dependents;\n";
     if (analysis_.puts_off_shared) text += fill(kTakeSlot, {{"SHARED_KEYS", to_string(atomics::kSharedKeys)}});
+    std::vector<std::string> before(kernel_.body.size() + 1);
+    text += mark_stretches(before);
     for (std::size_t i = 0; i < kernel_.body.size(); ++i) {
       const Statement& s = kernel_.body[i];
       const Role role = analysis_.roles[i];
-      if (role == Role::access) text += unless_skipped(s.guard, watch(s));
-      if (role == Role::meeting) text += unless_skipped(s.guard, s.effect == Effect::leave ? leave() : finish());
-      text += role == Role::add ? take_add(s, places[i]) : s.text + "\n";
+      std::string ours;
+      if (role == Role::access) ours = unless_skipped(s.guard, watch(s));
+      if (role == Role::meeting) ours = unless_skipped(s.guard, s.effect == Effect::leave ? leave() : finish());
+      if (role == Role::add)
+        ours = take_add(s, places[i]) + (places[i].ends && analysis_.is_read_in_step[i] ? finish() : "");
+      const bool may_part = ours.find("call") != std::string::npos && s.effect != Effect::leave;
+      if (may_part && analysis_.keeps_step[i])
+        ours = "activemask.b32 %o_together;\n" + ours + "bar.warp.sync %o_together;\n";
+      text += before[i] + ours + (role == Role::add ? "" : s.text + "\n");
     }
     return text + leave();
   }
 
  private:
   using Fillings = std::map<std::string_view, std::string>;
+
+  /// Puts before the statements what keeps each stretch's lanes together, and gives its declarations.
+  std::string mark_stretches(std::vector<std::string>& before) const {
+    const std::vector<Statement>& body = kernel_.body;
+    const std::vector<Stretch>& stretches = analysis_.stretches;
+    for (unsigned k = 0; k < stretches.size(); ++k) {
+      std::size_t place = stretches[k].end + (body[stretches[k].end].effect == Effect::label ? 1 : 0);
+      while (place < body.size() && body[place].text.starts_with(".pragma")) ++place;
+      before[place] += "bar.warp.sync " + numbered("%o_stretch", k) + ";\n";
+    }
+    for (unsigned k = 0; k < stretches.size(); ++k) {
+      const std::string lanes = numbered("%o_stretch", k);
+      for (const auto& [last, condition] : stretches[k].entries) {
+        before[last + (body[last].effect == Effect::branch ? 0 : 1)] +=
+            "activemask.b32 " + lanes + ";\n" +
+            (condition.empty() ? "" : "vote.sync.ballot.b32 " + lanes + ", " + condition + ", " + lanes + ";\n");
+      }
+    }
+    return ".reg .b32 %o_together, %o_stretch<" + to_string(stretches.size() + 1) + ">;\n";
+  }
 
   std::string new_label() { return numbered("$ordito_", labels_++); }
 
@@ -77,7 +109,7 @@ class TwinWriter {
   std::string unless_skipped(const std::string& guard, const std::string& code) {
     if (guard.empty()) return code;
     const std::string end = new_label();
-    return "@" + (guard[0] == '!' ? guard.substr(1) : "!" + guard) + " bra " + end + ";\n" + code + end + ":\n";
+    return "@" + negated(guard) + " bra " + end + ";\n" + code + end + ":\n";
   }
 
   std::string of_page(std::string_view snippet, const std::string& key, Type type) {
@@ -90,16 +122,10 @@ class TwinWriter {
 
   /// Puts an access's address, as the shadow knows it, into `key`.
   [[nodiscard]] std::string key_of(const Statement& s, const std::string& key) const {
-    const std::string address = s.address();
-    const std::size_t sign = std::min(address.find_first_of("+-", 1), address.size());
-    const std::string base = address.substr(0, sign);
-    std::string text = "mov.u64 " + key + ", " + base + ";\n";
-    if (s.space == Space::shared) {
-      // The register may have 32 bits or 64, and cvt takes both.
-      text = (base.starts_with('%') ? "cvt.u64.u32 " : "mov.u64 ") + key + ", " + base + ";\n";
-    }
-    if (sign < address.size())
-      text += "add.s64 " + key + ", " + key + ", " + address.substr(sign + (address[sign] == '+' ? 1 : 0)) + ";\n";
+    // A register with a shared address may have 32 bits or 64, and cvt takes both.
+    const std::vector<std::string> base = names_in(s.address());
+    const bool may_be_short = s.space == Space::shared && !base.empty() && !values_.writers_of(base[0]).empty();
+    std::string text = address_into(key, s.address(), may_be_short ? "cvt.u64.u32" : "mov.u64");
     const std::string to_key = "add.s64 " + key + ", " + key + ", %o_to_key;\n";
     if (s.space == Space::shared)
       return text + "and.b64 " + key + ", " + key + ", 0xffffffff;\ncvta.shared.u64 " + key + ", " + key + ";\n" +
@@ -126,7 +152,7 @@ class TwinWriter {
   }
 
   static std::string freshness_of(const Statement& s) {
-    return s.is_strong() && s.space != Space::shared ? ".volatile" : "";
+    return (s.is_strong() || (s.is("ld") && s.has("cg"))) && s.space != Space::shared ? ".volatile" : "";
   }
 
   std::string watch(const Statement& s) {
@@ -187,14 +213,12 @@ class TwinWriter {
   /// With +0 for -0, which marks a double that is not in use.
   static std::string load_terms(const Statement& add, unsigned first) {
     const Type type = type_of(add);
-    std::string list = add.operands.at(add.is("atom") ? 2 : 1);
-    std::erase_if(list, [](char c) { return c == '{' || c == '}'; });
     std::string text;
     unsigned next = first;
     const auto take = [&](const std::string& value) {
       text += "add.rn.f32 " + numbered("%o_x", next++) + ", " + value + ", 0f00000000;\n";
     };
-    for (const std::string& value : split(list, ',')) {
+    for (const std::string& value : operands_of_terms(add)) {
       if (type == atomics::kDouble)
         text += "add.rn.f64 " + numbered("%o_d", next++) + ", " + value + ", 0d0000000000000000;\n";
       if (type == atomics::kFloat) take(value);
@@ -425,6 +449,7 @@ class TwinWriter {
 
   const Function& kernel_;
   const Analysis& analysis_;
+  Values values_;
   bool can_merge_;
   bool can_start_next_;
   std::set<Type> types_;

@@ -142,7 +142,8 @@ Effect effect_of(const Statement& s) {
   if (s.is("call")) return Effect::call;
   if (s.is_any({"bar", "barrier", "mbarrier"})) return s.has("cluster") ? Effect::fence : Effect::barrier;
   if (s.is_any({"fence", "membar"})) {
-    if (s.has("proxy") || s.has("mbarrier_init")) return Effect::none;
+    // These order memory for bulk copies and the like, which are judged by themselves.
+    if ((s.has("proxy") && !s.has("alias")) || s.has("mbarrier_init")) return Effect::none;
     return s.has("cta") ? Effect::barrier : Effect::fence;
   }
   if (s.is("cp")) return effect_of_copy(s);
@@ -208,8 +209,7 @@ bool Statement::has_any(Words others) const {
 }
 
 bool Statement::is_strong() const {
-  return effect == Effect::atomic || has_any({"volatile", "relaxed", "acquire", "release", "cv"}) ||
-         (is("ld") && has("cg"));
+  return effect == Effect::atomic || (is_access() && has_any({"volatile", "relaxed", "acquire", "release", "cv"}));
 }
 
 bool Statement::has_float_type() const { return has_any({"f16", "f16x2", "bf16", "bf16x2", "f32", "f32x2", "f64"}); }

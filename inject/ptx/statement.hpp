@@ -50,6 +50,10 @@ struct Statement {
   }
   /// It may be meant to meet another thread's access with nothing to order the two.
   [[nodiscard]] bool is_strong() const;
+  /// The lanes of a warp carry it out together.
+  [[nodiscard]] bool is_collective() const { return has("sync") || is_any({"shfl", "vote"}); }
+  [[nodiscard]] bool reads_memory() const { return effect == Effect::load || (effect == Effect::atomic && !is("red")); }
+  [[nodiscard]] bool writes_memory() const { return effect == Effect::store || effect == Effect::atomic; }
   [[nodiscard]] bool releases() const { return is_access() && has_any({"release", "acq_rel"}); }
   [[nodiscard]] bool has_float_type() const;
   [[nodiscard]] bool is_float_add() const { return effect == Effect::atomic && has("add") && has_float_type(); }
@@ -63,6 +67,10 @@ struct Statement {
   [[nodiscard]] std::vector<std::string> read() const;
 };
 
+/// Of a guard.
+[[nodiscard]] inline std::string negated(const std::string& guard) {
+  return guard[0] == '!' ? guard.substr(1) : "!" + guard;
+}
 [[nodiscard]] bool is_in_name(char c);
 /// The registers, labels, parameters and variables in a piece of text.
 [[nodiscard]] std::vector<std::string> names_in(std::string_view text);

@@ -8,7 +8,6 @@
 namespace ordito::ptx {
 namespace {
 
-constexpr int kLargeArgumentsVersion = 81;
 constexpr int kPreservingVersion = 90;
 
 std::string without(std::string text, Words directives) {
@@ -49,19 +48,39 @@ std::map<const Item*, std::string> preserving(const Module& helpers, const std::
   return directives;
 }
 
+std::string start_of_module(const TwinOptions& options) {
+  return ".version " + std::to_string(options.newest_version / 10) + "." + std::to_string(options.newest_version % 10) +
+         "\n.target " + options.target + "\n.address_size 64\n";
+}
+
+/// Gives the shuffles and votes from before Volta the form that later GPUs take.
+std::string for_any_gpu(const std::vector<Statement>& body) {
+  std::string text;
+  for (const Statement& s : body) {
+    if (!s.is_collective() || s.has("sync")) {
+      text += s.text + "\n";
+      continue;
+    }
+    std::string changed = s.text;
+    changed.insert(changed.find(s.words[0] + ".") + s.words[0].size(), ".sync")
+        .insert(changed.size() - 1, ", %o_active");
+    const std::string guard = s.guard.empty() ? "" : "vote.sync.ballot.b32 %o_active, " + s.guard + ", %o_active;\n";
+    text += "{ .reg .b32 %o_active;\nactivemask.b32 %o_active;\n" + guard + changed + "}\n";
+  }
+  return text;
+}
+
 template <class Change>
 std::string text_of(const Item& item, const Change& change, const std::string& directives = "") {
-  std::string head = without(std::string(item.head), {".visible", ".weak", ".common"});
-  if (item.kind == Item::Kind::variable) {
-    if (const std::size_t at = head.find(".const"); at != std::string::npos) head.replace(at, 6, ".global");
-    return head + (item.body.empty() ? "" : "=" + std::string(item.body)) + ";\n";
-  }
-  head += directives;
-  if (!item.is_defined) return head + ";\n";
+  const std::string head = without(std::string(item.head), {".visible", ".weak", ".common"});
+  if (item.kind == Item::Kind::variable) return head + (item.body.empty() ? "" : "=" + std::string(item.body)) + ";\n";
+  if (!item.is_defined) return head + directives + ";\n";
   std::vector<Statement> body = read_statements(item.body);
   std::ranges::for_each(body, change);
-  return head + "{\n" + text_of(body) + "}\n";
+  return head + directives + "{\n" + for_any_gpu(body) + "}\n";
 }
+
+void leave_as_it_is(Statement& /*statement*/) {}
 
 }  // namespace
 
@@ -94,6 +113,19 @@ void keep_rounding(Statement& s) {
   s = Statement(std::string(s.text).insert(s.text.find(s.words[0] + ".") + s.words[0].size(), ".rn"));
 }
 
+Function read_kernel(const Module& module, const Item& item) {
+  Function kernel = read_function(module, item);
+  add_in_place_of_swaps(kernel);
+  return kernel;
+}
+
+std::string retargeted(const Module& module, const Item& kernel, const TwinOptions& options) {
+  const auto adapt = options.fuses ? leave_as_it_is : keep_rounding;
+  std::string text = start_of_module(options);
+  for (const Item* item : used_items(module, read_statements(kernel.body))) text += text_of(*item, adapt);
+  return text + ".visible " + text_of(kernel, adapt);
+}
+
 Twin make_twin(const Module& module, Function kernel, const Analysis& analysis, const Module& helpers,
                const TwinOptions& options) {
   const auto adapt = [&](Statement& s) {
@@ -101,9 +133,12 @@ Twin make_twin(const Module& module, Function kernel, const Analysis& analysis, 
     if (!options.fuses) keep_rounding(s);
   };
   const std::vector<const Item*> used = used_items(module, kernel.body);
+  refuse_what_cannot_be_bound(module, used, kernel);
   std::ranges::for_each(kernel.body, adapt);
   const int architecture = std::atoi(&options.target.at(3));
-  if (analysis.look_back.empty()) {
+  if (options.notes_roundings) {
+    note_roundings(kernel, analysis);
+  } else if (analysis.look_back.empty()) {
     put_off_adds(kernel, analysis, architecture);
   } else {
     fix_look_back(kernel, analysis.look_back);
@@ -113,24 +148,22 @@ Twin make_twin(const Module& module, Function kernel, const Analysis& analysis, 
                               "]");
 
   const bool preserves = options.newest_version >= kPreservingVersion && architecture >= 80;
-  const int version = std::min(std::max(module.version, preserves ? kPreservingVersion : kLargeArgumentsVersion),
-                               options.newest_version);
   std::string& text = twin.ptx;
-  text = ".version " + std::to_string(version / 10) + "." + std::to_string(version % 10) + "\n.target " +
-         options.target + "\n.address_size 64\n";
+  text = start_of_module(options);
   for (const Item* item : used) {
     const auto bound = std::ranges::find(twin.variables, item->name, &Variable::name);
-    if (bound == twin.variables.end() || bound->has_own_copy) text += text_of(*item, adapt);
+    if (bound != twin.variables.end() && !bound->has_own_copy) continue;
+    std::string own = text_of(*item, adapt);
+    if (item->kind == Item::Kind::variable && item->has(".const")) own.replace(own.find(".const"), 6, ".global");
+    text += own;
   }
   const std::vector<const Item*> called = used_items(helpers, kernel.body);
   std::map<const Item*, std::string> directives;
   if (preserves) directives = preserving(helpers, called, options.registers);
-  for (const Item* item : called)
-    text += text_of(
-        *item, [](const Statement&) {}, directives[item]);
+  for (const Item* item : called) text += text_of(*item, leave_as_it_is, directives[item]);
   text += ".visible .entry " + kernel.name + std::string(protocol::kTwinSuffix) + "(";
   for (const std::string& each : kernel.parameters) text += (&each == kernel.parameters.data() ? "\n" : ",\n") + each;
-  text += ")\n" + attributes_of(kernel, options.registers) + "\n{\n" + text_of(kernel.body) + "}\n";
+  text += ")\n" + attributes_of(kernel, options.registers) + "\n{\n" + for_any_gpu(kernel.body) + "}\n";
   return twin;
 }
 

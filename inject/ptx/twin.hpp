@@ -6,10 +6,11 @@
 namespace ordito::ptx {
 
 struct TwinOptions {
-  std::string target;  ///< Such as "sm_90".
-  int newest_version;  ///< Of PTX, that the driver reads.
-  int registers;       ///< The most that a thread may have.
-  bool fuses = true;   ///< The kernel's assembler was allowed to fuse a product and a sum.
+  std::string target;            ///< Such as "sm_90".
+  int newest_version;            ///< Of PTX, that the driver reads.
+  int registers;                 ///< The most that a thread may have.
+  bool notes_roundings = false;  ///< It is no twin, but the kernel with a protocol::Ledger in place of the shadow.
+  bool fuses = true;             ///< The kernel's assembler was allowed to fuse a product and a sum.
 };
 
 struct Variable {
@@ -22,6 +23,12 @@ struct Twin {
   std::string ptx;
   std::vector<Variable> variables;
 };
+
+/// With its loops of compare-and-swap as adds, where they are no more than that.
+[[nodiscard]] Function read_kernel(const Module& module, const Item& item);
+
+/// The kernel as it is, in a module of its own for another GPU.
+[[nodiscard]] std::string retargeted(const Module& module, const Item& kernel, const TwinOptions& options);
 
 /// `helpers` has the functions of atomics/helpers.cu. Throws a Refusal.
 [[nodiscard]] Twin make_twin(const Module& module, Function kernel, const Analysis& analysis, const Module& helpers,

@@ -10,18 +10,6 @@
 namespace ordito::replay {
 namespace {
 
-/// Calls `visit` with each pair of words that differ.
-template <class Word, class Visit>
-void for_differing(std::string_view a, std::string_view b, const Visit& visit) {
-  for (std::size_t at = 0; at + sizeof(Word) <= a.size(); at += sizeof(Word)) {
-    Word x = 0;
-    Word y = 0;
-    std::memcpy(&x, &a[at], sizeof x);
-    std::memcpy(&y, &b[at], sizeof y);
-    if (x != y) visit(x, y);
-  }
-}
-
 bool is_small_integer(std::uint32_t word) { return word + (1U << 24) < 1U << 25; }
 
 double from_half(std::uint16_t bits) {
@@ -31,45 +19,63 @@ double from_half(std::uint16_t bits) {
   return bits >> 15 == 0 ? size : -size;
 }
 
-double from_bfloat(std::uint16_t bits) { return std::bit_cast<float>(std::uint32_t{bits} << 16); }
+template <class Word>
+Word word_at(const char* at) {
+  Word word = 0;
+  std::memcpy(&word, at, sizeof word);
+  return word;
+}
+
+constexpr FloatType kHalf{"float16", 2, 0.02, [](const char* at) { return from_half(word_at<std::uint16_t>(at)); }};
+constexpr FloatType kBfloat{"bfloat16", 2, 0.1, [](const char* at) -> double {
+                              return std::bit_cast<float>(std::uint32_t{word_at<std::uint16_t>(at)} << 16);
+                            }};
+constexpr FloatType kFloat{"float32", 4, 1e-4, [](const char* at) -> double { return word_at<float>(at); }};
+constexpr FloatType kDouble{"float64", 8, 1e-11, word_at<double>};
 
 /// Integers read as floats are mostly tiny, and the low half of a double is anything. Data is seldom either.
-template <class Word, class Read>
-double noise_as(std::string_view a, std::string_view b, double least_scale, const Read& read) {
+double noise_as(std::string_view a, std::string_view b, const FloatType& type, double least_scale) {
   constexpr double kLargestScale = 1e15;
   double gap = 0;
   double scale = 0;
-  for_differing<Word>(a, b, [&](Word x, Word y) {
-    const double first = read(x);
-    const double second = read(y);
+  for (std::size_t at = 0; at + type.bytes <= a.size(); at += type.bytes) {
+    if (std::memcmp(&a[at], &b[at], type.bytes) == 0) continue;
+    const double first = type.read(&a[at]);
+    const double second = type.read(&b[at]);
     gap = std::isfinite(first) && std::isfinite(second) ? std::max(gap, std::abs(first - second)) : HUGE_VAL;
     scale = std::max({scale, std::abs(first), std::abs(second)});
-  });
+  }
   return scale >= least_scale && scale <= kLargestScale ? gap / scale : HUGE_VAL;
 }
 
 }  // namespace
 
+const std::array<FloatType, 4>& float_types() {
+  static constexpr std::array kAll{kHalf, kBfloat, kFloat, kDouble};
+  return kAll;
+}
+
 Difference classify(std::string_view a, std::string_view b) {
   Difference found{Kind::reordered};
   std::uint64_t balance = 0;
   bool are_integers = true;
-  for_differing<std::uint32_t>(a, b, [&](std::uint32_t x, std::uint32_t y) {
+  for (std::size_t at = 0; at + 4 <= a.size(); at += 4) {
+    const auto x = word_at<std::uint32_t>(&a[at]);
+    const auto y = word_at<std::uint32_t>(&b[at]);
+    if (x == y) continue;
     ++found.words;
     balance += kernels::mix(x) - kernels::mix(y);
     are_integers = are_integers && is_small_integer(x) && is_small_integer(y);
-  });
+  }
   if (balance == 0) return found;
-  const auto fits = [&](const char* type, double size, double most) {
-    found = size <= most ? Difference{Kind::noise, found.words, type, size} : Difference{Kind::changed, found.words};
-    return size <= most;
+  const auto fits = [&](const FloatType& type, double least_scale) {
+    const double size = noise_as(a, b, type, least_scale);
+    found = size <= type.noise ? Difference{Kind::noise, found.words, type.name, size}
+                               : Difference{Kind::changed, found.words};
+    return size <= type.noise;
   };
-  // About what a few thousand roundings add up to, and for the short types a few dozen.
-  static_cast<void>(
-      fits("float32", noise_as<std::uint32_t>(a, b, 1e-25, std::bit_cast<float, std::uint32_t>), 1e-4) ||
-      fits("float64", noise_as<std::uint64_t>(a, b, 1e-100, std::bit_cast<double, std::uint64_t>), 1e-11) ||
-      (!are_integers && (fits("float16", noise_as<std::uint16_t>(a, b, 1e-3, from_half), 0.02) ||
-                         fits("bfloat16", noise_as<std::uint16_t>(a, b, 1e-20, from_bfloat), 0.1))));
+  static_cast<void>(fits(kFloat, 1e-25) || fits(kDouble, 1e-100) ||
+                    (!are_integers && (fits(kHalf, 1e-3) || fits(kBfloat, 1e-20))));
   found.are_counts = are_integers;
   return found;
 }

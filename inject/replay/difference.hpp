@@ -20,6 +20,18 @@ struct Difference {
   bool is_partial = false;    ///< More may differ than was looked at.
 };
 
+/// A way to read bytes as floating-point numbers.
+struct FloatType {
+  const char* name;
+  std::size_t bytes;
+  double noise;  ///< Of the largest value: about what a few thousand roundings add up to, or for the short types a few
+                 ///< dozen.
+  double (*read)(const char* at);
+};
+
+/// In the order of atomics::Type.
+[[nodiscard]] const std::array<FloatType, 4>& float_types();
+
 /// The two are equally long, and start at multiples of 8 bytes in the device's memory.
 [[nodiscard]] Difference classify(std::string_view a, std::string_view b);
 

@@ -40,6 +40,30 @@ class Replayer {
     return {replays_, difference};
   }
 
+  std::optional<Gap> hold_against(const Original& original) {
+    constexpr std::size_t kPagesAtOnce = 1024;
+    const Digests twins = now_;
+    std::optional<Gap> gap;
+    try {
+      run_whole(original.launch);
+      std::vector<Span> pages;
+      for (std::size_t page = 0; page < twins.size(); ++page) {
+        if (now_[page] != twins[page] && (may_restore(page) || std::ranges::binary_search(written_, page)))
+          pages.push_back(snapshot_.pages()[page]);
+      }
+      for (std::span rest(pages); !rest.empty() && !gap; rest = rest.subspan(std::min(rest.size(), kPagesAtOnce))) {
+        gap = find_gap(machine_, rest.first(std::min(rest.size(), kPagesAtOnce)), launch_, original,
+                       [&](const Launch& launch) { run_whole(launch); });
+      }
+    } catch (const Obstacle&) {
+      now_ = snapshot_.digest_now();
+      run_whole(launch_);
+      throw;
+    }
+    run_whole(launch_);
+    return gap;
+  }
+
  private:
   [[nodiscard]] bool may_restore(std::size_t page) const { return restores_host_ || !snapshot_.is_on_host(page); }
 
@@ -72,9 +96,9 @@ class Replayer {
 
   /// A kernel that waits for the host was let go the first time by something that the host wrote. That is written
   /// again.
-  Digests repeat(const Pages& pages, std::size_t times) {
+  Digests repeat(const Pages& pages, const Launch& launch, std::size_t times) {
     bool was_stuck = false;
-    Digests digests = machine_.repeat(snapshot_.moves_back(pages), launch_, times, [&] {
+    Digests digests = machine_.repeat(snapshot_.moves_back(pages), launch, times, [&] {
       write_first_result_on_host();
       was_stuck = !on_host_.empty();
     });
@@ -82,7 +106,6 @@ class Replayer {
       write_first_result_on_host();
       throw Obstacle("it waits for the host");
     }
-    replays_ += times;
     return digests;
   }
 
@@ -95,7 +118,8 @@ class Replayer {
     Pages varying;
     for (std::size_t done = 0; varying.empty();) {
       const std::size_t times = std::max<std::size_t>(1, 3 * done);
-      const Digests digests = repeat(pages, times);
+      const Digests digests = repeat(pages, launch_, times);
+      replays_ += times;
       done += times;
       for (std::size_t i = 0; i < digests.size(); ++i) {
         if (const std::size_t page = pages[i % pages.size()]; digests[i] != now_[page]) varying.push_back(page);
@@ -106,9 +130,14 @@ class Replayer {
     return varying;
   }
 
-  void replay_whole() {
-    repeat(restorable(snapshot_.changed(now_)), 1);
+  void run_whole(const Launch& launch) {
+    repeat(restorable(snapshot_.changed(now_)), launch, 1);
     now_ = snapshot_.digest_now();
+  }
+
+  void replay_whole() {
+    run_whole(launch_);
+    ++replays_;
   }
 
   [[nodiscard]] std::string read(const Pages& pages) const {
@@ -203,8 +232,12 @@ class Replayer {
 
 }  // namespace
 
-Finding replay(Machine& machine, const Snapshot& snapshot, const Launch& launch, Effort effort, Span workspace) {
-  return Replayer(machine, snapshot, launch, workspace).run(effort);
+Finding replay(Machine& machine, const Snapshot& snapshot, const Launch& launch, Effort effort, Span workspace,
+               const Original* original) {
+  Replayer replayer(machine, snapshot, launch, workspace);
+  Finding finding = replayer.run(effort);
+  if (original != nullptr) finding.gap = replayer.hold_against(*original);
+  return finding;
 }
 
 double seconds_now() {

@@ -89,10 +89,15 @@ const Handler kUnload{[](Tracer& t, const Call& c) {
   t.modules.forget(as<cuModuleUnload_params>(c).hmod);
 }};
 
-template <bool kIsLibrary>
-const Handler kLoadData{.after = [](Tracer& t, const Call& c) {
+const Handler kLoadModule{.after = [](Tracer& t, const Call& c) {
   const auto& p = as<cuModuleLoadData_params>(c);
-  t.modules.note_data(*p.module, p.image, kIsLibrary ? nullptr : c.context);
+  t.modules.note_data(*p.module, p.image, c.context);
+}};
+
+const Handler kLoadLibrary{.after = [](Tracer& t, const Call& c) {
+  const auto& p = as<cuLibraryLoadData_params>(c);
+  t.modules.note_data(*p.library, p.code, nullptr,
+                      cuda::is_preserved(p.libraryOptions, p.libraryOptionValues, p.numLibraryOptions));
 }};
 
 template <bool kIsLibrary>
@@ -249,8 +254,8 @@ const std::map<std::string_view, Handler>& handlers() {
     {"cuArrayDestroy", {[](Tracer& t, const Call& c) { t.arrays.forget(as<cuArrayDestroy_params>(c).hArray); }}},
     {"cuMipmappedArrayDestroy", {forget_levels}},
     {"cuModuleUnload", kUnload}, {"cuLibraryUnload", kUnload},
-    {"cuModuleLoadData", kLoadData<false>}, {"cuModuleLoadDataEx", kLoadData<false>},
-    {"cuModuleLoadFatBinary", kLoadData<false>}, {"cuLibraryLoadData", kLoadData<true>},
+    {"cuModuleLoadData", kLoadModule}, {"cuModuleLoadDataEx", kLoadModule},
+    {"cuModuleLoadFatBinary", kLoadModule}, {"cuLibraryLoadData", kLoadLibrary},
     {"cuModuleLoad", kLoadFile<false>}, {"cuLibraryLoadFromFile", kLoadFile<true>},
     {"cuEventElapsedTime", kTiming}, {"cuEventElapsedTime_v2", kTiming},
 

@@ -31,6 +31,7 @@ struct Kernel {
   std::string obstacle = {};  ///< Why it is never replayed.
   bool is_ignored = false;
   bool varies = false;
+  bool is_miscured = false;
   bool prints = false;
   std::vector<cuda::Parameter> parameters = {};
 };

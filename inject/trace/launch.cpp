@@ -33,6 +33,22 @@ void KernelLaunch::queue_rounding(CUstream stream) const {
        1, 1, 0, stream, places.data(), nullptr);
 }
 
+void KernelLaunch::queue_original(CUstream stream) const {
+  std::vector<void*> places;
+  cuda::LaunchCall call = saved_.call(places);
+  call.function = original();
+  cuda::check(call.queue(stream), "the launch of the kernel itself");
+}
+
+void KernelLaunch::queue_in_its_place(CUfunction function, u64 memory, CUstream stream) const {
+  std::vector<void*> places;
+  cuda::LaunchCall call = saved_.call(places);
+  protocol::TwinArgument last{memory, 0, nullptr, nullptr};
+  call.function = function;
+  places.back() = &last;
+  cuda::check(call.queue(stream), "the launch that measures its rounding");
+}
+
 std::span<const std::string> KernelLaunch::own_arguments() const {
   return std::span(saved_.arguments).first(saved_.arguments.size() - (twin_ ? 1 : 0));
 }

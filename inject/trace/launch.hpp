@@ -14,6 +14,12 @@ class KernelLaunch {
   /// kernel that rounds them, which `queue` adds by itself. The program's own launch of that then finds nothing to do.
   void queue_rounding(CUstream stream) const;
 
+  /// For a twin: the kernel that it stands for, with the program's arguments.
+  void queue_original(CUstream stream) const;
+  /// For a twin: another function that takes its arguments, with other memory in place of the shadow.
+  void queue_in_its_place(CUfunction function, u64 memory, CUstream stream) const;
+  [[nodiscard]] const cuda::SavedLaunch& saved() const { return saved_; }
+
   /// Adds all in its arguments that could be a pointer to the program's memory.
   void add_words(std::vector<u64>& words) const;
   /// The arguments that are one word each. Unlike a structure, they hold nothing that was left unset.

@@ -222,12 +222,38 @@ void Tracer::record(Kernel& kernel, const Finding& finding, Sample& sample) {
   sample.culprits.push_back(kernel.id);
 }
 
+void Tracer::examine(const KernelLaunch& launch, const Snapshot& snapshot, Span workspace, Sample& sample) {
+  Kernel& kernel = *launch.kernel;
+  const Launch again = mirrored(sample.stream, [&] { launch.queue(sample.stream); });
+  std::optional<Original> original;
+  if (kernel.is_twin && !kernel.is_miscured) {
+    original = originals_.of(launch, *sample.gpu, sample.stream);
+    original->launch = mirrored(sample.stream, original->launch);
+  }
+  const Finding finding =
+      replay::replay(*sample.gpu, snapshot, again, effort_for(sample.turn), workspace, original ? &*original : nullptr);
+  if (finding.gap && !original->depends_on_order) {
+    journal.write("miscured", kernel.id,
+                  {std::to_string(finding.gap->words), finding.gap->type, text_of(finding.gap->size)});
+    kernel.is_miscured = true;
+  } else if (finding.gap && !finding.difference) {
+    return journal.write("obstacle", kernel.id,
+                         {"its twin gives another result, which the order of its other atomics may explain"});
+  }
+  const bool varied = kernel.varies;
+  record(kernel, finding, sample);
+  if (kernel.varies && !varied) note_cure(launch);
+}
+
 void Tracer::note_cure(const KernelLaunch& launch) try {
   CUfunction function = cuda::function_of(launch.original());
   const auto image = modules.source_of(launch.original()).image;
   if (image == nullptr) return;
   const atomics::LoadedCode loaded(*image, function, 255);
-  const atomics::Plan plan = atomics::Sources(loaded.code, loaded.architecture).plan_for(loaded.request);
+  const atomics::Plan plan = atomics::Sources(loaded.code, loaded.architecture)
+                                 .plan_for(loaded.request, [](const std::string& ptx, int registers) {
+                                   return registers == 0 ? atomics::assembled(ptx, 0) : ptx;
+                                 });
   const char* cure = !plan.has_ptx ? "no-ptx" : plan.twin.empty() ? "none" : "twin";
   journal.write("cure", launch.kernel->id, {cure, plan.notes.empty() ? "" : plan.notes[0]});
 } catch (const std::exception& error) {
@@ -254,11 +280,7 @@ void Tracer::conclude(Sample& sample) try {
   arrays.to_mirrors(sample.stream);
   const Silence silence(prints(sample));
   if (sample.launch) {
-    const Launch again = mirrored(sample.stream, [&] { sample.launch->queue(sample.stream); });
-    const Finding finding =
-        replay::replay(*sample.gpu, sample.gpu->snapshot(), again, effort_for(sample.turn), current_workspace());
-    record(*sample.launch->kernel, finding, sample);
-    if (!sample.culprits.empty()) note_cure(*sample.launch);
+    examine(*sample.launch, sample.gpu->snapshot(), current_workspace(), sample);
   } else {
     examine_graph(sample);
   }
@@ -272,9 +294,20 @@ void Tracer::examine_graph(Sample& sample) {
   Gpu& gpu = *sample.gpu;
   const Launch again = mirrored(sample.stream, [&] { CALL(cuGraphLaunch, sample.executable, sample.stream); });
   const Finding finding = replay::replay(gpu, gpu.snapshot(), again, effort_for(sample.turn));
+  // A twin counts as checked only once it has been held against its kernel.
+  const bool has_twins = std::ranges::any_of(sample.graph->all_steps(), [](const Step* step) {
+    const auto* launch = std::get_if<KernelLaunch>(step);
+    return launch != nullptr && launch->kernel->is_twin && !launch->kernel->is_ignored;
+  });
   if (!finding.difference) {
-    for (Kernel* kernel : kernels_of(sample)) record(*kernel, finding, sample);
-    return;
+    for (Kernel* kernel : kernels_of(sample)) {
+      const bool is_left = sample.graph->is_opaque && has_twins && (kernel->is_twin || kernel == sample.graph->whole);
+      if (is_left)
+        journal.write("obstacle", kernel->id,
+                      {"a twin in a graph with conditions or allocations cannot be held against its kernel"});
+      if (!is_left && !kernel->is_twin) record(*kernel, finding, sample);
+    }
+    if (!has_twins || sample.graph->is_opaque) return;
   }
   if (sample.graph->is_opaque) {
     record(whole_of(*sample.graph), finding, sample);
@@ -288,7 +321,7 @@ void Tracer::examine_graph(Sample& sample) {
   bool is_explained = false;
   try {
     gpu.move(moves_back());
-    is_explained = examine_steps(sample);
+    is_explained = examine_steps(sample, !finding.difference);
   } catch (const Obstacle&) {
     launch_whole();
     throw;
@@ -300,17 +333,18 @@ void Tracer::examine_graph(Sample& sample) {
 }
 
 /// Says whether some kernel of the graph varies by itself.
-bool Tracer::examine_steps(Sample& sample) {
+bool Tracer::examine_steps(Sample& sample, bool only_twins) {
   Gpu& gpu = *sample.gpu;
   Snapshot before_step(gpu);
   std::set<std::pair<Kernel*, u64>> seen;
-  bool is_explained = false;
+  bool is_explained = only_twins;
   for_each_launch(sample, [&](const KernelLaunch& launch) {
     is_explained = is_explained || launch.kernel->varies || launch.kernel->is_ignored;
   });
   for (const auto& [node, step] : sample.graph->steps) {
     const auto* launch = std::get_if<KernelLaunch>(&step);
     if (launch == nullptr || launch->kernel->varies || launch->kernel->is_ignored ||
+        (only_twins && !launch->kernel->is_twin) ||
         (!seen.emplace(launch->kernel, launch->shape()).second && is_explained)) {
       mirrored(sample.stream, [&, &each = step] { queue(each, sample.stream); })();
       continue;
@@ -318,10 +352,8 @@ bool Tracer::examine_steps(Sample& sample) {
     std::vector<u64> words;
     launch->add_words(words);
     before_step.take(view_for(gpu, words, true), words);
-    const Launch again = mirrored(sample.stream, [&] { launch->queue(sample.stream); });
-    again();
-    record(*launch->kernel, replay::replay(gpu, before_step, again, effort_for(sample.turn)), sample);
-    if (launch->kernel->varies) note_cure(*launch);
+    mirrored(sample.stream, [&] { launch->queue(sample.stream); })();
+    examine(*launch, before_step, {}, sample);
     is_explained = is_explained || launch->kernel->varies;
   }
   return is_explained;

@@ -5,6 +5,7 @@
 #include "trace/arrays.hpp"
 #include "trace/gpu.hpp"
 #include "trace/graph.hpp"
+#include "trace/original.hpp"
 
 namespace ordito::inject {
 
@@ -62,13 +63,16 @@ class Tracer {
   void check_reach(const Step& step);
   /// The same launch, with the arrays kept like their mirrors.
   [[nodiscard]] replay::Launch mirrored(CUstream stream, const replay::Launch& launch);
+  /// Replays a launch that has run once since the snapshot, and records what it finds.
+  void examine(const KernelLaunch& launch, const replay::Snapshot& snapshot, Span workspace, Sample& sample);
   void record(Kernel& kernel, const replay::Finding& finding, Sample& sample);
   /// What the preset `atomics` makes of a kernel that varies.
   void note_cure(const KernelLaunch& launch);
   void examine_graph(Sample& sample);
-  [[nodiscard]] bool examine_steps(Sample& sample);
+  [[nodiscard]] bool examine_steps(Sample& sample, bool only_twins);
 
   replay::Budget budget_{replay::seconds_now()};
+  Originals originals_{modules};
   std::map<CUcontext, Gpu*> gpus_;
   std::size_t kernels_when_timed_ = 0;
   std::map<std::string, int> timings_;  ///< That were noted, by the library that asked.

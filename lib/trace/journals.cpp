@@ -61,7 +61,14 @@ void read_event(const std::string& event, Fields& fields, double start, Entry& e
     kernel.replays += fields.number();
   }
   if (event == "varies") kernel.variation = read_variation(fields, start);
-  if (event == "obstacle") kernel.reason = fields.text();
+  if (event == "obstacle" && kernel.verdict != Verdict::miscured) kernel.reason = fields.text();
+  if (event == "miscured") {
+    const std::string words = counted(fields.number(), "word");
+    const std::string type = fields.text();
+    kernel.verdict = Verdict::miscured;
+    kernel.reason = fmt::format("from the same input, its twin differs from it in {}, by up to {} of the largest as {}",
+                                words, render::shown_size(fields.number<double>()), type);
+  }
   if (event == "ignored") entry.is_ignored = true;
   if (event == "timer") entry.is_timer = true;
   if (event == "cure" && kernel.variation) {
@@ -98,6 +105,10 @@ std::vector<Entry> read_process(const fs::path& counts_path, double start, Findi
     kernel.launches = count.launches;
     kernel.first_seconds = count.first - start;
     kernel.last_seconds = count.last - start;
+    if (kernel.verdict == Verdict::miscured) {
+      kernel.variation.reset();
+      continue;
+    }
     kernel.verdict = kernel.variation ? Verdict::varies : kernel.replayed > 0 ? Verdict::repeats : Verdict::unchecked;
     if (kernel.verdict != Verdict::unchecked) kernel.reason.reset();
     if (kernel.verdict == Verdict::unchecked && !kernel.reason)

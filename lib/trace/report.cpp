@@ -1,6 +1,7 @@
 #include <re2/re2.h>
 
 #include "base/text.hpp"
+#include "demangled.hpp"
 #include "trace/trace.hpp"
 
 namespace ordito::trace {
@@ -95,6 +96,8 @@ Json time_line(const Result& result) {
 std::string verdict_of(const Result& result) {
   const Findings& found = result.found;
   const std::string of_all = " of " + counted(found.kernels.size(), "kernel");
+  if (const std::size_t count = found.count(Verdict::miscured))
+    return "the preset changes the result of " + with_commas(count) + of_all + ". That is a fault of ordito's.";
   if (const std::size_t count = found.count(Verdict::varies))
     return with_commas(count) + of_all + (count == 1 ? " varies." : " vary.");
   if (!found.faults.empty()) return shown(*found.faults.begin()) + ".";
@@ -105,7 +108,7 @@ std::string verdict_of(const Result& result) {
                                   : "the command launched no kernel, and did not start CUDA.";
   }
   if (const std::size_t count = found.count(Verdict::unchecked))
-    return with_commas(count) + of_all + " could not be replayed.";
+    return with_commas(count) + of_all + " could not be checked.";
   if (!found.tuners.empty()) return "kernels are chosen by timing, so the next run may launch others.";
   return "every replay gave the same bits. That is evidence, not proof.";
 }
@@ -127,9 +130,14 @@ Document describe(const Result& result) {
   std::vector<Row> unchecked{{"Not checked", "Launches", "Because"}};
   for (const Kernel& kernel : found.kernels) {
     if (kernel.variation) describe_culprit(kernel, page);
-    if (kernel.reason)
+    if (kernel.verdict == Verdict::miscured) {
+      page.heading(shown(short_name(kernel.name)) + " is wrong under the preset");
+      page.list({shown(kernel.reason.value_or("")),
+                 "Rounding does not explain that, nor do the kernel's own replays. Run without the preset atomics, and "
+                 "please report it."});
+    } else if (kernel.reason)
       unchecked.push_back({shown(short_name(kernel.name)), with_commas(kernel.launches), shown(*kernel.reason)});
-    constexpr std::array kStatuses{Status::passed, Status::error, Status::failed};
+    constexpr std::array kStatuses{Status::passed, Status::error, Status::failed, Status::failed};
     page.checks.push_back({"trace", shown(kernel.name), kStatuses[static_cast<std::size_t>(kernel.verdict)],
                            kernel.variation ? "replays differ in " + difference_of(*kernel.variation)
                                             : shown(kernel.reason.value_or(""))});
@@ -161,20 +169,7 @@ Document describe(const Result& result) {
 }  // namespace
 
 std::string short_name(const std::string& name) {
-  constexpr std::string_view kAnonymous = "(anonymous namespace)::";
-  std::string outer;
-  int depth = 0;
-  for (std::size_t i = name.starts_with("void ") ? 5 : 0; i < name.size(); ++i) {
-    if (name.compare(i, kAnonymous.size(), kAnonymous) == 0) {
-      i += kAnonymous.size() - 1;
-    } else if (name[i] == '<' || name[i] == '(') {
-      ++depth;
-    } else if (name[i] == '>' || name[i] == ')') {
-      --depth;
-    } else if (depth == 0) {
-      outer += name[i];
-    }
-  }
+  std::string outer = inject::short_name(name);
   RE2::GlobalReplace(&outer, R"(\b(CUB|THRUST|_V)_\d+\w*::)", "");
   return outer;
 }

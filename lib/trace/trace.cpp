@@ -44,7 +44,7 @@ class Progress {
 }  // namespace
 
 Status Result::status() const {
-  if (found.count(Verdict::varies) > 0) return Status::failed;
+  if (found.count(Verdict::varies) + found.count(Verdict::miscured) > 0) return Status::failed;
   const bool is_whole = !error && found.faults.empty() && found.tuners.empty() && !found.kernels.empty() &&
                         found.count(Verdict::unchecked) == 0;
   return is_whole ? Status::passed : Status::error;

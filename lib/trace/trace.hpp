@@ -20,9 +20,9 @@ struct Options : presets::Choice {
 };
 
 /// From the best to the worst.
-enum class Verdict { repeats, unchecked, varies };
+enum class Verdict { repeats, unchecked, varies, miscured };
 
-constexpr auto names_of(Verdict /*unused*/) { return std::array{"repeats", "unchecked", "varies"}; }
+constexpr auto names_of(Verdict /*unused*/) { return std::array{"repeats", "unchecked", "varies", "miscured"}; }
 
 /// What the preset `atomics` makes of a kernel.
 enum class Cure { unknown, twin, none, no_ptx };
@@ -53,7 +53,7 @@ struct Kernel {
   std::uint64_t replayed = 0;  ///< Launches.
   std::uint64_t replays = 0;
   Verdict verdict = Verdict::repeats;
-  std::optional<std::string> reason = {};
+  std::optional<std::string> reason = {};  ///< Why it is unchecked, or how far its twin is from it.
   std::optional<Variation> variation = {};
   double first_seconds = 0;
   double last_seconds = 0;

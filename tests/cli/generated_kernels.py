@@ -26,9 +26,9 @@ PLACES = {
 BYTES = 119_808
 
 FUNCTIONS = """
-.const .align 4 .b32 factor = 1;
+.const .align 4 .b32 h = 1;
 .global .align 16 .b8 variable[4096];
-.func (.param .b32 out) twist(.param .b32 x) {
+.func (.param .b32 out) twistLaunch(.param .b32 x) {
 .reg .b32 %x; ld.param.b32 %x, [x]; mad.lo.u32 %x, %x, 69069, 5; st.param.b32 [out], %x; ret;
 }
 .func (.param .b32 out) peek(.param .b64 at) {
@@ -39,12 +39,13 @@ FUNCTIONS = """
 START = """
 .reg .b32 %id, %seen, %luck, %r<4>, %v<4>, %left<4>, %s_thread, %s_warp, %s_block;
 .reg .b64 %memory, %at, %all, %thread, %warp, %block, %d<2>;
-.reg .b16 %h<2>;
 .reg .f32 %f32_<4>;
 .reg .f64 %f64_<4>;
 .reg .b16 %f16_<4>, %bf16_<4>;
 .reg .pred %p, %guard;
-.shared .align 16 .b8 rows[{shared}];
+.shared .align 16 .b8 rows[{shared}], spare[{shared}];
+.shared .align 4 .b32 flag;
+.local .align 4 .b32 stash;
 ld.param.u64 %memory, [memory];
 cvta.to.global.u64 %memory, %memory;
 mov.u32 %r0, %tid.x; mov.u32 %r1, %ctaid.x; shr.u32 %r2, %r0, 5;
@@ -74,6 +75,7 @@ class Kernel:
         self.threads = self.random.choice([1, 20, 32, 64, 64, 100, 128, MOST_THREADS])
         self.blocks = self.random.randint(1, MOST_BLOCKS)
         self.labels = 0
+        self.may_have_left = False
         types = ["f32", "f32", "f32", "f64", "f16"] + ["bf16"] * (gpu >= 90)
         self.rows = [Row("all", False, self.random.choice(types))]
         for owner in "thread", "warp", "block":
@@ -86,6 +88,7 @@ class Kernel:
             ]
         self.lines = [START.format(shared=256 + ROW * MOST_THREADS, most=MOST_THREADS, seed=seed, **PLACES)]
         self.clear_shared()
+        self.first_step = len(self.lines)
         self.steps(self.random.randint(3, 14), depth=0, is_uniform=True)
         if self.by(0.04):
             self.let_last_thread_look()
@@ -109,7 +112,8 @@ class Kernel:
         rows = [row for row in self.rows if row.is_shared]
         for row in rows:
             self.emit(*(f"st.shared.v4.u32 [%s_{row.owner}+{offset}], {{0, 0, 0, 0}};" for offset in (0, 16)))
-        self.emit("bar.sync 0;" * bool(rows))
+        self.hands_over = self.by(0.2)
+        self.emit("st.shared.u32 [flag], 0;" * self.hands_over, "bar.sync 0;" * bool(rows or self.hands_over))
 
     def draw(self, count):
         """Leaves a number of the thread's own below `count` in %r0."""
@@ -117,7 +121,7 @@ class Kernel:
 
     def term(self, type, number):
         self.draw(3)
-        self.emit("sub.s32 %r0, %r0, 1;", "ld.const.b32 %r1, [factor]; mul.lo.s32 %r0, %r0, %r1;" * self.by(0.1))
+        self.emit("sub.s32 %r0, %r0, 1;", "ld.const.b32 %r1, [h]; mul.lo.s32 %r0, %r0, %r1;" * self.by(0.1))
         self.emit(f"cvt.rn.{type}.s32 %{type}_{number}, %r0;")
         return f"%{type}_{number}"
 
@@ -139,6 +143,10 @@ class Kernel:
             self.draw(spread)
             self.emit("mov.u64 %all, variable;" if self.by(0.1) else f"add.u64 %all, %memory, {PLACES['all']};")
             self.emit(f"mad.wide.u32 %all, %r0, {ROW}, %all;")
+        if row.is_shared and self.by(0.1):  # One of two addresses, and this one comes from memory.
+            self.emit(f"st.local.u32 [stash], %s_{row.owner}; ld.local.u32 %r3, [stash];")
+            self.emit("setp.lt.u32 %p, %id, 100000; mov.u32 %r1, spare; selp.b32 %r3, %r3, %r1, %p;")
+            return ".shared", lambda offset: f"[%r3+{offset}]"
         if row.is_shared and self.by(0.8):
             return ".shared", lambda offset: f"[%s_{row.owner}+{offset}]"
         shift = self.random.choice([0, 0, 64, -64, 1 << 20])
@@ -165,6 +173,17 @@ class Kernel:
         for word in range(first, min(first + self.random.choice([1, 1, 2, 3, 4, 9]), ROW // size)):
             start = f"red{opcode}.{row.type}" if self.by(0.5) else f"atom{opcode}.{row.type} %{row.type}_3,"
             self.emit(f"{guard}{start} {at(word * size)}, {self.term(row.type, 0)};")
+
+    def add_by_swap(self, row):
+        bits, again = 8 * SIZES[row.type], self.label()
+        if bits == 16:
+            return self.add(row)
+        space, at = self.place(row)
+        where, term = at(self.random.randrange(0, ROW, bits // 8)), self.term(row.type, 0)
+        self.emit(f"{{ .reg .b{bits} old, new, found; .reg .pred failed; ld{space}.b{bits} old, {where};")
+        self.emit(f"{again}: {self.random.choice(['add', 'sub'])}.{row.type} new, old, {term};")
+        self.emit(f"atom{space}.cas.b{bits} found, {where}, old, new; setp.ne.b{bits} failed, found, old;")
+        self.emit(f"mov.b{bits} old, found; @failed bra {again}; }}")
 
     def load(self, row):
         space, at = self.place(row)
@@ -209,6 +228,64 @@ class Kernel:
             self.load(row)
         self.emit(barrier)
 
+    def meet_apart(self, row):
+        """Some add and the others read, and each part has a barrier of its own, which pairs with the other's."""
+        barrier = "barrier.sync 0;" if row.owner == "block" else "bar.warp.sync -1;"
+        readers, end = self.label(), self.label()
+        self.emit(f"mov.u32 %r0, %tid.x; and.b32 %r0, %r0, {32 if row.owner == 'block' else 16};")
+        self.emit(f"setp.ne.u32 %p, %r0, 0; @%p bra {readers};")
+        self.add(row)
+        self.emit(barrier, f"bra {end};", f"{readers}:", barrier)
+        self.load(row)
+        self.emit(f"{end}:", barrier)
+
+    def hand_over(self, row):
+        """The first thread adds, and tells the last by a flag in shared memory."""
+        reader, end, number = self.label(), self.label(), self.labels
+        self.emit("bar.sync 0;" * (len(self.lines) > self.first_step))
+        self.emit(f"mov.u32 %r0, %tid.x; setp.eq.u32 %p, %r0, {self.threads - 1}; @%p bra {reader};")
+        self.emit(f"setp.ne.u32 %p, %r0, 0; @%p bra {end};")
+        self.add(row)
+        self.emit(f"st.release.cta.shared.u32 [flag], {number}; bra {end};")
+        self.emit(f"{reader}: ld.acquire.cta.shared.u32 %r0, [flag]; setp.ne.u32 %p, %r0, {number}; @%p bra {reader};")
+        self.load(row)
+        self.emit(f"{end}: bar.sync 0;")
+
+    def gather_in_step(self, row):
+        """With no barrier between, one lane clears a warp's row, all add to it, and that lane reads it."""
+        cleared, read = self.label(), self.label()
+        self.emit("bar.warp.sync -1;", f"mov.u32 %r0, %laneid; setp.ne.u32 %p, %r0, 0; @%p bra {cleared};")
+        self.emit("st.shared.v4.u32 [%s_warp], {0, 0, 0, 0}; st.shared.v4.u32 [%s_warp+16], {0, 0, 0, 0};")
+        self.add(self.rows[0])
+        self.emit(f"{cleared}:")
+        self.add(row)
+        self.emit(f"mov.u32 %r0, %laneid; setp.ne.u32 %p, %r0, 0; @%p bra {read};")
+        self.load(row)
+        self.emit(f"{read}: bar.warp.sync -1;")
+
+    def oddity(self):
+        """Each of these looks like something that it is not."""
+        again = self.label()
+        poll = f"atom.global.add.u32 %v0, [%memory+{PLACES['last'] + 16}], %r0; setp.ne.u32 %p, %v0, 0;"
+        self.emit(
+            self.random.choice(
+                [
+                    "{ .reg .b16 h; cvt.u16.u32 h, %luck; cvt.u32.u16 %v0, h; } ld.const.b32 %r1, [h];",
+                    "{ .reg .b16 h; cvt.u16.u32 h, %luck; cvt.u32.u16 %v0, h; } ld.const.b32 %r1, [h];",
+                    "isspacep.const %p, %thread; selp.u32 %v0, 1, 2, %p;",
+                    "mov.u64 %d0, h; cvta.const.u64 %d0, %d0; isspacep.const %p, %d0; selp.u32 %v0, 1, 2, %p;",
+                    "fence.proxy.alias; mov.u32 %v0, 0;",
+                    f"mov.u32 %r0, 0; {again}: {poll} @%p bra {again};",
+                ]
+            )
+        )
+        self.note("%v0")
+
+    def leave(self):
+        if guard := self.guard():
+            self.may_have_left = True
+            self.emit(guard + self.random.choice(["ret;", "exit;", "bra $end;"]))
+
     def branch(self, depth):
         other, end = self.label(), self.label()
         self.draw(self.random.choice([2, 2, 8]))
@@ -235,6 +312,9 @@ class Kernel:
     def steps(self, count, depth, is_uniform):
         own = [row for row in self.rows if row.owner == "thread"]
         common = [row for row in self.rows if row.owner in ("warp", "block")]
+        blocks = [row for row in common if row.owner == "block"]
+        warps = [row for row in common if row.owner == "warp" and row.is_shared and SIZES[row.type] > 2]
+        can_hand_over = self.hands_over and depth == 0 and self.threads > 32
         choices = [
             (10, lambda: self.add(self.random.choice(self.rows))),
             (2 * bool(own), lambda: self.load(self.random.choice(own))),
@@ -243,9 +323,14 @@ class Kernel:
             (3 * bool(common and is_uniform), lambda: self.meet(self.random.choice(common))),
             (2 * (depth < 2), lambda: self.branch(depth)),
             (2 * (depth < 2), lambda: self.loop(depth, is_uniform and self.by(0.5))),
-            (0.5, lambda: self.call("twist", "b32", "%luck")),
+            (0.5, lambda: self.call("twistLaunch", "b32", "%luck")),
             (0.1, lambda: self.call("peek", "b64", "%thread")),
-            (0.5, lambda: self.emit(self.guard() and "@%guard " + self.random.choice(["ret;", "exit;", "bra $end;"]))),
+            (0.5, self.leave),
+            (1, lambda: self.add_by_swap(self.random.choice(self.rows))),
+            (1 * bool(common and is_uniform), lambda: self.meet_apart(self.random.choice(common))),
+            (4 * bool(blocks and can_hand_over), lambda: self.may_have_left or self.hand_over(blocks[0])),
+            (6 * bool(warps and is_uniform), lambda: self.gather_in_step(warps[0])),
+            (0.4, self.oddity),
         ]
         for step in self.random.choices([step for _, step in choices], [weight for weight, _ in choices], k=count):
             step()

@@ -216,6 +216,51 @@ void instances() {
   }
 }
 
+/// An update pairs nodes by their dependencies, in whichever order they were made.
+void updates() {
+  Launch a, b;
+  const auto made = [&](bool adds_first) {
+    cudaGraph_t graph;
+    cudaGraphNode_t roots[2], last;
+    const cudaKernelNodeParams adding = a.node();
+    void* none[] = {&b.sums, &b.sums};
+    const cudaKernelNodeParams copying{reinterpret_cast<void*>(copy_early), 1, 1, 0, none};
+    check(cudaGraphCreate(&graph, 0));
+    for (const bool adds : {adds_first, !adds_first})
+      check(cudaGraphAddKernelNode(&roots[adds], graph, nullptr, 0, adds ? &adding : &copying));
+    check(cudaGraphAddEmptyNode(&last, graph, roots, 2));
+    return graph;
+  };
+  const cudaGraphExec_t instance = instance_of(made(true));
+  cudaGraphExecUpdateResultInfo info;
+  check(cudaGraphExecUpdate(instance, made(false), &info));
+  check(cudaGraphLaunch(instance, a.stream));
+  a.expect_right("a graph that was updated from one in another order");
+
+  const auto allocating = [&] {
+    return captured(a.stream, [&] {
+      void* own;
+      check(cudaMallocAsync(&own, 64, a.stream));
+      a.queue();
+      check(cudaFreeAsync(own, a.stream));
+    });
+  };
+  const cudaGraph_t graph = allocating();
+  const cudaGraphExec_t other = instance_of(graph);
+  for (int k = 0; k < 2; ++k) {
+    check(cudaGraphExecUpdate(other, graph, &info));
+    check(cudaGraphLaunch(other, a.stream));
+    a.expect_right("a graph that allocates, and was updated");
+  }
+  cudaGraphNode_t nodes[9];
+  std::size_t count = 9, edges = 0, before = 0, after = 0;
+  check(cudaGraphGetNodes(graph, nodes, &count));
+  check(cudaGraphGetEdges(graph, nullptr, nullptr, nullptr, &edges));
+  check(cudaGraphNodeGetDependencies(nodes[2], nullptr, nullptr, &before));
+  check(cudaGraphNodeGetDependentNodes(nodes[1], nullptr, nullptr, &after));
+  require(count == 3 && nodes[3] == nullptr && edges == 2 && before == 1 && after == 1, "its own nodes and edges");
+}
+
 void loops() {
   float *sum = filled(1, 0x1p25F), *left = filled(1, 5);
   const cudaStream_t stream = new_stream();
@@ -279,6 +324,7 @@ int main(int, char** argv) {
                                                    {"graphs", graphs},
                                                    {"instances", instances},
                                                    {"loops", loops},
+                                                   {"updates", updates},
                                                    {"left_alone", left_alone},
                                                    {"large_arguments", large_arguments},
                                                    {"beside_waiter", beside_waiter}};

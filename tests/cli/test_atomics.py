@@ -22,16 +22,22 @@ def built(kernel, *flags):
     return ordito(*PRESET, "nvcc", *(flags or ["-arch=sm_90"]), "-fatbin", "k.cu").stderr
 
 
-def twins_of(image, gpu=90):
+def lines_of_twins(image, gpu=90, *source_and_version):
     """What each kernel would become on such a GPU. ptxas must take the twins without a word."""
     Path("twins").mkdir(exist_ok=True)
-    lines = subprocess.check_output([TOOLS / "twins", image, str(gpu), "twins"], text=True).splitlines()
+    lines = subprocess.check_output(
+        [TOOLS / "twins", image, str(gpu), "twins", *map(str, source_and_version)], text=True
+    ).splitlines()
     for twin in Path("twins").iterdir():
         target = twin.read_text().split()[3]
         command = ["ptxas", "-c", "-maxrregcount=64", f"-arch={target}", twin]  # As the driver links it.
         assert subprocess.check_output(command, stderr=subprocess.STDOUT) == b""
         twin.unlink()
-    return [line.split("\t")[1:] for line in lines]
+    return [line.split("\t") for line in lines]
+
+
+def twins_of(*arguments):
+    return [line[1:] for line in lines_of_twins(*arguments)]
 
 
 @pytest.mark.parametrize(
@@ -44,7 +50,7 @@ def twins_of(image, gpu=90):
         ("atomicAdd_system(a, 1.f);", "system scope", "plain"),
         (
             "int s = 0, *w = (int*)a;"
-            "for (int t; (t = atomicCAS(w, s, __float_as_int(__int_as_float(s) - *b))) != s;) s = t;",
+            "for (int t; (t = atomicCAS(w, s, __float_as_int(__int_as_float(s) * *b))) != s;) s = t;",
             "compare-and-swap",
             "plain",
         ),
@@ -95,7 +101,7 @@ def test_every_generation_has_twins_without_a_note(gpu):
 )
 def test_the_ptx_is_found_however_it_was_stored(flags):
     assert built(ADD.replace(" k(", " __launch_bounds__(1024, 2) k("), *flags.split()) == ""
-    assert twins_of("k.fatbin") == [["twin"]]
+    assert twins_of("k.fatbin", 90, 80 if "80" in flags else 90) == [["twin"]]
 
 
 def test_each_target_is_judged_by_its_own_code():
@@ -117,16 +123,72 @@ def test_a_twin_fuses_no_more_than_its_kernel():
         assert ("mul.rn.f32 %x," in Path("0.ptx").read_text()) == (fuses == "false")
 
 
-@pytest.mark.parametrize("gpu", [75, 86, 90])
+@pytest.mark.parametrize("gpu", [75, 86, 90, 120])
 def test_machine_code_that_adds_floats_is_named(gpu):
-    kernels = {"float": True, "double": True, "__half2": True, "int": False, "unsigned long long": False}
-    source = "".join(
-        f'extern "C" __global__ void k{number}({name}* a) {{ atomicAdd(a + threadIdx.x, a[99]); }}'
-        for number, name in enumerate(kernels)
+    if f"sm_{gpu}" not in subprocess.check_output(["nvcc", "--list-gpu-code"], text=True):
+        pytest.skip(f"skipped: this nvcc has no sm_{gpu}")
+    add = "atomicAdd(a + threadIdx.x, a[99]);"
+    swap = "int s = 0, *w = (int*)a; for (int t; (t = atomicCAS(w, s, %s)) != s;) s = t;"
+    kernels = [
+        *((name, add, True) for name in ("float", "double", "__half2", "__half", "__nv_bfloat16")),
+        ("float", "__shared__ float s[9]; atomicAdd(s + int(a[threadIdx.x]), *a); __syncthreads(); *a = *s;", True),
+        ("float", swap % "__float_as_int(__int_as_float(s) - a[9])", True),
+        ("float", "deposit(a);", True),
+        ("float", "a[9] += 2;" + swap % "max(s, 5) + 1", False),
+        ("float", "copy(a);", False),
+        *((name, add, False) for name in ("int", "unsigned long long")),
+    ]
+    source = "#include <cuda_fp16.h>\n#include <cuda_bf16.h>\n"
+    source += "__device__ __noinline__ void deposit(float* a) { atomicAdd(a, 1); }"
+    source += "__device__ __noinline__ void copy(float* a) { *a += a[1]; }"
+    source += "".join(
+        f'extern "C" __global__ void k{n:02}({t}* a) {{ {body} }}' for n, (t, body, _) in enumerate(kernels)
     )
-    write("k.cu", "#include <cuda_fp16.h>\n" + source)
-    subprocess.run(["nvcc", f"-arch=sm_{gpu}", "-cubin", "k.cu"], check=True)
-    assert ["only machine code" in each[-1] for each in twins_of("k.cubin", gpu)] == list(kernels.values())
+    for linking in [], ["-rdc=true", "-dlink"]:
+        subprocess.run(
+            ["nvcc", f"-arch=sm_{gpu}", *linking, "-cubin", write("k.cu", source), "-o", "k.cubin"], check=True
+        )
+        found = {symbol: notes for symbol, *notes in lines_of_twins("k.cubin", gpu) if symbol.startswith("k")}
+        assert ["only machine code" in each[-1] for each in found.values()] == [adds for *_, adds in kernels]
+
+
+def test_the_twin_is_made_from_the_narrow_ptx_that_the_machine_code_came_from():
+    kernel = ADD.replace("}", "\n#ifdef __CUDA_ARCH_FEAT_SM90_ALL\n__threadfence();\n#endif\n}")
+    subprocess.run(["nvcc", "-arch=sm_90a", "-fatbin", write("k.cu", kernel)], check=True)
+    assert "a fence follows" in twins_of("k.fatbin")[0][1]
+
+
+@pytest.mark.parametrize(
+    ("body", "note"),
+    [
+        ("atomicAdd(a + threadIdx.x, 1.f);", None),
+        ("atomicAdd(a + (__CUDA_ARCH__ < 900 ? 1 : 2), 1.f);", "ORDITO_BORROW_PTX"),
+        ("if (__CUDA_ARCH__ >= 900) atomicAdd(a, 1.f);", "lacks them"),
+    ],
+)
+def test_ptx_for_another_gpu_serves_only_if_it_assembles_to_the_code_that_runs(body, note, monkeypatch):
+    write("k.cu", "__global__ void k(float* a) {\n#ifdef __CUDA_ARCH__\n" + body + "\n#endif\n}")
+    targets = ["-gencode=arch=compute_80,code=compute_80", "-gencode=arch=compute_90,code=sm_90"]
+    subprocess.run(["nvcc", *targets, "-fatbin", "k.cu"], check=True)
+    ((kind, *notes),) = twins_of("k.fatbin")
+    assert (kind, notes) == ("twin", []) if note is None else kind == "plain" and note in notes[0]
+    monkeypatch.setenv("ORDITO_BORROW_PTX", "other,1k")
+    assert twins_of("k.fatbin")[0][0] == ("plain" if note == "lacks them" else "twin")
+
+
+OLD = """.version 5.0
+.target sm_50
+.address_size 64
+.entry k(.param .u64 a) { .reg .f32 %x; .reg .b64 %a; .reg .b32 %r, lanes; .reg .pred %p; .shared .f32 own[4];
+ld.param.u64 %a, [a]; ld.f32 %x, [%a]; shfl.down.b32 %x, %x, 1, 31; setp.gt.f32 %p, %x, 0f00000000;
+@%p vote.ballot.b32 %r, %p; mov.u32 lanes, own; red.shared.add.f32 [lanes], %x; red.add.f32 [%a+4], %x; }"""
+
+
+@pytest.mark.parametrize(("gpu", "version"), [(75, 85), (86, 85), (90, 87), (100, 87), (120, 87), (121, 88), (120, 90)])
+def test_twins_assemble_from_old_ptx_for_every_generation_and_driver(gpu, version):
+    if f"sm_{gpu}" not in subprocess.check_output(["nvcc", "--list-gpu-code"], text=True):
+        pytest.skip(f"skipped: this nvcc has no sm_{gpu}")
+    assert twins_of(write("k.ptx", OLD), gpu, 50, version) == [["twin"]]
 
 
 def test_a_counter_that_hands_out_places_is_named_and_one_that_hands_out_work_is_not():
@@ -188,9 +250,9 @@ for call in cu.cuLaunchKernel, CFUNCTYPE(c_int, c_void_p, *[c_uint] * 7, *[c_voi
 EXACT = ["ordito_start_shadow", *["k_ordito_exact", "ordito_round_sums"] * 2]
 
 
-def simulated(body, *library):
+def simulated(body, *library, launcher=LAUNCHER):
     environment = {"LD_LIBRARY_PATH": str(TOOLS / "simulated"), "XDG_CACHE_HOME": os.getcwd()}
-    command = python(LAUNCHER, body, *library)[1:]
+    command = python(launcher, body, *library)[1:]
     if library:
         return subprocess.run(command, env=environment, capture_output=True, text=True, check=True)
     return ordito(*PRESET, *command, env=environment)
@@ -227,6 +289,18 @@ assert deep.find(b"cuLaunchKernel") == ctypes.cast(ctypes.CDLL(None).cuLaunchKer
     ordito(*PRESET, *python(finder)[1:], env={"LD_LIBRARY_PATH": str(TOOLS / "simulated")})
 
 
+def test_cusparses_product_is_ours_also_when_it_is_found_by_dlsym():
+    stand_in = write("sparse.c", "int cusparseSpMV() { return 0; } int cusparseCreate() { return 0; }")
+    subprocess.run(["cc", "-shared", stand_in, "-Wl,-soname,libcusparse.so.12", "-o", "sparse.so"], check=True)
+    finder = """
+from ctypes import *
+library, ours = CDLL("./sparse.so"), CDLL(None)
+assert library.cusparseCreate() == 0
+assert cast(library.cusparseSpMV, c_void_p).value == cast(ours.cusparseSpMV, c_void_p).value
+"""
+    ordito(*PRESET, *python(finder)[1:])
+
+
 def test_on_a_simulated_driver_the_cache_survives_damage_and_runs_side_by_side():
     with ThreadPoolExecutor(6) as pool:
         assert all(done.stdout.split()[-5:] == EXACT for done in pool.map(simulated, ["red.add.f32 [%a], %x;"] * 6))
@@ -241,5 +315,19 @@ def test_on_a_simulated_driver_the_cache_survives_damage_and_runs_side_by_side()
 def test_on_a_simulated_driver_a_kernel_without_a_twin_runs_as_it_is_and_is_named_once(more, reason):
     done = simulated("red.add.f32 [%a], %x; " + more)
     assert done.stdout.split()[-2:] == ["k", "k"]
-    (_, note) = done.stderr.splitlines()
-    assert note.startswith("  k: its adds stay as they are") and reason in note
+    (note,) = done.stderr.splitlines()
+    assert note.startswith("ordito: k may still vary: its adds stay as they are") and reason in note
+
+
+def test_on_a_simulated_driver_a_process_that_ends_without_its_handlers_has_named_its_kernel():
+    done = simulated("red.sys.add.f32 [%a], %x;", launcher=LAUNCHER + "import os; os._exit(0)")
+    assert "k may still vary" in done.stderr
+
+
+def test_on_a_simulated_driver_the_library_that_held_an_image_may_be_closed():
+    ptx = r".version 8.0\n.target sm_90\n.entry k(.param .u64 a) { red.add.f32 [%a], %x; }"
+    subprocess.run(["cc", "-shared", write("k.c", f'const char image[] = "{ptx}";'), "-o", "k.so"], check=True)
+    loading = "held = CDLL('./k.so'); cu.cuModuleLoadData(byref(module), held.image)"
+    loading += "; import _ctypes; _ctypes.dlclose(held._handle)"
+    launcher = LAUNCHER.replace("cu.cuModuleLoadData(byref(module), ptx.encode())", loading)
+    assert simulated("", launcher=launcher).stdout.split() == ["assembled", *EXACT]

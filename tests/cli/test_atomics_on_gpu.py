@@ -1,6 +1,8 @@
 """The preset `atomics` and the accumulator in running programs. All of this needs a GPU."""
 
+import json
 import os
+import re
 import subprocess
 import sys
 
@@ -38,7 +40,7 @@ def run(*command, **environment):
     "words",
     [f"atomics {name}" for name in ("types", "memories", "groups", "shared", "variables")]
     + [f"atomics growth {call}" for call in ("sync", "copy", "free", "load", "pin")]
-    + [f"launches {name}" for name in ("calls", "attributes", "threads", "graphs", "instances", "loops")],
+    + [f"launches {name}" for name in ("calls", "attributes", "threads", "graphs", "instances", "loops", "updates")],
 )
 def test_sums_are_exact_and_nothing_is_said(start, words):
     done = run(*start(words.split()[0]), *words.split()[1:])
@@ -51,20 +53,20 @@ def test_sums_are_exact_and_nothing_is_said(start, words):
         (
             "atomics readers",
             [
-                "use_old_value(float*, float*, float*): an add through argument 1",
-                "read_and_overwrite(float*, float*, float*): it reads or writes",
-                "wait_for_sum(float*): its adds stay",
+                "use_old_value may still vary: an add through argument 1",
+                "read_and_overwrite may still vary: it reads or writes",
+                "wait_for_sum may still vary: its adds stay",
             ],
         ),
-        ("launches left_alone", ["add_and_meet(float*, float*): its adds stay", "system scope"]),
-        ("launches beside_waiter", ["add_ones(float*): its adds stay as they are: its twin cannot be loaded"]),
-        ("launches large_arguments", ["add_with_large_arguments(Large): its adds stay"]),
+        ("launches left_alone", ["add_and_meet may still vary: its adds stay", "system scope"]),
+        ("launches beside_waiter", ["add_ones may still vary: its adds stay as they are: its twin cannot be loaded"]),
+        ("launches large_arguments", ["add_with_large_arguments may still vary: its adds stay"]),
     ],
 )
 def test_kernels_that_keep_their_adds_are_right_and_named(start, words, notes):
     done = run(*start(words.split()[0]), words.split()[1])
     assert done.returncode == 0 and all(note in done.stderr for note in notes), done.stderr
-    assert len(done.stderr.splitlines()) == 1 + len(notes), done.stderr
+    assert len(done.stderr.splitlines()) == len(notes), done.stderr
 
 
 def test_a_shadow_without_room_says_so(start):
@@ -76,6 +78,47 @@ def test_a_trace_finds_that_the_twins_repeat(start, words):
     found = report("trace", "--", *start(words.split()[0]), *words.split()[1:])
     assert {kernel["verdict"] for kernel in found["kernels"]} == {"repeats"}
     assert not any("ordito" in kernel["name"] for kernel in found["kernels"])
+
+
+def built(source, *flags):
+    """With the flags of a first line `// nvcc: FLAGS`."""
+    flags = [*flags, *"".join(re.findall("^// nvcc: (.*)", source.read_text())).split()]
+    subprocess.run(["nvcc", "-O2", "-std=c++17", "-arch=sm_90", *flags, source, "-o", "program"], check=True)
+    return "./program"
+
+
+@pytest.mark.parametrize("source", sorted((HERE / "valid").glob("*.cu")), ids=lambda path: path.stem)
+def test_what_works_plainly_works_cured(source):
+    assert ordito(*PRESET, built(source)).stdout.startswith("right")
+
+
+def test_a_trace_fails_a_twin_that_is_another_program():
+    command = ["trace", "--json", "--preset", "atomics", "--", built(HERE / "valid/older_ptx_other_branch.cu")]
+    (kernel,) = json.loads(ordito(*command, env={"ORDITO_BORROW_PTX": "add"}, code=1).stdout)["kernels"]
+    assert kernel["verdict"] == "miscured"
+
+
+LOST_TERMS = """
+#include <cuda_fp16.h>
+__global__ void count(__half* few, float* many) {
+  atomicAdd(few, __half(1));
+  atomicAdd(many + 1, threadIdx.x % 2 ? 1e30f : -1e30f);
+}
+__global__ void cancel(float* sum) { atomicAdd(sum, threadIdx.x == 0 ? 1e30f : threadIdx.x == 31 ? -1e30f : 1.f); }
+int main() {
+  float* words;
+  cudaMalloc(&words, 1024);
+  cudaMemset(words, 0, 1024);
+  count<<<100, 256>>>((__half*)words, words);
+  cancel<<<1, 32>>>(words + 9);
+  return cudaDeviceSynchronize();
+}
+"""
+
+
+def test_a_trace_passes_twins_whose_kernels_round_most_of_their_terms_away():
+    found = report("trace", "--preset", "atomics", "--", built(write("lost.cu", LOST_TERMS)))
+    assert [kernel["verdict"] for kernel in found["kernels"]] == ["repeats", "repeats"]
 
 
 def test_generated_kernels_give_the_same_plainly_cured_and_traced():
@@ -118,6 +161,7 @@ def test_thrusts_scans_repeat():
     subprocess.run(["nvcc", "-std=c++17", "-O2", "-arch=sm_90", write("scans.cu", SCANS), "-o", "scans"], check=True)
     assert run("./scans").returncode in (1, 2)
     assert ordito(*PRESET, "./scans").stderr == ""
+    assert "miscured" not in ordito("trace", "--json", "--preset", "atomics", "--", "./scans", code=None).stdout
 
 
 def test_cusparses_products_with_a_vector_repeat():

@@ -63,6 +63,14 @@ def test_the_advice_follows_from_what_the_cure_would_do(library, kind, cure, adv
 
 
 @needs_tracer
+def test_a_twin_that_is_far_from_its_kernel_fails_as_our_fault():
+    logs = journals(REPEATS + "miscured|0|7|float32|0.33\nobstacle|0|later\n", REPEATS)
+    (kernel,) = report("trace", "--preset", "gpu", "-o", "r.txt", *logs, code=1)["kernels"]
+    assert kernel["verdict"] == "miscured" and "7 words, by up to 0.33" in kernel["reason"]
+    assert "scale is wrong under the preset" in Path("r.txt").read_text()
+
+
+@needs_tracer
 def test_a_sparse_product_with_a_vector_needs_no_ptx():
     log = VARIES.replace("libtorch_cuda.so", "libcusparse.so.12").replace("void add", "void csrmv_v3_transpose_kernel")
     assert report("trace", *journals(REPEATS + log + "cure|1|no-ptx|\n"), code=1)["kernels"][0]["preset"] == "gpu"

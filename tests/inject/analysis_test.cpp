@@ -1,9 +1,9 @@
 // Which adds may wait for the end of their kernel. The cases follow the PTX manual's chapter on memory consistency.
-#include "ptx/analysis.hpp"
-
 #include <doctest/doctest.h>
 
 #include <algorithm>
+
+#include "ptx/twin.hpp"
 
 namespace ordito::ptx {
 namespace {
@@ -18,6 +18,7 @@ constexpr std::string_view kStart = R"(
 .extern .func cudaLaunchDeviceV2();
 .func peek() { ld.global.f32 %x, [%a]; ret; }
 .func count() { add.u32 %r, %r, 1; ret; }
+.func countLaunches() { add.u32 %r, %r, 1; ret; }
 .func adder() { red.global.add.f32 [%a], %x; ret; }
 .visible .entry k(.param .u64 first, .param .u64 second) {
 )";
@@ -27,7 +28,7 @@ Analysis analysed(std::string body) {
   for (std::size_t at = 0; (at = body.find("ADD")) != std::string::npos;)
     body.replace(at, 3, "red.global.add.f32 [%a], %x");
   const Module module(std::string(kStart) + body + "}");
-  return analyse(module, read_function(*module.find("k")));
+  return analyse(module, read_kernel(module, *module.find("k")));
 }
 
 /// A letter for each statement: + is put off, w is watched, m meets other threads.
@@ -53,6 +54,20 @@ TEST_CASE("an add that something could observe stays, and is named") {
            {"ADD; frobnicate %x;", "'frobnicate'"},
            {"cp.reduce.async.bulk.global.shared::cta.bulk_group.add.f16.noftz [%a], [%b], 64;", "'cp.reduce'"},
            {"multimem.red.add.f32 [%a], %x;", "'multimem.red'"},
+           {"ADD; fence.proxy.alias; ld.global.f32 %x, [%b];", "a fence follows"},
+           {"mov.u32 %z, 0; $spin: atom.add.u32 %r, [%b], %z; setp.eq.u32 %p, %r, 0; @%p bra $spin; ADD;", "may wait"},
+           {"$spin: atom.add.f32 %r, [%b], 0f00000000; setp.eq.f32 %p, %r, %y; @%p bra $spin; ADD;", "may wait"},
+           {"$spin: ld.global.cg.u32 %r, [%b]; setp.eq.u32 %p, %r, 0; @%p bra $spin; ADD;", "may wait"},
+           {"$spin: atom.cas.b32 %r, [%b], %r, %r; setp.lt.u32 %p, %r, 9; @%p bra $spin; ADD;", "may wait"},
+           {"@%p bra $on; ADD; shfl.sync.idx.b32 %x, %x, 0, 31, -1; ADD; $on: st.shared.f32 [sums], %x;"
+            "ld.shared.f32 %x, [sums+4];",
+            "in step"},
+           {"$try: sub.f32 %y, %x, %old; atom.cas.b32 %r, [%a], %old, %y; setp.ne.b32 %p, %r, %old; mov.b32 %old, %r;"
+            "@%p bra $try;",
+            "compare-and-swap"},
+           {"$try: sub.f32 %y, %old, %x; atom.cas.b32 %r, [%a], %old, %y; setp.ne.b32 %p, %r, %old; mov.b32 %old, %r;"
+            "@%p bra $try; st.global.f32 [%b], %old;",
+            "compare-and-swap"},
            {"$try: sub.f32 %y, %old, %x; atom.cas.b32 %old, [%a], %old, %y; @%p bra $try;", "compare-and-swap"},
        }) {
     const Analysis analysis = analysed(each.first);
@@ -63,7 +78,7 @@ TEST_CASE("an add that something could observe stays, and is named") {
 
 TEST_CASE("the scope of XLA's scatters means nothing") {
   const Module module(std::string(kStart) + "red.sys.global.add.f32 [%a], %x; }");
-  Function kernel = read_function(*module.find("k"));
+  Function kernel = read_function(module, *module.find("k"));
   kernel.name = "input_scatter_fusion_3";
   CHECK(analyse(module, kernel).roles == std::vector{Role::add});
 }
@@ -75,6 +90,69 @@ TEST_CASE("only accesses that may follow an add are watched") {
   CHECK(roles_of("ld.volatile.global.f32 %x, [%b]; ADD;") == "w+");
   // Other threads may read on the far side of the barrier.
   CHECK(roles_of("@%p bra $other; ADD; bar.sync 1; ret; $other: bar.sync 1; ld.global.f32 %x, [%a];").back() == 'w');
+}
+
+TEST_CASE("a thread learns of another's add wherever it meets it, or listens") {
+  // Barriers pair up across branches, and all meet again later.
+  CHECK(roles_of("@%p bra $b; ADD; bar.sync 0; bra $c; $b: bar.sync 0; ld.global.f32 %x, [%a]; $c: bar.sync 0;")[6] ==
+        'w');
+  CHECK(roles_of(
+            "@%p bra $b; ADD; st.release.cta.shared.u32 [others], 1; ret; $b: ld.acquire.cta.shared.u32 %r, [others];"
+            "setp.eq.u32 %p, %r, 0; @%p bra $b; ld.global.f32 %x, [%a];")
+            .back() == 'w');
+  CHECK(roles_of("@%p bra $b; ADD; ret; $b: bar.sync 0; ld.global.f32 %x, [%a];").back() == 'w');
+  CHECK(roles_of("bar.sync 0; ld.global.f32 %x, [%b]; ADD;") == "..+");
+}
+
+TEST_CASE("work from a counter, a swap that is tried again and a name with Launch in it are no obstacles") {
+  for (const char* body :
+       {"mov.u32 %n, 1; $next: atom.add.u32 %r, [%b], %n; ADD; setp.lt.u32 %p, %r, 99; @%p bra $next;",
+        "$try: max.u32 %y, %old, 5; atom.cas.b32 %r, [%b], %old, %y; setp.ne.b32 %p, %r, %old; mov.b32 %old, %r;"
+        "@%p bra $try; ADD;",
+        "ADD; call countLaunches;"})
+    CHECK_MESSAGE((!analysed(body).roles.empty() && analysed(body).notes.empty()), std::string(body));
+}
+
+TEST_CASE("a loop that only adds by compare-and-swap is an add, whose word is not read") {
+  for (const std::string sum : {"sub.f32 %y, %old, %x", "add.f32 %y, %x, %old", "fma.rn.f32 %y, %x, %z, %old"}) {
+    std::string roles = roles_of("ld.volatile.global.b32 %old, [%a]; $try: " + sum +
+                                 "; atom.global.cas.b32 %r, [%a], %old, %y;"
+                                 "setp.ne.b32 %p, %r, %old; mov.b32 %old, %r; @%p bra $try;");
+    std::erase(roles, '.');
+    CHECK(roles == "+");
+  }
+}
+
+TEST_CASE("only a swap that is tried again on the same word is a lock") {
+  const auto notes_of = [](const std::string& probing) {
+    return analysed("$try: " + probing +
+                    "atom.cas.b32 %r, [%b], 0, %id; setp.ne.u32 %p, %r, 0; @%p bra $try;"
+                    "ld.f32 %y, [%a]; add.f32 %y, %y, %x; st.f32 [%a], %y;")
+        .notes.size();
+  };
+  CHECK((notes_of("") == 1 && notes_of("add.u64 %b, %b, 4;") == 0));
+}
+
+TEST_CASE("lanes that part around an add wait for each other where their paths meet, if that could matter") {
+  const auto ends_of = [](const std::string& body) {
+    std::vector<std::size_t> ends;
+    for (const Stretch& stretch : analysed(body).stretches) ends.push_back(stretch.end);
+    return ends;
+  };
+  using Ends = std::vector<std::size_t>;
+  const std::string read = "ld.shared.f32 %x, [others];";
+  CHECK(ends_of("@%p bra $on; ADD; $on: " + read) == Ends{2});
+  CHECK(ends_of("@%p bra $on; ADD; $on: ADD;").empty());
+  CHECK(ends_of("mov.u32 %r, 0; $again: ADD; @%p bra $again; " + read + "ret;").size() == 1);
+  CHECK(ends_of("@%p bra $on; @%q bra $end; ADD; $on: " + read + "$end: ret;") == Ends{3});
+  // The lanes outside may be what those inside wait for.
+  CHECK(ends_of("@%p bra $on; ADD; bar.warp.sync -1; $on: " + read).empty());
+}
+
+TEST_CASE("a shared address that may come from anywhere may have a sum") {
+  const std::string add = "red.shared.add.f32 [sums], %x; bar.sync 0; mov.u32 %o, others; ld.local.u32 %r, [%b];";
+  CHECK(roles_of(add + "selp.b32 %s, %o, %r, %p; ld.shared.f32 %x, [%s];").back() == 'w');
+  CHECK(roles_of(add + "add.u32 %s, %o, %r; ld.shared.f32 %x, [%s];").back() == '.');
 }
 
 TEST_CASE("a sum in shared memory is rounded where its own variable is used") {

@@ -114,6 +114,38 @@ TEST_CASE_FIXTURE(Program, "a few words of a workspace are scratch, but not sums
   CHECK(varies(12, 1U << 30, 1000));
 }
 
+TEST_CASE_FIXTURE(Program,
+                  "a twin may be as far from its kernel as rounding, or as that is from itself, and no further") {
+  constexpr unsigned kFloats = 1 << 2;
+  std::vector<float> sums(2 * kPageWords, 1);
+  map.add({span_of(sums), Memory::device});
+  const auto gap_of = [&](float twins, const Original& original, std::size_t place = 5) {
+    sums[5] = sums[place] = 1;
+    snapshot.take(map.view_from(0, nullptr), {});
+    const Launch twin = [&] { sums[place] += twins; };
+    twin();
+    const Finding finding = replay(host, snapshot, twin, {4, 10}, {}, &original);
+    CHECK((sums[place] == 1 + twins && (place == 5 || sums[5] == 1)));
+    return finding.gap;
+  };
+  Original steady{[&] { sums[5] += 299; }, kFloats, kFloats};
+  CHECK_FALSE(gap_of(299.001F, steady));
+  const Gap third = gap_of(199, steady).value_or(Gap{0, "", 0});
+  CHECK((third.words == 1 && third.size == doctest::Approx(1.0 / 3) && third.type == std::string("float32")));
+  CHECK(gap_of(299, steady, kPageWords + 5));
+  CHECK(gap_of(HUGE_VALF, steady));
+
+  const Original drifting{[&] { sums[5] += 299 + static_cast<float>(random() % 3); }, kFloats, kFloats};
+  CHECK_FALSE(gap_of(304, drifting));
+  CHECK(gap_of(199, drifting));
+
+  steady.measure_roundings = [](const Rerun& /*rerun*/) { return std::vector<double>{30}; };
+  CHECK_FALSE(gap_of(199, steady));
+  CHECK(gap_of(99, steady));
+  steady.scratch = {{span_of(sums).address + 20, 4}};
+  CHECK_FALSE(gap_of(99, steady));
+}
+
 TEST_CASE_FIXTURE(Program, "only pages that changed and are not zeros are copied, also after a refusal") {
   std::vector<int> words(8 * kPageWords);
   map.add({span_of(words), Memory::device});

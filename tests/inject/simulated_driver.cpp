@@ -59,6 +59,7 @@ GIVES(cuStreamCreate, CUstream, nullptr, unsigned)
 GIVES_LAST(cuCtxGetId, CUcontext, unsigned long long, 1)
 GIVES_LAST(cuGetErrorName, CUresult, const char*, "a simulated error")
 GIVES_LAST(cuStreamGetCtx, CUstream, CUcontext, nullptr)
+GIVES_LAST(cuStreamGetGreenCtx, CUstream, CUgreenCtx, nullptr)
 GIVES_LAST(cuStreamGetId, CUstream, unsigned long long, 1)
 GIVES_LAST(cuStreamIsCapturing, CUstream, CUstreamCaptureStatus, CU_STREAM_CAPTURE_STATUS_NONE)
 

@@ -113,20 +113,41 @@ class Inquirer {
   [[nodiscard]] std::size_t runs_to_look() const { return runs_for(0.05); }
   [[nodiscard]] std::size_t runs_to_trust() const { return runs_for(1e-4); }
 
-  /// Says whether kernels vary, or are chosen by timing. No preset that only calms the host could help then.
-  bool blame_kernels() {
-    if (!fs::exists("/dev/nvidiactl") && !fs::exists("/dev/dxg")) return false;
+  trace::Findings traced(const presets::Presets& more, const std::string& purpose) {
     trace::Options tracing;
     tracing.presets = options_.presets;
+    tracing.presets.insert(more.begin(), more.end());
     trace::Findings found;
     try {
       const trace::Recording recording(tracing);
-      console_.note("tracing one run, to see whether a GPU kernel varies");
-      static_cast<void>(runner_.run(1, recording.conditions(), 60 + 4 * drift_.timeout()));
+      console_.note("tracing one run, " + purpose);
+      presets::Choice choice = options_;
+      choice.presets = more;
+      process::Conditions conditions = presets::conditions_of(choice);
+      conditions.add(recording.conditions());
+      static_cast<void>(runner_.run(1, conditions, 60 + 4 * drift_.timeout()));
       found = recording.read(true);
     } catch (const Error& error) {
       found.faults.emplace(one_line(error));
     }
+    return found;
+  }
+
+  /// Says whether a twin gives another result than its kernel.
+  bool note_miscured(const trace::Findings& found) {
+    for (const trace::Kernel& kernel : found.kernels) {
+      if (kernel.verdict == trace::Verdict::miscured)
+        note("The preset gpu is no cure, by a fault of ordito's: it changes the result of " +
+             trace::short_name(kernel.name) + ".");
+    }
+    return found.count(trace::Verdict::miscured) > 0;
+  }
+
+  /// Says whether kernels vary, or are chosen by timing. No preset that only calms the host could help then.
+  bool blame_kernels() {
+    if (!fs::exists("/dev/nvidiactl") && !fs::exists("/dev/dxg")) return false;
+    trace::Findings found = traced({}, "to see whether a GPU kernel varies");
+    if (note_miscured(found)) return false;
     if (!found.tuners.empty())
       found_.causes.push_back({"autotuning", "kernels are chosen by timing, " + trace::describe_tuners(found), ""});
     if (found.count(trace::Verdict::varies) == 0) {
@@ -152,16 +173,19 @@ class Inquirer {
     // The trace is the evidence, and a training job is slow to start.
     const presets::Presets cures = presets::gpu_presets();
     const Trial trial = trial_of({cures.begin(), cures.end()}, 2);
-    if (trial.outcome == Outcome::equal) {
+    const bool is_miscured =
+        trial.outcome == Outcome::equal && note_miscured(traced(cures, "to hold the cure against the kernels"));
+    if (trial.outcome == Outcome::equal && !is_miscured) {
       for (Cause& cause : found_.causes) cause.setting = trial.setting;
       return advise(trial);
     }
     for (trace::Kernel& kernel : kernels) {
       if (!kernel.variation) continue;
       kernel.variation->preset.reset();
-      kernel.variation->advice = "The runs did not pass under the preset gpu either.";
+      kernel.variation->advice = is_miscured ? "The preset gpu changes the program's result."
+                                             : "The runs did not pass under the preset gpu either.";
     }
-    note("To see what is left, run --why again with --preset gpu.");
+    if (!is_miscured) note("To see what is left, run --why again with --preset gpu.");
   }
 
   void search() {
