@@ -44,7 +44,7 @@ ordito_settings(ordito_replay)
 # The reading of modules, and the making of twins, which need no CUDA.
 add_library(ordito_ptx STATIC
   cuda/cubin.cpp cuda/image.cpp ptx/analysis.cpp ptx/bind_variables.cpp ptx/flow.cpp ptx/group_adds.cpp ptx/in_step.cpp
-  ptx/look_back.cpp ptx/module.cpp ptx/note_roundings.cpp ptx/put_off_adds.cpp ptx/scopes.cpp ptx/statement.cpp
+  ptx/look_back.cpp ptx/module.cpp ptx/note_roundings.cpp ptx/put_off_adds.cpp ptx/scopes.cpp ptx/statement.cpp ptx/stretches.cpp
   ptx/swap_loops.cpp ptx/twin.cpp)
 ordito_settings(ordito_ptx)
 set_target_properties(ordito_ptx PROPERTIES POSITION_INDEPENDENT_CODE ON)

@@ -112,7 +112,7 @@ using Ledger = std::array<double, std::size_t{1} << 22>;
 /// A twin's last argument. It must be followed by `rounder`, with the shadow, the site, a null pointer and a zero.
 struct TwinArgument {
   std::uint64_t shadow;
-  std::uint64_t site;
+  std::uint64_t site;  ///< Its upper half is 0.
   void* rounder;
   void* original;
 };

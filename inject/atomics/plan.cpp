@@ -177,16 +177,19 @@ Plan Sources::plan_for(const Request& request, const Assembler& assemble) const 
 Yardstick Sources::yardstick_for(const Request& request) const {
   Source source = source_of(request);
   if (source.module == nullptr) throw ptx::Refusal("its PTX was not seen");
-  ptx::Function kernel = ptx::read_kernel(*source.module, *source.module->find(request.symbol));
+  const ptx::Function kernel = ptx::read_kernel(*source.module, *source.module->find(request.symbol));
   const ptx::Analysis analysis = ptx::analyse(*source.module, kernel);
-  Yardstick yardstick{0, 0, analysis.depends_on_order, analysis.look_back, ""};
+  Yardstick yardstick{0, 0, analysis.depends_on_order, analysis.look_back, {}};
   for (const ptx::Statement& s : kernel.body) {
     const unsigned type = s.has_float_type() ? 1U << ptx::type_of(s) : 0;
     yardstick.computed |= type | (s.has_any({"f16", "f16x2"}) ? 1U << kHalf : 0);
     if (s.is_float_add() || !analysis.look_back.empty()) yardstick.summed |= type;
   }
   source.options.notes_roundings = true;
-  yardstick.noting = ptx::make_twin(*source.module, std::move(kernel), analysis, helpers(), source.options).ptx;
+  for (const bool fuses : {true, false}) {
+    source.options.fuses = source.options.fuses && fuses;
+    yardstick.noting[fuses ? 1 : 0] = ptx::make_twin(*source.module, kernel, analysis, helpers(), source.options).ptx;
+  }
   return yardstick;
 }
 

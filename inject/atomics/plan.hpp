@@ -1,6 +1,7 @@
 // What the cure makes of one kernel, from its image alone. It needs no GPU.
 #pragma once
 
+#include <array>
 #include <deque>
 #include <functional>
 #include <map>
@@ -32,7 +33,9 @@ struct Yardstick {
   unsigned computed = 0;  ///< and for each that it works with at all.
   bool depends_on_order = false;
   ptx::LookBack look_back;
-  std::string noting;  ///< The PTX of the kernel with a ledger of its roundings. It takes the twin's arguments.
+  /// The PTX of the kernel with a ledger of its roundings, which takes the twin's arguments: with no product and sum
+  /// fused, and as the kernel was assembled.
+  std::array<std::string, 2> noting;
 };
 
 /// The PTX in some code of an image.

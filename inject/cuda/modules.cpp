@@ -36,7 +36,7 @@ std::string file_with(const char* bytes) {
 
 bool is_preserved(const CUlibraryOption* options, void* const* values, unsigned count) {
   for (unsigned i = 0; i < count; ++i) {
-    if (options[i] == CU_LIBRARY_BINARY_IS_PRESERVED && values[i] != nullptr) return true;
+    if (options[i] == CU_LIBRARY_BINARY_IS_PRESERVED && (values == nullptr || values[i] != nullptr)) return true;
   }
   return false;
 }

@@ -144,8 +144,10 @@ class Analyser {
     for (std::size_t i = 0; i < body_.size(); ++i) {
       if (adds_[i]) result_.pointers.merge(origin_of(body_[i]).arguments);
     }
+    result_.depends_on_order = std::ranges::any_of(body_, [&](const Statement& s) { return is_ordered(s); });
+    plan_in_step();
     const std::string obstacle = splits_carry() ? "it carries from one instruction to another across an access"
-                                 : keep_in_step()
+                                 : result_.steps.is_safe
                                      ? ""
                                      : "it may count on its lanes staying in step, where a twin cannot see to that";
     if (!obstacle.empty()) {
@@ -448,42 +450,29 @@ class Analyser {
     return is_after_add && meets ? Role::meeting : Role::none;
   }
 
-  /// False if lanes that pass values through shared memory with no barrier might be left apart.
-  bool keep_in_step() {
-    const std::vector<Role>& roles = result_.roles;
-    const auto calls = [&](const Statement& s, bool Reach::*what) {
-      return s.effect == Effect::call && reach_of(s).*what;
-    };
-    const auto could_tell = [&](const Statement& s) {
-      return (s.is_access() && !adds_[place_of(s)]) || s.is("activemask") || (s.is_collective() && !s.has("sync")) ||
-             s.effect == Effect::shared_bulk || calls(s, &Reach::touches_memory);
-    };
-    result_.keeps_step = blocks_.before(marks(could_tell));
-    for (const Statement& s : body_) result_.keeps_step[place_of(s)] = result_.keeps_step[place_of(s)] || could_tell(s);
-    const Marks syncs = marks([&](const Statement& s) { return (s.has("sync") || s.is("bar")) && s.guard.empty(); });
-    const Marks waits = marks([&](const Statement& s) {
-      const bool has_partners = s.has("sync") || s.is_any({"bar", "barrier", "mbarrier"});
-      return has_partners || is_polled(s) || calls(s, &Reach::has_collectives);
-    });
-    const Marks parts =
-        marks([&](const Statement& s) { return roles[place_of(s)] != Role::none && s.effect != Effect::leave; });
-    Stretches stretches = find_stretches(body_, blocks_, parts, waits, result_.keeps_step);
-    result_.stretches = std::move(stretches.closed);
-    result_.depends_on_order = std::ranges::any_of(body_, [&](const Statement& s) {
-      return s.effect == Effect::atomic && (values_.is_result_used(s) || s.has_any({"cas", "exch"}));
-    });
+  void plan_in_step() {
+    const auto role_is = [&](const Statement& s, Role role) { return result_.roles[place_of(s)] == role; };
+    const Accesses accesses{
+        marks([&](const Statement& s) { return !role_is(s, Role::none) && s.effect != Effect::leave; }),
+        result_.puts_off_shared,
+        marks([&](const Statement& s) { return s.is_access() && (s.is("cp") || may_be_shared(s)); }),
+        marks([&](const Statement& s) { return s.is_access() && may_be_global(s); }),
+        marks([&](const Statement& s) { return s.effect == Effect::atomic && !is_ordered(s); }),
+        marks([&](const Statement& s) {
+          return s.has("sync") || s.is_any({"bar", "barrier", "mbarrier"}) || is_polled(s) ||
+                 (s.effect == Effect::call && reach_of(s).has_collectives);
+        })};
+    result_.steps = plan_steps(body_, blocks_, accesses);
+    const Marks is_read = blocks_.before(
+        marks([&](const Statement& s) { return s.reads_memory() && role_is(s, Role::access) && may_be_shared(s); }),
+        syncs_in(body_));
+    result_.is_read_in_step =
+        marks([&](const Statement& s) { return role_is(s, Role::add) && may_be_shared(s) && is_read[place_of(s)]; });
+  }
 
-    const Marks reads = marks([&](const Statement& s) { return s.effect == Effect::load && may_be_shared(s); });
-    result_.is_read_in_step = blocks_.before(
-        marks([&](const Statement& s) { return reads[place_of(s)] && roles[place_of(s)] == Role::access; }), syncs);
-    for (const Statement& s : body_) {
-      if (!adds_[place_of(s)] || !may_be_shared(s)) result_.is_read_in_step[place_of(s)] = false;
-    }
-    const Marks apart = blocks_.after(stretches.open_ends, syncs);
-    const Marks written =
-        blocks_.after(marks([&](const Statement& s) { return s.writes_memory() && may_be_shared(s); }), syncs);
-    return std::ranges::none_of(
-        body_, [&](const Statement& s) { return reads[place_of(s)] && apart[place_of(s)] && written[place_of(s)]; });
+  /// An atomic whose effect, or whose thread, depends on those that came before.
+  [[nodiscard]] bool is_ordered(const Statement& s) const {
+    return s.effect == Effect::atomic && (values_.is_result_used(s) || s.has_any({"cas", "exch"}));
   }
 
   /// The carry flag does not outlast a call, which our code may make.

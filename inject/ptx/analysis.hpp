@@ -21,9 +21,8 @@ struct Analysis {
   bool has_shared_pointers = false;  ///< A generic address may lie in shared memory.
   bool depends_on_order = false;     ///< Of its other atomics.
   Places pointers;                   ///< That the adds go through, as far as they are known.
-  Marks keeps_step;                  ///< After these statements, something could tell that lanes had parted.
   Marks is_read_in_step;             ///< Adds in shared memory that another lane may read with no barrier between.
-  std::vector<Stretch> stretches;
+  Steps steps;
   LookBack look_back;  ///< For a scan, whose adds are not atomic.
 
   [[nodiscard]] bool has_twin() const { return !roles.empty() || !look_back.empty(); }

@@ -120,7 +120,7 @@ std::vector<Grouping> group_adds(const Function& kernel, const Analysis& analysi
     next_word = {word.first, word.second + s.bytes()};
     last = &s;
     terms += count_terms(s);
-    if (is_alone) end_group();
+    if (is_alone || (!analysis.steps.empty() && analysis.steps.waits_after[i])) end_group();
   }
   end_group();
   return places;

@@ -1,173 +1,188 @@
 #include "ptx/in_step.hpp"
 
 #include <algorithm>
-#include <map>
-#include <optional>
-#include <utility>
 
 namespace ordito::ptx {
 namespace {
 
-using Numbers = std::vector<std::size_t>;
-constexpr std::size_t kNone = ~std::size_t{0};
+using Body = std::span<const Statement>;
 
-/// The blocks, and after them one that stands for a thread's end. A thread that has ended holds no other up, so an
-/// early return is no path.
-class Paths {
- public:
-  Paths(std::span<const Statement> body, std::span<const Blocks::Block> blocks)
-      : end(blocks.size()), next(end + 1), previous(end + 1), order_(end + 1, kNone) {
-    std::vector<bool> only_ends(end);
-    for (std::size_t i = end; i-- > 0;) {
-      const auto does_nothing = [](const Statement& s) {
-        return s.words.empty() || (s.guard.empty() && (s.effect == Effect::leave || s.is("bra")));
-      };
-      only_ends[i] = std::all_of(&body[blocks[i].begin], body.data() + blocks[i].end, does_nothing) &&
-                     std::ranges::all_of(blocks[i].next, [&](std::size_t to) { return only_ends[to]; });
-    }
-    std::vector<bool> may_end(end);
-    for (std::size_t i = 0; i < end; ++i) {
-      for (const std::size_t to : blocks[i].next) {
-        if (!only_ends[to]) link(i, to);
-      }
-      may_end[i] =
-          next[i].size() < blocks[i].next.size() || body[blocks[i].end - 1].effect == Effect::leave || i + 1 == end;
-      if (next[i].empty()) link(i, end);
-    }
-    // A loop that is left only by returning keeps its last way out.
-    number_from(end);
-    for (std::size_t i = end; i-- > 0;) {
-      if (order_[i] != kNone || !may_end[i]) continue;
-      link(i, end);
-      number_from(end);
-    }
+template <class Holds>
+Marks marks(Body body, const Holds& holds) {
+  Marks marked;
+  for (std::size_t i = 0; i < body.size(); ++i) marked.push_back(holds(i));
+  return marked;
+}
+
+bool has_any_of(const Marks& some, const Marks& others) {
+  return !std::ranges::equal(some, others, [](bool a, bool b) { return !a || !b; });
+}
+
+/// Stores in a row are a thread's own.
+bool is_followed_by_store(Body body, std::size_t i, const Marks& touches) {
+  while (++i < body.size() && !touches[i] && body[i].effect != Effect::label && body[i].effect != Effect::branch)
+    continue;
+  return i < body.size() && body[i].effect == Effect::store && body[i].guard.empty();
+}
+
+void order_writes(Body body, const Blocks& blocks, const Accesses& accesses, const Marks& touches,
+                  const Marks& is_apart, Steps& steps) {
+  const Marks syncs = syncs_in(body);
+  const Marks stops = marks(body, [&](std::size_t i) { return syncs[i] || touches[i]; });
+  const Marks follows_read =
+      blocks.after(marks(body, [&](std::size_t i) { return touches[i] && body[i].effect == Effect::load; }), stops);
+  const Marks precedes_any = blocks.before(touches, stops);
+  const Marks precedes_other =
+      blocks.before(marks(body, [&](std::size_t i) { return touches[i] && !accesses.commutes[i]; }), stops);
+  for (std::size_t i = 0; i < body.size(); ++i) {
+    if (!touches[i] || !body[i].writes_memory()) continue;
+    if (is_apart[i] && follows_read[i]) steps.waits_before[i] = true;
+    const bool is_awaited = accesses.commutes[i]
+                                ? precedes_other[i]
+                                : precedes_any[i] && !(body[i].is("st") && is_followed_by_store(body, i, touches));
+    if ((is_apart[i] || accesses.parts[i]) && is_awaited) steps.waits_after[i] = true;
   }
+}
 
-  /// For each block, the first that all its paths come to. By Cooper, Harvey and Kennedy's "A simple, fast dominance
-  /// algorithm".
-  [[nodiscard]] Numbers meetings() const {
-    Numbers meeting(end + 1, kNone);
-    meeting[end] = end;
-    const auto common = [&](std::size_t a, std::size_t b) {
-      while (a != b) {
-        std::size_t& earlier = order_[a] < order_[b] ? a : b;
-        earlier = meeting[earlier];
-      }
-      return a;
-    };
-    for (bool has_changed = true; std::exchange(has_changed, false);) {
-      for (auto each = ordered_.rbegin() + 1; each != ordered_.rend(); ++each) {
-        std::size_t found = kNone;
-        for (const std::size_t to : next[*each]) {
-          if (meeting[to] != kNone) found = found == kNone ? to : common(found, to);
-        }
-        has_changed = std::exchange(meeting[*each], found) != found || has_changed;
-      }
-    }
-    return meeting;
+/// The paths of a stretch without an end may still meet, at a label that no other stretch ends at.
+void mark_open_ends(Body body, const Blocks& blocks, const Stretch& stretch, const Marks& ends, Marks& open) {
+  if (stretch.end) open[*stretch.end] = true;
+  for (const Blocks::Block& block : stretch.end ? std::span<const Blocks::Block>() : blocks.all()) {
+    const auto is_earlier = [&](std::size_t from) { return blocks.all()[from].begin < block.begin; };
+    if (stretch.inside[block.begin] && !ends[block.begin] && body[block.begin].effect == Effect::label &&
+        std::ranges::count_if(block.previous, is_earlier) > 1)
+      open[block.begin] = true;
   }
+}
 
-  /// The blocks on the way from some to another, without that.
-  [[nodiscard]] std::set<std::size_t> between(Numbers open, std::size_t last) const {
-    std::set<std::size_t> found;
-    while (!open.empty()) {
-      const std::size_t from = open.back();
-      open.pop_back();
-      for (const std::size_t to : next[from]) {
-        if (to != last && to != end && found.insert(to).second) open.push_back(to);
-      }
-    }
-    return found;
-  }
+/// Gives `fast` if the lanes are all here, and else `slow`. Both may use %o_here, which then has them.
+std::string unless_together(const std::string& label, const std::string& fast, const std::string& slow) {
+  return "activemask.b32 %o_here;\nsetp.ne.u32 %o_apart, %o_here, %o_step;\n@!%o_apart bra " + label + "_fast;\n" +
+         slow + "bra " + label + ";\n" + label + "_fast:\n" + fast + label + ":\n";
+}
 
-  std::size_t end;
-  std::vector<Numbers> next;
-  std::vector<Numbers> previous;
+/// It also drops the lanes that have ended.
+std::string wait(const std::string& label) {
+  return unless_together(label, "", "bar.warp.sync %o_step;\nvote.sync.ballot.b32 %o_step, %o_apart, %o_step;\n");
+}
 
- private:
-  void link(std::size_t from, std::size_t to) {
-    next[from].push_back(to);
-    previous[to].push_back(from);
-  }
+std::string narrow(const std::string& label, const Statement& branch) {
+  const std::string index =
+      branch.is("brx") ? "match.any.sync.b32 %o_step, " + branch.operands.at(0) + ", %o_step;\n" : "";
+  if (branch.guard.empty()) return index;
+  const std::string condition = names_in(branch.guard).at(0);
+  const auto sides = [&](const std::string& lanes) {
+    return "vote.sync.ballot.b32 %o_yes, " + condition + ", " + lanes + ";\nvote.sync.ballot.b32 %o_no, !" + condition +
+           ", " + lanes + ";\n";
+  };
+  return unless_together(label, sides("%o_here"), sides("%o_step")) + "selp.b32 %o_step, %o_yes, %o_no, " + condition +
+         ";\n" + index;
+}
 
-  /// In the order in which a search against the paths is done with them.
-  void number_from(std::size_t start) {
-    std::ranges::fill(order_, kNone);
-    ordered_.clear();
-    order_[start] = 0;
-    for (std::vector<std::pair<std::size_t, std::size_t>> open{{start, 0}}; !open.empty();) {
-      auto& [block, tried] = open.back();
-      if (tried == previous[block].size()) {
-        order_[block] = ordered_.size();
-        ordered_.push_back(block);
-        open.pop_back();
-      } else if (const std::size_t from = previous[block][tried++]; order_[from] == kNone) {
-        order_[from] = 0;
-        open.emplace_back(from, 0);
-      }
-    }
-  }
-
-  Numbers order_;
-  Numbers ordered_;
-};
-
-/// None if the lanes that enter cannot be told from the others.
-std::optional<Parting> entry_from(const Blocks::Block& block, const Statement& last, const Numbers& next,
-                                  const std::set<std::size_t>& inner) {
-  const auto is_inner = [&](std::size_t to) { return inner.contains(to); };
-  if (std::ranges::all_of(next, is_inner)) return Parting{block.end - 1, ""};
-  if (!last.is("bra") || last.guard.empty()) return std::nullopt;
-  return Parting{block.end - 1, is_inner(block.next[0]) ? negated(last.guard) : last.guard};
+/// Lanes may pair up from different places, and those at one place are then together.
+std::string find_anew(const std::string& label, const Statement& s, std::size_t place) {
+  const bool has_mask = s.has("warp") || s.is_any({"shfl", "vote", "match", "redux", "elect"});
+  const std::string skips = s.guard.empty() ? "" : "@" + negated(s.guard) + " bra " + label + ";\n";
+  return skips + "setp.eq.u32 %o_apart, %o_step, -1;\nsetp.ne.or.u32 %o_apart, " + (has_mask ? "%o_mask" : "-1") +
+         ", -1, %o_apart;\n@%o_apart bra " + label + ";\nmov.u32 %o_yes, " + std::to_string(place) +
+         ";\nmatch.any.sync.b32 %o_step, %o_yes, -1;\n" + label + ":\n";
 }
 
 }  // namespace
 
-Stretches find_stretches(std::span<const Statement> body, const Blocks& blocks, const Marks& parts, const Marks& waits,
-                         const Marks& matters) {
-  const std::span<const Blocks::Block> all = blocks.all();
-  const Paths paths(body, all);
-  const Numbers meetings = paths.meetings();
-  std::map<std::size_t, Numbers> branches;
-  for (std::size_t i = 0; i < paths.end; ++i) {
-    if (paths.next[i].size() > 1 && meetings[i] != kNone) branches[meetings[i]].push_back(i);
+Marks syncs_in(Body body) {
+  return marks(body, [&](std::size_t i) { return body[i].has("sync") && body[i].guard.empty(); });
+}
+
+Steps plan_steps(Body body, const Blocks& blocks, const Accesses& accesses) {
+  const Marks is_apart = accesses.parts_at_start ? Marks(body.size(), true) : blocks.after(accesses.parts);
+  Steps steps{Marks(body.size()), Marks(body.size()), {}, Marks(body.size()), {}};
+  for (const Marks* touches : {&accesses.shared, &accesses.global})
+    order_writes(body, blocks, accesses, *touches, is_apart, steps);
+  steps.takes_lanes = marks(body, [&](std::size_t i) {
+    return is_apart[i] && (body[i].is("activemask") || (body[i].is_collective() && !body[i].has("sync")));
+  });
+  const Marks needs =
+      marks(body, [&](std::size_t i) { return steps.waits_before[i] || steps.waits_after[i] || steps.takes_lanes[i]; });
+  if (std::ranges::count(needs, true) == 0) return {};
+
+  const Marks sought = marks(body, [&](std::size_t i) { return needs[i] || accesses.waits[i]; });
+  const Marks tells = marks(body, [&](std::size_t i) {
+    return needs[i] || ((accesses.shared[i] || accesses.global[i]) && !accesses.commutes[i]);
+  });
+  const Marks matters = blocks.before(tells);
+  const std::vector<Stretch> stretches = find_stretches(body, blocks, sought);
+  Marks ends(body.size());
+  for (const Stretch& stretch : find_stretches(body, blocks, Marks(body.size(), true))) {
+    if (stretch.end) ends[*stretch.end] = true;
   }
-  Stretches found{{}, Marks(body.size())};
-  for (const auto& [end, starts] : branches) {
-    std::set<std::size_t> inner = paths.between(starts, end);
-    const auto has = [&](const Marks& marks) {
-      return std::ranges::any_of(inner, [&](std::size_t i) {
-        const auto first = marks.begin() + static_cast<std::ptrdiff_t>(all[i].begin);
-        return std::count(first, first + static_cast<std::ptrdiff_t>(all[i].end - all[i].begin), true) > 0;
-      });
-    };
-    if (!has(parts)) continue;
-    if (end == paths.end) {
-      // Some of its paths may meet all the same.
-      for (const std::size_t i : inner) {
-        const auto is_earlier = [i](std::size_t from) { return from < i; };
-        if (std::ranges::count_if(paths.previous[i], is_earlier) > 1 && !branches.contains(i))
-          found.open_ends[all[i].begin] = true;
+  Marks open(body.size());
+  for (const Stretch& stretch : stretches) {
+    for (const std::size_t branch : stretch.branches) steps.narrows[branch] = true;
+    if (!stretch.end || has_any_of(stretch.inside, accesses.waits) || stretch.inside[0] || *stretch.end == 0) {
+      mark_open_ends(body, blocks, stretch, ends, open);
+    } else if (matters[*stretch.end] || tells[*stretch.end]) {
+      steps.joins.push_back(stretch);
+    }
+  }
+  steps.has_open_ends = std::ranges::count(open, true) > 0;
+  const Marks syncs = syncs_in(body);
+  const Marks is_open = blocks.after(open, syncs);
+  const Marks is_written =
+      blocks.after(marks(body, [&](std::size_t i) { return accesses.shared[i] && body[i].writes_memory(); }), syncs);
+  for (std::size_t i = 0; i < body.size(); ++i) {
+    if (accesses.shared[i] && body[i].effect == Effect::load && is_apart[i] && is_open[i] && is_written[i])
+      steps.is_safe = false;
+  }
+  return steps;
+}
+
+StepCode code_for(Body body, const Steps& steps) {
+  StepCode code{"", std::vector<std::string>(body.size() + 1), {}, std::vector<std::string>(body.size())};
+  for (const Statement& s : body) code.itself.push_back(s.text + "\n");
+  if (steps.empty()) return code;
+  // ptxas takes the result of activemask for one and the same in all lanes that run together, and may then hang them.
+  // So a 0 that it cannot see is added.
+  code.start = ".reg .b32 %o_step, %o_here, %o_yes, %o_no, %o_mask, %o_entered<" +
+               std::to_string(steps.joins.size() + 1) +
+               ">;\n.reg .pred %o_apart;\nactivemask.b32 %o_step;\nld.param.u32 %o_no, [ordito_argument+12];\n"
+               "mov.u32 %o_yes, %laneid;\nmad.lo.u32 %o_step, %o_yes, %o_no, %o_step;\n";
+  std::size_t labels = 0;
+  const auto label = [&] { return "$ordito_step_" + std::to_string(labels++); };
+  const auto entered = [&](const Stretch& join) { return "%o_entered" + std::to_string(&join - steps.joins.data()); };
+  const auto note_entries = [&](bool are_for_all) {
+    for (const Stretch& join : steps.joins) {
+      for (const auto& [last, is_for_all] : join.entries) {
+        if (is_for_all == are_for_all)
+          (body[last].effect == Effect::branch ? code.before : code.after)[last] +=
+              "mov.b32 " + entered(join) + ", %o_step;\n";
       }
-      continue;
     }
-    if (!matters[all[end].begin]) continue;
-    std::set<std::size_t> outer;
-    for (const std::size_t i : inner) outer.insert(paths.previous[i].begin(), paths.previous[i].end());
-    outer.insert(paths.previous[end].begin(), paths.previous[end].end());
-    std::erase_if(outer, [&](std::size_t i) { return inner.contains(i); });
-    bool is_closed = !has(waits) && !inner.contains(0) && end != 0;
-    inner.insert(end);
-    Stretch stretch{{}, all[end].begin};
-    for (const std::size_t i : outer) {
-      const std::optional<Parting> entry = entry_from(all[i], body[all[i].end - 1], paths.next[i], inner);
-      if (entry) stretch.entries.push_back(*entry);
-      is_closed = is_closed && entry;
-    }
-    if (is_closed) found.closed.push_back(std::move(stretch));
-    if (!is_closed) found.open_ends[all[end].begin] = true;
+  };
+  for (const Stretch& join : steps.joins) {
+    std::size_t place = *join.end;
+    while (place < body.size() &&
+           (place == *join.end ? body[place].effect == Effect::label : body[place].text.starts_with(".pragma")))
+      ++place;
+    (place == *join.end ? code.before[place] : code.after[place - 1]) +=
+        "mov.b32 %o_step, " + entered(join) + ";\n" + wait(label());
   }
-  return found;
+  for (std::size_t i = 0; i < body.size(); ++i) {
+    const Statement& s = body[i];
+    if (steps.waits_before[i] || steps.takes_lanes[i]) code.before[i] += wait(label());
+    if (steps.waits_after[i]) code.after[i] += wait(label());
+    if (steps.takes_lanes[i]) code.itself[i] = with_lanes(s, "%o_step");
+    if (!steps.has_open_ends || !s.has("sync")) continue;
+    if (s.has("warp") || s.is_any({"shfl", "vote", "match", "redux", "elect"}))
+      code.before[i] += "mov.b32 %o_mask, " + s.operands.back() + ";\n";
+    code.after[i] += find_anew(label(), s, i);
+  }
+  note_entries(true);
+  for (std::size_t i = 0; i < body.size(); ++i) {
+    if (steps.narrows[i]) code.before[i] += narrow(label(), body[i]);
+  }
+  note_entries(false);
+  return code;
 }
 
 }  // namespace ordito::ptx

@@ -1,33 +1,52 @@
 // Keeps a warp's lanes in step.
 //
-// Lanes that part at a branch meet again where its paths do, and kernels count on that although PTX does not promise
-// it. The hardware gives it up for lanes that wait for a lock, as those in a twin's helpers may. So a twin notes which
-// lanes go into such a stretch of code together, and has them wait for each other at its end.
+// Kernels count on the lanes that take one path making their accesses together, although PTX does not promise it. The
+// hardware gives that up for good once a lane has waited for a lock, as one in a twin's helpers may: not even a barrier
+// surely joins them again. So a twin works out which lanes would be together, and has those wait for each other around
+// each write whose order could matter.
 #pragma once
 
-#include "ptx/flow.hpp"
+#include "ptx/stretches.hpp"
 
 namespace ordito::ptx {
 
-/// The lanes that go on together at a statement's end.
-struct Parting {
-  std::size_t statement;
-  std::string condition;  ///< Under which they enter the stretch; empty if all do.
+/// What `plan_steps` must know of each statement.
+struct Accesses {
+  Marks parts;          ///< A twin may leave lanes apart from here on,
+  bool parts_at_start;  ///< or from its start.
+  Marks shared;         ///< It may touch that memory,
+  Marks global;
+  Marks commutes;  ///< It writes, and its order among others that commute does not matter.
+  Marks waits;     ///< It may wait for other lanes.
 };
 
-/// Every thread that enters it ends, or comes to its end. No lane in it waits for another.
-struct Stretch {
-  std::vector<Parting> entries;
-  std::size_t end;  ///< The first statement after it.
+struct Steps {
+  Marks waits_before;
+  Marks waits_after;
+  Marks takes_lanes;           ///< It asks which lanes are together, or acts on those.
+  Marks narrows;               ///< Branches.
+  std::vector<Stretch> joins;  ///< At whose end the lanes that entered together are so again.
+  /// Some stretch has lanes that wait for others, so waiting at its end could hang them. The lanes are then found anew
+  /// at each instruction for the whole warp.
+  bool has_open_ends = false;
+  bool is_safe = true;  ///< False if values may pass through shared memory between such an end and that.
+
+  [[nodiscard]] bool empty() const { return narrows.empty(); }
 };
 
-struct Stretches {
-  std::vector<Stretch> closed;
-  Marks open_ends;  ///< Where lanes may be left apart, since waiting there could hang them.
+[[nodiscard]] Steps plan_steps(std::span<const Statement> body, const Blocks& blocks, const Accesses& accesses);
+
+/// What a twin has before, in place of and after each statement, and at its start.
+struct StepCode {
+  std::string start;
+  std::vector<std::string> before;
+  std::vector<std::string> itself;
+  std::vector<std::string> after;
 };
 
-/// Of the branches that have a statement which `parts` the lanes on some path, and whose end `matters`.
-[[nodiscard]] Stretches find_stretches(std::span<const Statement> body, const Blocks& blocks, const Marks& parts,
-                                       const Marks& waits, const Marks& matters);
+[[nodiscard]] StepCode code_for(std::span<const Statement> body, const Steps& steps);
+
+/// Where lanes wait for each other by the program's own wish.
+[[nodiscard]] Marks syncs_in(std::span<const Statement> body);
 
 }  // namespace ordito::ptx

@@ -40,50 +40,26 @@ class TwinWriter {
 
   std::string write() {
     const std::vector<Grouping> places = group_adds(kernel_, analysis_);
-    std::string text(kStart);
+    const StepCode steps = code_for(kernel_.body, analysis_.steps);
+    std::string text = steps.start + std::string(kStart);
     // The rounding then waits on the device, once the twin's last block has begun.
     if (can_start_next_) text += "griddepcontrol.launch_dependents;\n";
     if (analysis_.puts_off_shared) text += fill(kTakeSlot, {{"SHARED_KEYS", to_string(atomics::kSharedKeys)}});
-    std::vector<std::string> before(kernel_.body.size() + 1);
-    text += mark_stretches(before);
     for (std::size_t i = 0; i < kernel_.body.size(); ++i) {
       const Statement& s = kernel_.body[i];
       const Role role = analysis_.roles[i];
-      std::string ours;
-      if (role == Role::access) ours = unless_skipped(s.guard, watch(s));
-      if (role == Role::meeting) ours = unless_skipped(s.guard, s.effect == Effect::leave ? leave() : finish());
-      if (role == Role::add)
-        ours = take_add(s, places[i]) + (places[i].ends && analysis_.is_read_in_step[i] ? finish() : "");
-      const bool may_part = ours.find("call") != std::string::npos && s.effect != Effect::leave;
-      if (may_part && analysis_.keeps_step[i])
-        ours = "activemask.b32 %o_together;\n" + ours + "bar.warp.sync %o_together;\n";
-      text += before[i] + ours + (role == Role::add ? "" : s.text + "\n");
+      text += steps.before[i];
+      if (role == Role::access) text += unless_skipped(s.guard, watch(s));
+      if (role == Role::meeting) text += unless_skipped(s.guard, s.effect == Effect::leave ? leave() : finish());
+      text += role == Role::add ? take_add(s, places[i]) : steps.itself[i];
+      if (places[i].ends && analysis_.is_read_in_step[i]) text += finish();
+      text += steps.after[i];
     }
     return text + leave();
   }
 
  private:
   using Fillings = std::map<std::string_view, std::string>;
-
-  /// Puts before the statements what keeps each stretch's lanes together, and gives its declarations.
-  std::string mark_stretches(std::vector<std::string>& before) const {
-    const std::vector<Statement>& body = kernel_.body;
-    const std::vector<Stretch>& stretches = analysis_.stretches;
-    for (unsigned k = 0; k < stretches.size(); ++k) {
-      std::size_t place = stretches[k].end + (body[stretches[k].end].effect == Effect::label ? 1 : 0);
-      while (place < body.size() && body[place].text.starts_with(".pragma")) ++place;
-      before[place] += "bar.warp.sync " + numbered("%o_stretch", k) + ";\n";
-    }
-    for (unsigned k = 0; k < stretches.size(); ++k) {
-      const std::string lanes = numbered("%o_stretch", k);
-      for (const auto& [last, condition] : stretches[k].entries) {
-        before[last + (body[last].effect == Effect::branch ? 0 : 1)] +=
-            "activemask.b32 " + lanes + ";\n" +
-            (condition.empty() ? "" : "vote.sync.ballot.b32 " + lanes + ", " + condition + ", " + lanes + ";\n");
-      }
-    }
-    return ".reg .b32 %o_together, %o_stretch<" + to_string(stretches.size() + 1) + ">;\n";
-  }
 
   std::string new_label() { return numbered("$ordito_", labels_++); }
 

@@ -245,6 +245,17 @@ std::vector<std::string> Statement::read() const {
   return names;
 }
 
+std::string with_lanes(const Statement& s, const std::string& lanes) {
+  const std::string guard = s.guard.empty() ? "" : "@" + s.guard + " ";
+  const std::string start =
+      "{ .reg .b32 %o_acting;\n" +
+      (s.guard.empty() ? "mov.b32 %o_acting, " : "vote.sync.ballot.b32 %o_acting, " + s.guard + ", ") + lanes + ";\n";
+  if (s.is("activemask")) return start + guard + "mov.b32 " + s.operands.at(0) + ", %o_acting; }\n";
+  std::string text = s.text;
+  text.insert(text.size() - 1, ", %o_acting").insert(text.find(s.words[0] + ".") + s.words[0].size(), ".sync");
+  return start + text + " }\n";
+}
+
 bool is_in_name(char c) {
   return is_digit(c) || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_' || c == '$' || c == '%';
 }

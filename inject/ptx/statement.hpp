@@ -71,6 +71,9 @@ struct Statement {
 [[nodiscard]] inline std::string negated(const std::string& guard) {
   return guard[0] == '!' ? guard.substr(1) : "!" + guard;
 }
+/// An activemask, or a shuffle or a vote from before Volta, for the lanes that a register has.
+[[nodiscard]] std::string with_lanes(const Statement& statement, const std::string& lanes);
+
 [[nodiscard]] bool is_in_name(char c);
 /// The registers, labels, parameters and variables in a piece of text.
 [[nodiscard]] std::vector<std::string> names_in(std::string_view text);

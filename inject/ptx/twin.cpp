@@ -57,15 +57,9 @@ std::string start_of_module(const TwinOptions& options) {
 std::string for_any_gpu(const std::vector<Statement>& body) {
   std::string text;
   for (const Statement& s : body) {
-    if (!s.is_collective() || s.has("sync")) {
-      text += s.text + "\n";
-      continue;
-    }
-    std::string changed = s.text;
-    changed.insert(changed.find(s.words[0] + ".") + s.words[0].size(), ".sync")
-        .insert(changed.size() - 1, ", %o_active");
-    const std::string guard = s.guard.empty() ? "" : "vote.sync.ballot.b32 %o_active, " + s.guard + ", %o_active;\n";
-    text += "{ .reg .b32 %o_active;\nactivemask.b32 %o_active;\n" + guard + changed + "}\n";
+    const bool is_old = s.is_collective() && !s.has("sync");
+    text += is_old ? "{ .reg .b32 %o_active;\nactivemask.b32 %o_active;\n" + with_lanes(s, "%o_active") + "}\n"
+                   : s.text + "\n";
   }
   return text;
 }

@@ -26,13 +26,18 @@ class Page {
   Page(Machine& machine, Span span, const Original& original)
       : machine_(&machine), span_(span), original_(&original), twins_(read()) {}
 
-  void take_kernels_result() {
+  /// Of the kernel, which its later results are measured from.
+  void take_first_result() {
+    first_ = read();
+    if (kernels_.empty()) kernels_ = first_;
+  }
+
+  void take_later_result() {
     const std::string now = read();
-    if (kernels_.empty()) kernels_ = now;
-    for (std::size_t k = 0; k < spreads_.size() && now != kernels_; ++k) {
+    for (std::size_t k = 0; k < spreads_.size() && now != first_; ++k) {
       const FloatType& type = float_types()[k];
       for (std::size_t at = 0; is_summed(k) && at + type.bytes <= now.size(); at += type.bytes)
-        spreads_[k] = std::max(spreads_[k], distance(type.read(&now[at]), type.read(&kernels_[at])));
+        spreads_[k] = std::max(spreads_[k], distance(type.read(&now[at]), type.read(&first_[at])));
     }
   }
 
@@ -90,6 +95,7 @@ class Page {
   const Original* original_;
   std::string twins_;
   std::string kernels_;
+  std::string first_;
   std::array<double, 4> spreads_{};
 };
 
@@ -104,12 +110,17 @@ std::optional<Gap> find_gap(Machine& machine, std::span<const Span> pages, const
   const auto close_explained = [&] { std::erase_if(open, [](const Page& page) { return !page.gap(); }); };
   for (int replay = 0; replay < kReplays && !open.empty(); ++replay) {
     rerun(original.launch);
-    for (Page& page : open) page.take_kernels_result();
+    for (Page& page : open) replay == 0 ? page.take_first_result() : page.take_later_result();
     close_explained();
   }
   if (open.empty()) return std::nullopt;
-  const std::vector<double> ledger =
-      original.measure_roundings ? original.measure_roundings(rerun) : std::vector<double>();
+  const auto measure = [&](bool fuses) {
+    return original.measure_roundings ? original.measure_roundings(rerun, fuses) : std::vector<double>();
+  };
+  const std::vector<double> ledger = measure(true);
+  // The assembler may fuse other products in a twin, and a term that is nearly all rounding then comes out otherwise.
+  for (Page& page : open) page.take_first_result();
+  if (!ledger.empty() && !measure(false).empty()) std::ranges::for_each(open, &Page::take_later_result);
   std::optional<Gap> whole;
   for (Page& page : open) {
     page.allow_for(ledger);

@@ -18,8 +18,9 @@ struct Original {
   unsigned computed = 0;           ///< and for each that it works with at all.
   bool depends_on_order = false;   ///< Its other atomics may give the twin another result that is as right.
   std::vector<Span> scratch = {};  ///< Which a twin leaves otherwise by design.
-  /// Runs it once more, and gives what its adds rounded away, as in protocol::Ledger. Empty if that cannot be had.
-  std::function<std::vector<double>(const Rerun&)> measure_roundings = {};
+  /// Runs it once more from its PTX, with or without fusing products and sums, and gives what its adds rounded away, as
+  /// in protocol::Ledger. Empty if that cannot be had.
+  std::function<std::vector<double>(const Rerun&, bool fuses)> measure_roundings = {};
 };
 
 struct Gap {

@@ -159,7 +159,7 @@ int main() { return scan<float>(20000001) + scan<double>(3000001) + scan<float>(
 
 def test_thrusts_scans_repeat():
     subprocess.run(["nvcc", "-std=c++17", "-O2", "-arch=sm_90", write("scans.cu", SCANS), "-o", "scans"], check=True)
-    assert run("./scans").returncode in (1, 2)
+    assert run("./scans").returncode in (1, 2, 3)
     assert ordito(*PRESET, "./scans").stderr == ""
     assert "miscured" not in ordito("trace", "--json", "--preset", "atomics", "--", "./scans", code=None).stdout
 

@@ -133,20 +133,23 @@ TEST_CASE("only a swap that is tried again on the same word is a lock") {
   CHECK((notes_of("") == 1 && notes_of("add.u64 %b, %b, 4;") == 0));
 }
 
-TEST_CASE("lanes that part around an add wait for each other where their paths meet, if that could matter") {
+TEST_CASE("lanes that part around a write wait for each other where their paths meet, if its order could matter") {
   const auto ends_of = [](const std::string& body) {
     std::vector<std::size_t> ends;
-    for (const Stretch& stretch : analysed(body).stretches) ends.push_back(stretch.end);
+    for (const Stretch& stretch : analysed(body).steps.joins) ends.push_back(stretch.end.value_or(0));
     return ends;
   };
   using Ends = std::vector<std::size_t>;
-  const std::string read = "ld.shared.f32 %x, [others];";
+  const std::string read = "ld.global.f32 %x, [%b];";
   CHECK(ends_of("@%p bra $on; ADD; $on: " + read) == Ends{2});
-  CHECK(ends_of("@%p bra $on; ADD; $on: ADD;").empty());
   CHECK(ends_of("mov.u32 %r, 0; $again: ADD; @%p bra $again; " + read + "ret;").size() == 1);
   CHECK(ends_of("@%p bra $on; @%q bra $end; ADD; $on: " + read + "$end: ret;") == Ends{3});
   // The lanes outside may be what those inside wait for.
-  CHECK(ends_of("@%p bra $on; ADD; bar.warp.sync -1; $on: " + read).empty());
+  CHECK(ends_of("@%p bra $on; bar.warp.sync -1; ADD; $on: " + read).empty());
+  for (const char* body : {"@%p bra $on; ADD; $on: ADD;", "ld.global.f32 %x, [%b]; ADD; bar.sync 0; ld.f32 %x, [%a];",
+                           "$again: ld.global.nc.f32 %x, [%b]; ADD; @%p bra $again;"})
+    CHECK_MESSAGE(analysed(body).steps.empty(), std::string(body));
+  CHECK(analysed("ADD; activemask.b32 %r;").steps.takes_lanes == Marks{false, true});
 }
 
 TEST_CASE("a shared address that may come from anywhere may have a sum") {

@@ -139,8 +139,16 @@ TEST_CASE_FIXTURE(Program,
   CHECK_FALSE(gap_of(304, drifting));
   CHECK(gap_of(199, drifting));
 
-  steady.measure_roundings = [](const Rerun& /*rerun*/) { return std::vector<double>{30}; };
+  steady.measure_roundings = [](const Rerun& /*rerun*/, bool /*fuses*/) { return std::vector<double>{30}; };
   CHECK_FALSE(gap_of(199, steady));
+  CHECK(gap_of(99, steady));
+  // Its PTX gives one result if products are fused and another if not. That both are far from the kernel's is no
+  // excuse.
+  steady.measure_roundings = [&](const Rerun& rerun, bool fuses) {
+    rerun([&] { sums[5] += fuses ? 99 : 100; });
+    return std::vector<double>{0};
+  };
+  CHECK_FALSE(gap_of(290, steady));
   CHECK(gap_of(99, steady));
   steady.scratch = {{span_of(sums).address + 20, 4}};
   CHECK_FALSE(gap_of(99, steady));
