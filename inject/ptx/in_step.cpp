@@ -79,13 +79,39 @@ std::string narrow(const std::string& label, const Statement& branch) {
          ";\n" + index;
 }
 
-/// Lanes may pair up from different places, and those at one place are then together.
+bool has_mask(const Statement& s) { return s.has("warp") || s.is_any({"shfl", "vote", "match", "redux", "elect"}); }
+
+/// Meets the whole warp as often as a register says.
+std::string meet(const std::string& label, const std::string& times) {
+  return label + "_meet:\n.pragma \"nounroll\";\nsetp.eq.u32 %o_apart, " + times + ", 0;\n@%o_apart bra " + label +
+         "_met;\nbar.warp.sync -1;\nsub.u32 " + times + ", " + times + ", 1;\nbra " + label + "_meet;\n" + label +
+         "_met:\n";
+}
+
+/// Lanes may pair up from different places. Those at one place are then together, and the hardware runs each such
+/// group until it waits again, before the next. So a group lets those before it pass, and owes a turn to those after
+/// it.
+constexpr std::string_view kFindGroups = R"(
+match.any.sync.b32 %o_step, %o_yes, -1;
+mov.u32 %o_no, %lanemask_lt;
+and.b32 %o_no, %o_no, %o_step;
+setp.eq.u32 %o_apart, %o_no, 0;
+vote.sync.ballot.b32 %o_yes, %o_apart, -1;
+sub.u32 %o_no, %o_step, 1;
+xor.b32 %o_no, %o_no, %o_step;
+shr.u32 %o_no, %o_no, 1;
+and.b32 %o_no, %o_no, %o_yes;
+popc.b32 %o_no, %o_no;
+popc.b32 %o_owed, %o_yes;
+sub.u32 %o_owed, %o_owed, %o_no;
+sub.u32 %o_owed, %o_owed, 1;
+)";
+
 std::string find_anew(const std::string& label, const Statement& s, std::size_t place) {
-  const bool has_mask = s.has("warp") || s.is_any({"shfl", "vote", "match", "redux", "elect"});
   const std::string skips = s.guard.empty() ? "" : "@" + negated(s.guard) + " bra " + label + ";\n";
-  return skips + "setp.eq.u32 %o_apart, %o_step, -1;\nsetp.ne.or.u32 %o_apart, " + (has_mask ? "%o_mask" : "-1") +
-         ", -1, %o_apart;\n@%o_apart bra " + label + ";\nmov.u32 %o_yes, " + std::to_string(place) +
-         ";\nmatch.any.sync.b32 %o_step, %o_yes, -1;\n" + label + ":\n";
+  return skips + "setp.eq.u32 %o_apart, %o_step, -1;\nsetp.ne.or.u32 %o_apart, " + (has_mask(s) ? "%o_mask" : "-1") +
+         ", -1, %o_apart;\n@%o_apart bra " + label + ";\nmov.u32 %o_yes, " + std::to_string(place) + ";" +
+         std::string(kFindGroups) + meet(label, "%o_no") + label + ":\n";
 }
 
 }  // namespace
@@ -125,7 +151,7 @@ Steps plan_steps(Body body, const Blocks& blocks, const Accesses& accesses) {
       steps.joins.push_back(stretch);
     }
   }
-  steps.has_open_ends = std::ranges::count(open, true) > 0;
+  steps.regroups = std::ranges::count(open, true) > 0 ? accesses.waits : Marks(body.size());
   const Marks syncs = syncs_in(body);
   const Marks is_open = blocks.after(open, syncs);
   const Marks is_written =
@@ -143,10 +169,10 @@ StepCode code_for(Body body, const Steps& steps) {
   if (steps.empty()) return code;
   // ptxas takes the result of activemask for one and the same in all lanes that run together, and may then hang them.
   // So a 0 that it cannot see is added.
-  code.start = ".reg .b32 %o_step, %o_here, %o_yes, %o_no, %o_mask, %o_entered<" +
+  code.start = ".reg .b32 %o_step, %o_here, %o_yes, %o_no, %o_mask, %o_owed, %o_entered<" +
                std::to_string(steps.joins.size() + 1) +
                ">;\n.reg .pred %o_apart;\nactivemask.b32 %o_step;\nld.param.u32 %o_no, [ordito_argument+12];\n"
-               "mov.u32 %o_yes, %laneid;\nmad.lo.u32 %o_step, %o_yes, %o_no, %o_step;\n";
+               "mov.u32 %o_owed, 0;\nmov.u32 %o_yes, %laneid;\nmad.lo.u32 %o_step, %o_yes, %o_no, %o_step;\n";
   std::size_t labels = 0;
   const auto label = [&] { return "$ordito_step_" + std::to_string(labels++); };
   const auto entered = [&](const Stretch& join) { return "%o_entered" + std::to_string(&join - steps.joins.data()); };
@@ -172,9 +198,10 @@ StepCode code_for(Body body, const Steps& steps) {
     if (steps.waits_before[i] || steps.takes_lanes[i]) code.before[i] += wait(label());
     if (steps.waits_after[i]) code.after[i] += wait(label());
     if (steps.takes_lanes[i]) code.itself[i] = with_lanes(s, "%o_step");
-    if (!steps.has_open_ends || !s.has("sync")) continue;
-    if (s.has("warp") || s.is_any({"shfl", "vote", "match", "redux", "elect"}))
-      code.before[i] += "mov.b32 %o_mask, " + s.operands.back() + ";\n";
+    if (!steps.regroups[i]) continue;
+    code.before[i] += meet(label(), "%o_owed");
+    if (!s.has("sync")) continue;
+    if (has_mask(s)) code.before[i] += "mov.b32 %o_mask, " + s.operands.back() + ";\n";
     code.after[i] += find_anew(label(), s, i);
   }
   note_entries(true);

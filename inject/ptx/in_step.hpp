@@ -26,9 +26,9 @@ struct Steps {
   Marks takes_lanes;           ///< It asks which lanes are together, or acts on those.
   Marks narrows;               ///< Branches.
   std::vector<Stretch> joins;  ///< At whose end the lanes that entered together are so again.
-  /// Some stretch has lanes that wait for others, so waiting at its end could hang them. The lanes are then found anew
-  /// at each instruction for the whole warp.
-  bool has_open_ends = false;
+  /// If some stretch has lanes that wait for others, waiting at its end could hang them. These are then all the
+  /// statements that wait, and the lanes are found anew at those that the whole warp takes part in.
+  Marks regroups = {};
   bool is_safe = true;  ///< False if values may pass through shared memory between such an end and that.
 
   [[nodiscard]] bool empty() const { return narrows.empty(); }

@@ -42,7 +42,7 @@ START = """
 .reg .f32 %f32_<4>;
 .reg .f64 %f64_<4>;
 .reg .b16 %f16_<4>, %bf16_<4>;
-.reg .pred %p, %guard;
+.reg .pred %p, %guard, %first;
 .shared .align 16 .b8 rows[{shared}], spare[{shared}];
 .shared .align 4 .b32 flag;
 .local .align 4 .b32 stash;
@@ -263,6 +263,21 @@ class Kernel:
         self.load(row)
         self.emit(f"{read}: bar.warp.sync -1;")
 
+    def gather_apart(self, row):
+        """The same in two branches at once. The one without the first lane runs wholly before or after, in vain."""
+        second, end = self.label(), self.label()
+        self.emit(f"mov.u32 %r0, %laneid; setp.ge.u32 %p, %r0, 9; @%p bra {second};")
+        for last in f"bra {end}; {second}:", f"{end}:":
+            self.emit(
+                "mov.u32 %r0, 0; match.any.sync.b32 %r0, %r0, -1; mov.u32 %r0, %laneid; setp.eq.u32 %first, %r0, 0;"
+            )
+            self.emit(f"@%first st.shared.b{8 * SIZES[row.type]} [%s_warp], 0;")
+            self.emit(f"red.shared.add.{row.type} [%s_warp], {self.term(row.type, 0)};")
+            self.emit(f"mov.u32 %v0, 0; @%first ld.shared.u32 %v0, [%s_warp+{SIZES[row.type] - 4}];")
+            self.note("%v0")
+            self.emit(last)
+        self.emit(f"bar.warp.sync -1; st.shared.b{8 * SIZES[row.type]} [%s_warp], 0; bar.warp.sync -1;")
+
     def oddity(self):
         """Each of these looks like something that it is not."""
         again = self.label()
@@ -330,6 +345,7 @@ class Kernel:
             (1 * bool(common and is_uniform), lambda: self.meet_apart(self.random.choice(common))),
             (4 * bool(blocks and can_hand_over), lambda: self.may_have_left or self.hand_over(blocks[0])),
             (6 * bool(warps and is_uniform), lambda: self.gather_in_step(warps[0])),
+            (2 * bool(warps and is_uniform), lambda: self.gather_apart(warps[0])),
             (0.4, self.oddity),
         ]
         for step in self.random.choices([step for _, step in choices], [weight for weight, _ in choices], k=count):

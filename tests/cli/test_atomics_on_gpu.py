@@ -125,7 +125,7 @@ def test_generated_kernels_give_the_same_plainly_cured_and_traced():
     command = [sys.executable, HERE / "generated_kernels.py", "0", os.environ.get("GENERATED_KERNELS", "50")]
     plain = subprocess.check_output(command, text=True)
     assert ordito(*PRESET, *command).stdout == plain
-    for presets in [], ["--preset", "atomics"]:
+    for presets in [], ["--preset", "atomics"]:  # Under the preset a trace also holds each twin against its kernel.
         assert plain in ordito("trace", *presets, "--", *command).stderr
 
 
