@@ -30,6 +30,13 @@ inline std::string short_name(const std::string& name) {
       outer += name[i];
     }
   }
+  // The namespaces of CUB and Thrust that hold their version.
+  for (const char* lead : {"::CUB_", "::THRUST_", "::_V_"}) {
+    const std::size_t at = outer.find(lead);
+    const std::size_t end = at == std::string::npos ? at : outer.find("::", at + 2);
+    if (end != std::string::npos && std::isdigit(outer[at + std::string_view(lead).size()]) != 0)
+      outer.erase(at, end - at);
+  }
   return outer;
 }
 

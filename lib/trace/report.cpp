@@ -1,7 +1,4 @@
-#include <re2/re2.h>
-
 #include "base/text.hpp"
-#include "demangled.hpp"
 #include "trace/trace.hpp"
 
 namespace ordito::trace {
@@ -167,12 +164,6 @@ Document describe(const Result& result) {
 }
 
 }  // namespace
-
-std::string short_name(const std::string& name) {
-  std::string outer = inject::short_name(name);
-  RE2::GlobalReplace(&outer, R"(\b(CUB|THRUST|_V)_\d+\w*::)", "");
-  return outer;
-}
 
 std::string describe_tuners(const Findings& found) {
   Row names;

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "base/console.hpp"
+#include "demangled.hpp"
 #include "presets/presets.hpp"
 #include "process/child.hpp"
 #include "render/report.hpp"
@@ -115,8 +116,7 @@ void map_json(JsonForm& form, Kernel& kernel);
 void describe_culprit(const Kernel& kernel, render::Document& page);
 /// Which libraries time their kernels, and where.
 [[nodiscard]] std::string describe_tuners(const Findings& found);
-/// Without its arguments, those of its templates, and the version in CUB's and Thrust's namespaces.
-[[nodiscard]] std::string short_name(const std::string& name);
+using inject::short_name;
 [[nodiscard]] render::Report report_of(const Result& result);
 
 }  // namespace ordito::trace

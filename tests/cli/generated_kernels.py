@@ -2,6 +2,8 @@
 
 `python generated_kernels.py FIRST COUNT` runs them on the GPU, and prints a digest of the memory that each leaves.
 Their terms are small whole numbers and they have no races, so the plain kernel is exact, and is the judge of its twin.
+Some count on their lanes staying in step, which even a plain kernel's may not. With a third argument those get the
+barriers that they lack.
 """
 
 import ctypes
@@ -68,7 +70,8 @@ class Row:
 
 
 class Kernel:
-    def __init__(self, seed, gpu=90):
+    def __init__(self, seed, gpu=90, has_barriers=False):
+        self.has_barriers = has_barriers
         self.random = random.Random(seed)
         self.gpu = gpu
         self.name = f"generated_{seed}"
@@ -257,8 +260,9 @@ class Kernel:
         self.emit("bar.warp.sync -1;", f"mov.u32 %r0, %laneid; setp.ne.u32 %p, %r0, 0; @%p bra {cleared};")
         self.emit("st.shared.v4.u32 [%s_warp], {0, 0, 0, 0}; st.shared.v4.u32 [%s_warp+16], {0, 0, 0, 0};")
         self.add(self.rows[0])
-        self.emit(f"{cleared}:")
+        self.emit(f"{cleared}:", "bar.warp.sync -1;" * self.has_barriers)
         self.add(row)
+        self.emit("bar.warp.sync -1;" * self.has_barriers)
         self.emit(f"mov.u32 %r0, %laneid; setp.ne.u32 %p, %r0, 0; @%p bra {read};")
         self.load(row)
         self.emit(f"{read}: bar.warp.sync -1;")
@@ -267,12 +271,14 @@ class Kernel:
         """The same in two branches at once. The one without the first lane runs wholly before or after, in vain."""
         second, end = self.label(), self.label()
         self.emit(f"mov.u32 %r0, %laneid; setp.ge.u32 %p, %r0, 9; @%p bra {second};")
-        for last in f"bra {end}; {second}:", f"{end}:":
+        for last, is_first in (f"bra {end}; {second}:", True), (f"{end}:", False):
+            barrier = "bar.warp.sync 0x1ff;" * (self.has_barriers and is_first)
             self.emit(
                 "mov.u32 %r0, 0; match.any.sync.b32 %r0, %r0, -1; mov.u32 %r0, %laneid; setp.eq.u32 %first, %r0, 0;"
             )
             self.emit(f"@%first st.shared.b{8 * SIZES[row.type]} [%s_warp], 0;")
-            self.emit(f"red.shared.add.{row.type} [%s_warp], {self.term(row.type, 0)};")
+            add = f"red.shared.add.{row.type} [%s_warp], {self.term(row.type, 0)};"
+            self.emit(barrier, add * (is_first or not self.has_barriers), barrier)
             self.emit(f"mov.u32 %v0, 0; @%first ld.shared.u32 %v0, [%s_warp+{SIZES[row.type] - 4}];")
             self.note("%v0")
             self.emit(last)
@@ -352,7 +358,7 @@ class Kernel:
             step()
 
 
-def run(seeds):
+def run(seeds, has_barriers):
     driver = ctypes.CDLL("libcuda.so.1")
 
     def call(name, *arguments):
@@ -372,7 +378,7 @@ def run(seeds):
     gpu = 10 * made("cuDeviceGetAttribute", 75, 0).value + (made("cuDeviceGetAttribute", 76, 0).value or 0)
     memory = made("cuMemAlloc_v2", ctypes.c_size_t(BYTES))
     for seed in seeds:
-        kernel = Kernel(seed, min(gpu, 90))
+        kernel = Kernel(seed, min(gpu, 90), has_barriers)
         module = made("cuModuleLoadData", kernel.ptx().encode())
         function = made("cuModuleGetFunction", module, kernel.name.encode())
         call("cuMemsetD8_v2", memory, 0, ctypes.c_size_t(BYTES))
@@ -384,4 +390,4 @@ def run(seeds):
 
 
 if __name__ == "__main__":
-    run(range(int(sys.argv[1]), int(sys.argv[1]) + int(sys.argv[2])))
+    run(range(int(sys.argv[1]), int(sys.argv[1]) + int(sys.argv[2])), len(sys.argv) > 3)
