@@ -1,5 +1,6 @@
 # Settings for every target of ours. They follow a parent project's flags on the command line, and so override them.
 # GLUE marks code with no hot loop, which is optimised less so that it builds sooner. FAST_MATH leaves CUDA's flags be.
+# APART compiles each source by itself.
 function(ordito_settings target)
   set_target_properties(${target} PROPERTIES
     CXX_STANDARD 20 CXX_STANDARD_REQUIRED ON CXX_EXTENSIONS OFF
@@ -23,6 +24,19 @@ function(ordito_settings target)
     "$<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=${host_list}>")
   if(NOT "FAST_MATH" IN_LIST ARGN)
     target_compile_options(${target} PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:${device}>")
+  endif()
+
+  # The C++ sources of each folder are compiled as one, so that their headers and templates cost time once. Names in their
+  # unnamed namespaces must therefore differ. A source with options of its own stays apart.
+  if(NOT "APART" IN_LIST ARGN)
+    set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+    get_target_property(sources ${target} SOURCES)
+    list(FILTER sources INCLUDE REGEX "^[^/$].*[.]cpp$")
+    foreach(source IN LISTS sources)
+      cmake_path(GET source PARENT_PATH folder)
+      string(MAKE_C_IDENTIFIER "of/${folder}" group)
+      set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+    endforeach()
   endif()
 
   if("GLUE" IN_LIST ARGN)

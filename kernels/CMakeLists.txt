@@ -13,7 +13,7 @@ add_library(ordito_kernels STATIC
   src/backends/cpu/simd_doubles.cpp
   src/backends/sim/sim.cpp
   src/math/host.cpp)
-ordito_settings(ordito_kernels)
+ordito_settings(ordito_kernels APART)
 set_target_properties(ordito_kernels PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_include_directories(ordito_kernels PUBLIC include plain engine PRIVATE src)
 target_link_libraries(ordito_kernels PUBLIC TBB::tbb hwy::hwy)

@@ -8,7 +8,6 @@ namespace ordito::ptx {
 namespace {
 
 constexpr std::size_t kNone = std::string_view::npos;
-constexpr std::string_view kSpace = " \t\r\n";
 
 std::size_t place_of(std::string_view text, std::string_view marks, std::size_t from) {
   const std::size_t found = text.find_first_of(marks, from);

@@ -6,8 +6,6 @@
 namespace ordito::ptx {
 namespace {
 
-constexpr std::string_view kSpace = " \t\r\n";
-
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
 
 /// By the PTX manual, version 9.0. Textures are not coherent with a kernel's own writes.

@@ -26,6 +26,8 @@ enum class Effect {
 
 enum class Space { generic, global, shared, cluster };
 
+constexpr std::string_view kSpace = " \t\r\n";
+
 using Words = std::initializer_list<std::string_view>;
 
 struct Statement {

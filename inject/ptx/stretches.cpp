@@ -8,14 +8,14 @@ namespace ordito::ptx {
 namespace {
 
 using Numbers = std::vector<std::size_t>;
-constexpr std::size_t kNone = ~std::size_t{0};
+constexpr std::size_t kNoBlock = ~std::size_t{0};
 
 /// The blocks, and after them one that stands for a thread's end. A thread that has ended holds no other up, so an
 /// early return is no path.
 class Paths {
  public:
   Paths(std::span<const Statement> body, std::span<const Blocks::Block> blocks)
-      : end(blocks.size()), next(end + 1), previous(end + 1), order_(end + 1, kNone) {
+      : end(blocks.size()), next(end + 1), previous(end + 1), order_(end + 1, kNoBlock) {
     std::vector<bool> only_ends(end);
     for (std::size_t i = end; i-- > 0;) {
       const auto does_nothing = [](const Statement& s) {
@@ -36,7 +36,7 @@ class Paths {
     // A loop that is left only by returning keeps its last way out.
     number_from(end);
     for (std::size_t i = end; i-- > 0;) {
-      if (order_[i] != kNone || !may_end[i]) continue;
+      if (order_[i] != kNoBlock || !may_end[i]) continue;
       link(i, end);
       number_from(end);
     }
@@ -45,7 +45,7 @@ class Paths {
   /// For each block, the first that all its paths come to. By Cooper, Harvey and Kennedy's "A simple, fast dominance
   /// algorithm".
   [[nodiscard]] Numbers meetings() const {
-    Numbers meeting(end + 1, kNone);
+    Numbers meeting(end + 1, kNoBlock);
     meeting[end] = end;
     const auto common = [&](std::size_t a, std::size_t b) {
       while (a != b) {
@@ -56,9 +56,9 @@ class Paths {
     };
     for (bool has_changed = true; std::exchange(has_changed, false);) {
       for (auto each = ordered_.rbegin() + 1; each != ordered_.rend(); ++each) {
-        std::size_t found = kNone;
+        std::size_t found = kNoBlock;
         for (const std::size_t to : next[*each]) {
-          if (meeting[to] != kNone) found = found == kNone ? to : common(found, to);
+          if (meeting[to] != kNoBlock) found = found == kNoBlock ? to : common(found, to);
         }
         has_changed = std::exchange(meeting[*each], found) != found || has_changed;
       }
@@ -91,7 +91,7 @@ class Paths {
 
   /// In the order in which a search against the paths is done with them.
   void number_from(std::size_t start) {
-    std::ranges::fill(order_, kNone);
+    std::ranges::fill(order_, kNoBlock);
     ordered_.clear();
     order_[start] = 0;
     for (std::vector<std::pair<std::size_t, std::size_t>> open{{start, 0}}; !open.empty();) {
@@ -100,7 +100,7 @@ class Paths {
         order_[block] = ordered_.size();
         ordered_.push_back(block);
         open.pop_back();
-      } else if (const std::size_t from = previous[block][tried++]; order_[from] == kNone) {
+      } else if (const std::size_t from = previous[block][tried++]; order_[from] == kNoBlock) {
         order_[from] = 0;
         open.emplace_back(from, 0);
       }

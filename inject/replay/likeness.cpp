@@ -14,7 +14,7 @@ namespace {
 // results that a kernel can give.
 constexpr double kTimesRounding = 4;
 constexpr double kTimesSpread = 16;
-constexpr int kReplays = 16;
+constexpr int kKernelsReplays = 16;
 
 double distance(double a, double b) {
   if (a == b || (std::isnan(a) && std::isnan(b))) return 0;
@@ -108,7 +108,7 @@ std::optional<Gap> find_gap(Machine& machine, std::span<const Span> pages, const
   open.reserve(pages.size());
   for (const Span& span : pages) open.emplace_back(machine, span, original);
   const auto close_explained = [&] { std::erase_if(open, [](const Page& page) { return !page.gap(); }); };
-  for (int replay = 0; replay < kReplays && !open.empty(); ++replay) {
+  for (int replay = 0; replay < kKernelsReplays && !open.empty(); ++replay) {
     rerun(original.launch);
     for (Page& page : open) replay == 0 ? page.take_first_result() : page.take_later_result();
     close_explained();

@@ -5,15 +5,15 @@
 namespace ordito::audit {
 namespace {
 
-std::string size_of(const InputFacts& input) {
+std::string counts_of(const InputFacts& input) {
   if (input.arrays) return counted(input.arrays->values, "value") + " in " + counted(input.arrays->groups, "group");
   return counted(input.mesh ? input.mesh->faces : 0, "face");
 }
 
 /// Empty if it has not changed.
 std::string input_change(const InputFacts& before, const InputFacts& now) {
-  if (size_of(before) != size_of(now))
-    return fmt::format("the input changed: it had {}, and has {}", size_of(before), size_of(now));
+  if (counts_of(before) != counts_of(now))
+    return fmt::format("the input changed: it had {}, and has {}", counts_of(before), counts_of(now));
   return before.digest == now.digest ? "" : "the input changed: its size is the same, and its data is not";
 }
 

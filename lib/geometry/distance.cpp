@@ -14,20 +14,20 @@ namespace ordito {
 namespace {
 
 using Point = kernels::Vec3<double>;
-using Corners = std::array<Point, 3>;
+using Triangle = std::array<Point, 3>;
 
 Point moved(const Point& p, double times, const Point& step) {
   return {p.x + times * step.x, p.y + times * step.y, p.z + times * step.z};
 }
 
-Corners corners_in(const TriangleMesh& mesh, std::size_t face) {
+Triangle corners_in(const TriangleMesh& mesh, std::size_t face) {
   const auto point = [&](std::size_t k) {
     return kernels::convert<double>(kernels::load_row(mesh.vertices.data(), mesh.faces[3 * face + k]));
   };
   return {point(0), point(1), point(2)};
 }
 
-Point normal_of(const Corners& c) { return cross(c[1] - c[0], c[2] - c[0]); }
+Point normal_of(const Triangle& c) { return cross(c[1] - c[0], c[2] - c[0]); }
 
 /// All distances are squared until the end.
 double to_segment(const Point& p, const Point& from, const Point& to) {
@@ -37,7 +37,7 @@ double to_segment(const Point& p, const Point& from, const Point& to) {
   return dot(gap, gap);
 }
 
-double to_triangle(const Point& p, const Corners& corners) {
+double to_triangle(const Point& p, const Triangle& corners) {
   const auto& [a, b, c] = corners;
   const Point normal = normal_of(corners);
   const auto is_inside = [&](const Point& from, const Point& to) {
@@ -82,12 +82,12 @@ class Surface {
   template <class Visit>
   void sample(const Visit& visit) const {
     constexpr int kSamples = 10'000;
-    const auto area_of = [](const Corners& c) { return length(normal_of(c)) + 1e-300; };
+    const auto area_of = [](const Triangle& c) { return length(normal_of(c)) + 1e-300; };
     double total = 0;
     for (std::uint32_t face = 0; face < faces_.size(); ++face) total += area_of(corners_of(face));
     double passed = 0;
     for (std::uint32_t face = 0, taken = 0; face < faces_.size(); ++face) {
-      const Corners c = corners_of(face);
+      const Triangle c = corners_of(face);
       for (passed += area_of(c); taken + 0.5 < passed / total * kSamples; ++taken) {
         // Roberts's R2 sequence, folded into the triangle.
         const double u = std::fmod(0.5 + taken * 0.7548776662466927, 1);
@@ -111,7 +111,7 @@ class Surface {
     }
   }
 
-  [[nodiscard]] Corners corners_of(std::size_t face) const { return corners_in(mesh_, face); }
+  [[nodiscard]] Triangle corners_of(std::size_t face) const { return corners_in(mesh_, face); }
 
   /// Near ones after each other.
   [[nodiscard]] std::vector<std::uint32_t> faces_in_order() const {
@@ -215,7 +215,7 @@ class Cover {
   Cover(const Surface& surface, double limit) : surface_(surface), limit_(limit) {}
 
   /// Gives the face that is nearest to the middle, unless it has found a point beyond.
-  std::optional<std::uint32_t> cover(const Corners& corners) {
+  std::optional<std::uint32_t> cover(const Triangle& corners) {
     points_.assign(corners.begin(), corners.end());
     search_.enough = 0;
     return cover_last(0, 0);
@@ -243,7 +243,7 @@ class Cover {
     surface_.find(search_);
     search_.enough = limit_ * limit_ / 16;
     const std::uint32_t nearest = search_.face;
-    const Corners face = surface_.corners_of(nearest);
+    const Triangle face = surface_.corners_of(nearest);
     const auto is_covered = [&](const Point& p) { return to_triangle(p, face) <= limit_ * limit_; };
     if (std::sqrt(search_.distance) + radius <= limit_ || std::ranges::all_of(piece, is_covered)) return nearest;
     if (search_.distance > limit_ * limit_ || radius < 1e-3 * limit_) return std::nullopt;
@@ -267,7 +267,7 @@ class Cover {
   }
 
   /// The plane, upright on a side of the face, that cuts the most off a piece.
-  [[nodiscard]] std::optional<Plane> best_side(std::span<const Point> piece, const Corners& face) const {
+  [[nodiscard]] std::optional<Plane> best_side(std::span<const Point> piece, const Triangle& face) const {
     const Point normal = normal_of(face);
     std::optional<Plane> best;
     double most = limit_ / 8;
@@ -301,7 +301,7 @@ Nearness bound_distance(const TriangleMesh& from, const TriangleMesh& to, double
   Cover cover(surface, limit);
   Nearness found{{}, std::vector<float>(from.face_count())};
   for (const std::uint32_t face : Surface(from).faces_in_order()) {
-    const Corners corners = corners_in(from, face);
+    const Triangle corners = corners_in(from, face);
     const std::optional<std::uint32_t> nearest = cover.cover(corners);
     if (!nearest) return {std::array{cover.last_point().x, cover.last_point().y, cover.last_point().z}, {}};
     const Point other = normal_of(surface.corners_of(*nearest));

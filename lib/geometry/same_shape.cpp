@@ -162,7 +162,7 @@ bool has_turned_patch(Build& build, const std::vector<float>& facing) {
 
 class Judge {
  public:
-  Judge(const Shape& a, const Shape& b, double limit, const std::array<double, 3>& origin)
+  Judge(const Figure& a, const Figure& b, double limit, const std::array<double, 3>& origin)
       : shapes_{&a, &b}, limit_(limit), origin_(origin) {}
 
   std::string run() {
@@ -209,7 +209,7 @@ class Judge {
     return "";
   }
 
-  std::array<const Shape*, 2> shapes_;
+  std::array<const Figure*, 2> shapes_;
   double limit_;
   std::array<double, 3> origin_;
   std::array<Nearness, 2> nearness_;
@@ -217,7 +217,7 @@ class Judge {
 
 }  // namespace
 
-std::string difference_in_shape(const Shape& a, const Shape& b, double limit, const std::array<double, 3>& origin) {
+std::string difference_in_shape(const Figure& a, const Figure& b, double limit, const std::array<double, 3>& origin) {
   return Judge(a, b, limit, origin).run();
 }
 

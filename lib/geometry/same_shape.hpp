@@ -5,7 +5,7 @@
 
 namespace ordito {
 
-struct Shape {
+struct Figure {
   TriangleMesh mesh;
   bool is_surface = true;       ///< Or else its faces stand for segments and points, of which only the places count.
   bool shares_vertices = true;  ///< Whether two vertices at one position mean a crack.
@@ -14,7 +14,7 @@ struct Shape {
 
 /// Empty if they have the same parts and holes, face the same way, and lie within `limit` of each other everywhere.
 /// Otherwise it says how they differ, with `origin` added to a place.
-[[nodiscard]] std::string difference_in_shape(const Shape& a, const Shape& b, double limit,
+[[nodiscard]] std::string difference_in_shape(const Figure& a, const Figure& b, double limit,
                                               const std::array<double, 3>& origin);
 
 }  // namespace ordito

@@ -14,11 +14,11 @@ namespace ordito {
 namespace {
 
 using kernels::i32;
-using Point = std::array<double, 2>;
+using FlatPoint = std::array<double, 2>;
 using Vector = kernels::Vec3<double>;
 
 /// Positive if a, b, c turn left.
-double turn(const Point& a, const Point& b, const Point& c) {
+double turn(const FlatPoint& a, const FlatPoint& b, const FlatPoint& c) {
   return (b[0] - a[0]) * (c[1] - a[1]) - (b[1] - a[1]) * (c[0] - a[0]);
 }
 
@@ -26,7 +26,7 @@ double turn(const Point& a, const Point& b, const Point& c) {
 /// in a tree of boxes, and a polygon of very many corners does not take quadratic time.
 class EarClipper {
  public:
-  explicit EarClipper(std::vector<Point> points)
+  explicit EarClipper(std::vector<FlatPoint> points)
       : points_(std::move(points)), before_(points_.size()), after_(points_.size()), gone_(points_.size()) {
     const auto count = static_cast<i32>(points_.size());
     for (i32 i = 0; i < count; ++i) {
@@ -73,7 +73,7 @@ class EarClipper {
   static constexpr int kMostStalls = 32;
 
   struct Box {
-    Point low, high;
+    FlatPoint low, high;
     bool empty;
   };
 
@@ -112,14 +112,14 @@ class EarClipper {
     build(middle + 1, end);
   }
 
-  static bool may_meet(const std::array<Point, 3>& ear, const Box& box) {
+  static bool may_meet(const std::array<FlatPoint, 3>& ear, const Box& box) {
     for (std::size_t axis = 0; axis < 2; ++axis) {
       const auto [low, high] = std::minmax({ear[0][axis], ear[1][axis], ear[2][axis]});
       if (high < box.low[axis] || low > box.high[axis]) return false;
     }
     for (std::size_t k = 0; k < 3; ++k) {
-      const Point& a = ear[k];
-      const Point& b = ear[(k + 1) % 3];
+      const FlatPoint& a = ear[k];
+      const FlatPoint& b = ear[(k + 1) % 3];
       if (turn(a, b, {b[1] > a[1] ? box.low[0] : box.high[0], b[0] > a[0] ? box.high[1] : box.low[1]}) < 0)
         return false;
     }
@@ -130,11 +130,11 @@ class EarClipper {
     return begin == end || boxes_[(begin + end) / 2].empty;
   }
 
-  bool is_blocked(const std::array<Point, 3>& ear, std::size_t begin, std::size_t end) {
+  bool is_blocked(const std::array<FlatPoint, 3>& ear, std::size_t begin, std::size_t end) {
     const std::size_t middle = (begin + end) / 2;
     if (is_empty(begin, end) || !may_meet(ear, boxes_[middle])) return false;
     const i32 i = blockers_[middle];
-    const Point& p = points_[i];
+    const FlatPoint& p = points_[i];
     const bool blocks = !gone_[i] && !is_convex(i);
     // A corner at one of the ear's own is the other side of a cut that leads to a hole.
     if (blocks && p != ear[0] && p != ear[1] && p != ear[2] && may_meet(ear, {p, p, false})) return true;
@@ -143,7 +143,7 @@ class EarClipper {
     return false;
   }
 
-  std::vector<Point> points_;
+  std::vector<FlatPoint> points_;
   std::vector<i32> before_;
   std::vector<i32> after_;
   std::vector<bool> gone_;
@@ -169,16 +169,16 @@ class Face {
   }
 
   /// The corners as seen along the axis nearest to the normal, counter-clockwise.
-  [[nodiscard]] std::vector<Point> outline() const {
+  [[nodiscard]] std::vector<FlatPoint> outline() const {
     const std::array<double, 3> n{normal_.x, normal_.y, normal_.z};
     const auto by_size = [](double a, double b) { return std::abs(a) < std::abs(b); };
     const auto axis = static_cast<std::size_t>(std::max_element(n.begin(), n.end(), by_size) - n.begin());
-    std::vector<Point> points;
+    std::vector<FlatPoint> points;
     points.reserve(corners_.size());
     for (const std::size_t vertex : corners_) {
       const double u = positions_[3 * vertex + (axis + 1) % 3];
       const double v = positions_[3 * vertex + (axis + 2) % 3];
-      points.push_back(n[axis] > 0 ? Point{u, v} : Point{v, u});
+      points.push_back(n[axis] > 0 ? FlatPoint{u, v} : FlatPoint{v, u});
     }
     return points;
   }

@@ -8,20 +8,20 @@ namespace {
 
 using namespace render;
 
-struct Result {
+struct Devices {
   hardware::Devices devices;
   std::optional<std::string> no_cuda;  ///< Why there is no GPU.
   Members<std::string> versions = hardware::build_versions();
 };
 
-void map_json(JsonForm& form, Result& result) {
+void map_json(JsonForm& form, Devices& result) {
   form.varies(true);
   form("devices", result.devices);
   form("no_cuda", result.no_cuda);
   form("versions", result.versions);
 }
 
-Document describe(const Result& result) {
+Document describe(const Devices& result) {
   Document page;
   std::vector<Row> rows{{"Device", "Hardware", "Details"}};
   for (const kernels::DeviceInfo& device : result.devices) {
@@ -39,7 +39,7 @@ Document describe(const Result& result) {
 
 render::Report devices() {
   using Kind = hardware::DeviceId::Kind;
-  Result result;
+  Devices result;
   std::vector<hardware::DeviceId> wanted{{Kind::cpu}, {Kind::sim}};
   if (const kernels::CudaStatus cuda = kernels::cuda_status(); cuda.devices > 0) {
     wanted.push_back({Kind::cuda});

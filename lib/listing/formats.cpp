@@ -7,30 +7,30 @@ namespace {
 
 using namespace render;
 
-struct Entry {
+struct FormatEntry {
   std::string name;
   Row extensions;
   std::string compared_as;
   bool audited = false;
 };
 
-void map_json(JsonForm& form, Entry& entry) {
+void map_json(JsonForm& form, FormatEntry& entry) {
   form("name", entry.name);
   form("extensions", entry.extensions);
   form("compared_as", entry.compared_as);
   form("audited", entry.audited);
 }
 
-struct Result {
-  std::vector<Entry> entries;
+struct Formats {
+  std::vector<FormatEntry> entries;
 };
 
-void map_json(JsonForm& form, Result& result) { form("formats", result.entries); }
+void map_json(JsonForm& form, Formats& result) { form("formats", result.entries); }
 
 }  // namespace
 
 Report file_formats() {
-  Result result;
+  Formats result;
   std::vector<Row> rows{{"Format", "Names", "Compared as", "Audit"}};
   for (const formats::Format& format : formats::known_formats()) {
     const Row extensions(format.extensions.begin(), format.extensions.end());

@@ -9,14 +9,14 @@ namespace {
 
 using namespace render;
 
-struct Entry {
+struct PresetEntry {
   presets::Preset preset = {};
   std::string effect;
   std::string cause;
   process::Conditions conditions;
 };
 
-void map_json(JsonForm& form, Entry& entry) {
+void map_json(JsonForm& form, PresetEntry& entry) {
   form("name", entry.preset);
   form("effect", entry.effect);
   form("cause", entry.cause);
@@ -25,21 +25,21 @@ void map_json(JsonForm& form, Entry& entry) {
   form.unless_empty("fixed_addresses", entry.conditions.fixed_addresses);
 }
 
-struct Result {
-  std::vector<Entry> entries;
+struct PresetList {
+  std::vector<PresetEntry> entries;
 };
 
-void map_json(JsonForm& form, Result& result) { form("presets", result.entries); }
+void map_json(JsonForm& form, PresetList& result) { form("presets", result.entries); }
 
 }  // namespace
 
 Report presets() {
-  Result result;
+  PresetList result;
   Document page;
   for (const presets::Preset preset : presets::all_presets()) {
     if (preset == presets::Preset::atomics && !presets::has_support_file("ordito-atomics")) continue;
     const presets::PresetInfo& info = presets::info_of(preset);
-    Entry& entry = result.entries.emplace_back(Entry{preset, info.effect, info.cause, info.conditions({})});
+    PresetEntry& entry = result.entries.emplace_back(PresetEntry{preset, info.effect, info.cause, info.conditions({})});
     for (const auto& [name, value] : process::variables_to_preload(entry.conditions.preloads))
       entry.conditions.environment[name] = value;
     Row settings;

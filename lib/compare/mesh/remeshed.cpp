@@ -77,9 +77,9 @@ class Cutter {
   [[nodiscard]] Origin corner_of(Row cell) const { return position(model_.faces[cell][0]); }
 
   /// None for solids that overlap.
-  std::optional<Shape> cut(const std::vector<Row>& cells, std::uint64_t dimension, const Origin& origin) {
+  std::optional<Figure> cut(const std::vector<Row>& cells, std::uint64_t dimension, const Origin& origin) {
     const bool is_surface = dimension > 1;
-    Shape shape{{}, is_surface, !model_.unindexed && !model_.splits_at_seams};
+    Figure shape{{}, is_surface, !model_.unindexed && !model_.splits_at_seams};
     Model region;
     std::vector<std::int32_t> taken;
     for (const Row cell : cells) {
@@ -129,7 +129,7 @@ class Cutter {
 };
 
 /// Infinite if a coordinate is not a number that distances can be squared of.
-double largest_coordinate(const Shape& shape) {
+double largest_coordinate(const Figure& shape) {
   double largest = 0;
   for (const float x : shape.mesh.vertices)
     largest = std::abs(x) < 1e18 ? std::max<double>(largest, std::abs(x)) : HUGE_VAL;
@@ -188,8 +188,8 @@ std::string why_not_remeshed(const Model& a, const Model& b, double limit) {
   Cutter second(b);
   for (const auto& [key, cells] : *ours) {
     const Origin origin = first.corner_of(cells[0]);
-    const std::optional<Shape> x = first.cut(cells, key[0], origin);
-    const std::optional<Shape> y = second.cut(theirs->at(key), key[0], origin);
+    const std::optional<Figure> x = first.cut(cells, key[0], origin);
+    const std::optional<Figure> y = second.cut(theirs->at(key), key[0], origin);
     if (!x || !y) return fmt::format("cells of the {} are tangled, turned or overlap", x ? "second" : "first");
     const double rounding = 0x1p-22 * std::max(largest_coordinate(*x), largest_coordinate(*y));  // Of both, to float32.
     if (std::isinf(rounding)) return "a coordinate is not finite, or beyond 1e18";

@@ -25,12 +25,11 @@ std::vector<Turn> closure(const Turn& one, const Turn& other) {
 
 /// Null for a cell that has no turns, or more corners than they move.
 const std::vector<Turn>* turns_of(CellType type, std::size_t corners) {
-  using Form = CellType::Form;
   static const std::map<Form, std::vector<Turn>> kTurns{
-      {Form::tetrahedron, closure({1, 2, 0, 3}, {1, 0, 3, 2})},
-      {Form::pyramid, closure({1, 2, 3, 0, 4}, {1, 2, 3, 0, 4})},
-      {Form::wedge, closure({1, 2, 0, 4, 5, 3}, {3, 5, 4, 0, 2, 1})},
-      {Form::hexahedron, closure({1, 2, 3, 0, 5, 6, 7, 4}, {3, 2, 6, 7, 0, 1, 5, 4})}};
+      {CellType::Form::tetrahedron, closure({1, 2, 0, 3}, {1, 0, 3, 2})},
+      {CellType::Form::pyramid, closure({1, 2, 3, 0, 4}, {1, 2, 3, 0, 4})},
+      {CellType::Form::wedge, closure({1, 2, 0, 4, 5, 3}, {3, 5, 4, 0, 2, 1})},
+      {CellType::Form::hexahedron, closure({1, 2, 3, 0, 5, 6, 7, 4}, {3, 2, 6, 7, 0, 1, 5, 4})}};
   const auto found = kTurns.find(type.form);
   return found != kTurns.end() && found->second[0].size() == corners ? &found->second : nullptr;
 }

@@ -10,13 +10,13 @@
 namespace ordito::formats {
 namespace {
 
-using Header = std::map<std::string, std::vector<std::string_view>>;
+using PcdHeader = std::map<std::string, std::vector<std::string_view>>;
 
 /// Leaves `scanner` at the data.
-Header read_header(Scanner& scanner) {
+PcdHeader read_header(Scanner& scanner) {
   constexpr std::array kKeys{"version", "fields", "size",      "type",   "count",
                              "width",   "height", "viewpoint", "points", "data"};
-  Header header;
+  PcdHeader header;
   while (!header.contains("data")) {
     if (!scanner.find_word()) scanner.fail_missing("DATA");
     std::string key = lower_case(scanner.word());
@@ -30,7 +30,7 @@ Header read_header(Scanner& scanner) {
   return header;
 }
 
-std::size_t size_in(Header& header, const std::string& key, std::size_t place,
+std::size_t size_in(PcdHeader& header, const std::string& key, std::size_t place,
                     std::optional<std::size_t> otherwise = {}) {
   const std::vector<std::string_view>& words = header[key];
   if (words.empty() && otherwise) return *otherwise;
@@ -44,7 +44,7 @@ bool is_colour(const RecordField& field) {
   return (field.name == "rgb" || field.name == "rgba") && field.type.size() == 4 && field.shape[0] == 1;
 }
 
-std::vector<RecordField> fields_in(Header& header, std::size_t& record) {
+std::vector<RecordField> fields_in(PcdHeader& header, std::size_t& record) {
   static const std::map<std::string, Scalar> kTypes{
       {"i1", Scalar::i8},  {"u1", Scalar::u8},  {"i2", Scalar::i16}, {"u2", Scalar::u16}, {"i4", Scalar::i32},
       {"u4", Scalar::u32}, {"i8", Scalar::i64}, {"u8", Scalar::u64}, {"f4", Scalar::f32}, {"f8", Scalar::f64}};
@@ -126,7 +126,7 @@ void add_field(const RecordField& field, const Bytes& data, std::size_t stride, 
 
 Value read_pcd(Source& source) {
   Scanner scanner(without_bom(source.view()));
-  Header header = read_header(scanner);
+  PcdHeader header = read_header(scanner);
   std::size_t record = 0;
   const std::vector<RecordField> fields = fields_in(header, record);
   const std::size_t height = size_in(header, "height", 0, 1);

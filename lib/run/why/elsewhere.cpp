@@ -85,9 +85,9 @@ std::vector<Difference> differences_between(const Machine& was, const Machine& n
   return found;
 }
 
-class Inquirer {
+class MachineInquirer {
  public:
-  Inquirer(Runner& runner, const Result& result, const Drift& drift, Baseline& baseline, Console& console)
+  MachineInquirer(Runner& runner, const Result& result, const Drift& drift, Baseline& baseline, Console& console)
       : runner_(runner), result_(result), drift_(drift), baseline_(baseline), console_(console) {}
 
   Inquiry run() {
@@ -190,7 +190,7 @@ class Inquirer {
 
 Inquiry find_causes_elsewhere(Runner& runner, const Result& result, const Drift& drift, Baseline& baseline,
                               Console& console) {
-  return Inquirer(runner, result, drift, baseline, console).run();
+  return MachineInquirer(runner, result, drift, baseline, console).run();
 }
 
 }  // namespace ordito::run
