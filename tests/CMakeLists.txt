@@ -30,6 +30,7 @@ endif()
 
 add_executable(inject_tests inject/analysis_test.cpp inject/replay_test.cpp inject/shadow_test.cpp kernels/reference.cpp)
 ordito_settings(inject_tests GLUE)
+set_source_files_properties(kernels/reference.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_include_directories(inject_tests PRIVATE kernels)
 target_link_libraries(inject_tests PRIVATE ordito ordito_base ordito_kernels ordito_ptx ordito_replay PkgConfig::MPFR doctest_main)
 add_test(NAME inject COMMAND inject_tests)

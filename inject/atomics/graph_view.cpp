@@ -65,8 +65,9 @@ CUresult with_lasting_arguments(CUresult result, CUgraphNode node, Given* given)
     std::unique_ptr<Copy>& copy = (*kCopies)[node];
     if (copy == nullptr || copy->launch.arguments != now.arguments)
       copy = std::make_unique<Copy>(Copy{std::move(now), {}});
-    given->kernelParams = copy->launch.call(copy->places).arguments;
-    given->extra = nullptr;
+    const cuda::LaunchCall lasting = copy->launch.as_given(copy->places);
+    given->kernelParams = lasting.arguments;
+    given->extra = lasting.extra;
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): such a node gets no twin either.
   }
   return result;

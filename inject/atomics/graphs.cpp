@@ -40,9 +40,12 @@ class Expansion {
     for (const Change& change : changes_) {
       std::vector<void*> places;
       CUDA_KERNEL_NODE_PARAMS kernel = change.kernel;
-      if (change.launch) kernel.kernelParams = change.launch->call(places).arguments;
-      kernel.extra = nullptr;
-      if (change.launch) DRIVER(cuGraphKernelNodeSetParams)(change.node, &kernel);
+      if (change.launch) {
+        const cuda::LaunchCall own = change.launch->as_given(places);
+        kernel.kernelParams = own.arguments;
+        kernel.extra = own.extra;
+        DRIVER(cuGraphKernelNodeSetParams)(change.node, &kernel);
+      }
       if (change.rounding == nullptr || DRIVER(cuGraphDestroyNode)(change.rounding) == CUDA_SUCCESS) continue;
       // A graph that allocates memory lets no node go. Such a rounding finds nothing to do, but needs its shadow.
       hide_our_nodes();

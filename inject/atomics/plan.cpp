@@ -114,7 +114,7 @@ Sources::Source Sources::source_of(const Request& request) const {
     found.module = &*module;
     found.is_borrowed = is_borrowed;
     found.options = {fits ? module->target : "sm_" + std::to_string(request.device), request.newest_version,
-                     request.registers, false, piece.code.fuses};
+                     request.registers, ptx::Purpose::twin, piece.code.fuses};
   }
   return found;
 }
@@ -179,16 +179,16 @@ Yardstick Sources::yardstick_for(const Request& request) const {
   if (source.module == nullptr) throw ptx::Refusal("its PTX was not seen");
   const ptx::Function kernel = ptx::read_kernel(*source.module, *source.module->find(request.symbol));
   const ptx::Analysis analysis = ptx::analyse(*source.module, kernel);
-  Yardstick yardstick{0, 0, analysis.depends_on_order, analysis.look_back, {}};
+  Yardstick yardstick{0, 0, analysis.depends_on_order, analysis.look_back, "", ""};
   for (const ptx::Statement& s : kernel.body) {
     const unsigned type = s.has_float_type() ? 1U << ptx::type_of(s) : 0;
     yardstick.computed |= type | (s.has_any({"f16", "f16x2"}) ? 1U << kHalf : 0);
     if (s.is_float_add() || !analysis.look_back.empty()) yardstick.summed |= type;
   }
-  source.options.notes_roundings = true;
-  for (const bool fuses : {true, false}) {
-    source.options.fuses = source.options.fuses && fuses;
-    yardstick.noting[fuses ? 1 : 0] = ptx::make_twin(*source.module, kernel, analysis, helpers(), source.options).ptx;
+  for (const bool is_steady : {true, false}) {
+    source.options.purpose = is_steady ? ptx::Purpose::noting : ptx::Purpose::unsteady;
+    (is_steady ? yardstick.noting : yardstick.unsteady) =
+        ptx::make_twin(*source.module, kernel, analysis, helpers(), source.options).ptx;
   }
   return yardstick;
 }

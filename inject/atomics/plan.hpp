@@ -1,7 +1,6 @@
 // What the cure makes of one kernel, from its image alone. It needs no GPU.
 #pragma once
 
-#include <array>
 #include <deque>
 #include <functional>
 #include <map>
@@ -33,9 +32,9 @@ struct Yardstick {
   unsigned computed = 0;  ///< and for each that it works with at all.
   bool depends_on_order = false;
   ptx::LookBack look_back;
-  /// The PTX of the kernel with a ledger of its roundings, which takes the twin's arguments: with no product and sum
-  /// fused, and as the kernel was assembled.
-  std::array<std::string, 2> noting;
+  /// PTX of each ptx::Purpose, which takes the twin's arguments.
+  std::string noting;
+  std::string unsteady;
 };
 
 /// The PTX in some code of an image.

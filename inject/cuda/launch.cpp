@@ -87,6 +87,17 @@ SavedLaunch::SavedLaunch(const LaunchCall& call, std::span<const Parameter> para
     : function(call.function), grid(call.grid), attributes(call.attributes.begin(), call.attributes.end()) {
   for (void* place : call.places(parameters))
     arguments.emplace_back(static_cast<const char*>(place), parameters[arguments.size()].size);
+  if (call.arguments != nullptr || parameters.empty()) return;
+  buffer_size_ = parameters.back().offset + parameters.back().size;
+  buffer_.assign(static_cast<const char*>(call.places(parameters)[0]), buffer_size_);
+}
+
+LaunchCall SavedLaunch::as_given(std::vector<void*>& places) const {
+  if (buffer_.empty()) return call(places);
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  places = {CU_LAUNCH_PARAM_BUFFER_POINTER, const_cast<char*>(buffer_.data()), CU_LAUNCH_PARAM_BUFFER_SIZE,
+            const_cast<std::size_t*>(&buffer_size_), CU_LAUNCH_PARAM_END};
+  return {function, grid, nullptr, places.data(), attributes};
 }
 
 LaunchCall SavedLaunch::call(std::vector<void*>& places) const {

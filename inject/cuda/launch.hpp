@@ -63,11 +63,17 @@ class SavedLaunch {
 
   /// It lasts as long as this and `places`, which it fills.
   [[nodiscard]] LaunchCall call(std::vector<void*>& places) const;
+  /// The same, with its arguments in one buffer if they came so.
+  [[nodiscard]] LaunchCall as_given(std::vector<void*>& places) const;
 
   CUfunction function;
   Grid grid;
   std::vector<CUlaunchAttribute> attributes;
   std::vector<std::string> arguments;
+
+ private:
+  std::string buffer_;
+  std::size_t buffer_size_ = 0;
 };
 
 [[nodiscard]] CUlaunchAttribute cooperative();

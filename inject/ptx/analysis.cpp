@@ -40,7 +40,7 @@ bool adds_in_place(const Statement& s, const Values& values) {
   bool loads = false;
   values.trace_back(s.operands.at(1), [&](const Statement& maker) {
     adds = adds || (maker.is_any({"add", "sub", "fma"}) && maker.has_float_type());
-    loads = loads || (maker.is("ld") && maker.address() == s.address());
+    loads = loads || (maker.reads_memory() && maker.address() == s.address());
     return maker.is_any({"mov", "cvt", "selp", "add", "sub", "fma"}) ? Operands(maker.operands).subspan(1) : Operands();
   });
   return adds && loads;
@@ -81,6 +81,7 @@ struct Reach {
   bool touches_memory = false;
   bool synchronises = false;
   bool has_collectives = false;
+  bool swaps = false;
   bool makes_shared_pointers = false;
 };
 
@@ -104,6 +105,7 @@ void explore(const Module& module, const std::string& name, Reach& reach, std::s
         reach.touches_memory || s.is_access() || s.effect == Effect::bulk || s.effect == Effect::shared_bulk;
     reach.synchronises = reach.synchronises || s.effect == Effect::fence || s.effect == Effect::barrier ||
                          s.is("exit") || (s.is_access() && s.is_strong() && !s.is_float_add());
+    reach.swaps = reach.swaps || (s.is("atom") && s.has_any({"cas", "exch"}));
     reach.has_collectives = reach.has_collectives || s.is_collective();
     reach.makes_shared_pointers = reach.makes_shared_pointers || makes_shared_pointer(s);
   }
@@ -205,9 +207,10 @@ class Analyser {
            });
   }
 
-  [[nodiscard]] bool adds_under_lock() const {
+  [[nodiscard]] bool adds_under_lock() {
     const Marks locked = blocks_.after(marks([&](const Statement& s) {
-      return s.is("atom") && s.has_any({"cas", "exch"}) && is_polled(s) && tries_again(s) && !only_updates(s) &&
+      if (s.effect == Effect::call) return reach_of(s).swaps;
+      return s.is("atom") && !s.has("add") && is_polled(s) && tries_again(s) && !only_updates(s) &&
              !adds_by_swap(s, values_);
     }));
     return std::ranges::any_of(body_,

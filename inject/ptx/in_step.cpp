@@ -132,31 +132,38 @@ Steps plan_steps(Body body, const Blocks& blocks, const Accesses& accesses) {
       marks(body, [&](std::size_t i) { return steps.waits_before[i] || steps.waits_after[i] || steps.takes_lanes[i]; });
   if (std::ranges::count(needs, true) == 0) return {};
 
-  const Marks sought = marks(body, [&](std::size_t i) { return needs[i] || accesses.waits[i]; });
   const Marks tells = marks(body, [&](std::size_t i) {
     return needs[i] || ((accesses.shared[i] || accesses.global[i]) && !accesses.commutes[i]);
   });
   const Marks matters = blocks.before(tells);
-  const std::vector<Stretch> stretches = find_stretches(body, blocks, sought);
+  std::vector<Stretch> stretches = find_stretches(body, blocks);
   Marks ends(body.size());
-  for (const Stretch& stretch : find_stretches(body, blocks, Marks(body.size(), true))) {
+  for (const Stretch& stretch : stretches) {
     if (stretch.end) ends[*stretch.end] = true;
   }
+  // Lanes are told apart at each branch that has a wait on one of its sides, ours for another branch included.
+  Marks has_wait = marks(body, [&](std::size_t i) { return needs[i] || accesses.waits[i]; });
   Marks open(body.size());
-  for (const Stretch& stretch : stretches) {
-    for (const std::size_t branch : stretch.branches) steps.narrows[branch] = true;
+  const auto take = [&](const Stretch& stretch) {
+    if (!has_any_of(stretch.inside, has_wait)) return false;
+    for (const std::size_t branch : stretch.branches) has_wait[branch] = steps.narrows[branch] = true;
     if (!stretch.end || has_any_of(stretch.inside, accesses.waits) || stretch.inside[0] || *stretch.end == 0) {
       mark_open_ends(body, blocks, stretch, ends, open);
     } else if (matters[*stretch.end] || tells[*stretch.end]) {
       steps.joins.push_back(stretch);
+      has_wait[*stretch.end] = true;
     }
-  }
+    return true;
+  };
+  while (std::erase_if(stretches, take) > 0) continue;
   steps.regroups = std::ranges::count(open, true) > 0 ? accesses.waits : Marks(body.size());
   const Marks syncs = syncs_in(body);
   const Marks is_open = blocks.after(open, syncs);
   const Marks is_written =
       blocks.after(marks(body, [&](std::size_t i) { return accesses.shared[i] && body[i].writes_memory(); }), syncs);
   for (std::size_t i = 0; i < body.size(); ++i) {
+    if (steps.regroups[i] && body[i].effect == Effect::call)
+      steps.is_safe = false;  // It may pair with the kernel's own.
     if (accesses.shared[i] && body[i].effect == Effect::load && is_apart[i] && is_open[i] && is_written[i])
       steps.is_safe = false;
   }

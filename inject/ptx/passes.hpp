@@ -16,7 +16,9 @@ void read_constants_globally(Statement& statement);
 void keep_rounding(Statement& statement);
 
 /// Turns each loop that only adds or subtracts by compare-and-swap into one atomic add.
-void add_in_place_of_swaps(Function& kernel);
+/// Says whether there was one.
+[[nodiscard]] bool add_in_place_of_swaps(Function& kernel);
+[[nodiscard]] bool is_in_place_of_swaps(const Statement& add);
 
 /// Throws a Refusal if `bind_variables` and `read_constants_globally` would change what the kernel does.
 void refuse_what_cannot_be_bound(const Module& module, const std::vector<const Item*>& used, const Function& kernel);
@@ -37,7 +39,8 @@ struct Grouping {
 
 void put_off_adds(Function& kernel, const Analysis& analysis, int architecture);
 
-/// The adds that a twin would put off stay, and each notes in a protocol::Ledger how much it rounded away.
-void note_roundings(Function& kernel, const Analysis& analysis);
+/// The adds that a twin would put off stay, and each notes in a protocol::Ledger how much it rounded away. One
+/// in shared memory has no entry there. If it `magnifies`, that adds eight times its error as well.
+void note_roundings(Function& kernel, const Analysis& analysis, bool magnifies);
 
 }  // namespace ordito::ptx

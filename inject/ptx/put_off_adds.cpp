@@ -98,14 +98,9 @@ class TwinWriter {
 
   /// Puts an access's address, as the shadow knows it, into `key`.
   [[nodiscard]] std::string key_of(const Statement& s, const std::string& key) const {
-    // A register with a shared address may have 32 bits or 64, and cvt takes both.
-    const std::vector<std::string> base = names_in(s.address());
-    const bool may_be_short = s.space == Space::shared && !base.empty() && !values_.writers_of(base[0]).empty();
-    std::string text = address_into(key, s.address(), may_be_short ? "cvt.u64.u32" : "mov.u64");
+    std::string text = generic_address(key, s, values_);
     const std::string to_key = "add.s64 " + key + ", " + key + ", %o_to_key;\n";
-    if (s.space == Space::shared)
-      return text + "and.b64 " + key + ", " + key + ", 0xffffffff;\ncvta.shared.u64 " + key + ", " + key + ";\n" +
-             to_key;
+    if (s.space == Space::shared) return text + to_key;
     if (s.space == Space::generic && analysis_.puts_off_shared)
       text += "isspacep.shared %o_p, " + key + ";\n@%o_p " + to_key;
     return text;

@@ -113,7 +113,7 @@ class Paths {
 
 }  // namespace
 
-std::vector<Stretch> find_stretches(std::span<const Statement> body, const Blocks& blocks, const Marks& marked) {
+std::vector<Stretch> find_stretches(std::span<const Statement> body, const Blocks& blocks) {
   const std::span<const Blocks::Block> all = blocks.all();
   const Paths paths(body, all);
   const Numbers meetings = paths.meetings();
@@ -126,14 +126,9 @@ std::vector<Stretch> find_stretches(std::span<const Statement> body, const Block
   for (const auto& [end, starts] : branches) {
     std::set<std::size_t> inner = paths.between(starts, end);
     Stretch stretch{{}, {}, {}, Marks(body.size())};
-    bool is_marked = false;
     for (const std::size_t block : inner) {
-      for (std::size_t i = all[block].begin; i < all[block].end; ++i) {
-        stretch.inside[i] = true;
-        is_marked = is_marked || marked[i];
-      }
+      for (std::size_t i = all[block].begin; i < all[block].end; ++i) stretch.inside[i] = true;
     }
-    if (!is_marked) continue;
     for (const std::size_t block : starts) stretch.branches.push_back(all[block].end - 1);
     if (end < paths.end) {
       stretch.end = all[end].begin;

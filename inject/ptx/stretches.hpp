@@ -21,8 +21,6 @@ struct Stretch {
   Marks inside;
 };
 
-/// Those with a marked statement inside.
-[[nodiscard]] std::vector<Stretch> find_stretches(std::span<const Statement> body, const Blocks& blocks,
-                                                  const Marks& marked);
+[[nodiscard]] std::vector<Stretch> find_stretches(std::span<const Statement> body, const Blocks& blocks);
 
 }  // namespace ordito::ptx

@@ -211,9 +211,11 @@ void drop_makers(std::vector<Statement>& body, std::set<std::string> names) {
 
 }  // namespace
 
-void add_in_place_of_swaps(Function& kernel) {
+bool is_in_place_of_swaps(const Statement& s) { return s.is("atom") && s.operands.at(0).starts_with("%o_unused_"); }
+
+bool add_in_place_of_swaps(Function& kernel) {
   std::vector<Statement>& body = kernel.body;
-  if (std::ranges::none_of(body, [](const Statement& s) { return s.has("cas"); })) return;
+  if (std::ranges::none_of(body, [](const Statement& s) { return s.has("cas"); })) return false;
   const Values values(body);
   std::set<std::string> guesses;
   std::string text =
@@ -232,9 +234,10 @@ void add_in_place_of_swaps(Function& kernel) {
       at = last;
     }
   }
-  if (guesses.empty()) return;
+  if (guesses.empty()) return false;
   body = read_statements(text);
   drop_makers(body, guesses);
+  return true;
 }
 
 }  // namespace ordito::ptx

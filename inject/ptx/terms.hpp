@@ -2,7 +2,7 @@
 #pragma once
 
 #include "atomics/shadow.hpp"
-#include "ptx/statement.hpp"
+#include "ptx/flow.hpp"
 
 namespace ordito::ptx {
 
@@ -22,12 +22,19 @@ inline std::vector<std::string> operands_of_terms(const Statement& add) {
   return split(list, ',');
 }
 
-/// Puts what an access has in brackets into a register of 64 bits. `copy` is the instruction that takes its base.
-inline std::string address_into(const std::string& to, const std::string& address, const std::string& copy) {
+/// Puts an access's address into a register of 64 bits.
+inline std::string generic_address(const std::string& to, const Statement& access, const Values& values) {
+  const std::string address = access.address();
   const std::size_t sign = std::min(address.find_first_of("+-", 1), address.size());
-  const std::string text = copy + " " + to + ", " + address.substr(0, sign) + ";\n";
-  if (sign == address.size()) return text;
-  return text + "add.s64 " + to + ", " + to + ", " + address.substr(sign + (address[sign] == '+' ? 1 : 0)) + ";\n";
+  const std::string base = address.substr(0, sign);
+  const bool is_shared = access.space == Space::shared;
+  // A register with a shared address may have 32 bits or 64, and cvt takes both.
+  std::string text =
+      (is_shared && !values.writers_of(base).empty() ? "cvt.u64.u32 " : "mov.u64 ") + to + ", " + base + ";\n";
+  if (sign < address.size())
+    text += "add.s64 " + to + ", " + to + ", " + address.substr(sign + (address[sign] == '+' ? 1 : 0)) + ";\n";
+  return is_shared ? text + "and.b64 " + to + ", " + to + ", 0xffffffff;\ncvta.shared.u64 " + to + ", " + to + ";\n"
+                   : text;
 }
 
 }  // namespace ordito::ptx

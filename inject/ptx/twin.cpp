@@ -109,8 +109,14 @@ void keep_rounding(Statement& s) {
 
 Function read_kernel(const Module& module, const Item& item) {
   Function kernel = read_function(module, item);
-  add_in_place_of_swaps(kernel);
-  return kernel;
+  Function adding = kernel;
+  if (!add_in_place_of_swaps(adding)) return kernel;
+  // An atomic add that stays would flush subnormal numbers, which the loop does not.
+  const Analysis analysis = analyse(module, adding);
+  for (std::size_t i = 0; i < analysis.roles.size(); ++i) {
+    if (analysis.roles[i] != Role::add && is_in_place_of_swaps(adding.body[i])) return kernel;
+  }
+  return adding;
 }
 
 std::string retargeted(const Module& module, const Item& kernel, const TwinOptions& options) {
@@ -124,14 +130,14 @@ Twin make_twin(const Module& module, Function kernel, const Analysis& analysis, 
                const TwinOptions& options) {
   const auto adapt = [&](Statement& s) {
     read_constants_globally(s);
-    if (!options.fuses) keep_rounding(s);
+    if (!options.fuses || options.purpose == Purpose::unsteady) keep_rounding(s);
   };
   const std::vector<const Item*> used = used_items(module, kernel.body);
   refuse_what_cannot_be_bound(module, used, kernel);
   std::ranges::for_each(kernel.body, adapt);
   const int architecture = std::atoi(&options.target.at(3));
-  if (options.notes_roundings) {
-    note_roundings(kernel, analysis);
+  if (options.purpose != Purpose::twin) {
+    note_roundings(kernel, analysis, options.purpose == Purpose::unsteady);
   } else if (analysis.look_back.empty()) {
     put_off_adds(kernel, analysis, architecture);
   } else {

@@ -5,12 +5,18 @@
 
 namespace ordito::ptx {
 
+enum class Purpose {
+  twin,
+  noting,    ///< The kernel itself, with a protocol::Ledger in place of the shadow.
+  unsteady,  ///< The same, which rounds otherwise where no ledger shows it: in products, and in shared memory.
+};
+
 struct TwinOptions {
-  std::string target;            ///< Such as "sm_90".
-  int newest_version;            ///< Of PTX, that the driver reads.
-  int registers;                 ///< The most that a thread may have.
-  bool notes_roundings = false;  ///< It is no twin, but the kernel with a protocol::Ledger in place of the shadow.
-  bool fuses = true;             ///< The kernel's assembler was allowed to fuse a product and a sum.
+  std::string target;  ///< Such as "sm_90".
+  int newest_version;  ///< Of PTX, that the driver reads.
+  int registers;       ///< The most that a thread may have.
+  Purpose purpose = Purpose::twin;
+  bool fuses = true;  ///< The kernel's assembler was allowed to fuse a product and a sum.
 };
 
 struct Variable {

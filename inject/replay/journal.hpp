@@ -2,10 +2,10 @@
 //
 // NAME.log has a line for each event, with tabs between its fields. ID numbers the kernels of the process from 0.
 //   kernel ID NAME LIBRARY        replayed ID TIME REPLAYS        varies ID TIME KIND WORDS TYPE SIZE PARTIAL
-//   miscured ID WORDS TYPE SIZE: its twin is that far from it
-//   obstacle ID REASON            ignored ID                      fault 0 MESSAGE
-//   cure ID twin|none|no-ptx NOTE: what the preset atomics makes of it        timer ID: no kernel, but a caller who
-//   times native ID OBJECT OFFSET SYMBOL, and python ID FILE LINE FUNCTION IS_USERS: its callers, from the innermost
+//   miscured ID WORDS TYPE SIZE: its twin is that far from it      doubt ID REASON: an obstacle that no later replay
+//   lifts obstacle ID REASON            ignored ID                      fault 0 MESSAGE cure ID twin|none|no-ptx NOTE:
+//   what the preset atomics makes of it        timer ID: no kernel, but a caller who times native ID OBJECT OFFSET
+//   SYMBOL, and python ID FILE LINE FUNCTION IS_USERS: its callers, from the innermost
 // NAME.counts has a Count for each ID.
 #pragma once
 

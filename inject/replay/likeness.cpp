@@ -16,9 +16,40 @@ constexpr double kTimesRounding = 4;
 constexpr double kTimesSpread = 16;
 constexpr int kKernelsReplays = 16;
 
-double distance(double a, double b) {
-  if (a == b || (std::isnan(a) && std::isnan(b))) return 0;
-  return std::isfinite(a) && std::isfinite(b) ? std::abs(a - b) : HUGE_VAL;
+/// How two results differ, if a page is read as numbers of one type.
+struct Distances {
+  std::uint64_t words = 0;
+  double largest = 0;   ///< Between numbers,
+  double rounding = 0;  ///< and between those that are within noise of each other.
+  double scale = 0;
+  bool has_others = false;  ///< Integers differ, or what is not finite.
+};
+
+/// Small integers read as subnormal numbers, and negative ones as NaN.
+bool is_integer(const char* at, const FloatType& type) {
+  const auto top = static_cast<unsigned char>(at[type.bytes - 1]);
+  return type.bytes > 2 && (top == 0 || (top == 0xff && (at[type.bytes - 2] & 0xf0) == 0xf0));
+}
+
+Distances distances_of(std::string_view a, std::string_view b, const FloatType& type) {
+  Distances found;
+  for (std::size_t at = 0; at + type.bytes <= a.size(); at += type.bytes) {
+    if (std::memcmp(&a[at], &b[at], type.bytes) == 0) continue;
+    const double x = type.read(&a[at]);
+    const double y = type.read(&b[at]);
+    const bool are_integers = is_integer(&a[at], type) && is_integer(&b[at], type);
+    if (std::isnan(x) && std::isnan(y) && !are_integers) continue;
+    ++found.words;
+    if (are_integers || !std::isfinite(x) || !std::isfinite(y)) {
+      found.has_others = true;
+      continue;
+    }
+    const double size = std::max(std::abs(x), std::abs(y));
+    found.scale = std::max(found.scale, size);
+    found.largest = std::max(found.largest, std::abs(x - y));
+    if (std::abs(x - y) <= type.noise * size) found.rounding = std::max(found.rounding, std::abs(x - y));
+  }
+  return found;
 }
 
 class Page {
@@ -35,9 +66,11 @@ class Page {
   void take_later_result() {
     const std::string now = read();
     for (std::size_t k = 0; k < spreads_.size() && now != first_; ++k) {
-      const FloatType& type = float_types()[k];
-      for (std::size_t at = 0; is_summed(k) && at + type.bytes <= now.size(); at += type.bytes)
-        spreads_[k] = std::max(spreads_[k], distance(type.read(&now[at]), type.read(&first_[at])));
+      // Noise read as another type than its own looks like anything. But float32 may be made from any sum.
+      if (!is_summed(k) && float_types()[k].bytes != 4) continue;
+      const Distances found = distances_of(now, first_, float_types()[k]);
+      spreads_[k].largest = std::max(spreads_[k].largest, found.largest);
+      spreads_[k].has_others = spreads_[k].has_others || found.has_others;
     }
   }
 
@@ -47,32 +80,27 @@ class Page {
       const FloatType& type = float_types()[k];
       for (std::size_t at = 0; is_summed(k) && at + type.bytes <= twins_.size(); at += type.bytes) {
         const double rounded = ledger[(span_.address + at) / type.bytes % ledger.size()];
-        if (rounded != 0 && !(distance(type.read(&twins_[at]), type.read(&kernels_[at])) > kTimesRounding * rounded))
+        const double distance = std::abs(type.read(&twins_[at]) - type.read(&kernels_[at]));
+        if (std::isinf(rounded) || distance <= kTimesRounding * rounded)
           std::memcpy(&twins_[at], &kernels_[at], type.bytes);
       }
     }
   }
 
-  /// None if rounding explains it in some type. Only bytes are known, so each that the kernel works with is tried.
+  /// None if rounding explains it in some type. Only bytes are known, so each that the kernel works with is tried. A
+  /// sum whose terms cancel is as far off as its neighbours are.
   [[nodiscard]] std::optional<Gap> gap() const {
-    std::optional<Gap> found;
+    std::optional<Gap> gap;
     for (std::size_t k = 0; k < spreads_.size(); ++k) {
       if (((original_->computed | original_->summed) >> k & 1) == 0) continue;
-      const FloatType& type = float_types()[k];
-      Gap as_type{0, type.name, 0};
-      double scale = 0;
-      for (std::size_t at = 0; at + type.bytes <= twins_.size(); at += type.bytes) {
-        if (std::memcmp(&twins_[at], &kernels_[at], type.bytes) == 0) continue;
-        const std::array values{type.read(&twins_[at]), type.read(&kernels_[at])};
-        ++as_type.words;
-        as_type.size = std::max(as_type.size, distance(values[0], values[1]));
-        for (const double value : values) scale = std::isfinite(value) ? std::max(scale, std::abs(value)) : scale;
-      }
-      if (as_type.size <= type.noise * scale + kTimesSpread * spreads_[k]) return std::nullopt;
-      as_type.size /= std::max(scale, std::numeric_limits<double>::min());
-      if (!found || is_summed(k)) found = as_type;
+      const Distances found = distances_of(twins_, kernels_, float_types()[k]);
+      const bool are_others_new = found.has_others && !spreads_[k].has_others;
+      if (!are_others_new && found.largest <= kTimesSpread * std::max(found.rounding, spreads_[k].largest))
+        return std::nullopt;
+      if (!gap || is_summed(k))
+        gap = Gap{found.words, float_types()[k].name, are_others_new ? 1 : found.largest / found.scale};
     }
-    return found;
+    return gap;
   }
 
  private:
@@ -96,7 +124,7 @@ class Page {
   std::string twins_;
   std::string kernels_;
   std::string first_;
-  std::array<double, 4> spreads_{};
+  std::array<Distances, 4> spreads_{};  ///< Of the kernel's own results, as each type.
 };
 
 }  // namespace
@@ -114,11 +142,11 @@ std::optional<Gap> find_gap(Machine& machine, std::span<const Span> pages, const
     close_explained();
   }
   if (open.empty()) return std::nullopt;
-  const auto measure = [&](bool fuses) {
-    return original.measure_roundings ? original.measure_roundings(rerun, fuses) : std::vector<double>();
+  const auto measure = [&](bool is_steady) {
+    return original.measure_roundings ? original.measure_roundings(rerun, is_steady) : std::vector<double>();
   };
   const std::vector<double> ledger = measure(true);
-  // The assembler may fuse other products in a twin, and a term that is nearly all rounding then comes out otherwise.
+  // A twin may fuse other products, and has exact sums in shared memory. The kernel may make much of either.
   for (Page& page : open) page.take_first_result();
   if (!ledger.empty() && !measure(false).empty()) std::ranges::for_each(open, &Page::take_later_result);
   std::optional<Gap> whole;

@@ -18,9 +18,9 @@ struct Original {
   unsigned computed = 0;           ///< and for each that it works with at all.
   bool depends_on_order = false;   ///< Its other atomics may give the twin another result that is as right.
   std::vector<Span> scratch = {};  ///< Which a twin leaves otherwise by design.
-  /// Runs it once more from its PTX, with or without fusing products and sums, and gives what its adds rounded away, as
-  /// in protocol::Ledger. Empty if that cannot be had.
-  std::function<std::vector<double>(const Rerun&, bool fuses)> measure_roundings = {};
+  /// Runs it once more from its PTX, and gives what its adds rounded away, as in protocol::Ledger; or nothing, if that
+  /// cannot be had. Unless it `is_steady`, it rounds otherwise wherever that ledger does not look.
+  std::function<std::vector<double>(const Rerun&, bool is_steady)> measure_roundings = {};
 };
 
 struct Gap {

@@ -54,8 +54,8 @@ replay::Original Originals::of(const KernelLaunch& twin, Gpu& gpu, CUstream stre
         Span{0, (twin.saved().grid.blocks[0] + u64{32}) * yardstick.look_back.state_bytes});
     std::memcpy(&states.address, &twin.saved().arguments.at(argument).at(offset), sizeof states.address);
   }
-  original.measure_roundings = [&, stream](const replay::Rerun& rerun, bool fuses) {
-    return measure_roundings(twin, yardstick.noting[fuses ? 1 : 0], gpu, stream, rerun);
+  original.measure_roundings = [&, stream](const replay::Rerun& rerun, bool is_steady) {
+    return measure_roundings(twin, is_steady ? yardstick.noting : yardstick.unsteady, gpu, stream, rerun);
   };
   return original;
 }

@@ -237,7 +237,7 @@ void Tracer::examine(const KernelLaunch& launch, const Snapshot& snapshot, Span 
                   {std::to_string(finding.gap->words), finding.gap->type, text_of(finding.gap->size)});
     kernel.is_miscured = true;
   } else if (finding.gap && !finding.difference) {
-    return journal.write("obstacle", kernel.id,
+    return journal.write("doubt", kernel.id,
                          {"its twin gives another result, which the order of its other atomics may explain"});
   }
   const bool varied = kernel.varies;

@@ -61,7 +61,8 @@ void read_event(const std::string& event, Fields& fields, double start, Entry& e
     kernel.replays += fields.number();
   }
   if (event == "varies") kernel.variation = read_variation(fields, start);
-  if (event == "obstacle" && kernel.verdict != Verdict::miscured) kernel.reason = fields.text();
+  if ((event == "obstacle" || event == "doubt") && kernel.verdict == Verdict::repeats) kernel.reason = fields.text();
+  if (event == "doubt") kernel.verdict = std::max(kernel.verdict, Verdict::unchecked);
   if (event == "miscured") {
     const std::string words = counted(fields.number(), "word");
     const std::string type = fields.text();
@@ -109,7 +110,7 @@ std::vector<Entry> read_process(const fs::path& counts_path, double start, Findi
       kernel.variation.reset();
       continue;
     }
-    kernel.verdict = kernel.variation ? Verdict::varies : kernel.replayed > 0 ? Verdict::repeats : Verdict::unchecked;
+    kernel.verdict = kernel.variation ? Verdict::varies : kernel.replayed > 0 ? kernel.verdict : Verdict::unchecked;
     if (kernel.verdict != Verdict::unchecked) kernel.reason.reset();
     if (kernel.verdict == Verdict::unchecked && !kernel.reason)
       kernel.reason = "the program ended before it was replayed";

@@ -79,6 +79,7 @@ class Kernel:
         self.blocks = self.random.randint(1, MOST_BLOCKS)
         self.labels = 0
         self.may_have_left = False
+        self.ways_out = []
         types = ["f32", "f32", "f32", "f64", "f16"] + ["bf16"] * (gpu >= 90)
         self.rows = [Row("all", False, self.random.choice(types))]
         for owner in "thread", "warp", "block":
@@ -311,17 +312,28 @@ class Kernel:
         other, end = self.label(), self.label()
         self.draw(self.random.choice([2, 2, 8]))
         self.emit(f"setp.eq.u32 %p, %r0, 0; @%p bra {other};")
+        self.ways_out.append(end)
         self.steps(self.random.randint(1, 3), depth + 1, False)
         self.emit(f"bra {end};", f"{other}:")
         self.steps(self.random.randint(0, 2), depth + 1, False)
+        self.ways_out.pop()
         self.emit(f"{end}:")
 
     def loop(self, depth, is_uniform):
         start = self.label()
         self.draw(3)
         self.emit(f"mov.u32 %left{depth}, {'1' if is_uniform else '%r0'};", f"{start}:", '.pragma "nounroll";')
+        turn, end, outer = self.label(), self.label(), self.ways_out
+        self.ways_out = [] if is_uniform else [*outer, turn, end]
         self.steps(self.random.randint(1, 3), depth + 1, is_uniform)
-        self.emit(f"setp.ne.u32 %p, %left{depth}, 0; sub.u32 %left{depth}, %left{depth}, 1; @%p bra {start};")
+        self.ways_out = outer
+        self.emit(f"{turn}: setp.ne.u32 %p, %left{depth}, 0; sub.u32 %left{depth}, %left{depth}, 1;")
+        self.emit(f"@%p bra {start}; {end}:")
+
+    def jump(self):
+        """As `break` and `continue` do, or a goto to the end of a branch."""
+        self.draw(3)
+        self.emit(f"setp.eq.u32 %p, %r0, 0; @%p bra {self.random.choice(self.ways_out)};")
 
     def let_last_thread_look(self):
         self.emit(f"membar.gl; atom.global.add.u32 %r0, [%memory+{PLACES['last']}], 1;")
@@ -352,6 +364,7 @@ class Kernel:
             (4 * bool(blocks and can_hand_over), lambda: self.may_have_left or self.hand_over(blocks[0])),
             (6 * bool(warps and is_uniform), lambda: self.gather_in_step(warps[0])),
             (2 * bool(warps and is_uniform), lambda: self.gather_apart(warps[0])),
+            (5 * bool(self.ways_out), self.jump),
             (0.4, self.oddity),
         ]
         for step in self.random.choices([step for _, step in choices], [weight for weight, _ in choices], k=count):

@@ -59,6 +59,7 @@ def twins_of(*arguments):
             "under a lock",
             "plain",
         ),
+        ("while (atomicOr((int*)b, 1)); *(volatile float*)a += 2; atomicAnd((int*)b, 0);", "under a lock", "plain"),
         ("(*(Adder**)b)->add(a); if (!a) *(Adder**)b = new Adder;", "through a pointer", "plain"),
     ],
 )

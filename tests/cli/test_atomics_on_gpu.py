@@ -105,12 +105,25 @@ __global__ void count(__half* few, float* many) {
   atomicAdd(many + 1, threadIdx.x % 2 ? 1e30f : -1e30f);
 }
 __global__ void cancel(float* sum) { atomicAdd(sum, threadIdx.x == 0 ? 1e30f : threadIdx.x == 31 ? -1e30f : 1.f); }
+__global__ void through_shared(float* out) {
+  __shared__ __half count;
+  __shared__ float sums[2];
+  if (threadIdx.x == 0) count = 0, sums[0] = sums[1] = 0;
+  __syncthreads();
+  for (int k = 0; k < 128; ++k) {
+    const float x = 100 + sinf(k * 32 + threadIdx.x);
+    atomicAdd(&count, __half(1)), atomicAdd(sums, x), atomicAdd(sums + 1, x * x);
+  }
+  __syncthreads();
+  out[0] = sums[0] / float(count), out[1] = sums[1] / 4096 - sums[0] * sums[0] / 4096 / 4096;
+}
 int main() {
   float* words;
   cudaMalloc(&words, 1024);
   cudaMemset(words, 0, 1024);
   count<<<100, 256>>>((__half*)words, words);
   cancel<<<1, 32>>>(words + 9);
+  through_shared<<<1, 32>>>(words + 20);
   return cudaDeviceSynchronize();
 }
 """
@@ -118,7 +131,7 @@ int main() {
 
 def test_a_trace_passes_twins_whose_kernels_round_most_of_their_terms_away():
     found = report("trace", "--preset", "atomics", "--", built(write("lost.cu", LOST_TERMS)))
-    assert [kernel["verdict"] for kernel in found["kernels"]] == ["repeats", "repeats"]
+    assert [kernel["verdict"] for kernel in found["kernels"]] == ["repeats"] * 3
 
 
 def test_generated_kernels_give_the_same_plainly_cured_and_traced():

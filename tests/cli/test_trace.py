@@ -67,6 +67,8 @@ def test_a_twin_that_is_far_from_its_kernel_fails_as_our_fault():
     logs = journals(REPEATS + "miscured|0|7|float32|0.33\nobstacle|0|later\n", REPEATS)
     (kernel,) = report("trace", "--preset", "gpu", "-o", "r.txt", *logs, code=1)["kernels"]
     assert kernel["verdict"] == "miscured" and "7 words, by up to 0.33" in kernel["reason"]
+    doubted = report("trace", *journals(REPEATS + "doubt|0|another result\nreplayed|0|NOW|4\n"), code=2)["kernels"][0]
+    assert (doubted["verdict"], doubted["reason"]) == ("unchecked", "another result")
     assert "scale is wrong under the preset" in Path("r.txt").read_text()
 
 

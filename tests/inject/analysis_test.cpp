@@ -149,6 +149,12 @@ TEST_CASE("lanes that part around a write wait for each other where their paths 
   for (const char* body : {"@%p bra $on; ADD; $on: ADD;", "ld.global.f32 %x, [%b]; ADD; bar.sync 0; ld.f32 %x, [%a];",
                            "$again: ld.global.nc.f32 %x, [%b]; ADD; @%p bra $again;"})
     CHECK_MESSAGE(analysed(body).steps.empty(), std::string(body));
+  // The branch to $b has nothing of its own to wait for, but the others' join lies on one side of it.
+  const Steps crossing =
+      analysed("mov.u32 %r, 0; $a: @%p bra $b; @%q bra $out; @%s bra $c; ADD; bra $c; $b: @%t bra $d; $c: " + read +
+               "$d: @%u bra $a; $out: " + read)
+          .steps;
+  CHECK(crossing.narrows[8]);
   CHECK(analysed("ADD; activemask.b32 %r;").steps.takes_lanes == Marks{false, true});
 }
 

@@ -135,6 +135,12 @@ TEST_CASE_FIXTURE(Program,
   CHECK(gap_of(299, steady, kPageWords + 5));
   CHECK(gap_of(HUGE_VALF, steady));
 
+  // Rounding in one word is no excuse for another's being wrong.
+  for (const float beside : {50.0F, std::bit_cast<float>(7), std::bit_cast<float>(-500)}) {
+    sums[6] = std::isnan(beside) ? std::bit_cast<float>(-1) : 0;
+    CHECK(gap_of(1e6F, {[&] { sums[5] += 1e6F + 0.1F, sums[6] = beside; }, kFloats, kFloats}));
+  }
+
   const Original drifting{[&] { sums[5] += 299 + static_cast<float>(random() % 3); }, kFloats, kFloats};
   CHECK_FALSE(gap_of(304, drifting));
   CHECK(gap_of(199, drifting));

@@ -66,7 +66,7 @@ int main(int count, char** words) try {
     if (plan.twin.empty()) continue;
     const std::string stem = words[3] + ("/" + std::to_string(twins++));
     std::ofstream(stem + ".ptx") << plan.twin;
-    std::ofstream(stem + ".noting.ptx") << sources.yardstick_for(request).noting[0];
+    std::ofstream(stem + ".noting.ptx") << sources.yardstick_for(request).unsteady;
   }
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';
