@@ -45,7 +45,7 @@ if(TARGET ordito_plan)
   ordito_settings(twins GLUE)
   target_link_libraries(twins PRIVATE ordito_plan)
 
-  add_library(simulated_driver SHARED inject/simulated_driver.cpp)
+  add_library(simulated_driver SHARED inject/simulated_driver.cpp inject/simulated_graphs.cpp)
   ordito_settings(simulated_driver GLUE)
   set_target_properties(simulated_driver PROPERTIES
     OUTPUT_NAME cuda SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY simulated CXX_VISIBILITY_PRESET default)

@@ -6,7 +6,7 @@
 namespace ordito::ptx {
 namespace {
 
-constexpr std::string_view kStart = R"(
+constexpr std::string_view kLedgerStart = R"(
 .reg .b64 %o_ledger, %o_word, %o_entry;
 .reg .b16 %o_h<2>, %o_old16;
 .reg .b32 %o_old32, %o_is_shared;
@@ -80,7 +80,7 @@ std::string noted_add(const Statement& add, const std::string& term, bool magnif
 
 void note_roundings(Function& kernel, const Analysis& analysis, bool magnifies) {
   const Values values(kernel.body);
-  std::string text(kStart);
+  std::string text(kLedgerStart);
   for (std::size_t i = 0; i < kernel.body.size(); ++i) {
     const Statement& s = kernel.body[i];
     if (analysis.roles.empty() || analysis.roles[i] != Role::add) {

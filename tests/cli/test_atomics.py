@@ -1,12 +1,10 @@
-"""The preset `atomics` without a GPU: builds, the twins as far as ptxas, and launches on a simulated driver."""
+"""The preset `atomics` without a GPU: builds, and the twins as far as ptxas."""
 
-import os
 import subprocess
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from conftest import BINARY, HERE, needs, ordito, python, write
+from conftest import BINARY, HERE, needs, ordito, write
 from generated_kernels import Kernel
 
 TOOLS = Path(BINARY).parent / "tests"
@@ -233,102 +231,3 @@ def test_the_programs_for_the_gpu_build_and_load_the_library(name):
 def test_the_twins_of_generated_kernels_assemble():
     kinds = [twins_of(write("k.ptx", Kernel(seed, gpu).ptx()), gpu)[0][0] for seed in range(8) for gpu in (75, 90)]
     assert kinds.count("twin") > len(kinds) / 2
-
-
-LAUNCHER = """
-import sys
-from ctypes import *
-cu, module, kernel, launch = CDLL("libcuda.so.1"), c_void_p(), c_void_p(), c_void_p()
-if len(sys.argv) > 2:
-    CDLL(sys.argv[2]).ordito_atomics_attach()
-cu.cuGetProcAddress_v2(b"cuLaunchKernel", byref(launch), 13000, c_uint64(0), None)
-ptx = ".version 8.0\\n.target sm_90\\n.entry k(.param .u64 a) { " + sys.argv[1] + " }"
-cu.cuModuleLoadData(byref(module), ptx.encode())
-cu.cuModuleGetFunction(byref(kernel), module, b"k")
-for call in cu.cuLaunchKernel, CFUNCTYPE(c_int, c_void_p, *[c_uint] * 7, *[c_void_p] * 3)(launch.value):
-    assert call(kernel, 1, 1, 1, 32, 1, 1, 0, None, (c_void_p * 1)(addressof(given := c_uint64(42))), None) == 0
-"""
-EXACT = ["ordito_start_shadow", *["k_ordito_exact", "ordito_round_sums"] * 2]
-
-
-def simulated(body, *library, launcher=LAUNCHER):
-    environment = {"LD_LIBRARY_PATH": str(TOOLS / "simulated"), "XDG_CACHE_HOME": os.getcwd()}
-    command = python(launcher, body, *library)[1:]
-    if library:
-        return subprocess.run(command, env=environment, capture_output=True, text=True, check=True)
-    return ordito(*PRESET, *command, env=environment)
-
-
-def test_on_a_simulated_driver_a_twin_is_made_once_and_launched_in_its_kernels_place():
-    assert simulated("red.add.u32 [%a], 1;").stdout.split() == ["k", "k"]
-    assert simulated("red.add.f32 [%a], %x;").stdout.split() == ["assembled", *EXACT]
-    assert simulated("red.add.f32 [%a], %x;").stdout.split() == EXACT
-    late = simulated("red.add.f32 [%a], %x;", Path(BINARY).parent / "support/libordito_atomics.so")
-    assert (late.stdout.split(), late.stderr) == (EXACT, "")
-
-
-DEEP = """
-#include <dlfcn.h>
-void* find(const char* name) { return dlsym(dlopen("libcuda.so.1", RTLD_NOW), name); }
-void* open_own(void) { return dlopen("libown.so", RTLD_NOW | RTLD_DEEPBIND); }
-"""
-
-
-def test_on_a_simulated_driver_a_library_that_binds_deeply_is_reached_and_keeps_its_search_path():
-    Path("own").mkdir()
-    for made in "deep.so", "own/libown.so":
-        subprocess.run(
-            ["cc", "-shared", "-fPIC", write("deep.c", DEEP), "-Wl,-rpath,$ORIGIN/own", "-o", made], check=True
-        )
-    finder = """
-import ctypes, os
-deep = ctypes.CDLL("./deep.so", os.RTLD_DEEPBIND)
-deep.find.restype = deep.open_own.restype = ctypes.c_void_p
-assert deep.open_own()
-assert deep.find(b"cuLaunchKernel") == ctypes.cast(ctypes.CDLL(None).cuLaunchKernel, ctypes.c_void_p).value
-"""
-    ordito(*PRESET, *python(finder)[1:], env={"LD_LIBRARY_PATH": str(TOOLS / "simulated")})
-
-
-def test_cusparses_product_is_ours_also_when_it_is_found_by_dlsym():
-    stand_in = write("sparse.c", "int cusparseSpMV() { return 0; } int cusparseCreate() { return 0; }")
-    subprocess.run(["cc", "-shared", stand_in, "-Wl,-soname,libcusparse.so.12", "-o", "sparse.so"], check=True)
-    finder = """
-from ctypes import *
-library, ours = CDLL("./sparse.so"), CDLL(None)
-assert library.cusparseCreate() == 0
-assert cast(library.cusparseSpMV, c_void_p).value == cast(ours.cusparseSpMV, c_void_p).value
-"""
-    ordito(*PRESET, *python(finder)[1:])
-
-
-def test_on_a_simulated_driver_the_cache_survives_damage_and_runs_side_by_side():
-    with ThreadPoolExecutor(6) as pool:
-        assert all(done.stdout.split()[-5:] == EXACT for done in pool.map(simulated, ["red.add.f32 [%a], %x;"] * 6))
-    (entry,) = Path("ordito/kernels").iterdir()
-    entry.write_bytes(entry.read_bytes()[:-100])
-    assert simulated("red.add.f32 [%a], %x;").stdout.split() == ["assembled", *EXACT]
-
-
-@pytest.mark.parametrize(
-    ("more", "reason"), [("frobnicate %x;", "'frobnicate'"), ("mov.f32 %x, unassemblable;", "simulated error")]
-)
-def test_on_a_simulated_driver_a_kernel_without_a_twin_runs_as_it_is_and_is_named_once(more, reason):
-    done = simulated("red.add.f32 [%a], %x; " + more)
-    assert done.stdout.split()[-2:] == ["k", "k"]
-    (note,) = done.stderr.splitlines()
-    assert note.startswith("ordito: k may still vary: its adds stay as they are") and reason in note
-
-
-def test_on_a_simulated_driver_a_process_that_ends_without_its_handlers_has_named_its_kernel():
-    done = simulated("red.sys.add.f32 [%a], %x;", launcher=LAUNCHER + "import os; os._exit(0)")
-    assert "k may still vary" in done.stderr
-
-
-def test_on_a_simulated_driver_the_library_that_held_an_image_may_be_closed():
-    ptx = r".version 8.0\n.target sm_90\n.entry k(.param .u64 a) { red.add.f32 [%a], %x; }"
-    subprocess.run(["cc", "-shared", write("k.c", f'const char image[] = "{ptx}";'), "-o", "k.so"], check=True)
-    loading = "held = CDLL('./k.so'); cu.cuModuleLoadData(byref(module), held.image)"
-    loading += "; import _ctypes; _ctypes.dlclose(held._handle)"
-    launcher = LAUNCHER.replace("cu.cuModuleLoadData(byref(module), ptx.encode())", loading)
-    assert simulated("", launcher=launcher).stdout.split() == ["assembled", *EXACT]

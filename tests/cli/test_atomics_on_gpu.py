@@ -137,7 +137,8 @@ def test_a_trace_passes_twins_whose_kernels_round_most_of_their_terms_away():
 def test_generated_kernels_give_the_same_plainly_cured_and_traced():
     command = [sys.executable, HERE / "generated_kernels.py", "0", os.environ.get("GENERATED_KERNELS", "50")]
     plain, judge = (subprocess.check_output([*command, *more], text=True) for more in ([], ["with barriers"]))
-    assert set(ordito(*PRESET, *command).stdout.splitlines()) <= set((plain + judge).splitlines())
+    cured = ordito(*PRESET, *command)
+    assert set(cured.stdout.splitlines()) <= set((plain + judge).splitlines()) and "assembled" not in cured.stderr
     for presets in [], ["--preset", "atomics"]:  # Under the preset a trace also holds each twin against its kernel.
         assert set(judge.splitlines()) <= set(
             ordito("trace", *presets, "--", *command, "with barriers").stderr.splitlines()

@@ -1,18 +1,10 @@
 // A simulated libcuda.so.1, which runs nothing. It loads PTX, and prints each launch and each assembly.
-#include <cuda.h>
+#include "simulated_driver.hpp"
 
-#include <algorithm>
 #include <cstdio>
 #include <string>
 #include <string_view>
 
-struct CUmod_st {
-  std::string ptx;
-};
-struct CUfunc_st {
-  CUmodule module;
-  std::string name;
-};
 struct CUlinkState_st {
   std::string ptx;
 };
@@ -35,6 +27,7 @@ SUCCEEDS(cuLaunchKernel_ptsz, CUfunction)
 SUCCEEDS(cuLinkDestroy, CUlinkState)
 SUCCEEDS(cuMemHostRegister, void*, size_t, unsigned)
 SUCCEEDS(cuModuleUnload, CUmodule)
+SUCCEEDS(cuStreamSynchronize, CUstream)
 SUCCEEDS(cuThreadExchangeStreamCaptureMode, CUstreamCaptureMode*)
 GIVES(cuCtxGetCurrent, CUcontext, nullptr)
 GIVES(cuCtxGetDevice, CUdevice, 0)
@@ -65,14 +58,10 @@ GIVES_LAST(cuStreamIsCapturing, CUstream, CUstreamCaptureStatus, CU_STREAM_CAPTU
 
 extern "C" {
 
-/// Every argument has 8 bytes.
 CUresult cuFuncGetParamInfo(CUfunction function, size_t index, size_t* offset, size_t* size) {
-  const std::string& ptx = function->module->ptx;
-  const std::size_t begin = ptx.find(".entry " + function->name + "(");
   *offset = 8 * index;
   *size = 8;
-  const auto commas = std::ranges::count(ptx.substr(begin, ptx.find(')', begin) - begin), ',');
-  return index <= static_cast<size_t>(commas) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+  return index < function->count_arguments() ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
 
 CUresult cuLinkCreate(unsigned, CUjit_option*, void**, CUlinkState* state) {
