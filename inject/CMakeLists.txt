@@ -43,9 +43,9 @@ ordito_settings(ordito_replay)
 
 # The reading of modules, and the making of twins, which need no CUDA.
 add_library(ordito_ptx STATIC
-  cuda/cubin.cpp cuda/image.cpp ptx/analysis.cpp ptx/bind_variables.cpp ptx/flow.cpp ptx/group_adds.cpp ptx/in_step.cpp
-  ptx/look_back.cpp ptx/module.cpp ptx/note_roundings.cpp ptx/put_off_adds.cpp ptx/scopes.cpp ptx/statement.cpp ptx/stretches.cpp
-  ptx/swap_loops.cpp ptx/twin.cpp)
+  cuda/cubin.cpp cuda/image.cpp ptx/analysis.cpp ptx/passes/bind_variables.cpp ptx/flow.cpp ptx/passes/group_adds.cpp ptx/in_step.cpp
+  ptx/look_back.cpp ptx/module.cpp ptx/passes/note_roundings.cpp ptx/passes/put_off_adds.cpp ptx/scopes.cpp ptx/statement.cpp ptx/stretches.cpp
+  ptx/passes/add_in_place_of_swaps.cpp ptx/twin.cpp)
 ordito_settings(ordito_ptx)
 set_target_properties(ordito_ptx PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_include_directories(ordito_ptx PUBLIC . ../kernels/plain ../kernels/include)
@@ -60,13 +60,13 @@ if(NOT ORDITO_HAS_CUDA OR CUDAToolkit_VERSION VERSION_LESS 12.5 OR ORDITO_SANITI
 endif()
 
 # The driver, as both the tracer and the exact adds see it.
-add_library(ordito_cuda STATIC cuda/driver.cpp cuda/graph.cpp cuda/launch.cpp cuda/modules.cpp cuda/rebind.cpp)
+add_library(ordito_cuda STATIC cuda/driver.cpp cuda/graph.cpp cuda/launch.cpp cuda/modules.cpp interpose/rebind.cpp)
 ordito_settings(ordito_cuda)
 set_target_properties(ordito_cuda PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_include_directories(ordito_cuda SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS})
 target_link_libraries(ordito_cuda PUBLIC ordito_ptx)
 
-add_subdirectory(atomics)
+add_subdirectory(twins)
 
 find_path(ORDITO_CUPTI_INCLUDE_DIR cupti.h HINTS ${CUDAToolkit_INCLUDE_DIRS} ${CUDAToolkit_LIBRARY_ROOT}/extras/CUPTI/include)
 if(NOT ORDITO_CUPTI_INCLUDE_DIR)
@@ -80,7 +80,7 @@ add_custom_command(OUTPUT ${page_kernels} DEPENDS trace/pages.cu replay/pages.hp
   WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR} COMMAND_EXPAND_LISTS)
 ordito_injected(ordito_tracer ${page_kernels}
   trace/arrays.cpp trace/caller.cpp trace/calls.cpp trace/gpu.cpp trace/graph.cpp trace/inject.cpp trace/kernels.cpp
-  trace/launch.cpp trace/original.cpp trace/tracer.cpp trace/workspace.cpp atomics/request.cpp)
+  trace/launch.cpp trace/original.cpp trace/tracer.cpp trace/workspace.cpp twins/request.cpp)
 ordito_embed(ordito_tracer caller_script trace/caller.py)
 set_source_files_properties(trace/gpu.cpp PROPERTIES OBJECT_DEPENDS ${page_kernels})
 set_target_properties(ordito_replay PROPERTIES POSITION_INDEPENDENT_CODE ON)

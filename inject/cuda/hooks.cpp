@@ -7,7 +7,7 @@
 #include <cstring>
 #include <string_view>
 
-#include "cuda/rebind.hpp"
+#include "interpose/rebind.hpp"
 
 namespace ordito::cuda {
 namespace {

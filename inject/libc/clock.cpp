@@ -10,7 +10,7 @@
 #include <cstdlib>
 #include <utility>
 
-#include "replace.hpp"
+#include "interpose/replace.hpp"
 #include "settings.hpp"
 
 namespace ordito::inject {

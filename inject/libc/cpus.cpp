@@ -4,7 +4,7 @@
 #include <sys/sysinfo.h>
 #include <unistd.h>
 
-#include "replace.hpp"
+#include "interpose/replace.hpp"
 #include "settings.hpp"
 
 /// glibc's other name for it. Allocators call sysconf as they start, when dlsym may not be called.

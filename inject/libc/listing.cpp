@@ -10,7 +10,7 @@
 #include <utility>
 
 #include "arith/random.hpp"
-#include "replace.hpp"
+#include "interpose/replace.hpp"
 #include "settings.hpp"
 
 namespace ordito::inject {

@@ -3,8 +3,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "interpose/replace.hpp"
 #include "names.hpp"
-#include "replace.hpp"
 #include "settings.hpp"
 
 /// glibc's other name for it, since allocators call it as they start.

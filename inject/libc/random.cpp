@@ -12,8 +12,8 @@
 #include <cstring>
 
 #include "arith/random.hpp"
+#include "interpose/replace.hpp"
 #include "names.hpp"
-#include "replace.hpp"
 #include "settings.hpp"
 
 extern "C" ssize_t __read(int file, void* bytes, std::size_t size);

@@ -13,9 +13,9 @@
 #include <cstring>
 
 #include "confine.hpp"
+#include "interpose/replace.hpp"
 #include "names.hpp"
 #include "only.hpp"
-#include "replace.hpp"
 #include "settings.hpp"
 
 namespace ordito::inject {

@@ -4,8 +4,8 @@
 
 #include <cstdarg>
 
+#include "interpose/replace.hpp"
 #include "random.hpp"
-#include "replace.hpp"
 #include "settings.hpp"
 #include "waits.hpp"
 

@@ -7,8 +7,8 @@
 #include <cstdarg>
 #include <cstring>
 
+#include "interpose/replace.hpp"
 #include "random.hpp"
-#include "replace.hpp"
 #include "settings.hpp"
 
 namespace ordito::inject {

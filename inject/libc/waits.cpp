@@ -14,7 +14,7 @@
 
 #include <csignal>
 
-#include "replace.hpp"
+#include "interpose/replace.hpp"
 
 // NOLINTBEGIN(bugprone-macro-parentheses)
 #define LIST(...) __VA_ARGS__

@@ -1,8 +1,8 @@
 // The numbers that one atomic add has.
 #pragma once
 
-#include "atomics/shadow.hpp"
 #include "ptx/flow.hpp"
+#include "sums/shadow.hpp"
 
 namespace ordito::ptx {
 

@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "protocol.hpp"
-#include "ptx/passes.hpp"
+#include "ptx/passes/passes.hpp"
 
 namespace ordito::ptx {
 namespace {

@@ -36,7 +36,7 @@ struct Twin {
 /// The kernel as it is, in a module of its own for another GPU.
 [[nodiscard]] std::string retargeted(const Module& module, const Item& kernel, const TwinOptions& options);
 
-/// `helpers` has the functions of atomics/helpers.cu. Throws a Refusal.
+/// `helpers` has the functions of sums/helpers.cu. Throws a Refusal.
 [[nodiscard]] Twin make_twin(const Module& module, Function kernel, const Analysis& analysis, const Module& helpers,
                              const TwinOptions& options);
 

@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "atomics/request.hpp"
+#include "twins/request.hpp"
 
 namespace ordito::inject {
 namespace {

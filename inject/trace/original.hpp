@@ -1,11 +1,11 @@
 // The kernels that twins stand for, as a replay needs them to hold the two against each other.
 #pragma once
 
-#include "atomics/plan.hpp"
 #include "cuda/modules.hpp"
 #include "replay/likeness.hpp"
 #include "trace/gpu.hpp"
 #include "trace/launch.hpp"
+#include "twins/plan.hpp"
 
 namespace ordito::inject {
 

@@ -6,9 +6,9 @@
 #include <algorithm>
 #include <cstdio>
 
-#include "atomics/request.hpp"
 #include "trace/caller.hpp"
 #include "trace/workspace.hpp"
+#include "twins/request.hpp"
 
 namespace ordito::inject {
 namespace {

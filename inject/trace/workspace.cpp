@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <utility>
 
-#include "cuda/rebind.hpp"
+#include "interpose/rebind.hpp"
 
 namespace ordito::inject {
 namespace {

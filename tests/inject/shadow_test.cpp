@@ -1,5 +1,5 @@
 // The shadow of the preset `atomics`, and the accumulator, on the host's threads against MPFR.
-#include "atomics/shadow.hpp"
+#include "sums/shadow.hpp"
 
 #include <oneapi/tbb/parallel_for.h>
 

@@ -5,8 +5,8 @@
 #include <fstream>
 #include <iostream>
 
-#include "atomics/plan.hpp"
 #include "protocol.hpp"
+#include "twins/plan.hpp"
 
 using namespace ordito;
 

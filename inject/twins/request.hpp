@@ -1,8 +1,8 @@
 // What must be known of a loaded kernel to plan its twin. A trace asks too, to say what the cure would do.
 #pragma once
 
-#include "atomics/plan.hpp"
 #include "cuda/modules.hpp"
+#include "twins/plan.hpp"
 
 namespace ordito::atomics {
 

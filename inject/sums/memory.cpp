@@ -1,4 +1,4 @@
-#include "atomics/memory.hpp"
+#include "sums/memory.hpp"
 
 namespace ordito::atomics {
 

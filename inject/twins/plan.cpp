@@ -1,4 +1,4 @@
-#include "atomics/plan.hpp"
+#include "twins/plan.hpp"
 
 #include <algorithm>
 #include <array>

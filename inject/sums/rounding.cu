@@ -1,6 +1,6 @@
 // The kernels that start a shadow, and that round its sums into place after a twin.
-#include "atomics/shadow.hpp"
 #include "protocol.hpp"
+#include "sums/shadow.hpp"
 
 using namespace ordito::atomics;
 using ordito::protocol::kRounderBlocks;

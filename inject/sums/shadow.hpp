@@ -5,8 +5,8 @@
 // launches. Each has a bit for every site, which is a kernel with its arguments, that has added to it of late.
 #pragma once
 
-#include "atomics/atomic.hpp"
 #include "ordito/exact/detail/elements.hpp"
+#include "sums/atomic.hpp"
 
 namespace ordito::atomics {
 

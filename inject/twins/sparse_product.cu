@@ -1,5 +1,5 @@
 // A sparse product with ordinary atomic adds. It is compiled only as far as PTX, and gets twins like any other kernel.
-#include "atomics/sparse_product.hpp"
+#include "twins/sparse_product.hpp"
 
 namespace {
 

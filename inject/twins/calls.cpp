@@ -2,10 +2,10 @@
 // and occupancy go to the kernel itself, so the program never sees a twin.
 #include <optional>
 
-#include "atomics/graphs.hpp"
-#include "atomics/idle.hpp"
-#include "atomics/notes.hpp"
 #include "cuda/hooks.hpp"
+#include "twins/graphs.hpp"
+#include "twins/idle.hpp"
+#include "twins/notes.hpp"
 
 namespace ordito::atomics {
 namespace {

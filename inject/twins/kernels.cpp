@@ -1,12 +1,12 @@
-#include "atomics/kernels.hpp"
+#include "twins/kernels.hpp"
 
 #include <algorithm>
 #include <cstring>
 
-#include "atomics/cache.hpp"
-#include "atomics/idle.hpp"
-#include "atomics/notes.hpp"
-#include "atomics/request.hpp"
+#include "twins/cache.hpp"
+#include "twins/idle.hpp"
+#include "twins/notes.hpp"
+#include "twins/request.hpp"
 
 namespace ordito::atomics {
 namespace {

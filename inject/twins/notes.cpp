@@ -1,4 +1,4 @@
-#include "atomics/notes.hpp"
+#include "twins/notes.hpp"
 
 #include <unistd.h>
 

@@ -1,4 +1,4 @@
-#include "atomics/pool.hpp"
+#include "sums/pool.hpp"
 
 #include <pthread.h>
 #include <unistd.h>
@@ -8,10 +8,10 @@
 #include <cstring>
 #include <map>
 
-#include "atomics/memory.hpp"
-#include "atomics/notes.hpp"
 #include "embed.hpp"
 #include "protocol.hpp"
+#include "sums/memory.hpp"
+#include "twins/notes.hpp"
 
 ORDITO_EMBED(ordito_rounding, ORDITO_ROUNDING);
 

@@ -1,6 +1,6 @@
 // Each add is changed by itself, with no branch, so this rests on none of the reasoning that a twin does.
 #include "protocol.hpp"
-#include "ptx/passes.hpp"
+#include "ptx/passes/passes.hpp"
 #include "ptx/terms.hpp"
 
 namespace ordito::ptx {

@@ -1,8 +1,8 @@
-#include "atomics/graph_view.hpp"
+#include "twins/graph_view.hpp"
 
-#include "atomics/kernels.hpp"
 #include "cuda/graph.hpp"
 #include "cuda/hooks.hpp"
+#include "twins/kernels.hpp"
 
 namespace ordito::atomics {
 namespace {

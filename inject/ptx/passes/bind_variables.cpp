@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <array>
 
-#include "ptx/passes.hpp"
+#include "ptx/passes/passes.hpp"
 #include "ptx/scopes.hpp"
 
 namespace ordito::ptx {

@@ -1,4 +1,4 @@
-#include "atomics/cache.hpp"
+#include "twins/cache.hpp"
 
 #include <dlfcn.h>
 #include <unistd.h>

@@ -1,4 +1,4 @@
-#include "atomics/idle.hpp"
+#include "twins/idle.hpp"
 
 #include <unistd.h>
 

@@ -5,8 +5,8 @@
 
 #include <functional>
 
-#include "atomics/kernels.hpp"
 #include "cuda/graph.hpp"
+#include "twins/kernels.hpp"
 
 namespace ordito::atomics {
 

@@ -1,4 +1,4 @@
-#include "atomics/request.hpp"
+#include "twins/request.hpp"
 
 #include <cstring>
 

@@ -1,10 +1,10 @@
-#include "atomics/graphs.hpp"
+#include "twins/graphs.hpp"
 
 #include <algorithm>
 #include <optional>
 
-#include "atomics/graph_view.hpp"
-#include "atomics/notes.hpp"
+#include "twins/graph_view.hpp"
+#include "twins/notes.hpp"
 
 namespace ordito::atomics {
 namespace {

@@ -1,4 +1,4 @@
-// The PTX that goes into a twin. #WORD is filled in, and $L begins a label of the snippet's own. atomics/shadow.hpp has
+// The PTX that goes into a twin. #WORD is filled in, and $L begins a label of the snippet's own. sums/shadow.hpp has
 // the layout that they read.
 //
 // A group's terms lie in %o_x0... (or %o_d0... for doubles), and their words' addresses in %o_a0....

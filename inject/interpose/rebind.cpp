@@ -1,4 +1,4 @@
-#include "cuda/rebind.hpp"
+#include "interpose/rebind.hpp"
 
 #include <link.h>
 #include <sys/mman.h>

@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "ptx/flow.hpp"
-#include "ptx/passes.hpp"
+#include "ptx/passes/passes.hpp"
 
 namespace ordito::ptx {
 namespace {

@@ -1,5 +1,5 @@
 // The functions that a twin calls for all that is rare. They are compiled only as far as PTX.
-#include "atomics/shadow.hpp"
+#include "sums/shadow.hpp"
 
 using namespace ordito::atomics;
 

@@ -2,7 +2,7 @@
 #include <map>
 
 #include "ptx/flow.hpp"
-#include "ptx/passes.hpp"
+#include "ptx/passes/passes.hpp"
 #include "ptx/terms.hpp"
 
 namespace ordito::ptx {

@@ -7,8 +7,8 @@
 #include <mutex>
 #include <unordered_map>
 
-#include "atomics/shadow.hpp"
 #include "cuda/launch.hpp"
+#include "sums/shadow.hpp"
 
 namespace ordito::atomics {
 

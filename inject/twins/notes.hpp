@@ -4,7 +4,7 @@
 
 #include <string>
 
-#include "atomics/shadow.hpp"
+#include "sums/shadow.hpp"
 
 namespace ordito::atomics {
 

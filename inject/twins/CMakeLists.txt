@@ -1,6 +1,6 @@
 file(GLOB arithmetic ../../kernels/include/ordito/exact/detail/*.hpp)
 function(compile_for_gpu output source)
-  add_custom_command(OUTPUT ${output} DEPENDS ${source} ../protocol.hpp atomic.hpp shadow.hpp sparse_product.hpp ${arithmetic}
+  add_custom_command(OUTPUT ${output} DEPENDS ${source} ../protocol.hpp ../sums/atomic.hpp ../sums/shadow.hpp sparse_product.hpp ${arithmetic}
     COMMAND ${CMAKE_CUDA_COMPILER} -std=c++20 --fmad=false -Wno-deprecated-gpu-targets ${ARGN}
             $<$<BOOL:${ORDITO_WERROR}>:--Werror=all-warnings> -I.. -I../../kernels/include ${source} -o ${output}
     WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR} COMMAND_EXPAND_LISTS)
@@ -24,10 +24,10 @@ foreach(gpu IN LISTS CMAKE_CUDA_ARCHITECTURES)
 endforeach()
 set(rounding ${CMAKE_CURRENT_BINARY_DIR}/rounding.fatbin)
 set(helpers ${CMAKE_CURRENT_BINARY_DIR}/helpers.ptx)
-compile_for_gpu(${rounding} rounding.cu -fatbin ${gpus})
+compile_for_gpu(${rounding} ../sums/rounding.cu -fatbin ${gpus})
 set(sparse_product ${CMAKE_CURRENT_BINARY_DIR}/sparse_product.ptx)
 compile_for_gpu(${sparse_product} sparse_product.cu -ptx -arch=compute_75)
-compile_for_gpu(${helpers} helpers.cu -ptx -arch=compute_75 --keep-device-functions)
+compile_for_gpu(${helpers} ../sums/helpers.cu -ptx -arch=compute_75 --keep-device-functions)
 
 # What becomes of each kernel. Tests use it without a GPU.
 add_library(ordito_plan STATIC plan.cpp ${helpers})
@@ -37,9 +37,9 @@ set_source_files_properties(plan.cpp PROPERTIES OBJECT_DEPENDS ${helpers} COMPIL
 target_link_libraries(ordito_plan PUBLIC ordito_ptx)
 
 ordito_injected(ordito_atomics ${rounding} ${sparse_product}
-  cache.cpp calls.cpp graph_view.cpp graphs.cpp idle.cpp kernels.cpp memory.cpp notes.cpp pool.cpp request.cpp sparse.cpp
+  cache.cpp calls.cpp graph_view.cpp graphs.cpp idle.cpp kernels.cpp ../sums/memory.cpp notes.cpp ../sums/pool.cpp request.cpp sparse.cpp
   ../cuda/hooks.cpp)
-set_source_files_properties(pool.cpp PROPERTIES OBJECT_DEPENDS ${rounding} COMPILE_DEFINITIONS ORDITO_ROUNDING="${rounding}")
+set_source_files_properties(../sums/pool.cpp PROPERTIES OBJECT_DEPENDS ${rounding} COMPILE_DEFINITIONS ORDITO_ROUNDING="${rounding}")
 set_source_files_properties(sparse.cpp PROPERTIES
   OBJECT_DEPENDS ${sparse_product} COMPILE_DEFINITIONS ORDITO_SPARSE_PRODUCT="${sparse_product}")
 # Our dlopen and dlsym must end in a jump.

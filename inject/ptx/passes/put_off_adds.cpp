@@ -3,8 +3,8 @@
 #include <bit>
 #include <map>
 
-#include "ptx/passes.hpp"
-#include "ptx/snippets.hpp"
+#include "ptx/passes/passes.hpp"
+#include "ptx/passes/snippets.hpp"
 #include "ptx/terms.hpp"
 
 namespace ordito::ptx {

@@ -4,10 +4,10 @@
 #include <map>
 #include <shared_mutex>
 
-#include "atomics/plan.hpp"
-#include "atomics/pool.hpp"
 #include "cuda/modules.hpp"
 #include "protocol.hpp"
+#include "sums/pool.hpp"
+#include "twins/plan.hpp"
 
 namespace ordito::atomics {
 

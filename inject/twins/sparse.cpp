@@ -7,11 +7,11 @@
 #include <mutex>
 #include <optional>
 
-#include "atomics/idle.hpp"
-#include "atomics/sparse_product.hpp"
 #include "cuda/hooks.hpp"
 #include "cuda/launch.hpp"
 #include "embed.hpp"
+#include "twins/idle.hpp"
+#include "twins/sparse_product.hpp"
 
 ORDITO_EMBED(ordito_sparse_product, ORDITO_SPARSE_PRODUCT);
 
