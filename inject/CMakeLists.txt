@@ -4,7 +4,7 @@ set(support ${PROJECT_BINARY_DIR}/support)
 # What lib may see of this folder.
 add_library(ordito_protocol INTERFACE)
 file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/view)
-foreach(header IN ITEMS confine.hpp demangled.hpp protocol.hpp)
+foreach(header IN ITEMS basics.hpp confine.hpp demangled.hpp protocol.hpp reasons.hpp)
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/${header} ${CMAKE_CURRENT_BINARY_DIR}/view/${header} SYMBOLIC)
 endforeach()
 target_include_directories(ordito_protocol INTERFACE ${CMAKE_CURRENT_BINARY_DIR}/view)
@@ -43,9 +43,10 @@ ordito_settings(ordito_replay)
 
 # The reading of modules, and the making of twins, which need no CUDA.
 add_library(ordito_ptx STATIC
-  cuda/cubin.cpp cuda/image.cpp ptx/analysis.cpp ptx/passes/bind_variables.cpp ptx/flow.cpp ptx/passes/group_adds.cpp ptx/in_step.cpp
-  ptx/look_back.cpp ptx/module.cpp ptx/passes/note_roundings.cpp ptx/passes/put_off_adds.cpp ptx/scopes.cpp ptx/statement.cpp ptx/stretches.cpp
-  ptx/passes/add_in_place_of_swaps.cpp ptx/twin.cpp)
+  cuda/cubin.cpp cuda/image.cpp ptx/analysis.cpp ptx/flow.cpp ptx/in_step.cpp ptx/module.cpp ptx/origins.cpp ptx/scopes.cpp
+  ptx/statement.cpp ptx/stretches.cpp ptx/twin.cpp ptx/waits.cpp
+  ptx/passes/add_in_place_of_swaps.cpp ptx/passes/bind_variables.cpp ptx/passes/fix_look_back.cpp
+  ptx/passes/group_adds.cpp ptx/passes/note_roundings.cpp ptx/passes/put_off_adds.cpp)
 ordito_settings(ordito_ptx)
 set_target_properties(ordito_ptx PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_include_directories(ordito_ptx PUBLIC . ../kernels/plain ../kernels/include)
@@ -60,7 +61,7 @@ if(NOT ORDITO_HAS_CUDA OR CUDAToolkit_VERSION VERSION_LESS 12.5 OR ORDITO_SANITI
 endif()
 
 # The driver, as both the tracer and the exact adds see it.
-add_library(ordito_cuda STATIC cuda/driver.cpp cuda/graph.cpp cuda/launch.cpp cuda/modules.cpp interpose/rebind.cpp)
+add_library(ordito_cuda STATIC cuda/driver.cpp cuda/graph.cpp cuda/helpers.cpp cuda/launch.cpp cuda/modules.cpp interpose/rebind.cpp)
 ordito_settings(ordito_cuda)
 set_target_properties(ordito_cuda PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_include_directories(ordito_cuda SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS})

@@ -4,6 +4,7 @@
 #include <array>
 #include <atomic>
 #include <cstdint>
+#include <span>
 #include <string_view>
 
 namespace ordito::protocol {
@@ -97,8 +98,6 @@ constexpr const char* kShadowLimit = "ORDITO_SHADOW_MIB";
 /// Words with commas between. A kernel that has one in its symbol may get a twin from PTX for another GPU.
 constexpr const char* kBorrowPtx = "ORDITO_BORROW_PTX";
 
-constexpr const char* kCounterNote = "an integer atomic hands out the places of its results";
-
 constexpr std::string_view kTwinSuffix = "_ordito_exact";
 constexpr const char* kRounder = "ordito_round_sums";
 constexpr const char* kShadowStarter = "ordito_start_shadow";
@@ -109,12 +108,28 @@ constexpr unsigned kRounderThreads = 512;
 /// share an entry.
 using Ledger = std::array<double, std::size_t{1} << 22>;
 
-/// A twin's last argument. It must be followed by `rounder`, with the shadow, the site, a null pointer and a zero.
+/// The launch of a kernel of ours that serves a twin.
+struct Helper {
+  void* function;
+  unsigned blocks;
+  unsigned threads;
+  /// The last is a number by which the host learns that it has ended. Only a launch on a stream has one; else it is 0.
+  std::array<std::uint64_t, 4> arguments;
+  bool starts_early;  ///< It waits for the kernel before it by itself, so its launch need not.
+};
+
+/// What is launched around a twin, in order.
+struct Company {
+  void* original;  ///< The kernel that they stand for.
+  std::span<const Helper> before;
+  std::span<const Helper> after;
+};
+
+/// A twin's last argument.
 struct TwinArgument {
   std::uint64_t shadow;
-  std::uint64_t site;  ///< Its upper half is 0.
-  void* rounder;
-  void* original;
+  std::uint64_t site;      ///< Its upper half is 0.
+  const Company* company;  ///< For a trace. It lasts for the driver's call that is given the twin.
 };
 
 }  // namespace ordito::protocol

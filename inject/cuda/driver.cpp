@@ -1,33 +1,11 @@
 #include "cuda/driver.hpp"
 
-#include <dlfcn.h>
-
-#include <atomic>
+#include "interpose/originals.hpp"
 
 namespace ordito::cuda {
-namespace {
-
-constexpr const char* kDriver = "libcuda.so.1";
-
-}  // namespace
-
-Dlsym real_dlsym() {
-  static std::atomic<void*> found;
-  for (const char* version : {"GLIBC_2.34", "GLIBC_2.17", "GLIBC_2.2.5"}) {
-    if (found == nullptr) found = dlvsym(RTLD_NEXT, "dlsym", version);
-  }
-  return reinterpret_cast<Dlsym>(found.load());
-}
-
-void* look_in_driver(const char* name) {
-  static std::atomic<void*> driver;
-  if (driver == nullptr) driver = dlopen(kDriver, RTLD_LAZY | RTLD_NOLOAD);
-  return driver == nullptr ? nullptr : real_dlsym()(driver, name);
-}
 
 void* find_in_driver(const char* name) {
-  void* function = look_in_driver(name);
-  if (function == nullptr && dlopen(kDriver, RTLD_LAZY) != nullptr) function = look_in_driver(name);
+  void* function = dlopen(kDriver, RTLD_LAZY) == nullptr ? nullptr : interpose::look_in(kDriver, name);
   if (function == nullptr)
     throw Obstacle(std::string("the CUDA driver lacks ") + name + "; ordito needs that of CUDA 12.5 or later");
   return function;

@@ -5,29 +5,27 @@
 
 #include <string>
 
-#include "replay/machine.hpp"
+#include "basics.hpp"
 
 #define ORDITO_QUOTED(name) #name
-/// A function of the driver, such as DRIVER(cuMemAlloc), in the form that cuda.h names.
-#define DRIVER(name)                                                                  \
-  reinterpret_cast<decltype(&(name))>([] {                                            \
-    static void* const kFunction = ordito::cuda::find_in_driver(ORDITO_QUOTED(name)); \
-    return kFunction;                                                                 \
+#define ORDITO_IN_DRIVER(type, symbol)                                   \
+  reinterpret_cast<type>([] {                                            \
+    static void* const kFunction = ordito::cuda::find_in_driver(symbol); \
+    return kFunction;                                                    \
   }())
+/// A function of the driver, such as DRIVER(cuMemAlloc), in the form that cuda.h names.
+#define DRIVER(name) ORDITO_IN_DRIVER(decltype(&(name)), ORDITO_QUOTED(name))
 /// Calls it, and throws an Obstacle if it fails.
 #define CALL(name, ...) ordito::cuda::check(DRIVER(name)(__VA_ARGS__), #name)
 
 namespace ordito::cuda {
 
-using replay::Obstacle;
-using replay::Span;
-using replay::u64;
+using inject::Obstacle;
+using inject::Span;
+using inject::u64;
 
-using Dlsym = void* (*)(void*, const char*);
-/// The C library's.
-[[nodiscard]] Dlsym real_dlsym();
-/// Null if the driver is not loaded, or lacks it.
-[[nodiscard]] void* look_in_driver(const char* name);
+constexpr const char* kDriver = "libcuda.so.1";
+
 /// Loads the driver if need be, and throws if it lacks the function.
 [[nodiscard]] void* find_in_driver(const char* name);
 

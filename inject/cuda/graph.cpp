@@ -12,11 +12,7 @@ GraphShape::GraphShape(CUgraph graph, bool (*is_left_out)(CUgraphNode)) {
   if (is_left_out != nullptr) std::erase_if(all, is_left_out);
   std::unordered_set<CUgraphNode> waiting(all.begin(), all.end());
   for (CUgraphNode node : all) {
-    CALL(cuGraphNodeGetDependencies_v2, node, nullptr, nullptr, &count);
-    std::vector<CUgraphNode>& earlier = before[node];
-    earlier.resize(count);
-    std::vector<CUgraphEdgeData> kinds(count);
-    if (count > 0) CALL(cuGraphNodeGetDependencies_v2, node, earlier.data(), kinds.data(), &count);
+    std::vector<CUgraphNode>& earlier = before[node] = neighbours_of(node, Side::before);
     std::erase_if(earlier, [&](CUgraphNode each) { return !waiting.contains(each); });
     for (CUgraphNode each : earlier) after[each].push_back(node);
   }
@@ -34,13 +30,15 @@ GraphShape::GraphShape(CUgraph graph, bool (*is_left_out)(CUgraphNode)) {
   }
 }
 
-std::vector<CUgraphNode> dependents_of(CUgraphNode node) {
+std::vector<CUgraphNode> neighbours_of(CUgraphNode node, Side side) {
+  const auto query =
+      side == Side::before ? DRIVER(cuGraphNodeGetDependencies_v2) : DRIVER(cuGraphNodeGetDependentNodes_v2);
   std::size_t count = 0;
-  CALL(cuGraphNodeGetDependentNodes_v2, node, nullptr, nullptr, &count);
-  std::vector<CUgraphNode> later(count);
+  check(query(node, nullptr, nullptr, &count), "the reading of a graph");
+  std::vector<CUgraphNode> found(count);
   std::vector<CUgraphEdgeData> kinds(count);
-  if (count > 0) CALL(cuGraphNodeGetDependentNodes_v2, node, later.data(), kinds.data(), &count);
-  return later;
+  if (count > 0) check(query(node, found.data(), kinds.data(), &count), "the reading of a graph");
+  return found;
 }
 
 CUgraphNodeType type_of(CUgraphNode node) {

@@ -20,7 +20,10 @@ struct GraphShape {
   std::unordered_map<CUgraphNode, std::vector<CUgraphNode>> after;
 };
 
-[[nodiscard]] std::vector<CUgraphNode> dependents_of(CUgraphNode node);
+enum class Side { before, after };
+
+/// Those that it depends on, or that depend on it, in the order of their edges.
+[[nodiscard]] std::vector<CUgraphNode> neighbours_of(CUgraphNode node, Side side);
 [[nodiscard]] CUgraphNodeType type_of(CUgraphNode node);
 
 /// The driver names the graphs within a conditional node only as it makes the node.

@@ -1,5 +1,7 @@
 #include "cuda/launch.hpp"
 
+#include "arith/random.hpp"
+
 namespace ordito::cuda {
 namespace {
 

@@ -7,13 +7,13 @@
 #include <algorithm>
 #include <span>
 
-#include "replay/machine.hpp"
+#include "basics.hpp"
 
-namespace ordito::cuda {
+namespace ordito::interpose {
 namespace {
 
-using replay::at;
-using replay::u64;
+using inject::at;
+using inject::u64;
 
 class Object {
  public:
@@ -88,4 +88,4 @@ int attach_to(dl_phdr_info* info, std::size_t /*size*/, void* given) {
 
 void rebind(Replacements replacements) { dl_iterate_phdr(attach_to, &replacements); }
 
-}  // namespace ordito::cuda
+}  // namespace ordito::interpose

@@ -5,7 +5,7 @@
 #include <map>
 #include <string_view>
 
-namespace ordito::cuda {
+namespace ordito::interpose {
 
 struct Replacements {
   std::map<std::string_view, void*> by_symbol;
@@ -16,4 +16,4 @@ struct Replacements {
 /// In all that is loaded, but for the system's libraries, the driver's and ours.
 void rebind(Replacements replacements);
 
-}  // namespace ordito::cuda
+}  // namespace ordito::interpose

@@ -1,5 +1,6 @@
-// How the preloaded library takes the place of the C library's functions. It may be called before its constructors,
-// from a signal handler, or between vfork and exec. It links to no C++ library.
+// The one way to take the place of a library's function. A replacement is exported under that function's symbol, so the
+// loader binds programs to it. lookup.hpp serves those that ask for it in another way.
+// The C library's may be called before our constructors, from a signal handler, or between vfork and exec.
 #pragma once
 
 #include <dlfcn.h>
@@ -7,9 +8,13 @@
 #include <atomic>
 
 // NOLINTBEGIN(bugprone-macro-parentheses)
-/// Starts the definition of a function that programs get in place of the C library's.
-#define REPLACE(result, name, parameters)                                                             \
-  extern "C" __attribute__((visibility("default"))) result replaced_##name parameters __asm__(#name); \
+/// Its callers paste and quote a name at once, since headers make macros of the names of functions.
+#define ORDITO_DECLARE_AS(symbol, result, function, parameters) \
+  extern "C" __attribute__((visibility("default"))) result function parameters __asm__(symbol)
+
+/// Starts the definition of a function that programs get in place of the next library's.
+#define REPLACE(result, name, parameters)                        \
+  ORDITO_DECLARE_AS(#name, result, replaced_##name, parameters); \
   extern "C" result replaced_##name parameters
 
 /// The function that was replaced. Before glibc 2.36, dlsym gives the oldest of a function's versions.

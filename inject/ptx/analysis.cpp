@@ -1,17 +1,13 @@
 #include "ptx/analysis.hpp"
 
 #include <algorithm>
-#include <cctype>
 #include <map>
-#include <utility>
 
-#include "protocol.hpp"
-#include "ptx/flow.hpp"
+#include "ptx/origins.hpp"
+#include "ptx/waits.hpp"
 
 namespace ordito::ptx {
 namespace {
-
-using Operands = std::span<const std::string>;
 
 bool adds_in_bulk(const Statement& s) {
   if (s.effect != Effect::bulk && s.effect != Effect::shared_bulk && s.effect != Effect::unknown) return false;
@@ -111,55 +107,55 @@ void explore(const Module& module, const std::string& name, Reach& reach, std::s
   }
 }
 
-/// What an address is an offset from.
-struct Origin {
-  std::set<std::string> shared;  ///< Variables. Those of dynamic size all begin at one place, and have one name.
-  Places arguments;
-  bool may_be_anything = false;
-};
-
 class Analyser {
  public:
   Analyser(const Module& module, const Function& kernel, bool others_add)
-      : module_(module), kernel_(kernel), body_(kernel.body), others_add_(others_add), blocks_(body_), values_(body_) {}
+      : module_(module),
+        kernel_(kernel),
+        body_(kernel.body),
+        others_add_(others_add),
+        blocks_(body_),
+        values_(body_),
+        origins_(module, kernel, values_),
+        waits_(body_, blocks_, values_) {}
 
   Analysis run() {
     for (const Statement& s : body_) {
       if (s.effect == Effect::call) note_call(s);
-      if (adds_in_bulk(s)) note("its adds by '" + s.words[0] + "." + s.words[1] + "' stay as they are");
-      if (adds_by_swap(s, values_)) note("its adds by compare-and-swap stay as they are");
-      if (hands_out_places(s, values_)) note(protocol::kCounterNote);
-      if (s.text.starts_with(".shared")) local_shared_.insert(names_in(s.text.substr(0, s.text.find('['))).back());
+      if (adds_in_bulk(s)) note(Reason::bulk_adds, s.words[0] + "." + s.words[1]);
+      if (adds_by_swap(s, values_)) note(Reason::swaps);
+      if (hands_out_places(s, values_)) note(Reason::counter);
       result_.has_shared_pointers = result_.has_shared_pointers || makes_shared_pointer(s);
     }
-    if (adds_under_lock()) note("it adds under a lock, which its threads take in any order");
+    if (adds_under_lock()) note(Reason::lock);
     adds_ = marks([&](const Statement& s) { return s.is_float_add() && can_wait(s); });
     choose_shared();
-    if (std::ranges::count(adds_, true) == 0) return result_;
-    find_followers();
-    if (const std::string obstacle = find_obstacle(); !obstacle.empty()) {
-      note("its adds stay as they are: " + obstacle);
-      return result_;
-    }
-    const Marks after_any = blocks_.after(adds_);
-    for (std::size_t i = 0; i < body_.size(); ++i) result_.roles.push_back(role_of(i, after_any[i]));
-    for (std::size_t i = 0; i < body_.size(); ++i) {
-      if (adds_[i]) result_.pointers.merge(origin_of(body_[i]).arguments);
-    }
-    result_.depends_on_order = std::ranges::any_of(body_, [&](const Statement& s) { return is_ordered(s); });
-    plan_in_step();
-    const std::string obstacle = splits_carry() ? "it carries from one instruction to another across an access"
-                                 : result_.steps.is_safe
-                                     ? ""
-                                     : "it may count on its lanes staying in step, where a twin cannot see to that";
-    if (!obstacle.empty()) {
-      note("its adds stay as they are: " + obstacle);
+    try {
+      if (std::ranges::count(adds_, true) > 0) give_roles();
+    } catch (const Refusal& refusal) {
+      result_.notes.push_back(refusal.note);
       result_.roles.clear();
     }
     return result_;
   }
 
  private:
+  void give_roles() {
+    find_followers();
+    const bool has_ordered_adds =
+        std::ranges::any_of(body_, [&](const Statement& s) { return adds_[place_of(s)] && s.releases(); });
+    for (const Statement& s : body_) refuse_obstacle(s, followers_[place_of(s)], has_ordered_adds);
+    const Marks after_any = blocks_.after(adds_);
+    for (std::size_t i = 0; i < body_.size(); ++i) result_.roles.push_back(role_of(i, after_any[i]));
+    for (std::size_t i = 0; i < body_.size(); ++i) {
+      if (adds_[i]) result_.pointers.merge(origins_.origin_of(body_[i]).arguments);
+    }
+    result_.depends_on_order = std::ranges::any_of(body_, [&](const Statement& s) { return is_ordered(s); });
+    plan_in_step();
+    if (splits_carry()) throw Refusal(Reason::carry);
+    if (!result_.steps.is_safe) throw Refusal(Reason::in_step);
+  }
+
   template <class Holds>
   [[nodiscard]] Marks marks(const Holds& holds) const {
     Marks marked;
@@ -169,48 +165,14 @@ class Analyser {
 
   [[nodiscard]] std::size_t place_of(const Statement& s) const { return &s - body_.data(); }
 
-  void note(const std::string& text) {
-    if (std::ranges::count(result_.notes, text) == 0) result_.notes.push_back(text);
-  }
-
-  /// A thread may come back to it with the same address.
-  [[nodiscard]] bool tries_again(const Statement& s) const {
-    Marks moves_on(body_.size());
-    for (const std::string& name : names_in(s.address())) {
-      for (const Statement* writer : values_.writers_of(name)) moves_on[place_of(*writer)] = true;
-    }
-    return blocks_.is_in_loop(place_of(s), moves_on);
-  }
-
-  /// A swap that is tried again with the value that it found, until it finds what it expects, waits for nothing.
-  [[nodiscard]] bool only_updates(const Statement& s) const {
-    if (!s.has("cas")) return false;
-    const std::set<const Statement*> dependents = values_.dependents_of(s);
-    const auto sources_of = [&](const std::string& operand) {
-      std::set<std::string> names{operand};
-      values_.trace_back(operand, [&](const Statement& maker) {
-        if (!maker.is("mov")) return Operands();
-        names.insert(maker.operands.at(1));
-        return Operands(maker.operands).subspan(1);
-      });
-      return names;
-    };
-    const std::set<std::string> expected = sources_of(s.operands.at(2));
-    const auto is_expected = [&](const std::string& operand) {
-      return std::ranges::any_of(sources_of(operand), [&](const std::string& name) { return expected.contains(name); });
-    };
-    const auto is_found = [&](const Statement* writer) { return writer == &s || dependents.contains(writer); };
-    return std::ranges::any_of(values_.writers_of(s.operands[2]), is_found) &&
-           std::ranges::any_of(dependents, [&](const Statement* user) {
-             return user->is("setp") && user->has_any({"eq", "ne", "neu"}) && is_expected(user->operands.at(1)) &&
-                    is_expected(user->operands.at(2));
-           });
+  void note(Reason reason, const std::string& detail = "") {
+    if (std::ranges::count(result_.notes, Note{reason, detail}) == 0) result_.notes.push_back({reason, detail});
   }
 
   [[nodiscard]] bool adds_under_lock() {
     const Marks locked = blocks_.after(marks([&](const Statement& s) {
       if (s.effect == Effect::call) return reach_of(s).swaps;
-      return s.is("atom") && !s.has("add") && is_polled(s) && tries_again(s) && !only_updates(s) &&
+      return s.is("atom") && !s.has("add") && waits_.is_polled(s) && waits_.tries_again(s) && !waits_.only_updates(s) &&
              !adds_by_swap(s, values_);
     }));
     return std::ranges::any_of(body_,
@@ -234,73 +196,16 @@ class Analyser {
     const bool is_first = !reaches_.contains(call.callee());
     const Reach& reach = reach_of(call);
     result_.has_shared_pointers = result_.has_shared_pointers || reach.makes_shared_pointers;
-    if (reach.adds) note("the adds in a function that it calls stay as they are, because that is not inlined");
+    if (reach.adds) note(Reason::called);
     if (!is_first || !reach.is_unknown) return;
-    if (reach.launches && (others_add_ || module_adds_in(Item::Kind::kernel)))
-      note("the adds of the kernels that it launches stay as they are");
-    if (others_add_ || module_adds_in(Item::Kind::function))
-      note("any adds in what it calls through a pointer, or in another file, stay as they are");
-  }
-
-  [[nodiscard]] Origin origin_of(const Statement& access) const {
-    Origin origin;
-    const std::set<std::string> roots = values_.trace_back(access.address(), [&](const Statement& s) {
-      const Operands sources = Operands(s.operands).subspan(1);
-      if (s.is_any({"mov", "cvta", "cvt", "add", "sub", "and", "or", "xor", "selp"})) return sources;
-      if (s.is("mad")) return sources.last(1);
-      if (s.is_any({"mul", "shl", "shr", "setp", "div", "rem", "bfe"})) return Operands();
-      if (const std::optional<Place> argument = argument_read_by(s, kernel_)) {
-        if (bytes_of_type(s.words.back()) == 8) origin.arguments.insert(*argument);
-        return Operands();
-      }
-      // An index of 32 bits cannot be a generic pointer.
-      origin.may_be_anything = origin.may_be_anything || s.bytes() >= 8 || !s.is("ld");
-      return Operands();
-    });
-    for (const std::string& name : roots) {
-      const Item* variable = module_.find(name);
-      if (is_shared_variable(name)) origin.shared.insert(variable != nullptr && variable->has(".extern") ? "" : name);
-    }
-    return origin;
-  }
-
-  [[nodiscard]] bool is_shared_variable(const std::string& name) const {
-    const Item* variable = module_.find(name);
-    return local_shared_.contains(name) || (variable != nullptr && variable->has(".shared"));
-  }
-
-  /// Whether the address is an offset from a shared variable, whichever way it was made.
-  [[nodiscard]] bool always_has_variable(const Statement& access) const {
-    std::vector<const Statement*> makers;
-    std::set<std::string> others = values_.trace_back(access.address(), [&](const Statement& s) {
-      makers.push_back(&s);
-      return s.is_any({"mov", "cvta", "cvt", "add", "sub", "and", "or", "xor", "selp", "mad"})
-                 ? Operands(s.operands).subspan(1)
-                 : Operands();
-    });
-    std::erase_if(others, [&](const std::string& name) { return is_shared_variable(name); });
-    const auto has_one = [&](const std::string& operand) {
-      const std::vector<std::string> names = names_in(operand);
-      return names.size() == 1 && !others.contains(names[0]);
-    };
-    const auto passes_one_on = [&](const Statement& s) {
-      if (s.is_any({"mov", "cvta", "cvt", "sub", "and"})) return has_one(s.operands.at(1));
-      if (s.is_any({"add", "or", "xor"})) return has_one(s.operands.at(1)) || has_one(s.operands.at(2));
-      if (s.is("selp")) return has_one(s.operands.at(1)) && has_one(s.operands.at(2));
-      return s.is("mad") && has_one(s.operands.at(3));
-    };
-    for (std::size_t known = ~std::size_t{0}; std::exchange(known, others.size()) != others.size();) {
-      for (const Statement* maker : makers) {
-        if (!passes_one_on(*maker)) std::ranges::move(maker->written(), std::inserter(others, others.end()));
-      }
-    }
-    return has_one(access.address());
+    if (reach.launches && (others_add_ || module_adds_in(Item::Kind::kernel))) note(Reason::launched);
+    if (others_add_ || module_adds_in(Item::Kind::function)) note(Reason::unseen);
   }
 
   [[nodiscard]] bool may_be_shared(const Statement& s) const {
     if (s.space != Space::generic) return s.space != Space::global;
     if (!result_.has_shared_pointers) return false;
-    const Origin origin = origin_of(s);
+    const Origin origin = origins_.origin_of(s);
     return origin.may_be_anything || !origin.shared.empty();
   }
 
@@ -310,14 +215,14 @@ class Analyser {
 
   bool can_wait(const Statement& add) {
     if (add.space == Space::cluster) {
-      note("its adds in the shared memory of a cluster stay as they are");
+      note(Reason::cluster);
     } else if (add.has("sys") && !is_scatter_of_xla(kernel_.name)) {
-      note("its adds of system scope stay as they are, since the host or another device may be watching");
+      note(Reason::system_scope);
     } else if (values_.is_result_used(add)) {
-      const auto pointers = origin_of(add).arguments;
+      const auto pointers = origins_.origin_of(add).arguments;
       const std::string where =
           pointers.size() == 1 ? " through argument " + std::to_string(pointers.begin()->first + 1) : "";
-      note("an add" + where + " stays as it is: the kernel uses the value that it returns");
+      note(Reason::value_used, where);
     } else {
       return true;
     }
@@ -333,30 +238,24 @@ class Analyser {
     });
     for (const Statement& s : body_) {
       if (!adds_[place_of(s)] || !may_be_shared(s)) continue;
-      const Origin origin = origin_of(s);
+      const Origin origin = origins_.origin_of(s);
       if (is_watchable) {
         result_.puts_off_shared = true;
         shared_sums_.shared.insert(origin.shared.begin(), origin.shared.end());
-        shared_sums_.may_be_anything = shared_sums_.may_be_anything || !always_has_variable(s);
+        shared_sums_.may_be_anything = shared_sums_.may_be_anything || !origins_.always_has_variable(s);
         continue;
       }
       if (s.space == Space::shared) adds_[place_of(s)] = false;
-      if (s.space == Space::shared || !origin.shared.empty())
-        note("its adds in shared memory stay as they are: it also uses that in ways that cannot be watched");
+      if (s.space == Space::shared || !origin.shared.empty()) note(Reason::unwatched_shared);
     }
   }
 
   /// An offset stays within its variable, as the languages demand. So another variable has none of the sums.
   [[nodiscard]] bool may_touch_shared_sum(const Statement& s) const {
     if (!result_.puts_off_shared || !may_be_shared(s)) return false;
-    return shared_sums_.may_be_anything || !always_has_variable(s) ||
-           std::ranges::any_of(origin_of(s).shared,
+    return shared_sums_.may_be_anything || !origins_.always_has_variable(s) ||
+           std::ranges::any_of(origins_.origin_of(s).shared,
                                [&](const std::string& name) { return shared_sums_.shared.contains(name); });
-  }
-
-  /// It may be meant to see what another thread writes meanwhile. Older code does that by loads past the cache.
-  [[nodiscard]] bool listens(const Statement& s) const {
-    return s.reads_memory() && (s.is_strong() || (s.has("cg") && tries_again(s))) && values_.is_result_used(s);
   }
 
   [[nodiscard]] static bool meets_others(const Statement& s) {
@@ -374,7 +273,7 @@ class Analyser {
     });
     // Otherwise a thread that has added tells only by ending, and none then waits at a place before all the adds.
     const Marks learnt = blocks_.after(marks([&](const Statement& s) {
-      if (!meets_others(s) && !listens(s)) return false;
+      if (!meets_others(s) && !waits_.listens(s)) return false;
       if (is_told) return true;
       const Marks later = blocks_.after(place_of(s));
       return !std::ranges::equal(adds, later, std::less_equal<bool>());
@@ -382,70 +281,29 @@ class Analyser {
     for (std::size_t i = 0; i < body_.size(); ++i) followers_[i] = followers_[i] || learnt[i];
   }
 
-  /// It is read in a loop, and decides what the thread does next.
-  [[nodiscard]] bool is_polled(const Statement& s) const {
-    return listens(s) && blocks_.is_in_loop(place_of(s)) &&
-           std::ranges::any_of(values_.dependents_of(s), [&](const Statement* user) {
-             return user->effect == Effect::branch || user->effect == Effect::leave || user->effect == Effect::call ||
-                    (user->is("st") && user->space != Space::global);
-           });
-  }
-
-  /// It surely changes its word each time, as a counter that hands out work does.
-  [[nodiscard]] bool counts(const Statement& s) const {
-    if (!s.is("atom") || !s.has_any({"add", "inc", "dec"})) return false;
-    const auto is_zero = [](const std::string& operand) {
-      const bool has_letter = operand.size() > 1 && operand[0] == '0' && std::isalpha(operand[1]) != 0;
-      return names_in(operand).empty() && operand.find_first_not_of("-0U", has_letter ? 2 : 0) == std::string::npos;
-    };
-    bool may_be_zero = is_zero(s.operands.at(2));
-    const std::set<std::string> roots = values_.trace_back(s.operands[2], [&](const Statement& maker) {
-      const bool copies = maker.is_any({"mov", "cvt"});
-      may_be_zero = may_be_zero || !copies || is_zero(maker.operands.at(1));
-      return copies ? Operands(maker.operands).subspan(1) : Operands();
-    });
-    return !may_be_zero && std::ranges::all_of(roots, [](const std::string& name) { return name == "%ntid"; });
-  }
-
   /// A loop that goes on until another thread, or the host, has written something.
   [[nodiscard]] bool may_wait_at(const Statement& s) const {
-    return may_be_global(s) && is_polled(s) && !counts(s) && !only_updates(s);
+    return may_be_global(s) && waits_.is_polled(s) && !waits_.counts(s) && !waits_.only_updates(s);
   }
 
-  [[nodiscard]] std::string obstacle_at(const Statement& s, bool follows, bool has_ordered_adds) {
-    if (s.effect == Effect::unknown)
-      return "it has a '" + (s.words.empty() ? s.text : s.words[0]) + "' instruction, whose effect is not known";
-    if (may_wait_at(s)) return "it may wait for other work, which may wait for a sum";
+  void refuse_obstacle(const Statement& s, bool follows, bool has_ordered_adds) {
+    if (s.effect == Effect::unknown) throw Refusal(Reason::unknown_instruction, s.words.empty() ? s.text : s.words[0]);
+    if (may_wait_at(s)) throw Refusal(Reason::waits);
     const Reach reach = s.effect == Effect::call ? reach_of(s) : Reach{};
-    if (reach.launches) return "it launches kernels, which may read a sum";
-    if (reach.is_unknown) return "it calls code that cannot be seen, and may read a sum";
-    if (reach.synchronises || (follows && reach.touches_memory))
-      return "it calls a function that is not inlined, and may read a sum";
-    if (adds_[place_of(s)]) return "";
-    if (has_ordered_adds && may_be_global(s) && listens(s))
-      return "they release what it has written, and it may acquire that";
-    if (follows && (s.effect == Effect::fence || (s.releases() && !s.has("cta"))))
-      return "a fence follows them, so a sum may be read before the kernel ends";
-    if (follows && s.effect == Effect::bulk)
-      return "it also has '" + s.words[0] + "' instructions, whose addresses cannot be watched";
-    return "";
-  }
-
-  [[nodiscard]] std::string find_obstacle() {
-    const bool has_ordered_adds =
-        std::ranges::any_of(body_, [&](const Statement& s) { return adds_[place_of(s)] && s.releases(); });
-    for (const Statement& s : body_) {
-      if (std::string obstacle = obstacle_at(s, followers_[place_of(s)], has_ordered_adds); !obstacle.empty())
-        return obstacle;
-    }
-    return "";
+    if (reach.launches) throw Refusal(Reason::launches);
+    if (reach.is_unknown) throw Refusal(Reason::unseen_call);
+    if (reach.synchronises || (follows && reach.touches_memory)) throw Refusal(Reason::call);
+    if (adds_[place_of(s)]) return;
+    if (has_ordered_adds && may_be_global(s) && waits_.listens(s)) throw Refusal(Reason::acquires);
+    if (follows && (s.effect == Effect::fence || (s.releases() && !s.has("cta")))) throw Refusal(Reason::fence);
+    if (follows && s.effect == Effect::bulk) throw Refusal(Reason::bulk, s.words[0]);
   }
 
   [[nodiscard]] Role role_of(std::size_t i, bool is_after_add) const {
     const Statement& s = body_[i];
     if (adds_[i]) return Role::add;
     // A strong read may meet another block's add at any time.
-    const bool is_exposed = followers_[i] || s.is_strong() || listens(s);
+    const bool is_exposed = followers_[i] || s.is_strong() || waits_.listens(s);
     if (s.is_access() && ((may_be_global(s) && is_exposed) || may_touch_shared_sum(s))) return Role::access;
     if (s.effect == Effect::leave && result_.puts_off_shared) return Role::meeting;
     const bool meets =
@@ -462,7 +320,7 @@ class Analyser {
         marks([&](const Statement& s) { return s.is_access() && may_be_global(s); }),
         marks([&](const Statement& s) { return s.effect == Effect::atomic && !is_ordered(s); }),
         marks([&](const Statement& s) {
-          return s.has("sync") || s.is_any({"bar", "barrier", "mbarrier"}) || is_polled(s) ||
+          return s.has("sync") || s.is_any({"bar", "barrier", "mbarrier"}) || waits_.is_polled(s) ||
                  (s.effect == Effect::call && reach_of(s).has_collectives);
         })};
     result_.steps = plan_steps(body_, blocks_, accesses);
@@ -495,8 +353,9 @@ class Analyser {
   bool others_add_;
   Blocks blocks_;
   Values values_;
+  Origins origins_;
+  Waits waits_;
   std::map<std::string, Reach> reaches_;
-  std::set<std::string> local_shared_;
   Marks adds_;
   Marks followers_;
   Origin shared_sums_;
@@ -506,16 +365,6 @@ class Analyser {
 }  // namespace
 
 Analysis analyse(const Module& module, const Function& kernel, bool others_add) {
-  if (is_float_scan(kernel.name)) {
-    Analysis scan;
-    try {
-      scan.look_back = find_look_back(kernel);
-    } catch (const Refusal& refusal) {
-      scan.notes.push_back(std::string("its scan stays as it is: ") + refusal.what());
-    }
-    if (has_float_adds(*module.find(kernel.name))) scan.notes.emplace_back("the adds in its scan stay as they are");
-    return scan;
-  }
   const auto matters = [](const Statement& s) {
     return s.effect == Effect::atomic || s.effect == Effect::call || adds_in_bulk(s);
   };

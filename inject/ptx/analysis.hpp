@@ -3,7 +3,6 @@
 #pragma once
 
 #include "ptx/in_step.hpp"
-#include "ptx/look_back.hpp"
 
 namespace ordito::ptx {
 
@@ -16,16 +15,13 @@ enum class Role {
 
 struct Analysis {
   std::vector<Role> roles;           ///< One for each statement; empty if no add can be put off.
-  std::vector<std::string> notes;    ///< Which adds stay as they are, and why.
+  std::vector<Note> notes;           ///< Which adds stay as they are, and why.
   bool puts_off_shared = false;      ///< Adds in shared memory wait too, until their word is used.
   bool has_shared_pointers = false;  ///< A generic address may lie in shared memory.
   bool depends_on_order = false;     ///< Of its other atomics.
   Places pointers;                   ///< That the adds go through, as far as they are known.
   Marks is_read_in_step;             ///< Adds in shared memory that another lane may read with no barrier between.
   Steps steps;
-  LookBack look_back;  ///< For a scan, whose adds are not atomic.
-
-  [[nodiscard]] bool has_twin() const { return !roles.empty() || !look_back.empty(); }
 };
 
 /// `others_add` says whether code that is linked with the module has such adds in its functions.

@@ -12,6 +12,7 @@ namespace ordito::ptx {
 
 /// One for each statement.
 using Marks = std::vector<bool>;
+using Operands = std::span<const std::string>;
 
 class Blocks {
  public:

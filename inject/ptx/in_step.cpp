@@ -170,7 +170,7 @@ Steps plan_steps(Body body, const Blocks& blocks, const Accesses& accesses) {
   return steps;
 }
 
-StepCode code_for(Body body, const Steps& steps) {
+StepCode code_for(Body body, const Steps& steps, Emitter& emitter) {
   StepCode code{"", std::vector<std::string>(body.size() + 1), {}, std::vector<std::string>(body.size())};
   for (const Statement& s : body) code.itself.push_back(s.text + "\n");
   if (steps.empty()) return code;
@@ -180,8 +180,7 @@ StepCode code_for(Body body, const Steps& steps) {
                std::to_string(steps.joins.size() + 1) +
                ">;\n.reg .pred %o_apart;\nactivemask.b32 %o_step;\nld.param.u32 %o_no, [ordito_argument+12];\n"
                "mov.u32 %o_owed, 0;\nmov.u32 %o_yes, %laneid;\nmad.lo.u32 %o_step, %o_yes, %o_no, %o_step;\n";
-  std::size_t labels = 0;
-  const auto label = [&] { return "$ordito_step_" + std::to_string(labels++); };
+  const auto label = [&] { return emitter.new_label(); };
   const auto entered = [&](const Stretch& join) { return "%o_entered" + std::to_string(&join - steps.joins.data()); };
   const auto note_entries = [&](bool are_for_all) {
     for (const Stretch& join : steps.joins) {

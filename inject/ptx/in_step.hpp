@@ -6,6 +6,7 @@
 // each write whose order could matter.
 #pragma once
 
+#include "ptx/emitter.hpp"
 #include "ptx/stretches.hpp"
 
 namespace ordito::ptx {
@@ -44,7 +45,7 @@ struct StepCode {
   std::vector<std::string> after;
 };
 
-[[nodiscard]] StepCode code_for(std::span<const Statement> body, const Steps& steps);
+[[nodiscard]] StepCode code_for(std::span<const Statement> body, const Steps& steps, Emitter& emitter);
 
 /// Where lanes wait for each other by the program's own wish.
 [[nodiscard]] Marks syncs_in(std::span<const Statement> body);

@@ -11,7 +11,7 @@ constexpr std::size_t kNone = std::string_view::npos;
 
 std::size_t place_of(std::string_view text, std::string_view marks, std::size_t from) {
   const std::size_t found = text.find_first_of(marks, from);
-  if (found == kNone) throw Refusal("its PTX ends too soon");
+  if (found == kNone) throw Refusal(Reason::cut_short);
   return found;
 }
 
@@ -48,7 +48,7 @@ std::size_t closing(std::string_view text, std::size_t open) {
     if (text[at] == text[open]) ++depth;
     if (text[at] == close && --depth == 0) return at;
   }
-  throw Refusal("its PTX ends too soon");
+  throw Refusal(Reason::cut_short);
 }
 
 std::size_t find_directive(std::string_view text, std::string_view directive) {
@@ -127,7 +127,9 @@ const Item* Module::find(const std::string& name) const {
 
 Function read_function(const Module& module, const Item& item) {
   Function function{item.name, {}, "", read_statements(item.body)};
-  make_names_unique(function.body, [&](const std::string& name) { return module.find(name) != nullptr; });
+  make_names_unique(function.body, [&](const std::string& name) {
+    return module.find(name) != nullptr || name.starts_with(kOwnRegisters);
+  });
   std::string_view rest = trimmed(from_name_on(item.head).substr(item.name.size()));
   if (rest.starts_with('(')) {
     const std::size_t end = closing(rest, 0);
@@ -136,6 +138,30 @@ Function read_function(const Module& module, const Item& item) {
   }
   function.attributes = trimmed(rest);
   return function;
+}
+
+std::vector<const Item*> used_items(const Module& module, const std::vector<Statement>& body) {
+  std::set<std::string> used;
+  std::vector<const Item*> open;
+  const auto use = [&](std::string_view text) {
+    for (const std::string& name : names_in(text)) {
+      const Item* item = module.find(name);
+      if (item != nullptr && used.insert(name).second) open.push_back(item);
+    }
+  };
+  const auto use_all = [&](const std::vector<Statement>& statements) {
+    for (const Statement& s : statements) std::ranges::for_each(s.operands, use);
+  };
+  for (use_all(body); !open.empty();) {
+    const Item& item = *open.back();
+    open.pop_back();
+    if (item.kind == Item::Kind::function) use_all(read_statements(item.body));
+  }
+  std::vector<const Item*> items;
+  for (const Item& item : module.items()) {
+    if (used.contains(item.name)) items.push_back(&item);
+  }
+  return items;
 }
 
 std::optional<Place> argument_read_by(const Statement& s, const Function& kernel) {

@@ -4,17 +4,19 @@
 
 #include <optional>
 #include <set>
-#include <stdexcept>
 #include <unordered_map>
 
 #include "ptx/statement.hpp"
+#include "reasons.hpp"
 
 namespace ordito::ptx {
 
-/// Why a kernel keeps its own code, in words for its user.
-struct Refusal : std::runtime_error {
-  using std::runtime_error::runtime_error;
-};
+using protocol::Note;
+using protocol::Reason;
+using protocol::Refusal;
+
+/// How the registers of our own code begin. `read_function` renames a program's that begin so too.
+constexpr std::string_view kOwnRegisters = "%o_";
 
 struct Item {
   enum class Kind { kernel, function, variable };
@@ -61,6 +63,10 @@ class Module {
 
 /// Each name in its body means one thing.
 [[nodiscard]] Function read_function(const Module& module, const Item& item);
+/// All that the statements use of a module, at any remove, in the module's order. A function may be there twice, as a
+/// declaration and as a definition.
+[[nodiscard]] std::vector<const Item*> used_items(const Module& module, const std::vector<Statement>& body);
+
 /// In a kernel's arguments: the number of one, and an offset in it.
 using Place = std::pair<std::size_t, std::size_t>;
 using Places = std::set<Place>;

@@ -194,6 +194,13 @@ Statement::Statement(std::string whole) : text(std::move(whole)) {
   space = space_of(*this);
 }
 
+Statement Statement::rewritten() const {
+  std::string whole = guard.empty() ? "" : "@" + guard + " ";
+  for (const std::string& word : words) whole += (&word == words.data() ? "" : ".") + word;
+  for (const std::string& operand : operands) whole += (&operand == operands.data() ? " " : ", ") + operand;
+  return Statement(whole + ";");
+}
+
 bool Statement::is_any(Words opcodes) const {
   return std::ranges::any_of(opcodes, [&](std::string_view opcode) { return is(opcode); });
 }

@@ -41,6 +41,9 @@ struct Statement {
   Effect effect = Effect::none;
   Space space = Space::generic;  ///< Of a load, a store or an atomic.
 
+  /// After its words or operands have been changed.
+  [[nodiscard]] Statement rewritten() const;
+
   [[nodiscard]] bool is(std::string_view opcode) const { return !words.empty() && words[0] == opcode; }
   [[nodiscard]] bool is_any(Words opcodes) const;
   /// "shared" also stands for "shared::cta".

@@ -74,49 +74,33 @@ std::string text_of(const Item& item, const Change& change, const std::string& d
   return head + directives + "{\n" + for_any_gpu(body) + "}\n";
 }
 
-void leave_as_it_is(Statement& /*statement*/) {}
-
-}  // namespace
-
-std::vector<const Item*> used_items(const Module& module, const std::vector<Statement>& body) {
-  std::set<std::string> used;
-  std::vector<const Item*> open;
-  const auto use = [&](std::string_view text) {
-    for (const std::string& name : names_in(text)) {
-      const Item* item = module.find(name);
-      if (item != nullptr && used.insert(name).second) open.push_back(item);
-    }
-  };
-  const auto use_all = [&](const std::vector<Statement>& statements) {
-    for (const Statement& s : statements) std::ranges::for_each(s.operands, use);
-  };
-  for (use_all(body); !open.empty();) {
-    const Item& item = *open.back();
-    open.pop_back();
-    if (item.kind == Item::Kind::function) use_all(read_statements(item.body));
-  }
-  std::vector<const Item*> items;
-  for (const Item& item : module.items()) {
-    if (used.contains(item.name)) items.push_back(&item);
-  }
-  return items;
-}
-
+/// Gives an operation on floats an explicit rounding, which forbids fusing it with another.
 void keep_rounding(Statement& s) {
   if (!s.is_any({"add", "sub", "mul"}) || !s.has_float_type() || s.has_any({"rn", "rz", "rm", "rp"})) return;
   s = Statement(std::string(s.text).insert(s.text.find(s.words[0] + ".") + s.words[0].size(), ".rn"));
 }
 
-Function read_kernel(const Module& module, const Item& item) {
-  Function kernel = read_function(module, item);
-  Function adding = kernel;
-  if (!add_in_place_of_swaps(adding)) return kernel;
-  // An atomic add that stays would flush subnormal numbers, which the loop does not.
-  const Analysis analysis = analyse(module, adding);
-  for (std::size_t i = 0; i < analysis.roles.size(); ++i) {
-    if (analysis.roles[i] != Role::add && is_in_place_of_swaps(adding.body[i])) return kernel;
+/// The program's constant memory is reached by its address in global memory.
+void read_constants_globally(Statement& s) {
+  const auto space = std::ranges::find(s.words, "const");
+  if (space == s.words.end() || s.is("isspacep")) return;
+  *space = s.is("ld") ? "global.nc" : "global";
+  s = s.rewritten();
+}
+
+void leave_as_it_is(Statement& /*statement*/) {}
+
+}  // namespace
+
+Draft draft_twin(const Module& module, const Item& kernel, const TwinOptions& options) {
+  Draft draft{module, options, read_function(module, kernel)};
+  try {
+    for (const auto pass : kPasses) pass(draft);
+  } catch (const Refusal& refusal) {
+    draft.notes.push_back(refusal.note);
+    draft.is_cured = false;
   }
-  return adding;
+  return draft;
 }
 
 std::string retargeted(const Module& module, const Item& kernel, const TwinOptions& options) {
@@ -126,31 +110,20 @@ std::string retargeted(const Module& module, const Item& kernel, const TwinOptio
   return text + ".visible " + text_of(kernel, adapt);
 }
 
-Twin make_twin(const Module& module, Function kernel, const Analysis& analysis, const Module& helpers,
-               const TwinOptions& options) {
+std::string module_of(const Draft& twin, const Module& helpers) {
+  const TwinOptions& options = twin.options;
   const auto adapt = [&](Statement& s) {
     read_constants_globally(s);
     if (!options.fuses || options.purpose == Purpose::unsteady) keep_rounding(s);
   };
-  const std::vector<const Item*> used = used_items(module, kernel.body);
-  refuse_what_cannot_be_bound(module, used, kernel);
+  Function kernel = twin.kernel;
   std::ranges::for_each(kernel.body, adapt);
-  const int architecture = std::atoi(&options.target.at(3));
-  if (options.purpose != Purpose::twin) {
-    note_roundings(kernel, analysis, options.purpose == Purpose::unsteady);
-  } else if (analysis.look_back.empty()) {
-    put_off_adds(kernel, analysis, architecture);
-  } else {
-    fix_look_back(kernel, analysis.look_back);
-  }
-  Twin twin{"", bind_variables(used, kernel)};
   kernel.parameters.push_back(".param .align 8 .b8 ordito_argument[" + std::to_string(sizeof(protocol::TwinArgument)) +
                               "]");
 
-  const bool preserves = options.newest_version >= kPreservingVersion && architecture >= 80;
-  std::string& text = twin.ptx;
-  text = start_of_module(options);
-  for (const Item* item : used) {
+  const bool preserves = options.newest_version >= kPreservingVersion && options.architecture() >= 80;
+  std::string text = start_of_module(options);
+  for (const Item* item : twin.used) {
     const auto bound = std::ranges::find(twin.variables, item->name, &Variable::name);
     if (bound != twin.variables.end() && !bound->has_own_copy) continue;
     std::string own = text_of(*item, adapt);
@@ -164,7 +137,7 @@ Twin make_twin(const Module& module, Function kernel, const Analysis& analysis, 
   text += ".visible .entry " + kernel.name + std::string(protocol::kTwinSuffix) + "(";
   for (const std::string& each : kernel.parameters) text += (&each == kernel.parameters.data() ? "\n" : ",\n") + each;
   text += ")\n" + attributes_of(kernel, options.registers) + "\n{\n" + for_any_gpu(kernel.body) + "}\n";
-  return twin;
+  return text;
 }
 
 }  // namespace ordito::ptx

@@ -1,7 +1,7 @@
-// Makes a module of its own for a kernel's twin, whose adds wait in a shadow.
+// Makes a kernel's twin: a list of passes changes its body, which then gets a module of its own.
 #pragma once
 
-#include "ptx/analysis.hpp"
+#include "ptx/emitter.hpp"
 
 namespace ordito::ptx {
 
@@ -12,11 +12,14 @@ enum class Purpose {
 };
 
 struct TwinOptions {
-  std::string target;  ///< Such as "sm_90".
-  int newest_version;  ///< Of PTX, that the driver reads.
-  int registers;       ///< The most that a thread may have.
+  std::string target = "sm_90";
+  int newest_version = 0;   ///< Of PTX, that the driver reads.
+  int registers = 0;        ///< The most that a thread may have.
+  bool fuses = true;        ///< The kernel's assembler was allowed to fuse a product and a sum.
+  bool others_add = false;  ///< Code that is linked with the module has such adds in its functions.
   Purpose purpose = Purpose::twin;
-  bool fuses = true;  ///< The kernel's assembler was allowed to fuse a product and a sum.
+
+  [[nodiscard]] int architecture() const { return std::atoi(&target.at(3)); }
 };
 
 struct Variable {
@@ -24,20 +27,36 @@ struct Variable {
   bool has_own_copy;  ///< Which serves if the assembler has left the kernel's out.
 };
 
-/// It takes the kernel's arguments, the address of each variable, and a protocol::TwinArgument.
-struct Twin {
-  std::string ptx;
-  std::vector<Variable> variables;
+/// A kernel on its way through the passes, with what they have found.
+struct Draft {
+  const Module& module;
+  const TwinOptions& options;
+  Function kernel;
+  Emitter emitter = {};
+  bool is_cured = false;  ///< Otherwise it has no twin.
+  std::vector<Note> notes = {};
+
+  std::vector<const Item*> used = {};    ///< Of the module.
+  std::vector<Variable> variables = {};  ///< It takes their addresses after the kernel's arguments.
+  Places pointers = {};                  ///< That its adds go through, as far as they are known.
+  bool adds_shared_memory = false;       ///< A few bytes of it.
+  bool depends_on_order = false;         ///< Of its other atomics.
+  /// The arrays in which a scan's blocks publish, which a twin leaves otherwise than its kernel. They have
+  /// `state_bytes` for each block, and for 32 more.
+  Places states = {};
+  unsigned state_bytes = 0;
 };
 
-/// With its loops of compare-and-swap as adds, where they are no more than that.
-[[nodiscard]] Function read_kernel(const Module& module, const Item& item);
+[[nodiscard]] Draft draft_twin(const Module& module, const Item& kernel, const TwinOptions& options);
+
+/// Of a draft that is cured. Its last argument is a protocol::TwinArgument. `helpers` has the functions of
+/// sums/helpers.cu.
+[[nodiscard]] std::string module_of(const Draft& twin, const Module& helpers);
 
 /// The kernel as it is, in a module of its own for another GPU.
 [[nodiscard]] std::string retargeted(const Module& module, const Item& kernel, const TwinOptions& options);
 
-/// `helpers` has the functions of sums/helpers.cu. Throws a Refusal.
-[[nodiscard]] Twin make_twin(const Module& module, Function kernel, const Analysis& analysis, const Module& helpers,
-                             const TwinOptions& options);
+/// By its symbol: a scan, or a reduction by key, of anything but integers.
+[[nodiscard]] bool is_float_scan(const std::string& symbol);
 
 }  // namespace ordito::ptx

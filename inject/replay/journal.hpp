@@ -1,11 +1,13 @@
 // How a traced process tells ordito what it finds. Both files are whole at every moment, so a crash loses nothing.
 //
 // NAME.log has a line for each event, with tabs between its fields. ID numbers the kernels of the process from 0.
-//   kernel ID NAME LIBRARY        replayed ID TIME REPLAYS        varies ID TIME KIND WORDS TYPE SIZE PARTIAL
-//   miscured ID WORDS TYPE SIZE: its twin is that far from it      doubt ID REASON: an obstacle that no later replay
-//   lifts obstacle ID REASON            ignored ID                      fault 0 MESSAGE cure ID twin|none|no-ptx NOTE:
-//   what the preset atomics makes of it        timer ID: no kernel, but a caller who times native ID OBJECT OFFSET
-//   SYMBOL, and python ID FILE LINE FUNCTION IS_USERS: its callers, from the innermost
+//   kernel ID NAME LIBRARY      replayed ID TIME REPLAYS      varies ID TIME KIND WORDS TYPE SIZE PARTIAL
+//   obstacle ID WHY             ignored ID                    fault 0 MESSAGE
+//   doubt ID WHY                               an obstacle that no later replay lifts
+//   miscured ID WORDS TYPE SIZE                its twin is that far from it
+//   cure ID twin|none|no-ptx REASON DETAIL     what the preset atomics makes of it, and a protocol::Note
+//   graph ID, timer ID                         it is no kernel, but a whole graph, or a caller who times
+//   native ID OBJECT OFFSET SYMBOL, python ID FILE LINE FUNCTION IS_USERS     its callers, from the innermost
 // NAME.counts has a Count for each ID.
 #pragma once
 

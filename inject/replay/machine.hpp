@@ -3,17 +3,11 @@
 
 #include <functional>
 #include <span>
-#include <stdexcept>
 #include <vector>
 
 #include "replay/pages.hpp"
 
 namespace ordito::replay {
-
-/// Why a launch cannot be replayed, in words for the report.
-struct Obstacle : std::runtime_error {
-  using std::runtime_error::runtime_error;
-};
 
 /// Queues the launch that is being examined, once more.
 using Launch = std::function<void()>;

@@ -4,17 +4,16 @@
 #include <utility>
 
 #include "arith/random.hpp"
+#include "basics.hpp"
 
 namespace ordito::replay {
 
-using kernels::u64;
+using inject::at;
+using inject::Obstacle;
+using inject::Span;
+using inject::u64;
 
 constexpr u64 kPageBytes = 128 << 10;
-
-struct Span {
-  u64 address;
-  u64 bytes;
-};
 
 struct Move {
   u64 from;  ///< 0 stands for zeros.
@@ -48,11 +47,6 @@ struct Targets {
     }
   }
 };
-
-template <class T>
-ORDITO_HD T* at(u64 address) {
-  return reinterpret_cast<T*>(address);  // NOLINT(performance-no-int-to-ptr)
-}
 
 ORDITO_HD u64 term(u64 value, u64 place) { return value == 0 ? 0 : kernels::mix(kernels::mix(value) + place); }
 

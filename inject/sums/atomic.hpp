@@ -6,16 +6,12 @@
 #include <thread>
 #endif
 
-#include "ordito/exact/detail/formats.hpp"
+#include "basics.hpp"
 
 namespace ordito::atomics {
 
 using namespace kernels;
-
-template <class T>
-ORDITO_HD T* at(u64 address) {
-  return reinterpret_cast<T*>(address);  // NOLINT(performance-no-int-to-ptr)
-}
+using inject::at;
 
 template <class T>
 ORDITO_HD T load_volatile(const T* cell) {

@@ -7,11 +7,12 @@
 #include <csignal>
 #include <cstring>
 #include <map>
+#include <thread>
+#include <utility>
 
 #include "embed.hpp"
 #include "protocol.hpp"
 #include "sums/memory.hpp"
-#include "twins/notes.hpp"
 
 ORDITO_EMBED(ordito_rounding, ORDITO_ROUNDING);
 
@@ -78,7 +79,7 @@ void serve_for_ever() {
     if (const std::scoped_lock lock(everything().pools_mutex); pools.size() != everything().pools.size())
       pools = everything().pools;
     quiet = std::ranges::count_if(pools, &Pool::serve) > 0 ? 0 : std::min(quiet + 1, kQuickRounds);
-    if (quiet == kQuickRounds) note_findings();
+    if (const auto look = Pools::when_quiet.load(); look != nullptr && quiet == kQuickRounds) look();
   }
 }
 
@@ -107,6 +108,14 @@ u32 Pool::site_for(u64 key) {
   if (found == sites_.end()) found = &sites_[next_site_++ % kSites];
   *found = key;
   return 1U << (found - sites_.begin());
+}
+
+protocol::Helper Pool::rounding(u32 site, Findings* findings) const {
+  return {owner_.rounder,
+          protocol::kRounderBlocks,
+          protocol::kRounderThreads,
+          {memory_, site, reinterpret_cast<u64>(findings), 0},
+          owner_.rounder_starts_early};
 }
 
 bool Pool::has_pages_in(cuda::Span span) const {
@@ -171,7 +180,7 @@ Pools& Pools::of_current_context() {
   return *last;
 }
 
-bool Pools::is_rounder(CUfunction function) {
+bool Pools::is_helper(CUfunction function) {
   const std::scoped_lock lock(everything().contexts_mutex);
   return std::ranges::any_of(everything().contexts, [&](const auto& each) { return each.second->rounder == function; });
 }

@@ -8,6 +8,7 @@
 #include <unordered_map>
 
 #include "cuda/launch.hpp"
+#include "protocol.hpp"
 #include "sums/shadow.hpp"
 
 namespace ordito::atomics {
@@ -39,6 +40,9 @@ class Pool {
   [[nodiscard]] u64 address() const { return memory_; }
   /// The bit for a kernel with its pointers. The same one keeps its bit until many others have come.
   [[nodiscard]] u32 site_for(u64 key);
+
+  /// Of the sums of a site. `findings` may be null.
+  [[nodiscard]] protocol::Helper rounding(u32 site, Findings* findings) const;
 
   /// Held from a twin's launch to that of its rounding.
   std::mutex mutex;
@@ -76,7 +80,7 @@ class Pools {
   [[nodiscard]] static bool give_back_all();
 
   /// In any context.
-  [[nodiscard]] static bool is_rounder(CUfunction function);
+  [[nodiscard]] static bool is_helper(CUfunction function);
 
   /// Its mutex is locked.
   [[nodiscard]] std::pair<Pool*, std::unique_lock<std::mutex>> for_stream(CUstream stream);
@@ -88,6 +92,9 @@ class Pools {
     const Mapped<char> bytes = map_bytes(sizeof(T));
     return {reinterpret_cast<T*>(bytes.here), reinterpret_cast<T*>(bytes.there)};
   }
+
+  /// The thread that serves all pools calls it every millisecond in which none asks for memory.
+  static inline std::atomic<void (*)()> when_quiet = nullptr;
 
   CUcontext const context;
   const u64 id;

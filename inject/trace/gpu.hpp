@@ -6,9 +6,6 @@
 
 namespace ordito::inject {
 
-using replay::Span;
-using replay::u64;
-
 class Gpu final : public replay::Machine {
  public:
   /// For the current context. It is never destroyed: what it holds ends with the context.

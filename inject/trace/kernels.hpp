@@ -19,10 +19,6 @@
 
 namespace ordito::inject {
 
-using replay::Obstacle;
-using replay::Span;
-using replay::u64;
-
 struct Kernel {
   std::size_t id = 0;       ///< In the journal.
   std::string symbol = {};  ///< For a twin, that of its kernel.

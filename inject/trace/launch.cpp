@@ -2,10 +2,12 @@
 
 #include <cstring>
 
+#include "cuda/helpers.hpp"
+
 namespace ordito::inject {
 
 KernelLaunch::KernelLaunch(const cuda::LaunchCall& call, Kernel& launched)
-    : kernel(&launched), saved_(call, launched.parameters) {
+    : kernel(&launched), saved_(call, launched.parameters), original_(call.function) {
   // These would let a replay start before memory is put back, or signal to the program.
   std::erase_if(saved_.attributes, [](const CUlaunchAttribute& attribute) {
     return attribute.id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION ||
@@ -13,24 +15,24 @@ KernelLaunch::KernelLaunch(const cuda::LaunchCall& call, Kernel& launched)
            attribute.id == CU_LAUNCH_ATTRIBUTE_LAUNCH_COMPLETION_EVENT;
   });
   if (!launched.is_twin) return;
-  if (saved_.arguments.empty() || saved_.arguments.back().size() != sizeof *twin_)
+  protocol::TwinArgument twin{};
+  if (saved_.arguments.empty() || saved_.arguments.back().size() != sizeof twin)
     throw Obstacle("its exact adds are another version's");
-  std::memcpy(&twin_.emplace(), saved_.arguments.back().data(), sizeof *twin_);
+  std::memcpy(&twin, saved_.arguments.back().data(), sizeof twin);
+  original_ = static_cast<CUfunction>(twin.company->original);
+  before_.assign(twin.company->before.begin(), twin.company->before.end());
+  after_.assign(twin.company->after.begin(), twin.company->after.end());
 }
 
 void KernelLaunch::queue(CUstream stream) const {
   std::vector<void*> places;
+  cuda::check(cuda::queue_helpers(before_, stream), "cuLaunchKernelEx");
   cuda::check(saved_.call(places).queue(stream), "cuLaunchKernelEx");
-  queue_rounding(stream);
+  queue_helpers_after(stream);
 }
 
-void KernelLaunch::queue_rounding(CUstream stream) const {
-  if (!twin_) return;
-  protocol::TwinArgument twin = *twin_;
-  u64 zero = 0;
-  std::array<void*, 4> places{&twin.shadow, &twin.site, &zero, &zero};
-  CALL(cuLaunchKernel, static_cast<CUfunction>(twin.rounder), protocol::kRounderBlocks, 1, 1, protocol::kRounderThreads,
-       1, 1, 0, stream, places.data(), nullptr);
+void KernelLaunch::queue_helpers_after(CUstream stream) const {
+  cuda::check(cuda::queue_helpers(after_, stream), "cuLaunchKernelEx");
 }
 
 void KernelLaunch::queue_original(CUstream stream) const {
@@ -43,14 +45,14 @@ void KernelLaunch::queue_original(CUstream stream) const {
 void KernelLaunch::queue_in_its_place(CUfunction function, u64 memory, CUstream stream) const {
   std::vector<void*> places;
   cuda::LaunchCall call = saved_.call(places);
-  protocol::TwinArgument last{memory, 0, nullptr, nullptr};
+  protocol::TwinArgument last{memory, 0, nullptr};
   call.function = function;
   places.back() = &last;
   cuda::check(call.queue(stream), "the launch that measures its rounding");
 }
 
 std::span<const std::string> KernelLaunch::own_arguments() const {
-  return std::span(saved_.arguments).first(saved_.arguments.size() - (twin_ ? 1 : 0));
+  return std::span(saved_.arguments).first(saved_.arguments.size() - (kernel->is_twin ? 1 : 0));
 }
 
 void KernelLaunch::add_words(std::vector<u64>& words) const {
@@ -66,7 +68,5 @@ std::vector<u64> KernelLaunch::whole_words() const {
   }
   return words;
 }
-
-CUfunction KernelLaunch::original() const { return twin_ ? static_cast<CUfunction>(twin_->original) : saved_.function; }
 
 }  // namespace ordito::inject

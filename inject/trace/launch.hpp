@@ -10,9 +10,9 @@ class KernelLaunch {
   KernelLaunch(const cuda::LaunchCall& call, Kernel& launched);
 
   void queue(CUstream stream) const;
-  /// The twin of a kernel with exact adds leaves them in a shadow, whose layout varies. It counts as one with the
-  /// kernel that rounds them, which `queue` adds by itself. The program's own launch of that then finds nothing to do.
-  void queue_rounding(CUstream stream) const;
+  /// A twin leaves its sums in a shadow, whose layout varies. It counts as one with its helpers, which `queue` adds by
+  /// itself. The program's own launch of those that follow then finds nothing to do.
+  void queue_helpers_after(CUstream stream) const;
 
   /// For a twin: the kernel that it stands for, with the program's arguments.
   void queue_original(CUstream stream) const;
@@ -25,7 +25,7 @@ class KernelLaunch {
   /// The arguments that are one word each. Unlike a structure, they hold nothing that was left unset.
   [[nodiscard]] std::vector<u64> whole_words() const;
   /// The function whose module has its variables.
-  [[nodiscard]] CUfunction original() const;
+  [[nodiscard]] CUfunction original() const { return original_; }
   [[nodiscard]] u64 shape() const { return saved_.grid.shape(); }
 
   Kernel* kernel;
@@ -34,7 +34,9 @@ class KernelLaunch {
   [[nodiscard]] std::span<const std::string> own_arguments() const;
 
   cuda::SavedLaunch saved_;
-  std::optional<protocol::TwinArgument> twin_;
+  CUfunction original_;
+  std::vector<protocol::Helper> before_;
+  std::vector<protocol::Helper> after_;
 };
 
 }  // namespace ordito::inject

@@ -49,9 +49,9 @@ replay::Original Originals::of(const KernelLaunch& twin, Gpu& gpu, CUstream stre
   const atomics::Yardstick& yardstick = yardstick_for(twin);
   replay::Original original{[&twin, stream] { twin.queue_original(stream); }, yardstick.summed, yardstick.computed,
                             yardstick.depends_on_order};
-  for (const auto& [argument, offset] : yardstick.look_back.states) {
-    Span& states = original.scratch.emplace_back(
-        Span{0, (twin.saved().grid.blocks[0] + u64{32}) * yardstick.look_back.state_bytes});
+  for (const auto& [argument, offset] : yardstick.states) {
+    Span& states =
+        original.scratch.emplace_back(Span{0, (twin.saved().grid.blocks[0] + u64{32}) * yardstick.state_bytes});
     std::memcpy(&states.address, &twin.saved().arguments.at(argument).at(offset), sizeof states.address);
   }
   original.measure_roundings = [&, stream](const replay::Rerun& rerun, bool is_steady) {

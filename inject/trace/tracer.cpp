@@ -96,8 +96,10 @@ std::optional<Sample> Tracer::note_launch(CUgraphExec executable, CUstream strea
 }
 
 Kernel& Tracer::whole_of(Graph& graph) {
-  if (graph.whole == nullptr)
+  if (graph.whole == nullptr) {
     graph.whole = &kernels.add("a CUDA graph of " + std::to_string(graph.steps.size()) + " steps, as a whole");
+    journal.write("graph", graph.whole->id);
+  }
   return *graph.whole;
 }
 
@@ -255,9 +257,13 @@ void Tracer::note_cure(const KernelLaunch& launch) try {
                                    return registers == 0 ? atomics::assembled(ptx, 0) : ptx;
                                  });
   const char* cure = !plan.has_ptx ? "no-ptx" : plan.twin.empty() ? "none" : "twin";
-  journal.write("cure", launch.kernel->id, {cure, plan.notes.empty() ? "" : plan.notes[0]});
+  note_cure(*launch.kernel, cure, plan.notes.empty() ? protocol::Note{} : plan.notes[0]);
 } catch (const std::exception& error) {
-  journal.write("cure", launch.kernel->id, {"none", error.what()});
+  note_cure(*launch.kernel, "none", protocol::note_of(error));
+}
+
+void Tracer::note_cure(const Kernel& kernel, const char* cure, const protocol::Note& left) const {
+  journal.write("cure", kernel.id, {cure, std::to_string(static_cast<int>(left.reason)), left.detail});
 }
 
 /// A tuner times kernels that are new. Whether this caller is one is for the reader to say.
@@ -273,7 +279,7 @@ void Tracer::note_timing() {
 }
 
 void Tracer::conclude(Sample& sample) try {
-  if (sample.launch) sample.launch->queue_rounding(sample.stream);
+  if (sample.launch) sample.launch->queue_helpers_after(sample.stream);
   // The program's own launch goes first. One that waits for something else is then still waiting, and is left alone.
   if (!sample.gpu->settle(sample.stream))
     throw Obstacle("it did not end within --patience, and may wait for other work");

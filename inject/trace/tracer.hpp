@@ -68,6 +68,7 @@ class Tracer {
   void record(Kernel& kernel, const replay::Finding& finding, Sample& sample);
   /// What the preset `atomics` makes of a kernel that varies.
   void note_cure(const KernelLaunch& launch);
+  void note_cure(const Kernel& kernel, const char* cure, const protocol::Note& left) const;
   void examine_graph(Sample& sample);
   [[nodiscard]] bool examine_steps(Sample& sample, bool only_twins);
 

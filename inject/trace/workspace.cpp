@@ -41,7 +41,7 @@ void watch_workspaces() {
   execute = reinterpret_cast<decltype(execute)>(dlsym(cudnn, kExecute));
   get_attribute = reinterpret_cast<decltype(get_attribute)>(dlsym(cudnn, "cudnnBackendGetAttribute"));
   if (execute != nullptr && get_attribute != nullptr)
-    cuda::rebind({{{kExecute, reinterpret_cast<void*>(&execute_watched)}}, {}});
+    interpose::rebind({{{kExecute, reinterpret_cast<void*>(&execute_watched)}}, {}});
 }
 
 replay::Span current_workspace() { return workspace; }

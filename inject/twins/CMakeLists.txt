@@ -1,6 +1,6 @@
 file(GLOB arithmetic ../../kernels/include/ordito/exact/detail/*.hpp)
 function(compile_for_gpu output source)
-  add_custom_command(OUTPUT ${output} DEPENDS ${source} ../protocol.hpp ../sums/atomic.hpp ../sums/shadow.hpp sparse_product.hpp ${arithmetic}
+  add_custom_command(OUTPUT ${output} DEPENDS ${source} ../basics.hpp ../protocol.hpp ../sums/atomic.hpp ../sums/shadow.hpp sparse_product.hpp ${arithmetic}
     COMMAND ${CMAKE_CUDA_COMPILER} -std=c++20 --fmad=false -Wno-deprecated-gpu-targets ${ARGN}
             $<$<BOOL:${ORDITO_WERROR}>:--Werror=all-warnings> -I.. -I../../kernels/include ${source} -o ${output}
     WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR} COMMAND_EXPAND_LISTS)
@@ -38,12 +38,12 @@ target_link_libraries(ordito_plan PUBLIC ordito_ptx)
 
 ordito_injected(ordito_atomics ${rounding} ${sparse_product}
   cache.cpp calls.cpp graph_view.cpp graphs.cpp idle.cpp kernels.cpp ../sums/memory.cpp notes.cpp ../sums/pool.cpp request.cpp sparse.cpp
-  ../cuda/hooks.cpp)
+  ../cuda/hooks.cpp ../interpose/lookup.cpp)
 set_source_files_properties(../sums/pool.cpp PROPERTIES OBJECT_DEPENDS ${rounding} COMPILE_DEFINITIONS ORDITO_ROUNDING="${rounding}")
 set_source_files_properties(sparse.cpp PROPERTIES
   OBJECT_DEPENDS ${sparse_product} COMPILE_DEFINITIONS ORDITO_SPARSE_PRODUCT="${sparse_product}")
 # Our dlopen and dlsym must end in a jump.
-set_source_files_properties(../cuda/hooks.cpp PROPERTIES COMPILE_OPTIONS "-O2;-foptimize-sibling-calls")
+set_source_files_properties(../interpose/lookup.cpp PROPERTIES COMPILE_OPTIONS "-O2;-foptimize-sibling-calls")
 target_include_directories(ordito_atomics SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 target_link_libraries(ordito_atomics PRIVATE ordito_cuda ordito_plan)
 target_link_options(ordito_atomics PRIVATE LINKER:-z,nodelete,-Bsymbolic-functions)

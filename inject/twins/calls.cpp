@@ -2,6 +2,7 @@
 // and occupancy go to the kernel itself, so the program never sees a twin.
 #include <optional>
 
+#include "cuda/helpers.hpp"
 #include "cuda/hooks.hpp"
 #include "twins/graphs.hpp"
 #include "twins/idle.hpp"
@@ -18,7 +19,7 @@ CUresult after(CUresult result, const Work& work) {
   try {
     if (result == CUDA_SUCCESS) work();
   } catch (const std::exception& error) {
-    note("a call of CUDA", std::string("it could not be followed: ") + error.what());
+    note("a call of CUDA", protocol::note_of(error));
   }
   return result;
 }
@@ -46,31 +47,26 @@ std::optional<CUresult> launch_twin(const LaunchCall& call, CUstream stream) {
   const cuda::InContext context(of_stream);
   const std::shared_ptr<const Twin> twin = Kernels::all().twin_for(call);
   if (twin == nullptr) return std::nullopt;
-  const auto [pool, lock] = twin->pools->for_stream(stream);
-  Substitute substitute(*twin, call, *pool);
-  cuda::check(substitute.twin().queue(stream), "the launch of its twin");
-  Rounding rounding(*twin->pools, *pool, substitute.site(), twin->findings.there, ++pool->launched);
-  LaunchCall rounder = rounding.call();
-  CUlaunchAttribute early{};
-  early.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
-  early.value.programmaticStreamSerializationAllowed = 1;
-  if (twin->pools->rounder_starts_early) rounder.attributes = {&early, 1};
-  return rounder.queue(stream);
+  const auto [pool, lock] = Pools::of_current_context().for_stream(stream);
+  const Replacement replacement(twin.get(), call, *pool);
+  cuda::check(cuda::queue_helpers(replacement.company().before, stream), "the launch before its twin");
+  cuda::check(replacement.launch().queue(stream), "the launch of its twin");
+  return cuda::queue_helpers(replacement.company().after, stream, ++pool->launched);
 }
 
 template <class Own>
 CUresult launch(const LaunchCall& call, CUstream stream, CUstream default_stream, const Own& own) {
   if (Kernels::all().is_plain(call.function)) return own();
-  std::string reason;
+  Note why;
   try {
     if (const std::optional<CUresult> result = launch_twin(call, stream != nullptr ? stream : default_stream))
       return *result;
   } catch (const std::exception& error) {
-    reason = error.what();
+    why = protocol::note_of(error);
   }
   // If the kernel itself cannot be launched either, the program gets the usual error.
   return after(own(), [&] {
-    if (!reason.empty()) note(cuda::symbol_of(call.function), "its adds stay as they are: " + reason);
+    if (why.reason != Reason::none) note(cuda::symbol_of(call.function), why);
   });
 }
 
@@ -101,8 +97,7 @@ CUresult around(const Graphs::Call& own, const Work& work) {
   try {
     return work([&] { return *(result = own()); });
   } catch (const std::exception& error) {
-    return after(result ? *result : own(),
-                 [&] { note("a CUDA graph", std::string("any adds stay as they are: ") + error.what()); });
+    return after(result ? *result : own(), [&] { note("a CUDA graph", protocol::note_of(error)); });
   }
 }
 

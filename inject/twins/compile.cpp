@@ -15,6 +15,7 @@
 
 #include "demangled.hpp"
 #include "protocol.hpp"
+#include "ptx/analysis.hpp"
 #include "ptx/twin.hpp"
 
 namespace ordito::embedded {
@@ -62,7 +63,10 @@ bool name_what_stays(const std::string& source, const ptx::Module& module) {
     const bool has_adds = ptx::has_float_adds(item);
     adds = adds || has_adds || ptx::is_float_scan(item.name);
     std::vector<std::string> notes;
-    if (item.kind == ptx::Item::Kind::kernel) notes = ptx::analyse(module, ptx::read_kernel(module, item)).notes;
+    if (const ptx::TwinOptions options; item.kind == ptx::Item::Kind::kernel) {
+      for (const ptx::Note& note : ptx::draft_twin(module, item, options).notes)
+        notes.push_back(note.words(ptx::is_float_scan(item.name)));
+    }
     if (item.kind == ptx::Item::Kind::function && has_adds && item.has(".visible"))
       notes = {"its adds stay as they are where another file calls it"};
     for (const std::string& note : notes)
@@ -92,7 +96,7 @@ int compile(std::span<char*> command) {
   try {
     adds = name_what_stays(source, ptx::Module(contents_of(output)));
   } catch (const ptx::Refusal& refusal) {
-    std::cerr << "ordito: " << source << ": any adds stay as they are: " << refusal.what() << '\n';
+    std::cerr << "ordito: " << source << ": " << refusal.what() << '\n';
   }
   const std::string stub = value_of("--stub_file_name");
   if (adds && std::filesystem::exists(stub)) replace_contents(stub, with_loader(contents_of(stub)));

@@ -82,7 +82,7 @@ bool is_our_node(CUgraphNode node) {
   CUDA_KERNEL_NODE_PARAMS kernel{};
   return are_nodes_left && node != nullptr && DRIVER(cuGraphNodeGetType)(node, &type) == CUDA_SUCCESS &&
          type == CU_GRAPH_NODE_TYPE_KERNEL && DRIVER(cuGraphKernelNodeGetParams)(node, &kernel) == CUDA_SUCCESS &&
-         Pools::is_rounder(kernel.func);
+         Pools::is_helper(kernel.func);
 }
 
 HOOK(cuGraphKernelNodeGetParams, "cuGraphKernelNodeGetParams", 10000,

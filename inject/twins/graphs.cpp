@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <optional>
+#include <utility>
 
+#include "cuda/helpers.hpp"
 #include "twins/graph_view.hpp"
 #include "twins/notes.hpp"
 
@@ -10,10 +12,6 @@ namespace ordito::atomics {
 namespace {
 
 using Slot = Graphs::Slot;
-
-void note_kept(CUfunction kernel, const std::string& reason) {
-  note(cuda::symbol_of(kernel), "its adds stay as they are: " + reason);
-}
 
 bool is_updated_by_device(CUgraphNode node) {
   CUlaunchAttributeValue value{};
@@ -46,8 +44,10 @@ class Expansion {
         kernel.extra = own.extra;
         DRIVER(cuGraphKernelNodeSetParams)(change.node, &kernel);
       }
-      if (change.rounding == nullptr || DRIVER(cuGraphDestroyNode)(change.rounding) == CUDA_SUCCESS) continue;
-      // A graph that allocates memory lets no node go. Such a rounding finds nothing to do, but needs its shadow.
+      if (std::ranges::all_of(change.helpers,
+                              [](CUgraphNode node) { return DRIVER(cuGraphDestroyNode)(node) == CUDA_SUCCESS; }))
+        continue;
+      // A graph that allocates memory lets no node go. Such helpers find nothing to do, but need their shadow.
       hide_our_nodes();
       hold_ = nullptr;
     }
@@ -75,8 +75,9 @@ class Expansion {
 
   /// The program's own node, for one that may be ours.
   [[nodiscard]] CUgraphNode owner_of(CUgraphNode node) const {
-    const auto change = std::ranges::find(changes_, node, &Change::rounding);
-    return node == nullptr || change == changes_.end() ? node : change->node;
+    const auto change =
+        std::ranges::find_if(changes_, [&](const Change& each) { return std::ranges::count(each.helpers, node) > 0; });
+    return change == changes_.end() ? node : change->node;
   }
 
   Graphs::Slots slots;
@@ -89,7 +90,7 @@ class Expansion {
     CUgraphNode node;
     CUDA_KERNEL_NODE_PARAMS kernel;
     std::optional<cuda::SavedLaunch> launch = {};
-    CUgraphNode rounding = nullptr;
+    std::vector<CUgraphNode> helpers = {};
   };
 
   /// A node takes over what the nodes before it have, so that a shadow passes along one chain.
@@ -116,7 +117,7 @@ class Expansion {
     try {
       return Graphs::all().inner.of(node);
     } catch (const cuda::Obstacle& obstacle) {
-      note("a CUDA graph", std::string("any adds stay as they are: ") + obstacle.what());
+      note("a CUDA graph", protocol::note_of(obstacle));
       return {};
     }
   }
@@ -134,56 +135,36 @@ class Expansion {
       const cuda::InContext context(context_of(kernel));
       const std::shared_ptr<const Twin> twin = Kernels::all().twin_for(call);
       if (twin == nullptr && !must_round) return;
-      if (model_ != nullptr && !must_round)
-        throw cuda::Obstacle("it took the place of a kernel without such adds in a graph");
-      if (is_updated_by_device(slot.node)) throw cuda::Obstacle("the device may change its node");
+      if (model_ != nullptr && !must_round) throw Refusal(Reason::no_place_in_graph);
+      if (is_updated_by_device(slot.node)) throw Refusal(Reason::changed_by_device);
       take_pool(slot, idle);
-      std::optional<Substitute> substitute;
-      if (twin != nullptr) substitute.emplace(*twin, call, *slot.pool);
-      slot.site = substitute ? substitute->site() : 1;
-      Change& change = changes_.emplace_back(Change{slot.node, kernel});
-      add_rounding(graph, slot, twin == nullptr ? nullptr : twin->findings.there, change);
-      if (twin == nullptr) return;
       // The node's own arguments are freed as it gets new ones.
-      change.launch.emplace(call, twin->parameters);
+      cuda::SavedLaunch saved(call, twin != nullptr ? twin->parameters : std::vector<cuda::Parameter>());
       std::vector<void*> places;
-      Substitute saved(*twin, change.launch->call(places), *slot.pool, slot.site);
-      const CUDA_KERNEL_NODE_PARAMS node = saved.twin().as_node();
+      const Replacement& replacement = replacements_.emplace_back(twin.get(), saved.call(places), *slot.pool);
+      slot.site = std::max(replacement.site(), 1U);
+      Change& change = changes_.emplace_back(Change{slot.node, kernel});
+      cuda::add_helpers(graph, slot.node, replacement.company(), change.helpers);
+      if (twin == nullptr) return;
+      const CUDA_KERNEL_NODE_PARAMS node = replacement.launch().as_node();
+      change.launch = saved;
       CALL(cuGraphKernelNodeSetParams, slot.node, &node);
     } catch (const std::exception& error) {
       if (changes_.empty() || changes_.back().node != slot.node) slot.pool = nullptr;
-      note_kept(call.function, error.what());
+      note(cuda::symbol_of(call.function), protocol::note_of(error));
     }
   }
 
   static void take_pool(Slot& slot, Idle& idle) {
-    slot.pools = &Pools::of_current_context();
-    const auto found = std::ranges::find(idle, slot.pools, &Idle::value_type::first);
-    slot.pool = found != idle.end() ? found->second : idle.emplace_back(slot.pools, slot.pools->for_graph()).second;
-  }
-
-  static void add_rounding(CUgraph graph, const Slot& slot, Findings* findings, Change& change) {
-    Rounding rounding(*slot.pools, *slot.pool, slot.site, findings, 0);
-    const CUDA_KERNEL_NODE_PARAMS node = rounding.call().as_node();
-    const std::vector<CUgraphNode> after = cuda::dependents_of(slot.node);
-    if (const auto left = std::ranges::find_if(after, is_our_node); left != after.end()) {
-      CALL(cuGraphKernelNodeSetParams, change.rounding = *left, &node);
-    } else {
-      CALL(cuGraphAddKernelNode, &change.rounding, graph, &slot.node, 1, &node);
-    }
-    const std::vector<CUgraphNode> known = cuda::dependents_of(change.rounding);
-    std::vector<CUgraphNode> later;
-    for (CUgraphNode next : after) {
-      if (next != change.rounding && std::ranges::count(later, next) + std::ranges::count(known, next) == 0)
-        later.push_back(next);
-    }
-    const std::vector<CUgraphNode> from(later.size(), change.rounding);
-    if (!later.empty()) CALL(cuGraphAddDependencies_v2, graph, from.data(), later.data(), nullptr, later.size());
+    Pools& pools = Pools::of_current_context();
+    const auto found = std::ranges::find(idle, &pools, &Idle::value_type::first);
+    slot.pool = found != idle.end() ? found->second : idle.emplace_back(&pools, pools.for_graph()).second;
   }
 
   CUgraph graph_;
   const Graphs::Slots* model_;
   std::deque<Change> changes_;
+  std::deque<Replacement> replacements_;  ///< A trace reads their helpers as the driver is called.
   CUuserObject hold_ = nullptr;
 };
 
@@ -217,7 +198,7 @@ CUresult Graphs::instantiate(const CUgraphExec* made, CUgraph graph, const Call&
   const CUresult result = call();
   if (result != CUDA_SUCCESS) return result;
   forget(*made);
-  for (CUfunction kernel : replaced) note_kept(kernel, "its graph cannot be made with its twin");
+  for (CUfunction kernel : replaced) note(cuda::symbol_of(kernel), {Reason::graph_refused});
   return result;
 }
 
@@ -250,7 +231,7 @@ CUresult Graphs::update_kernel(CUgraphExec executable, CUgraphNode node, const C
                                const Call& call) {
   const cuda::LaunchCall launch = cuda::LaunchCall::of(kernel);
   if (Kernels::all().is_plain(launch.function)) return call();
-  std::string reason = "it took the place of a kernel without such adds in a graph";
+  Note why{Reason::no_place_in_graph};
   try {
     const cuda::InContext context(context_of(kernel));
     const std::shared_ptr<const Twin> twin = Kernels::all().twin_for(launch);
@@ -258,16 +239,16 @@ CUresult Graphs::update_kernel(CUgraphExec executable, CUgraphNode node, const C
     const std::shared_ptr<Slots> slots = slots_of(executable);
     const auto slot = slots == nullptr ? Slots::iterator() : std::ranges::find(*slots, node, &Slot::node);
     if (slots != nullptr && slot != slots->end() && slot->pool != nullptr) {
-      Substitute substitute(*twin, launch, *slot->pool, slot->site);
-      const CUDA_KERNEL_NODE_PARAMS ours = substitute.twin().as_node();
+      const Replacement replacement(twin.get(), launch, *slot->pool, slot->site);
+      const CUDA_KERNEL_NODE_PARAMS ours = replacement.launch().as_node();
       CALL(cuGraphExecKernelNodeSetParams, executable, node, &ours);
       return CUDA_SUCCESS;
     }
   } catch (const std::exception& error) {
-    reason = error.what();
+    why = protocol::note_of(error);
   }
   const CUresult result = call();
-  if (result == CUDA_SUCCESS) note_kept(launch.function, reason);
+  if (result == CUDA_SUCCESS) note(cuda::symbol_of(launch.function), why);
   return result;
 }
 

@@ -1,5 +1,5 @@
 // Twins in CUDA graphs. A program's graph has only its own kernels. While the driver makes or updates an executable
-// graph from it, the twins stand in their places, each with a node after it that rounds. So every executable graph has
+// graph from it, the twins stand in their places, each between its helpers. So every executable graph has
 // shadows of its own, and the program's nodes still name what it may change.
 #pragma once
 
@@ -32,8 +32,7 @@ class Graphs {
   struct Slot {
     CUgraphNode node;
     std::vector<CUgraphNode> within;  ///< The child and conditional nodes around it.
-    std::shared_ptr<Pool> pool = {};  ///< Null if no rounding follows it.
-    Pools* pools = nullptr;
+    std::shared_ptr<Pool> pool = {};  ///< Null if it has no helpers.
     u32 site = 0;
   };
   using Slots = std::vector<Slot>;

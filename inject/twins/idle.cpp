@@ -4,6 +4,8 @@
 
 #include <mutex>
 
+#include "reasons.hpp"
+
 namespace ordito::atomics {
 namespace {
 
@@ -21,8 +23,7 @@ void wait_until_idle() {
   int waited = 0;
   for (; waited < kMostMilliseconds && DRIVER(cuEventQuery)(event) == CUDA_ERROR_NOT_READY; ++waited) usleep(1000);
   DRIVER(cuEventDestroy)(event);
-  if (waited == kMostMilliseconds)
-    throw cuda::Obstacle("its twin cannot be loaded while other work runs, and that did not end in 10 s");
+  if (waited == kMostMilliseconds) throw protocol::Refusal(protocol::Reason::busy);
 }
 
 void count_captures(int change) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "arith/random.hpp"
 #include "twins/cache.hpp"
 #include "twins/idle.hpp"
 #include "twins/notes.hpp"
@@ -12,7 +13,6 @@ namespace ordito::atomics {
 namespace {
 
 using cuda::attribute_of;
-using cuda::Obstacle;
 
 /// Each quarter of a multiprocessor has 512 registers for each lane, and runs a quarter of a block's warps.
 int warps_of_quarter(unsigned threads) { return static_cast<int>(divide_up(std::max(threads, 1U), 4 * 32U)); }
@@ -29,36 +29,28 @@ int registers_for_twin(CUfunction original, int warps) {
 void check_likeness(const Twin& twin, const Plan& plan) {
   std::vector<cuda::Parameter> ours = cuda::parameters_of(twin.function);
   ours.resize(ours.size() - twin.variables.size() - 1);
-  if (ours != twin.parameters) throw Obstacle("its PTX has other arguments than the code that runs");
+  if (ours != twin.parameters) throw Refusal(Reason::other_arguments);
   constexpr int kOwnBytes = 128;
   const int more = attribute_of(twin.function, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES) -
                    attribute_of(twin.original, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES);
   const int most_threads = attribute_of(twin.original, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
   const bool is_alike = more >= 0 && more <= (plan.adds_shared_memory ? kOwnBytes : 0) &&
                         (plan.most_threads == 0 || plan.most_threads == most_threads);
-  if (plan.is_borrowed && !is_alike)
-    throw Obstacle("it has PTX only for another GPU, with other blocks than the code that runs");
+  if (plan.is_borrowed && !is_alike) throw Refusal(Reason::other_blocks);
 }
 
 std::shared_ptr<const Twin> loaded(const Plan& plan, CUfunction original, const std::string& symbol) {
   wait_until_idle();
   Pools& pools = Pools::of_current_context();
-  auto twin = std::make_shared<Twin>(Twin{&pools,
-                                          nullptr,
-                                          nullptr,
-                                          original,
-                                          symbol,
-                                          cuda::parameters_of(original),
-                                          {},
-                                          plan.pointers,
-                                          pools.map<Findings>()});
+  auto twin = std::make_shared<Twin>(Twin{
+      nullptr, nullptr, original, symbol, cuda::parameters_of(original), {}, plan.pointers, pools.map<Findings>()});
   CUmodule home = nullptr;
   CALL(cuFuncGetModule, &home, original);
   for (const ptx::Variable& variable : plan.variables) {
     CUdeviceptr& address = twin->variables.emplace_back();
     if (DRIVER(cuModuleGetGlobal)(&address, nullptr, home, variable.name.c_str()) != CUDA_SUCCESS &&
         !variable.has_own_copy)
-      throw Obstacle("its variable " + variable.name + " was not found");
+      throw Refusal(Reason::lost_variable, variable.name);
   }
   CALL(cuModuleLoadData, &twin->module, plan.twin.data());
   CALL(cuModuleGetFunction, &twin->function, twin->module, (symbol + std::string(protocol::kTwinSuffix)).c_str());
@@ -75,11 +67,10 @@ void copy_attributes(const Twin& twin, const cuda::Grid& grid) {
   const auto copy = [&](CUfunction_attribute attribute) { set(attribute, attribute_of(twin.original, attribute)); };
   constexpr auto kDynamic = CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
   const auto wanted = static_cast<int>(grid.shared_bytes);
-  if (wanted > 0 && wanted > attribute_of(twin.original, kDynamic))
-    throw Obstacle("its launch asks for too much shared memory");
+  if (wanted > 0 && wanted > attribute_of(twin.original, kDynamic)) throw Refusal(Reason::too_much_shared);
   if (wanted > 0 && wanted > attribute_of(twin.function, kDynamic) &&
       DRIVER(cuFuncSetAttribute)(twin.function, kDynamic, wanted) != CUDA_SUCCESS)
-    throw Obstacle("it leaves no shared memory for its twin");
+    throw Refusal(Reason::no_shared_left);
   copy(CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT);
   copy(CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED);
   if (attribute_of(twin.original, CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH) == 0 &&
@@ -105,28 +96,34 @@ bool has_own_switches(const std::string& file) {
 
 }  // namespace
 
-Substitute::Substitute(const Twin& twin, const cuda::LaunchCall& call, Pool& pool, u32 site)
-    : twin_(twin),
-      grid_(call.grid),
-      arguments_(call.places(twin.parameters)),
-      argument_{pool.address(), site, twin.pools->rounder, twin.original} {
-  for (const CUlaunchAttribute& attribute : call.attributes) {
+Replacement::Replacement(const Twin* twin, const cuda::LaunchCall& call, Pool& pool, u32 site)
+    : launch_(call),
+      company_{twin != nullptr ? twin->original : nullptr, {}, {&rounding_, 1}},
+      argument_{pool.address(), site, &company_} {
+  if (twin != nullptr) take_twin(*twin, pool);
+  rounding_ = pool.rounding(twin != nullptr ? this->site() : 1, twin != nullptr ? twin->findings.there : nullptr);
+}
+
+void Replacement::take_twin(const Twin& twin, Pool& pool) {
+  arguments_ = launch_.places(twin.parameters);
+  for (const CUlaunchAttribute& attribute : launch_.attributes) {
     // That would let it start while the shadow is still being rounded.
     if (attribute.id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION) continue;
-    if (!is_harmless(attribute)) throw Obstacle("its launch signals an event, or has an attribute that is not known");
+    if (!is_harmless(attribute)) throw Refusal(Reason::attribute);
     attributes_.push_back(attribute);
   }
-  copy_attributes(twin, grid_);
+  copy_attributes(twin, launch_.grid);
   u64 key = reinterpret_cast<u64>(twin.function);
   for (const auto& [argument, offset] : twin.pointers) {
     u64 pointer = 0;
     if (offset + sizeof pointer <= twin.parameters[argument].size)
       std::memcpy(&pointer, static_cast<char*>(arguments_[argument]) + offset, sizeof pointer);
-    key = mix(key) + pointer;
+    key = kernels::mix(key) + pointer;
   }
-  if (site == 0) argument_.site = pool.site_for(key);
+  if (argument_.site == 0) argument_.site = pool.site_for(key);
   for (const CUdeviceptr& address : twin.variables) arguments_.push_back(const_cast<CUdeviceptr*>(&address));
   arguments_.push_back(&argument_);
+  launch_ = {twin.function, launch_.grid, arguments_.data(), nullptr, attributes_};
 }
 
 Kernels& Kernels::all() {
@@ -190,7 +187,7 @@ std::shared_ptr<const Twin> Kernels::twin_for(const cuda::LaunchCall& call) {
   CUfunction original = cuda::function_of(call.function);
   const Plan plan = plan_for(*kernel, original, warps);
   if ((plan.has_ptx && !plan.is_borrowed) || !has_own_switches(kernel->source.image->file)) {
-    for (const std::string& text : plan.notes) note(kernel->symbol, text);
+    for (const Note& each : plan.notes) note(kernel->symbol, each);
   }
   kernel->is_plain = plan.twin.empty();
   if (!plan.twin.empty()) known->second = loaded(plan, original, kernel->symbol);

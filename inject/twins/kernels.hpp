@@ -13,7 +13,6 @@ namespace ordito::atomics {
 
 /// A twin in one context.
 struct Twin {
-  Pools* pools;
   CUmodule module;
   CUfunction function;
   CUfunction original;
@@ -24,44 +23,28 @@ struct Twin {
   Mapped<Findings> findings;
 };
 
-/// The launches of a twin and of its rounding, in place of one of the program's.
-class Substitute {
+/// What runs in place of one of the program's launches: helpers, the twin, and helpers.
+class Replacement {
  public:
-  /// It points to the arguments of `call`. The pool must be this thread's meanwhile.
-  Substitute(const Twin& twin, const cuda::LaunchCall& call, Pool& pool, u32 site = 0);
-  Substitute(const Substitute&) = delete;
-  Substitute& operator=(const Substitute&) = delete;
+  /// It points to the arguments of `call`. The pool must be this thread's meanwhile. Without a twin the kernel itself
+  /// runs, between helpers that find nothing to do.
+  Replacement(const Twin* twin, const cuda::LaunchCall& call, Pool& pool, u32 site = 0);
+  Replacement(const Replacement&) = delete;
+  Replacement& operator=(const Replacement&) = delete;
 
-  [[nodiscard]] cuda::LaunchCall twin() { return {twin_.function, grid_, arguments_.data(), nullptr, attributes_}; }
+  [[nodiscard]] const protocol::Company& company() const { return company_; }
+  [[nodiscard]] const cuda::LaunchCall& launch() const { return launch_; }
   [[nodiscard]] u32 site() const { return static_cast<u32>(argument_.site); }
 
  private:
-  const Twin& twin_;
-  cuda::Grid grid_;
+  void take_twin(const Twin& twin, Pool& pool);
+
+  cuda::LaunchCall launch_;
   std::vector<CUlaunchAttribute> attributes_;
   std::vector<void*> arguments_;
+  protocol::Helper rounding_{};
+  protocol::Company company_;
   protocol::TwinArgument argument_;
-};
-
-class Rounding {
- public:
-  Rounding(const Pools& pools, const Pool& pool, u32 site, Findings* findings, u64 number)
-      : rounder_(pools.rounder), shadow_(pool.address()), site_(site), findings_(findings), number_(number) {}
-  Rounding(const Rounding&) = delete;
-  Rounding& operator=(const Rounding&) = delete;
-
-  [[nodiscard]] cuda::LaunchCall call() {
-    return {
-        rounder_, {{protocol::kRounderBlocks, 1, 1}, {protocol::kRounderThreads, 1, 1}, 0}, arguments_.data(), nullptr};
-  }
-
- private:
-  CUfunction rounder_;
-  u64 shadow_;
-  u32 site_;
-  Findings* findings_;
-  u64 number_;
-  std::array<void*, 4> arguments_{&shadow_, &site_, &findings_, &number_};
 };
 
 class Kernels {

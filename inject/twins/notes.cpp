@@ -10,6 +10,8 @@
 #include <vector>
 
 #include "demangled.hpp"
+#include "ptx/twin.hpp"
+#include "sums/pool.hpp"
 
 namespace ordito::atomics {
 namespace {
@@ -38,13 +40,14 @@ std::string shortened(const std::string& symbol) {
 
 }  // namespace
 
-void note(const std::string& symbol, const std::string& text) {
+void note(const std::string& symbol, const protocol::Note& why) {
   constexpr std::size_t kMostKernels = 8;
   const std::string name = shortened(symbol);
   const std::scoped_lock lock(notes().mutex);
   if (!notes().named.insert(name).second) return;
   if (notes().named.size() <= kMostKernels)
-    std::fprintf(stderr, "ordito: %s may still vary: %s\n", name.c_str(), text.c_str());
+    std::fprintf(stderr, "ordito: %s may still vary: %s\n", name.c_str(),
+                 why.words(ptx::is_float_scan(symbol)).c_str());
   if (notes().named.size() == kMostKernels + 1)
     std::fputs("ordito: more kernels may; 'ordito trace --preset gpu' says which do\n", stderr);
 }
@@ -52,6 +55,7 @@ void note(const std::string& symbol, const std::string& text) {
 void watch_findings(const std::string& symbol, const Findings& findings) {
   const std::scoped_lock lock(notes().watched_mutex);
   notes().process = getpid();
+  Pools::when_quiet = note_findings;
   notes().watched.emplace_back(symbol, &findings);
 }
 
@@ -60,16 +64,13 @@ void watch_findings(const std::string& symbol, const Findings& findings) {
   const std::scoped_lock lock(notes().watched_mutex);
   std::erase_if(notes().watched, [](const auto& each) {
     const Findings& found = *each.second;
-    const char* text =
-        load_volatile(&found.ran_out) != 0
-            ? "some of its adds stayed as they were: there was no memory for their shadow"
-        : load_volatile(&found.added_plainly) != 0
-            ? "its adds in shared memory stay as they are: it also uses that in ways that cannot be watched"
-        : load_volatile(&found.rounded_early) != 0
-            ? "it reads or writes words that it has added to, so their sums are rounded there"
-            : nullptr;
-    if (text != nullptr) note(each.first, text);
-    return text != nullptr;
+    using protocol::Reason;
+    const Reason reason = load_volatile(&found.ran_out) != 0         ? Reason::no_room
+                          : load_volatile(&found.added_plainly) != 0 ? Reason::unwatched_shared
+                          : load_volatile(&found.rounded_early) != 0 ? Reason::rounded_early
+                                                                     : Reason::none;
+    if (reason != Reason::none) note(each.first, {reason});
+    return reason != Reason::none;
   });
 }
 

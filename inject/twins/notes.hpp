@@ -4,12 +4,13 @@
 
 #include <string>
 
+#include "reasons.hpp"
 #include "sums/shadow.hpp"
 
 namespace ordito::atomics {
 
 /// Only a kernel's first note is written.
-void note(const std::string& symbol, const std::string& text);
+void note(const std::string& symbol, const protocol::Note& why);
 
 /// They must last, and are read by `note_findings`.
 void watch_findings(const std::string& symbol, const Findings& findings);

@@ -6,7 +6,7 @@
 #include <sstream>
 
 #include "embed.hpp"
-#include "protocol.hpp"
+#include "ptx/analysis.hpp"
 #include "ptx/terms.hpp"
 
 ORDITO_EMBED(ordito_helpers, ORDITO_HELPERS);
@@ -51,7 +51,7 @@ std::string Plan::saved() const {
   out.imbue(std::locale::classic());
   out << has_ptx << ' ' << is_borrowed << ' ' << adds_shared_memory << ' ' << most_threads << ' ' << notes.size() << ' '
       << variables.size() << ' ' << pointers.size();
-  for (const std::string& note : notes) out << ' ' << std::quoted(note);
+  for (const Note& note : notes) out << ' ' << static_cast<int>(note.reason) << ' ' << std::quoted(note.detail);
   for (const ptx::Variable& variable : variables) out << ' ' << variable.name << ' ' << variable.has_own_copy;
   for (const auto& [argument, offset] : pointers) out << ' ' << argument << ' ' << offset;
   out << '\n' << twin;
@@ -69,7 +69,11 @@ Plan Plan::restored(const std::string& bytes) {
       pointers;
   plan.notes.resize(notes);
   plan.variables.resize(variables);
-  for (std::string& note : plan.notes) in >> std::quoted(note);
+  for (Note& note : plan.notes) {
+    int reason = 0;
+    in >> reason >> std::quoted(note.detail);
+    note.reason = static_cast<Reason>(reason);
+  }
   for (ptx::Variable& variable : plan.variables) in >> variable.name >> variable.has_own_copy;
   for (ptx::Place each; pointers-- > 0 && in >> each.first >> each.second;) plan.pointers.insert(each);
   plan.twin = bytes.substr(static_cast<std::size_t>(in.tellg()) + 1);
@@ -114,7 +118,7 @@ Sources::Source Sources::source_of(const Request& request) const {
     found.module = &*module;
     found.is_borrowed = is_borrowed;
     found.options = {fits ? module->target : "sm_" + std::to_string(request.device), request.newest_version,
-                     request.registers, ptx::Purpose::twin, piece.code.fuses};
+                     request.registers, piece.code.fuses};
   }
   return found;
 }
@@ -127,26 +131,25 @@ bool Sources::do_others_add(const ptx::Module& module) const {
 }
 
 Plan Sources::plan_for(const Request& request, const Assembler& assemble) const {
-  const Source source = source_of(request);
-  const bool is_scan = ptx::is_float_scan(request.symbol);
-  const bool adds = is_scan || (source.running != nullptr && source.running->adds_floats);
-  const std::string stays = is_scan ? "its scan stays as it is: " : "its adds stay as they are: ";
+  Source source = source_of(request);
+  const bool adds = ptx::is_float_scan(request.symbol) || (source.running != nullptr && source.running->adds_floats);
   Plan plan;
   plan.has_ptx = source.module != nullptr;
   plan.is_borrowed = source.is_borrowed;
-  if (!plan.has_ptx && adds) plan.notes.push_back(stays + "it has only machine code, and no PTX");
+  if (!plan.has_ptx && adds) plan.notes.push_back({Reason::no_ptx});
   if (!plan.has_ptx) return plan;
   const ptx::Module& module = *source.module;
   const ptx::Item& item = *module.find(request.symbol);
   const bool calls = item.body.find("call") != std::string_view::npos;
   if (!calls && !adds && item.body.find("atom.") == std::string_view::npos && !ptx::has_float_adds(item)) return plan;
 
-  ptx::Function kernel = ptx::read_kernel(module, item);
-  const ptx::Analysis analysis = ptx::analyse(module, kernel, calls && do_others_add(module));
-  plan.notes = analysis.notes;
-  plan.adds_shared_memory = analysis.puts_off_shared;
-  plan.pointers = analysis.pointers;
-  plan.most_threads = most_threads_of(kernel);
+  source.options.others_add = calls && do_others_add(module);
+  const ptx::Draft draft = ptx::draft_twin(module, item, source.options);
+  plan.notes = draft.notes;
+  plan.adds_shared_memory = draft.adds_shared_memory;
+  plan.pointers = draft.pointers;
+  plan.variables = draft.variables;
+  plan.most_threads = most_threads_of(draft.kernel);
   const auto is_same_code = [&] {
     try {
       const cuda::Cubin cubin =
@@ -157,38 +160,39 @@ Plan Sources::plan_for(const Request& request, const Assembler& assemble) const 
     }
   };
   try {
-    const bool is_unexplained = adds && !analysis.has_twin() &&
-                                std::ranges::count(plan.notes, protocol::kCounterNote) == std::ssize(plan.notes);
-    if (plan.is_borrowed && is_unexplained) throw ptx::Refusal("its PTX is for another GPU, and lacks them");
-    if (is_unexplained) throw ptx::Refusal("its machine code makes them in a way that is not known");
-    if (!analysis.has_twin()) return plan;
-    if (request.device < 70) throw ptx::Refusal("the GPU is from before Volta");
-    if (plan.is_borrowed && !may_borrow(request, is_same_code))
-      throw ptx::Refusal(std::string("its PTX is for another GPU; rebuild it, or see ") + protocol::kBorrowPtx);
-    ptx::Twin twin = ptx::make_twin(module, std::move(kernel), analysis, helpers(), source.options);
-    plan.twin = assemble(std::move(twin.ptx), request.registers);
-    plan.variables = std::move(twin.variables);
-  } catch (const ptx::Refusal& refusal) {
-    plan.notes.push_back(stays + refusal.what());
+    if (adds && !draft.is_cured &&
+        std::ranges::count(plan.notes, Reason::counter, &Note::reason) == std::ssize(plan.notes))
+      throw Refusal(plan.is_borrowed ? Reason::stub : Reason::unknown_adds);
+    if (!draft.is_cured) return plan;
+    if (request.device < 70) throw Refusal(Reason::old_gpu);
+    if (plan.is_borrowed && !may_borrow(request, is_same_code)) throw Refusal(Reason::other_ptx);
+    plan.twin = assemble(ptx::module_of(draft, helpers()), request.registers);
+  } catch (const Refusal& refusal) {
+    plan.notes.push_back(refusal.note);
   }
   return plan;
 }
 
 Yardstick Sources::yardstick_for(const Request& request) const {
   Source source = source_of(request);
-  if (source.module == nullptr) throw ptx::Refusal("its PTX was not seen");
-  const ptx::Function kernel = ptx::read_kernel(*source.module, *source.module->find(request.symbol));
-  const ptx::Analysis analysis = ptx::analyse(*source.module, kernel);
-  Yardstick yardstick{0, 0, analysis.depends_on_order, analysis.look_back, "", ""};
-  for (const ptx::Statement& s : kernel.body) {
-    const unsigned type = s.has_float_type() ? 1U << ptx::type_of(s) : 0;
-    yardstick.computed |= type | (s.has_any({"f16", "f16x2"}) ? 1U << kHalf : 0);
-    if (s.is_float_add() || !analysis.look_back.empty()) yardstick.summed |= type;
-  }
+  if (source.module == nullptr) throw Refusal(Reason::no_ptx);
+  Yardstick yardstick;
   for (const bool is_steady : {true, false}) {
     source.options.purpose = is_steady ? ptx::Purpose::noting : ptx::Purpose::unsteady;
-    (is_steady ? yardstick.noting : yardstick.unsteady) =
-        ptx::make_twin(*source.module, kernel, analysis, helpers(), source.options).ptx;
+    const ptx::Draft draft = ptx::draft_twin(*source.module, *source.module->find(request.symbol), source.options);
+    (is_steady ? yardstick.noting : yardstick.unsteady) = ptx::module_of(draft, helpers());
+    yardstick.depends_on_order = draft.depends_on_order;
+    yardstick.states = draft.states;
+    yardstick.state_bytes = draft.state_bytes;
+    for (const ptx::Statement& s : draft.kernel.body) {
+      const bool is_ledgers = s.is("red") && s.has("f64");
+      if (s.has_float_type() && ((s.is_float_add() && !is_ledgers) || !draft.states.empty()))
+        yardstick.summed |= 1U << ptx::type_of(s);
+    }
+  }
+  for (const ptx::Statement& s : ptx::read_statements(source.module->find(request.symbol)->body)) {
+    if (s.has_float_type())
+      yardstick.computed |= 1U << ptx::type_of(s) | (s.has_any({"f16", "f16x2"}) ? 1U << kHalf : 0);
   }
   return yardstick;
 }

@@ -11,16 +11,20 @@
 
 namespace ordito::atomics {
 
+using protocol::Note;
+using protocol::Reason;
+using protocol::Refusal;
+
 struct Plan {
   bool has_ptx = false;
-  std::vector<std::string> notes;  ///< Which adds stay as they are, and why.
-  std::string twin;                ///< As it was assembled. Empty if it has none.
+  std::vector<Note> notes;  ///< Which adds stay as they are, and why.
+  std::string twin;         ///< As it was assembled. Empty if it has none.
   /// The PTX was written for another GPU than the code that runs.
   bool is_borrowed = false;
   bool adds_shared_memory = false;  ///< A few bytes of it.
   int most_threads = 0;             ///< Of a block, if the PTX bounds them.
   std::vector<ptx::Variable> variables;
-  ptx::Places pointers;  ///< As in ptx::Analysis.
+  ptx::Places pointers;  ///< As in ptx::Draft.
 
   [[nodiscard]] std::string saved() const;
   [[nodiscard]] static Plan restored(const std::string& bytes);
@@ -31,7 +35,8 @@ struct Yardstick {
   unsigned summed = 0;    ///< A bit for each Type that the kernel's adds have,
   unsigned computed = 0;  ///< and for each that it works with at all.
   bool depends_on_order = false;
-  ptx::LookBack look_back;
+  ptx::Places states;  ///< As in ptx::Draft.
+  unsigned state_bytes = 0;
   /// PTX of each ptx::Purpose, which takes the twin's arguments.
   std::string noting;
   std::string unsteady;

@@ -37,7 +37,7 @@ LoadedCode::LoadedCode(const cuda::Image& image, CUfunction function, int regist
 std::string assembled(std::string ptx, int registers) {
   std::array<char, 1024> log{};
   std::array options{CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES, CU_JIT_MAX_REGISTERS};
-  std::array<void*, 3> values{log.data(), replay::at<void>(log.size() - 1), replay::at<void>(registers)};
+  std::array<void*, 3> values{log.data(), inject::at<void>(log.size() - 1), inject::at<void>(registers)};
   const unsigned limits = registers == 0 ? 0 : 1;
   CUlinkState state = nullptr;
   CALL(cuLinkCreate, 2 + limits, options.data(), values.data(), &state);
@@ -49,7 +49,7 @@ std::string assembled(std::string ptx, int registers) {
   std::string bytes(static_cast<const char*>(cubin), size);
   DRIVER(cuLinkDestroy)(state);
   if (result != CUDA_SUCCESS && log[0] != 0)
-    throw cuda::Obstacle("its twin cannot be assembled: " + std::string(log.data(), std::strcspn(log.data(), "\n")));
+    throw Refusal(Reason::unassembled, std::string(log.data(), std::strcspn(log.data(), "\n")));
   cuda::check(result, "cuLinkComplete");
   return bytes;
 }

@@ -7,9 +7,10 @@
 #include <mutex>
 #include <optional>
 
-#include "cuda/hooks.hpp"
 #include "cuda/launch.hpp"
 #include "embed.hpp"
+#include "interpose/lookup.hpp"
+#include "interpose/originals.hpp"
 #include "twins/idle.hpp"
 #include "twins/sparse_product.hpp"
 
@@ -50,7 +51,7 @@ class Library {
     Dl_info info{};
     void* own = dladdr(caller, &info) != 0 ? dlopen(info.dli_fname, RTLD_LAZY | RTLD_NOLOAD) : nullptr;
     for (void* scope : {own, RTLD_NEXT, dlopen(kCusparse, RTLD_LAZY | RTLD_NOLOAD)}) {
-      const void* found = scope == nullptr ? nullptr : cuda::real_dlsym()(scope, "cusparseSpMV");
+      const void* found = scope == nullptr ? nullptr : interpose::real_dlsym()(scope, "cusparseSpMV");
       if (scope_ == nullptr && found != nullptr && found != ours) scope_ = scope;
     }
   }
@@ -59,7 +60,7 @@ class Library {
   int call(const char* name, Arguments... arguments) {
     std::unique_lock lock(mutex_);
     void*& known = functions_[name];
-    if (known == nullptr && scope_ != nullptr) known = cuda::real_dlsym()(scope_, name);
+    if (known == nullptr && scope_ != nullptr) known = interpose::real_dlsym()(scope_, name);
     auto* const function = reinterpret_cast<int (*)(Arguments...)>(known);
     lock.unlock();
     return function == nullptr ? kNotInitialized : function(arguments...);
@@ -175,23 +176,15 @@ std::optional<int> multiply(Library& library, const Call& call) try {
 
 }  // namespace
 
-// NOLINTNEXTLINE(readability-identifier-naming)
-extern "C" __attribute__((visibility("default"))) int cusparseSpMV(void* handle, int operation, const void* alpha,
-                                                                   const void* matrix, const void* x, const void* beta,
-                                                                   void* y, int type, int algorithm, void* buffer) {
+REPLACE_IN(kCusparse, int, cusparseSpMV,
+           (void* handle, int operation, const void* alpha, const void* matrix, const void* x, const void* beta,
+            void* y, int type, int algorithm, void* buffer)) {
   const void* caller = __builtin_return_address(0);
   auto& library = kept<const void*, Library>(
-      caller, [&] { return std::make_unique<Library>(caller, reinterpret_cast<void*>(&cusparseSpMV)); });
+      caller, [&] { return std::make_unique<Library>(caller, reinterpret_cast<void*>(&replaced_cusparseSpMV)); });
   const std::optional<int> status = multiply(library, {handle, operation, alpha, matrix, x, beta, y, type, algorithm});
   if (status) return *status;
   return library.call("cusparseSpMV", handle, operation, alpha, matrix, x, beta, y, type, algorithm, buffer);
 }
 
 }  // namespace ordito::atomics
-
-void* ordito::cuda::stand_in_for(const char* name, void* found) {
-  if (found == nullptr || std::string_view(name) != "cusparseSpMV") return nullptr;
-  void* library = dlopen(atomics::kCusparse, RTLD_LAZY | RTLD_NOLOAD);
-  return library != nullptr && real_dlsym()(library, name) == found ? reinterpret_cast<void*>(&atomics::cusparseSpMV)
-                                                                    : nullptr;
-}

@@ -2,15 +2,16 @@
 
 #include <re2/re2.h>
 
-#include "protocol.hpp"
-
 namespace ordito::trace {
 namespace {
 
 using presets::Preset;
+using protocol::Reason;
 using replay::Kind;
 
 bool is_in(const Kernel& kernel, const char* libraries) { return RE2::PartialMatch(kernel.library, libraries); }
+
+bool is_scan(const Kernel& kernel) { return kernel.name.find("ScanTileState") != std::string::npos; }
 
 /// What the preset `gpu` would do for the kernel that has not been done. Empty if nothing.
 std::string effect_of_preset(const Kernel& kernel, const presets::Presets& presets) {
@@ -23,12 +24,12 @@ std::string effect_of_preset(const Kernel& kernel, const presets::Presets& prese
     return is_asked ? "" : "has PyTorch, JAX and TensorFlow ask this library for algorithms that repeat";
   }
   if (presets.contains(Preset::atomics)) return "";
-  const bool is_scan = kernel.name.find("ScanTileState") != std::string::npos;
-  if (found.cure == Cure::twin && found.left.empty()) return is_scan ? "makes its scan repeat" : "makes its adds exact";
+  if (found.cure == Cure::twin && found.left.reason == Reason::none)
+    return is_scan(kernel) ? "makes its scan repeat" : "makes its adds exact";
   if (found.kind != Kind::noise) return "";
   if (is_in(kernel, "^libcusparse") && RE2::PartialMatch(kernel.name, "(csr|coo)mv"))
     return "makes its products with a vector exact";
-  if (is_scan && is_in(kernel, R"(^warp\.so|^cub\.cpython)")) return "gives Warp and CuPy a scan that repeats";
+  if (is_scan(kernel) && is_in(kernel, R"(^warp\.so|^cub\.cpython)")) return "gives Warp and CuPy a scan that repeats";
   // CuPy, Numba and Warp keep a kernel's PTX only when they are asked to.
   const bool gets_ptx = found.cure == Cure::no_ptx && is_in(kernel, R"(driver\.cpython|^warp\.so)");
   return gets_ptx || found.cure == Cure::unknown ? "makes a floating-point atomicAdd exact" : "";
@@ -36,12 +37,11 @@ std::string effect_of_preset(const Kernel& kernel, const presets::Presets& prese
 
 std::string advice_without_preset(const Kernel& kernel) {
   const Variation& found = *kernel.variation;
-  if (kernel.name.starts_with("a CUDA graph"))
-    return "If none of its kernels varies alone, look for a missing dependency between its nodes.";
+  if (kernel.is_graph) return "If none of its kernels varies alone, look for a missing dependency between its nodes.";
   if (is_in(kernel, "^libtorch")) return "No preset covers this. Do the operation on the CPU.";
   if (is_in(kernel, "^libcu|xla|jax|tensorflow"))
     return "No preset covers this. Choose another algorithm of the library.";
-  if (found.kind == Kind::reordered || found.left == protocol::kCounterNote) {
+  if (found.kind == Kind::reordered || found.left.reason == Reason::counter) {
     return "An atomic counter hands out the places of its results, and no preset cures that. Count each thread's "
            "results first and find their places with a scan, or sort the results by a key afterwards.";
   }
@@ -51,8 +51,8 @@ std::string advice_without_preset(const Kernel& kernel) {
   }
   if (found.cure == Cure::no_ptx)
     return "It has only machine code. If you have its source, build it anew under 'ordito exec --preset gpu'.";
-  if (!found.left.empty())
-    return "Under the preset " + found.left +
+  if (found.left.reason != Reason::none)
+    return "Under the preset " + found.left.words(is_scan(kernel)) +
            ". Use <ordito/exact/accumulator.hpp> there, or ordito::cumsum for a scan.";
   return "Look for sums whose order depends on timing, and use <ordito/exact/accumulator.hpp> there.";
 }
@@ -61,7 +61,7 @@ std::string advice_without_preset(const Kernel& kernel) {
 
 void advise(Kernel& kernel, const presets::Presets& presets) {
   Variation& variation = *kernel.variation;
-  const std::string effect = kernel.name.starts_with("a CUDA graph") ? "" : effect_of_preset(kernel, presets);
+  const std::string effect = kernel.is_graph ? "" : effect_of_preset(kernel, presets);
   variation.preset = effect.empty() ? std::nullopt : std::optional<std::string>(presets::kGpu);
   variation.advice =
       effect.empty() ? advice_without_preset(kernel) : "Run it under 'ordito exec --preset gpu', which " + effect + ".";

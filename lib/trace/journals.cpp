@@ -71,10 +71,11 @@ void read_event(const std::string& event, Fields& fields, double start, Entry& e
                                 words, render::shown_size(fields.number<double>()), type);
   }
   if (event == "ignored") entry.is_ignored = true;
+  if (event == "graph") kernel.is_graph = true;
   if (event == "timer") entry.is_timer = true;
   if (event == "cure" && kernel.variation) {
     kernel.variation->cure = value_named<Cure>(fields.text()).value_or(Cure::unknown);
-    kernel.variation->left = fields.text();
+    kernel.variation->left = {static_cast<protocol::Reason>(fields.number() % protocol::kWords.size()), fields.text()};
   }
   if (event == "native") entry.stacks.native.push_back({fields.text(), fields.number(), fields.text()});
   if (event == "python")

@@ -7,6 +7,7 @@
 #include "demangled.hpp"
 #include "presets/presets.hpp"
 #include "process/child.hpp"
+#include "reasons.hpp"
 #include "render/report.hpp"
 #include "replay/difference.hpp"
 
@@ -43,7 +44,7 @@ struct Variation {
   std::string advice;
   std::optional<std::string> preset;  ///< The one that the advice names.
   Cure cure = Cure::unknown;
-  std::string left;  ///< What that leaves as it is, and why.
+  protocol::Note left;  ///< What that leaves as it is, and why.
 };
 
 /// All the kernels of one name, in any process.
@@ -59,6 +60,7 @@ struct Kernel {
   double first_seconds = 0;
   double last_seconds = 0;
   std::vector<double> replayed_seconds = {};
+  bool is_graph = false;  ///< It stands for a whole graph.
 };
 
 /// A library that chooses kernels by timing them.

@@ -50,8 +50,8 @@ def test_a_kernel_that_varies_in_any_process_fails_with_its_place_and_cure():
         ("libcusparse.so.12", "noise", "no-ptx|", "another algorithm"),
         ("xla_cuda_plugin.so", "noise", "no-ptx|", "XLA's kernels"),
         ("mine.so", "noise", "no-ptx|", "build it anew"),
-        ("mine.so", "noise", "none|a fence follows them", "a fence follows them"),
-        ("mine.so", "changed", "none|an integer atomic hands out the places of its results", "with a scan"),
+        ("mine.so", "noise", "none|3|cp.reduce", "its adds by 'cp.reduce' stay"),
+        ("mine.so", "changed", "none|1|", "with a scan"),
         ("mine.so", "changed", "none|", "racecheck"),
     ],
 )

@@ -1,9 +1,11 @@
 // Which adds may wait for the end of their kernel. The cases follow the PTX manual's chapter on memory consistency.
+#include "ptx/analysis.hpp"
+
 #include <doctest/doctest.h>
 
 #include <algorithm>
 
-#include "ptx/twin.hpp"
+#include "ptx/passes/passes.hpp"
 
 namespace ordito::ptx {
 namespace {
@@ -28,7 +30,10 @@ Analysis analysed(std::string body) {
   for (std::size_t at = 0; (at = body.find("ADD")) != std::string::npos;)
     body.replace(at, 3, "red.global.add.f32 [%a], %x");
   const Module module(std::string(kStart) + body + "}");
-  return analyse(module, read_kernel(module, *module.find("k")));
+  const TwinOptions options;
+  Draft draft{module, options, read_function(module, *module.find("k"))};
+  add_in_place_of_swaps(draft);
+  return analyse(module, draft.kernel);
 }
 
 /// A letter for each statement: + is put off, w is watched, m meets other threads.
@@ -71,7 +76,7 @@ TEST_CASE("an add that something could observe stays, and is named") {
            {"$try: sub.f32 %y, %old, %x; atom.cas.b32 %old, [%a], %old, %y; @%p bra $try;", "compare-and-swap"},
        }) {
     const Analysis analysis = analysed(each.first);
-    const auto names = [&](const std::string& note) { return note.find(each.second) != std::string::npos; };
+    const auto names = [&](const Note& note) { return note.words(false).find(each.second) != std::string::npos; };
     CHECK_MESSAGE((analysis.roles.empty() && std::ranges::any_of(analysis.notes, names)), std::string(each.first));
   }
 }
@@ -168,6 +173,18 @@ TEST_CASE("a sum in shared memory is rounded where its own variable is used") {
   CHECK(
       roles_of("red.shared.add.f32 [sums], %x; bar.sync 0; ld.shared.f32 %x, [others]; ld.shared.f32 %x, [sums+4];") ==
       "+m.w");
+}
+
+TEST_CASE("a pass can follow itself, since each has names of its own") {
+  const Module module(std::string(kStart) + ".reg .f32 %o_f; red.global.add.f32 [%a], %o_f; }");
+  const TwinOptions options{.purpose = Purpose::noting};
+  Draft draft{module, options, read_function(module, *module.find("k"))};
+  for (int k = 0; k < 2; ++k) note_roundings(draft);
+  std::multiset<std::string> declared;
+  for (const Statement& s : draft.kernel.body) {
+    if (s.text.starts_with(".reg")) std::ranges::move(names_in(s.text), std::inserter(declared, declared.end()));
+  }
+  CHECK((declared.size() > 20 && std::set(declared.begin(), declared.end()).size() == declared.size()));
 }
 
 TEST_CASE("integer atomics and kernels without any need no note") {

@@ -61,7 +61,7 @@ int main(int count, char** words) try {
     };
     const atomics::Plan plan = atomics::Plan::restored(sources.plan_for(request, assemble).saved());
     std::cout << symbol << (plan.twin.empty() ? "\tplain" : "\ttwin");
-    for (const std::string& note : plan.notes) std::cout << '\t' << note;
+    for (const protocol::Note& note : plan.notes) std::cout << '\t' << note.words(ptx::is_float_scan(symbol));
     std::cout << '\n';
     if (plan.twin.empty()) continue;
     const std::string stem = words[3] + ("/" + std::to_string(twins++));

@@ -4,7 +4,7 @@
 #include <optional>
 #include <utility>
 
-#include "ptx/flow.hpp"
+#include "ptx/analysis.hpp"
 #include "ptx/passes/passes.hpp"
 
 namespace ordito::ptx {
@@ -211,11 +211,9 @@ void drop_makers(std::vector<Statement>& body, std::set<std::string> names) {
 
 }  // namespace
 
-bool is_in_place_of_swaps(const Statement& s) { return s.is("atom") && s.operands.at(0).starts_with("%o_unused_"); }
-
-bool add_in_place_of_swaps(Function& kernel) {
-  std::vector<Statement>& body = kernel.body;
-  if (std::ranges::none_of(body, [](const Statement& s) { return s.has("cas"); })) return false;
+void add_in_place_of_swaps(Draft& draft) {
+  const std::vector<Statement>& body = draft.kernel.body;
+  if (std::ranges::none_of(body, [](const Statement& s) { return s.has("cas"); })) return;
   const Values values(body);
   std::set<std::string> guesses;
   std::string text =
@@ -234,10 +232,18 @@ bool add_in_place_of_swaps(Function& kernel) {
       at = last;
     }
   }
-  if (guesses.empty()) return false;
-  body = read_statements(text);
-  drop_makers(body, guesses);
-  return true;
+  if (guesses.empty()) return;
+  Function adding = draft.kernel;
+  adding.body = draft.emitter.body_of(text);
+  drop_makers(adding.body, guesses);
+  // An atomic add that stays would flush subnormal numbers, which the loop does not.
+  const Analysis analysis = analyse(draft.module, adding);
+  for (std::size_t i = 0; i < analysis.roles.size(); ++i) {
+    const Statement& s = adding.body[i];
+    if (s.is("atom") && s.operands.at(0).find("_unused_") != std::string::npos && analysis.roles[i] != Role::add)
+      return;
+  }
+  draft.kernel = std::move(adding);
 }
 
 }  // namespace ordito::ptx

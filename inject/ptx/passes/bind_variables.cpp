@@ -14,13 +14,6 @@ bool is_compilers(const Item& variable) {
          std::ranges::any_of(std::array{"$", "_$", "__unnamed_", "__const_", "__cudart_"}, starts_with);
 }
 
-Statement from_parts(const Statement& s) {
-  std::string text = s.guard.empty() ? "" : "@" + s.guard + " ";
-  for (const std::string& word : s.words) text += (&word == s.words.data() ? "" : ".") + word;
-  for (const std::string& operand : s.operands) text += (&operand == s.operands.data() ? " " : ", ") + operand;
-  return Statement(text + ";");
-}
-
 void use_register(Statement& s, const std::string& variable, const std::string& name) {
   if (s.text.find(variable) == std::string::npos ||
       !rename(s, [&](std::string_view each) { return each == variable ? &name : nullptr; }))
@@ -30,10 +23,8 @@ void use_register(Statement& s, const std::string& variable, const std::string& 
     s.words = {"add", "s64"};
     s.operands = {s.operands[0], name, s.operands[1].substr(name.size() + 1)};
   }
-  s = from_parts(s);
+  s = s.rewritten();
 }
-
-}  // namespace
 
 void refuse_what_cannot_be_bound(const Module& module, const std::vector<const Item*>& used, const Function& kernel) {
   bool asks_for_space = false;
@@ -42,38 +33,34 @@ void refuse_what_cannot_be_bound(const Module& module, const std::vector<const I
     for (const Statement& s : body) {
       asks_for_space = asks_for_space || (s.is("isspacep") && s.has_any({"const", "global"}));
       points_to_constant = points_to_constant || (s.is("cvta") && s.has("const"));
-      if (s.text.starts_with(".global") || s.text.starts_with(".const"))
-        throw Refusal("it declares a variable in a function");
+      if (s.text.starts_with(".global") || s.text.starts_with(".const")) throw Refusal(Reason::inner_variable);
       for (const std::string& name : s.read()) {
         const auto item = std::ranges::find(used, name, &Item::name);
         if (item == used.end()) continue;
-        if ((*item)->kind != Item::Kind::variable && s.effect != Effect::call)
-          throw Refusal("it takes the address of a function");
+        if ((*item)->kind != Item::Kind::variable && s.effect != Effect::call) throw Refusal(Reason::function_address);
         if ((*item)->kind == Item::Kind::variable && !(*item)->has(".shared") && !is_compilers(**item) && !is_kernels)
-          throw Refusal("it calls a function that is not inlined, and that uses a variable");
+          throw Refusal(Reason::callees_variable);
       }
     }
   };
   check_body(kernel.body, true);
   for (const Item* item : used) {
-    if (item->has(".texref") || item->has(".surfref") || item->has(".samplerref"))
-      throw Refusal("it uses a texture by reference");
+    if (item->has(".texref") || item->has(".surfref") || item->has(".samplerref")) throw Refusal(Reason::texture);
     if (item->kind == Item::Kind::function) check_body(read_function(module, *item).body, false);
   }
-  if (asks_for_space && points_to_constant) throw Refusal("it asks whether a pointer is to constant or global memory");
+  if (asks_for_space && points_to_constant) throw Refusal(Reason::asks_for_space);
 }
 
-void read_constants_globally(Statement& s) {
-  const auto space = std::ranges::find(s.words, "const");
-  if (space == s.words.end() || s.is("isspacep")) return;
-  *space = s.is("ld") ? "global.nc" : "global";
-  s = from_parts(s);
-}
+}  // namespace
 
-std::vector<Variable> bind_variables(const std::vector<const Item*>& used, Function& kernel) {
-  std::vector<Variable> variables;
+void bind_variables(Draft& draft) {
+  if (!draft.is_cured) return;
+  Function& kernel = draft.kernel;
+  std::vector<Variable>& variables = draft.variables;
+  draft.used = used_items(draft.module, kernel.body);
+  refuse_what_cannot_be_bound(draft.module, draft.used, kernel);
   std::string loads;
-  for (const Item* item : used) {
+  for (const Item* item : draft.used) {
     if (item->kind != Item::Kind::variable || item->has(".shared") || is_compilers(*item)) continue;
     if (std::ranges::count(variables, item->name, &Variable::name) > 0) continue;
     const std::string argument = "ordito_variable_" + std::to_string(variables.size());
@@ -86,9 +73,8 @@ std::vector<Variable> bind_variables(const std::vector<const Item*>& used, Funct
       loads += "{.reg .pred %o_absent; setp.eq.u64 %o_absent, " + name + ", 0; @%o_absent mov.u64 " + name + ", " +
                item->name + ";}";
   }
-  const std::vector<Statement> first = read_statements(loads);
+  const std::vector<Statement> first = draft.emitter.body_of(loads);
   kernel.body.insert(kernel.body.begin(), first.begin(), first.end());
-  return variables;
 }
 
 }  // namespace ordito::ptx

@@ -1,8 +1,9 @@
+#include "ptx/passes/group_adds.hpp"
+
 #include <algorithm>
 #include <map>
 
 #include "ptx/flow.hpp"
-#include "ptx/passes/passes.hpp"
 #include "ptx/terms.hpp"
 
 namespace ordito::ptx {

@@ -1,5 +1,6 @@
 // Each add is changed by itself, with no branch, so this rests on none of the reasoning that a twin does.
 #include "protocol.hpp"
+#include "ptx/analysis.hpp"
 #include "ptx/passes/passes.hpp"
 #include "ptx/terms.hpp"
 
@@ -51,8 +52,9 @@ std::string narrowed(const std::string& to, const std::string& from, atomics::Ty
          to + ", %o_f;\n";
 }
 
-/// Adds one term to the word at %o_word, and moves that on. An overflow counts as an infinite error, and what follows
-/// it, or an infinite term, as none.
+/// Adds one term to the word at %o_word, and moves that on. One in shared memory has no entry in the ledger; if it
+/// `magnifies`, it adds eight times its error as well. An overflow counts as an infinite error, and what follows it, or
+/// an infinite term, as none.
 std::string noted_add(const Statement& add, const std::string& term, bool magnifies) {
   constexpr std::array kTypes{".noftz.f16 ", ".noftz.bf16 ", ".f32 ", ".f64 "};
   const atomics::Type type = type_of(add);
@@ -78,7 +80,13 @@ std::string noted_add(const Statement& add, const std::string& term, bool magnif
 
 }  // namespace
 
-void note_roundings(Function& kernel, const Analysis& analysis, bool magnifies) {
+void note_roundings(Draft& draft) {
+  if (draft.options.purpose == Purpose::twin) return;
+  Function& kernel = draft.kernel;
+  const Analysis analysis = analyse(draft.module, kernel);
+  const bool magnifies = draft.options.purpose == Purpose::unsteady;
+  draft.is_cured = true;
+  draft.depends_on_order = analysis.depends_on_order;
   const Values values(kernel.body);
   std::string text(kLedgerStart);
   for (std::size_t i = 0; i < kernel.body.size(); ++i) {
@@ -96,7 +104,7 @@ void note_roundings(Function& kernel, const Analysis& analysis, bool magnifies) 
                       : noted_add(s, value, magnifies);
     }
   }
-  kernel.body = read_statements(text);
+  kernel.body = draft.emitter.body_of(text);
 }
 
 }  // namespace ordito::ptx

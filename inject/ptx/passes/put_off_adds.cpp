@@ -1,8 +1,8 @@
 // Writes the body of a twin from the snippets.
 #include <algorithm>
 #include <bit>
-#include <map>
 
+#include "ptx/passes/group_adds.hpp"
 #include "ptx/passes/passes.hpp"
 #include "ptx/passes/snippets.hpp"
 #include "ptx/terms.hpp"
@@ -26,8 +26,9 @@ struct Run {
 
 class TwinWriter {
  public:
-  TwinWriter(const Function& kernel, const Analysis& analysis, int architecture)
-      : kernel_(kernel),
+  TwinWriter(const Function& kernel, const Analysis& analysis, int architecture, Emitter& emitter)
+      : emitter_(emitter),
+        kernel_(kernel),
         analysis_(analysis),
         values_(kernel.body),
         can_merge_(architecture >= 80),
@@ -40,7 +41,7 @@ class TwinWriter {
 
   std::string write() {
     const std::vector<Grouping> places = group_adds(kernel_, analysis_);
-    const StepCode steps = code_for(kernel_.body, analysis_.steps);
+    const StepCode steps = code_for(kernel_.body, analysis_.steps, emitter_);
     std::string text = steps.start + std::string(kStart);
     // The rounding then waits on the device, once the twin's last block has begun.
     if (can_start_next_) text += "griddepcontrol.launch_dependents;\n";
@@ -49,8 +50,9 @@ class TwinWriter {
       const Statement& s = kernel_.body[i];
       const Role role = analysis_.roles[i];
       text += steps.before[i];
-      if (role == Role::access) text += unless_skipped(s.guard, watch(s));
-      if (role == Role::meeting) text += unless_skipped(s.guard, s.effect == Effect::leave ? leave() : finish());
+      if (role == Role::access) text += emitter_.unless_skipped(s.guard, watch(s));
+      if (role == Role::meeting)
+        text += emitter_.unless_skipped(s.guard, s.effect == Effect::leave ? leave() : finish());
       text += role == Role::add ? take_add(s, places[i]) : steps.itself[i];
       if (places[i].ends && analysis_.is_read_in_step[i]) text += finish();
       text += steps.after[i];
@@ -59,33 +61,8 @@ class TwinWriter {
   }
 
  private:
-  using Fillings = std::map<std::string_view, std::string>;
-
-  std::string new_label() { return numbered("$ordito_", labels_++); }
-
-  std::string fill(std::string_view snippet, const Fillings& fillings = {}) {
-    const std::string labels = new_label() + "_";
-    std::string text;
-    while (!snippet.empty()) {
-      std::size_t length = 1;
-      if (snippet.starts_with("$L")) {
-        text += labels;
-        length = 2;
-      } else if (snippet[0] == '#') {
-        length = snippet.find_first_not_of("ABCDEFGHIJKLMNOPQRSTUVWXYZ_", 1);
-        text += fillings.at(snippet.substr(1, length - 1));
-      } else {
-        text += snippet[0];
-      }
-      snippet.remove_prefix(length);
-    }
-    return text;
-  }
-
-  std::string unless_skipped(const std::string& guard, const std::string& code) {
-    if (guard.empty()) return code;
-    const std::string end = new_label();
-    return "@" + negated(guard) + " bra " + end + ";\n" + code + end + ":\n";
+  std::string fill(std::string_view snippet, const Emitter::Fillings& fillings = {}) {
+    return emitter_.fill(snippet, fillings);
   }
 
   std::string of_page(std::string_view snippet, const std::string& key, Type type) {
@@ -129,7 +106,7 @@ class TwinWriter {
   std::string watch(const Statement& s) {
     std::string text = key_of(s, "%o_key");
     for (const Type type : types_) {
-      const std::string clear = new_label();
+      const std::string clear = emitter_.new_label();
       text += fill(kWatch, {{"ENTRY", of_page(kEntry, "%o_key", type)},
                             {"TAG", of_page(kTag, "%o_key", type)},
                             {"FRESH", freshness_of(s)},
@@ -150,7 +127,7 @@ class TwinWriter {
     const auto call = [&](const char* function, const std::string& before, const std::string& added) {
       return fill(kCallToKeep, {{"FUNCTION", function}, {"CELL", cell}, {"OLD", before}, {"TERM", added}});
     };
-    const std::string end = new_label();
+    const std::string end = emitter_.new_label();
     std::string to_low;
     if (types_.contains(atomics::kDouble)) {
       to_low = fill(kAddToLow,
@@ -229,12 +206,12 @@ class TwinWriter {
     }
     if (s.space == Space::generic && analysis_.has_shared_pointers && !analysis_.puts_off_shared) {
       text += "isspacep.global %o_p, " + key + ";\n" + (is_guarded_ ? "" : "mov.pred %o_on, 1;\n");
-      text += unless_skipped("!%o_p", s.text + "\nst.global.u32 [%o_shadow+" +
-                                          to_string(offsetof(atomics::Shadow, added_plainly)) +
-                                          "], 1;\nmov.pred %o_on, 0;\n");
+      text += emitter_.unless_skipped("!%o_p", s.text + "\nst.global.u32 [%o_shadow+" +
+                                                   to_string(offsetof(atomics::Shadow, added_plainly)) +
+                                                   "], 1;\nmov.pred %o_on, 0;\n");
       is_guarded_ = true;
     }
-    return place.ends ? text + unless_skipped(is_guarded_ ? "%o_on" : "", add_group()) : text;
+    return place.ends ? text + emitter_.unless_skipped(is_guarded_ ? "%o_on" : "", add_group()) : text;
   }
 
   [[nodiscard]] unsigned size() const { return 1U << atomics::size_bits(type_); }
@@ -245,7 +222,7 @@ class TwinWriter {
   }
 
   std::string add_group() {
-    const std::string end = new_label();
+    const std::string end = emitter_.new_label();
     std::string text = can_merge_ && !lanes_differ_ && type_ != atomics::kDouble ? merge(end) : "";
     for (const Run& run : runs_) text += add_run(run);
     return text + end + ":\n";
@@ -412,12 +389,13 @@ class TwinWriter {
       text += atomic(numbered("%o_c", k), numbered("%o_old", k), term);
       tests += test_loss(numbered("%o_old", k), term);
     }
-    text += tests + unless_skipped("%o_q", for_each(count, keep_loss("%o_c0", "%o_old0", "%o_e0"),
-                                                    {{"b64", "%o_c"}, {"f64", "%o_old"}, {"f64", "%o_e"}}));
+    text += tests + emitter_.unless_skipped("%o_q", for_each(count, keep_loss("%o_c0", "%o_old0", "%o_e0"),
+                                                             {{"b64", "%o_c"}, {"f64", "%o_old"}, {"f64", "%o_e"}}));
     // A lane must see what another added for it. And lanes that a call has parted would swap no more.
     return swaps ? text + "@%o_swapped bar.warp.sync -1;\n" : text;
   }
 
+  Emitter& emitter_;
   const Function& kernel_;
   const Analysis& analysis_;
   Values values_;
@@ -425,7 +403,6 @@ class TwinWriter {
   bool can_start_next_;
   std::set<Type> types_;
   bool watches_ = false;
-  unsigned labels_ = 0;
 
   // The group that is being gathered.
   Type type_ = atomics::kFloat;
@@ -439,8 +416,16 @@ class TwinWriter {
 
 }  // namespace
 
-void put_off_adds(Function& kernel, const Analysis& analysis, int architecture) {
-  kernel.body = read_statements(TwinWriter(kernel, analysis, architecture).write());
+void put_off_adds(Draft& draft) {
+  if (draft.options.purpose != Purpose::twin) return;
+  const Analysis analysis = analyse(draft.module, draft.kernel, draft.options.others_add);
+  draft.notes.insert(draft.notes.end(), analysis.notes.begin(), analysis.notes.end());
+  if (analysis.roles.empty()) return;
+  draft.is_cured = true;
+  draft.pointers = analysis.pointers;
+  draft.adds_shared_memory = analysis.puts_off_shared;
+  draft.kernel.body =
+      draft.emitter.body_of(TwinWriter(draft.kernel, analysis, draft.options.architecture(), draft.emitter).write());
 }
 
 }  // namespace ordito::ptx

@@ -1,4 +1,4 @@
-// The PTX that goes into a twin. #WORD is filled in, and $L begins a label of the snippet's own. sums/shadow.hpp has
+// The PTX that goes into a twin. sums/shadow.hpp has
 // the layout that they read.
 //
 // A group's terms lie in %o_x0... (or %o_d0... for doubles), and their words' addresses in %o_a0....
@@ -36,11 +36,11 @@ or.b32 %o_t, %o_t, %o_u;
 setp.ne.u32 %o_p, %o_t, 0;
 @%o_p bra $Ltaken;
 {
-.param .b64 o_shadow;
-.param .b32 o_slot;
-st.param.b64 [o_shadow], %o_shadow;
-call (o_slot), ordito_take_slot, (o_shadow);
-ld.param.b32 %o_t, [o_slot];
+.param .b64 ordito_shadow_param;
+.param .b32 ordito_slot_param;
+st.param.b64 [ordito_shadow_param], %o_shadow;
+call (ordito_slot_param), ordito_take_slot, (ordito_shadow_param);
+ld.param.b32 %o_t, [ordito_slot_param];
 }
 st.shared.u32 [ordito_block], %o_t;
 mov.u32 %o_t, %ntid.x;
@@ -114,13 +114,13 @@ setp.eq.u32 %o_p, %o_t, 0;
 #UNTOUCHED
 #FINISH
 {
-.param .b64 o_shadow, o_to_key, o_key;
-.param .b32 o_bytes;
-st.param.b64 [o_shadow], %o_shadow;
-st.param.b64 [o_to_key], %o_to_key;
-st.param.b64 [o_key], %o_key;
-st.param.b32 [o_bytes], #BYTES;
-call ordito_before_access_#TYPE, (o_shadow, o_to_key, o_key, o_bytes);
+.param .b64 ordito_shadow_param, ordito_to_key_param, ordito_key_param;
+.param .b32 ordito_bytes_param;
+st.param.b64 [ordito_shadow_param], %o_shadow;
+st.param.b64 [ordito_to_key_param], %o_to_key;
+st.param.b64 [ordito_key_param], %o_key;
+st.param.b32 [ordito_bytes_param], #BYTES;
+call ordito_before_access_#TYPE, (ordito_shadow_param, ordito_to_key_param, ordito_key_param, ordito_bytes_param);
 }
 #CLEAR:
 )";
@@ -169,15 +169,15 @@ $Lfound:
 
 constexpr std::string_view kAddSlowly = R"(
 {
-.param .b64 o_shadow, o_to_key, o_key, o_term;
-.param .b32 o_site, o_type;
-st.param.b64 [o_shadow], %o_shadow;
-st.param.b64 [o_to_key], %o_to_key;
-st.param.b32 [o_site], %o_site;
-st.param.b64 [o_key], #KEY;
-st.param.b32 [o_type], #TYPE;
-st.param.f64 [o_term], #TERM;
-call ordito_add, (o_shadow, o_to_key, o_site, o_key, o_type, o_term);
+.param .b64 ordito_shadow_param, ordito_to_key_param, ordito_key_param, ordito_term_param;
+.param .b32 ordito_site_param, ordito_type_param;
+st.param.b64 [ordito_shadow_param], %o_shadow;
+st.param.b64 [ordito_to_key_param], %o_to_key;
+st.param.b32 [ordito_site_param], %o_site;
+st.param.b64 [ordito_key_param], #KEY;
+st.param.b32 [ordito_type_param], #TYPE;
+st.param.f64 [ordito_term_param], #TERM;
+call ordito_add, (ordito_shadow_param, ordito_to_key_param, ordito_site_param, ordito_key_param, ordito_type_param, ordito_term_param);
 }
 )";
 
@@ -219,13 +219,13 @@ mov.pred %o_q, 0;
 
 constexpr std::string_view kCallToKeep = R"(
 {
-.param .b64 o_shadow, o_to_key, o_cell, o_old, o_term;
-st.param.b64 [o_shadow], %o_shadow;
-st.param.b64 [o_to_key], %o_to_key;
-st.param.b64 [o_cell], #CELL;
-st.param.f64 [o_old], #OLD;
-st.param.f64 [o_term], #TERM;
-call #FUNCTION, (o_shadow, o_to_key, o_cell, o_old, o_term);
+.param .b64 ordito_shadow_param, ordito_to_key_param, ordito_cell_param, ordito_old_param, ordito_term_param;
+st.param.b64 [ordito_shadow_param], %o_shadow;
+st.param.b64 [ordito_to_key_param], %o_to_key;
+st.param.b64 [ordito_cell_param], #CELL;
+st.param.f64 [ordito_old_param], #OLD;
+st.param.f64 [ordito_term_param], #TERM;
+call #FUNCTION, (ordito_shadow_param, ordito_to_key_param, ordito_cell_param, ordito_old_param, ordito_term_param);
 }
 )";
 

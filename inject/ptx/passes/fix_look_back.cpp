@@ -1,14 +1,15 @@
-#include "ptx/look_back.hpp"
-
+// A block of a scan of CUB's publishes the sum of its tile, adds up what the earlier blocks have published until it
+// meets one that is done, and then publishes its running sum. Which block it meets depends on timing. In the twin every
+// 32nd block publishes only its running sum, and the others only their tile's. Any block could have seen just that, had
+// the stores or its loads come late, so the result is one that the kernel itself might give.
 #include <algorithm>
 #include <array>
 
 #include "ptx/flow.hpp"
+#include "ptx/passes/passes.hpp"
 
 namespace ordito::ptx {
 namespace {
-
-using Operands = std::span<const std::string>;
 
 /// The arguments whose pointers an access goes through.
 Places arguments_under(const Statement& access, const Function& kernel, const Values& values) {
@@ -47,7 +48,9 @@ bool is_float_scan(const std::string& symbol) {
                              [&](const char* name) { return symbol.find(name) != std::string::npos; });
 }
 
-LookBack find_look_back(const Function& kernel) {
+void fix_look_back(Draft& draft) {
+  Function& kernel = draft.kernel;
+  if (!is_float_scan(kernel.name)) return;
   // A block that takes its tiles from a counter, or has them copied in bulk, is of another design.
   const auto is_other = [](const Statement& s) {
     return s.effect == Effect::unknown || s.effect == Effect::bulk || (s.effect == Effect::atomic && is_global(s));
@@ -63,7 +66,8 @@ LookBack find_look_back(const Function& kernel) {
   }
   const Marks earlier = blocks.before(waits);
   const Marks later = blocks.after(waits);
-  LookBack found;
+  std::vector<std::size_t> tile_stores;
+  std::vector<std::size_t> running_stores;
   bool is_known =
       !states.empty() && states.begin()->first == states.rbegin()->first && std::ranges::none_of(kernel.body, is_other);
   for (std::size_t i = 0; is_known && i < kernel.body.size(); ++i) {
@@ -71,18 +75,16 @@ LookBack find_look_back(const Function& kernel) {
     if (s.effect != Effect::store || !is_global(s)) continue;
     const Places places = arguments_under(s, kernel, values);
     if (std::ranges::count(places, states.begin()->first, &Places::value_type::first) == 0) continue;
-    found.states.insert(places.begin(), places.end());
-    found.state_bytes = std::max(found.state_bytes, bytes_for_each_block(s, values));
+    draft.states.insert(places.begin(), places.end());
+    draft.state_bytes = std::max(draft.state_bytes, bytes_for_each_block(s, values));
     is_known = !earlier[i] || !later[i];
-    if (earlier[i]) found.tile_stores.push_back(i);
-    if (later[i]) found.running_stores.push_back(i);
+    if (earlier[i]) tile_stores.push_back(i);
+    if (later[i]) running_stores.push_back(i);
   }
-  if (!is_known || found.tile_stores.empty() || found.running_stores.empty())
-    throw Refusal("its blocks look back in a way that is not known");
-  return found;
-}
+  if (!is_known || tile_stores.empty() || running_stores.empty()) throw Refusal(Reason::look_back);
+  draft.is_cured = true;
+  if (draft.options.purpose != Purpose::twin) return;
 
-void fix_look_back(Function& kernel, const LookBack& stores) {
   // The first block has no other to look at, and publishes all.
   std::string text = R"(
 .reg .b32 %o_block;
@@ -94,14 +96,14 @@ setp.ne.u32 %o_skips_running, %o_block, 0;
 setp.eq.and.u32 %o_skips_tile, %o_block, 0, !%o_first;
 )";
   for (std::size_t i = 0; i < kernel.body.size(); ++i) {
-    const bool is_tiles = std::ranges::binary_search(stores.tile_stores, i);
-    const bool is_guarded = is_tiles || std::ranges::binary_search(stores.running_stores, i);
-    const std::string label = "$ordito_" + std::to_string(i);
+    const bool is_tiles = std::ranges::binary_search(tile_stores, i);
+    const bool is_guarded = is_tiles || std::ranges::binary_search(running_stores, i);
+    const std::string label = is_guarded ? draft.emitter.new_label() : "";
     if (is_guarded) text += (is_tiles ? "@%o_skips_tile bra " : "@%o_skips_running bra ") + label + ";\n";
     text += kernel.body[i].text + "\n";
     if (is_guarded) text += label + ":\n";
   }
-  kernel.body = read_statements(text);
+  kernel.body = draft.emitter.body_of(text);
 }
 
 }  // namespace ordito::ptx
