@@ -1,7 +1,7 @@
 // The mesh operations in float64, and the C++ sums of every type.
 #include <cstring>
 #include <map>
-#include <ordito/typed.hpp>
+#include <ordito/ordito.hpp>
 
 #include "harness.hpp"
 
@@ -99,9 +99,9 @@ TEST_CASE("the public functions take float64 meshes") {
   const Mesh torus = torus_with([](double x) { return x + 5e5; });
   const ordito::f64::Mesh mesh{torus.vertices, torus.faces};
   Doubles normals(torus.vertices.size());
-  ordito::f64::normals(mesh, normals);
+  ordito::normals(mesh, normals);
   CHECK(same(normals, reference::normals(torus)));
-  CHECK(ordito::f64::volume(mesh) == reference::volume(torus));
+  CHECK(ordito::volume(mesh) == reference::volume(torus));
   const ordito_mesh plain{torus.vertices.data(), torus.faces.data(), std::ssize(normals) / 3,
                           std::ssize(torus.faces) / 3, ORDITO_FLOAT64};
   Doubles points(3 * kSamples);

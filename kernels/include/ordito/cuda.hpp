@@ -111,11 +111,6 @@ void scatter_into(const Values& values, const Index& index, Sums&& sums, Stream 
   detail::Call(options, ORDITO_ON_CUDA | ORDITO_ACCUMULATE, stream).scatter(values, index, sums);
 }
 
-namespace f64 {
-using Mesh = BasicMesh<double>;
-using cuda::area, cuda::gradient, cuda::normals, cuda::sample, cuda::vertex_areas, cuda::volume;
-}  // namespace f64
-
 /// Until the scope ends, this thread's calls take all their scratch from `allocate`. It gives device memory that is
 /// aligned to 32 bytes, and is the caller's again once the stream has passed the call's work.
 class ScratchScope {

@@ -147,7 +147,6 @@ void scatter_into(const Values& values, const Index& index, Sums&& sums, const O
 
 namespace f64 {
 using Mesh = BasicMesh<double>;
-using ordito::area, ordito::gradient, ordito::normals, ordito::sample, ordito::vertex_areas, ordito::volume;
 }  // namespace f64
 
 }  // namespace ordito
