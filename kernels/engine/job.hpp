@@ -20,6 +20,10 @@ struct BadIndex : Error {
   using Error::Error;
 };
 
+struct PastLimit : Error {
+  using Error::Error;
+};
+
 struct OutOfMemory : Error {
   using Error::Error;
 };

@@ -66,7 +66,7 @@ class PastLimit(ValueError):
     """The input is valid, but too large."""
 
 
-_ERRORS = {1: ValueError, 2: ValueError, 3: MemoryError}
+_ERRORS = {1: ValueError, 2: ValueError, 3: MemoryError, 5: PastLimit}
 
 
 class Installed(NamedTuple):
@@ -155,8 +155,7 @@ def call(name: str, gpu: Gpu | None, flags: int, *arguments: object) -> None:
         if loan.error is not None:
             raise loan.error
     if status != 0:
-        message = _library().ordito_last_error().decode()
-        raise (PastLimit if "over 2 billion" in message else _ERRORS.get(status, RuntimeError))(message)
+        raise _ERRORS.get(status, RuntimeError)(_library().ordito_last_error().decode())
 
 
 def release_scratch() -> None:

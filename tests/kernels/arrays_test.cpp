@@ -176,6 +176,15 @@ TEST_CASE("the C interface names what it refuses, and loses nothing") {
   check_refusals(*ordito::kernels::open_cpu(), 0);
 }
 
+TEST_CASE("a size past the limit has a status of its own") {
+  float value = 1;
+  const ordito_array repeated{&value, ORDITO_FLOAT32, 2'000'000'001, 1, 0, 0};
+  CHECK(ordito_sum(&repeated, &value, nullptr) == ORDITO_PAST_LIMIT);
+  const ordito_mesh mesh{&value, nullptr, 700'000'001, 0, ORDITO_FLOAT32};
+  CHECK(ordito_area(&mesh, &value, nullptr) == ORDITO_PAST_LIMIT);
+  CHECK(value == 1);
+}
+
 TEST_CASE("the C interface gives the same bits on a GPU" * doctest::test_suite("gpu")) {
   if (!has_gpu()) return;
   const auto gpu = ordito::kernels::open_cuda(0);

@@ -17,10 +17,11 @@ extern "C" {
 
 typedef enum ordito_status {
   ORDITO_OK = 0,
-  ORDITO_BAD_ARGUMENT = 1, /* Shapes, types or coordinates that do not fit, or a size past the limit. */
+  ORDITO_BAD_ARGUMENT = 1, /* Shapes, types or coordinates that do not fit. */
   ORDITO_BAD_INDEX = 2,
   ORDITO_OUT_OF_MEMORY = 3,
-  ORDITO_DEVICE_ERROR = 4 /* CUDA failed, or the build has none. */
+  ORDITO_DEVICE_ERROR = 4, /* CUDA failed, or the build has none. */
+  ORDITO_PAST_LIMIT = 5    /* The input is too large. Nothing has been written. */
 } ordito_status;
 
 typedef enum ordito_type {

@@ -21,6 +21,7 @@ ordito_status status_of(const Work& work) noexcept {
     std::snprintf(last_error.data(), last_error.size(), "%s", error.what());
     if (dynamic_cast<const kernels::BadInput*>(&error) != nullptr) return ORDITO_BAD_ARGUMENT;
     if (dynamic_cast<const kernels::BadIndex*>(&error) != nullptr) return ORDITO_BAD_INDEX;
+    if (dynamic_cast<const kernels::PastLimit*>(&error) != nullptr) return ORDITO_PAST_LIMIT;
     const bool is_full = dynamic_cast<const kernels::OutOfMemory*>(&error) != nullptr ||
                          dynamic_cast<const std::bad_alloc*>(&error) != nullptr;
     return is_full ? ORDITO_OUT_OF_MEMORY : ORDITO_DEVICE_ERROR;

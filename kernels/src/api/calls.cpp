@@ -21,6 +21,10 @@ bool has(const Place& place, std::uint32_t flag) {
   return (place.flags & flag) != 0;
 }
 
+std::string named(const char* operation, const char* message) {
+  return std::string("ordito::") + operation + ": " + message;
+}
+
 Call array_call(const char* operation, const kernels::Arrays& arrays) {
   Call call{operation, {}};
   call.job.on_arrays = true;
@@ -34,8 +38,8 @@ kernels::Job::Mesh checked_faces(const char* operation, const ordito_mesh* mesh)
   require(mesh->vertex_count >= 0 && mesh->face_count >= 0, operation, "a count is negative");
   const kernels::Job::Mesh checked{mesh->vertices, mesh->faces, static_cast<std::size_t>(mesh->vertex_count),
                                    static_cast<std::size_t>(mesh->face_count)};
-  require(std::max(checked.vertex_count, checked.face_count) <= kernels::kMaxMeshElements, operation,
-          "the mesh is past the limit of 700 million vertices or faces");
+  if (std::max(checked.vertex_count, checked.face_count) > kernels::kMaxMeshElements)
+    throw kernels::PastLimit(named(operation, "the mesh is past the limit of 700 million vertices or faces"));
   require(mesh->faces != nullptr || mesh->face_count == 0, operation, "the mesh's data is a null pointer");
   return checked;
 }
@@ -69,7 +73,11 @@ void require(bool holds, const char* message) {
 }
 
 void require(bool holds, const char* operation, const char* message) {
-  if (!holds) throw kernels::BadInput(std::string("ordito::") + operation + ": " + message);
+  if (!holds) throw kernels::BadInput(named(operation, message));
+}
+
+void require_within_limit(bool holds, const char* message) {
+  if (!holds) throw kernels::PastLimit(message);
 }
 
 const ordito_array& checked(const ordito_array* array, ordito_type first, ordito_type last, const char* wrong_type) {
@@ -78,8 +86,8 @@ const ordito_array& checked(const ordito_array* array, ordito_type first, ordito
   if (array == nullptr) throw kernels::BadInput("an array is a null pointer");
   require(array->type >= first && array->type <= last, wrong_type);
   require(array->rows >= 0 && array->columns >= 0, "an array has a negative size");
-  require(array->rows <= kMost && array->columns <= kMost && array->rows * array->columns <= kMost,
-          "there are over 2 billion values");
+  require_within_limit(array->rows <= kMost && array->columns <= kMost && array->rows * array->columns <= kMost,
+                       "there are over 2 billion values");
   require(array->data != nullptr || array->rows * array->columns == 0, "an array's data is a null pointer");
   require(reinterpret_cast<std::uintptr_t>(array->data) % kSizes[array->type] == 0,
           "an array is not aligned to its elements");
@@ -118,7 +126,8 @@ Call mesh_call(const char* operation, const ordito_mesh* mesh, void* out, std::i
   job.dtype = mesh->type == ORDITO_FLOAT64 ? kernels::Dtype::float64 : kernels::Dtype::float32;
   job.samples = static_cast<std::size_t>(samples);
   job.out = out;
-  require(job.samples <= kernels::kMaxSamples, operation, "there are more than 700 million samples");
+  if (job.samples > kernels::kMaxSamples)
+    throw kernels::PastLimit(named(operation, "there are more than 700 million samples"));
   require(mesh->vertices != nullptr || mesh->vertex_count == 0, operation, "the mesh's data is a null pointer");
   require(!kernels::operation_named(operation).draws_samples || mesh->face_count > 0, operation,
           "the mesh has no faces");

@@ -9,6 +9,7 @@ namespace ordito::api {
 
 void require(bool holds, const char* message);
 void require(bool holds, const char* operation, const char* message);
+void require_within_limit(bool holds, const char* message);
 
 /// Throws unless it is an array of a type from `first` to `last`.
 const ordito_array& checked(const ordito_array* array, ordito_type first, ordito_type last, const char* wrong_type);

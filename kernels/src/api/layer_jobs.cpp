@@ -20,7 +20,7 @@ const ordito_image& checked_image(const ordito_image* image, ordito_type first, 
                                   const char* wrong_type) {
   if (image == nullptr) throw kernels::BadInput("an image is a null pointer");
   const std::int64_t least = *std::ranges::min_element(image->sizes);
-  require(capacity_of(*image) <= kMost, "there are over 2 billion values");
+  require_within_limit(capacity_of(*image) <= kMost, "there are over 2 billion values");
   const ordito_array first_element{image->data, image->type, std::min<std::int64_t>(least, 1), 1, 1, 1};
   checked(&first_element, first, last, wrong_type);
   return *image;
@@ -75,14 +75,15 @@ kernels::LayerJob grid_job(const ordito_image* upstream, const ordito_image* inp
       sampling->filter >= ORDITO_LINEAR && sampling->filter <= (grid->sizes[1] == 2 ? ORDITO_CUBIC : ORDITO_NEAREST),
       "the filter must be linear, nearest, or with two coordinates cubic");
   require(sampling->padding >= ORDITO_ZEROS && sampling->padding <= ORDITO_REFLECTION, "there is no such padding");
-  require(static_cast<double>(grid->sizes[0]) * capacity_of(*grid, 2) * (1 << kernels::tap_bits_of(job)) <= kMost,
-          "the points take over 2 billion pixels");
+  require_within_limit(
+      static_cast<double>(grid->sizes[0]) * capacity_of(*grid, 2) * (1 << kernels::tap_bits_of(job)) <= kMost,
+      "the points take over 2 billion pixels");
   double reach = 0;
   for (int axis = 2; axis < 5; ++axis) {
     require(input->sizes[axis] > 0, "the input has no pixels");
     reach += static_cast<double>(input->sizes[axis] - 1) * std::abs(static_cast<double>(input->strides[axis]));
   }
-  require(reach <= kMost, "a channel of the input spans over 2 billion elements");
+  require_within_limit(reach <= kMost, "a channel of the input spans over 2 billion elements");
   return job;
 }
 
