@@ -42,7 +42,7 @@ endif()
 
 # The public library is shared, so that its arithmetic is out of reach of the caller's compiler and linker.
 add_library(ordito SHARED
-  src/api/c_interface.cpp src/api/calls.cpp src/api/layer_jobs.cpp)
+  src/api/axes.cpp src/api/c_interface.cpp src/api/calls.cpp src/api/layer_jobs.cpp)
 add_library(ordito::ordito ALIAS ordito)
 ordito_settings(ordito)
 target_include_directories(ordito PUBLIC

@@ -170,9 +170,19 @@ class Operand:
         return out
 
     def contiguous(self) -> "Operand":
-        if self.view.is_contiguous():
+        flat = native.merged(self.shape, self.view.strides, 0)
+        if flat is not None and flat[-1] == 1:
             return self
         return Operand(self.name, self.library.contiguous(self.array, self.dtype), (self.dtype,))
+
+    def matrix(self, row_axes: int) -> native.Array:
+        """Its first axes as rows and the others as columns. If that takes a copy, this operand becomes the copy."""
+        if (layout := native.merged(self.shape, self.view.strides, row_axes)) is None:
+            self._hold(self.name, self.library.contiguous(self.array, self.dtype), self.library)
+            layout = native.merged(self.shape, self.view.strides, row_axes)
+        if layout is None:
+            raise ValueError(f"{self.name} has too many axes")
+        return native.Array(self.view.address, native.TYPES[self.dtype], *layout)
 
     def call(self, function: str, check: bool, *arguments: object, flags: int = 0) -> None:
         """On this array's device and stream."""

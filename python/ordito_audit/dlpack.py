@@ -2,7 +2,6 @@
 
 import ctypes
 import math
-from functools import lru_cache
 from struct import Struct
 from typing import NamedTuple
 
@@ -22,14 +21,7 @@ class View(NamedTuple):
     device: int | None  # None for the host.
     owner: object
 
-    def is_contiguous(self) -> bool:
-        dense = _dense(self.shape)
-        return dense == self.strides or all(
-            n == 1 or a == b for n, a, b in zip(self.shape, self.strides, dense, strict=True)
-        )
 
-
-@lru_cache(256)
 def _dense(shape: tuple[int, ...]) -> tuple[int, ...]:
     return tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
 

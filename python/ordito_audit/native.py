@@ -3,12 +3,13 @@
 import ctypes
 from collections.abc import Callable
 from ctypes import c_double, c_int32, c_int64, c_uint32, c_void_p
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
 TYPES = {"float16": 0, "bfloat16": 1, "float32": 2, "float64": 3, "int32": 4, "int64": 5}
 ON_CUDA, ACCUMULATE, UNCHECKED, ASSERT, ORDINARY, INT64_FACES, TOPOLOGY, KEEP_ZEROS = (1 << bit for bit in range(8))
+ANY_ORDER = -1
 
 
 class Array(ctypes.Structure):
@@ -85,6 +86,14 @@ def _library() -> ctypes.CDLL:
     library = ctypes.CDLL(str(installed().library))
     library.ordito_last_error.restype = ctypes.c_char_p
     return library
+
+
+@lru_cache(256)
+def merged(shape: tuple[int, ...], strides: tuple[int, ...], row_axes: int) -> tuple[int, int, int, int] | None:
+    """The rows, the columns and their strides, unless the elements must be copied first."""
+    axes, out = c_int64 * len(shape), Array()
+    fits = _library().ordito_merge_axes(len(shape), axes(*shape), axes(*strides), row_axes, ctypes.byref(out))
+    return (out.rows, out.columns, out.row_stride, out.column_stride) if fits else None
 
 
 @cache

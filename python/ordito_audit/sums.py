@@ -2,42 +2,12 @@
 
 import math
 import operator
-from collections.abc import Iterable
 from typing import Any, TypeVar, cast
 
 from . import native
 from .arrays import FLOATS, INTEGERS, Operand, autograd, is_tracked
 
 Array = TypeVar("Array")
-Axis = tuple[int, int]  # A size and a stride.
-
-
-def _merged(axes: Iterable[Axis]) -> list[Axis]:
-    """The fewest axes that give the same elements in the same order."""
-    merged: list[Axis] = []
-    for size, stride in axes:
-        if merged and merged[-1][1] == size * stride:
-            merged[-1] = (merged[-1][0] * size, stride)
-        elif size != 1:
-            merged.append((size, stride))
-    return merged
-
-
-def _matrix(operand: Operand, rows: Axis = (1, 0), columns: Axis = (1, 1)) -> native.Array:
-    return native.Array(operand.view.address, native.TYPES[operand.dtype], rows[0], columns[0], rows[1], columns[1])
-
-
-def _axes(operand: Operand) -> list[Axis]:
-    return list(zip(operand.shape, operand.view.strides, strict=True))
-
-
-def _in_memory_order(operand: Operand) -> list[Axis]:
-    return [(0, 1)] if 0 in operand.shape else _merged(sorted(_axes(operand), key=lambda axis: -abs(axis[1])))
-
-
-def _rows(operand: Operand) -> native.Array:
-    first, *others = _axes(operand)
-    return _matrix(operand, first, *([(0, 1)] if 0 in operand.shape[1:] else _merged(others)))
 
 
 def count_of(name: str, value: Any, limit: int) -> int:
@@ -53,11 +23,8 @@ def sum(values: Array) -> Array:
     if is_tracked(values):
         return cast(Array, autograd().Sum.apply(sum, values))
     terms = Operand("values", values, FLOATS)
-    if len(_in_memory_order(terms)) > 2:
-        terms = terms.contiguous()
-    *_, rows, columns = (1, 0), (1, 0), *_in_memory_order(terms)
     out = terms.result(())
-    terms.call("ordito_sum", False, _matrix(terms, rows, columns), out.address)
+    terms.call("ordito_sum", False, terms.matrix(native.ANY_ORDER), out.address)
     return cast(Array, out.array)
 
 
@@ -66,9 +33,8 @@ def cumsum(values: Array) -> Array:
     if is_tracked(values):
         return cast(Array, autograd().Cumsum.apply(cumsum, values))
     terms = Operand("values", values, FLOATS).contiguous()
-    count = math.prod(terms.shape)
-    out = terms.result((count,))
-    terms.call("ordito_cumsum", False, _matrix(terms, (count, 1)), out.address)
+    out = terms.result((math.prod(terms.shape),))
+    terms.call("ordito_cumsum", False, terms.matrix(0), out.address)
     return cast(Array, out.array)
 
 
@@ -86,8 +52,6 @@ def scatter(values: Array, index: Any, groups: int, *, check: bool = True) -> Ar
         raise ValueError(
             f"index must have one entry for each row of values, but the shapes are {places.shape} and {terms.shape}"
         )
-    if len(_merged(_axes(terms)[1:])) > 1:
-        terms = terms.contiguous()
     out = terms.result((groups, *terms.shape[1:]))
-    terms.call("ordito_scatter", check, _rows(terms), _rows(places), _rows(out))
+    terms.call("ordito_scatter", check, terms.matrix(1), places.matrix(1), out.matrix(1))
     return cast(Array, out.array)

@@ -176,6 +176,23 @@ TEST_CASE("the C interface names what it refuses, and loses nothing") {
   check_refusals(*ordito::kernels::open_cpu(), 0);
 }
 
+TEST_CASE("axes merge into rows and columns only where their strides allow") {
+  using Sizes = std::vector<std::int64_t>;
+  const auto merged = [](const Sizes& sizes, const Sizes& strides, int row_axes) {
+    ordito_array out{};
+    const int fits = ordito_merge_axes(static_cast<int>(sizes.size()), sizes.data(), strides.data(), row_axes, &out);
+    return fits != 0 ? Sizes{out.rows, out.columns, out.row_stride, out.column_stride} : Sizes{};
+  };
+  CHECK(merged({2, 3, 1, 4}, {-20, 4, 9, 1}, 1) == Sizes{2, 12, -20, 1});
+  CHECK(merged({2, 3, 4}, {20, 4, 1}, 2).empty());
+  CHECK(merged({2, 4, 3}, {12, 1, 4}, 1).empty());
+  CHECK(merged({4, 2, 3}, {1, 20, 4}, ORDITO_ANY_ORDER) == Sizes{2, 12, 20, 1});
+  CHECK(merged({2, 3, 4}, {40, 5, 1}, ORDITO_ANY_ORDER).empty());
+  CHECK(merged({2, 0, 4}, {40, 5, 1}, 1) == Sizes{2, 0, 40, 1});
+  CHECK(merged({}, {}, 0) == Sizes{1, 1, 0, 1});
+  CHECK(merged({}, {}, 1).empty());
+}
+
 TEST_CASE("a size past the limit has a status of its own") {
   float value = 1;
   const ordito_array repeated{&value, ORDITO_FLOAT32, 2'000'000'001, 1, 0, 0};

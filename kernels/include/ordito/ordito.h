@@ -43,6 +43,14 @@ typedef struct ordito_array {
   int64_t column_stride;
 } ordito_array;
 
+enum { ORDITO_ANY_ORDER = -1 };
+
+/* Sets the sizes and strides of `array` from those of any number of axes. The first `row_axes` become its rows and the
+ * rest its columns; ORDITO_ANY_ORDER lets the elements come in any order, as for a sum. It gives 0, and sets nothing,
+ * if two strides cannot reach them so. Then they must be copied first. */
+ORDITO_API int ordito_merge_axes(int32_t axes, const int64_t* sizes, const int64_t* strides, int32_t row_axes,
+                                 ordito_array* array);
+
 enum {
   ORDITO_ON_CUDA = 1,      /* The arrays are on the thread's current device, and the work is queued on `stream`. */
   ORDITO_ACCUMULATE = 2,   /* The output's old values count as one more term each. */
