@@ -3,7 +3,7 @@
 
 #include "device.hpp"
 #include "layers.hpp"
-#include "library_jobs.hpp"
+#include "task.hpp"
 
 namespace ordito::api {
 

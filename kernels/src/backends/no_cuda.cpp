@@ -1,8 +1,8 @@
 // Takes the place of the CUDA sources in a build without the CUDA Toolkit.
 #include "device.hpp"
 #include "layers.hpp"
-#include "library_jobs.hpp"
 #include "math_forms.hpp"
+#include "task.hpp"
 
 namespace ordito::kernels {
 namespace {

@@ -1,8 +1,8 @@
 // What a face adds to its vertices, forward and backward. Each term is computed in float64, and rounded to T.
 #pragma once
 
-#include "library_jobs.hpp"
 #include "mesh/normals.hpp"
+#include "task.hpp"
 
 namespace ordito::kernels {
 

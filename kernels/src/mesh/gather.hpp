@@ -1,10 +1,10 @@
 // Sums onto the vertices by gathering: each face stores its terms, and each vertex adds up those of its corners.
 #pragma once
 
-#include "library_jobs.hpp"
 #include "mesh/checks.hpp"
 #include "mesh/face_terms.hpp"
 #include "primitives/sorted_sums.hpp"
+#include "task.hpp"
 
 namespace ordito::kernels {
 

@@ -2,8 +2,8 @@
 // have lost. If even those cannot tell how some sum rounds, all is done again in long integers.
 #pragma once
 
-#include "library_jobs.hpp"
 #include "primitives/sum.hpp"
+#include "task.hpp"
 
 namespace ordito::kernels {
 

@@ -1,5 +1,5 @@
 #include "backends/host.hpp"
-#include "layers/run.hpp"
+#include "backends/library_jobs.hpp"
 
 namespace ordito::kernels {
 

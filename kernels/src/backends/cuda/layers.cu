@@ -1,5 +1,5 @@
 #include "backends/cuda/backend.cuh"
-#include "layers/run.hpp"
+#include "backends/library_jobs.hpp"
 
 namespace ordito::kernels {
 
