@@ -5,8 +5,6 @@ find_package(hwy 1.0 REQUIRED)
 add_library(ordito_kernels STATIC
   src/operations/list.cpp
   src/backends/cpu/cpu.cpp
-  src/backends/cpu/gather.cpp
-  src/backends/cpu/layers.cpp
   src/backends/cpu/library_jobs.cpp
   src/backends/cpu/simd_sum.cpp
   src/backends/cpu/simd_faces.cpp
@@ -32,7 +30,7 @@ if(ORDITO_HAS_CUDA)
   target_include_directories(ordito_intrinsics PRIVATE include plain engine src)
   target_compile_options(ordito_intrinsics PRIVATE --use_fast_math)
   target_sources(ordito_kernels PRIVATE
-    src/backends/cuda/cuda.cu src/backends/cuda/gather.cu src/backends/cuda/layers.cu src/backends/cuda/library_jobs.cu
+    src/backends/cuda/cuda.cu src/backends/cuda/library_jobs.cu
     src/math/cuda.cu $<TARGET_OBJECTS:ordito_intrinsics>)
   # The static runtime loads the driver when first called, so the binary starts without one.
   target_link_libraries(ordito_kernels PRIVATE CUDA::cudart_static ${CMAKE_DL_LIBS})

@@ -8,8 +8,8 @@
 #include <string_view>
 #include <vector>
 
-#include "job.hpp"
 #include "ordito/exact/detail/float_bits.hpp"
+#include "task.hpp"
 
 namespace ordito::kernels {
 
@@ -77,8 +77,8 @@ class Device {
 
   /// Throws, naming the first bad element, unless the job's input is what the operation requires.
   virtual void validate(const Operation& operation, const Job& job) = 0;
-  /// Starts the operation, with the checks that the job asks for. On a GPU it may return before the work is done.
-  virtual void start(const Operation& operation, const Job& job) = 0;
+  /// Starts the task, with the checks that it asks for. On a GPU it may return before the work is done.
+  virtual void start(const Task& task) = 0;
   /// Runs the operation, and returns the seconds that it took on the device.
   virtual double run(const Operation& operation, const Job& job) = 0;
 
@@ -106,8 +106,7 @@ struct CudaStatus {
 [[nodiscard]] CudaStatus cuda_status();
 
 /// As `Device::start`, on a stream of the current CUDA device.
-void start_on_stream(const Operation& operation, const Job& job, cuda::Stream stream,
-                     const ScratchAllocator& allocator);
+void start_on_stream(const Task& task, cuda::Stream stream, const ScratchAllocator& allocator);
 void release_stream_scratch();
 
 }  // namespace ordito::kernels

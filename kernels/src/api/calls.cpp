@@ -56,10 +56,9 @@ void resolve_faces(const char* operation, kernels::Job::Mesh& mesh, const Place&
   mesh.faces = mesh.topology->words;
 }
 
-template <class Job>
-void dispatch(const Job& job, const Place& place) {
-  if (!has(place, ORDITO_ON_CUDA)) return kernels::run_on_host(job);
-  kernels::start_on_stream(job, place.stream, refusing_null(place.allocator));
+void dispatch(const kernels::Task& task, const Place& place) {
+  if (!has(place, ORDITO_ON_CUDA)) return kernels::open_cpu()->start(task);
+  kernels::start_on_stream(task, place.stream, refusing_null(place.allocator));
 }
 
 kernels::Mode mode_of(const Place& place) {
@@ -159,9 +158,9 @@ kernels::TopologyJob topology_job(const ordito_mesh* mesh, std::int32_t* words, 
   return job;
 }
 
-void run(const kernels::LayerJob& job, const Place& place) {
+void run(const kernels::LibraryJob& layer, const Place& place) {
   require(!has(place, ORDITO_ACCUMULATE), "a backward pass cannot add into its output");
-  dispatch(job, place);
+  dispatch(layer, place);
 }
 
 void run(kernels::ScanJob job, const Place& place) {
@@ -192,8 +191,7 @@ void run(Call call, const Place& place) {
   require(job.out != nullptr || operation.shape(job).size() == 0, call.operation, "the output is a null pointer");
   if (call.gathered && job.mesh.topology != nullptr && job.mode == kernels::Mode::exact)
     return dispatch(kernels::GatherJob{*call.gathered, job}, place);
-  if (!has(place, ORDITO_ON_CUDA)) return kernels::open_cpu()->start(operation, job);
-  kernels::start_on_stream(operation, job, place.stream, refusing_null(place.allocator));
+  dispatch(kernels::OperationJob{&operation, job}, place);
 }
 
 }  // namespace ordito::api

@@ -2,8 +2,6 @@
 #pragma once
 
 #include "device.hpp"
-#include "layers.hpp"
-#include "task.hpp"
 
 namespace ordito::api {
 
@@ -15,11 +13,11 @@ void require_within_limit(bool holds, const char* message);
 const ordito_array& checked(const ordito_array* array, ordito_type first, ordito_type last, const char* wrong_type);
 const ordito_array& checked_floats(const ordito_array* array);
 
-[[nodiscard]] kernels::LayerJob resample_job(const ordito_image* upstream, const ordito_axis* axes,
-                                             const ordito_image* chosen, const ordito_image* gradient);
-[[nodiscard]] kernels::LayerJob grid_job(const ordito_image* upstream, const ordito_image* input,
-                                         const ordito_image* grid, const ordito_sampling* sampling,
-                                         void* input_gradient, void* grid_gradient);
+[[nodiscard]] kernels::ResampleJob resample_job(const ordito_image* upstream, const ordito_axis* axes,
+                                                const ordito_image* chosen, const ordito_image* gradient);
+[[nodiscard]] kernels::GridJob grid_job(const ordito_image* upstream, const ordito_image* input,
+                                        const ordito_image* grid, const ordito_sampling* sampling, void* input_gradient,
+                                        void* grid_gradient);
 
 struct Call {
   const char* operation;
@@ -42,7 +40,7 @@ struct Place {
   kernels::ScratchAllocator allocator = {};
 };
 
-void run(const kernels::LayerJob& job, const Place& place);
+void run(const kernels::LibraryJob& layer, const Place& place);
 void run(kernels::ScanJob job, const Place& place);
 void run(kernels::TopologyJob job, const Place& place);
 void run(Call call, const Place& place);

@@ -36,8 +36,8 @@ bool agree(const ordito_image& a, const ordito_image& b, int first_axis, int end
 
 }  // namespace
 
-kernels::LayerJob resample_job(const ordito_image* upstream, const ordito_axis* axes, const ordito_image* chosen,
-                               const ordito_image* gradient) {
+kernels::ResampleJob resample_job(const ordito_image* upstream, const ordito_axis* axes, const ordito_image* chosen,
+                                  const ordito_image* gradient) {
   kernels::ResampleJob job{checked_image(upstream), {}, {}, checked_image(gradient)};
   require(gradient->type == upstream->type && agree(*gradient, *upstream, 0, 2),
           "the gradient must have the type, batch and channels of upstream");
@@ -61,8 +61,8 @@ kernels::LayerJob resample_job(const ordito_image* upstream, const ordito_axis* 
   return job;
 }
 
-kernels::LayerJob grid_job(const ordito_image* upstream, const ordito_image* input, const ordito_image* grid,
-                           const ordito_sampling* sampling, void* input_gradient, void* grid_gradient) {
+kernels::GridJob grid_job(const ordito_image* upstream, const ordito_image* input, const ordito_image* grid,
+                          const ordito_sampling* sampling, void* input_gradient, void* grid_gradient) {
   if (sampling == nullptr) throw kernels::BadInput("the sampling is a null pointer");
   const kernels::GridJob job{checked_image(upstream), checked_image(input), checked_image(grid), *sampling,
                              input_gradient,          grid_gradient};

@@ -28,11 +28,13 @@ class DeviceOn final : public Device {
     if (&operation == &Scatter::kInfo) check_index(backend_, job.arrays);
   }
 
-  void start(const Operation& operation, const Job& job) override {
+  void start(const Task& task) override {
     [[maybe_unused]] const auto scope = backend_.enter();
-    if (!job.on_arrays) return start_on_mesh(operation, job);
-    if (&operation == &Scatter::kInfo) return start_scatter(job);
-    Operations::run(operation, backend_, job);
+    if (const auto* const own = std::get_if<LibraryJob>(&task)) return backend_.start(*own);
+    const auto& [operation, job] = std::get<OperationJob>(task);
+    if (!job.on_arrays) return start_on_mesh(*operation, job);
+    if (operation == &Scatter::kInfo) return start_scatter(job);
+    Operations::run(*operation, backend_, job);
   }
 
   double run(const Operation& operation, const Job& job) override {

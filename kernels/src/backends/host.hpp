@@ -59,6 +59,9 @@ class HostBackend {
     return {};
   }
 
+  /// These run alike on every back end of the host.
+  void start(const LibraryJob& job);
+
   static Memory allocate(std::size_t bytes) {
     constexpr std::align_val_t kLine{64};
     void* memory = operator new(bytes, kLine, std::nothrow);
@@ -125,6 +128,13 @@ class HostBackend {
     });
   }
 
+  /// In input order. A back end may put an order of its own in front of this.
+  template <class F, class T>
+  static void scan(std::size_t count, const F& f, T* out) {
+    T sum{};
+    for (std::size_t i = 0; i < count; ++i) out[i] = sum += f(i);
+  }
+
  protected:
   /// Gives `f(begin, end)` of each block, computed on all threads.
   template <class T, class F>
@@ -167,15 +177,6 @@ class HostBackend {
   Scratch scratch_;
   std::size_t transient_bytes_ = 0;
   i32 fault_ = 0;
-};
-
-/// All that the layers, the scan and the gathering need.
-struct ArrayHost : HostBackend {
-  template <class F, class T>
-  static void scan(std::size_t count, const F& f, T* out) {
-    T sum{};
-    for (std::size_t i = 0; i < count; ++i) out[i] = sum += f(i);
-  }
 };
 
 }  // namespace ordito::kernels

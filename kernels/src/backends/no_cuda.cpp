@@ -1,8 +1,6 @@
 // Takes the place of the CUDA sources in a build without the CUDA Toolkit.
 #include "device.hpp"
-#include "layers.hpp"
 #include "math_forms.hpp"
-#include "task.hpp"
 
 namespace ordito::kernels {
 namespace {
@@ -20,24 +18,7 @@ CudaStatus cuda_status() { return {0, kReason}; }
 
 std::unique_ptr<Device> open_cuda(int ordinal) { refuse(ordinal); }
 
-void start_on_stream(const Operation& /*operation*/, const Job& /*job*/, cuda::Stream /*stream*/,
-                     const ScratchAllocator& /*allocator*/) {
-  throw Error(kReason);
-}
-
-void start_on_stream(const LayerJob& /*job*/, cuda::Stream /*stream*/, const ScratchAllocator& /*allocator*/) {
-  throw Error(kReason);
-}
-
-void start_on_stream(const ScanJob& /*job*/, cuda::Stream /*stream*/, const ScratchAllocator& /*allocator*/) {
-  throw Error(kReason);
-}
-
-void start_on_stream(const GatherJob& /*job*/, cuda::Stream /*stream*/, const ScratchAllocator& /*allocator*/) {
-  throw Error(kReason);
-}
-
-void start_on_stream(const TopologyJob& /*job*/, cuda::Stream /*stream*/, const ScratchAllocator& /*allocator*/) {
+void start_on_stream(const Task& /*task*/, cuda::Stream /*stream*/, const ScratchAllocator& /*allocator*/) {
   throw Error(kReason);
 }
 

@@ -1,8 +1,8 @@
 // Images of the C interface, as kernels read them.
 #pragma once
 
-#include "layers.hpp"
 #include "primitives/views.hpp"
+#include "task.hpp"
 
 namespace ordito::kernels {
 

@@ -1,8 +1,10 @@
-// The exact scan on the host: the blocks' totals, and then each block from the sum of those before it.
+// The library's own jobs on the host. The exact scan takes the blocks' totals, and then each block from the sum of
+// those before it.
+#include "backends/library_jobs.hpp"
+
 #include <algorithm>
 
 #include "backends/host.hpp"
-#include "primitives/running_sums.hpp"
 
 namespace ordito::kernels {
 namespace {
@@ -41,11 +43,8 @@ void scan_in_blocks(const T* values, std::size_t count, T* out, i32* doubt) {
 
 }  // namespace
 
-void run_on_host(const ScanJob& job) {
-  ArrayHost host;
-  const IeeeScope ieee = host.enter();
-  with_element_type(job.arrays.values.type,
-                    [&]<class T>(T /*element*/) { scan_array<T>(host, job, scan_in_blocks<T>); });
+void HostBackend::start(const LibraryJob& job) {
+  start_library_job(*this, job, [](auto... arguments) { scan_in_blocks(arguments...); });
 }
 
 }  // namespace ordito::kernels

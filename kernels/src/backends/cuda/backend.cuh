@@ -79,6 +79,8 @@ class Backend {
     return {};
   }
 
+  void start(const LibraryJob& job);
+
   Memory allocate(std::size_t bytes) const {
     select();
     return gpu::allocate(bytes);
@@ -283,9 +285,5 @@ class Backend {
   Scratch clean_;
   std::map<std::pair<void*, std::size_t>, int> blocks_each_;
 };
-
-/// Lends a back end that queues its work on the caller's stream. `waits` says whether the work waits for that.
-void with_backend(cudaStream_t stream, const ScratchAllocator& allocator, bool waits,
-                  const std::function<void(Backend&)>& work);
 
 }  // namespace ordito::kernels::gpu

@@ -154,6 +154,13 @@ class Visit {
   std::list<Workspace> taken_;
 };
 
+bool is_waited_for(const Task& task) {
+  if (const auto* const listed = std::get_if<OperationJob>(&task)) return listed->job.checking == Checking::waits;
+  const auto& own = std::get<LibraryJob>(task);
+  if (const auto* const gathered = std::get_if<GatherJob>(&own)) return gathered->job.checking == Checking::waits;
+  return std::holds_alternative<TopologyJob>(own);
+}
+
 }  // namespace
 
 CudaStatus cuda_status() {
@@ -177,17 +184,10 @@ std::unique_ptr<Device> open_cuda(int ordinal) {
   return std::make_unique<DeviceOn<gpu::Backend>>(ordinal);
 }
 
-void start_on_stream(const Operation& operation, const Job& job, cuda::Stream stream,
-                     const ScratchAllocator& allocator) {
-  Visit visit(stream, allocator, job.checking == Checking::waits, job.keeps_zeros);
-  visit.device().start(operation, job);
-}
-
-void gpu::with_backend(cudaStream_t stream, const ScratchAllocator& allocator, bool waits,
-                       const std::function<void(Backend&)>& work) {
-  Visit visit(stream, allocator, waits, false);
-  visit.device().backend().enter();
-  work(visit.device().backend());
+void start_on_stream(const Task& task, cuda::Stream stream, const ScratchAllocator& allocator) {
+  const auto* const listed = std::get_if<OperationJob>(&task);
+  Visit visit(stream, allocator, is_waited_for(task), listed != nullptr && listed->job.keeps_zeros);
+  visit.device().start(task);
 }
 
 void release_stream_scratch() { pool().clear(); }

@@ -1,14 +1,16 @@
-// The exact scan on a GPU. Each block owns a segment. It sums that, and in a second kernel goes through it from the sum
-// of the earlier ones.
+// The library's own jobs on a GPU. They stay apart from cuda.cu, whose assertion changes how every kernel beside it
+// calls a function.
+//
+// In the exact scan each block owns a segment. It sums that, and in a second kernel goes through it from the sum of the
+// earlier ones.
 #include <cub/block/block_load.cuh>
 #include <cub/block/block_scan.cuh>
 #include <cub/block/block_store.cuh>
 
 #include "backends/cuda/backend.cuh"
-#include "primitives/running_sums.hpp"
+#include "backends/library_jobs.hpp"
 
-namespace ordito::kernels {
-namespace gpu {
+namespace ordito::kernels::gpu {
 namespace {
 
 constexpr int kScanThreads = 128;
@@ -89,14 +91,9 @@ void scan_in_segments(Backend& backend, const T* values, std::size_t count, T* o
 }
 
 }  // namespace
-}  // namespace gpu
 
-void start_on_stream(const ScanJob& job, cuda::Stream stream, const ScratchAllocator& allocator) {
-  gpu::with_backend(stream, allocator, false, [&](gpu::Backend& backend) {
-    with_element_type(job.arrays.values.type, [&]<class T>(T /*element*/) {
-      scan_array<T>(backend, job, std::bind_front(gpu::scan_in_segments<T>, std::ref(backend)));
-    });
-  });
+void Backend::start(const LibraryJob& job) {
+  start_library_job(*this, job, [this](auto... arguments) { scan_in_segments(*this, arguments...); });
 }
 
-}  // namespace ordito::kernels
+}  // namespace ordito::kernels::gpu
