@@ -4,6 +4,7 @@ find_package(hwy 1.0 REQUIRED)
 # The devices and operations, which the command and the public library both contain.
 add_library(ordito_kernels STATIC
   src/operations/list.cpp
+  src/backends/host.cpp
   src/backends/cpu/cpu.cpp
   src/backends/cpu/library_jobs.cpp
   src/backends/cpu/simd_sum.cpp
@@ -14,6 +15,12 @@ add_library(ordito_kernels STATIC
 ordito_settings(ordito_kernels APART)
 set_target_properties(ordito_kernels PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_include_directories(ordito_kernels PUBLIC include plain engine PRIVATE src)
+# The host's two devices share most of their templates, so they are compiled as one.
+set_target_properties(ordito_kernels PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+set_source_files_properties(src/operations/list.cpp src/backends/host.cpp src/backends/cpu/cpu.cpp src/backends/sim/sim.cpp
+  PROPERTIES UNITY_GROUP host)
+# A scatter's short loop takes a tenth longer if it happens to straddle two cache lines.
+target_compile_options(ordito_kernels PRIVATE $<$<COMPILE_LANG_AND_ID:CXX,GNU>:-falign-loops=64>)
 target_link_libraries(ordito_kernels PUBLIC TBB::tbb hwy::hwy)
 # The vector loops keep vectors in structs, which needs a length that is known when compiling.
 target_compile_definitions(ordito_kernels PUBLIC

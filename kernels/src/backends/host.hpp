@@ -1,9 +1,7 @@
 // What the cpu and sim back ends share: host memory, threads and the floating-point environment.
 #pragma once
 
-#include <oneapi/tbb/parallel_for.h>
-#include <oneapi/tbb/task_arena.h>
-
+#include <algorithm>
 #include <cfenv>
 #include <chrono>
 #include <new>
@@ -29,23 +27,18 @@ class IeeeScope {
   std::fenv_t outer_{};
 };
 
+using BlockWork = void(const void* work, std::size_t block, std::size_t begin, std::size_t end);
+
+/// Not a template, since oneTBB's loop takes longer to compile than most of the work that it is given.
+void run_blocks(std::size_t count, std::size_t size, BlockWork* call, const void* work);
+
 /// Calls `work(block, begin, end)` for each block of `size` items, on all threads.
 template <class Work>
 void for_blocks(std::size_t count, std::size_t size, const Work& work) {
-  using Blocks = tbb::blocked_range<std::size_t>;
-  const auto run = [&](const Blocks& blocks) {
-    const IeeeScope ieee;
-    for (std::size_t i = blocks.begin(); i < blocks.end(); ++i) work(i, i * size, lesser(count, (i + 1) * size));
+  const auto call = [](const void* erased, std::size_t block, std::size_t begin, std::size_t end) {
+    (*static_cast<const Work*>(erased))(block, begin, end);
   };
-  const Blocks all(0, divide_up(count, size));
-  if (all.size() > 1) {
-    // We may be inside a caller's task. Its cancellation must not cut our loop short, and while this thread waits for
-    // ours it must not take up the caller's other tasks, which would see its DeterministicScope and rounding mode.
-    tbb::task_group_context own(tbb::task_group_context::isolated);
-    tbb::this_task_arena::isolate([&] { tbb::parallel_for(all, run, own); });
-  } else {
-    run(all);
-  }
+  run_blocks(count, size, call, &work);
 }
 
 class HostBackend {
