@@ -8,23 +8,23 @@
 namespace {
 
 using namespace harness;
-using Mesh = reference::MeshOf<double>;
+using DoubleMesh = reference::MeshOf<double>;
 using Doubles = std::vector<double>;
 
-constexpr std::size_t kSamples = 700;
+constexpr std::size_t kFewSamples = 700;
 
 bool same(const Doubles& a, const Doubles& b) {
   return std::ranges::equal(std::as_bytes(std::span(a)), std::as_bytes(std::span(b)));
 }
 
-Doubles result_of(Device& device, const char* name, const Mesh& mesh, Mode mode = Mode::exact) {
+Doubles result_of(Device& device, const char* name, const DoubleMesh& mesh, Mode mode = Mode::exact) {
   const auto vertices = device.upload(std::as_bytes(std::span(mesh.vertices)));
   const auto faces = device.upload(std::as_bytes(std::span(mesh.faces)));
   Job job;
   job.dtype = ordito::kernels::Dtype::float64;
   job.mesh = {vertices.get(), static_cast<const std::int32_t*>(faces.get()), mesh.vertices.size() / 3,
               mesh.faces.size() / 3};
-  job.samples = kSamples;
+  job.samples = kFewSamples;
   job.seed = 7;
   job.mode = mode;
   const auto& operation = ordito::kernels::operation_named(name);
@@ -37,15 +37,15 @@ Doubles result_of(Device& device, const char* name, const Mesh& mesh, Mode mode 
 }
 
 template <class Change>
-Mesh torus_with(const Change& change) {
+DoubleMesh torus_with(const Change& change) {
   const reference::Mesh torus = rough_torus(23);
-  Mesh mesh{{}, torus.faces};
+  DoubleMesh mesh{{}, torus.faces};
   for (const double x : torus.vertices) mesh.vertices.push_back(change(x / 3));
   return mesh;
 }
 
 /// Adds a right tetrahedron of volume x * y * z / 6.
-Mesh with_tetrahedron(Mesh mesh, double x, double y, double z) {
+DoubleMesh beside_tetrahedron(DoubleMesh mesh, double x, double y, double z) {
   const auto o = static_cast<std::int32_t>(mesh.vertices.size() / 3);
   mesh.vertices.insert(mesh.vertices.end(), {0, 0, 0, x, 0, 0, 0, y, 0, 0, 0, z});
   mesh.faces.insert(mesh.faces.end(), {o, o + 2, o + 1, o, o + 1, o + 3, o, o + 3, o + 2, o + 1, o + 2, o + 3});
@@ -57,9 +57,9 @@ void check_meshes(Device& device) {
   const auto spread = [&](int most) {
     return torus_with([&](double x) { return std::ldexp(x, static_cast<int>(random() % (2 * most)) - most); });
   };
-  const Mesh plain = torus_with(std::identity{});
-  for (const Mesh& mesh : {plain, torus_with([](double x) { return x + 4649776.3; }), spread(200)}) {
-    const Doubles points = reference::sample(mesh, kSamples, 7);
+  const DoubleMesh plain = torus_with(std::identity{});
+  for (const DoubleMesh& mesh : {plain, torus_with([](double x) { return x + 4649776.3; }), spread(200)}) {
+    const Doubles points = reference::sample(mesh, kFewSamples, 7);
     const std::map<std::string, Doubles> expected{{"volume", {reference::volume(mesh)}},
                                                   {"area", {reference::area(mesh)}},
                                                   {"scatter", reference::vertex_areas(mesh)},
@@ -74,13 +74,14 @@ void check_meshes(Device& device) {
       CHECK(std::ranges::equal(ordinary, named.second, [](double a, double b) { return std::abs(a - b) < 1e-10; }));
     }
   }
-  Mesh cancelling = spread(900);
+  DoubleMesh cancelling = spread(900);
   const std::vector<std::int32_t> faces = cancelling.faces;
   cancelling.faces.insert(cancelling.faces.end(), faces.rbegin(), faces.rend());
-  const Mesh tie = with_tetrahedron(with_tetrahedron({}, 6, 1, 1), 6, 0x1p-53, 1);
-  for (const Mesh& mesh : {cancelling, spread(900), with_tetrahedron(cancelling, 1e-107, 1e-107, 1e-107), tie,
-                           with_tetrahedron(tie, 5e-324, 5e-324, 5e-324), with_tetrahedron(tie, -1e-70, 1e-70, 1e-70),
-                           with_tetrahedron({}, 1.7e308, 1.7e308, 5e-324), Mesh{}})
+  const DoubleMesh tie = beside_tetrahedron(beside_tetrahedron({}, 6, 1, 1), 6, 0x1p-53, 1);
+  for (const DoubleMesh& mesh :
+       {cancelling, spread(900), beside_tetrahedron(cancelling, 1e-107, 1e-107, 1e-107), tie,
+        beside_tetrahedron(tie, 5e-324, 5e-324, 5e-324), beside_tetrahedron(tie, -1e-70, 1e-70, 1e-70),
+        beside_tetrahedron({}, 1.7e308, 1.7e308, 5e-324), DoubleMesh{}})
     CHECK(same(result_of(device, "volume", mesh), {reference::volume(mesh)}));
 }
 
@@ -96,7 +97,7 @@ TEST_CASE("float64 meshes give the same bits on a GPU" * doctest::test_suite("gp
 }
 
 TEST_CASE("the public functions take float64 meshes") {
-  const Mesh torus = torus_with([](double x) { return x + 5e5; });
+  const DoubleMesh torus = torus_with([](double x) { return x + 5e5; });
   const ordito::f64::Mesh mesh{torus.vertices, torus.faces};
   Doubles normals(torus.vertices.size());
   ordito::normals(mesh, normals);
@@ -104,10 +105,10 @@ TEST_CASE("the public functions take float64 meshes") {
   CHECK(ordito::volume(mesh) == reference::volume(torus));
   const ordito_mesh plain{torus.vertices.data(), torus.faces.data(), std::ssize(normals) / 3,
                           std::ssize(torus.faces) / 3, ORDITO_FLOAT64};
-  Doubles points(3 * kSamples);
-  REQUIRE(ordito_sample(&plain, 7, kSamples, points.data(), nullptr, nullptr) == ORDITO_OK);
-  CHECK(same(points, reference::sample(torus, kSamples, 7)));
-  const Mesh vast = with_tetrahedron({}, 1e200, 1e200, 1);
+  Doubles points(3 * kFewSamples);
+  REQUIRE(ordito_sample(&plain, 7, kFewSamples, points.data(), nullptr, nullptr) == ORDITO_OK);
+  CHECK(same(points, reference::sample(torus, kFewSamples, 7)));
+  const DoubleMesh vast = beside_tetrahedron({}, 1e200, 1e200, 1);
   CHECK_THROWS_WITH(ordito::sample<double>({vast.vertices, vast.faces}, 7, points),
                     doctest::Contains("too large to sample"));
 }
@@ -134,7 +135,7 @@ TEST_CASE("the C++ sums take every type, and braced arguments still mean float32
 }
 
 TEST_CASE("faces may be of 64 bits, and a bad one is named as it is") {
-  const Mesh torus = torus_with(std::identity{});
+  const DoubleMesh torus = torus_with(std::identity{});
   std::vector<std::int64_t> faces(torus.faces.begin(), torus.faces.end());
   const ordito::BasicMesh<double, std::int64_t> mesh{torus.vertices, faces};
   CHECK(ordito::volume(mesh) == reference::volume(torus));

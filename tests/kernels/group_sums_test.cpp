@@ -34,7 +34,7 @@ TEST_CASE("split floats add up to their exact sum") {
 TEST_CASE("groups share a few FloatSums, and say when those run out") {
   constexpr u32 kGroups = 5000;
   constexpr u32 kRests = 400;
-  std::vector<Word> words(kGroups);
+  std::vector<ordito::kernels::Word> words(kGroups);
   std::vector<std::uint8_t> used(kGroups);
   std::vector<FloatSum> rests(kRests);
   std::vector<u32> owners(kRests);
