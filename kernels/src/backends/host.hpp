@@ -107,7 +107,8 @@ class HostBackend {
   template <class F>
   static void for_each(std::size_t count, const F& f) {
     for_blocks(count, kBlock, [&](std::size_t, std::size_t begin, std::size_t end) {
-      for (std::size_t i = begin; i < end; ++i) f(i);
+      const F own = f;  // No store can reach a copy, so its members stay in registers.
+      for (std::size_t i = begin; i < end; ++i) own(i);
     });
   }
 

@@ -124,7 +124,10 @@ class Cpu : public HostBackend {
         if (is_to_be_added(f, item.slot[k])) add(item.slot[k], item.value[k]);
       }
     };
-    if constexpr (Item::kCount == 1 || !Cells::kIsExact) {
+    if constexpr (!Cells::kIsExact) {
+      for (std::size_t i = begin; i < end; ++i) add_item(f(i));
+    } else if constexpr (Item::kCount == 1) {
+#pragma GCC unroll 2
       for (std::size_t i = begin; i < end; ++i) add_item(f(i));
     } else {
       std::array<Item, 64> items;

@@ -11,7 +11,7 @@ namespace {
 
 /// Calls `use(first, length, stretch)`.
 template <class T, class Use>
-void for_stretches(const T* values, std::size_t begin, std::size_t end, const Use& use) {
+ORDITO_HD void for_stretches(const T* values, std::size_t begin, std::size_t end, const Use& use) {
   constexpr std::size_t kLength = Stretch<T>::kLength;
   for (std::size_t first = begin; first < end; first += kLength) {
     Stretch<T> stretch{};
