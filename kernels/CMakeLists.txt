@@ -4,10 +4,9 @@ find_package(hwy 1.0 REQUIRED)
 # The devices and operations, which the command and the public library both contain.
 add_library(ordito_kernels STATIC
   src/operations/list.cpp
+  src/backends/host.cpp
   src/backends/cpu/cpu.cpp
-  src/backends/cpu/gather.cpp
-  src/backends/cpu/layers.cpp
-  src/backends/cpu/scan.cpp
+  src/backends/cpu/library_jobs.cpp
   src/backends/cpu/simd_sum.cpp
   src/backends/cpu/simd_faces.cpp
   src/backends/cpu/simd_doubles.cpp
@@ -16,6 +15,12 @@ add_library(ordito_kernels STATIC
 ordito_settings(ordito_kernels APART)
 set_target_properties(ordito_kernels PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_include_directories(ordito_kernels PUBLIC include plain engine PRIVATE src)
+# The host's two devices share most of their templates, so they are compiled as one.
+set_target_properties(ordito_kernels PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+set_source_files_properties(src/operations/list.cpp src/backends/host.cpp src/backends/cpu/cpu.cpp src/backends/sim/sim.cpp
+  PROPERTIES UNITY_GROUP host)
+# A scatter's short loop takes a tenth longer if it happens to straddle two cache lines.
+target_compile_options(ordito_kernels PRIVATE $<$<COMPILE_LANG_AND_ID:CXX,GNU>:-falign-loops=64>)
 target_link_libraries(ordito_kernels PUBLIC TBB::tbb hwy::hwy)
 # The vector loops keep vectors in structs, which needs a length that is known when compiling.
 target_compile_definitions(ordito_kernels PUBLIC
@@ -32,7 +37,7 @@ if(ORDITO_HAS_CUDA)
   target_include_directories(ordito_intrinsics PRIVATE include plain engine src)
   target_compile_options(ordito_intrinsics PRIVATE --use_fast_math)
   target_sources(ordito_kernels PRIVATE
-    src/backends/cuda/cuda.cu src/backends/cuda/gather.cu src/backends/cuda/layers.cu src/backends/cuda/scan.cu
+    src/backends/cuda/cuda.cu src/backends/cuda/library_jobs.cu
     src/math/cuda.cu $<TARGET_OBJECTS:ordito_intrinsics>)
   # The static runtime loads the driver when first called, so the binary starts without one.
   target_link_libraries(ordito_kernels PRIVATE CUDA::cudart_static ${CMAKE_DL_LIBS})
@@ -42,7 +47,7 @@ endif()
 
 # The public library is shared, so that its arithmetic is out of reach of the caller's compiler and linker.
 add_library(ordito SHARED
-  src/api/c_interface.cpp src/api/calls.cpp src/api/layer_jobs.cpp)
+  src/api/axes.cpp src/api/c_interface.cpp src/api/calls.cpp src/api/layer_jobs.cpp)
 add_library(ordito::ordito ALIAS ordito)
 ordito_settings(ordito)
 target_include_directories(ordito PUBLIC

@@ -21,6 +21,10 @@ bool has(const Place& place, std::uint32_t flag) {
   return (place.flags & flag) != 0;
 }
 
+std::string named(const char* operation, const char* message) {
+  return std::string("ordito::") + operation + ": " + message;
+}
+
 Call array_call(const char* operation, const kernels::Arrays& arrays) {
   Call call{operation, {}};
   call.job.on_arrays = true;
@@ -34,8 +38,8 @@ kernels::Job::Mesh checked_faces(const char* operation, const ordito_mesh* mesh)
   require(mesh->vertex_count >= 0 && mesh->face_count >= 0, operation, "a count is negative");
   const kernels::Job::Mesh checked{mesh->vertices, mesh->faces, static_cast<std::size_t>(mesh->vertex_count),
                                    static_cast<std::size_t>(mesh->face_count)};
-  require(std::max(checked.vertex_count, checked.face_count) <= kernels::kMaxMeshElements, operation,
-          "the mesh is past the limit of 700 million vertices or faces");
+  if (std::max(checked.vertex_count, checked.face_count) > kernels::kMaxMeshElements)
+    throw kernels::PastLimit(named(operation, "the mesh is past the limit of 700 million vertices or faces"));
   require(mesh->faces != nullptr || mesh->face_count == 0, operation, "the mesh's data is a null pointer");
   return checked;
 }
@@ -52,10 +56,9 @@ void resolve_faces(const char* operation, kernels::Job::Mesh& mesh, const Place&
   mesh.faces = mesh.topology->words;
 }
 
-template <class Job>
-void dispatch(const Job& job, const Place& place) {
-  if (!has(place, ORDITO_ON_CUDA)) return kernels::run_on_host(job);
-  kernels::start_on_stream(job, place.stream, refusing_null(place.allocator));
+void dispatch(const kernels::Task& task, const Place& place) {
+  if (!has(place, ORDITO_ON_CUDA)) return kernels::open_cpu()->start(task);
+  kernels::start_on_stream(task, place.stream, refusing_null(place.allocator));
 }
 
 kernels::Mode mode_of(const Place& place) {
@@ -69,7 +72,11 @@ void require(bool holds, const char* message) {
 }
 
 void require(bool holds, const char* operation, const char* message) {
-  if (!holds) throw kernels::BadInput(std::string("ordito::") + operation + ": " + message);
+  if (!holds) throw kernels::BadInput(named(operation, message));
+}
+
+void require_within_limit(bool holds, const char* message) {
+  if (!holds) throw kernels::PastLimit(message);
 }
 
 const ordito_array& checked(const ordito_array* array, ordito_type first, ordito_type last, const char* wrong_type) {
@@ -78,8 +85,8 @@ const ordito_array& checked(const ordito_array* array, ordito_type first, ordito
   if (array == nullptr) throw kernels::BadInput("an array is a null pointer");
   require(array->type >= first && array->type <= last, wrong_type);
   require(array->rows >= 0 && array->columns >= 0, "an array has a negative size");
-  require(array->rows <= kMost && array->columns <= kMost && array->rows * array->columns <= kMost,
-          "there are over 2 billion values");
+  require_within_limit(array->rows <= kMost && array->columns <= kMost && array->rows * array->columns <= kMost,
+                       "there are over 2 billion values");
   require(array->data != nullptr || array->rows * array->columns == 0, "an array's data is a null pointer");
   require(reinterpret_cast<std::uintptr_t>(array->data) % kSizes[array->type] == 0,
           "an array is not aligned to its elements");
@@ -118,7 +125,8 @@ Call mesh_call(const char* operation, const ordito_mesh* mesh, void* out, std::i
   job.dtype = mesh->type == ORDITO_FLOAT64 ? kernels::Dtype::float64 : kernels::Dtype::float32;
   job.samples = static_cast<std::size_t>(samples);
   job.out = out;
-  require(job.samples <= kernels::kMaxSamples, operation, "there are more than 700 million samples");
+  if (job.samples > kernels::kMaxSamples)
+    throw kernels::PastLimit(named(operation, "there are more than 700 million samples"));
   require(mesh->vertices != nullptr || mesh->vertex_count == 0, operation, "the mesh's data is a null pointer");
   require(!kernels::operation_named(operation).draws_samples || mesh->face_count > 0, operation,
           "the mesh has no faces");
@@ -150,9 +158,9 @@ kernels::TopologyJob topology_job(const ordito_mesh* mesh, std::int32_t* words, 
   return job;
 }
 
-void run(const kernels::LayerJob& job, const Place& place) {
+void run(const kernels::LibraryJob& layer, const Place& place) {
   require(!has(place, ORDITO_ACCUMULATE), "a backward pass cannot add into its output");
-  dispatch(job, place);
+  dispatch(layer, place);
 }
 
 void run(kernels::ScanJob job, const Place& place) {
@@ -183,8 +191,7 @@ void run(Call call, const Place& place) {
   require(job.out != nullptr || operation.shape(job).size() == 0, call.operation, "the output is a null pointer");
   if (call.gathered && job.mesh.topology != nullptr && job.mode == kernels::Mode::exact)
     return dispatch(kernels::GatherJob{*call.gathered, job}, place);
-  if (!has(place, ORDITO_ON_CUDA)) return kernels::open_cpu()->start(operation, job);
-  kernels::start_on_stream(operation, job, place.stream, refusing_null(place.allocator));
+  dispatch(kernels::OperationJob{&operation, job}, place);
 }
 
 }  // namespace ordito::api

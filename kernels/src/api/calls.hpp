@@ -2,23 +2,22 @@
 #pragma once
 
 #include "device.hpp"
-#include "layers.hpp"
-#include "library_jobs.hpp"
 
 namespace ordito::api {
 
 void require(bool holds, const char* message);
 void require(bool holds, const char* operation, const char* message);
+void require_within_limit(bool holds, const char* message);
 
 /// Throws unless it is an array of a type from `first` to `last`.
 const ordito_array& checked(const ordito_array* array, ordito_type first, ordito_type last, const char* wrong_type);
 const ordito_array& checked_floats(const ordito_array* array);
 
-[[nodiscard]] kernels::LayerJob resample_job(const ordito_image* upstream, const ordito_axis* axes,
-                                             const ordito_image* chosen, const ordito_image* gradient);
-[[nodiscard]] kernels::LayerJob grid_job(const ordito_image* upstream, const ordito_image* input,
-                                         const ordito_image* grid, const ordito_sampling* sampling,
-                                         void* input_gradient, void* grid_gradient);
+[[nodiscard]] kernels::ResampleJob resample_job(const ordito_image* upstream, const ordito_axis* axes,
+                                                const ordito_image* chosen, const ordito_image* gradient);
+[[nodiscard]] kernels::GridJob grid_job(const ordito_image* upstream, const ordito_image* input,
+                                        const ordito_image* grid, const ordito_sampling* sampling, void* input_gradient,
+                                        void* grid_gradient);
 
 struct Call {
   const char* operation;
@@ -41,7 +40,7 @@ struct Place {
   kernels::ScratchAllocator allocator = {};
 };
 
-void run(const kernels::LayerJob& job, const Place& place);
+void run(const kernels::LibraryJob& layer, const Place& place);
 void run(kernels::ScanJob job, const Place& place);
 void run(kernels::TopologyJob job, const Place& place);
 void run(Call call, const Place& place);
