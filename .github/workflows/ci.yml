@@ -8,14 +8,27 @@ on:
 permissions:
   contents: read
 
+defaults:
+  run:
+    shell: bash
+
 jobs:
   check:
     runs-on: ubuntu-latest
     container: debian:12
     timeout-minutes: 90
+    env:
+      CCACHE_DIR: /var/cache/ccache
+      CCACHE_MAXSIZE: 500M
     steps:
-      - run: apt-get update && apt-get install -y git ca-certificates
+      - run: apt-get update && apt-get install -y git ca-certificates bzip2 zstd
       - uses: actions/checkout@v4
+      - uses: ./.github/actions/nvcc
+      - uses: actions/cache@v4
+        with:
+          path: /var/cache/ccache
+          key: ccache-${{ github.sha }}
+          restore-keys: ccache-
       - run: git config --global --add safe.directory "$PWD"
       - run: .ci/run
 
@@ -23,18 +36,11 @@ jobs:
     runs-on: ubuntu-latest
     container: debian:12
     timeout-minutes: 120
-    defaults:
-      run:
-        shell: bash
     steps:
       - run: apt-get update && apt-get install -y git ca-certificates bzip2
       - uses: actions/checkout@v4
-      - uses: mamba-org/setup-micromamba@v2
-        with:
-          micromamba-binary-path: /usr/local/bin/micromamba
-      - name: Install the CUDA compiler
-        run: micromamba create -y -p /opt/cuda -c conda-forge cuda-version=13.0 cuda-nvcc-impl cuda-cudart-dev cuda-cupti-dev
-      - run: CUDACXX=/opt/cuda/bin/nvcc scripts/wheel
+      - uses: ./.github/actions/nvcc
+      - run: scripts/wheel
       - uses: actions/upload-artifact@v4
         with:
           name: wheel

@@ -9,8 +9,7 @@ from pathlib import Path
 
 import pytest
 
-HERE = Path(__file__).resolve().parent
-ROOT = HERE.parents[1]
+ROOT = Path(__file__).resolve().parents[2]
 DATA = ROOT / "tests/data"
 BINARY = os.path.abspath(os.environ.get("ORDITO", ROOT / "build/ordito"))
 QUICK = ["--runs", 2, "--samples", 500, "--device", "cpu"]

@@ -3,7 +3,7 @@
 import json
 import zipfile
 
-from conftest import DATA, ordito
+from conftest import DATA, ordito, report
 
 WRITTEN = DATA / "formats"
 
@@ -16,6 +16,12 @@ def found(a, b, *flags):
 
 def kind(a, b, *flags):
     return found(a, b, *flags)["kind"]
+
+
+def kind_both_ways(a, b, *flags):
+    kinds = {report("diff", x, y, *flags, code=None)["kind"] for x, y in [(a, b), (b, a)]}
+    assert len(kinds) == 1
+    return kinds.pop()
 
 
 def edited(name, old, new, to=None):

@@ -4,10 +4,12 @@ import os
 import shutil
 import signal
 import subprocess
+from pathlib import Path
 
 import pytest
-from conftest import BINARY, HERE, compiled, needs, ordito, python, refusal, report, shell, under, write
+from conftest import BINARY, compiled, needs, ordito, python, refusal, report, shell, under, write
 
+HERE = Path(__file__).parent
 EVERY_SOURCE = """
 #include <sys/random.h>
 #include <sys/syscall.h>

@@ -5,8 +5,9 @@ import time
 from pathlib import Path
 
 import pytest
-from conftest import HERE, compiled, needs, ordito, python, report, shell, under, write
+from conftest import compiled, needs, ordito, python, report, shell, under, write
 
+HERE = Path(__file__).parent
 WAITS = """
 #include <chrono>
 #include <condition_variable>

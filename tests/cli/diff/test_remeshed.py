@@ -4,8 +4,9 @@ import itertools
 
 import numpy as np
 from conftest import ordito, write
-from test_diff_meshes import CORNERS, FACES, gltf, kind, lines, obj, ply
-from test_diff_simulations import save_vtk
+from mesh_files import CORNERS, FACES, gltf, lines, obj, ply
+from pairs import kind_both_ways as kind
+from vtk_files import save_vtk
 
 
 def grid(n, place, wraps=False):

@@ -4,9 +4,10 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from conftest import BINARY, HERE, needs, ordito, write
+from conftest import BINARY, needs, ordito, write
 from generated_kernels import Kernel
 
+HERE = Path(__file__).parent
 TOOLS = Path(BINARY).parent / "tests"
 pytestmark = [needs("nvcc"), pytest.mark.skipif(not (TOOLS / "twins").exists(), reason="skipped: built without CUDA")]
 

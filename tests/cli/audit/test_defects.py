@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 from conftest import QUICK, ordito, refusal, report
-from test_diff_meshes import CORNERS, FACES, obj
-from test_diff_simulations import save_vtk
+from mesh_files import CORNERS, FACES, obj
+from vtk_files import save_vtk
 
 ALL = ["--require", "closed,manifold,oriented,clean"]
 

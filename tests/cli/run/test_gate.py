@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from conftest import needs, ordito, python, refusal, report, shell, write
 from junitparser import JUnitXml
-from test_diff_meshes import CORNERS, FACES, obj, ply
+from mesh_files import CORNERS, FACES, obj, ply
 
 EXPORT = """
 import json, pathlib, struct, sys

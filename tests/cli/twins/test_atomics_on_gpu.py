@@ -5,10 +5,12 @@ import os
 import re
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
-from conftest import BINARY, HERE, ROOT, needs, needs_gpu, ordito, python, report, write
+from conftest import BINARY, ROOT, needs, needs_gpu, ordito, python, report, write
 
+HERE = Path(__file__).parent
 pytestmark = [needs_gpu, needs("nvcc")]
 
 PRESET = ["exec", "--preset", "atomics", "--"]

@@ -1,0 +1,58 @@
+import json
+import os
+import pickle
+import shutil
+
+import numpy as np
+import pytest
+from conftest import QUICK, ordito, refusal, report, write
+
+RANDOM = np.random.default_rng(11)
+
+
+POINTS, ORDER = RANDOM.random((60, 3)), RANDOM.permutation(60)
+
+
+@pytest.mark.parametrize(
+    ("name", "save"),
+    [
+        ("labels/x.npy", lambda path: np.save(path, POINTS)),
+        ("y.npz", lambda path: np.savez(path, y=POINTS[:, 0])),
+        ("y.pkl", lambda path: write(path, pickle.dumps([str(i) for i in range(60)]))),
+        ("y.json", lambda path: write(path, json.dumps({f"w{i}": i for i in range(60)}))),
+        ("y.txt", lambda path: write(path, "name\n" + "".join(f"w{i}\n" for i in range(60)))),
+    ],
+)
+@pytest.mark.parametrize("mover", [np.save, np.savez, lambda path, x: np.savetxt(path + ".xyz", x)])
+def test_no_file_moves_beside_one_that_stayed(name, save, mover):
+    for folder, order in ("a", slice(None)), ("b", ORDER):
+        os.makedirs(f"{folder}/labels")
+        os.makedirs(f"{folder}/features")
+        mover(f"{folder}/features/x", POINTS[order])
+    assert report("diff", "a", "b", code=1)["kind"] == "reordered"
+    save(f"a/{name}")
+    shutil.copy(f"a/{name}", f"b/{name}")
+    assert report("diff", "a", "b", code=1)["kind"] == "changed"
+
+
+def test_linked_folders_are_entered_and_a_loop_is_not():
+    for side in ("old", "new"):
+        write(f"{side}/store/a.txt", side)
+        os.mkdir(f"{side}/out")
+        os.symlink("../store", f"{side}/out/all")
+        os.symlink(".", f"{side}/out/loop")
+    made = report("diff", "old/out", "new/out", code=1)
+    assert [file["path"] for file in made["files"]] == ["all/a.txt"] and made["bare_links"] == ["loop"]
+    shutil.copy("box.obj", "old/store")
+    assert [entry["path"] for entry in report("volume", "old/out", *QUICK)["inputs"]] == ["old/out/all/box.obj"]
+
+
+def test_two_empty_meshes_are_not_identical():
+    assert "empty" in refusal("diff", write("a/m.ply", ""), write("b/m.ply", ""))
+    ordito("diff", "a", "b", code=2)
+
+
+def test_operands_in_brackets_are_names():
+    for folder, text in [("old", "a"), ("new", "a"), ("[old]", "a"), ("[new]", "b")]:
+        write(f"{folder}/file.txt", text)
+    assert report("diff", "[old]", "[new]", code=1)["b"] == "[new]"
