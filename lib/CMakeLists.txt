@@ -91,8 +91,8 @@ ordito_part(compare USES ordito_geometry PkgConfig::RE2
           text/text_line.cpp text/texts.cpp text/trees.cpp)
 
 ordito_part(process GLUE USES ordito_base ordito_protocol
-  SOURCES child.cpp conditions.cpp descendants.cpp follower.cpp interrupt.cpp keeper.cpp record.cpp recorder.cpp
-          standard_input.cpp)
+  SOURCES child.cpp conditions.cpp descendants.cpp follower.cpp interrupt.cpp record.cpp recorder.cpp standard_input.cpp
+          supervisor.cpp)
 ordito_part(outputs GLUE USES ordito_process
   SOURCES authorship.cpp folder_watch.cpp leftovers.cpp outputs.cpp place.cpp rescue.cpp reservation.cpp room.cpp
           shelter.cpp)
@@ -126,8 +126,8 @@ ordito_part(audit GLUE USES ordito_render ordito_formats ordito_hardware
 set_source_files_properties(audit/fragility.cpp audit/input.cpp
   PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 ordito_part(diff GLUE USES ordito_compare ordito_render ordito_formats ordito_process PkgConfig::RE2
-  SOURCES compare_files.cpp convert.cpp diff.cpp document.cpp json.cpp listing.cpp neighbours.cpp series.cpp sieve.cpp
-          walk.cpp)
+  SOURCES compare_files.cpp convert.cpp diff.cpp document.cpp ignore_filter.cpp json.cpp listing.cpp neighbours.cpp
+          series.cpp walk.cpp)
 ordito_part(trace GLUE USES ordito_render ordito_presets ordito_replay PkgConfig::RE2
   SOURCES advice.cpp callers.cpp journals.cpp report.cpp trace.cpp)
 ordito_part(run GLUE USES ordito_diff ordito_hardware ordito_outputs ordito_trace

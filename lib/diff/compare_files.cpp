@@ -18,10 +18,10 @@ using compare::Comparison;
 using formats::Source;
 
 struct File {
-  File(const Stored& file, Sieve& sieve)
+  File(const Stored& file, IgnoreFilter& filter)
       : place(file.place),
         whole(at_place(place, [&] { return formats::unpacked(file.source); })),
-        source(whole.with(sieve.without_lines(whole.bytes(), whole.path()))) {}
+        source(whole.with(filter.without_lines(whole.bytes(), whole.path()))) {}
 
   [[nodiscard]] formats::SideFiles side_files() const {
     return at_place(place, [&] { return formats::side_files(source); });
@@ -40,13 +40,13 @@ struct File {
 
 /// For a file of zero bytes.
 void refuse_if_promised(const fs::path& path, const std::string& place) {
-  if (formats::promise_of(path) != formats::Promise::nothing) fail("{}: the file is empty", place);
+  if (formats::strictness_of(path) != formats::Strictness::nothing) fail("{}: the file is empty", place);
 }
 
 class FileComparer final : public Visitor {
  public:
-  FileComparer(const Options& options, Sieve& sieve, std::size_t pictures)
-      : tolerance_(options.leeway()), converters_(options.convert), sieve_(sieve), pictures_left_(pictures) {}
+  FileComparer(const Options& options, IgnoreFilter& filter, std::size_t pictures)
+      : tolerance_(options.leeway()), converters_(options.convert), filter_(filter), pictures_left_(pictures) {}
 
   Found compare(const Stored& a, const Stored& b) override {
     const compare::Tolerance outer = tolerance_;
@@ -58,10 +58,10 @@ class FileComparer final : public Visitor {
     return found;
   }
 
-  std::vector<fs::path> side_files(const Stored& file) override { return File(file, sieve_).side_files().names; }
+  std::vector<fs::path> side_files(const Stored& file) override { return File(file, filter_).side_files().names; }
 
   Content read(const Stored& stored) override {
-    Sieve spare = sieve_.fresh();
+    IgnoreFilter spare = filter_.fresh();
     const File file(stored, spare);
     Content content = file.read_beside(file);
     spare.drop_fields(content);
@@ -74,7 +74,7 @@ class FileComparer final : public Visitor {
 
   Walk walk_through(const Listing& a, const Listing& b, const std::map<std::size_t, std::string>& still_rows = {}) {
     const compare::Tolerance tolerance = tolerance_;
-    return walk(a, b, *this, sieve_, tolerance, still_rows);
+    return walk(a, b, *this, filter_, tolerance, still_rows);
   }
 
  private:
@@ -83,13 +83,13 @@ class FileComparer final : public Visitor {
       if (file->source.view().empty()) refuse_if_promised(file->source.path(), file->place);
     }
     if (is_same_stream(a, b)) {
-      sieve_.note_kept();
+      filter_.note_kept();
       return {of_kind(Kind::identical)};
     }
     if ((is_converted(a.name) || is_converted(b.name)) && !compare::same_bytes(a.source.bytes(), b.source.bytes()))
       return compare_converted(a, b);
-    const File first(a, sieve_);
-    const File second(b, sieve_);
+    const File first(a, filter_);
+    const File second(b, filter_);
     const bool same_contents = compare::same_bytes(first.source.bytes(), second.source.bytes());
     if (same_contents && first.side_files().digest == second.side_files().digest) {
       note_what_is_left(a, first);
@@ -117,7 +117,7 @@ class FileComparer final : public Visitor {
     // A field that moved is the result of a simulation, and a second reading would double the time.
     if (std::ranges::any_of(result.spread.moved, [](const std::string& name) { return name.starts_with("field "); }))
       return;
-    Sieve spare = sieve_.fresh();
+    IgnoreFilter spare = filter_.fresh();
     FileComparer plain(*this, spare);
     plain.tolerance_.geometry_only = plain.tolerance_.kind_only = true;
     if (const Kind kind = plain.compare_stored(a, b).comparison.kind; kind != Kind::changed)
@@ -125,24 +125,24 @@ class FileComparer final : public Visitor {
                           fmt::format("with --geometry-only the difference is {}", name_of(kind)));
   }
 
-  FileComparer(const FileComparer& other, Sieve& sieve)
-      : tolerance_(other.tolerance_), converters_(other.converters_), sieve_(sieve), pictures_left_(0) {}
+  FileComparer(const FileComparer& other, IgnoreFilter& filter)
+      : tolerance_(other.tolerance_), converters_(other.converters_), filter_(filter), pictures_left_(0) {}
 
   /// These need not be unpacked. Gzip is, so that two streams which were cut alike do not pass.
   [[nodiscard]] bool is_same_stream(const Stored& a, const Stored& b) const {
     return formats::compression_of(a.source.view()) != nullptr && !formats::is_gzip(a.source.view()) &&
-           !sieve_.has_globs() && !sieve_.has_lines() && !sieve_.has_fields() &&
+           !filter_.has_globs() && !filter_.has_lines() && !filter_.has_fields() &&
            !formats::has_side_files(a.source.path()) && compare::same_bytes(a.source.bytes(), b.source.bytes());
   }
 
   /// Equal files are read only to see whether anything in them is not ignored.
   void note_what_is_left(const Stored& stored, const File& file) {
-    const bool may_lose_members = (sieve_.has_globs() || sieve_.has_lines()) &&
+    const bool may_lose_members = (filter_.has_globs() || filter_.has_lines()) &&
                                   (formats::is_zip(file.source.view()) || formats::is_tar(file.source.view()));
     Content content{file.source.path(), file.source.bytes(), Opaque{}};
-    if (sieve_.has_fields() || may_lose_members) content = file.read_beside(file);
-    sieve_.drop_fields(content);
-    if (holds_values(content)) sieve_.note_kept();
+    if (filter_.has_fields() || may_lose_members) content = file.read_beside(file);
+    filter_.drop_fields(content);
+    if (holds_values(content)) filter_.note_kept();
     const Listing members(stored, content.members);
     walk_through(members, members);
   }
@@ -158,9 +158,9 @@ class FileComparer final : public Visitor {
     } else {
       tbb::parallel_invoke(read_ours, read_theirs);
     }
-    const bool ignored_fields_differ = sieve_.drop_fields(ours) != sieve_.drop_fields(theirs);
+    const bool ignored_fields_differ = filter_.drop_fields(ours) != filter_.drop_fields(theirs);
     const bool is_one_kind = ours.value.index() == theirs.value.index();
-    if (holds_values(ours) || holds_values(theirs) || !is_one_kind) sieve_.note_kept();
+    if (holds_values(ours) || holds_values(theirs) || !is_one_kind) filter_.note_kept();
     const bool is_archive = is_one_kind && std::holds_alternative<Archive>(ours.value);
     const std::array<Folder, 2> members{is_one_kind ? std::move(ours.members) : Folder{},
                                         is_one_kind ? std::move(theirs.members) : Folder{}};
@@ -215,7 +215,7 @@ class FileComparer final : public Visitor {
 
   compare::Tolerance tolerance_;
   std::vector<std::string> converters_;
-  Sieve& sieve_;
+  IgnoreFilter& filter_;
   std::size_t pictures_left_;
   bool has_picture_ = false;
 };
@@ -247,17 +247,19 @@ void refuse_empty_data(const fs::path& path, const fs::path& name) {
   if (fs::is_regular_file(path, ignored) && fs::is_empty(path)) refuse_if_promised(path, name);
 }
 
-Found compare_files(const fs::path& a, const fs::path& b, const Options& options, Sieve& sieve, std::size_t pictures) {
-  FileComparer comparer(options, sieve, pictures);
+Found compare_files(const fs::path& a, const fs::path& b, const Options& options, IgnoreFilter& filter,
+                    std::size_t pictures) {
+  FileComparer comparer(options, filter, pictures);
   if (std::error_code ignored; fs::is_directory(a, ignored) || fs::is_directory(b, ignored))
     return compare_with_folder(a, b, comparer);
   const Stored first = stored_at(a, a);
   return comparer.compare(first, stored_at(b, b));
 }
 
-Walk walk_folders(const fs::path& a, const fs::path& b, const Options& options, Sieve& sieve, std::size_t pictures) {
+Walk walk_folders(const fs::path& a, const fs::path& b, const Options& options, IgnoreFilter& filter,
+                  std::size_t pictures) {
   const Listing first(a);
-  return FileComparer(options, sieve, pictures).walk_through(first, Listing(b));
+  return FileComparer(options, filter, pictures).walk_through(first, Listing(b));
 }
 
 }  // namespace ordito::diff

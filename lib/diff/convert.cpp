@@ -4,7 +4,7 @@
 
 #include "base/project.hpp"
 #include "base/text.hpp"
-#include "diff/sieve.hpp"
+#include "diff/ignore_filter.hpp"
 #include "process/child.hpp"
 #include "process/interrupt.hpp"
 

@@ -97,10 +97,10 @@ void Options::mask_secrets() {
   for (std::string& converter : convert) converter = render::masked(converter);
 }
 
-std::string entry_digest(const fs::path& path, Sieve& sieve) {
-  if (has_contents(path) && sieve.has_lines()) {
+std::string entry_digest(const fs::path& path, IgnoreFilter& filter) {
+  if (has_contents(path) && filter.has_lines()) {
     const Bytes whole = at_place(path, [&] { return formats::open_file(path, formats::Reading::details).bytes(); });
-    if (const Bytes rest = sieve.without_lines(whole, path); rest.view().size() != whole.view().size())
+    if (const Bytes rest = filter.without_lines(whole, path); rest.view().size() != whole.view().size())
       return digest(rest.view());
   }
   if (has_contents(path)) return formats::content_digest(path);
@@ -109,8 +109,8 @@ std::string entry_digest(const fs::path& path, Sieve& sieve) {
 }
 
 Differences compare_folders(const fs::path& a, const fs::path& b, const Options& options, render::Pictures& pictures) {
-  Sieve sieve(options.ignore);
-  Walk walked = walk_folders(a, b, options, sieve, room_in(pictures, options));
+  IgnoreFilter filter(options.ignore);
+  Walk walked = walk_folders(a, b, options, filter, room_in(pictures, options));
   Differences found;
   found.compared = walked.count;
   found.bare_links = walked.bare_links;
@@ -124,7 +124,7 @@ Differences compare_folders(const fs::path& a, const fs::path& b, const Options&
   }
   const std::vector<Series> own = find_series(walked, options.pictures ? &pictures : nullptr);
   found.series.insert(found.series.begin(), own.begin(), own.end());
-  found.ignored = sieve.ignored(2);
+  found.ignored = filter.ignored(2);
   if (found.ignored.is_everything) refuse_nothing_left();
   return found;
 }
@@ -139,17 +139,17 @@ Result perform(const std::string& a, const std::string& b, const Options& option
     if (found.compared == found.bare_links.size() && found.status == Status::passed)
       fail("{} and {} have no files, so nothing was compared", a, b);
   } else {
-    Sieve sieve(options.ignore);
+    IgnoreFilter filter(options.ignore);
     Found compared;
     try {
-      compared = compare_files(a, b, options, sieve, room_in(result.pictures, options));
+      compared = compare_files(a, b, options, filter, room_in(result.pictures, options));
     } catch (const Error& error) {
-      sieve.note_kept();
+      filter.note_kept();
       compared.error = error.what();
     }
     if (compared.error) console.error(*compared.error);
     const FileDifference file = judge(a, compared, options, result.pictures);
-    found = {file.kind, file.status, 1, {file}, {}, sieve.ignored(2), std::move(compared.series)};
+    found = {file.kind, file.status, 1, {file}, {}, filter.ignored(2), std::move(compared.series)};
     if (found.ignored.is_everything) refuse_nothing_left();
   }
   return result;

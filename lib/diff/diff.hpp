@@ -3,7 +3,7 @@
 
 #include "base/console.hpp"
 #include "compare/comparison.hpp"
-#include "diff/sieve.hpp"
+#include "diff/ignore_filter.hpp"
 #include "render/report.hpp"
 
 namespace ordito::diff {
@@ -85,7 +85,7 @@ struct Result {
 
 /// What stands for an entry of a folder: a digest of what is compared of a file, or where a link to no file leads.
 /// Fields that are ignored do count in it.
-[[nodiscard]] std::string entry_digest(const fs::path& path, Sieve& sieve);
+[[nodiscard]] std::string entry_digest(const fs::path& path, IgnoreFilter& filter);
 
 [[nodiscard]] Result perform(const std::string& a, const std::string& b, const Options& options, Console& console);
 

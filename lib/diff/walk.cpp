@@ -67,11 +67,11 @@ Found Walk::sum(compare::Comparison own) && {
   return whole;
 }
 
-Walk walk(const Listing& a, const Listing& b, Visitor& visitor, Sieve& sieve, const compare::Tolerance& tolerance,
-          const std::map<std::size_t, std::string>& still_rows) {
+Walk walk(const Listing& a, const Listing& b, Visitor& visitor, IgnoreFilter& filter,
+          const compare::Tolerance& tolerance, const std::map<std::size_t, std::string>& still_rows) {
   std::set<std::string> names = a.names();
   names.insert(b.names().begin(), b.names().end());
-  std::erase_if(names, [&](const std::string& name) { return sieve.skips(name); });
+  std::erase_if(names, [&](const std::string& name) { return filter.skips(name); });
   Walk walked{names.size(), {}, {}, {}};
   std::ranges::set_difference(names, side_files_in(a, b, names, visitor), std::back_inserter(walked.names));
   std::ranges::sort(walked.names,
@@ -86,7 +86,7 @@ Walk walk(const Listing& a, const Listing& b, Visitor& visitor, Sieve& sieve, co
       found = {of_kind(Kind::changed, "it cannot be read"), error.what()};
     }
     if (found.comparison.kind == Kind::identical) continue;
-    if (!are_files || found.error) sieve.note_kept();
+    if (!are_files || found.error) filter.note_kept();
     walked.differing.emplace(name, std::move(found));
   }
   hold_against_neighbours(a, b, visitor, tolerance, still_rows, walked);

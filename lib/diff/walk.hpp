@@ -37,7 +37,7 @@ struct Walk {
 };
 
 /// A file that cannot be read is an entry with an error. `still_rows` are those of arrays that lie beside the files.
-[[nodiscard]] Walk walk(const Listing& a, const Listing& b, Visitor& visitor, Sieve& sieve,
+[[nodiscard]] Walk walk(const Listing& a, const Listing& b, Visitor& visitor, IgnoreFilter& filter,
                         const compare::Tolerance& tolerance, const std::map<std::size_t, std::string>& still_rows = {});
 
 [[nodiscard]] compare::Comparison of_kind(Kind kind, const std::string& first = {});

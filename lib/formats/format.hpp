@@ -5,8 +5,8 @@
 
 namespace ordito::formats {
 
-/// What a file's name promises, from the least to the most.
-enum class Promise {
+/// How strictly a file is held to its name: what the name promises, from the least to the most.
+enum class Strictness {
   nothing,
   result,  ///< It is not empty. If it starts as another format does, it is read as that, or as lines or bytes.
   data,
@@ -28,7 +28,7 @@ struct Format {
   const char* name;
   std::vector<std::string_view> extensions;
   const char* compared_as;
-  Promise promise;
+  Strictness strictness;
   Content (*read)(Source&);
   Holds holds = Holds::other;
   Signature decides = Signature::never;

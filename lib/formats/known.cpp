@@ -128,7 +128,7 @@ bool is_hdf5(std::string_view bytes) {
 
 Format text_format(const char* name, std::vector<std::string_view> extensions, const char* compared_as,
                    Content (*read)(Source&), Holds holds = Holds::other) {
-  Format format{name, std::move(extensions), compared_as, Promise::nothing, read, holds};
+  Format format{name, std::move(extensions), compared_as, Strictness::nothing, read, holds};
   format.is_plain_text = true;
   return format;
 }
@@ -137,8 +137,8 @@ Format text_format(const char* name, std::vector<std::string_view> extensions, c
 
 std::span<const Format> known_formats() {
   using enum Signature;
-  constexpr auto kMesh = Promise::mesh;
-  constexpr auto kResult = Promise::result;
+  constexpr auto kMesh = Strictness::mesh;
+  constexpr auto kResult = Strictness::result;
   constexpr auto kSurface = Holds::surface;
   constexpr auto kOther = Holds::other;
   constexpr const char* kCells = "points, cells and fields";
@@ -158,7 +158,7 @@ std::span<const Format> known_formats() {
       {"PCD", {".pcd"}, "a point cloud", kResult, whole<read_pcd>, Holds::points, never, is_pcd},
       {"LAS", {".las"}, "a point cloud", kResult, whole<read_las>, Holds::points, unless_mesh, is_las},
       text_format("XYZ", {".xyz", ".pts"}, "a point cloud", whole<read_xyz>, Holds::points),
-      {"NumPy array", {".npy"}, "an array, or its fields", Promise::data, whole<read_npy>, kOther, always, is_npy},
+      {"NumPy array", {".npy"}, "an array, or its fields", Strictness::data, whole<read_npy>, kOther, always, is_npy},
       {"NumPy archive", {".npz"}, "named tensors", kResult, read_npz, kOther, never, is_zip},
       {"safetensors", {".safetensors"}, "named tensors", kResult, whole<read_safetensors>, kOther, never, is_safetensors},
       {"PyTorch, pickle", {".pt", ".pth", ".ckpt", ".pkl", ".pickle", ".joblib"}, "named tensors and values", kResult, read_pickled, kOther, never, is_pickled},
@@ -167,10 +167,10 @@ std::span<const Format> known_formats() {
       {"PNG", {".png"}, "pixels", kResult, whole<read_png>, kOther, unless_mesh, is_png},
       {"zip", {".zip"}, "a folder", kResult, read_zip, kOther, unless_mesh, is_zip},
       {"tar", {".tar", ".tgz", ".txz", ".tbz2", ".tzst"}, "a folder", kResult, read_tar, kOther, unless_mesh, is_tar},
-      {"JSON", {".json"}, "a tree", Promise::nothing, whole<read_json>},
-      {"YAML", {".yaml", ".yml"}, "a tree", Promise::nothing, whole<read_yaml>},
-      {"CSV", {".csv"}, "a table", Promise::nothing, whole<read_table<read_csv>>},
-      {"TSV", {".tsv"}, "a table", Promise::nothing, whole<read_table<read_tsv>>},
+      {"JSON", {".json"}, "a tree", Strictness::nothing, whole<read_json>},
+      {"YAML", {".yaml", ".yml"}, "a tree", Strictness::nothing, whole<read_yaml>},
+      {"CSV", {".csv"}, "a table", Strictness::nothing, whole<read_table<read_csv>>},
+      {"TSV", {".tsv"}, "a table", Strictness::nothing, whole<read_table<read_tsv>>},
       text_format("Plain data", {".txt", ".dat"}, "a table, or lines", whole<read_records<'#', ' '>>),
       text_format("Logs", {".log", ".out", ".jsonl", ".ndjson"}, "a table, or lines", whole<read_records<>>),
       text_format("MTL, TOML", {".mtl", ".toml"}, "lines in order", whole<read_settings>),

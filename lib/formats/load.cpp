@@ -35,7 +35,7 @@ LoadedMesh load_mesh(const fs::path& path, ObjReader obj_reader, Reading reading
 }
 
 bool is_mesh_file(const fs::path& path) {
-  if (promise_of(path) == Promise::mesh) return true;
+  if (strictness_of(path) == Strictness::mesh) return true;
   if (!may_hold_surface(path)) return false;
   try {
     return read_model(open_file(path, Reading::geometry)).faces.size() > 0;

@@ -41,8 +41,8 @@ const Format& by_extension(const fs::path& path) {
 
 const Format& recognise(const Source& source, bool mesh_expected) {
   const Format& named = by_extension(source.path());
-  if (named.promise == Promise::result && named.starts(source.view())) return named;
-  const bool is_free = named.promise < Promise::data;
+  if (named.strictness == Strictness::result && named.starts(source.view())) return named;
+  const bool is_free = named.strictness < Strictness::data;
   for (const Format& format : known_formats()) {
     const bool may_decide = format.decides == Signature::always ||
                             (format.decides == Signature::unless_mesh && is_free) ||
@@ -70,8 +70,8 @@ bool is_wide_text(std::string_view bytes) {
 }
 
 Content read_as(const Format& format, Source& source) {
-  if (format.promise == Promise::mesh) refuse_wrong_content(source.view());
-  if (format.promise == Promise::result && !format.starts(source.view())) {
+  if (format.strictness == Strictness::mesh) refuse_wrong_content(source.view());
+  if (format.strictness == Strictness::result && !format.starts(source.view())) {
     refuse_stubs(source.view());
     throw Unsupported(fmt::format("it does not start as {} does", format.name));
   }
@@ -84,7 +84,7 @@ Content read_as(const Format& format, Source& source) {
     }
     return content;
   } catch (const Error& error) {
-    if (format.promise == Promise::mesh && is_wide_text(source.view()))
+    if (format.strictness == Strictness::mesh && is_wide_text(source.view()))
       fail("the file is UTF-16 or UTF-32 text; save it as UTF-8");
     if (const auto* in_text = dynamic_cast<const TextError*>(&error))
       fail("line {}: {}", line_number(source.view(), in_text->position()), error.what());
@@ -98,10 +98,11 @@ Content read_or_leave(const Format& format, Source& source) {
     return read_as(format, source);
   } catch (const Error& error) {
     const bool is_guess =
-        format.decides == Signature::unless_mesh && by_extension(source.path()).promise == Promise::nothing;
+        format.decides == Signature::unless_mesh && by_extension(source.path()).strictness == Strictness::nothing;
     if (!is_guess && dynamic_cast<const Unsupported*>(&error) == nullptr) throw;
-    Content content = format.promise < Promise::data ? other_format(true).read(source) : Content{"", {}, Opaque{}};
-    if (format.promise != Promise::nothing)
+    Content content =
+        format.strictness < Strictness::data ? other_format(true).read(source) : Content{"", {}, Opaque{}};
+    if (format.strictness != Strictness::nothing)
       content.notes.push_back(fmt::format("not read as {}: {}", format.name, error.what()));
     return content;
   }
@@ -116,7 +117,7 @@ bool is_left_to_converters(const fs::path& path) {
 
 bool has_extension(const fs::path& path, std::string_view extension) { return plain_name(path).ends_with(extension); }
 
-Promise promise_of(const fs::path& path) { return by_extension(path).promise; }
+Strictness strictness_of(const fs::path& path) { return by_extension(path).strictness; }
 
 bool may_hold_surface(const fs::path& path) { return by_extension(path).holds == Holds::surface; }
 
@@ -143,14 +144,14 @@ bool is_read_alone(const Source& source) { return recognise(source, false).read 
 
 Content read(Source source, const Source* partner) {
   const Source& other = partner != nullptr ? *partner : source;
-  const bool mesh_expected = std::max(promise_of(source.path()), promise_of(other.path())) == Promise::mesh;
+  const bool mesh_expected = std::max(strictness_of(source.path()), strictness_of(other.path())) == Strictness::mesh;
   const Format* format = &recognise(source, mesh_expected);
-  if (const Format& theirs = recognise(other, false); !mesh_expected && format->promise == Promise::nothing &&
+  if (const Format& theirs = recognise(other, false); !mesh_expected && format->strictness == Strictness::nothing &&
                                                       format->holds == Holds::other &&
-                                                      theirs.promise == Promise::data) {
+                                                      theirs.strictness == Strictness::data) {
     format = &theirs;
   }
-  if (mesh_expected && format->holds == Holds::other && format->promise != Promise::data) {
+  if (mesh_expected && format->holds == Holds::other && format->strictness != Strictness::data) {
     refuse_wrong_content(source.view());
     refuse_as_no_mesh();
   }
@@ -169,11 +170,11 @@ Content read(Source source, const Source* partner) {
 
 Model read_model(Source source) {
   const Format& format = recognise(source, true);
-  if (format.promise == Promise::data && format.starts(source.view()))
+  if (format.strictness == Strictness::data && format.starts(source.view()))
     fail("it is an array, not a mesh; give it to 'ordito scatter --values'");
   if (format.holds != Holds::surface) {
     refuse_wrong_content(source.view());
-    if (format.promise == Promise::result)
+    if (format.strictness == Strictness::result)
       fail("it has no faces: it is {}, which holds {}", format.name, format.compared_as);
     refuse_as_no_mesh();
   }

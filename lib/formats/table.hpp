@@ -6,7 +6,7 @@
 namespace ordito::formats {
 
 /// By the extension, compressed or not.
-[[nodiscard]] Promise promise_of(const fs::path& path);
+[[nodiscard]] Strictness strictness_of(const fs::path& path);
 [[nodiscard]] bool has_extension(const fs::path& path, std::string_view extension);
 
 /// Whether the name is that of a mesh, or of a format that may hold a surface.

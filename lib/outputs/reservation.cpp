@@ -12,7 +12,7 @@ namespace ordito::outputs {
 
 Reservation::Reservation(Claim claim, Rescue& rescue, Console& console)
     : claim_(std::move(claim)), rescue_(rescue), console_(console) {
-  // Long enough for the keeper of a killed run to stop its command.
+  // Long enough for the supervisor of a killed run to stop its command.
   const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(3);
   try {
     // Each run claims before it looks, so of two that start together at least one sees the other, and steps back.

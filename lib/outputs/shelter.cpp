@@ -95,7 +95,7 @@ std::vector<Shelter> Shelter::found_above(const std::vector<Place>& places) {
 }
 
 bool Shelter::lock() {
-  // The command inherits it, under a number that scripts do not use, in case both ordito and the keeper are killed.
+  // The command inherits it, under a number that scripts do not use, in case both ordito and the supervisor are killed.
   constexpr int kUnusedNumber = 100;
   const Descriptor file(open((folder_ / "lock").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600));
   if (flock(file.number(), LOCK_EX | LOCK_NB) != 0) return false;

@@ -12,7 +12,7 @@
 #include "base/text.hpp"
 #include "process/descendants.hpp"
 #include "process/interrupt.hpp"
-#include "process/keeper.hpp"
+#include "process/supervisor.hpp"
 
 namespace ordito::process {
 namespace {
@@ -30,7 +30,7 @@ struct Pipe {
 };
 
 /// Returns, or throws, only when no descendant of the command is left.
-Account run_under_keeper(const Launch& launch) {
+Account run_under_supervisor(const Launch& launch) {
   // A shell may hand us children of its own, as with `ordito ... > >(tee log)`.
   static const std::vector<Process> kInherited = children();
   std::signal(SIGCHLD, SIG_DFL);  // If our parent ignored it, the exit status would be lost.
@@ -38,11 +38,11 @@ Account run_under_keeper(const Launch& launch) {
   Pipe lifeline;
   Pipe answer;
   Account account;
-  const pid_t keeper = fork();
-  if (keeper < 0) return {"make a process for", errno};
-  if (keeper == 0) {
+  const pid_t supervisor = fork();
+  if (supervisor < 0) return {"make a process for", errno};
+  if (supervisor == 0) {
     lifeline.writing = {};
-    account = [&]() noexcept { return keep(launch, lifeline.reading.number()); }();
+    account = [&]() noexcept { return supervise(launch, lifeline.reading.number()); }();
     _exit(write(answer.writing.number(), &account, sizeof account) < 0 ? 1 : 0);
   }
   answer.writing = {};
@@ -51,7 +51,7 @@ Account run_under_keeper(const Launch& launch) {
   }
   lifeline.writing = {};
   const bool answered = read(answer.reading.number(), &account, sizeof account) == sizeof account;
-  waitpid(keeper, nullptr, 0);
+  waitpid(supervisor, nullptr, 0);
   if (answered) return account;
   kill_descendants(kInherited);
   fail("the process that watched over the command was killed");
@@ -63,7 +63,7 @@ Ending run_child(const Launch& launch) {
   if (!environment_value(kNoProgramsVariable).empty())
     fail("this block starts a program; give --allow-run if you trust the file");
   check_interrupt();
-  const Account account = run_under_keeper(launch);
+  const Account account = run_under_supervisor(launch);
   check_interrupt();
   if (account.failed_step != nullptr)
     fail("cannot {} {}: {}", account.failed_step, excerpt(launch.command[0], 200), std::strerror(account.error));

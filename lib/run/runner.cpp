@@ -55,10 +55,10 @@ Runner::Outcome outcome_of(const fs::path& store, const diff::Ignore& ignore) {
   Runner::Outcome outcome{store, {}, "", ""};
   Json files = Json::object();
   std::string unprintable;
-  diff::Sieve sieve(ignore);
+  diff::IgnoreFilter filter(ignore);
   for (const fs::path& name : files_under(store)) {
-    if (sieve.skips(name)) continue;
-    const std::string contents = outcome.files.emplace_back(name, diff::entry_digest(store / name, sieve)).second;
+    if (filter.skips(name)) continue;
+    const std::string contents = outcome.files.emplace_back(name, diff::entry_digest(store / name, filter)).second;
     // Appended directly: an ordered object would search all earlier names for each.
     files.get_ref<Json::object_t&>().emplace_back(name.string(), contents);
     if (const std::string both = name.string() + '\0' + contents + '\0'; valid_utf8(both) != both) unprintable += both;
@@ -111,10 +111,10 @@ void Runner::run_preparation(std::size_t number) {
 
 std::map<fs::path, outputs::Stamp> Runner::left_by_runs() const {
   std::map<fs::path, outputs::Stamp> left = watch_->written();
-  diff::Sieve sieve(options_.diff.ignore);
+  diff::IgnoreFilter filter(options_.diff.ignore);
   std::erase_if(left, [&](const auto& file) {
     const bool is_prepared = prepared_ && prepared_->contains(file.first) && prepared_->at(file.first) == file.second;
-    return is_prepared || sieve.skips(from_directory(file.first));
+    return is_prepared || filter.skips(from_directory(file.first));
   });
   return left;
 }

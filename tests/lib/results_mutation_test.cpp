@@ -17,7 +17,7 @@ std::map<fs::path, std::string> written_files() {
   std::map<fs::path, std::string> files;
   const fs::path folder = fs::path(TEST_DATA) / "formats";
   for (const fs::path& name : files_under(folder)) {
-    if (formats::promise_of(name) != formats::Promise::nothing && name.extension() != ".nc")
+    if (formats::strictness_of(name) != formats::Strictness::nothing && name.extension() != ".nc")
       files[name] = Bytes(folder / name).view();
   }
   return files;

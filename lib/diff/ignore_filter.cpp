@@ -1,4 +1,4 @@
-#include "diff/sieve.hpp"
+#include "diff/ignore_filter.hpp"
 
 #include <re2/re2.h>
 
@@ -29,25 +29,25 @@ bool has_leaf(const Tree& tree) { return !tree.is_structured() || std::any_of(tr
 
 void check_pattern(const std::string& pattern) { compiled(pattern); }
 
-Sieve::Sieve(const Ignore& ignore) : globs_(ignore.files) {
+IgnoreFilter::IgnoreFilter(const Ignore& ignore) : globs_(ignore.files) {
   for (const std::string& pattern : ignore.fields) fields_.push_back(compiled(pattern));
   for (const std::string& pattern : ignore.lines) lines_.push_back(compiled(pattern));
 }
 
-Sieve Sieve::fresh() const {
-  Sieve other(Ignore{globs_, {}, {}});
+IgnoreFilter IgnoreFilter::fresh() const {
+  IgnoreFilter other(Ignore{globs_, {}, {}});
   other.fields_ = fields_;
   other.lines_ = lines_;
   return other;
 }
 
-bool Sieve::skips(const fs::path& name) {
+bool IgnoreFilter::skips(const fs::path& name) {
   const bool skips = std::ranges::any_of(globs_, [&](const std::string& glob) { return matches_glob(glob, name); });
   if (skips) skipped_.insert(name);
   return skips;
 }
 
-Bytes Sieve::without_lines(const Bytes& bytes, const fs::path& path) {
+Bytes IgnoreFilter::without_lines(const Bytes& bytes, const fs::path& path) {
   if (lines_.empty() || !formats::is_plain_text(path) || !is_text(bytes.view())) return bytes;
   const std::uint64_t before = dropped_lines_;
   std::string rest;
@@ -62,7 +62,7 @@ Bytes Sieve::without_lines(const Bytes& bytes, const fs::path& path) {
   return dropped_lines_ == before ? bytes : Bytes::owning(std::move(rest));
 }
 
-bool Sieve::takes_field(const std::string& name) {
+bool IgnoreFilter::takes_field(const std::string& name) {
   constexpr std::size_t kMostNames = 1000;
   const bool takes = is_found(fields_, name);
   if (takes && dropped_.size() < kMostNames) dropped_.insert(name);
@@ -70,11 +70,11 @@ bool Sieve::takes_field(const std::string& name) {
 }
 
 /// HDF5's attributes have an @ before their names.
-bool Sieve::takes_key(const std::string& key) {
+bool IgnoreFilter::takes_key(const std::string& key) {
   return takes_field(key) || (key.starts_with('@') && takes_field(key.substr(1)));
 }
 
-std::uint64_t Sieve::drop_from(Tree& tree, const std::string& path) {
+std::uint64_t IgnoreFilter::drop_from(Tree& tree, const std::string& path) {
   std::uint64_t taken = 0;
   for (auto member = tree.begin(); tree.is_structured() && member != tree.end();) {
     const std::string inner = tree.is_array() ? path : path + (path.empty() ? "" : ".") + member.key();
@@ -88,7 +88,7 @@ std::uint64_t Sieve::drop_from(Tree& tree, const std::string& path) {
   return taken;
 }
 
-std::uint64_t Sieve::drop_from(Table& table, std::size_t first_column) {
+std::uint64_t IgnoreFilter::drop_from(Table& table, std::size_t first_column) {
   std::uint64_t taken = 0;
   std::vector<std::string> names;
   for (std::size_t i = first_column; i < table.columns.size(); ++i) {
@@ -101,7 +101,7 @@ std::uint64_t Sieve::drop_from(Table& table, std::size_t first_column) {
 }
 
 /// A part goes by its whole name, by any step of it, or with the group that holds it.
-std::uint64_t Sieve::drop_from(Parts& parts) {
+std::uint64_t IgnoreFilter::drop_from(Parts& parts) {
   const auto is_taken = [&](const std::string& name) {
     for (std::size_t start = 0, end = 0; start < name.size(); start = end + 1) {
       end = std::min(name.find_first_of("/.@[", start), name.size());
@@ -124,7 +124,7 @@ std::uint64_t Sieve::drop_from(Parts& parts) {
   return taken;
 }
 
-std::uint64_t Sieve::drop_fields(Content& content) {
+std::uint64_t IgnoreFilter::drop_fields(Content& content) {
   if (fields_.empty()) return 0;
   if (auto* tree = std::get_if<TreePointer>(&content.value)) return drop_from(**tree, "");
   if (Parts* parts = std::get_if<Parts>(&content.value)) return drop_from(*parts);
@@ -137,7 +137,7 @@ std::uint64_t Sieve::drop_fields(Content& content) {
   return taken;
 }
 
-Ignored Sieve::ignored(std::size_t sides) const {
+Ignored IgnoreFilter::ignored(std::size_t sides) const {
   Ignored ignored{
       {skipped_.begin(), skipped_.end()}, {dropped_.begin(), dropped_.end()}, (dropped_lines_ + sides - 1) / sides};
   ignored.is_everything = !ignored.empty() && !kept_something_;

@@ -31,12 +31,12 @@ struct Ignored {
   [[nodiscard]] bool empty() const { return files.empty() && fields.empty() && lines == 0; }
 };
 
-class Sieve {
+class IgnoreFilter {
  public:
-  explicit Sieve(const Ignore& ignore);
+  explicit IgnoreFilter(const Ignore& ignore);
 
   /// One with the same patterns that remembers nothing yet.
-  [[nodiscard]] Sieve fresh() const;
+  [[nodiscard]] IgnoreFilter fresh() const;
 
   /// `name` is relative to the folder or archive.
   [[nodiscard]] bool skips(const fs::path& name);

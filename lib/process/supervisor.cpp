@@ -1,4 +1,4 @@
-#include "process/keeper.hpp"
+#include "process/supervisor.hpp"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -42,9 +42,9 @@ const char* enter(const Launch& launch) {
   return become(launch.command, launch.conditions);
 }
 
-class Keeper {
+class Supervisor {
  public:
-  Keeper(const Launch& launch, int lifeline) : launch_(launch), lifeline_(lifeline) {
+  Supervisor(const Launch& launch, int lifeline) : launch_(launch), lifeline_(lifeline) {
     // Out of reach of what is sent to ordito's process group or name.
     sigset_t signals;
     sigfillset(&signals);
@@ -171,6 +171,6 @@ class Keeper {
 }  // namespace
 
 // It allocates after fork, which glibc and musl allow whatever other threads were doing.
-Account keep(const Launch& launch, int lifeline) { return Keeper(launch, lifeline).run(); }
+Account supervise(const Launch& launch, int lifeline) { return Supervisor(launch, lifeline).run(); }
 
 }  // namespace ordito::process

@@ -8,7 +8,7 @@
 
 namespace ordito::process {
 
-/// What the keeper sends back, as bytes.
+/// What the supervisor sends back, as bytes.
 struct Account {
   const char* failed_step = nullptr;  ///< A literal, at the same address in both processes; null if it started.
   int error = 0;
@@ -20,6 +20,6 @@ struct Account {
 };
 
 /// To be called after fork. The command is stopped once the pipe `lifeline` has no writer.
-[[nodiscard]] Account keep(const Launch& launch, int lifeline);
+[[nodiscard]] Account supervise(const Launch& launch, int lifeline);
 
 }  // namespace ordito::process
