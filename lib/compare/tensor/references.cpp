@@ -142,9 +142,9 @@ std::vector<Partner*> References::indices_of(std::size_t rows, const std::string
   const auto add = [&](Partner* index) {
     const Numbers& numbers = numbers_.at(index);
     const auto length = static_cast<double>(rows);
-    const bool holds_classes = index->width() == 1 && numbers.most < kMostClasses &&
-                               2 * numbers.most<length&& static_cast<double>(index->rows())> 4 * numbers.most &&
-                               index->rows() > 4;
+    const bool has_few_values = numbers.most < std::min(kMostClasses, length / 2);
+    const bool repeats_them = static_cast<double>(index->rows()) > 4 * std::max(numbers.most, 1.0);
+    const bool holds_classes = index->width() == 1 && has_few_values && repeats_them;
     // A single column that moves with the rows is their ids or their classes.
     const bool moves_along = index->may_move() && index->rows() == rows && !refers_to_itself(*index);
     if (!holds_classes && !moves_along && (numbers.most_of_a_column < length || numbers.least > 0))
