@@ -97,9 +97,11 @@ ordito_part(outputs GLUE USES ordito_process
   SOURCES authorship.cpp folder_watch.cpp leftovers.cpp outputs.cpp place.cpp rescue.cpp reservation.cpp room.cpp
           shelter.cpp)
 ordito_part(presets GLUE USES ordito_process
-  SOURCES presets.cpp probes.cpp settings.cpp support.cpp tally.cpp)
+  SOURCES presets.cpp settings.cpp support.cpp tally.cpp)
 file(RELATIVE_PATH installed_support ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/ordito)
 set_source_files_properties(presets/support.cpp PROPERTIES COMPILE_DEFINITIONS ORDITO_SUPPORT="${installed_support}")
+ordito_part(search GLUE USES ordito_compare ordito_presets
+  SOURCES search.cpp)
 
 ordito_part(render GLUE USES ordito_geometry ${yaml} PkgConfig::RE2
   SOURCES document.cpp html.cpp json.cpp junit.cpp markdown.cpp preview.cpp report.cpp secrets.cpp text.cpp
@@ -130,9 +132,10 @@ ordito_part(diff GLUE USES ordito_compare ordito_render ordito_formats ordito_pr
           series.cpp walk.cpp)
 ordito_part(trace GLUE USES ordito_render ordito_presets ordito_replay PkgConfig::RE2
   SOURCES advice.cpp callers.cpp journals.cpp report.cpp trace.cpp)
-ordito_part(run GLUE USES ordito_diff ordito_hardware ordito_outputs ordito_trace
+ordito_part(run GLUE USES ordito_diff ordito_hardware ordito_outputs ordito_search ordito_trace
   SOURCES baseline.cpp document.cpp json.cpp kept.cpp last_copies.cpp machine.cpp run.cpp runner.cpp update.cpp
-          variation.cpp why/document.cpp why/elsewhere.cpp why/pairing.cpp why/search.cpp why/steps.cpp why/trials.cpp)
+          variation.cpp why/document.cpp why/elsewhere.cpp why/inquirer.cpp why/kernels.cpp why/pairing.cpp
+          why/steps.cpp why/trials.cpp why/wording.cpp)
 ordito_part(math GLUE USES ordito_compare ordito_render ordito_formats ordito_hardware PkgConfig::MPFR
   SOURCES arguments.cpp document.cpp functions.cpp json.cpp math.cpp)
 ordito_part(docblocks GLUE USES ordito_render ordito_kernels ordito_process PkgConfig::CMARK

@@ -7,9 +7,10 @@ target_link_libraries(doctest_main PUBLIC doctest::doctest)
 
 add_executable(lib_tests
   lib/compare_test.cpp lib/content_test.cpp lib/defects_test.cpp lib/mutation_test.cpp
-  lib/results_mutation_test.cpp lib/round_trip_test.cpp lib/triangulate_test.cpp lib/writers.cpp)
+  lib/results_mutation_test.cpp lib/round_trip_test.cpp lib/search/search_test.cpp lib/triangulate_test.cpp
+  lib/writers.cpp)
 ordito_settings(lib_tests GLUE)
-target_link_libraries(lib_tests PRIVATE ordito_compare ordito_formats doctest_main)
+target_link_libraries(lib_tests PRIVATE ordito_compare ordito_formats ordito_search doctest_main)
 target_compile_definitions(lib_tests PRIVATE TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
 add_test(NAME lib COMMAND lib_tests)
 

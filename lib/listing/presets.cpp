@@ -38,7 +38,7 @@ Report presets() {
   Document page;
   for (const presets::Preset preset : presets::all_presets()) {
     if (preset == presets::Preset::atomics && !presets::has_support_file("ordito-atomics")) continue;
-    const presets::PresetInfo& info = presets::info_of(preset);
+    const presets::Control& info = presets::info_of(preset);
     PresetEntry& entry = result.entries.emplace_back(PresetEntry{preset, info.effect, info.cause, info.conditions({})});
     for (const auto& [name, value] : process::variables_to_preload(entry.conditions.preloads))
       entry.conditions.environment[name] = value;

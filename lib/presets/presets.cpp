@@ -1,9 +1,9 @@
 #include "presets/presets.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include "base/error.hpp"
-#include "base/names.hpp"
 #include "base/text.hpp"
 #include "presets/settings.hpp"
 #include "presets/support.hpp"
@@ -12,6 +12,23 @@
 
 namespace ordito::presets {
 namespace {
+
+process::Conditions switched_on(const char* name) { return {{{name, "1"}}}; }
+
+/// Switches on a part of our library that gives each process values of its own.
+process::Conditions per_process(const char* part) {
+  return with_library({{{part, "1"}, {protocol::kName, protocol::kFirstName}}});
+}
+
+process::Conditions hash_seeds(const Choice& /*choice*/) {
+  return {{{"PYTHONHASHSEED", "0"}, {"PERL_HASH_SEED", "0"}, {"QT_HASH_SEED", "0"}}};
+}
+
+process::Conditions filled_heap(const Choice& /*choice*/) {
+  // The thread's cache hands blocks out without filling them.
+  constexpr const char* kFill = "glibc.malloc.tcache_count=0:glibc.malloc.perturb=255";
+  return {{{"GLIBC_TUNABLES", before_users(kFill, "GLIBC_TUNABLES", ":")}}};
+}
 
 process::Conditions threads(const Choice& choice) {
   process::Conditions conditions = seeing_cpus(choice.cpus);
@@ -26,6 +43,12 @@ process::Conditions clock(const Choice& /*choice*/) {
   constexpr const char* kNewYear2020 = "1577836800";
   return with_library(
       {{{protocol::kClockAt, kNewYear2020}, {"SOURCE_DATE_EPOCH", users_or("SOURCE_DATE_EPOCH", kNewYear2020)}}});
+}
+
+process::Conditions ticking_clock(const Choice& choice) {
+  process::Conditions conditions = clock(choice);
+  conditions.environment[protocol::kClockTicks] = "1";
+  return conditions;
 }
 
 /// That loads our `sitecustomize`, which sets the frameworks up as they are imported.
@@ -93,54 +116,182 @@ process::Conditions random(const Choice& choice) {
       {{{protocol::kRandom, fmt::format("{:016x}", *seed.value)}, {protocol::kName, protocol::kFirstName}}});
 }
 
+template <Preset preset>
+bool if_varied(const Situation& now) {
+  return now.varied.contains(preset);
+}
+
+template <bool Tally::*done>
+bool if_seen(const Situation& now) {
+  return !now.tally || (*now.tally).*done;
+}
+
+constexpr const char* kOfClock = "the output holds the date or time, or is seeded by it";
+constexpr const char* kOfThreads = "the output depends on the number of threads or their timing";
+constexpr const char* kUseAccumulator =
+    "For a sum, <ordito/exact/accumulator.hpp> gives the same bits on any number of threads, and keeps the cores.";
+constexpr const char* kMayBeRace =
+    "The runs differ by more than noise or order, so this may be a data race, which one thread only hides. "
+    "ThreadSanitizer would show it.";
+
+constexpr Control kFilledHeap{.name = "filled-heap",
+                              .cause = "unset-memory",
+                              .summary = "the output holds uninitialised memory, such as a structure's padding",
+                              .conditions = filled_heap,
+                              .caveat =
+                                  "That is a bug, which fixed addresses would only hide. Valgrind's Memcheck or "
+                                  "MemorySanitizer shows the place."};
+
+constexpr Control kThreadLimit{
+    .name = "thread-limit",
+    .cause = "threads",
+    .summary = "the output depends on the timing of OpenMP threads whose number the program sets itself",
+    .conditions = [](const Choice&) { return switched_on("OMP_THREAD_LIMIT"); },
+    .caveat =
+        "Ask the program for one thread. The trial used OMP_THREAD_LIMIT=1, which is safe only if the program does not "
+        "count on getting all that it asks for.",
+    .if_noise = kUseAccumulator,
+    .if_changed = kMayBeRace};
+
+constexpr Control kFixedIds{
+    .name = "fixed-ids",
+    .cause = "process-id",
+    .summary = "the output holds the process id, or is seeded by it",
+    .conditions = [](const Choice&) { return per_process(protocol::kProcessIds); },
+    .caveat = "No preset can fix process ids safely. Give the program a seed or a name of its own."};
+
+constexpr Control kTickingClock{.name = "ticking-clock",
+                                .cause = "clock",
+                                .summary = kOfClock,
+                                .conditions = ticking_clock,
+                                .caveat =
+                                    "The program fails under the preset clock, as when it divides by an elapsed time. "
+                                    "Take the time out of its output, "
+                                    "or give --ignore-lines."};
+
+constexpr Control kAllCpus{.name = "threads",
+                           .effect = "Shows the program the same number of CPUs everywhere",
+                           .cause = "threads",
+                           .summary = "the output depends on the number of threads, and not on their timing",
+                           .applies =
+                               [](const Situation& now) {
+                                 return if_varied<Preset::threads>(now) && now.choice.cpus == 1 && now.usable_cpus > 1;
+                               },
+                           .adjust = [](Choice& choice, const Situation& now) { choice.cpus = now.usable_cpus; },
+                           .if_noise = kUseAccumulator};
+
+/// On one CPU, a number of threads that varied cannot be told from their timing.
+const char* summary_of_threads(const Situation& now) {
+  return if_varied<Preset::threads>(now) && now.usable_cpus == 1
+             ? kOfThreads
+             : "the output depends on the timing of threads or workers";
+}
+
 // In the order of Preset.
-const std::array<PresetInfo, names_of(Preset{}).size()> kPresets{{
-    {"Fixes the hash seeds of Python, Perl and Qt", "hash-seed",
-     "sets or dictionaries are walked in an order that a random hash seed decides",
-     [](const Choice&) {
-       return process::Conditions{{{"PYTHONHASHSEED", "0"}, {"PERL_HASH_SEED", "0"}, {"QT_HASH_SEED", "0"}}};
-     }},
-    {"Turns address randomisation off, as setarch -R does", "addresses",
-     "the output depends on memory addresses, as when a container is ordered by pointer, or the stack is read "
-     "uninitialised",
-     [](const Choice&) { return process::Conditions{.fixed_addresses = true}; }},
-    {"Shows the program one CPU, and runs it on one", "threads",
-     "the output depends on the number of threads or their timing", threads},
-    {"Stops the time of day at the start of 2020; sleeps and time-outs keep their length", "clock",
-     "the output holds the date or time, or is seeded by it", clock},
-    {"Sets the time zone to UTC", "timezone", "the output depends on the time zone",
-     [](const Choice&) { return in_zone("UTC0"); }},
-    {"Sets the locale to C.UTF-8", "locale",
-     "the output depends on the locale, as in sorting, numbers or the width of text",
-     [](const Choice&) { return in_locale("C.UTF-8"); }},
-    {"Lists the entries of folders in the order of their names", "listing",
-     "the output depends on the order in which the file system lists a folder",
-     [](const Choice&) { return listing_folders(kSorted); }},
-    {"Keeps glibc, OpenBLAS, MKL, NumPy and PyTorch to the instructions of x86-64-v2", "cpu-features",
-     "a library picks code by the CPU's instruction sets, and each rounds in its own way",
-     [](const Choice&) { return using_at_most(Instructions::v2); }},
-    {"Makes the names from mkstemp, mkdtemp and mktemp(1) repeat", "temp-names",
-     "the output holds a temporary file's name",
-     [](const Choice&) {
-       return with_library({{{protocol::kTemporaryNames, "1"}, {protocol::kName, protocol::kFirstName}}});
-     }},
-    {"Asks cuBLAS, TensorFlow, XLA and Triton for algorithms that repeat", "gpu-libraries",
-     "a GPU library picks algorithms that do not repeat", gpu_libraries},
-    {"Seeds Python, NumPy and PyTorch, and gives PyTorch exact kernels and its deterministic algorithms",
-     "gpu-libraries",
-     "PyTorch uses algorithms that do not repeat, or a generator of Python, NumPy or PyTorch has no seed", torch},
-    {"Makes the floating-point atomicAdd exact in CUDA kernels, and their scans repeat", "gpu-kernels",
-     "a kernel adds floating-point numbers in the order in which its threads arrive", atomics},
-    {"Makes each CUDA launch wait for its kernel", "gpu-streams",
-     "the output depends on the order of work on different streams, as when a wait is missing",
-     [](const Choice&) {
-       return process::Conditions{{{"CUDA_LAUNCH_BLOCKING", "1"}}};
-     }},
-    {"Feeds the system's random source from the seed; never for programs that make keys", "random",
-     "the program draws on the system's random source, as for a missing seed or a generated identifier", random},
-}};
+constexpr std::array kPresets{
+    Control{.name = "hash-seed",
+            .effect = "Fixes the hash seeds of Python, Perl and Qt",
+            .cause = "hash-seed",
+            .summary = "sets or dictionaries are walked in an order that a random hash seed decides",
+            .conditions = hash_seeds},
+    Control{
+        .name = "addresses",
+        .effect = "Turns address randomisation off, as setarch -R does",
+        .cause = "addresses",
+        .summary =
+            "the output depends on memory addresses, as when a container is ordered by pointer, or the stack is read "
+            "uninitialised",
+        .conditions = [](const Choice&) { return process::Conditions{.fixed_addresses = true}; },
+        .hides = &kFilledHeap},  // Memory that was never set mostly holds old pointers.
+    Control{.name = "threads",
+            .effect = "Shows the program one CPU, and runs it on one",
+            .cause = "threads",
+            .summary = kOfThreads,
+            .conditions = threads,
+            .cheaper = &kAllCpus,
+            .summary_in = summary_of_threads,
+            .if_noise = kUseAccumulator,
+            .if_changed = kMayBeRace},
+    Control{.name = "clock",
+            .effect = "Stops the time of day at the start of 2020; sleeps and time-outs keep their length",
+            .cause = "clock",
+            .summary = kOfClock,
+            .conditions = clock,
+            .stand_in = &kTickingClock},
+    Control{.name = "timezone",
+            .effect = "Sets the time zone to UTC",
+            .cause = "timezone",
+            .summary = "the output depends on the time zone",
+            .conditions = [](const Choice&) { return in_zone("UTC0"); },
+            .applies = if_varied<Preset::timezone>},
+    Control{.name = "locale",
+            .effect = "Sets the locale to C.UTF-8",
+            .cause = "locale",
+            .summary = "the output depends on the locale, as in sorting, numbers or the width of text",
+            .conditions = [](const Choice&) { return in_locale("C.UTF-8"); },
+            .applies = if_varied<Preset::locale>},
+    Control{.name = "listing",
+            .effect = "Lists the entries of folders in the order of their names",
+            .cause = "listing",
+            .summary = "the output depends on the order in which the file system lists a folder",
+            .conditions = [](const Choice&) { return listing_folders(kSorted); },
+            .applies = if_seen<&Tally::listed_folders>},
+    Control{.name = "cpu-features",
+            .effect = "Keeps glibc, OpenBLAS, MKL, NumPy and PyTorch to the instructions of x86-64-v2",
+            .cause = "cpu-features",
+            .summary = "a library picks code by the CPU's instruction sets, and each rounds in its own way",
+            .conditions = [](const Choice&) { return using_at_most(Instructions::v2); },
+            .applies = if_varied<Preset::cpu_features>},
+    Control{.name = "temp-names",
+            .effect = "Makes the names from mkstemp, mkdtemp and mktemp(1) repeat",
+            .cause = "temp-names",
+            .summary = "the output holds a temporary file's name",
+            .conditions = [](const Choice&) { return per_process(protocol::kTemporaryNames); },
+            .applies = if_seen<&Tally::made_temporary_names>},
+    Control{.name = "gpu-libraries",
+            .effect = "Asks cuBLAS, TensorFlow, XLA and Triton for algorithms that repeat",
+            .cause = "gpu-libraries",
+            .summary = "a GPU library picks algorithms that do not repeat",
+            .conditions = gpu_libraries},
+    Control{
+        .name = "torch",
+        .effect = "Seeds Python, NumPy and PyTorch, and gives PyTorch exact kernels and its deterministic algorithms",
+        .cause = "gpu-libraries",
+        .summary = "PyTorch uses algorithms that do not repeat, or a generator of Python, NumPy or PyTorch has no seed",
+        .conditions = torch,
+        // Without PyTorch it only seeds Python, which `random` does for any language.
+        .applies = if_seen<&Tally::imported_torch>},
+    Control{.name = "atomics",
+            .effect = "Makes the floating-point atomicAdd exact in CUDA kernels, and their scans repeat",
+            .cause = "gpu-kernels",
+            .summary = "a kernel adds floating-point numbers in the order in which its threads arrive",
+            .conditions = atomics,
+            .applies = [](const Situation&) { return false; }},  // A trace says whether it is needed.
+    Control{.name = "gpu-streams",
+            .effect = "Makes each CUDA launch wait for its kernel",
+            .cause = "gpu-streams",
+            .summary = "the output depends on the order of work on different streams, as when a wait is missing",
+            .conditions = [](const Choice&) { return switched_on("CUDA_LAUNCH_BLOCKING"); }},
+    Control{
+        .name = "random",
+        .effect = "Feeds the system's random source from the seed; never for programs that make keys",
+        .cause = "random",
+        .summary = "the program draws on the system's random source, as for a missing seed or a generated identifier",
+        .conditions = random,
+        .applies = [](const Situation& now) { return now.choice.seed.value.has_value(); },
+        .caveat = "Under the preset random, keys, tokens and identifiers become predictable, and the same in every "
+                  "job. If the "
+                  "program makes any, give it a seed of its own instead.",
+        .tried_with_secret_seed = true},
+};
 
 }  // namespace
+
+std::vector<const char*> names_of(Preset /*unused*/) {
+  std::vector<const char*> names(kPresets.size());
+  std::ranges::transform(kPresets, names.begin(), &Control::name);
+  return names;
+}
 
 Presets all_presets() {
   Presets all;
@@ -148,7 +299,15 @@ Presets all_presets() {
   return all;
 }
 
-const PresetInfo& info_of(Preset preset) { return kPresets[static_cast<std::size_t>(preset)]; }
+const Control& info_of(Preset preset) { return kPresets[static_cast<std::size_t>(preset)]; }
+
+Controls rows_of(const Presets& presets) {
+  Controls rows;
+  for (const Preset preset : presets) rows.push_back(&info_of(preset));
+  return rows;
+}
+
+Controls probes() { return {&kThreadLimit, &kFixedIds, &kFilledHeap}; }
 
 process::Conditions conditions_of(const Choice& choice) {
   process::Conditions all;
@@ -169,9 +328,11 @@ std::string exec_line(const Choice& choice) {
   return shell_line(words) + " --";
 }
 
-std::string list_of(const Presets& presets) {
+std::string list_of(const Presets& presets) { return list_of(rows_of(presets)); }
+
+std::string list_of(const Controls& controls) {
   std::vector<std::string> names;
-  for (const Preset preset : presets) names.emplace_back(name_of(preset));
+  for (const Control* control : controls) names.emplace_back(control->name);
   return joined(names, ",");
 }
 

@@ -1,11 +1,10 @@
 // Conditions that each remove one source of differences between runs. presets.cpp has the table.
 #pragma once
 
-#include <array>
 #include <set>
 
 #include "base/seed.hpp"
-#include "process/conditions.hpp"
+#include "presets/tally.hpp"
 
 namespace ordito::presets {
 
@@ -27,10 +26,7 @@ enum class Preset {
   random
 };
 
-constexpr auto names_of(Preset /*unused*/) {
-  return std::array{"hash-seed",    "addresses",  "threads",       "clock", "timezone", "locale",      "listing",
-                    "cpu-features", "temp-names", "gpu-libraries", "torch", "atomics",  "gpu-streams", "random"};
-}
+[[nodiscard]] std::vector<const char*> names_of(Preset /*unused*/);
 
 using Presets = std::set<Preset>;
 
@@ -48,20 +44,49 @@ struct Choice {
   std::string only = {};  ///< If given, chooses the programs that the presets act on.
 };
 
-struct PresetInfo {
-  const char* effect;
-  const char* cause;    ///< The id of what is at fault if it makes runs equal.
-  const char* summary;  ///< Of that cause.
-  process::Conditions (*conditions)(const Choice& choice);
+/// What `--why` knows when it asks a row whether it applies.
+struct Situation {
+  Choice choice;        ///< The user's.
+  Presets varied = {};  ///< Those that hold still what --vary changes.
+  std::size_t usable_cpus = 1;
+  std::optional<Tally> tally = {};  ///< Once a run has been made under all the presets.
 };
 
+/// A row of the table: a preset, or a probe. A probe shows a cause, but would hide a fault or could change a right
+/// result, so only trials use it.
+struct Control {
+  const char* name;
+  const char* effect = nullptr;  ///< A probe has none.
+  const char* cause;             ///< The id of what is at fault if it makes runs equal.
+  const char* summary;           ///< Of that cause.
+  process::Conditions (*conditions)(const Choice& choice) = nullptr;
+  bool (*applies)(const Situation& now) = [](const Situation&) { return true; };
+  const Control* cheaper = nullptr;                                ///< A form of it that is advised if that cures too.
+  const Control* hides = nullptr;                                  ///< A probe that has the true cause if it cures too.
+  const Control* stand_in = nullptr;                               ///< A probe for programs that fail under it.
+  void (*adjust)(Choice& choice, const Situation& now) = nullptr;  ///< What makes it the cheaper form.
+  const char* (*summary_in)(const Situation& now) = nullptr;       ///< Where a search can say more than `summary`.
+  const char* caveat = nullptr;
+  const char* if_noise = nullptr;    ///< Said too, if the runs differed by noise,
+  const char* if_changed = nullptr;  ///< or by more than noise or order.
+  bool tried_with_secret_seed = false;
+
+  [[nodiscard]] bool is_probe() const { return effect == nullptr; }
+};
+
+using Controls = std::vector<const Control*>;
+
 [[nodiscard]] Presets all_presets();
-[[nodiscard]] const PresetInfo& info_of(Preset preset);
+[[nodiscard]] const Control& info_of(Preset preset);
+[[nodiscard]] Controls rows_of(const Presets& presets);
+/// Those that are tried when no preset cures.
+[[nodiscard]] Controls probes();
 [[nodiscard]] process::Conditions conditions_of(const Choice& choice);
 /// The words that go before a command.
 [[nodiscard]] std::string exec_line(const Choice& choice);
 /// As --preset takes them.
 [[nodiscard]] std::string list_of(const Presets& presets);
+[[nodiscard]] std::string list_of(const Controls& controls);
 
 /// The operations that PyTorch's warnings name as having no deterministic form.
 [[nodiscard]] std::set<std::string> torch_warnings(std::string_view standard_error);

@@ -6,6 +6,7 @@
 #include "hardware/devices.hpp"
 #include "run/machine.hpp"
 #include "run/options.hpp"
+#include "search/search.hpp"
 #include "trace/trace.hpp"
 
 namespace ordito::run {
@@ -32,7 +33,7 @@ struct Cause {
 };
 
 struct Trial {
-  enum class Outcome { equal, differs, not_made };
+  using Outcome = search::Outcome;
 
   std::string id;
   std::string change;
@@ -43,8 +44,6 @@ struct Trial {
   std::optional<std::string> reason = {};  ///< Why it was not made.
   double seconds = 0;                      ///< Of a run, on average. It is not saved.
 };
-
-constexpr auto names_of(Trial::Outcome /*unused*/) { return std::array{"equal", "differs", "not made"}; }
 
 /// A program that wrote other bytes from equal inputs.
 struct Step {

@@ -171,7 +171,7 @@ class MachineInquirer {
     presets::Choice choice = result_.options;
     choice.presets.insert(cure.begin(), cure.end());
     for (const Preset preset : cure) {
-      const presets::PresetInfo& info = presets::info_of(preset);
+      const presets::Control& info = presets::info_of(preset);
       found_.causes.push_back({info.cause, info.summary, presets::exec_line(choice), cure.size() > 1});
     }
     found_.notes.push_back("To get one result on both machines, save the baseline anew with --preset " +

@@ -101,7 +101,7 @@ std::optional<std::string> Trials::doubt_of(const Trial& trial, const std::vecto
 }
 
 void Trials::tolerate(diff::Kind kind) {
-  tolerated_ = kind;
+  if (std::exchange(tolerated_, kind) == kind) return;
   for (const Trial& trial : made_) {
     if (trial.outcome == Outcome::differs) stale_.insert(trial.id);
   }

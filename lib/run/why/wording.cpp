@@ -1,0 +1,94 @@
+// Puts what the search found into sentences. What is said of one preset is in its row.
+#include "base/text.hpp"
+#include "run/why/inquirer.hpp"
+
+namespace ordito::run {
+
+void Inquirer::word_finding() {
+  using End = search::Finding::End;
+  const std::string passed = "The runs passed with " + list_of(finding_.cure.controls);
+  if (finding_.end == End::passed_briefly) note(passed + " at first, but not in a longer trial.");
+  if (finding_.end == End::passes_without) {
+    note(passed + ", but then also without" +
+         (loads_library(finding_.cure)
+              ? ", once a library that does nothing was loaded. The difference comes and goes, or "
+                "depends on where things lie in memory."
+              : ": the difference comes and goes."));
+  }
+  if (finding_.end == End::cured) {
+    word_cure();
+  } else if (finding_.end != End::unfinished && culprits_.is_order) {
+    found_.causes.push_back({"threads", "workers that run side by side write in the order in which they finish", ""});
+    note("Give the step one worker, as with make -j1, or each worker a file of its own.");
+  } else if (finding_.end == End::nothing_helps) {
+    word_what_is_open();
+  }
+  if (found_.interrupted && !smallest_cure_.empty())
+    note("The fewest presets that made the runs pass so far: " + list_of(smallest_cure_) + ".");
+  if (trials_.last_was_random())
+    note("The last run was under the preset random, with a seed that is not stored. Make anew any key that it left.");
+}
+
+void Inquirer::word_cure() {
+  using diff::Kind;
+  // What comes out of later steps may be graver than what the cause did.
+  Kind kind = found_.steps.empty() ? result_.kind : Kind::identical;
+  for (const Step& step : found_.steps) {
+    for (const Kind each : step.kinds) kind = graver(kind, each);
+  }
+  const search::Experiment& cure = finding_.cure;
+  for (const presets::Control* row : cure.controls) {
+    const char* summary = row->summary_in != nullptr ? row->summary_in(evidence_.situation) : row->summary;
+    std::erase_if(found_.causes, [&](const Cause& same) { return same.id == row->cause; });
+    found_.causes.push_back({row->cause, summary, "", cure.controls.size() > 1});
+    for (const char* text : {row->caveat, kind == Kind::noise ? row->if_noise : nullptr,
+                             kind == Kind::changed ? row->if_changed : nullptr}) {
+      if (text != nullptr && std::ranges::count(found_.notes, text) == 0) note(text);
+    }
+  }
+  if (const std::optional<Kind> left = cure.tolerated; left && !finding_.failing.empty()) {
+    found_.left = fmt::format(
+        "The cure takes the difference from {} down to {}, which is left in {}. No preset removes that; --allow {} "
+        "passes it.",
+        name_of(result_.kind), name_of(*left), render::some_of({finding_.failing.begin(), finding_.failing.end()}),
+        left == Kind::reordered_noise ? "reordered,noise" : name_of(*left));
+  }
+  if (finding_.heir) {
+    found_.steps = {culprits_.heirs[*finding_.heir].first};
+    found_.steps[0].notes.emplace_back("Its input differs too, but the runs pass once this step alone is cured.");
+  } else if (finding_.misses_steps) {
+    note(
+        "The cure does not work on the named steps alone. So another step drifts too, or a difference reached them by "
+        "a file's name, size or link, which are not followed.");
+  }
+  // The trial has passed, so this only looks it up.
+  if (const Trial trial = trial_of(cure); !trial.setting.empty()) advise(trial);
+}
+
+void Inquirer::word_what_is_open() {
+  const presets::Tally& tally = finding_.tally;
+  if (!tally.clock_runner.empty())
+    note("The clock is not ruled out: it had to run, since " + tally.clock_runner + " kept reading it.");
+  if (const render::Row unreached = tally.unreached(); tally.processes > 0 && !unreached.empty())
+    note("Threads, the clock and the random source are not ruled out in " + render::some_of(unreached) +
+         ", which our library does not reach.");
+  if (tally.processes == 0) {
+    note(
+        "Threads, the clock and the random source are not ruled out: the command loaded no library of ours, as when "
+        "it is linked statically.");
+  } else if (tally.threads > 0 || tally.processes > 1) {
+    note(fmt::format("Threads are not ruled out: seeing one CPU, the command still started {} and {}.",
+                     counted(tally.threads, "thread"), counted(tally.processes - 1, "process", "processes")));
+  }
+  if (result_.machine && result_.machine->libraries.contains("libmpi"))
+    note("It uses MPI, where a receive from MPI_ANY_SOURCE takes messages in the order in which the ranks send them.");
+}
+
+void Inquirer::advise(const Trial& trial) {
+  for (Cause& cause : found_.causes) cause.setting = trial.setting;
+  (found_.left ? found_.partial_advice : found_.advice) = advice_for(options_, trial.setting);
+  found_.doubt = trials_.doubt_of(trial, result_.groups);
+  found_.cost = Cost{drift_.mean_seconds, trial.seconds};
+}
+
+}  // namespace ordito::run

@@ -1,0 +1,200 @@
+#include "search/search.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <span>
+
+namespace ordito::search {
+namespace {
+
+using presets::Control;
+using End = Finding::End;
+using Some = std::span<const Control* const>;
+
+constexpr double kChanceToLook = 0.05;
+constexpr double kChanceToTrust = 1e-4;
+
+Controls together(Some some, Some more) {
+  Controls all(some.begin(), some.end());
+  all.insert(all.end(), more.begin(), more.end());
+  return all;
+}
+
+/// So many runs would all pass, at the rate seen without controls, with no more than this chance.
+std::size_t runs_for(double chance, const Evidence& evidence, std::optional<Kind> tolerated, std::size_t later_passes) {
+  constexpr std::size_t kMost = 1000;
+  std::size_t all = 0;
+  std::size_t passing = 0;
+  std::size_t most_alike = 0;
+  for (const Evidence::Group& group : evidence.groups) {
+    all += group.runs;
+    if (group.passes || (tolerated && graver(group.kind.value_or(*tolerated), *tolerated) == tolerated))
+      passing += group.runs;
+    most_alike = std::max({most_alike, passing, group.runs});
+  }
+  const double rate = static_cast<double>(most_alike + later_passes + 1) / static_cast<double>(all + later_passes + 2);
+  return std::min(kMost, 1 + static_cast<std::size_t>(std::ceil(std::log(chance) / std::log(rate))));
+}
+
+class Search {
+ public:
+  Search(const Evidence& evidence, const MakeTrial& trial, Finding& finding)
+      : evidence_(evidence), trial_(trial), finding_(finding) {}
+
+  void run(const Controls& suspects, const Controls& probes) {
+    suspects_ = suspects;
+    probes_ = probes;
+    keep_those_that_apply();
+    confine();
+    if (!presets_cure() && !probes_cure() && !presets_lessen()) {
+      finding_.end = End::nothing_helps;
+      return;
+    }
+    if (tolerated_) confine();
+    std::optional<Controls> cure = narrow_down(to_look());
+    // A short trial may have passed by chance.
+    if (!cure && passes(suspects_, to_trust())) cure = narrow_down(to_trust());
+    finding_.failing = last_.failing;
+    finding_.end = cure ? confirm(*cure) : End::lead_lost;
+    if (finding_.end == End::cured && only_.empty() && !evidence_.steps.empty()) look_past_steps();
+  }
+
+ private:
+  [[nodiscard]] std::size_t to_look() const { return runs_for(kChanceToLook, evidence_, tolerated_, later_passes_); }
+  [[nodiscard]] std::size_t to_trust() const { return runs_for(kChanceToTrust, evidence_, tolerated_, later_passes_); }
+
+  Outcome outcome_of(const Controls& controls, std::size_t runs) {
+    last_ = trial_({controls, runs, only_, tolerated_});
+    return last_.outcome;
+  }
+
+  bool passes(const Controls& controls, std::size_t runs) { return outcome_of(controls, runs) == Outcome::equal; }
+
+  void keep_those_that_apply() {
+    std::erase_if(suspects_, [&](const Control* suspect) { return !suspect->applies(now_); });
+  }
+
+  void confine() {
+    if (!now_.choice.only.empty() || evidence_.steps.empty()) return;
+    only_ = evidence_.steps;
+    if (!passes(suspects_, to_look())) only_.clear();
+  }
+
+  /// Those under which the program fails are left out from here on.
+  bool cure_together(Controls& some, const Controls& beside) {
+    if (!some.empty() && outcome_of(together(beside, some), to_look()) == Outcome::not_made)
+      std::erase_if(some, [&](const Control* one) { return outcome_of({one}, 1) == Outcome::not_made; });
+    return !some.empty() && passes(together(beside, some), to_look());
+  }
+
+  bool presets_cure() {
+    const Controls all = suspects_;
+    const bool cures = cure_together(suspects_, {});
+    for (const Control* one : all) {
+      if (one->stand_in != nullptr && std::ranges::count(suspects_, one) == 0) probes_.push_back(one->stand_in);
+    }
+    if (!suspects_.empty()) least_kind_ = last_.kind;
+    now_.tally = finding_.tally = last_.tally;
+    keep_those_that_apply();
+    return cures;
+  }
+
+  bool probes_cure() {
+    if (!cure_together(probes_, suspects_)) return false;
+    suspects_ = together(suspects_, probes_);
+    return true;
+  }
+
+  /// What takes `changed` down to `metadata` has found a cause, though not the last one.
+  bool presets_lessen() {
+    if (!least_kind_ || graver(*least_kind_, evidence_.kind) == least_kind_ || *least_kind_ > evidence_.kind)
+      return false;
+    tolerated_ = least_kind_;
+    return passes(suspects_, to_look());
+  }
+
+  /// Finds the last suspect that is needed by halving, and goes on among those before it until no more is.
+  std::optional<Controls> narrow_down(std::size_t runs) {
+    Controls needed;
+    for (Some rest = suspects_; !rest.empty();) {
+      std::size_t too_few = 0;
+      std::size_t enough = rest.size();
+      while (enough - too_few > 1) {
+        const std::size_t middle = (too_few + enough) / 2;
+        // If the first alone passes, it is the answer.
+        const bool is_enough = passes(together(rest.first(middle), needed), middle == 1 ? to_trust() : runs);
+        (is_enough ? enough : too_few) = middle;
+      }
+      needed.insert(needed.begin(), rest[too_few]);
+      if (passes(needed, to_trust())) return needed;
+      rest = rest.first(too_few);
+    }
+    return std::nullopt;
+  }
+
+  /// Takes the form of each control that `other` points to, if that cures too. Says whether one was seen not to.
+  bool prefer(Controls& cure, const Control* Control::*other) {
+    bool differs = false;
+    for (std::size_t i = 0; i < cure.size(); ++i) {
+      Controls changed = cure;
+      changed[i] = cure[i]->*other;
+      if (changed[i] == nullptr || !changed[i]->applies(now_)) continue;
+      if (passes(changed, to_trust())) cure = changed;
+      differs = differs || last_.outcome == Outcome::differs;
+    }
+    return differs;
+  }
+
+  End confirm(Controls cure) {
+    // Runs that differ under a probe alone have differed again without the cure.
+    const bool has_differed = prefer(cure, &Control::hides) && cure.size() == 1;
+    prefer(cure, &Control::cheaper);
+    finding_.cure = {cure, to_trust(), only_, tolerated_};
+    if (has_differed) return End::cured;
+
+    // A difference that comes and goes would make anything look like a cure. So would one that settles when any
+    // library is loaded, as an order by address may.
+    const Observation without = trial_({cure, 2 * to_trust(), only_, tolerated_, true});
+    if (without.outcome != Outcome::differs)
+      return without.outcome == Outcome::equal ? End::passes_without : End::lead_lost;
+    // If it took long to differ, the first runs have overstated how often they do.
+    if (without.runs > to_look()) later_passes_ = without.runs - 2;
+    return passes(cure, to_trust()) ? End::cured : End::passed_briefly;
+  }
+
+  /// The cure works on the whole command, and not on the steps that were named.
+  void look_past_steps() {
+    const bool can_be_advised = std::ranges::none_of(finding_.cure.controls, &Control::is_probe);
+    for (std::size_t heir = 0; can_be_advised && heir < evidence_.heirs.size(); ++heir) {
+      only_ = evidence_.heirs[heir];
+      if (only_.empty() || !passes(finding_.cure.controls, to_trust())) continue;
+      finding_.cure.only = only_;
+      finding_.heir = heir;
+      return;
+    }
+    finding_.misses_steps = true;
+  }
+
+  const Evidence& evidence_;
+  const MakeTrial& trial_;
+  Finding& finding_;
+  presets::Situation now_ = evidence_.situation;
+  std::string only_ = now_.choice.only;
+  Controls suspects_;
+  Controls probes_;
+  Observation last_;
+  std::size_t later_passes_ = 0;    ///< Of runs without a cure.
+  std::optional<Kind> least_kind_;  ///< Under all the presets.
+  std::optional<Kind> tolerated_;   ///< Where nothing removes it.
+};
+
+}  // namespace
+
+std::size_t runs_to_trust(const Evidence& evidence) { return runs_for(kChanceToTrust, evidence, std::nullopt, 0); }
+
+void find_cure(const Evidence& evidence, const Controls& suspects, const Controls& probes, const MakeTrial& trial,
+               Finding& finding) {
+  Search(evidence, trial, finding).run(suspects, probes);
+}
+
+}  // namespace ordito::search
