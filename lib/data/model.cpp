@@ -16,6 +16,10 @@ std::string Column::name_in_file() const {
   return name.substr(0, name.rfind(", as text")).substr(kColumn.size());
 }
 
+bool Model::is_derived(const std::string& column) const {
+  return std::ranges::any_of(derived, [&](const std::string& start) { return column.starts_with(start); });
+}
+
 const Column* Table::find(const std::string& name) const {
   const auto place = places_.find(name);
   return place == places_.end() ? nullptr : &columns[place->second];

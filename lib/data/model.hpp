@@ -6,6 +6,8 @@
 #include <deque>
 #include <limits>
 #include <map>
+#include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -109,8 +111,16 @@ struct Rounding {
   float round(double x);
 };
 
+/// What one version of a format cannot hold, and so is not compared with a file of another version.
+struct Omission {
+  std::string vertex_columns;  ///< How their names start.
+  std::string table;
+  std::string note;
+};
+
 struct Model {
   std::string format;
+  std::string format_name;             ///< For people.
   std::vector<float> positions;        ///< Read for the operations. Empty when details are read.
   std::vector<double> wide_positions;  ///< In their place, when they are read as float64.
   Polygons faces;
@@ -132,8 +142,12 @@ struct Model {
   bool v_from_top = false;            ///< Texture coordinates count V downwards, as in glTF.
   bool unindexed = false;             ///< The format has corners but no vertices, as STL.
   bool splits_at_seams = false;       ///< The format must split a vertex wherever an attribute has a seam, as glTF.
-  bool lacks_entities = false;  ///< The format cannot say what of a CAD model a vertex lies on, as Gmsh's version 2.
-  bool triangles_only = false;  ///< The format cannot hold polygons.
+  bool triangles_only = false;        ///< The format cannot hold polygons.
+  std::optional<Omission> omits;
+  std::set<std::string> not_geometry;  ///< Names among `facts`, `other_data` and `numbered_by`.
+  std::vector<std::string> derived;    ///< Columns whose names start so follow from the mesh, as a facet's normal does.
+
+  [[nodiscard]] bool is_derived(const std::string& column) const;
 
   /// Adds to `wide_positions` or else to `positions`, and says whether it is finite there.
   [[nodiscard]] bool add_coordinate(double x, bool wide);

@@ -80,6 +80,7 @@ Content read_as(const Format& format, Source& source) {
     content.unread = source.unread();
     if (auto* model = std::get_if<Model>(&content.value)) {
       model->format = format.extensions[0].substr(1);
+      model->format_name = format.name;
       model->corner_data.rows = model->faces.corners.size();
     }
     return content;

@@ -91,11 +91,6 @@ void keep_columns(Table& table, const std::function<bool(const std::string&)>& k
   }
 }
 
-void drop_entities(Model& model) {
-  keep_columns(model.vertex_data, [](const std::string& name) { return !name.starts_with("entity"); });
-  model.other_data.erase("entities");
-}
-
 }  // namespace
 
 void keep_only_geometry(Model& model) {
@@ -103,21 +98,19 @@ void keep_only_geometry(Model& model) {
     return name == "x" || name == "y" || name == "z" || name.starts_with("end ");
   };
   keep_columns(model.vertex_data, is_position);
-  drop_entities(model);
   std::erase_if(model.other_data, [](const auto& table) { return table.first.starts_with("field "); });
   keep_columns(model.face_data, [](const std::string& name) { return name == "sizes of the faces"; });
   model.corner_data = {};
   model.groups.clear();
   model.storage_order.clear();
-  for (const char* name : {"unused normals", "unused texture coordinates", "material", "times of the fields"})
+  for (const std::string& name : model.not_geometry) {
     model.other_data.erase(name);
+    model.facts.erase(name);
+  }
   for (auto& [name, table] : model.other_data) {
     if (table.find("x") != nullptr && table.find("row number") == nullptr) keep_columns(table, is_position);
   }
-  for (const char* name : {"materials", "materials of lines", "textures", "samplers", "images", "painted colours",
-                           "colour in the header", "keys of arrays", "names of physical groups"})
-    model.facts.erase(name);
-  if (model.numbered_by == "painted colours") model.numbered_by.clear();
+  if (model.not_geometry.contains(model.numbered_by)) model.numbered_by.clear();
 }
 
 void align_formats(Model& a, Model& b, Comparison& result) {
@@ -126,9 +119,13 @@ void align_formats(Model& a, Model& b, Comparison& result) {
     scale_colours(b.*table, a.*table);
   }
   if (a.v_from_top != b.v_from_top) count_v_from_bottom(a.v_from_top ? a : b);
-  if (a.format == b.format && a.lacks_entities != b.lacks_entities) {
-    drop_entities(a.lacks_entities ? b : a);
-    result.notes.emplace_back("version 2 has no entities for its nodes, so those were not compared");
+  if (a.format == b.format && a.omits.has_value() != b.omits.has_value()) {
+    const Omission omitted = a.omits.value_or(b.omits.value_or(Omission{}));
+    Model& fuller = a.omits ? b : a;
+    keep_columns(fuller.vertex_data,
+                 [&](const std::string& name) { return !name.starts_with(omitted.vertex_columns); });
+    fuller.other_data.erase(omitted.table);
+    result.notes.push_back(omitted.note);
   }
   const bool has_cells = !a.cell_types.empty() || !b.cell_types.empty();
   if (has_cells) tbb::parallel_invoke([&] { add_cell_columns(a); }, [&] { add_cell_columns(b); });
@@ -138,12 +135,15 @@ void align_formats(Model& a, Model& b, Comparison& result) {
     split_into_triangles(b);
   }
   if (a.unindexed != b.unindexed) {
-    if (const std::size_t unused = unused_vertices(a.unindexed ? b : a))
-      result.restructure(fmt::format("the {} has {} that no face uses, which STL cannot hold",
-                                     a.unindexed ? "second" : "first", counted(unused, "point")));
-    give_each_corner_a_vertex(a.unindexed ? b : a);
-    for (const char* name : {"facet nx", "facet ny", "facet nz"}) (a.unindexed ? a : b).face_data.remove(name);
-    result.notes.emplace_back("STL shares no vertices, so corners were compared; its facet normals were not");
+    Model& facets = a.unindexed ? a : b;
+    Model& indexed = a.unindexed ? b : a;
+    if (const std::size_t unused = unused_vertices(indexed))
+      result.restructure(fmt::format("the {} has {} that no face uses, which {} cannot hold",
+                                     a.unindexed ? "second" : "first", counted(unused, "point"), facets.format_name));
+    give_each_corner_a_vertex(indexed);
+    keep_columns(facets.face_data, [&](const std::string& name) { return !facets.is_derived(name); });
+    result.notes.push_back(facets.format_name +
+                           " shares no vertices, so corners were compared; its facet normals were not");
   }
   move_to_corners(a, b);
   move_to_corners(b, a);

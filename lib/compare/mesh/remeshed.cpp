@@ -18,12 +18,6 @@ namespace {
 using Form = CellType::Form;
 using Origin = std::array<double, 3>;
 
-/// What a mesher writes down about its own vertices and faces.
-bool follows_from_mesh(const Model& model, const std::string& name) {
-  if (model.format == "msh" && (name.starts_with("entity") || name.starts_with("parameter["))) return true;
-  return name == "place in the cell";
-}
-
 std::uint64_t bits_of(double x) { return std::isnan(x) ? ~std::uint64_t{0} : std::bit_cast<std::uint64_t>(x + 0.0); }
 
 /// An attribute of vertices or corners can be compared only if it is the same everywhere.
@@ -32,7 +26,7 @@ std::string varying_attribute(const Model& a, const Model& b) {
     for (std::size_t k = table == &Model::vertex_data ? 3 : 0; k < (a.*table).columns.size(); ++k) {
       const Column& ours = (a.*table).columns[k];
       const Column* theirs = (b.*table).find(ours.name);
-      if (follows_from_mesh(a, ours.name)) continue;
+      if (a.is_derived(ours.name) || ours.name == "place in the cell") continue;
       const auto is_constant = [&](const Column& column) {
         return std::ranges::all_of(column.values, [&](double x) { return bits_of(x) == bits_of(ours.values[0]); });
       };
@@ -173,7 +167,8 @@ std::string why_not_remeshed(const Model& a, const Model& b, double limit) {
   std::vector<std::string> attributes;
   for (const Model* model : {&a, &b}) {
     for (const Column& column : model->face_data.columns) {
-      if (column.name != "cell type" && !column.name.starts_with("facet n")) attributes.push_back(column.name);
+      if (column.name != "cell type" && !(model->unindexed && model->is_derived(column.name)))
+        attributes.push_back(column.name);
     }
   }
   const bool by_group = !a.groups.empty() && !b.groups.empty();

@@ -170,6 +170,7 @@ class PackageReader {
         all += xml_digest(member);
       }
       model_.facts["materials"] += std::string(local_name(resource.name())) + digest(all);
+      model_.not_geometry.insert("materials");
       if (is_named(resource, "slicestack")) model_.facts["slices"] += digest(all);
     }
     return part;

@@ -110,6 +110,7 @@ void add_gltf_remainder(GltfFile& file, const std::set<std::size_t>& placed_mesh
   std::multiset<std::string> materials;
   for (const json& material : optional_member(root, "materials")) materials.insert(without_metadata(material).dump());
   add_fact(model, "materials", materials);
+  model.not_geometry = {"materials", "materials of lines", "textures", "samplers", "images"};
   for (const json& image : optional_member(root, "images")) {
     model.facts["images"] +=
         image.contains("uri") ? resource_digest(file, image["uri"]) : digest(file.buffer_view(image.at("bufferView")));

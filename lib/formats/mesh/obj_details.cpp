@@ -49,6 +49,7 @@ struct Pool {
         copy(entry, model.vertex_data, entry);
       } else if (!used[entry]) {
         Table& unused = model.other_data[std::string("unused ") + name];
+        model.not_geometry.insert(std::string("unused ") + name);
         copy(entry, unused, unused.rows++);
       }
     }
@@ -181,6 +182,7 @@ Model read_obj_details(std::string_view text) {
     const std::size_t end = text.find_first_of("\r\n", at += 6);
     model.facts["painted colours"] += trimmed(text.substr(at, end - at));
     model.numbered_by = "painted colours";
+    model.not_geometry.insert(model.numbered_by);
     at = end;
   }
   return model;

@@ -258,6 +258,7 @@ class BodyReader {
   /// Edges are known by their ends' positions. The rows of any other element may be referred to by number, and its
   /// integers may refer to vertices or faces.
   void settle_references() {
+    model_.not_geometry = {"material"};
     for (auto& [name, table] : model_.other_data) {
       if (lower_case(name) == "edge" && resolve_edges(table)) continue;
       const auto may_refer = [](const Column& column) {

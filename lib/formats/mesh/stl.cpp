@@ -17,6 +17,8 @@ class Builder {
  public:
   Builder(const Source& source, Precision precision) : details_(source.details()), wide_(source.wide()) {
     model_.unindexed = model_.triangles_only = true;
+    model_.derived = {"facet n"};
+    model_.not_geometry = {"colour in the header"};
     if (!details_) return;
     add_position_columns(model_, precision);
     for (const char* name : {"facet nx", "facet ny", "facet nz"}) model_.face_data.column(name, precision);

@@ -34,7 +34,10 @@ class GmshReader {
     model_.stored_things = "nodes or elements are numbered";
     if (!model_.numbered_by.empty()) model_.facts["numbering, which other sections depend on"] = model_.storage_order;
     for (auto& [name, table] : model_.other_data) table.finish(table.rows);
-    model_.lacks_entities = in_.is_version_2();
+    if (in_.is_version_2())
+      model_.omits = {"entity", "entities", "version 2 has no entities for its nodes, so those were not compared"};
+    model_.derived = {"entity", "parameter["};
+    model_.not_geometry = {"entities", "times of the fields", "names of physical groups"};
     return finish_cells(std::move(model_), source_);
   }
 

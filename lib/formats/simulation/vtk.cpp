@@ -190,6 +190,7 @@ Value value_of(VtkFile file, const Source& source) {
     if (may_follow_order(values, model)) model.numbered_by = "the values of the field " + excerpt(name);
   }
   if (!file.other_keys.empty()) model.facts["keys of arrays"] = file.other_keys;
+  model.not_geometry = {"keys of arrays"};
   return finish_cells(std::move(model), source);
 }
 
