@@ -7,16 +7,17 @@ from pathlib import Path
 
 import pytest
 from conftest import BINARY, needs, ordito, refusal, report, shell, write
+from side_by_side import awaited, started  # noqa: F401
 
 SOLVE = f"{sys.executable} solve.py"
 
 
-@pytest.fixture(autouse=True)
-def solver():
+def write_solver():
     write("solve.py", "import sys\nfor i, word in enumerate(set(sys.stdin.read().split())): print(i * int(word))\n")
 
 
 def steps(script, *flags):
+    write_solver()
     found = report("run", "--why", "--runs", 4, *flags, *shell(script), code=1)
     return [(" ".join(step["command"]), step["outputs"]) for step in found["steps"]]
 
@@ -67,6 +68,7 @@ def test_a_static_program_is_followed():
 
 
 def test_the_advice_cures_that_step_and_leaves_the_others_alone():
+    write_solver()
     write("build.sh", f"seq 40 | {SOLVE}; printenv PYTHONHASHSEED || echo free")
     found = report("run", "--why", "-o", "why.html", "--", "sh", "build.sh", code=1)
     assert "--only" in found["advice"] and found["cost"]["cured_seconds"] > 0
