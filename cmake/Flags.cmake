@@ -1,5 +1,6 @@
 # Settings for every target of ours. They follow a parent project's flags on the command line, and so override them.
-# GLUE marks code with no hot loop, which is optimised less so that it builds sooner. FAST_MATH leaves CUDA's flags be.
+# GLUE marks code with no hot loop, which is optimised less so that it builds sooner. COLD code, whose time nobody can
+# notice, is not optimised at all. FAST_MATH leaves CUDA's flags be.
 # APART compiles each source by itself.
 function(ordito_settings target)
   set_target_properties(${target} PROPERTIES
@@ -41,6 +42,8 @@ function(ordito_settings target)
 
   if("GLUE" IN_LIST ARGN)
     target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O1>)
+  elseif("COLD" IN_LIST ARGN)
+    target_compile_options(${target} PRIVATE -O0)
   endif()
 
   if(ORDITO_SANITIZE)

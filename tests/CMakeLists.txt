@@ -2,15 +2,23 @@ find_package(doctest REQUIRED)
 find_package(Python3 3.9 REQUIRED COMPONENTS Interpreter)
 
 add_library(doctest_main STATIC doctest_main.cpp)
-ordito_settings(doctest_main GLUE)
+ordito_settings(doctest_main COLD)
 target_link_libraries(doctest_main PUBLIC doctest::doctest)
 
-add_executable(lib_tests
-  lib/compare_test.cpp lib/content_test.cpp lib/defects_test.cpp lib/mutation_test.cpp
-  lib/results_mutation_test.cpp lib/round_trip_test.cpp lib/search/search_test.cpp lib/triangulate_test.cpp
+# Tests spend their time in the code that they test, so they are compiled quickly, and as one.
+function(ordito_tests name)
+  add_executable(${name} ${ARGN})
+  ordito_settings(${name} COLD)
+  set_target_properties(${name} PROPERTIES UNITY_BUILD_MODE BATCH UNITY_BUILD_BATCH_SIZE 0)
+  target_link_libraries(${name} PRIVATE doctest_main)
+endfunction()
+
+ordito_tests(lib_tests
+  lib/compare/content_test.cpp lib/compare/meshes_test.cpp lib/formats/mutation_test.cpp lib/formats/results_mutation_test.cpp
+  lib/formats/round_trip_test.cpp lib/geometry/defects_test.cpp lib/geometry/triangulate_test.cpp lib/search/search_test.cpp
   lib/writers.cpp)
-ordito_settings(lib_tests GLUE)
-target_link_libraries(lib_tests PRIVATE ordito_compare ordito_formats ordito_search doctest_main)
+target_include_directories(lib_tests PRIVATE lib)
+target_link_libraries(lib_tests PRIVATE ordito_compare ordito_formats ordito_search)
 target_compile_definitions(lib_tests PRIVATE TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
 add_test(NAME lib COMMAND lib_tests)
 
@@ -29,7 +37,7 @@ if(ORDITO_HAS_CUDA)
   target_link_libraries(kernel_tests PRIVATE CUDA::cudart_static)
 endif()
 
-add_executable(inject_tests inject/analysis_test.cpp inject/replay_test.cpp inject/shadow_test.cpp kernels/reference.cpp)
+add_executable(inject_tests inject/ptx/analysis_test.cpp inject/replay/replay_test.cpp inject/sums/shadow_test.cpp kernels/reference.cpp)
 ordito_settings(inject_tests GLUE)
 set_source_files_properties(kernels/reference.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_include_directories(inject_tests PRIVATE kernels)
@@ -37,27 +45,33 @@ target_link_libraries(inject_tests PRIVATE ordito ordito_base ordito_kernels ord
 add_test(NAME inject COMMAND inject_tests)
 if(TARGET ordito_plan)
   set(cubin ${CMAKE_CURRENT_BINARY_DIR}/traced.cubin)
-  add_custom_command(OUTPUT ${cubin} DEPENDS cli/traced.cu
-    COMMAND ${CMAKE_CUDA_COMPILER} -std=c++17 -cubin -arch=sm_90 ${CMAKE_CURRENT_SOURCE_DIR}/cli/traced.cu -o ${cubin})
+  add_custom_command(OUTPUT ${cubin} DEPENDS cli/trace/traced.cu
+    COMMAND ${CMAKE_CUDA_COMPILER} -std=c++17 -cubin -arch=sm_90 ${CMAKE_CURRENT_SOURCE_DIR}/cli/trace/traced.cu -o ${cubin})
   target_sources(inject_tests PRIVATE ${cubin})
-  set_source_files_properties(inject/replay_test.cpp PROPERTIES COMPILE_DEFINITIONS TEST_CUBIN="${cubin}")
+  set_source_files_properties(inject/replay/replay_test.cpp PROPERTIES COMPILE_DEFINITIONS TEST_CUBIN="${cubin}")
 
-  add_executable(twins inject/twins.cpp)
-  ordito_settings(twins GLUE)
+  add_executable(twins inject/twins/twins.cpp)
+  ordito_settings(twins COLD)
   target_link_libraries(twins PRIVATE ordito_plan)
 
-  add_library(simulated_driver SHARED inject/simulated_driver.cpp inject/simulated_graphs.cpp)
-  ordito_settings(simulated_driver GLUE)
+  add_library(simulated_driver SHARED inject/cuda/simulated_driver.cpp inject/cuda/simulated_graphs.cpp)
+  ordito_settings(simulated_driver COLD)
   set_target_properties(simulated_driver PROPERTIES
     OUTPUT_NAME cuda SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY simulated CXX_VISIBILITY_PRESET default)
   target_include_directories(simulated_driver SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
   target_link_options(simulated_driver PRIVATE LINKER:-Bsymbolic-functions)
+
+  ordito_tests(driver_tests inject/cuda/helpers_test.cpp)
+  target_link_libraries(driver_tests PRIVATE ordito_cuda ${CMAKE_DL_LIBS})
+  add_dependencies(driver_tests simulated_driver)
+  add_test(NAME driver COMMAND driver_tests)
+  set_tests_properties(driver PROPERTIES ENVIRONMENT LD_LIBRARY_PATH=$<TARGET_FILE_DIR:simulated_driver>)
 endif()
 
 add_test(NAME python COMMAND Python3::Interpreter -B -m pytest -q -rs -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/python)
 set_tests_properties(python PROPERTIES ENVIRONMENT PYTHONPATH=${PROJECT_BINARY_DIR}/support/python)
 
-file(GLOB cli_tests CONFIGURE_DEPENDS cli/test_*.py)
+file(GLOB cli_tests CONFIGURE_DEPENDS cli/*/test_*.py)
 foreach(file IN LISTS cli_tests)
   cmake_path(GET file STEM name)
   string(REPLACE test_ cli_ name ${name})
