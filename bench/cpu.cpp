@@ -10,7 +10,7 @@
 namespace ordito::bench {
 namespace {
 
-constexpr int kRuns = 11;
+constexpr int kCpuRuns = 11;
 
 std::vector<int> thread_counts() {
   const int cores = tbb::this_task_arena::max_concurrency();
@@ -35,9 +35,9 @@ void bench_on_threads(int threads, const Input& mesh, const Input& values) {
   const auto named = [&](const char* work) { return fmt::format("cpu {}, {} threads", work, threads); };
 
   Case volume(named("volume, large"), "volume", mesh, *cpu);
-  volume.time_exact(kRuns);
-  volume.time_ordinary(kRuns, "our mode off");
-  volume.time_peer(kRuns, "plain float loop", [&] {
+  volume.time_exact(kCpuRuns);
+  volume.time_ordinary(kCpuRuns, "our mode off");
+  volume.time_peer(kCpuRuns, "plain float loop", [&] {
     return time_loop(mesh.mesh.face_count(), *volume.where().out_as<float>(),
                      [&](std::size_t begin, std::size_t count) {
                        return plain_determinants(mesh.mesh.vertices.data(), &mesh.mesh.faces[3 * begin], count) / 6;
@@ -45,9 +45,9 @@ void bench_on_threads(int threads, const Input& mesh, const Input& values) {
   });
 
   Case sum(named("sum, 52M"), "sum", values, *cpu);
-  sum.time_exact(kRuns);
-  sum.time_ordinary(kRuns, "our mode off");
-  sum.time_peer(kRuns, "plain float loop", [&] {
+  sum.time_exact(kCpuRuns);
+  sum.time_ordinary(kCpuRuns, "our mode off");
+  sum.time_peer(kCpuRuns, "plain float loop", [&] {
     return time_loop(values.rows, *sum.where().out_as<float>(),
                      [&](std::size_t begin, std::size_t count) { return plain_sum(&values.values[begin], count); });
   });
@@ -71,7 +71,7 @@ void bench_cpu(const Input& large) {
 void bench_reading(const fs::path& obj) {
   const TriangleMesh expected = formats::load_mesh(obj).mesh;
   const auto time_load = [&](formats::ObjReader reader) {
-    return median_seconds(kRuns, [&] {
+    return median_seconds(kCpuRuns, [&] {
       formats::LoadedMesh loaded;
       const double seconds = wall_seconds([&] { loaded = formats::load_mesh(obj, reader); });
       if (loaded.mesh.faces != expected.faces) fail("the readers disagree on the faces");

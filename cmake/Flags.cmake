@@ -27,17 +27,10 @@ function(ordito_settings target)
     target_compile_options(${target} PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:${device}>")
   endif()
 
-  # The C++ sources of each folder are compiled as one, so that their headers and templates cost time once. Names in their
-  # unnamed namespaces must therefore differ. A source with options of its own stays apart.
+  # A target's C++ sources are compiled as one, so that their headers and templates cost time once. Names in their unnamed
+  # namespaces must therefore differ. A source with options of its own stays apart.
   if(NOT "APART" IN_LIST ARGN)
-    set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
-    get_target_property(sources ${target} SOURCES)
-    list(FILTER sources INCLUDE REGEX "^[^/$].*[.]cpp$")
-    foreach(source IN LISTS sources)
-      cmake_path(GET source PARENT_PATH folder)
-      string(MAKE_C_IDENTIFIER "of/${folder}" group)
-      set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
-    endforeach()
+    set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
   endif()
 
   if("GLUE" IN_LIST ARGN)

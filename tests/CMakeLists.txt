@@ -5,11 +5,10 @@ add_library(doctest_main STATIC doctest_main.cpp)
 ordito_settings(doctest_main COLD)
 target_link_libraries(doctest_main PUBLIC doctest::doctest)
 
-# Tests spend their time in the code that they test, so they are compiled quickly, and as one.
+# Tests spend their time in the code that they test, so they are compiled quickly.
 function(ordito_tests name)
   add_executable(${name} ${ARGN})
   ordito_settings(${name} COLD)
-  set_target_properties(${name} PROPERTIES UNITY_BUILD_MODE BATCH UNITY_BUILD_BATCH_SIZE 0)
   target_link_libraries(${name} PRIVATE doctest_main)
 endfunction()
 

@@ -67,7 +67,8 @@ CUresult queue_helpers(std::span<const Helper> helpers, CUstream stream, u64 num
     if (&each == &helpers.back()) helper.arguments.back() = number;
     std::array<void*, 4> places{};
     LaunchCall call = call_of(helper, places);
-    if (helper.starts_early) call.attributes = {&early, 1};
+    // A thread's own stream ends with it, and a helper that has started early may then wait for ever.
+    if (helper.starts_early && stream != CU_STREAM_PER_THREAD) call.attributes = {&early, 1};
     if (const CUresult result = call.queue(stream); result != CUDA_SUCCESS) return result;
   }
   return CUDA_SUCCESS;

@@ -185,6 +185,21 @@ bool Pools::is_helper(CUfunction function) {
   return std::ranges::any_of(everything().contexts, [&](const auto& each) { return each.second->rounder == function; });
 }
 
+bool Pools::takes_over(CUstream stream) {
+  unsigned long long stream_id = 0;
+  std::map<u64, Pools*> contexts;
+  if (const std::scoped_lock lock(everything().contexts_mutex); !everything().contexts.empty())
+    contexts = everything().contexts;
+  if (contexts.empty() || DRIVER(cuStreamGetId)(stream, &stream_id) != CUDA_SUCCESS) return false;
+  return std::ranges::any_of(contexts, [&](const auto& each) {
+    const std::scoped_lock streams(each.second->mutex_);
+    const auto found = each.second->by_stream_.find(stream_id);
+    if (found == each.second->by_stream_.end() || found->second->is_idle()) return false;
+    found->second->ended = stream;
+    return true;
+  });
+}
+
 Mapped<char> Pools::map_bytes(std::size_t bytes) {
   constexpr std::size_t kAtOnce = 1 << 17;
   bytes = divide_up(bytes, 16) * 16;
@@ -222,6 +237,7 @@ std::pair<Pool*, std::unique_lock<std::mutex>> Pools::for_stream(CUstream stream
     Pool* pool = each->second;
     std::unique_lock held(pool->mutex, std::try_to_lock);
     if (!held || !pool->is_idle()) continue;
+    if (pool->ended != nullptr) DRIVER(cuStreamDestroy)(std::exchange(pool->ended, nullptr));
     by_stream_.erase(each);
     by_stream_[stream_id] = pool;
     return {pool, std::move(held)};

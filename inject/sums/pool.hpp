@@ -46,7 +46,8 @@ class Pool {
 
   /// Held from a twin's launch to that of its rounding.
   std::mutex mutex;
-  u64 launched = 0;  ///< The number of the last rounding on its stream.
+  u64 launched = 0;          ///< The number of the last rounding on its stream.
+  CUstream ended = nullptr;  ///< Its stream, if the program has destroyed that and we have not yet.
 
   [[nodiscard]] bool is_idle() const { return load_volatile(&supply_.here->finished) == launched; }
   [[nodiscard]] bool has_grown() const { return load_volatile(&supply_.here->blocks) > first_.end; }
@@ -78,6 +79,10 @@ class Pools {
   static void give_back(cuda::Span freed);
   /// For a program that has run short. It waits for the pools' work, and says whether it freed anything.
   [[nodiscard]] static bool give_back_all();
+
+  /// Says whether the stream's pool is at work, and will destroy it afterwards. A rounding that starts early may wait
+  /// for ever if its stream is destroyed and another takes its place.
+  [[nodiscard]] static bool takes_over(CUstream stream);
 
   /// In any context.
   [[nodiscard]] static bool is_helper(CUfunction function);

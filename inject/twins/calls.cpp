@@ -250,6 +250,11 @@ HOOK(cuLibraryUnload, "cuLibraryUnload", 12000, (CUlibrary library)) {
   return UNHOOKED(cuLibraryUnload)(library);
 }
 
+HOOK(cuStreamDestroy_v2, "cuStreamDestroy", 4000, (CUstream stream)) {
+  const bool is_own = stream != nullptr && stream != CU_STREAM_LEGACY && stream != CU_STREAM_PER_THREAD;
+  return is_own && Pools::takes_over(stream) ? CUDA_SUCCESS : UNHOOKED(cuStreamDestroy_v2)(stream);
+}
+
 HOOK(cuCtxDestroy_v2, "cuCtxDestroy", 4000, (CUcontext context)) {
   after(CUDA_SUCCESS, [&] {
     const cuda::InContext ending(context);

@@ -38,7 +38,7 @@ void Scale::add(const Scale& other) {
 /// None unless those that are left out are shared, and lie far from the rest.
 std::optional<Scale::Core> Scale::without(std::size_t highs, std::size_t lows) const {
   constexpr double kLeastGap = 999;
-  constexpr double kStray = 100;
+  constexpr double kStrayGap = 100;
   Core core{0, -HUGE_VAL};
   for (const std::size_t side : {0, 1}) {
     const double range = highs_[side][highs] + lows_[side][lows];
@@ -49,7 +49,7 @@ std::optional<Scale::Core> Scale::without(std::size_t highs, std::size_t lows) c
     if (count == 0) return true;
     const double gap = ends[0][count - 1] - std::max(ends[0][count], ends[1][count]);
     return std::equal(ends[0].begin(), ends[0].begin() + count, ends[1].begin()) && gap >= kLeastGap &&
-           gap > kStray * core.range;
+           gap > kStrayGap * core.range;
   };
   return core.range >= 0 && are_strays(highs_, highs) && are_strays(lows_, lows) ? std::optional(core) : std::nullopt;
 }

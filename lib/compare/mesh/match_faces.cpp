@@ -305,9 +305,9 @@ class FaceMatcher {
   /// A face's key is the same from any starting corner: the mean position, and the largest of each other value.
   KeyTree make_tree(const Polygons& faces, Side side, std::span<const Row> partners,
                     std::span<const std::uint32_t> shapes) const {
-    constexpr std::size_t kMostDimensions = 16;
+    constexpr std::size_t kFaceDimensions = 16;
     const std::size_t all = m_.vertex.size() + m_.face.size() + m_.corner.size() + (shapes.empty() ? 0 : 1);
-    return {unpaired(partners), std::min(all, kMostDimensions), [&](Row face, std::span<double> key) {
+    return {unpaired(partners), std::min(all, kFaceDimensions), [&](Row face, std::span<double> key) {
               const auto corners = faces[face];
               std::size_t next = 0;
               const auto add = [&](const Field& field, bool mean, const auto& row_of) {

@@ -11,7 +11,7 @@ namespace ordito::compare {
 namespace {
 
 using Role = Partner::Role;
-using Family = std::vector<Partner*>;
+using Relatives = std::vector<Partner*>;
 
 /// Whether row i of `a` is row `in_b[i]` of `b`, or row i if `in_b` is empty. Both hold small whole numbers.
 bool are_equal(const Tensor& a, const Tensor& b, std::span<const Row> in_b = {}) {
@@ -42,13 +42,13 @@ class Explainer {
  private:
   const References& references() { return references_ ? *references_ : references_.emplace(partners_); }
 
-  void explain_length(const Family& all) {
+  void explain_length(const Relatives& all) {
     for (Partner* partner : all) {
       if (in_place_.contains(partner)) partner->found = in_place_[partner];
       partner->obstacle.clear();
     }
     if (explain_together(all, nullptr)) return;
-    std::map<std::string, Family> groups;
+    std::map<std::string, Relatives> groups;
     std::map<std::string, std::set<std::string>> members;
     for (Partner* partner : all) {
       groups[partner->group].push_back(partner);
@@ -62,13 +62,13 @@ class Explainer {
     for (const auto& [name, family] : groups) explain_together(family, &name);
   }
 
-  static bool block(const Family& family, const std::string& obstacle) {
+  static bool block(const Relatives& family, const std::string& obstacle) {
     for (Partner* partner : family) partner->obstacle = obstacle;
     return false;
   }
 
   /// Those that differ come first, as the search looks at the first columns only.
-  TensorRows rows_of(Family family) const {
+  TensorRows rows_of(Relatives family) const {
     std::ranges::stable_sort(family, std::greater{}, [](const Partner* partner) {
       return std::tuple(!partner->tensors[0].is_whole(), partner->found.kind, partner->width());
     });
@@ -82,13 +82,13 @@ class Explainer {
   }
 
   /// Looks for one order of the rows that suits the whole family. False if it has a change that none explains.
-  bool explain_together(const Family& family, const std::string* group) {
+  bool explain_together(const Relatives& family, const std::string* group) {
     constexpr std::size_t kWidest = 256;
     Partner& worst =
         *std::ranges::max(family, {}, [](const Partner* each) { return std::pair(each->found.kind, each->width()); });
     const bool is_changed = worst.found.kind == Kind::changed;
     if (worst.found.kind <= Kind::metadata) return true;
-    Family keys = family;
+    Relatives keys = family;
     if (is_changed)
       std::erase_if(keys, [&](const Partner* each) {
         return !is_renumbered_.contains(each) && references().refers_to_itself(*each);
@@ -110,7 +110,7 @@ class Explainer {
     const bool has_floats = !std::ranges::all_of(keys, [](const Partner* each) { return each->tensors[0].is_whole(); });
     std::optional<std::vector<Row>> in_b = !is_exact && is_changed && has_floats ? rows.matched() : std::nullopt;
     if (!is_exact && (!in_b || std::ranges::is_sorted(*in_b))) return fail(apart);
-    Family indices = references().indices_of(worst.rows(), group);
+    Relatives indices = references().indices_of(worst.rows(), group);
     std::erase_if(indices, [&](const Partner* each) {
       return is_renumbered_.contains(each) || std::ranges::count(keys, each) > 0;
     });
@@ -136,7 +136,7 @@ class Explainer {
   }
 
   /// Gives one that was not renumbered as the rows moved, and changes nothing; or null.
-  const Partner* renumber(const Family& indices, const Family& family, std::span<const Row> in_b) {
+  const Partner* renumber(const Relatives& indices, const Relatives& family, std::span<const Row> in_b) {
     std::vector<std::pair<Partner*, Tensor>> changes;
     for (Partner* index : indices) {
       const Tensor& theirs = index->tensors[1];
@@ -170,7 +170,7 @@ class Explainer {
 
   std::span<Partner> partners_;
   const Tolerance& tolerance_;
-  std::map<std::size_t, Family> families_;
+  std::map<std::size_t, Relatives> families_;
   std::set<std::size_t> open_;
   std::optional<References> references_;
   std::map<const Partner*, Comparison> in_place_;

@@ -128,7 +128,7 @@ class Reader {
   mutable std::size_t blocks_ = 0;
 };
 
-std::string plain_name(const char* stored) {
+std::string member_name(const char* stored) {
   std::string_view name = stored != nullptr ? stored : "";
   while (name.starts_with("./")) name.remove_prefix(2);
   return std::string(name);
@@ -136,7 +136,7 @@ std::string plain_name(const char* stored) {
 
 Member read_member(const Reader& reader, archive_entry* entry, const Folder& earlier, Allowance& allowance) {
   if (const char* target = archive_entry_hardlink(entry)) {
-    const auto same = earlier.find(plain_name(target));
+    const auto same = earlier.find(member_name(target));
     if (same == earlier.end()) return {Bytes::owning(target), true};
     allowance.take(same->second.bytes.view().size());
     return same->second;
@@ -158,7 +158,7 @@ std::size_t read_entries(const Reader& reader, const Source& source, Folder& fol
   std::size_t end = 0;
   while (archive_entry* entry = reader.next()) {
     if (++count > kMostMembers) fail("the archive is past the limit of 1 million members");
-    std::string name = plain_name(archive_entry_pathname(entry));
+    std::string name = member_name(archive_entry_pathname(entry));
     const Member* added = nullptr;
     if (archive_entry_filetype(entry) != AE_IFDIR) {
       if (archive_entry_is_encrypted(entry) != 0) throw Unsupported("the archive is encrypted");

@@ -11,10 +11,10 @@
 namespace ordito::formats {
 namespace {
 
-constexpr std::size_t kMiB = std::size_t{1} << 20;
-constexpr std::size_t kLargest = 65536 * kMiB;
+constexpr std::size_t kMebibyte = std::size_t{1} << 20;
+constexpr std::size_t kLargest = 65536 * kMebibyte;
 /// Meshes pack by 3 to 20 times. Past kFreeSize, a stream that has grown by more than kMostGrowth is a bomb.
-constexpr std::size_t kFreeSize = 256 * kMiB;
+constexpr std::size_t kFreeSize = 256 * kMebibyte;
 constexpr std::size_t kMostGrowth = 100;
 
 }  // namespace
@@ -25,10 +25,10 @@ Bytes gunzip(const Bytes& packed, Allowance& allowance) {
   z_stream stream{};
   if (inflateInit2(&stream, 16 + MAX_WBITS) != Z_OK) throw std::bad_alloc();
   const std::unique_ptr<z_stream, decltype(&inflateEnd)> end_stream(&stream, inflateEnd);
-  std::vector<char> buffer(kMiB / 4);
+  std::vector<char> buffer(kMebibyte / 4);
   std::size_t size = 0;
   for (std::string_view rest = bytes;;) {
-    const auto offered = static_cast<uInt>(std::min(rest.size(), kMiB));
+    const auto offered = static_cast<uInt>(std::min(rest.size(), kMebibyte));
     stream.next_in = reinterpret_cast<const Bytef*>(rest.data());
     stream.avail_in = offered;
     stream.next_out = reinterpret_cast<Bytef*>(buffer.data());

@@ -23,7 +23,7 @@ bool has_sets(std::string_view type) {
 }
 
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
-bool is_letter(char c) { return std::isalpha(static_cast<unsigned char>(c)) != 0 || c == '_' || c == '!'; }
+bool is_keyword_letter(char c) { return std::isalpha(static_cast<unsigned char>(c)) != 0 || c == '_' || c == '!'; }
 
 class StepReader {
  public:
@@ -77,8 +77,11 @@ class StepReader {
     std::size_t size = 1;
     if (first == '\'' || first == '"') {
       size = string_size();
-    } else if (is_letter(first) || is_digit(first) || first == '#' || first == '.' || first == '+' || first == '-') {
-      const auto goes_on = [](char c) { return is_letter(c) || is_digit(c) || c == '.' || c == '+' || c == '-'; };
+    } else if (is_keyword_letter(first) || is_digit(first) || first == '#' || first == '.' || first == '+' ||
+               first == '-') {
+      const auto goes_on = [](char c) {
+        return is_keyword_letter(c) || is_digit(c) || c == '.' || c == '+' || c == '-';
+      };
       while (size < rest_.size() && goes_on(rest_[size])) ++size;
       if (size == rest_.size()) fail_at_end();
     }
@@ -107,7 +110,7 @@ class StepReader {
       depth += word == "(" ? 1 : word == ")" ? -1 : 0;
       if (depth > kDeepest) fail_here("its lists are nested past the limit of 200 levels");
       if (depth < 0 || word == "=") fail_here(excerpt(word) + " is out of place");
-      if (depth == top && is_letter(word[0])) {
+      if (depth == top && is_keyword_letter(word[0])) {
         in_sets = has_sets(word);
         if (node.type.empty()) node.type = word;
       }

@@ -7,7 +7,7 @@
 namespace ordito::formats {
 namespace {
 
-struct Header {
+struct OffHeader {
   bool normals = false;
   bool texture = false;
   bool is_wrapped = false;  ///< Lines end anywhere, so there is nothing but positions and corners.
@@ -23,8 +23,8 @@ std::size_t read_count(Scanner& scanner, const char* what) {
 }
 
 /// The keyword is [ST][C][N][4][n]OFF. It is optional, and the first count may be joined to it.
-Header read_header(Scanner& scanner, bool is_wrapped) {
-  Header header{.is_wrapped = is_wrapped};
+OffHeader read_off_header(Scanner& scanner, bool is_wrapped) {
+  OffHeader header{.is_wrapped = is_wrapped};
   if (!scanner.find_word()) fail("the file has only comments");
   const std::string_view first = Scanner(scanner).word();
   const std::size_t letters = lower_case(first.substr(0, 12)).find("off");
@@ -59,7 +59,7 @@ Header read_header(Scanner& scanner, bool is_wrapped) {
 }
 
 /// The normal, colour and texture coordinates after a vertex, or the colour after a face.
-void read_extras(Scanner& scanner, const Header& header, Table* table, std::size_t row) {
+void read_extras(Scanner& scanner, const OffHeader& header, Table* table, std::size_t row) {
   constexpr std::array kNames{"nx", "ny", "nz", "red", "green", "blue", "alpha", "u", "v"};
   if (header.is_wrapped) return;
   std::array<double, kNames.size()> values{};
@@ -83,8 +83,8 @@ void expect_line(Scanner& scanner, const char* things, std::size_t read, std::si
 
 Model read_model(Source& source, bool is_wrapped) {
   Scanner scanner(without_bom(source.view()));
-  const Header header = read_header(scanner, is_wrapped);
-  const Header of_faces{.is_wrapped = is_wrapped};
+  const OffHeader header = read_off_header(scanner, is_wrapped);
+  const OffHeader of_faces{.is_wrapped = is_wrapped};
   const bool details = source.details();
   Model model;
   if (details) {

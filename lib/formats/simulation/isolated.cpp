@@ -16,7 +16,7 @@ namespace {
 
 enum class Tag : std::uint64_t { message, error, unsupported };
 
-struct Header {
+struct Message {
   Tag tag;
   std::uint64_t size;
 };
@@ -28,7 +28,7 @@ struct Header {
   setrlimit(RLIMIT_CORE, &none);
   FILE* pipe = fdopen(descriptor, "w");
   const auto send = [pipe](Tag tag, std::string_view bytes) {
-    const Header header{tag, bytes.size()};
+    const Message header{tag, bytes.size()};
     if (std::fwrite(&header, sizeof header, 1, pipe) != 1) _exit(1);
     if (!bytes.empty() && std::fwrite(bytes.data(), bytes.size(), 1, pipe) != 1) _exit(1);
   };
@@ -76,7 +76,7 @@ void Isolated::read(void* bytes, std::size_t size) {
 }
 
 std::string Isolated::receive() {
-  Header header{};
+  Message header{};
   read(&header, sizeof header);
   std::string bytes(header.size, '\0');
   read(bytes.data(), bytes.size());

@@ -99,14 +99,14 @@ std::size_t add_fields(const Literal& type, RecordField field, std::vector<Recor
   return size;
 }
 
-struct Header {
+struct NpyHeader {
   Literal type;
   bool column_major = false;
   Shape shape;
   Bytes data;
 };
 
-Header read_header(const Source& source) {
+NpyHeader read_header(const Source& source) {
   const std::string_view all = source.view();
   if (!all.starts_with("\x93NUMPY"))
     fail("it is not a .npy file{}", all.starts_with("PK") ? ", but a zip archive such as .npz" : "");
@@ -126,14 +126,14 @@ Header read_header(const Source& source) {
     fail("the .npy header has no '{}'", key);
   };
   const std::string_view order = value("fortran_order").text;
-  Header header{value("descr"), order == "True", read_shape(value("shape")),
-                source.bytes().slice(all.substr(start + length))};
+  NpyHeader header{value("descr"), order == "True", read_shape(value("shape")),
+                   source.bytes().slice(all.substr(start + length))};
   if (dictionary.items.size() != 6 || !trimmed(rest).empty() || (order != "True" && order != "False"))
     throw Unsupported("its header holds more than a type, an order and a shape");
   return header;
 }
 
-Value read_array(const Header& header) {
+Value read_array(const NpyHeader& header) {
   std::vector<RecordField> fields;
   const std::size_t item = add_fields(header.type, {}, fields);
   if (fields.empty()) refuse_type(header.type);
@@ -164,14 +164,14 @@ std::optional<ElementType> numpy_type(std::string_view code) {
 }
 
 Value read_npy(Source& source) {
-  const Header header = read_header(source);
+  const NpyHeader header = read_header(source);
   if (header.type.unquoted() != "|O") return read_array(header);
   Source pickled = source.with(header.data);
   return read_pickle(pickled);
 }
 
 Tensor read_plain_npy(Source& source) {
-  const Header header = read_header(source);
+  const NpyHeader header = read_header(source);
   if (const std::optional<ElementType> type = numpy_type(header.type.unquoted()); !type || type->complex)
     refuse_type(header.type);
   Tensor tensor = std::get<Tensor>(read_array(header));
@@ -182,10 +182,11 @@ Tensor read_plain_npy(Source& source) {
 void write_npy(std::ostream& out, kernels::Dtype dtype, std::string_view values,
                const std::vector<std::size_t>& shape) {
   static_assert(std::endian::native == std::endian::little);
-  constexpr char kHeaderBytes = 118;  // With the 10 before them, a multiple of 64.
+  constexpr char kNpyHeaderBytes = 118;  // With the 10 before them, a multiple of 64.
   const std::string header = fmt::format("{{'descr': '<f{}', 'fortran_order': False, 'shape': ({}{}), }}",
                                          size_of(dtype), fmt::join(shape, ", "), shape.size() == 1 ? "," : "");
-  out << "\x93NUMPY\x01" << '\0' << kHeaderBytes << '\0' << fmt::format("{:{}}\n", header, kHeaderBytes - 1) << values;
+  out << "\x93NUMPY\x01" << '\0' << kNpyHeaderBytes << '\0' << fmt::format("{:{}}\n", header, kNpyHeaderBytes - 1)
+      << values;
 }
 
 }  // namespace ordito::formats

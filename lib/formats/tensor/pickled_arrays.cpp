@@ -32,7 +32,7 @@ bool is_storage_id(const Pickled& object) {
          (id.size() == 5 || id[5]->kind == Kind::none);
 }
 
-std::size_t size_in(const Pickled& number) {
+std::size_t pickled_size(const Pickled& number) {
   if (number.kind != Kind::whole || number.whole < 0) fail("a size, stride or offset is not a number from 0 up");
   return static_cast<std::size_t>(number.whole);
 }
@@ -60,7 +60,7 @@ bool add_fields(const Pickled& type, RecordField field, int depth, std::vector<R
     const std::vector<Pickled*>& member = members[i + 1]->items;
     if (member.size() != 2 || !field.shape.empty()) return false;
     const RecordField inner{field.name + (depth == 0 ? "" : ".") + std::string(members[i]->text),
-                            field.offset + size_in(*member[1])};
+                            field.offset + pickled_size(*member[1])};
     if (!add_fields(*member[0], inner, depth + 1, fields)) return false;
   }
   if (!members.empty()) return true;
@@ -95,7 +95,7 @@ Shape sizes_in(const Pickled& tuple) {
   if (tuple.items.size() > kMostDimensions || (tuple.kind != Kind::tuple && tuple.kind != Kind::list))
     fail("a shape is not a tuple of up to 64 sizes");
   Shape sizes;
-  for (const Pickled* item : tuple.items) sizes.push_back(size_in(*item));
+  for (const Pickled* item : tuple.items) sizes.push_back(pickled_size(*item));
   return sizes;
 }
 
@@ -184,7 +184,7 @@ std::optional<Tensor> PickledArrays::torch_tensor(std::span<Pickled* const> argu
   if (strides.size() != shape.size()) fail("it has {} sizes and {} strides", shape.size(), strides.size());
   for (std::size_t& stride : strides) stride = count_of({stride, type->size()});
   const std::string_view all = storage->bytes.view();
-  const std::size_t offset = std::min(count_of({size_in(*arguments[1]), type->size()}), all.size());
+  const std::size_t offset = std::min(count_of({pickled_size(*arguments[1]), type->size()}), all.size());
   return type->over(storage->bytes.slice(all.substr(offset)), shape, strides);
 }
 

@@ -1,4 +1,5 @@
 #include <doctest/doctest.h>
+#include <fmt/format.h>  // It has a function `compare`, so it must precede the directive below.
 
 #include "base/digest.hpp"
 #include "compare/compare.hpp"
