@@ -53,10 +53,10 @@ Command::Command(std::string command_name, std::string command_summary, std::str
 
 void Command::take_specs(const std::string& operands_key) {
   operands_key_ = operands_key;
-  settings
-      .add({"spec", "-e,--spec", Type::path, "FILE",
-            "Read settings from YAML; flags and key=value arguments win over it", into(spec_)})
-      .in_spec = false;
+  Setting& spec = settings.add({"spec", "-e,--spec", Type::path, "FILE",
+                                "Read settings from YAML; flags and key=value arguments win over it", into(spec_)});
+  spec.in_spec = false;
+  spec.is_single = true;
   settings
       .add({"results_dir", "--results-dir", Type::path, "FOLDER",
             "Save every report, and a spec that repeats this command", into(results_folder_)})
@@ -99,6 +99,7 @@ void Command::resolve(const std::optional<Values>& tail) {
     }
   }
   for (const Setting& setting : settings.all()) {
+    render::note_secrets(setting.values);
     for (const std::string& value : setting.values) {
       if (value.find(render::kMask) != std::string::npos)
         fail("{}: a secret was left out of {}; put it back, or give that on the command line", setting.origin,
@@ -197,10 +198,7 @@ Report Command::checked_run(const std::optional<Values>& tail, Terminal& termina
 }
 
 Status Command::execute(const std::optional<Values>& tail, Terminal& terminal) {
-  Report result = checked_run(tail, terminal);
-  Values given;
-  for (const Setting& setting : settings.all()) given.insert(given.end(), setting.values.begin(), setting.values.end());
-  render::mask_echoes(given, result);
+  const Report result = checked_run(tail, terminal);
   terminal.clear_progress();
 
   // Files first: a reader that closes the pipe early must not cost them.

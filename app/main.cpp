@@ -7,6 +7,7 @@
 #include "base/text.hpp"
 #include "help.hpp"
 #include "process/interrupt.hpp"
+#include "render/secrets.hpp"
 
 namespace ordito::app {
 namespace {
@@ -47,7 +48,9 @@ void declare(CLI::App& parser, Setting& setting) {
   parser
       .add_option(setting.flags, CLI::callback_t([given](const Values& values) { return given(values), true; }), help)
       ->type_name(setting.placeholder)
-      ->multi_option_policy(setting.is_list() ? CLI::MultiOptionPolicy::TakeAll : CLI::MultiOptionPolicy::TakeLast);
+      ->multi_option_policy(setting.is_list()   ? CLI::MultiOptionPolicy::TakeAll
+                            : setting.is_single ? CLI::MultiOptionPolicy::Throw
+                                                : CLI::MultiOptionPolicy::TakeLast);
 }
 
 void declare(CLI::App& parser, Command& command) {
@@ -137,6 +140,7 @@ int main(int argc, char** argv) {
     }
     std::abort();
   });
+  ordito::render::note_secrets({argv + 1, argv + argc});
   ordito::app::Terminal terminal;
   try {
     return ordito::app::run({argv + 1, argv + argc}, terminal);

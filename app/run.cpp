@@ -23,8 +23,10 @@ class Run final : public Command {
     settings.add({"runs", "--runs", Type::value, "N", "Runs", count_into(options_.runs, 1, 1'000'000)});
     settings.add(
         {"no_stdout", "--no-stdout", Type::flag, "", "Do not compare standard output", into(options_.no_stdout)});
-    settings.add({"prepare", "--prepare", Type::value, "COMMAND",
-                  "A shell command before each run, such as 'make clean'", into(options_.prepare)});
+    settings
+        .add({"prepare", "--prepare", Type::value, "COMMAND", "A shell command before each run, such as 'make clean'",
+              into(options_.prepare)})
+        .is_single = true;
     settings.add({"timeout", "--timeout", Type::value, "SECONDS", "A run that takes longer is stopped, and is an error",
                   size_into(options_.timeout)});
     settings.add({"linger", "--linger", Type::value, "SECONDS",
@@ -42,8 +44,10 @@ class Run final : public Command {
                                   "Keep one output of each distinct group in this new folder", into(options_.keep)});
     keep.is_written = true;
     keep.is_repeated = false;
-    settings.add({"baseline", "--baseline", Type::path, "FILE",
-                  "Fail if the outputs differ from this saved JSON report's", into(options_.baseline)});
+    settings
+        .add({"baseline", "--baseline", Type::path, "FILE", "Fail if the outputs differ from this saved JSON report's",
+              into(options_.baseline)})
+        .is_single = true;
     settings
         .add({"update_baseline", "--update-baseline", Type::flag, "",
               "If the runs pass among themselves, they replace the baseline and its files",

@@ -8,6 +8,7 @@
 
 #include "base/text.hpp"
 #include "process/child.hpp"
+#include "render/secrets.hpp"
 
 namespace ordito::app {
 
@@ -28,7 +29,8 @@ void Terminal::error(const std::string& message) {
   say(message);
 }
 
-void Terminal::say(const std::string& message) {
+void Terminal::say(const std::string& given) {
+  const std::string message = render::without_secrets(given);
   // A message is one line, but for the lines that it quotes from a program. Any other break is in a user's text.
   constexpr std::string_view kQuote = "\n  | ";
   std::string text;
@@ -45,8 +47,8 @@ void Terminal::progress(const std::string& label, double done) {
   next_draw_ = Clock::now() + std::chrono::milliseconds(100);
   if (isatty(STDERR_FILENO) == 0) return;
   const auto filled = static_cast<std::size_t>(std::clamp(done, 0.0, 1.0) * kWidth);
-  const std::string line =
-      fmt::format("[{:<{}}] {:3.0f}% {}", std::string(filled, '#'), kWidth, 100 * done, printable(label.substr(0, 44)));
+  const std::string line = fmt::format("[{:<{}}] {:3.0f}% {}", std::string(filled, '#'), kWidth, 100 * done,
+                                       printable(render::without_secrets(label).substr(0, 44)));
   std::cerr << fmt::format("\r{:<{}}", line, drawn_);
   drawn_ = std::max(drawn_, line.size());
 }

@@ -23,7 +23,7 @@ class Terminal final : public Console {
  private:
   using Clock = std::chrono::steady_clock;
 
-  void say(const std::string& message);
+  void say(const std::string& given);
 
   Clock::time_point next_draw_ = Clock::now() + std::chrono::milliseconds(500);
   std::size_t drawn_ = 0;

@@ -34,6 +34,16 @@ foreach(file IN ITEMS python/sitecustomize.py python/ordito_frameworks.py python
   install(FILES ${file} DESTINATION ${CMAKE_INSTALL_LIBDIR}/ordito/python)
 endforeach()
 
+# German numbers, for --vary locale where no such locale is installed. As glibc's localeinfo.h has it, little-endian: the
+# category's magic number, the count and offsets of its items, and then the decimal mark, the mark of thousands, the
+# grouping, those two marks as wide characters, and the code set.
+set(numbers locales/de_DE.UTF-8/LC_NUMERIC)
+file(MAKE_DIRECTORY ${support}/locales/de_DE.UTF-8)
+execute_process(OUTPUT_FILE ${support}/${numbers} COMMAND_ERROR_IS_FATAL ANY COMMAND printf "%b"
+  [[\0024\0021\0003\0040\0006\0\0\0]] [[\0040\0\0\0\0042\0\0\0\0044\0\0\0\0050\0\0\0\0054\0\0\0\0060\0\0\0]]
+  [[,\0.\0\0003\0003\0\0,\0\0\0.\0\0\0UTF-8\0]])
+install(FILES ${support}/${numbers} DESTINATION ${CMAKE_INSTALL_LIBDIR}/ordito/locales/de_DE.UTF-8)
+
 # The logic of a trace, which needs no GPU.
 add_library(ordito_replay STATIC
   replay/difference.cpp replay/journal.cpp replay/likeness.cpp replay/memory_map.cpp replay/replay.cpp replay/snapshot.cpp)

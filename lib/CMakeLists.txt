@@ -94,8 +94,8 @@ ordito_part(process GLUE USES ordito_base ordito_protocol
   SOURCES child.cpp conditions.cpp descendants.cpp follower.cpp interrupt.cpp record.cpp recorder.cpp standard_input.cpp
           supervisor.cpp)
 ordito_part(outputs GLUE USES ordito_process
-  SOURCES authorship.cpp folder_watch.cpp leftovers.cpp outputs.cpp place.cpp rescue.cpp reservation.cpp room.cpp
-          shelter.cpp)
+  SOURCES caches.cpp folder_watch.cpp leftovers.cpp outputs.cpp place.cpp rescue.cpp reservation.cpp room.cpp
+          shelter.cpp snapshot.cpp taken.cpp)
 ordito_part(presets GLUE USES ordito_process
   SOURCES presets.cpp settings.cpp support.cpp tally.cpp)
 file(RELATIVE_PATH installed_support ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/ordito)
@@ -133,7 +133,7 @@ ordito_part(diff GLUE USES ordito_compare ordito_render ordito_formats ordito_pr
 ordito_part(trace GLUE USES ordito_render ordito_presets ordito_replay PkgConfig::RE2
   SOURCES advice.cpp callers.cpp journals.cpp report.cpp trace.cpp)
 ordito_part(run GLUE USES ordito_diff ordito_hardware ordito_outputs ordito_search ordito_trace
-  SOURCES baseline.cpp document.cpp json.cpp kept.cpp last_copies.cpp machine.cpp run.cpp runner.cpp update.cpp
+  SOURCES baseline.cpp document.cpp json.cpp kept.cpp machine.cpp run.cpp runner.cpp update.cpp
           variation.cpp why/document.cpp why/elsewhere.cpp why/inquirer.cpp why/kernels.cpp why/pairing.cpp
           why/steps.cpp why/trials.cpp why/wording.cpp)
 ordito_part(math GLUE USES ordito_compare ordito_render ordito_formats ordito_hardware PkgConfig::MPFR

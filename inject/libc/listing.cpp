@@ -1,6 +1,9 @@
 // Gives a folder's entries in an order of our choice. They are all read at the first call, as POSIX allows.
 #include <dirent.h>
+#include <fcntl.h>
 #include <glob.h>
+#include <linux/magic.h>
+#include <sys/statfs.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -129,6 +132,20 @@ void note_unsorted(bool is_unsorted) {
 
 REPLACE_WALKS()
 REPLACE_WALKS(64)
+
+/// GNU's find, du and grep sort a large folder by inode, to spare a disk, unless it lies in memory. So a folder on a
+/// local disk is said to.
+REPLACE(int, fstatfs64, (int file, struct statfs64* about)) {
+  const int result = ORIGINAL(fstatfs64)(file, about);
+  if (result != 0 || settings().listing == 0 || (fcntl(file, F_GETFL) & O_DIRECTORY) == 0) return result;
+  const auto type = static_cast<std::uint32_t>(about->f_type);
+  const bool is_remote = type == NFS_SUPER_MAGIC || type == AFS_SUPER_MAGIC || type == 0xFF534D42;  // The last is CIFS.
+  if (about->f_blocks > 0 && !is_remote) about->f_type = TMPFS_MAGIC;
+  return result;
+}
+
+static_assert(sizeof(struct statfs) == sizeof(struct statfs64));
+REPLACE(int, fstatfs, (int file, struct statfs64* about)) { return replaced_fstatfs64(file, about); }
 
 REPLACE(dirent64*, readdir64, (DIR * folder)) {
   Listing* listing = opened(folder);

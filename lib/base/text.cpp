@@ -45,6 +45,11 @@ std::size_t printable_size(std::string_view text) {
 std::string shell_word(const std::string& word) {
   constexpr std::string_view kPlain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=.,:/@%";
   if (!word.empty() && word.find_first_not_of(kPlain) == std::string::npos) return word;
+  if (printable(word) != word) {  // These quotes take escapes, so the line stays one line, and plain text.
+    std::string escaped;
+    for (const char c : word) escaped.append(c == '\'' || c == '\\' ? "\\" : "") += c;
+    return "$'" + printable(escaped) + "'";
+  }
   std::string quoted = "'";
   for (const char c : word) quoted += c == '\'' ? std::string("'\\''") : std::string(1, c);
   return quoted + "'";

@@ -40,7 +40,8 @@ struct File {
 
 /// For a file of zero bytes.
 void refuse_if_promised(const fs::path& path, const std::string& place) {
-  if (formats::strictness_of(path) != formats::Strictness::nothing) fail("{}: the file is empty", place);
+  if (formats::strictness_of(path) != formats::Strictness::nothing || formats::has_extension(path, ".json"))
+    fail("{}: the file is empty", place);
 }
 
 class FileComparer final : public Visitor {

@@ -65,6 +65,10 @@ FolderWatch::FolderWatch(const fs::path& directory, const std::vector<std::strin
   start_.is_partial = is_partial;
 }
 
+bool FolderWatch::covers(const fs::path& path) const {
+  return std::ranges::any_of(roots_, [&](const fs::path& root) { return is_within(path, root); });
+}
+
 std::optional<Stamp> stamp_of(const fs::path& path) {
   struct stat status {};
   if (lstat(path.c_str(), &status) != 0) return std::nullopt;

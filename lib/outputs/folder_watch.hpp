@@ -37,6 +37,7 @@ class FolderWatch {
   /// The files in the watched folders that are new or changed since the start.
   [[nodiscard]] std::map<fs::path, Stamp> written() const;
 
+  [[nodiscard]] bool covers(const fs::path& path) const;
   [[nodiscard]] bool is_partial() const { return start_.is_partial; }
 
  private:

@@ -4,26 +4,18 @@
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <ranges>
 
 #include "base/error.hpp"
-#include "outputs/folder_watch.hpp"
 
 namespace ordito::outputs {
 namespace {
 
-struct Age {
-  std::optional<std::int64_t> born;  ///< None where the file system does not record it.
-  std::int64_t changed;
-  bool is_sole_name;
-};
-
-Age age_of(const fs::path& path) {
+/// When it was made, or 0 where the file system does not record that.
+std::int64_t birth_of(const fs::path& path) {
   struct statx status {};
-  statx(AT_FDCWD, path.c_str(), AT_SYMLINK_NOFOLLOW, STATX_BTIME | STATX_MTIME | STATX_NLINK, &status);
-  const auto nanoseconds = [](statx_timestamp time) { return time.tv_sec * 1'000'000'000 + time.tv_nsec; };
-  Age age{std::nullopt, nanoseconds(status.stx_mtime), status.stx_nlink == 1};
-  if ((status.stx_mask & STATX_BTIME) != 0) age.born = nanoseconds(status.stx_btime);
-  return age;
+  statx(AT_FDCWD, path.c_str(), AT_SYMLINK_NOFOLLOW, STATX_BTIME, &status);
+  return (status.stx_mask & STATX_BTIME) == 0 ? 0 : status.stx_btime.tv_sec * 1'000'000'000 + status.stx_btime.tv_nsec;
 }
 
 void check_movable(const fs::path& path, const fs::path& directory) {
@@ -36,31 +28,9 @@ void check_movable(const fs::path& path, const fs::path& directory) {
 
 }  // namespace
 
-void copy_through_links(const fs::path& from, const fs::path& to) {
-  const auto copy = [](const fs::path& file, const fs::path& target) {
-    if (is_present(target)) return;  // Two names may cover the same file.
-    fs::create_directories(target.parent_path());
-    std::error_code error;
-    if (fs::is_regular_file(file, error)) {
-      fs::copy_file(file, target, error);
-    } else if (fs::is_symlink(file)) {
-      fs::copy_symlink(file, target, error);
-    } else {
-      fail("{}: it is a pipe, socket or device, which cannot be compared", file.string());
-    }
-    if (error) fail("cannot copy {}: {}", file.string(), error.message());
-  };
-  std::error_code ignored;
-  if (!fs::is_directory(from, ignored)) return copy(from, to);
-  for (const fs::path& inside : files_under(from)) copy(from / inside, to / inside);
-}
-
-Outputs::Outputs(const std::vector<std::string>& names, const fs::path& directory,
-                 const std::vector<std::string>& command, TemporaryFolder& scratch, Rescue& rescue, Console& console)
-    : directory_(resolved(directory)),
-      console_(console),
-      scratch_(scratch),
-      authorship_(scratch.path() / "taken", directory_, rescue, console) {
+Outputs::Outputs(const std::vector<std::string>& names, const fs::path& directory, const fs::path& scratch,
+                 Taken& taken, Console& console)
+    : directory_(resolved(directory)), console_(console), taken_(taken) {
   constexpr int kMostLinks = 40;
   // Putting back what a killed run left can change what the names mean.
   for (std::vector<Place> claimed;;) {
@@ -76,23 +46,21 @@ Outputs::Outputs(const std::vector<std::string>& names, const fs::path& director
     }
     if (reservation_ && claimed == places()) break;
     claimed = places();
-    reservation_.emplace(Claim{directory_, scratch.path(), claimed}, rescue, console);
+    reservation_.emplace(Claim{directory_, scratch, claimed}, rescue_, console);
   }
-  set_aside(command);
+  set_aside();
   started_ = next_file_time();
 }
 
 Outputs::~Outputs() {
   try {
     clear();
+    for (const auto& [home, shelter] : std::views::reverse(sheltered_)) {
+      std::error_code ignored;
+      if (copies_.has(home) || fs::is_directory(fs::symlink_status(home))) fs::remove(home, ignored);
+    }
   } catch (const std::exception& error) {
     console_.error(fmt::format("cannot remove the last run's output: {}", error.what()));
-  }
-  try {
-    authorship_.settle();
-  } catch (const std::exception& error) {
-    scratch_.release();
-    console_.error(fmt::format("files that may be yours are left in {}: {}", scratch_.path().string(), error.what()));
   }
 }
 
@@ -102,105 +70,78 @@ std::vector<Place> Outputs::places() const {
   return all;
 }
 
-void Outputs::set_aside(const std::vector<std::string>& command) {
-  std::set<fs::path> named;
-  for (const std::string& argument : command) {
-    const fs::path path = directory_ / argument.substr(argument.find('=') + 1);
-    if (is_present(path)) named.insert({location_of(path), resolved(path)});
-  }
+std::vector<fs::path> Outputs::matches() const {
+  std::vector<fs::path> all;
+  for (const Place& place : places()) std::ranges::copy(place.matches(), std::back_inserter(all));
+  return all;
+}
+
+void Outputs::set_aside() {
   std::set<fs::path> found;
-  for (const Place& place : places()) {
-    for (const fs::path& match : place.matches()) {
-      const fs::path path = location_of(match);
-      check_movable(path, directory_);
-      found.insert(path);
-      if (place.is_glob() && fs::is_regular_file(path) && named.contains(path)) inputs_.insert(path);
-      if (!place.is_glob() && fs::is_symlink(path)) links_.insert(path);
-    }
-  }
+  for (const fs::path& match : matches()) check_movable(*found.insert(location_of(match)).first, directory_);
   // Paths sort part by part, so a folder comes just before what it holds.
   std::vector<fs::path> homes;
   for (const fs::path& path : found) {
     if (homes.empty() || !path.string().starts_with((homes.back() / "").string())) homes.push_back(path);
   }
-  if (reservation_) sheltered_ = reservation_->set_aside(homes);
-  for (auto* paths : {&inputs_, &links_})
-    std::erase_if(*paths, [&](const fs::path& path) { return !sheltered_.contains(path); });
+  if (!reservation_) return;
+  for (const auto& [home, shelter] : reservation_->set_aside(homes)) {
+    sheltered_[home] = shelter;
+    if (!fs::is_directory(fs::symlink_status(shelter))) continue;
+    for (const fs::path& inside : fs::recursive_directory_iterator(shelter))
+      sheltered_[home / inside.lexically_relative(shelter)] = inside;
+  }
 }
 
-/// The places were empty at the start. But a link that the command made on the way leads to places that were not.
+/// What was at the places is aside. But a link that the command made on the way leads to places where it is not.
 bool Outputs::is_ours(const fs::path& path) const {
   const fs::path location = location_of(path);
-  return location == path.lexically_normal() || sheltered_.contains(location) || age_of(path).born >= started_;
-}
-
-/// Only an empty folder is removed, so that a file which comes meanwhile stays.
-void Outputs::take_all(const fs::path& path) {
-  if (!fs::is_directory(fs::symlink_status(path))) return authorship_.take(path);
-  std::error_code ignored;
-  fs::permissions(path, fs::perms::owner_all, fs::perm_options::add, ignored);
-  for (const fs::path& inside : std::vector<fs::path>(fs::directory_iterator(path), {})) take_all(inside);
-  fs::remove(path, ignored);
+  return location == path.lexically_normal() || sheltered_.contains(location) || birth_of(path) >= started_;
 }
 
 void Outputs::clear() {
-  for (const Place& place : places()) {
-    for (const fs::path& path : place.matches()) {
-      if (!may_remove_ || !is_ours(path)) continue;
-      if (location_of(path) != path.lexically_normal() && holds_moved_file(path)) continue;
-      const bool is_named_file = !place.is_glob() && !fs::is_directory(fs::symlink_status(path));
-      if (is_named_file || is_untouched_input(location_of(path))) {
-        remove_tree(path);
-      } else {
-        take_all(path);
-      }
-    }
+  for (const fs::path& path : matches()) {
+    if (!is_ours(path)) continue;
+    const fs::path inside = location_of(path).lexically_relative(directory_);
+    taken_.take(path, *inside.begin() == ".." ? path.relative_path() : inside,
+                [&](const fs::path& file) { return copies_.has(file); });
   }
 }
 
 void Outputs::prepare(const std::set<fs::path>& withheld) {
-  clear();
-  authorship_.start_run();
+  std::vector<fs::path> laid;
   for (const auto& [home, shelter] : sheltered_) {
-    const bool is_input = inputs_.contains(home) && !withheld.contains(home);
-    const bool is_folder = fs::is_directory(fs::symlink_status(shelter));
-    if (!is_input && !is_folder && !links_.contains(home)) continue;
-    fs::create_directories(is_folder ? home : home.parent_path());
-    if (fs::is_symlink(shelter)) {
+    const fs::file_type type = fs::symlink_status(shelter).type();
+    const bool is_there = copies_.has(home);
+    if (is_there && withheld.contains(home)) fs::remove(home);
+    if (withheld.contains(home) || (!is_there && is_present(home))) continue;
+    if (!is_there) fs::create_directories(type == fs::file_type::directory ? home : home.parent_path());
+    if (type != fs::file_type::regular && type != fs::file_type::symlink) continue;
+    laid.push_back(home);
+    if (is_there) continue;
+    if (type == fs::file_type::symlink) {
       fs::copy_symlink(shelter, home);
-    } else if (is_input) {
-      if (std::error_code error; !fs::copy_file(shelter, home, error))
-        fail("cannot copy the input {} for the run: {}", home.string(), error.message());
+    } else if (std::error_code error; fs::copy_file(shelter, home, error)) {
       fs::last_write_time(home, fs::last_write_time(shelter));
     } else {
-      for (const fs::directory_entry& entry : fs::recursive_directory_iterator(shelter)) {
-        if (entry.is_directory()) fs::create_directories(home / entry.path().lexically_relative(shelter));
-      }
+      fs::remove(home);
+      copies_ = Snapshot(laid);
+      fail("cannot copy {} for the run: {}", home.string(), error.message());
     }
   }
+  copies_ = Snapshot(laid);
 }
 
-bool Outputs::is_untouched_input(const fs::path& path) const {
-  if (!inputs_.contains(path) || !is_present(path)) return false;
-  const fs::path& original = sheltered_.at(path);
-  if (fs::is_symlink(original)) return fs::is_symlink(path) && age_of(resolved(path)).changed < started_;
-  return age_of(path).changed == age_of(original).changed && file_digest(path) == file_digest(original);
+std::map<fs::path, Stamp> Outputs::untouched() const {
+  std::map<fs::path, Stamp> files;
+  for (const auto& [home, shelter] : sheltered_) {
+    if (copies_.has(home) && !fs::is_symlink(home)) files[home] = stamp_of(home).value_or(Stamp{});
+  }
+  return files;
 }
 
-std::set<fs::path> Outputs::untouched_inputs() const {
-  std::set<fs::path> untouched = inputs_;
-  std::erase_if(untouched, [&](const fs::path& path) { return !is_untouched_input(path); });
-  return untouched;
-}
-
-bool Outputs::holds_moved_file(const fs::path& path) const {
-  const auto was_moved = [&](const fs::path& file) {
-    const Age age = age_of(file);
-    return age.born && *age.born < started_ && age.is_sole_name && !fs::is_symlink(file);
-  };
-  if (!fs::is_directory(fs::symlink_status(path))) return was_moved(path);
-  return std::any_of(fs::recursive_directory_iterator(path, fs::directory_options::skip_permission_denied), {},
-                     [&](const fs::directory_entry& entry) { return !entry.is_directory() && was_moved(entry); });
+bool Outputs::is_as_the_users(const fs::path& file) const {
+  return file_digest(file) == file_digest(sheltered_.at(file));
 }
 
 /// Its own path, with nothing that would lead out of the store.
@@ -218,30 +159,21 @@ fs::path Outputs::stored_name(const Output& output, const fs::path& path) const 
   return name;
 }
 
-std::set<fs::path> Outputs::written() const {
-  std::set<fs::path> paths;
-  for (const Place& place : places()) {
-    for (const fs::path& path : place.matches()) {
-      if (is_ours(path) && !is_untouched_input(location_of(path))) paths.insert(path);
-    }
-  }
-  return paths;
-}
-
-std::map<fs::path, fs::path> Outputs::collect(const fs::path& store) const {
+std::map<fs::path, fs::path> Outputs::collect(const Snapshot& before, const fs::path& store) const {
   std::map<fs::path, fs::path> copies;
   for (const Output& output : outputs_) {
     bool wrote = false;
     for (const fs::path& path : output.place.matches()) {
       std::error_code ignored;
-      const bool is_old = !is_ours(path) && age_of(path).changed < started_;
-      if (is_old || is_untouched_input(location_of(path)) || !fs::exists(path, ignored)) continue;
+      const bool is_old = !is_ours(path) && stamp_of(path).value_or(Stamp{}).changed < started_;
+      if (is_old || !fs::exists(path, ignored)) continue;
       const fs::path copy = store / stored_name(output, path);
-      copy_through_links(path, copy);
+      before.copy_written(path, copy);
+      if (!is_present(copy)) continue;
       copies[path] = copy;
-      wrote = wrote || is_present(copy);
+      wrote = true;
     }
-    if (!wrote) throw NotWritten("the command did not write " + output.name);
+    if (!wrote) fail("the command did not write {}", output.name);
   }
   return copies;
 }

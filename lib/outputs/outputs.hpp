@@ -1,55 +1,40 @@
 // The files that a command writes, kept apart from those that the user already had.
 #pragma once
 
-#include <set>
-
-#include "base/error.hpp"
-#include "outputs/authorship.hpp"
+#include "outputs/folder_watch.hpp"
 #include "outputs/reservation.hpp"
+#include "outputs/snapshot.hpp"
+#include "outputs/taken.hpp"
 
 namespace ordito::outputs {
 
-struct NotWritten : Error {
-  using Error::Error;
-};
-
-/// Whatever lies at the outputs' places is moved aside while this lives, so that it can be neither taken for a run's
-/// output nor destroyed, and is put back afterwards.
+/// Whatever lies at the outputs' places is moved aside while this lives, so that no run can destroy it, and is put back
+/// afterwards. Each run finds a copy of it there.
 class Outputs {
  public:
-  /// `names` are files, folders or globs, relative to `directory`. `command` tells which matches of a glob are inputs.
-  Outputs(const std::vector<std::string>& names, const fs::path& directory, const std::vector<std::string>& command,
-          TemporaryFolder& scratch, Rescue& rescue, Console& console);
+  /// `names` are files, folders or globs, relative to `directory`.
+  Outputs(const std::vector<std::string>& names, const fs::path& directory, const fs::path& scratch, Taken& taken,
+          Console& console);
   ~Outputs();
   Outputs(const Outputs&) = delete;
   Outputs& operator=(const Outputs&) = delete;
 
-  /// Makes the places as they were for the first run: no files, but the user's folders and links, and a copy of each
-  /// input that is not `withheld`.
-  void prepare(const std::set<fs::path>& withheld = {});
-
-  /// Empties the places of what has come there since `prepare`.
+  /// Takes from the places what has come there since `prepare`.
   void clear();
-  [[nodiscard]] Authorship& authorship() { return authorship_; }
-  /// From now on nothing is removed.
-  void leave_outputs() { may_remove_ = false; }
+  /// After `clear`: makes the places as the user had them, but for the files that are `withheld`.
+  void prepare(const std::set<fs::path>& withheld);
 
-  /// Copies what the command wrote into `store`. Throws NotWritten if it wrote nothing for some name.
-  /// Gives each match with its copy.
-  [[nodiscard]] std::map<fs::path, fs::path> collect(const fs::path& store) const;
+  /// Copies into `store` what has been written since `before`, and gives each match with its copy. Throws if that is
+  /// nothing for some name.
+  [[nodiscard]] std::map<fs::path, fs::path> collect(const Snapshot& before, const fs::path& store) const;
 
   [[nodiscard]] std::vector<Place> places() const;
+  [[nodiscard]] std::vector<fs::path> matches() const;
 
-  /// What lies at the places and is the last run's.
-  [[nodiscard]] std::set<fs::path> written() const;
-
-  /// The matches of a glob that the command names, and that the last run left as they were.
-  [[nodiscard]] std::set<fs::path> untouched_inputs() const;
-  /// Keeps it from all later runs.
-  void take_as_output(const fs::path& input) { inputs_.erase(input); }
-
-  /// Whether a file under `path` is older than the runs and has no other name, so that a run must have moved it there.
-  [[nodiscard]] bool holds_moved_file(const fs::path& path) const;
+  /// The copies of the user's plain files that are as `prepare` left them.
+  [[nodiscard]] std::map<fs::path, Stamp> untouched() const;
+  [[nodiscard]] bool is_sheltered(const fs::path& file) const { return sheltered_.contains(file); }
+  [[nodiscard]] bool is_as_the_users(const fs::path& file) const;
 
  private:
   struct Output {
@@ -59,25 +44,18 @@ class Outputs {
 
   [[nodiscard]] fs::path stored_name(const Output& output, const fs::path& path) const;
   [[nodiscard]] bool is_ours(const fs::path& path) const;
-  [[nodiscard]] bool is_untouched_input(const fs::path& path) const;
-  void take_all(const fs::path& path);
-  void set_aside(const std::vector<std::string>& command);
+  void set_aside();
 
   fs::path directory_;
   std::vector<Output> outputs_;
   std::vector<Place> link_targets_;
   Console& console_;
-  TemporaryFolder& scratch_;
-  Authorship authorship_;
+  Taken& taken_;
+  Rescue rescue_{directory_};
   std::optional<Reservation> reservation_;
-  std::map<fs::path, fs::path> sheltered_;
-  std::set<fs::path> inputs_;
-  std::set<fs::path> links_;
+  std::map<fs::path, fs::path> sheltered_;  ///< Where each of the user's files, links and folders is now.
+  Snapshot copies_;
   std::int64_t started_ = 0;
-  bool may_remove_ = true;
 };
-
-/// Copies a file or a folder. A link stands for what it leads to, which the next run may change.
-void copy_through_links(const fs::path& from, const fs::path& to);
 
 }  // namespace ordito::outputs

@@ -85,7 +85,9 @@ std::string last_lines(const fs::path& path) {
   constexpr std::size_t kLines = 8;
   const Bytes bytes(path);
   const std::string_view text = trimmed(bytes.view());
-  const auto lines = split_lines(text.substr(text.size() - std::min(text.size(), kBytes)));
+  const std::string end =
+      text.size() > kBytes ? "..." + std::string(text.substr(text.size() - kBytes)) : std::string(text);
+  const auto lines = split_lines(end);
   std::string shown;
   for (const std::string_view line : std::span(lines).last(std::min(lines.size(), kLines)))
     shown += "\n  | " + printable(trimmed(line));

@@ -1,5 +1,7 @@
 #include "render/report.hpp"
 
+#include "render/secrets.hpp"
+
 namespace ordito::render {
 namespace {
 
@@ -19,6 +21,7 @@ Report::Report(const std::string& command, Status status, Json members, Document
   for (auto& [key, value] : members.get_ref<Json::object_t&>()) json[key] = std::move(value);
   document.title = "ordito " + shown(command);
   document.status = status;
+  remove_secrets(*this);
 }
 
 SavedReport read_report(const fs::path& path, const std::function<void(Json)>& take_input) {

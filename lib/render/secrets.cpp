@@ -3,7 +3,9 @@
 #include <re2/re2.h>
 #include <unistd.h>
 
+#include <cstring>
 #include <deque>
+#include <mutex>
 #include <set>
 
 namespace ordito::render {
@@ -18,6 +20,10 @@ const std::string kName =
 /// In quotes, or up to what ends a word of a shell or a field of a URL.
 const std::string kValue = R"re(("[^"]*"|'[^']*'|[^\s"'&;|()]+))re";
 
+/// The clients whose -p is a password, joined to it or as the next word.
+const std::string kTakesJoined = R"((?:mysql\w*|mariadb[-\w]*|sshpass|7z[azr]?|(?:un)?rar))";
+const std::string kTakesApart = R"((?:sshpass|mongo\w*|(?:docker|podman|helm registry|oc|az) login))";
+
 /// The one group of each is the secret.
 const std::deque<RE2>& patterns() {
   static const std::deque<RE2> kPatterns = [] {
@@ -30,6 +36,9 @@ const std::deque<RE2>& patterns() {
              std::string(R"((?i)(?:^|\s)(?:-u|--user)[ =]["']?[^\s:"']+:([^\s"']+))"),
              std::string(R"((?i)\bcookie: *([^"'\n]+))"),
              std::string(R"((?i)key[= ]([a-z0-9]{20,})\b)"),
+             std::string(R"re((?i)(?:(?:^|\s)--?key[= ]|\.key=)("[^"]{6,}"|'[^']{6,}'|[^\s"'&;|()]{6,}))re"),
+             fmt::format(R"(\b{}\b[^;&|\n]*?\s-p{})", kTakesJoined, kValue),
+             fmt::format(R"(\b{}\b[^;&|\n]*?\s-p +{})", kTakesApart, kValue),
              std::string(R"((?i)://\S*[?&]key=([^\s"'&]+))"),
              std::string(
                  R"(\b((?:gh[pousr]_|github_pat_|glpat-|xox[abps]-)[-\w]{20,}|hf_[A-Za-z]{30,}|sk-[-\w]{32,}))"),
@@ -72,78 +81,117 @@ std::string masked(std::string text, Secrets& found) {
   return text;
 }
 
+/// A word is read after its flag and the command's first words, as it would be in a script.
 std::vector<std::string> masked(std::vector<std::string> words, Secrets& found) {
   static const RE2 kFlag("(?i)-[-\\w.]*" + kName);
+  static const RE2 kClient("(?:.*/)?(" + kTakesJoined + "|" + kTakesApart + ")");
   std::string previous;
+  std::string client;
   for (std::string& word : words) {
     const std::string flag = std::exchange(previous, word);
+    for (const std::string& name : {word, flag + " " + word}) RE2::FullMatch(name, kClient, &client);
+    const bool is_value = flag == "-u" || flag == "--user" || flag == "-p" || flag == "--key" || flag == "-key";
+    const std::string start = is_value || word.starts_with("-p") ? client + " " + (is_value ? flag + " " : "") : "";
     if (RE2::FullMatch(flag, kFlag) && !is_harmless(flag + " ", word)) {
       found.insert(std::exchange(word, kMask));
-    } else if (flag == "-u" || flag == "--user") {
-      word = masked(word.insert(0, "-u "), found).substr(3);
     } else {
-      word = masked(word, found);
+      word = masked(start + word, found).substr(start.size());
     }
   }
   return words;
 }
 
+Secrets& known_secrets() {
+  static Secrets secrets = [] {
+    Secrets found;
+    const RE2 variable("(?is)\\w*(?:" + kName + "|_key)=(.{8,})", RE2::Latin1);
+    for (char** entry = environ; *entry != nullptr; ++entry) {
+      std::string value;
+      if (RE2::FullMatch(*entry, variable, &value) && !value.starts_with('/')) found.insert(value);
+      if (std::strchr(*entry, '@') != nullptr && RE2::PartialMatch(*entry, patterns()[1], &value)) found.insert(value);
+    }
+    return found;
+  }();
+  return secrets;
+}
+
+/// Gives `use` the secrets so far, of which the environment's are the first.
+template <class Use>
+auto with_secrets(const Use& use) {
+  static std::mutex mutex;
+  const std::scoped_lock lock(mutex);
+  return use(known_secrets());
+}
+
 void replace_all(const Secrets& secrets, std::string& text) {
+  constexpr std::size_t kShortest = 5;  // Anything shorter stands in other words by chance.
   for (const std::string& secret : secrets) {
+    if (secret.size() < kShortest) continue;
     for (std::size_t at = 0; (at = text.find(secret, at)) != std::string::npos; at += kMask.size())
       text.replace(at, secret.size(), kMask);
-    // An excerpt may end in the middle of it.
-    for (std::size_t end = 0; (end = text.find("...", end + 1)) != std::string::npos;) {
-      for (std::size_t size = std::min(end, secret.size()); size >= 4; --size) {
-        if (text.compare(end - size, size, secret, 0, size) != 0) continue;
-        text.replace(end - size, size, kMask);
-        end += kMask.size() - size;
-        break;
+    // An excerpt may start or end in the middle of it.
+    for (std::size_t dots = 0; (dots = text.find("...", dots)) != std::string::npos; ++dots) {
+      for (std::size_t size = secret.size(); size >= 4; --size) {
+        if (text.compare(dots + 3, size, secret, secret.size() - size) == 0) text.replace(dots + 3, size, kMask);
+        if (size > dots || text.compare(dots - size, size, secret, 0, size) != 0) continue;
+        text.replace(dots - size, size, kMask);
+        dots += kMask.size() - size;
       }
     }
   }
 }
 
-/// Only in what quotes the command's output: a name or a digest must stay as it is, for a baseline to be found.
+/// But for our own words and digests, by which a baseline is read.
 void replace_all(const Secrets& secrets, Json& value) {
-  for (const auto& [key, member] : value.items()) {
-    const bool quotes = key.ends_with("error") || key.ends_with("first") || key.ends_with("reason");
-    if (member.is_structured()) replace_all(secrets, member);
-    if (member.is_string() && quotes) replace_all(secrets, member.get_ref<std::string&>());
+  constexpr std::array<std::string_view, 5> kOurs{"digest", "kind", "status", "outcome", "version"};
+  if (value.is_string()) replace_all(secrets, value.get_ref<std::string&>());
+  if (value.is_array()) std::ranges::for_each(value, [&](Json& item) { replace_all(secrets, item); });
+  if (!value.is_object()) return;
+  Json::object_t members;
+  for (auto& [key, member] : value.get_ref<Json::object_t&>()) {
+    if (!member.is_string() || std::ranges::count(kOurs, key) == 0) replace_all(secrets, member);
+    std::string name = key;
+    if (member.is_string()) replace_all(secrets, name);
+    members.emplace_back(std::move(name), std::move(member));
   }
+  value = std::move(members);
 }
 
 }  // namespace
 
 std::string masked(const std::string& text) {
-  Secrets found;
-  return masked(text, found);
+  return with_secrets([&](Secrets& secrets) { return masked(text, secrets); });
 }
 
 std::vector<std::string> masked(const std::vector<std::string>& words) {
-  Secrets found;
-  return masked(words, found);
+  return with_secrets([&](Secrets& secrets) { return masked(words, secrets); });
 }
 
-void mask_echoes(const std::vector<std::string>& words, Report& report) {
-  constexpr std::size_t kShortest = 5;  // Anything shorter stands in other words by chance.
-  Secrets secrets;
-  masked(words, secrets);
-  static const RE2 kVariable("(?is)\\w*(?:" + kName + "|_key)=(.{8,})", RE2::Latin1);
-  for (char** entry = environ; *entry != nullptr; ++entry) {
-    std::string value;
-    if (RE2::FullMatch(*entry, kVariable, &value) && !value.starts_with('/')) secrets.insert(value);
-    if (RE2::PartialMatch(*entry, patterns()[1], &value)) secrets.insert(value);
-  }
-  std::erase_if(secrets, [](const std::string& secret) { return secret.size() < kShortest; });
-  if (secrets.empty()) return;
-  replace_all(secrets, report.json);
-  for (Block& block : report.document.blocks) {
-    for (Row& row : block.rows) {
-      for (std::string& cell : row) replace_all(secrets, cell);
+void note_secrets(const std::vector<std::string>& words) {
+  if (!words.empty()) static_cast<void>(masked(words));
+}
+
+std::string without_secrets(std::string text) {
+  with_secrets([&](const Secrets& secrets) { replace_all(secrets, text); });
+  return text;
+}
+
+void remove_secrets(Report& report) {
+  with_secrets([&](const Secrets& secrets) {
+    if (secrets.empty()) return;
+    Document& page = report.document;
+    replace_all(secrets, report.json);
+    replace_all(secrets, page.verdict);
+    for (Json& picture : page.pictures) replace_all(secrets, picture);
+    for (Block& block : page.blocks) {
+      for (Row& row : block.rows) {
+        for (std::string& cell : row) replace_all(secrets, cell);
+      }
     }
-  }
-  for (Check& check : report.document.checks) replace_all(secrets, check.message);
+    for (Check& check : page.checks) {
+      for (std::string* text : {&check.name, &check.message}) replace_all(secrets, *text);
+    }
+  });
 }
 
 }  // namespace ordito::render

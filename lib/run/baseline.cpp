@@ -51,6 +51,10 @@ void Baseline::add(const Runner::Outcome& outcome, render::Pictures& pictures) {
   if (best && (!worst_ || gravity(*best) > gravity(*worst_))) worst_ = std::move(best);
 }
 
+bool Baseline::is_same_as(const Result& now) const {
+  return matches_ && !worst_ && render::members_of(saved_.options) == render::members_of(now.options);
+}
+
 std::set<std::string> Baseline::digests() const {
   std::set<std::string> all;
   for (const auto& [name, digest] : saved_.outputs) all.insert(digest);

@@ -19,6 +19,9 @@ class Baseline {
   [[nodiscard]] bool matches() const { return matches_; }
   [[nodiscard]] const Result& saved() const { return saved_; }
 
+  /// Whether the runs had the saved options, and wrote only saved bytes.
+  [[nodiscard]] bool is_same_as(const Result& now) const;
+
   /// Those of the first saved run's files.
   [[nodiscard]] std::set<std::string> digests() const;
 

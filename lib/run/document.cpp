@@ -23,10 +23,6 @@ void describe_variation(const Result& result, Document& page) {
     const std::string others = joined(std::span(varied).first(varied.size() - 1), ", ");
     page.paragraph(
         fmt::format("The runs saw different {}{}{}{}.", others, others.empty() ? "" : " and ", varied.back(), but));
-    for (const auto& [name, value] : result.machine ? result.machine->threads : decltype(Machine::threads){}) {
-      if (result.options.varies(Vary::threads))
-        page.paragraph(fmt::format("{} stayed at {}, as you set it.", shown(name), shown(value)));
-    }
   } else if (result.status() == Status::passed && result.options.vary.empty()) {
     page.paragraph("All saw the same machine and date. --vary all finds what depends on those.");
   }
@@ -45,8 +41,6 @@ void describe_scope(const Result& result, Document& page) {
   }
   if (left_out.folder_too_large)
     page.paragraph("The working folder is too large to search whole for other files that were written.");
-  if (!left_out.inputs.empty())
-    page.paragraph("Not compared, since no run wrote them: " + some_of(left_out.inputs) + ".");
   if (!left_out.reused.empty())
     page.paragraph("Made only once, since later runs read what run 1 left: " + some_of(left_out.reused) +
                    ". See --prepare.");
@@ -96,6 +90,18 @@ void describe_baseline(const BaselineCheck& check, Document& page) {
       {"run", "baseline", check.matches || check.updated ? Status::passed : Status::failed, joined(changes, "; ")});
 }
 
+/// What a pass does not cover.
+std::string limits_of(const Result& result) {
+  const LeftOut& left_out = result.left_out;
+  Row limits = limits_of_variation(result.options);
+  if (!left_out.inputs.empty())
+    limits.push_back("No run wrote " + some_of(left_out.inputs) + ", so that was taken as input and not compared.");
+  if (!left_out.cached.empty())
+    limits.push_back(
+        varying("Some work ran only once, if run 1 made what was read later in " + some_of(left_out.cached) + "."));
+  return limits.empty() ? "" : " " + joined(limits, " ");
+}
+
 }  // namespace
 
 Document describe(const Result& result) {
@@ -139,6 +145,7 @@ Document describe(const Result& result) {
                                                    : "the outputs differ from the baseline.";
   if (result.status() == Status::passed && result.baseline && result.baseline->kind && !result.baseline->updated)
     page.verdict = diff::verdict_of(graver(result.kind, *result.baseline->kind), Status::passed);
+  if (result.status() == Status::passed) page.verdict += limits_of(result);
   return page;
 }
 

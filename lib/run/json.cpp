@@ -2,7 +2,7 @@
 
 namespace ordito::run {
 
-static void map_json(JsonForm& form, Options& options) {
+void map_json(JsonForm& form, Options& options) {
   form.required("command", options.command);
   form("output", options.outputs);
   form("no_stdout", options.no_stdout);
@@ -72,6 +72,7 @@ static void map_json(JsonForm& form, Inquiry& inquiry) {
   form("doubt", inquiry.doubt);
   form.varies(true);
   form("steps", inquiry.steps);
+  form.unless_empty("prepared", inquiry.prepared);
   form("cost", inquiry.cost);
   form.unless_empty("notes", inquiry.notes);
   form.varies(false);
@@ -85,6 +86,7 @@ static void map_json(JsonForm& form, LeftOut& left_out) {
   form.unless_empty("folder_too_large", left_out.folder_too_large);
   form.unless_empty("stopped", left_out.stopped);
   form.unless_empty("reused", left_out.reused);
+  form.unless_empty("cached", left_out.cached);
   form.unless_empty("unreached", left_out.unreached);
   form.unless_empty("clock_runner", left_out.clock_runner);
   form.unless_empty("ignored", left_out.ignored);

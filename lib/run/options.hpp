@@ -37,6 +37,8 @@ struct Options : presets::Choice {
   }
 };
 
+void map_json(JsonForm& form, Options& options);
+
 /// For a report.
 inline void mask_secrets(Options& options) {
   options.command = render::masked(options.command);

@@ -61,12 +61,13 @@ struct Cost {
 
 struct Inquiry {
   std::vector<Step> steps;
+  std::vector<std::string> prepared;  ///< What --prepare did not write alike before each run.
   std::vector<Cause> causes;
   std::vector<Trial> trials;
   std::optional<std::string> advice;          ///< A line for a shell.
   std::optional<std::string> partial_advice;  ///< One that only lessens the difference,
   std::optional<std::string> left;            ///< and a sentence on what it leaves.
-  std::optional<std::string> doubt;           ///< Why its result may not be the one that the command means.
+  std::optional<std::string> doubt;           ///< Why there is no line: the cure gives another result.
   std::optional<Cost> cost;
   std::vector<std::string> notes;
   bool interrupted = false;
@@ -76,9 +77,10 @@ struct LeftOut {
   std::vector<std::string> written;  ///< In the working folder, and no output: the first thousand.
   std::size_t written_count = 0;
   bool folder_too_large = false;       ///< So `written` may lack some.
-  std::vector<std::string> inputs;     ///< Matches of a glob that no run wrote.
+  std::vector<std::string> inputs;     ///< At the outputs' places, and not written: the first thousand.
   std::string stopped;                 ///< Processes that outlived the command.
   std::vector<std::string> reused;     ///< What run 1 left and a later run read: the first thousand.
+  std::vector<std::string> cached;     ///< Likewise outside the watched folders.
   std::vector<std::string> unreached;  ///< Programs that --vary and the presets did not reach.
   std::string clock_runner;            ///< The program for which the stopped clock had to run.
   diff::Ignored ignored;

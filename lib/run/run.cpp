@@ -29,6 +29,9 @@ void check_options(const Options& options) {
   check_writable(first_new);
 }
 
+/// A cure is held against so many of the plain outputs.
+constexpr std::size_t kMostStoresForWhy = 4;
+
 class Repeater {
  public:
   Repeater(Runner& runner, Baseline* baseline, Result& result)
@@ -77,6 +80,7 @@ class Repeater {
   void add_to(LeftOut& left_out) const {
     left_out.ignored = ignored_;
     left_out.reused = reused_;
+    left_out.cached = cached_;
     left_out.unreached = unreached_;
     left_out.clock_runner = seen_.clock_runner;
   }
@@ -120,6 +124,8 @@ class Repeater {
   /// A difference is one whatever the runs shared.
   void check_independence() {
     constexpr std::size_t kMostNames = 1000;
+    cached_ = runner_.cached();
+    cached_.resize(std::min(cached_.size(), kMostNames));
     reused_ = runner_.reused();
     const std::string names = render::some_of(reused_);
     reused_.resize(std::min(reused_.size(), kMostNames));
@@ -141,7 +147,7 @@ class Repeater {
       if (group.kind == diff::Kind::identical) return 0;
     }
     if (baseline_ != nullptr) baseline_->add(outcome, result_.pictures);
-    if (number == 1 || !options_.keep.empty())
+    if (number == 1 || !options_.keep.empty() || (options_.why && stores_.size() < kMostStoresForWhy))
       stores_.push_back(runner_.retain(outcome, fmt::format("run-{}", number)));
     if (!options_.keep.empty()) {
       group.kept = options_.keep / stores_.back().filename();
@@ -176,6 +182,7 @@ class Repeater {
   presets::Tally seen_;
   std::vector<std::string> unreached_;
   std::vector<std::string> reused_;
+  std::vector<std::string> cached_;
   std::set<std::string> kept_digests_;
   bool imported_torch_ = false;
 };
@@ -232,9 +239,11 @@ Result perform(const Options& given, Console& console) {
   std::optional<BaselineCheck> check;
   if (baseline && !result.error) check = baseline->conclude(result);
   if (update && result.status() == Status::passed) {
-    update->commit(result);
+    const bool is_needed = !baseline || !baseline->is_same_as(result) || update->adds_files();
     if (!check) check.emplace();
-    check->updated = true;
+    check->updated = is_needed;
+    if (is_needed) update->commit(result);
+    for (Group& group : result.groups) group.kept = is_needed ? group.kept : std::nullopt;
   } else if (update) {
     for (Group& group : result.groups) group.kept.reset();
     console.warn(given.baseline + " was left as it was, since the runs did not pass among themselves");

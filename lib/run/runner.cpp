@@ -1,13 +1,13 @@
 #include "run/runner.hpp"
 
 #include <thread>
-#include <variant>
 
 #include "base/digest.hpp"
 #include "base/project.hpp"
 #include "base/text.hpp"
 #include "diff/compare_files.hpp"
 #include "formats/table.hpp"
+#include "outputs/caches.hpp"
 #include "presets/settings.hpp"
 #include "process/interrupt.hpp"
 #include "run/variation.hpp"
@@ -73,40 +73,77 @@ Runner::Runner(const Options& options, Console& console)
       console_(console),
       uses_out_folder_(std::any_of(options.command.begin(), options.command.end(),
                                    [](const std::string& word) { return word.find(kOut) != std::string::npos; })),
-      rescue_(resolved(options.directory)),
-      last_copies_(folder_, rescue_, console) {
+      taken_(folder_, resolved(options.directory), console) {
   if (options.no_stdout && options.outputs.empty() && !uses_out_folder_) {
     fail("with --no-stdout there is nothing to compare; give --output, or {{out}} in an argument");
   }
   for (const fs::path& folder : {folder_.path(), fs::path(options.directory)}) note_named_folder(folder);
   for (const std::string& name : options.outputs) note_named_folder(options.directory / fs::path(name));
-  outputs_ = std::make_unique<outputs::Outputs>(outputs_elsewhere(options), options.directory, options.command, folder_,
-                                                rescue_, console);
+  if (const std::string path = out(); shell_line(std::span(&path, 1)) != path) {
+    fs::create_directory_symlink(folder_.path(), link_.emplace("/tmp/ordito-").path() / "to");
+  }
+  outputs_ = std::make_unique<outputs::Outputs>(outputs_elsewhere(options), options.directory, folder_.path(), taken_,
+                                                console);
+  outputs_->prepare({});
   watch_ = std::make_unique<outputs::FolderWatch>(options.directory, options.command, std::vector{folder_.path()});
 }
 
-void Runner::prepare(std::size_t number, const std::set<fs::path>& withheld) {
+Runner::~Runner() {
+  try {
+    if (outputs_) clear();
+  } catch (const std::exception& error) {
+    folder_.release();
+    console_.error(
+        fmt::format("outputs that may be the only copy are left in {}: {}", folder_.path().string(), error.what()));
+  }
+}
+
+void Runner::clear() {
+  outputs_->clear();
+  taken_.take(out(), "out");
+  taken_.take(folder_.path() / "stdout", "stdout");
+}
+
+void Runner::prepare(std::size_t number) {
+  clear();
+  taken_.start_run();
   // {out} has the same path in every run, so a program that prints or stores it does not differ by that.
-  remove_tree(out());
   fs::create_directory(out());
   fs::remove(folder_.path() / "tally");
-  outputs_->clear();
   const bool starts_watching = number == 2 && !leftovers_;
   const std::map<fs::path, outputs::Stamp> left = starts_watching ? left_by_runs() : decltype(left){};
-  outputs_->prepare(withheld);
+  outputs_->prepare(withheld_);
   if (!options_.prepare.empty()) run_preparation(number);
-  if (starts_watching) leftovers_.emplace(left);
+  if (!starts_watching) return;
+  leftovers_.emplace(left);
+  std::map<fs::path, outputs::Stamp> elsewhere = outputs::new_in_caches(started_);
+  diff::IgnoreFilter filter(options_.diff.ignore);
+  std::erase_if(elsewhere, [&](const auto& file) { return watch_->covers(file.first) || filter.skips(file.first); });
+  caches_.emplace(elsewhere);
 }
 
 void Runner::run_preparation(std::size_t number) {
-  const std::string line = replaced(replaced(options_.prepare, kRun, std::to_string(number)), kOut, out());
+  const std::string line = replaced(replaced(options_.prepare, kRun, std::to_string(number)), kOut, named_out());
   process::Launch launch{
-      {"/bin/sh", "-c", line}, options_.directory, folder_.path() / "stdout", folder_.path() / "stderr"};
+      {"/bin/sh", "-c", line}, options_.directory, folder_.path() / "prepared", folder_.path() / "stderr"};
+  launch.timeout = options_.timeout;
+  const std::int64_t start = options_.why ? outputs::next_file_time() : 0;
   launch.linger = Options::kLinger;
   const process::Ending ending = process::run_child(launch);
   if (ending.exit_code != 0) fail("--prepare {}{}", ending.description, process::last_lines(launch.standard_error));
   static_cast<void>(watch_->consumed());  // What it removes, the command has not taken.
   if (!prepared_) prepared_ = watch_->written();
+  if (!options_.why) return;
+  std::vector<fs::path> files;
+  for (const fs::path& name : files_under(out())) files.push_back(out() / name);
+  for (const auto& [path, stamp] : watch_->written()) {
+    if (stamp.changed >= start) files.push_back(path);
+  }
+  for (const fs::path& file : files) {
+    const std::string contents = fs::is_regular_file(file) ? file_digest(file) : "";
+    if (prepared_digests_.try_emplace(file, contents).first->second != contents)
+      prepared_otherwise_.insert(name_of(file));
+  }
 }
 
 std::map<fs::path, outputs::Stamp> Runner::left_by_runs() const {
@@ -114,7 +151,7 @@ std::map<fs::path, outputs::Stamp> Runner::left_by_runs() const {
   diff::IgnoreFilter filter(options_.diff.ignore);
   std::erase_if(left, [&](const auto& file) {
     const bool is_prepared = prepared_ && prepared_->contains(file.first) && prepared_->at(file.first) == file.second;
-    return is_prepared || filter.skips(from_directory(file.first));
+    return is_prepared || outputs_->is_sheltered(file.first) || filter.skips(from_directory(file.first));
   });
   return left;
 }
@@ -130,8 +167,13 @@ std::vector<std::string> Runner::reused() {
   return names;
 }
 
+std::vector<std::string> Runner::cached() {
+  const std::vector<fs::path> paths = caches_ ? caches_->used() : std::vector<fs::path>{};
+  return {paths.begin(), paths.end()};
+}
+
 process::Launch Runner::launch_of(std::size_t number, std::optional<double> timeout) const {
-  process::Launch launch{command_for(options_, number, out()), options_.directory, folder_.path() / "stdout",
+  process::Launch launch{command_for(options_, number, named_out()), options_.directory, folder_.path() / "stdout",
                          folder_.path() / "stderr"};
   launch.timeout = options_.timeout ? options_.timeout : timeout;
   launch.linger = options_.linger.value_or(Options::kLinger);
@@ -145,7 +187,11 @@ Runner::Outcome Runner::run(std::size_t number, const process::Conditions& condi
   const fs::path store = folder_.path() / "latest";
   remove_tree(store);
   fs::create_directory(store);
-  prepare(number, {});
+  prepare(number);
+  std::vector<fs::path> there = outputs_->matches();
+  there.push_back(out());
+  const outputs::Snapshot before(there);
+  outputs::Leftovers users(is_trying_first_ ? outputs_->untouched() : std::map<fs::path, outputs::Stamp>{});
   process::Launch launch = launch_of(number, timeout);
   launch.conditions.add(conditions);
   launch.record = std::exchange(record_, {});
@@ -162,35 +208,36 @@ Runner::Outcome Runner::run(std::size_t number, const process::Conditions& condi
   outputs::RoomWatch room(folder_.path(), roots);
   launch.while_waiting = [&] {
     room.look();
-    if (first_seconds_ == 0) libraries_.look();
+    if (is_trying_first_) libraries_.look();
+    users.look();
     if (leftovers_) leftovers_->look();
+    if (caches_) caches_->look();
   };
-  std::string loss;
+  process::Ending ending;
   try {
-    const process::Ending ending = process::run_child(launch);
-    loss = loss_in_last_run();
-    room.check();
-    input.check();
-    if (first_seconds_ == 0) first_seconds_ = ending.seconds;
-    if (is_guarded && ending.seconds >= launch.timeout)
-      fail(
-          "the command {} under an earlier date, as when it waits for a file to age; give --timeout if it needs longer",
-          ending.description);
-    check(ending);
-    collect(store);
-    outputs_->authorship().note_success();
-    Outcome outcome = outcome_of(store, options_.diff.ignore);
-    outcome.seconds = ending.seconds;
-    outcome.tally = presets::take_tally(folder_.path() / "tally", launch.command[0]);
-    outcome.tally.chose_a_program =
-        outcome.tally.chose_a_program || process::is_chosen(launch.conditions.only, launch.command);
-    last_copies_.note_run(store, options_.diff.ignore.empty() ? outcome.digest : outcome_of(store, {}).digest, loss);
-    return outcome;
+    ending = process::run_child(launch);
   } catch (...) {
-    secure_last_run(loss.empty() ? loss_in_last_run() : loss);
-    if (!process::is_interrupted()) last_copies_.note_failure();
+    note_loss();
     throw;
   }
+  note_loss();
+  for (const fs::path& path : users.used()) read_by_run_.insert(path);
+  room.check();
+  input.check();
+  first_seconds_ = number == 1 && is_trying_first_ ? ending.seconds : first_seconds_;
+  if (is_guarded && ending.seconds >= launch.timeout) {
+    fail("the command {} under an earlier date, as when it waits for a file to age; give --timeout if it needs longer",
+         ending.description);
+  }
+  check(ending);
+  collect(before, store);
+  taken_.note_success();
+  Outcome outcome = outcome_of(store, options_.diff.ignore);
+  outcome.seconds = ending.seconds;
+  outcome.tally = presets::take_tally(folder_.path() / "tally", launch.command[0]);
+  outcome.tally.chose_a_program =
+      outcome.tally.chose_a_program || process::is_chosen(launch.conditions.only, launch.command);
+  return outcome;
 }
 
 Runner::Outcome Runner::follow(std::size_t number, const fs::path& record, double timeout) {
@@ -239,99 +286,98 @@ void Runner::collect_side_files(const fs::path& original, const fs::path& copy, 
   }
 }
 
-void Runner::collect(const fs::path& store) {
-  copies_ = outputs_->collect(store);
+void Runner::collect(const outputs::Snapshot& before, const fs::path& store) {
+  copies_ = outputs_->collect(before, store);
   for (const auto& [original, copy] : copies_) collect_side_files(original, copy, store);
   copies_[out()] = store / kOut;
+  if (uses_out_folder_) before.copy_written(out(), store / kOut);
   for (const std::string& name : options_.outputs) {
-    if (!name.starts_with(kOut)) continue;
-    if (outputs::Place::named("." + name.substr(kOut.size()), out()).matches().empty() || !uses_out_folder_)
+    if (name.starts_with(kOut) && outputs::Place::named("." + name.substr(kOut.size()), store / kOut).matches().empty())
       fail("the command did not write {}", name);
   }
-  if (uses_out_folder_) {
-    outputs::copy_through_links(out(), store / kOut);
-    if (!is_present(store / kOut)) fail("the command wrote nothing into {{out}}");
+  if (uses_out_folder_ && !is_present(store / kOut)) fail("the command wrote nothing into {{out}}");
+  if (options_.no_stdout) {
+    fs::remove(folder_.path() / "stdout");
+  } else {
+    fs::copy_file(folder_.path() / "stdout", store / "{stdout}");
   }
-  if (!options_.no_stdout) fs::rename(folder_.path() / "stdout", store / "{stdout}");
   for (const fs::path& name : files_under(store)) {
-    if (!fs::is_symlink(store / name) && fs::file_size(store / name) > 0) wrote_something_ = true;
     diff::refuse_empty_data(store / name, name);
+    if (fs::is_symlink(store / name) || fs::is_empty(store / name)) continue;
+    wrote_something_ = true;
+    if (uses_out_folder_) unname_out(store / name);
   }
 }
 
-/// Says what the last run took away for good, if anything.
-std::string Runner::loss_in_last_run() {
+/// {out} has another path each time that ordito starts, so in text the placeholder stands for it.
+void Runner::unname_out(const fs::path& file) const {
+  const Bytes bytes(file);
+  if (bytes.view().find('\0') != std::string_view::npos) return;
+  const std::array<std::string, 2> paths{named_out(), out()};
+  if (std::ranges::none_of(paths,
+                           [&](const std::string& path) { return bytes.view().find(path) != std::string::npos; }))
+    return;
+  std::string text(bytes.view());
+  for (const std::string& path : paths) text = replaced(text, path, std::string(kOut));
+  fs::remove(file);
+  write_file(file, text);
+}
+
+void Runner::note_loss() {
   const std::vector<fs::path> gone = watch_->consumed();
-  if (!gone.empty()) {
-    return fmt::format("removed or emptied {}{}", gone[0].string(),
-                       gone.size() == 1 ? "" : " and " + counted(gone.size() - 1, "other file"));
-  }
-  std::set<fs::path> written = outputs_->written();
-  written.insert(out());
-  const bool moved = std::any_of(written.begin(), written.end(),
-                                 [&](const fs::path& path) { return outputs_->holds_moved_file(path); });
-  return moved ? "moved a file that it did not make into its outputs" : "";
+  const auto lost = std::ranges::find_if(gone, [&](const fs::path& path) { return !outputs_->is_sheltered(path); });
+  if (lost != gone.end()) taken_.note_loss(from_directory(*lost));
 }
 
-/// For a run that has no store.
-void Runner::secure_last_run(const std::string& loss) {
-  if (loss.empty()) return;
-  std::set<fs::path> written = outputs_->written();
-  for (const fs::path& path : {out(), folder_.path() / "stdout"}) {
-    if (is_present(path) && !fs::is_empty(path)) written.insert(path);
-  }
-  try {
-    for (const fs::path& path : written) last_copies_.keep(path, loss);
-  } catch (const std::exception& error) {
-    outputs_->leave_outputs();
-    folder_.release();
-    console_.error(fmt::format("the command {}, so its outputs are left where they are, and in {}: {}", loss,
-                               folder_.path().string(), error.what()));
-  }
+std::variant<Runner::Outcome, Error> Runner::attempt_first() try {
+  Outcome outcome = run(1, {});
+  outcome.store = retain(outcome, fmt::format("attempt-{}", attempts_++));
+  return outcome;
+} catch (const Error& error) {
+  return error;
 }
 
-/// Runs the command without these files. Those that it then writes are outputs from now on.
-bool Runner::makes_again(const std::set<fs::path>& inputs) {
-  prepare(1, inputs);
-  try {
-    const process::StandardInput input;
-    process::Launch launch = launch_of(1, {});
-    launch.standard_input = input.descriptor();
-    static_cast<void>(process::run_child(launch));
-  } catch (const Error&) {
-    // It may be the program that was withheld.
-  } catch (...) {
-    secure_last_run(loss_in_last_run());
-    throw;
-  }
-  std::set<fs::path> made = inputs;
-  std::erase_if(made, [](const fs::path& path) { return !fs::is_regular_file(path) || fs::is_empty(path); });
-  secure_last_run(loss_in_last_run());
-  for (const fs::path& path : made) outputs_->take_as_output(path);
-  return !made.empty();
-}
-
-// A file that a glob covers and the command names may be an input, or an old output that makes it skip its work.
+// A file of the user's that run 1 leaves untouched may be an old result, which made it skip its work or refuse it. So
+// the command is tried without such files: first those that it did not read, then the others.
 Runner::Outcome Runner::run_first() {
-  constexpr std::size_t kMostTriedAlone = 8;
-  const auto outcome_or_error = [&]() -> std::variant<Outcome, Error> {
-    try {
-      return run(1, {});
-    } catch (const outputs::NotWritten& error) {
-      return error;
+  is_trying_first_ = true;
+  std::variant<Outcome, Error> first = attempt_first();
+  std::map<fs::path, outputs::Stamp> untouched = outputs_->untouched();
+  diff::IgnoreFilter filter(options_.diff.ignore);
+  for (const bool were_read : {false, true}) {
+    std::set<fs::path> tried;
+    for (const auto& [path, stamp] : untouched) {
+      if (read_by_run_.contains(path) == were_read && !filter.skips(from_directory(path))) tried.insert(path);
     }
-  };
-  const std::variant<Outcome, Error> first = outcome_or_error();
-  const Outcome* outcome = std::get_if<Outcome>(&first);
-  const std::set<fs::path> doubtful = outputs_->untouched_inputs();
-  bool found = doubtful.size() > kMostTriedAlone && makes_again(doubtful);
-  for (const fs::path& input : doubtful) {
-    if (doubtful.size() <= kMostTriedAlone && makes_again({input})) found = true;
+    if (tried.empty()) continue;
+    const std::set<fs::path> read = read_by_run_;
+    withheld_.insert(tried.begin(), tried.end());
+    std::variant<Outcome, Error> without = attempt_first();
+    std::size_t made = 0;
+    for (const fs::path& path : tried) {
+      const bool is_made = fs::is_regular_file(path) && (!fs::is_empty(path) || without.index() == 0);
+      if (is_made && were_read && first.index() == 0 && !outputs_->is_as_the_users(path)) {
+        fail(
+            "the command reads {0}, and writes another if it is missing, so it may be an input or an old result; give "
+            "--ignore {1} if it is an input, and else remove it",
+            from_directory(path), shell_line(std::array{from_directory(path)}));
+      }
+      made += is_made ? 1 : 0;
+      if (!is_made) withheld_.erase(path);
+    }
+    read_by_run_ = read;
+    if (made == 0) continue;
+    first = made == tried.size() ? std::move(without) : attempt_first();
+    untouched = outputs_->untouched();
   }
-  if (found) return run_first();
-  if (outcome == nullptr) throw std::get<Error>(first);
-  for (const fs::path& input : doubtful) left_out_.inputs.push_back(from_directory(input));
-  return *outcome;
+  is_trying_first_ = false;
+  taken_.forget_successes();
+  if (const Error* error = std::get_if<Error>(&first)) throw *error;
+  constexpr std::size_t kMostNames = 1000;
+  for (const auto& [path, stamp] : untouched) {
+    if (left_out_.inputs.size() < kMostNames) left_out_.inputs.push_back(from_directory(path));
+  }
+  return std::get<Outcome>(first);
 }
 
 fs::path Runner::retained(const std::string& name) const { return folder_.path() / name; }
@@ -340,16 +386,15 @@ fs::path Runner::retain(const Outcome& outcome, const std::string& name) {
   fs::path path = retained(name);
   remove_tree(path);
   fs::rename(outcome.store, path);
-  last_copies_.note_retained(path);
   return path;
 }
 
 LeftOut Runner::finish(const std::set<std::string>& spare) {
   constexpr std::size_t kMostNames = 1000;
-  outputs_->clear();
-  for (const std::string& digest : spare) outputs_->authorship().note_spare(digest);
+  clear();
+  for (const std::string& digest : spare) taken_.note_spare(digest);
   for (const auto& [path, stamp] : watch_->written()) {
-    if (!side_files_.contains(path)) left_out_.written.push_back(from_directory(path));
+    if (!side_files_.contains(path) && !outputs_->is_sheltered(path)) left_out_.written.push_back(from_directory(path));
   }
   left_out_.written_count = left_out_.written.size();
   left_out_.written.resize(std::min(left_out_.written_count, kMostNames));

@@ -3,7 +3,9 @@
 
 #include <chrono>
 #include <set>
+#include <variant>
 
+#include "base/error.hpp"
 #include "outputs/folder_watch.hpp"
 #include "outputs/leftovers.hpp"
 #include "outputs/outputs.hpp"
@@ -11,7 +13,6 @@
 #include "presets/tally.hpp"
 #include "process/child.hpp"
 #include "process/standard_input.hpp"
-#include "run/last_copies.hpp"
 #include "run/run.hpp"
 
 namespace ordito::run {
@@ -21,6 +22,9 @@ constexpr std::string_view kOut = "{out}";
 class Runner {
  public:
   Runner(const Options& options, Console& console);
+  ~Runner();
+  Runner(const Runner&) = delete;
+  Runner& operator=(const Runner&) = delete;
 
   struct Outcome {
     fs::path store;              ///< What the run wrote. The next run replaces it.
@@ -44,7 +48,7 @@ class Runner {
 
   [[nodiscard]] Machine machine() const { return libraries_.machine(); }
 
-  /// Run 1, after which it is settled which matches of a glob are inputs.
+  /// Run 1, after which it is settled which of the user's files at the outputs' places the runs get.
   [[nodiscard]] Outcome run_first();
 
   /// Moves the last run's store to where later runs leave it alone.
@@ -53,6 +57,11 @@ class Runner {
 
   /// The files that run 1 left and that the runs since have read, by their paths from the working folder.
   [[nodiscard]] std::vector<std::string> reused();
+
+  /// Likewise for files that appeared outside the watched folders, where any program may have made and read them.
+  [[nodiscard]] std::vector<std::string> cached();
+  /// With --why: the files that --prepare did not write alike before each run.
+  [[nodiscard]] const std::set<std::string>& prepared_otherwise() const { return prepared_otherwise_; }
 
   /// Puts the user's files back, and says what the runs left out of the comparison. `spare` has the digests of files
   /// that are stored elsewhere.
@@ -64,28 +73,39 @@ class Runner {
 
  private:
   [[nodiscard]] fs::path out() const { return folder_.path() / "out"; }
+  /// The same folder, by a path that a shell takes as one plain word.
+  [[nodiscard]] fs::path named_out() const { return link_ ? link_->path() / "to/out" : out(); }
   [[nodiscard]] process::Launch launch_of(std::size_t number, std::optional<double> timeout) const;
-  void prepare(std::size_t number, const std::set<fs::path>& withheld);
+  void clear();
+  void prepare(std::size_t number);
   void run_preparation(std::size_t number);
   [[nodiscard]] std::map<fs::path, outputs::Stamp> left_by_runs() const;
   [[nodiscard]] std::string from_directory(const fs::path& path) const;
   void check(const process::Ending& ending);
   void collect_side_files(const fs::path& original, const fs::path& copy, const fs::path& store);
-  void collect(const fs::path& store);
-  [[nodiscard]] std::string loss_in_last_run();
-  void secure_last_run(const std::string& loss);
-  [[nodiscard]] bool makes_again(const std::set<fs::path>& inputs);
+  void collect(const outputs::Snapshot& before, const fs::path& store);
+  void unname_out(const fs::path& file) const;
+  void note_loss();
+  [[nodiscard]] std::variant<Outcome, Error> attempt_first();
 
   const Options& options_;
   Console& console_;
   bool uses_out_folder_;
   TemporaryFolder folder_;
-  outputs::Rescue rescue_;
-  LastCopies last_copies_;
+  std::optional<TemporaryFolder> link_;
+  outputs::Taken taken_;
   std::unique_ptr<outputs::Outputs> outputs_;
   std::unique_ptr<outputs::FolderWatch> watch_;
   std::optional<std::map<fs::path, outputs::Stamp>> prepared_;  ///< What --prepare wrote before run 1.
+  std::map<std::string, std::string> prepared_digests_;
+  std::set<std::string> prepared_otherwise_;
   std::optional<outputs::Leftovers> leftovers_;
+  std::optional<outputs::Leftovers> caches_;
+  std::int64_t started_ = outputs::next_file_time();
+  std::set<fs::path> withheld_;     ///< Old results at the outputs' places, which keep the command from its work.
+  std::set<fs::path> read_by_run_;  ///< Of the user's files there, while run 1 is tried.
+  std::size_t attempts_ = 0;
+  bool is_trying_first_ = false;
   std::set<std::string> torch_warnings_;
   std::set<fs::path> side_files_;
   std::map<fs::path, fs::path> copies_;  ///< Of the last run's outputs.

@@ -1,5 +1,8 @@
 #include "run/update.hpp"
 
+#include <fcntl.h>
+#include <sys/file.h>
+
 #include "outputs/rescue.hpp"
 #include "process/interrupt.hpp"
 #include "render/writers.hpp"
@@ -46,30 +49,46 @@ Update::Update(const Options& options) : options_(options), name_(options.keep),
   if (options.baseline.empty()) fail("--update-baseline needs --baseline FILE.json");
   if (fs::path(options.baseline).extension() != ".json") fail("{}: a baseline's name ends in .json", options.baseline);
   if (options.runs < 2) fail("--update-baseline needs --runs 2 or more, to see that they repeat");
-  const Result saved = is_present(options.baseline) ? read_result(options.baseline) : Result{};
+  fs::create_directories(resolved(options.baseline).parent_path());
+  check_writable(options.baseline);
+  const Descriptor held = lock();
+  if (name_.empty() && !is_present(options.baseline))
+    folder_ = name_ = fs::path(options.baseline).replace_extension().string() + "-files";
+  find_old_files();
+}
+
+Descriptor Update::lock() const {
+  Descriptor folder(open(resolved(options_.baseline).parent_path().c_str(), O_RDONLY | O_CLOEXEC));
+  flock(folder.number(), LOCK_EX);
+  return folder;
+}
+
+void Update::find_old_files() {
+  old_.clear();
+  const Result saved = is_present(options_.baseline) ? read_result(options_.baseline) : Result{};
   for (const Group& group : saved.groups) {
     const std::optional<fs::path> found =
-        find_kept(group, options.baseline, saved.options.diff.ignore, waiting_.path() / "view");
+        find_kept(group, options_.baseline, saved.options.diff.ignore, waiting_.path() / "view");
     if (group.kept && name_.empty()) {
       name_ = fs::path(*group.kept).parent_path();
       folder_ = found ? found->parent_path() : name_;
       if (found) name_ = fs::proximate(folder_);
-      if (!is_own(folder_, options.baseline, *group.kept))
+      if (!is_own(folder_, options_.baseline, *group.kept))
         fail("{} may belong to another baseline than {}; name the folder for the new files with --keep", name_.string(),
-             options.baseline);
+             options_.baseline);
     }
     if (found && resolved(found->parent_path()) == resolved(folder_)) old_.push_back(found->filename());
   }
   std::error_code ignored;
   for (const fs::path& entry : fs::directory_iterator(folder_, ignored)) {
     if (entry.filename().string().starts_with("run-") && std::ranges::count(old_, entry.filename()) == 0)
-      fail("{} is not as {} has it, so it is not replaced; move it away", entry.string(), options.baseline);
+      fail("{} is not as {} has it, so it is not replaced; move it away", entry.string(), options_.baseline);
   }
-  fs::create_directories(resolved(options.baseline).parent_path());
-  check_writable(options.baseline);
 }
 
-void Update::commit(Result& result) const {
+void Update::commit(Result& result) {
+  const Descriptor held = lock();
+  if (!name_.empty()) find_old_files();  // Another update may have ended meanwhile.
   const process::InterruptScope interrupts;
   std::optional<TemporaryFolder> near;
   Moves moves;
@@ -85,12 +104,7 @@ void Update::commit(Result& result) const {
     }
     if (!is_present(folder_ / ".gitattributes") && !is_present(folder_ / ".gitignore")) protect_from_git(folder_);
   }
-  render::Report report = report_of(result);
-  std::vector<std::string> given = options_.command;
-  given.push_back(options_.prepare);
-  given.insert(given.end(), options_.diff.convert.begin(), options_.diff.convert.end());
-  render::mask_echoes(given, report);
-  render::save(report, options_.baseline);
+  render::save(report_of(result), options_.baseline);
   moves.keep();
 }
 

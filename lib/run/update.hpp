@@ -14,9 +14,15 @@ class Update {
   [[nodiscard]] std::string staging() const { return name_.empty() ? fs::path() : waiting_.path() / "runs"; }
 
   /// The result's groups then name their lasting places.
-  void commit(Result& result) const;
+  void commit(Result& result);
+  /// Whether the baseline lacks its files in the folder where they are to be.
+  [[nodiscard]] bool adds_files() const { return !name_.empty() && old_.empty(); }
 
  private:
+  /// While the result lives, no other update looks at the baseline's folder, or changes it.
+  [[nodiscard]] Descriptor lock() const;
+  void find_old_files();
+
   const Options& options_;
   TemporaryFolder waiting_;
   fs::path name_;    ///< Of the kept folder, as the report has it.

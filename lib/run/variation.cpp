@@ -1,8 +1,11 @@
 #include "run/variation.hpp"
 
+#include <langinfo.h>
+
 #include <clocale>
 
 #include "presets/settings.hpp"
+#include "presets/support.hpp"
 #include "run/machine.hpp"
 
 namespace ordito::run {
@@ -14,7 +17,10 @@ using process::Conditions;
 Conditions threads(std::size_t run) {
   const std::size_t own = process::usable_cpus();
   const std::array<std::size_t, 5> counts{own, 2 * own + 1, 1, std::min(4 * own, own + 64), own == 2 ? 3U : 2U};
-  Conditions conditions = presets::seeing_cpus(counts[(run - 1) % counts.size()]);
+  const std::size_t count = counts[(run - 1) % counts.size()];
+  // The preset also sets the variables that ask for so many threads.
+  Conditions conditions =
+      run == 1 ? presets::seeing_cpus(own) : presets::conditions_of({.presets = {Preset::threads}, .cpus = count});
   conditions.add(presets::for_pretended_cpus());
   return conditions;
 }
@@ -36,20 +42,50 @@ Conditions zone(std::size_t run) {
   return presets::in_zone(fs::exists(fs::path("/usr/share/zoneinfo") / name) ? name : rule);
 }
 
-/// Those that are installed, from the one that is furthest from the user's.
+bool is_installed(const char* name) {
+  const locale_t found = newlocale(LC_ALL_MASK, name, nullptr);
+  if (found != nullptr) freelocale(found);
+  return found != nullptr;
+}
+
+constexpr const char* kGerman = "de_DE.UTF-8";
+
+/// Where German is not installed, its numbers are those that we bring.
+Conditions with_decimal_comma() {
+  if (is_installed(kGerman)) return presets::in_locale(kGerman);
+  Conditions conditions = presets::in_locale("C.UTF-8");
+  conditions.add({{{"LC_ALL", ""},
+                   {"LC_NUMERIC", kGerman},
+                   {"LOCPATH", presets::before_users(presets::support_file("locales"), "LOCPATH", ":")}}});
+  return conditions;
+}
+
+/// Runs 2 and 3 have the two decimal marks, and the one that the user lacks comes first.
 Conditions locale(std::size_t run) {
-  const std::string own = presets::users_or("LC_ALL", presets::users_or("LC_CTYPE", presets::users_or("LANG", "C")));
-  std::vector<std::string> names;
-  for (const char* name : {"C", "de_DE.UTF-8", "fr_FR.UTF-8", "en_US.UTF-8", "C.UTF-8"}) {
-    if (const locale_t found = newlocale(LC_ALL_MASK, name, nullptr)) {
-      freelocale(found);
-      names.emplace_back(name);
-    }
+  if (run == 1) return {};
+  std::vector<Conditions> locales{with_decimal_comma()};
+  for (const char* name : {"C", "en_US.UTF-8", "fr_FR.UTF-8", "C.UTF-8"}) {
+    if (is_installed(name)) locales.push_back(presets::in_locale(name));
   }
-  const locale_t users = newlocale(LC_CTYPE_MASK, own.c_str(), nullptr);
-  if (users == nullptr || own == "C" || own == "POSIX") std::rotate(names.begin(), names.begin() + 1, names.end());
-  if (users != nullptr) freelocale(users);
-  return run == 1 ? Conditions{} : presets::in_locale(names[(run - 2) % names.size()]);
+  if (const locale_t users = newlocale(LC_NUMERIC_MASK, "", nullptr)) {
+    if (*nl_langinfo_l(RADIXCHAR, users) == ',') std::swap(locales[0], locales[1]);
+    freelocale(users);
+  }
+  return locales[(run - 2) % locales.size()];
+}
+
+const char* limit_of_locale() {
+  return is_installed(kGerman)
+             ? nullptr
+             : "Locales differed in numbers and encoding, but not in how text sorts: install de_DE.UTF-8.";
+}
+
+const char* obstacle_to_instructions() {
+  return cpu_features().contains("avx") ? nullptr : "it needs an x86-64 CPU with AVX";
+}
+
+const char* limit_of_instructions() {
+  return "Code that asks the CPU itself, as ONNX Runtime does, kept this CPU's instruction sets.";
 }
 
 Conditions listing(std::size_t run) {
@@ -66,9 +102,15 @@ constexpr std::array kVariables{
     Variable{Vary::threads, Preset::threads, "numbers of CPUs", true, threads},
     Variable{Vary::clock, Preset::clock, "dates", true, clock},
     Variable{Vary::timezone, Preset::timezone, "time zones", false, zone},
-    Variable{Vary::locale, Preset::locale, "locales", false, locale},
+    Variable{Vary::locale, Preset::locale, "locales", false, locale, nullptr, limit_of_locale},
     Variable{Vary::listing, Preset::listing, "orders of folder entries", true, listing},
-    Variable{Vary::cpu_features, Preset::cpu_features, "instruction sets", false, instructions}};
+    Variable{Vary::cpu_features, Preset::cpu_features, "instruction sets", false, instructions,
+             obstacle_to_instructions, limit_of_instructions}};
+
+const char* obstacle_to(const Variable& variable, const Options& options) {
+  if (options.runs < 2) return "run 1 has this machine's own conditions, so give --runs 2 or more";
+  return variable.obstacle == nullptr ? nullptr : variable.obstacle();
+}
 
 }  // namespace
 
@@ -78,13 +120,30 @@ std::vector<Variable> varied_by(const Options& options) {
   std::vector<Variable> varied;
   for (const Variable& variable : kVariables) {
     if (!options.varies(variable.what)) continue;
-    if (variable.what != Vary::cpu_features || cpu_features().contains("avx")) {
+    const char* obstacle = obstacle_to(variable, options);
+    if (obstacle == nullptr) {
       varied.push_back(variable);
-    } else if (!options.varies(Vary::all)) {
-      fail("--vary cpu-features needs an x86-64 CPU with AVX");
+    } else if (std::ranges::count(options.vary, variable.what) > 0) {
+      fail("--vary {} would vary nothing: {}", name_of(variable.what), obstacle);
     }
   }
   return varied;
+}
+
+std::vector<std::string> limits_of_variation(const Options& options) {
+  std::vector<std::string> limits;
+  for (const Variable& variable : kVariables) {
+    if (!options.varies(variable.what)) continue;
+    if (const char* obstacle = obstacle_to(variable, options)) {
+      limits.push_back(fmt::format("--vary {} was left out: {}.", name_of(variable.what), obstacle));
+    } else if (options.presets.contains(variable.preset)) {
+      limits.push_back(fmt::format("The preset {} held that still{}.", name_of(variable.preset),
+                                   options.only.empty() ? "" : " for the programs of --only"));
+    } else if (variable.limit != nullptr && variable.limit() != nullptr) {
+      limits.emplace_back(variable.limit());
+    }
+  }
+  return limits;
 }
 
 }  // namespace ordito::run

@@ -8,6 +8,7 @@ using namespace render;
 
 std::string outcome_of(const Trial& trial) {
   if (trial.reason) return "not made: " + shown(*trial.reason);
+  if (trial.runs == 1) return "ran once";
   const std::string runs = varying(with_commas(trial.runs.value_or(0)));
   return trial.outcome == Trial::Outcome::equal ? runs + " passed" : "run " + runs + " differs";
 }
@@ -21,7 +22,8 @@ void describe_steps(const Result& result, const std::vector<Step>& steps, Docume
     for (std::size_t i = 0; i < step.outputs.size(); ++i)
       outputs.push_back(fmt::format("{} ({})", step.outputs[i] == "{stdout}" ? "standard output" : step.outputs[i],
                                     name_of(step.kinds.at(i))));
-    page.paragraph("From equal inputs, this step wrote other bytes to " + some_of(outputs) + ":");
+    page.paragraph((result.inquiry->prepared.empty() ? "From equal inputs, this" : "This") +
+                   (" step wrote other bytes to " + some_of(outputs)) + ":");
     page.list({shown(shell_line(step.command))}, Block::Type::code);
     for (const std::string& note : step.notes) page.paragraph(shown(note));
   }
@@ -37,6 +39,9 @@ void describe_inquiry(const Result& result, Document& page) {
   page.heading("Why");
   if (result.repeats != Status::failed && (!result.baseline || result.baseline->matches))
     return page.paragraph("The runs passed, so there was no cause to look for.");
+  if (!inquiry.prepared.empty())
+    page.paragraph("The runs did not start alike: --prepare wrote other bytes to " + some_of(inquiry.prepared) +
+                   ". Check that first, as a command of its own.");
   describe_steps(result, inquiry.steps, page);
   Row causes;
   for (const Cause& cause : inquiry.causes) causes.push_back(fmt::format("{}: {}.", cause.id, shown(cause.summary)));

@@ -31,6 +31,7 @@ Inquiry Inquirer::run() {
   } catch (const process::Interrupted&) {
     found_.interrupted = true;
   }
+  found_.prepared.assign(runner_.prepared_otherwise().begin(), runner_.prepared_otherwise().end());
   word_finding();
   return found_;
 }

@@ -229,9 +229,15 @@ class Walk {
       };
       if (std::ranges::any_of(patterns, chooses)) continue;
       const std::string program = escaped(fs::path(step.command[0]).filename());
-      std::vector<std::string> candidates{program, "^[^ ]*" + program};
-      if (step.command.size() > 1 && !step.command[1].starts_with('-') && is_interpreter(program))
-        candidates.insert(candidates.begin(), escaped(fs::path(step.command[1]).filename()));
+      // Whole words only, and with more of the arguments that both runs gave it while other steps match too.
+      const std::vector<std::string>& words = step.command;
+      const std::size_t first = words.size() > 1 && !words[1].starts_with('-') && is_interpreter(program) ? 1 : 0;
+      std::string stem = first == 0 ? "(^|/)" + program : "[ /]" + escaped(fs::path(words[1]).filename());
+      std::vector<std::string> candidates{stem + "( |$)", "^([^ ]*/)?" + program + "( |$)"};
+      const std::optional<std::size_t> partner = pairing_.step(number);
+      const std::vector<std::string>& others = partner ? b_.steps[*partner].command : words;
+      for (std::size_t i = first + 1; i < std::min(words.size(), others.size()) && words[i] == others[i]; ++i)
+        candidates.push_back((stem += " " + escaped(words[i])) + "( |$)");
       std::erase_if(candidates, [&](const std::string& some) {
         return !chooses(some) || process::is_chosen(some, a_.steps[0].command);
       });

@@ -1,5 +1,6 @@
 #include "run/why/trials.hpp"
 
+#include "base/digest.hpp"
 #include "base/text.hpp"
 #include "protocol.hpp"
 
@@ -68,14 +69,52 @@ void Trials::run(Trial& trial, const process::Conditions& conditions, std::size_
       if (file.status == Status::error || graver(file.kind, tolerated_) != tolerated_) trial.outcome = Outcome::differs;
     }
   }
-  trial.kind = kind;
+  if (done > 1) trial.kind = kind;
   trial.runs = done;
   trial.seconds = seconds / static_cast<double>(done);
-  if (render::Pictures none; trial.outcome == Outcome::equal && fs::exists(runner_.retained("run-1")))
-    against_plain_[trial.id] = diff::compare_folders(runner_.retained("run-1"), store, gate_, none).files;
+  if (trial.outcome != Outcome::equal || !fs::exists(runner_.retained("run-1"))) return;
+  render::Pictures none;
+  against_plain_[trial.id] = diff::compare_folders(runner_.retained("run-1"), store, gate_, none).files;
+  remove_tree(texts_.path() / digest(trial.id));
+  for (const diff::FileDifference& file : against_plain_[trial.id]) {
+    if (file.kind == diff::Kind::changed && fs::is_regular_file(store / file.path) &&
+        Bytes(store / file.path).view().find('\0') == std::string_view::npos)
+      outputs::move_path(store / file.path, texts_.path() / digest(trial.id) / file.path);
+  }
 }
 
-std::optional<std::string> Trials::doubt_of(const Trial& trial, const std::vector<Group>& plain) const {
+std::optional<std::string> Trials::change_in_steady_lines(const fs::path& store, const fs::path& name,
+                                                          const std::vector<Group>& plain) const {
+  if (!fs::is_regular_file(store / name)) return std::nullopt;
+  std::vector<Bytes> texts{Bytes(store / name)};
+  for (const Group& group : plain) {
+    const fs::path file = runner_.retained(fmt::format("run-{}", group.runs[0])) / name;
+    if (fs::is_regular_file(file)) texts.emplace_back(file);
+  }
+  std::vector<std::vector<std::string_view>> lines;
+  for (const Bytes& text : texts) {
+    if (lines.emplace_back(split_lines(text.view())).size() != lines[0].size()) return std::nullopt;
+  }
+  if (lines.size() < 3) return std::nullopt;
+  std::array<std::string, 2> steady;
+  for (std::size_t i = 0; i < lines[0].size(); ++i) {
+    const bool agree =
+        std::all_of(lines.begin() + 2, lines.end(), [&](const auto& run) { return run[i] == lines[1][i]; });
+    for (const int side : {0, 1}) steady[side] += agree ? lines[1 - side][i] : "\n";
+  }
+  const TemporaryFolder both(texts_.path() / "pair");
+  for (const int side : {0, 1}) {
+    fs::create_directory(both.path() / std::to_string(side));
+    write_file(both.path() / std::to_string(side) / "{stdout}", steady[side]);
+  }
+  render::Pictures none;
+  const diff::Differences found = diff::compare_folders(both.path() / "0", both.path() / "1", gate_, none);
+  if (found.kind != diff::Kind::changed || found.status == Status::passed || !found.files[0].details)
+    return std::nullopt;
+  return found.files[0].details->first;
+}
+
+std::optional<std::string> Trials::change_by(const Trial& trial, const std::vector<Group>& plain) const {
   constexpr double kMuchFurther = 100;
   if (!against_plain_.contains(trial.id)) return std::nullopt;
   const auto lines_of = [](const diff::Details& details) {
@@ -83,6 +122,9 @@ std::optional<std::string> Trials::doubt_of(const Trial& trial, const std::vecto
   };
   for (const diff::FileDifference& cured : against_plain_.at(trial.id)) {
     if (cured.kind != diff::Kind::changed || !cured.details) continue;
+    const std::string name = cured.path == "{stdout}" ? "standard output" : cured.path;
+    if (const auto line = change_in_steady_lines(texts_.path() / digest(trial.id), cured.path, plain))
+      return fmt::format("{} changes where the plain runs agree ({})", name, *line);
     const auto is_as_far = [&](const diff::FileDifference& file) {
       return file.path == cured.path && file.details &&
              (file.kind == diff::Kind::changed || cured.details->spread.differing > 0) &&
@@ -92,10 +134,8 @@ std::optional<std::string> Trials::doubt_of(const Trial& trial, const std::vecto
     if (std::ranges::any_of(
             plain, [&](const Group& group) { return group.files && std::ranges::any_of(*group.files, is_as_far); }))
       continue;
-    return fmt::format(
-        "Check that result before you use the line: {} differs from the plain runs far more than they do from each "
-        "other ({}).",
-        cured.path == "{stdout}" ? "standard output" : cured.path, cured.details->first);
+    return fmt::format("{} differs from the plain runs far more than they do from each other ({})", name,
+                       cured.details->first);
   }
   return std::nullopt;
 }

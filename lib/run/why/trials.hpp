@@ -22,9 +22,10 @@ class Trials {
   /// From now on, a run passes also if it differs by no graver kind than this.
   void tolerate(diff::Kind kind);
 
-  /// A sentence, if a trial that passed gave an output which is much further from the plain runs than they are from
-  /// each other. A program may count on its threads, or on today's date.
-  [[nodiscard]] std::optional<std::string> doubt_of(const Trial& trial, const std::vector<Group>& plain) const;
+  /// What a trial that passed has changed in the result, if anything: a line on which the plain runs agree, or a file
+  /// that is much further from them than they are from each other. A program may count on its threads, or on today's
+  /// date.
+  [[nodiscard]] std::optional<std::string> change_by(const Trial& trial, const std::vector<Group>& plain) const;
 
   /// So that what the command leaves on the disk is what it leaves without us.
   void end_plainly();
@@ -37,6 +38,8 @@ class Trials {
 
  private:
   void run(Trial& trial, const process::Conditions& conditions, std::size_t runs);
+  [[nodiscard]] std::optional<std::string> change_in_steady_lines(const fs::path& store, const fs::path& name,
+                                                                  const std::vector<Group>& plain) const;
 
   Runner& runner_;
   const diff::Options& gate_;
@@ -48,6 +51,7 @@ class Trials {
   presets::Tally tally_;
   std::set<std::string> failing_;
   std::map<std::string, std::vector<diff::FileDifference>> against_plain_;  ///< By the ids of trials that passed.
+  TemporaryFolder texts_;  ///< A folder for each of those, by its id's digest, with the texts that it changed.
   bool last_was_random_ = false;
   bool last_was_plain_ = true;
   std::size_t count_ = 0;

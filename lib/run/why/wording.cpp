@@ -86,8 +86,12 @@ void Inquirer::word_what_is_open() {
 
 void Inquirer::advise(const Trial& trial) {
   for (Cause& cause : found_.causes) cause.setting = trial.setting;
+  if (const std::optional<std::string> change = trials_.change_by(trial, result_.groups)) {
+    found_.doubt = fmt::format("Under '{}' the runs repeat, but with another result, so that is no cure: {}.",
+                               trial.setting, *change);
+    return;
+  }
   (found_.left ? found_.partial_advice : found_.advice) = advice_for(options_, trial.setting);
-  found_.doubt = trials_.doubt_of(trial, result_.groups);
   found_.cost = Cost{drift_.mean_seconds, trial.seconds};
 }
 

@@ -1,8 +1,9 @@
 import json
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from conftest import ordito, refusal, write
+from conftest import ordito, refusal, shell, write
 
 
 def job(script, *flags, **options):
@@ -33,3 +34,24 @@ def test_a_copy_of_a_baseline_leaves_the_files_of_its_original():
     ordito("run", "--runs", 2, "--baseline", "two/b.json", "--update-baseline", *command)
     assert "another baseline" in refusal("run", "--baseline", "one/c.json", "--update-baseline", *command)
     assert [Path(f"{name}/files/run-1/out/n.txt").read_text() for name in ("one", "two")] == ["1.5", "2.5"]
+
+
+UPDATE = ["run", "--runs", 2, "--baseline", "gate/a.json", "--update-baseline"]
+
+
+def test_a_first_update_keeps_its_files_and_one_that_changes_nothing_writes_nothing():
+    command = shell("cp value {out}/a.txt; echo wrote {out}/a.txt")
+    write("value", "1.00000001\n2.5\n")
+    ordito(*UPDATE, *command)
+    assert Path("gate/a-files/run-1/{stdout}").read_text() == "wrote {out}/a.txt\n"
+    before = {path: path.stat().st_mtime_ns for path in Path("gate").rglob("*")}
+    ordito(*UPDATE, *command)
+    assert before == {path: path.stat().st_mtime_ns for path in Path("gate").rglob("*")}
+    write("value", "1.00000002\n2.5\n")
+    ordito(*UPDATE[:-1], "--allow", "noise", *command)
+
+
+def test_updates_side_by_side_leave_one_whole_baseline():
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(lambda number: ordito(*UPDATE, "--", "echo", number), range(16)))
+    ordito(*UPDATE[:-1], "--", "echo", Path("gate/a-files/run-1/{stdout}").read_text().strip())

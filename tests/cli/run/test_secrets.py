@@ -71,3 +71,34 @@ def test_ordinary_arguments_stay_and_another_token_is_no_change():
     ordito("run", "--runs", 2, "-o", "saved.json", *shell("echo 1"), "--token=first-one")
     found = report("run", "--runs", 2, "--baseline", "saved.json", *shell("echo 1"), "--token=second-one")
     assert "options" not in found["baseline"]["changed"]
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        ["tool", "--key", SECRET],
+        ["tool", f"--key={SECRET}"],
+        ["tool", f"wandb.key={SECRET}"],
+        ["mysqldump", "-u", "me", f"-p{SECRET}"],
+        ["sshpass", "-p", SECRET, "ssh"],
+        ["docker", "login", "-p", SECRET],
+        [f"mysql -h db -p{SECRET} < a.sql"],
+    ],
+)
+def test_keys_and_clients_passwords_are_masked_also_on_standard_error(words):
+    done = ordito("run", "-o", "r.json", *shell('echo "$@" >&2; exit 1'), "sh", *words, code=2)
+    assert "[masked]" in done.stderr and SECRET not in done.stdout + done.stderr + Path("r.json").read_text()
+
+
+def test_other_programs_keep_their_p_and_short_keys():
+    words = ["mkdir", "-p", "results", "-pthread", "sort", "--key=2,2n"]
+    assert report("run", "--runs", 2, "--", "echo", *words)["options"]["command"][1:] == words
+
+
+def test_a_secret_in_the_names_and_values_that_differ_is_in_no_report():
+    script = """echo "{\\"$A_TOKEN\\": {run}, \\"url\\": \\"$A_TOKEN/{run}\\"}" > {out}/$A_TOKEN.json"""
+    reports = [f"r.{kind}" for kind in ("json", "md", "xml", "html")]
+    done = ordito(
+        "run", "--runs", 2, *(f"-o{name}" for name in reports), *shell(script), env={"A_TOKEN": SECRET}, code=1
+    )
+    assert SECRET not in done.stdout + done.stderr + "".join(Path(name).read_text() for name in reports)
