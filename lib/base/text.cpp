@@ -45,10 +45,17 @@ std::size_t printable_size(std::string_view text) {
 std::string shell_word(const std::string& word) {
   constexpr std::string_view kPlain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=.,:/@%";
   if (!word.empty() && word.find_first_not_of(kPlain) == std::string::npos) return word;
-  if (printable(word) != word) {  // These quotes take escapes, so the line stays one line, and plain text.
+  if (printable(word) != word) {  // With escapes the line stays one line, and plain text.
+    const std::size_t end = word.find_last_not_of('\n') + 1;
     std::string escaped;
-    for (const char c : word) escaped.append(c == '\'' || c == '\\' ? "\\" : "") += c;
-    return "$'" + printable(escaped) + "'";
+    for (const unsigned char c : word.substr(0, end)) {
+      const bool is_plain = c >= ' ' && c <= '~' && c != '\'' && c != '\\' && c != '%';
+      escaped += is_plain ? std::string(1, static_cast<char>(c)) : c == '\n' ? "\\n" : fmt::format("\\{:03o}", c);
+    }
+    // Any shell has printf, but drops the line breaks that it prints last.
+    std::string quoted = "\"$(printf -- '" + escaped + "')\"";
+    for (std::size_t i = end; i < word.size(); ++i) quoted += "$'\\n'";
+    return quoted;
   }
   std::string quoted = "'";
   for (const char c : word) quoted += c == '\'' ? std::string("'\\''") : std::string(1, c);

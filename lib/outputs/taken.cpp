@@ -76,7 +76,7 @@ void Taken::take_file(const fs::path& path, const fs::path& name) {
   file.versions.push_back({contents, run_, size, held});
 }
 
-bool Taken::is_in_every_run(const File& file) const { return std::ranges::includes(file.runs, successes_); }
+bool Taken::is_in_every_run(const File& file) const { return std::ranges::includes(file.runs, ended_); }
 
 bool Taken::can_be_removed(const Version& version) const {
   const Runs& runs = runs_by_digest_.at(version.digest);

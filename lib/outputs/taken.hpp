@@ -22,9 +22,10 @@ class Taken {
 
   /// What is taken from now on is a new run's.
   void start_run() { ++run_; }
-  void note_success() { successes_.insert(run_); }
+  /// It was not interrupted.
+  void note_end() { ended_.insert(run_); }
   /// The runs so far had other files to work on than those to come.
-  void forget_successes() { successes_.clear(); }
+  void forget_runs() { ended_.clear(); }
   /// The run removed or emptied this file of the user's, so it has not shown that its outputs can be made again.
   void note_loss(const std::string& name) { losses_.emplace(run_, name); }
   /// Bytes that the user has elsewhere, as in a baseline.
@@ -56,7 +57,7 @@ class Taken {
   fs::path directory_;
   Console& console_;
   std::size_t run_ = 0;
-  Runs successes_;
+  Runs ended_;
   std::map<std::size_t, std::string> losses_;
   std::set<std::string> spare_;
   std::map<fs::path, File> files_;

@@ -30,6 +30,7 @@ struct Options : presets::Choice {
   std::string keep;
   std::string baseline;
   bool update_baseline = false;
+  std::vector<fs::path> baseline_files;  ///< Resolved. Another update may write them meanwhile.
   diff::Options diff;
 
   [[nodiscard]] bool varies(Vary what) const {

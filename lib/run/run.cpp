@@ -228,7 +228,10 @@ Result run_and_keep(const Options& options, Baseline* baseline, Console& console
 Result perform(const Options& given, Console& console) {
   Options options = given;
   std::optional<Update> update;
-  if (given.update_baseline) options.keep = update.emplace(given).staging();
+  if (given.update_baseline) {
+    options.keep = update.emplace(given).staging();
+    options.baseline_files = update->files();
+  }
   check_options(options);
   std::optional<Baseline> baseline;
   if (!options.baseline.empty() && (!update || is_present(options.baseline))) baseline.emplace(options);

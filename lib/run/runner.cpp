@@ -85,7 +85,9 @@ Runner::Runner(const Options& options, Console& console)
   outputs_ = std::make_unique<outputs::Outputs>(outputs_elsewhere(options), options.directory, folder_.path(), taken_,
                                                 console);
   outputs_->prepare({});
-  watch_ = std::make_unique<outputs::FolderWatch>(options.directory, options.command, std::vector{folder_.path()});
+  std::vector<fs::path> unwatched = options.baseline_files;
+  unwatched.push_back(folder_.path());
+  watch_ = std::make_unique<outputs::FolderWatch>(options.directory, options.command, unwatched);
 }
 
 Runner::~Runner() {
@@ -221,6 +223,7 @@ Runner::Outcome Runner::run(std::size_t number, const process::Conditions& condi
     throw;
   }
   note_loss();
+  taken_.note_end();
   for (const fs::path& path : users.used()) read_by_run_.insert(path);
   room.check();
   input.check();
@@ -231,7 +234,6 @@ Runner::Outcome Runner::run(std::size_t number, const process::Conditions& condi
   }
   check(ending);
   collect(before, store);
-  taken_.note_success();
   Outcome outcome = outcome_of(store, options_.diff.ignore);
   outcome.seconds = ending.seconds;
   outcome.tally = presets::take_tally(folder_.path() / "tally", launch.command[0]);
@@ -299,7 +301,7 @@ void Runner::collect(const outputs::Snapshot& before, const fs::path& store) {
   if (options_.no_stdout) {
     fs::remove(folder_.path() / "stdout");
   } else {
-    fs::copy_file(folder_.path() / "stdout", store / "{stdout}");
+    fs::copy_file(folder_.path() / "stdout", copies_[folder_.path() / "stdout"] = store / "{stdout}");
   }
   for (const fs::path& name : files_under(store)) {
     diff::refuse_empty_data(store / name, name);
@@ -371,7 +373,7 @@ Runner::Outcome Runner::run_first() {
     untouched = outputs_->untouched();
   }
   is_trying_first_ = false;
-  taken_.forget_successes();
+  taken_.forget_runs();
   if (const Error* error = std::get_if<Error>(&first)) throw *error;
   constexpr std::size_t kMostNames = 1000;
   for (const auto& [path, stamp] : untouched) {

@@ -13,6 +13,8 @@ class Update {
   /// Where the runs are to keep their files meanwhile; empty if none are kept.
   [[nodiscard]] std::string staging() const { return name_.empty() ? fs::path() : waiting_.path() / "runs"; }
 
+  [[nodiscard]] std::vector<fs::path> files() const { return {resolved(options_.baseline), resolved(folder_)}; }
+
   /// The result's groups then name their lasting places.
   void commit(Result& result);
   /// Whether the baseline lacks its files in the folder where they are to be.

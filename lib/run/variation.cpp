@@ -48,13 +48,23 @@ bool is_installed(const char* name) {
   return found != nullptr;
 }
 
+std::string users_item(int category, nl_item item) {
+  const locale_t users = newlocale(category, "", nullptr);
+  if (users == nullptr) return "";
+  std::string value = nl_langinfo_l(item, users);
+  freelocale(users);
+  return value;
+}
+
 constexpr const char* kGerman = "de_DE.UTF-8";
 
 /// Where German is not installed, its numbers are those that we bring.
 Conditions with_decimal_comma() {
   if (is_installed(kGerman)) return presets::in_locale(kGerman);
-  Conditions conditions = presets::in_locale("C.UTF-8");
+  const char* encoding = users_item(LC_CTYPE_MASK, CODESET) == "UTF-8" ? "C" : "C.UTF-8";
+  Conditions conditions = presets::in_locale(encoding);
   conditions.add({{{"LC_ALL", ""},
+                   {"LC_CTYPE", encoding},
                    {"LC_NUMERIC", kGerman},
                    {"LOCPATH", presets::before_users(presets::support_file("locales"), "LOCPATH", ":")}}});
   return conditions;
@@ -67,10 +77,7 @@ Conditions locale(std::size_t run) {
   for (const char* name : {"C", "en_US.UTF-8", "fr_FR.UTF-8", "C.UTF-8"}) {
     if (is_installed(name)) locales.push_back(presets::in_locale(name));
   }
-  if (const locale_t users = newlocale(LC_NUMERIC_MASK, "", nullptr)) {
-    if (*nl_langinfo_l(RADIXCHAR, users) == ',') std::swap(locales[0], locales[1]);
-    freelocale(users);
-  }
+  if (users_item(LC_NUMERIC_MASK, RADIXCHAR) == ",") std::swap(locales[0], locales[1]);
   return locales[(run - 2) % locales.size()];
 }
 

@@ -82,8 +82,8 @@ def test_the_outputs_of_the_only_run_that_worked_are_kept():
     write("outside/far.txt", "only copy")
     os.mkdir("job")
     script = "cat ../out*/* > done.txt && rm ../out*/*"
-    assert "worked only once" in refusal("run", "--directory", "job", "--output", "done.txt", *shell(script))
-    assert copies_of("only copy", os.environ["TMPDIR"])
+    assert "is kept in" in refusal("run", "--directory", "job", "--output", "done.txt", *shell(script))
+    assert copies_of("only copy", "job")
 
 
 @pytest.mark.parametrize("cleaning", ["rm -rf build", "find . -mindepth 1 -delete"])
@@ -267,7 +267,7 @@ def test_the_outputs_of_a_first_run_that_drained_a_queue_are_kept(runs):
     os.mkdir("job")
     script = "cat ../in*/*.txt > merged; rm -f ../in*/*.txt; echo done"
     assert (
-        "used up"
+        "is kept in"
         in ordito("run", "--runs", runs, "--directory", "job", "--output", "merged", *shell(script), code=1).stderr
     )
-    assert copies_of("only copy", os.environ["TMPDIR"])
+    assert copies_of("only copy", "job")

@@ -229,11 +229,11 @@ def test_a_trial_in_which_the_program_fails_gets_one_line():
     assert [cause["id"] for cause in found["causes"]] == ["clock"]
 
 
-def test_a_cure_that_gives_another_result_is_doubted():
+def test_a_cure_that_gives_another_result_is_not_advised():
     source = "import time; print('made', time.time_ns(), 'x'); print('due:', {})"
     assert "doubt" not in report("run", "--why", *python(source.format(12)), code=1)
     found = report("run", "--why", *python(source.format("'all' if time.time() > 1.7e9 else 'none'")), code=1)
-    assert "--preset clock" in found["advice"] and "standard output differs" in found["doubt"]
+    assert "advice" not in found and "--preset clock" in found["doubt"] and "standard output" in found["doubt"]
 
 
 def test_a_step_that_drifts_behind_a_harmless_difference_is_named():

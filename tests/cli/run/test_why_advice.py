@@ -18,9 +18,9 @@ def pasted(line):
 
 def test_the_line_runs_with_any_characters_in_its_arguments():
     source = "import sys\nif sys.argv:\n\tprint(*set('abcdefghijkl'), ascii(sys.argv[1]))"
-    said = ordito(*WHY, *python(source, "\x1b1\\n'"), code=1).stdout
+    said = ordito(*WHY, *python(source, "\x1b1\\n'%s\n"), code=1).stdout
     [line] = [line for line in said.splitlines() if line.startswith("ordito exec")]
-    assert line.isprintable() and pasted(line).endswith(ascii("\x1b1\\n'") + "\n")
+    assert line.isprintable() and pasted(line).endswith(ascii("\x1b1\\n'%s\n") + "\n")
 
 
 @needs("c++")

@@ -21,7 +21,8 @@ std::string name_of(CUgraphNode node) {
 TEST_CASE("helpers run in their order between a node and its neighbours, and a second call adds none") {
   CUmod_st module;
   std::vector<CUfunc_st> kernels;
-  for (const char* name : {"a", "before1", "before2", "twin", "after1", "after2", "z"}) kernels.push_back({&module, name});
+  for (const char* name : {"a", "before1", "before2", "twin", "after1", "after2", "z"})
+    kernels.push_back({&module, name});
   CUgraph graph = nullptr;
   CALL(cuGraphCreate, &graph, 0);
   std::vector<CUgraphNode> own;

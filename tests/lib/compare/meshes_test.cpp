@@ -1,10 +1,9 @@
 // Each case makes a known change, so the right kind follows from how the pair was made.
-#include "compare/compare.hpp"
-
 #include <doctest/doctest.h>
 
 #include <numeric>
 
+#include "compare/compare.hpp"
 #include "compare/match/key_tree.hpp"
 #include "writers.hpp"
 
