@@ -14,10 +14,14 @@ endfunction()
 
 ordito_tests(lib_tests
   lib/compare/content_test.cpp lib/compare/meshes_test.cpp lib/formats/mutation_test.cpp lib/formats/results_mutation_test.cpp
-  lib/formats/round_trip_test.cpp lib/geometry/defects_test.cpp lib/geometry/triangulate_test.cpp lib/search/search_test.cpp
+  lib/formats/round_trip_test.cpp lib/geometry/defects_test.cpp lib/geometry/triangulate_test.cpp
   lib/writers.cpp)
 target_include_directories(lib_tests PRIVATE lib)
-target_link_libraries(lib_tests PRIVATE ordito_compare ordito_formats ordito_search)
+target_link_libraries(lib_tests PRIVATE ordito_compare ordito_formats)
+if(NOT ORDITO_SANITIZE)  # The search reads no file.
+  target_sources(lib_tests PRIVATE lib/search/search_test.cpp)
+  target_link_libraries(lib_tests PRIVATE ordito_search)
+endif()
 target_compile_definitions(lib_tests PRIVATE TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
 add_test(NAME lib COMMAND lib_tests)
 

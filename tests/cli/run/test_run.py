@@ -109,7 +109,9 @@ def test_an_interrupt_stops_the_children_and_cleans_up(number):
     assert child.wait(20) == -number
     assert is_gone(int(Path("pid").read_text()))
     assert Path("out.txt").read_text() == "mine"
-    assert [path.read_text() for path in Path("temporary").glob("**/*.*")] == ["theirs\n"] and not list(Path().glob(".ordito*"))
+    assert [path.read_text() for path in Path("temporary").glob("**/*.*")] == ["theirs\n"] and not list(
+        Path().glob(".ordito*")
+    )
 
 
 def test_a_plain_run_adds_nothing_to_the_environment():

@@ -36,7 +36,7 @@ def test_the_line_chooses_no_step_whose_name_or_program_is_only_alike():
 def test_there_is_no_line_under_which_the_result_is_another():
     write("job.py", "import time\nprint(f'id-{time.time_ns():x}')\nprint('overdue:', 4 * (time.time() > 1.7e9))")
     found = report(*WHY, "--", sys.executable, "job.py", code=1)
-    assert "advice" not in found and "overdue" in found["doubt"] and found["causes"][0]["id"] == "clock"
+    assert "advice" not in found and "4 against 0" in found["doubt"] and found["causes"][0]["id"] == "clock"
 
 
 def test_inputs_that_the_preparation_changed_are_not_called_equal():
