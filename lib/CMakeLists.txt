@@ -94,7 +94,7 @@ ordito_part(process GLUE USES ordito_base ordito_protocol
   SOURCES child.cpp conditions.cpp descendants.cpp follower.cpp interrupt.cpp record.cpp recorder.cpp standard_input.cpp
           supervisor.cpp)
 ordito_part(outputs GLUE USES ordito_process
-  SOURCES caches.cpp folder_watch.cpp leftovers.cpp outputs.cpp place.cpp rescue.cpp reservation.cpp room.cpp
+  SOURCES backups.cpp caches.cpp folder_watch.cpp leftovers.cpp outputs.cpp place.cpp rescue.cpp reservation.cpp room.cpp
           shelter.cpp snapshot.cpp taken.cpp)
 ordito_part(presets GLUE USES ordito_process
   SOURCES presets.cpp settings.cpp support.cpp tally.cpp)

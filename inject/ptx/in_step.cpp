@@ -67,8 +67,7 @@ std::string wait(const std::string& label) {
 }
 
 std::string narrow(const std::string& label, const Statement& branch) {
-  const std::string index =
-      branch.is("brx") ? "match.any.sync.b32 %o_step, " + branch.operands.at(0) + ", %o_step;\n" : "";
+  std::string index = branch.is("brx") ? "match.any.sync.b32 %o_step, " + branch.operands.at(0) + ", %o_step;\n" : "";
   if (branch.guard.empty()) return index;
   const std::string condition = names_in(branch.guard).at(0);
   const auto sides = [&](const std::string& lanes) {

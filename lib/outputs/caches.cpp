@@ -33,13 +33,14 @@ void search(const fs::path& root, bool only_hidden, std::int64_t since, std::map
 
 }  // namespace
 
-std::map<fs::path, Stamp> new_in_caches(std::int64_t since) {
+std::map<fs::path, Stamp> new_in_caches(const fs::path& directory, std::int64_t since) {
   const fs::path home = process::environment_value("HOME");
   const fs::path cache = process::environment_value("XDG_CACHE_HOME");
   std::map<fs::path, Stamp> found;
   if (!cache.empty() || !home.empty()) search(cache.empty() ? home / ".cache" : cache, false, since, found);
   if (!home.empty()) search(home, true, since, found);
   search(fs::temp_directory_path(), false, since, found);
+  if (directory.parent_path().has_relative_path()) search(directory.parent_path(), false, since, found);
   return found;
 }
 

@@ -49,6 +49,7 @@ Outputs::Outputs(const std::vector<std::string>& names, const fs::path& director
     reservation_.emplace(Claim{directory_, scratch, claimed}, rescue_, console);
   }
   set_aside();
+  backups_.emplace(beyond_links(), scratch / "linked");
   started_ = next_file_time();
 }
 
@@ -93,6 +94,18 @@ void Outputs::set_aside() {
   }
 }
 
+/// But for what is aside itself, and for the folders that hold the job.
+std::vector<fs::path> Outputs::beyond_links() const {
+  std::vector<fs::path> targets;
+  for (const auto& [home, shelter] : sheltered_) {
+    if (!fs::is_symlink(shelter)) continue;
+    const fs::path target = resolved(home.parent_path() / fs::read_symlink(shelter));
+    if (is_present(target) && !is_within(directory_, target) && !is_within(fs::temp_directory_path(), target))
+      targets.push_back(target);
+  }
+  return targets;
+}
+
 /// What was at the places is aside. But a link that the command made on the way leads to places where it is not.
 bool Outputs::is_ours(const fs::path& path) const {
   const fs::path location = location_of(path);
@@ -106,10 +119,12 @@ void Outputs::clear() {
     taken_.take(path, *inside.begin() == ".." ? path.relative_path() : inside,
                 [&](const fs::path& file) { return copies_.has(file); });
   }
+  if (backups_) backups_->restore(taken_);
 }
 
 void Outputs::prepare(const std::set<fs::path>& withheld) {
   std::vector<fs::path> laid;
+  std::map<std::uint64_t, fs::path> by_inode;
   for (const auto& [home, shelter] : sheltered_) {
     const fs::file_type type = fs::symlink_status(shelter).type();
     const bool is_there = copies_.has(home);
@@ -118,9 +133,12 @@ void Outputs::prepare(const std::set<fs::path>& withheld) {
     if (!is_there) fs::create_directories(type == fs::file_type::directory ? home : home.parent_path());
     if (type != fs::file_type::regular && type != fs::file_type::symlink) continue;
     laid.push_back(home);
+    const auto [same, is_first] = by_inode.try_emplace(stamp_of(shelter).value_or(Stamp{}).inode, home);
     if (is_there) continue;
     if (type == fs::file_type::symlink) {
       fs::copy_symlink(shelter, home);
+    } else if (!is_first && fs::equivalent(shelter, sheltered_.at(same->second))) {
+      fs::create_hard_link(same->second, home);
     } else if (std::error_code error; fs::copy_file(shelter, home, error)) {
       fs::last_write_time(home, fs::last_write_time(shelter));
     } else {
@@ -140,8 +158,19 @@ std::map<fs::path, Stamp> Outputs::untouched() const {
   return files;
 }
 
+std::set<fs::path> Outputs::unchanged() const {
+  std::set<fs::path> files;
+  for (const auto& [home, shelter] : sheltered_) {
+    if (fs::is_regular_file(fs::symlink_status(home)) && (copies_.has(home) || is_as_the_users(home)))
+      files.insert(home);
+  }
+  return files;
+}
+
 bool Outputs::is_as_the_users(const fs::path& file) const {
-  return file_digest(file) == file_digest(sheltered_.at(file));
+  const fs::path& users = sheltered_.at(file);
+  return fs::is_regular_file(users) && fs::file_size(file) == fs::file_size(users) &&
+         file_digest(file) == file_digest(users);
 }
 
 /// Its own path, with nothing that would lead out of the store.

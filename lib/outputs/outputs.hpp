@@ -1,6 +1,7 @@
 // The files that a command writes, kept apart from those that the user already had.
 #pragma once
 
+#include "outputs/backups.hpp"
 #include "outputs/folder_watch.hpp"
 #include "outputs/reservation.hpp"
 #include "outputs/snapshot.hpp"
@@ -33,6 +34,8 @@ class Outputs {
 
   /// The copies of the user's plain files that are as `prepare` left them.
   [[nodiscard]] std::map<fs::path, Stamp> untouched() const;
+  /// Those too that have been written or touched since, and still have their bytes.
+  [[nodiscard]] std::set<fs::path> unchanged() const;
   [[nodiscard]] bool is_sheltered(const fs::path& file) const { return sheltered_.contains(file); }
   [[nodiscard]] bool is_as_the_users(const fs::path& file) const;
 
@@ -45,6 +48,7 @@ class Outputs {
   [[nodiscard]] fs::path stored_name(const Output& output, const fs::path& path) const;
   [[nodiscard]] bool is_ours(const fs::path& path) const;
   void set_aside();
+  [[nodiscard]] std::vector<fs::path> beyond_links() const;
 
   fs::path directory_;
   std::vector<Output> outputs_;
@@ -54,6 +58,7 @@ class Outputs {
   Rescue rescue_{directory_};
   std::optional<Reservation> reservation_;
   std::map<fs::path, fs::path> sheltered_;  ///< Where each of the user's files, links and folders is now.
+  std::optional<Backups> backups_;
   Snapshot copies_;
   std::int64_t started_ = 0;
 };

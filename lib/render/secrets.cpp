@@ -15,7 +15,7 @@ using Secrets = std::set<std::string>;
 
 /// How the name of a secret ends. The short words count only by themselves, and not in `bypass` or `author`.
 const std::string kName =
-    R"((?:token|passw(?:or)?d|passphrase|secret|credentials?|(?:api|access|secret|private|license|account)[-_]?key|)"
+    R"((?:token|passw(?:or)?d|passphrase|(?:store|key)pass|secret|credentials?|(?:api|access|secret|private|license|account)[-_]?key|)"
     R"((?:\b|_)(?:pass|pwd|pat|auth|sig|signature)))";
 /// In quotes, or up to what ends a word of a shell or a field of a URL.
 const std::string kValue = R"re(("[^"]*"|'[^']*'|[^\s"'&;|()]+))re";
@@ -29,7 +29,7 @@ const std::deque<RE2>& patterns() {
   static const std::deque<RE2> kPatterns = [] {
     std::deque<RE2> all;
     for (const std::string& pattern : {
-             "(?is)^[-\\w.]*" + kName + "=(\\S+|[^=]*)$",
+             "(?is)^[-\\w.]*" + kName + R"(=([^\s"']\S*|[^="'][^=]*|"[^"]*"|'[^']*')$)",
              std::string(R"(://[^\s/@:]*:([^\s/]+)@)"),
              std::string(R"(https?://([^\s/@:]{16,})@)"),
              std::string(R"((?i)\b(?:bearer|authorization: *(?:basic|token)) +([^\s"']+))"),
@@ -104,7 +104,7 @@ std::vector<std::string> masked(std::vector<std::string> words, Secrets& found) 
 Secrets& known_secrets() {
   static Secrets secrets = [] {
     Secrets found;
-    const RE2 variable("(?is)\\w*(?:" + kName + "|_key)=(.{8,})", RE2::Latin1);
+    const RE2 variable("(?is)\\w*(?:" + kName + "|_key)=(.{6,})", RE2::Latin1);
     for (char** entry = environ; *entry != nullptr; ++entry) {
       std::string value;
       if (RE2::FullMatch(*entry, variable, &value) && !value.starts_with('/')) found.insert(value);
@@ -123,7 +123,16 @@ auto with_secrets(const Use& use) {
   return use(known_secrets());
 }
 
+/// What a difference or an error quotes from a program may have secrets of its own.
+void mask_quoted(std::string& text) {
+  if (text.find(" against ") == std::string::npos && text.find("| ") == std::string::npos) return;
+  static const RE2 kValues("(?i)(" + kName + R"("?:) ["'].* against ["'].*)", RE2::Latin1);
+  Secrets found;
+  if (!RE2::Replace(&text, kValues, fmt::format("\\1 {0} against {0}", kMask))) text = masked(text, found);
+}
+
 void replace_all(const Secrets& secrets, std::string& text) {
+  mask_quoted(text);
   constexpr std::size_t kShortest = 5;  // Anything shorter stands in other words by chance.
   for (const std::string& secret : secrets) {
     if (secret.size() < kShortest) continue;
@@ -178,7 +187,6 @@ std::string without_secrets(std::string text) {
 
 void remove_secrets(Report& report) {
   with_secrets([&](const Secrets& secrets) {
-    if (secrets.empty()) return;
     Document& page = report.document;
     replace_all(secrets, report.json);
     replace_all(secrets, page.verdict);

@@ -118,7 +118,7 @@ void Runner::prepare(std::size_t number) {
   if (!options_.prepare.empty()) run_preparation(number);
   if (!starts_watching) return;
   leftovers_.emplace(left);
-  std::map<fs::path, outputs::Stamp> elsewhere = outputs::new_in_caches(started_);
+  std::map<fs::path, outputs::Stamp> elsewhere = outputs::new_in_caches(resolved(options_.directory), started_);
   diff::IgnoreFilter filter(options_.diff.ignore);
   std::erase_if(elsewhere, [&](const auto& file) { return watch_->covers(file.first) || filter.skips(file.first); });
   caches_.emplace(elsewhere);
@@ -339,16 +339,17 @@ std::variant<Runner::Outcome, Error> Runner::attempt_first() try {
   return error;
 }
 
-// A file of the user's that run 1 leaves untouched may be an old result, which made it skip its work or refuse it. So
+// A file of the user's that run 1 leaves unchanged may be an old result, which made it skip its work or refuse it. So
 // the command is tried without such files: first those that it did not read, then the others.
 Runner::Outcome Runner::run_first() {
   is_trying_first_ = true;
   std::variant<Outcome, Error> first = attempt_first();
   std::map<fs::path, outputs::Stamp> untouched = outputs_->untouched();
+  const std::set<fs::path> unchanged = outputs_->unchanged();
   diff::IgnoreFilter filter(options_.diff.ignore);
   for (const bool were_read : {false, true}) {
     std::set<fs::path> tried;
-    for (const auto& [path, stamp] : untouched) {
+    for (const fs::path& path : unchanged) {
       if (read_by_run_.contains(path) == were_read && !filter.skips(from_directory(path))) tried.insert(path);
     }
     if (tried.empty()) continue;

@@ -48,7 +48,7 @@ def test_empty_json_is_no_result():
     assert "is empty" in refusal("run", "--output", "result.json", *shell(": > result.json; echo done"))
 
 
-@pytest.mark.parametrize("place", ["~/.cache/tool", "~/.tool", "$TMPDIR/tool"])
+@pytest.mark.parametrize("place", ["~/.cache/tool", "~/.tool", "$TMPDIR/tool", "../tool"])
 def test_the_verdict_names_a_cache_outside_the_working_folder(place):
     for folder in "home", "work":
         os.mkdir(folder)
@@ -74,3 +74,23 @@ def test_a_timeout_stops_the_preparation():
 @pytest.mark.parametrize("flag", ["-e", "--baseline", "--prepare"])
 def test_a_flag_whose_first_value_would_be_dropped_is_refused(flag):
     assert "At Most 1" in refusal("run", flag, "true", flag, "true", "--", "echo", "1")
+
+
+@pytest.mark.parametrize("touch", ["chmod +x app", "touch app", "ln -f app latest"])
+def test_an_old_result_that_is_only_touched_is_made_anew(touch):
+    write("app", "old")
+    ordito("run", "--runs", 2, "--output", "app", *shell("[ -e app ] || echo {run} > app; " + touch), code=1)
+
+
+@pytest.mark.parametrize(("link", "target", "written"), [("r", "store/r", "out/r"), ("d", "store", "out/d/r")])
+def test_what_a_link_among_the_outputs_leads_to_is_restored(link, target, written):
+    write("store/r", "mine\n")
+    os.mkdir("out")
+    os.symlink(f"../{target}", f"out/{link}")
+    ordito("run", "--runs", 3, "--output", "out", "--keep", "kept", *shell(f"echo more >> {written}"))
+    assert Path("store/r").read_text() == "mine\n" and Path("kept/run-1", written).read_text() == "mine\nmore\n"
+
+
+def test_hard_links_among_the_outputs_stay_one_file():
+    os.link(write("out/a", "1\n"), "out/b")
+    ordito("run", "--runs", 3, "--output", "out", *shell("echo 2 >> out/a; grep 2 out/b"))

@@ -102,3 +102,23 @@ def test_a_secret_in_the_names_and_values_that_differ_is_in_no_report():
         "run", "--runs", 2, *(f"-o{name}" for name in reports), *shell(script), env={"A_TOKEN": SECRET}, code=1
     )
     assert SECRET not in done.stdout + done.stderr + "".join(Path(name).read_text() for name in reports)
+
+
+@pytest.mark.parametrize("form", ['{\\"api_key\\": \\"%s\\"}', "password=%s"])
+def test_secrets_that_differ_between_outputs_are_not_quoted(form):
+    done = ordito(
+        "run",
+        "--runs",
+        2,
+        "-o",
+        "r.json",
+        *shell(f'printf "{form}" $(rev key){{run}} > {{out}}/a.json'),
+        code=1,
+        cwd=write("key", SECRET[::-1]).parent,
+    )
+    assert SECRET not in done.stdout + Path("r.json").read_text()
+
+
+def test_a_secret_in_a_script_does_not_hide_the_rest():
+    command = report("run", "--runs", 2, *python('token="abcdef"; print(1)'))["options"]["command"]
+    assert command[-1] == "token=[masked]; print(1)"
