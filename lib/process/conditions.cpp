@@ -64,6 +64,23 @@ void put_off(const Conditions& waiting, const std::string& only) {
   setenv(protocol::kOnly, only.c_str(), 1);
 }
 
+/// The kernel puts the variables, and a pointer to each, on top of the stack. It aligns the two parts to 16 bytes.
+void pad_environment() {
+  constexpr std::size_t kRoundSize = 16384;
+  unsetenv("_");  // The path of ordito, which a shell would replace.
+  unsetenv("ORDITO_EVEN");
+  setenv("ORDITO_PADDING", "", 1);
+  const auto entries = [] {
+    std::size_t count = 0;
+    while (environ[count] != nullptr) ++count;
+    return std::span(environ, count);
+  };
+  if (entries().size() % 2 != 0) setenv("ORDITO_EVEN", "", 1);
+  std::size_t size = 0;
+  for (const std::string_view entry : entries()) size += entry.size() + 1 + sizeof(char*);
+  setenv("ORDITO_PADDING", std::string(kRoundSize - size % kRoundSize, '.').c_str(), 1);
+}
+
 std::vector<char*> pointers_to(std::span<const std::string> words) {
   std::vector<char*> pointers(words.size() + 1);
   std::ranges::transform(words, pointers.begin(),
@@ -140,6 +157,7 @@ const char* become(std::span<const std::string> command, const Conditions& condi
     return some.environment.contains(protocol::kName) || some.environment.contains(protocol::kClockAt);
   };
   if (needs_job(now) || needs_job(waiting)) share_job();
+  if (now.fixed_addresses || waiting.fixed_addresses) pad_environment();
   const std::vector<char*> arguments = pointers_to(command);
   execvp(arguments[0], arguments.data());
   return "start";
