@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <cstring>
 
@@ -61,8 +62,21 @@ std::int64_t claim(protocol::Job& job, Name name) {
   return -1;
 }
 
+/// Schedulers differ in how they begin the name of a task's number, and hardly in how they end it. ordito_seeds.py has
+/// the same rule.
+bool numbers_a_task(std::string_view entry) {
+  const std::size_t sign = entry.find('=');
+  if (entry.find_first_not_of("0123456789", sign + 1) != std::string_view::npos) return false;
+  if (entry.find_first_not_of('0', sign + 1) == std::string_view::npos) return false;
+  entry.remove_suffix(entry.size() - std::min(sign, entry.size()));
+  return std::ranges::any_of(std::array{"TASK_ID", "ARRAYID", "ARRAY_ID", "ARRAYINDEX", "ARRAY_INDEX", "TASK_INDEX",
+                                        "JOBINDEX", "JOB_INDEX", "COMPLETION_INDEX"},
+                             [&](const char* end) { return entry.ends_with(end); });
+}
+
 Name name_of_program() {
   Name name = std::strtoull(settings().name, nullptr, 16);
+  for (char** entry = environ; *entry != nullptr; ++entry) name += numbers_a_task(*entry) ? hash_of(*entry) : 0;
   // A launcher gives all its ranks one environment, and they would claim in any order.
   bool has_rank = false;
   for (const char* variable : {"RANK", "NODE_RANK", "LOCAL_RANK", "SLURM_PROCID", "OMPI_COMM_WORLD_RANK", "PMI_RANK"}) {

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import os
 import random
+import re
 from typing import Any
 
 VARIABLE = "ORDITO_TORCH_SEED"
 TAKEN = "ORDITO_SEED_TAKEN"
 RANKS = ("RANK", "NODE_RANK", "LOCAL_RANK", "SLURM_PROCID", "OMPI_COMM_WORLD_RANK", "PMI_RANK")
+# The number of a task in an array, as in libc/names.cpp.
+TASK = re.compile(r".*(TASK_ID|ARRAY_?ID|(ARRAY_?|JOB_?|TASK_|COMPLETION_)INDEX)=0*[1-9][0-9]*")
 
 
 def derived(seed: int, *path: object) -> int:
@@ -23,6 +26,7 @@ def seed_of_process(seed: int) -> int:
         return derived(seed, os.environ.get("ORDITO_NAME") if is_named() else os.urandom(8))
     os.environ[TAKEN] = job  # It may start itself again.
     ranks = [(name, os.environ[name]) for name in RANKS if os.environ.get(name, "0") not in ("", "0")]
+    ranks += sorted(entry for entry in os.environ.items() if TASK.fullmatch("=".join(entry)))
     return derived(seed, *ranks) if ranks else seed
 
 
