@@ -1,6 +1,7 @@
 // Shows the program a machine with ORDITO_CPUS processors, numbered from 0, whatever it really runs on.
 #include <pthread.h>
 #include <sched.h>
+#include <sys/syscall.h>
 #include <sys/sysinfo.h>
 #include <unistd.h>
 
@@ -34,6 +35,10 @@ REPLACE(int, get_nprocs_conf, ()) { return static_cast<int>(replaced_sysconf(_SC
 REPLACE(int, sched_getcpu, ()) {
   const int cpu = ORIGINAL(sched_getcpu)();
   return is_on() ? cpu % settings().cpus : cpu;
+}
+
+REPLACE(int, getcpu, (unsigned* cpu, unsigned* node)) {
+  return static_cast<int>(is_on() ? syscall(SYS_getcpu, cpu, node, nullptr) : ORIGINAL(getcpu)(cpu, node));
 }
 
 REPLACE(int, sched_getaffinity, (pid_t process, std::size_t size, cpu_set_t* set)) {

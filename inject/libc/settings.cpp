@@ -2,7 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -24,9 +24,9 @@ std::int64_t number(const char* name) {
 
 /// The descriptor, or the process, may have become another by now.
 protocol::Job* map_job(int file, std::uint64_t stamp) {
-  struct stat status {};
+  const struct stat status = status_of(file);
   std::uint64_t found = 0;
-  if (fstat(file, &status) != 0 || !S_ISREG(status.st_mode) || status.st_size != sizeof(protocol::Job)) return nullptr;
+  if (!S_ISREG(status.st_mode) || status.st_size != sizeof(protocol::Job)) return nullptr;
   if (pread(file, &found, sizeof found, 0) != sizeof found || found != stamp) return nullptr;
   void* memory = mmap(nullptr, sizeof(protocol::Job), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
   return memory == MAP_FAILED ? nullptr : static_cast<protocol::Job*>(memory);
@@ -41,8 +41,7 @@ protocol::Job* find_job() {
   if (protocol::Job* inherited = map_job(descriptor, stamp)) return inherited;
   std::array<char, 64> path{};
   std::snprintf(path.data(), path.size(), "/proc/%d/fd/%d", process, descriptor);
-  struct stat status {};
-  if (stat(path.data(), &status) != 0 || status.st_size != sizeof(protocol::Job)) return nullptr;
+  if (status_of(AT_FDCWD, path.data()).st_size != sizeof(protocol::Job)) return nullptr;
   const int file = open(path.data(), O_RDWR | O_CLOEXEC);
   if (file < 0) return nullptr;
   protocol::Job* job = map_job(file, stamp);
@@ -60,6 +59,14 @@ char* value_in(char* const* environment, const char* name) {
   return nullptr;
 }
 
+struct stat status_of(int file, const char* path) {
+  struct stat status {};
+  const int error = errno;
+  syscall(SYS_newfstatat, file, path, &status, AT_EMPTY_PATH);
+  errno = error;
+  return status;
+}
+
 const Settings& settings() {
   // A constructor gets here before there is a second thread.
   static Settings read;
@@ -70,6 +77,7 @@ const Settings& settings() {
     if (name != nullptr && std::strlen(name) != std::strlen(protocol::kFirstName)) name = nullptr;
     read = {.cpus = static_cast<int>(number(protocol::kCpus)),
             .clock_at = number(protocol::kClockAt),
+            .clock_from = number(protocol::kClockFrom),
             .clock_shift = number(protocol::kClockShift),
             .is_random = seed != nullptr && name != nullptr,
             .seed = seed == nullptr ? 0 : std::strtoull(seed, nullptr, 16),

@@ -1,6 +1,8 @@
 // What ordito tells the preloaded library, and what that tells ordito.
 #pragma once
 
+#include <sys/stat.h>
+
 #include <cstdint>
 #include <string_view>
 
@@ -12,6 +14,7 @@ namespace ordito::inject {
 struct Settings {
   int cpus;
   std::int64_t clock_at;
+  std::int64_t clock_from;
   std::int64_t clock_shift;
   bool is_random;
   std::uint64_t seed;
@@ -30,6 +33,9 @@ struct Settings {
 
 /// Null if it is out of reach, as on another machine.
 [[nodiscard]] protocol::Job* shared_job();
+
+/// As the kernel has it; zeros if there is no such file.
+[[nodiscard]] struct stat status_of(int file, const char* path = "");
 
 void tally(const char* event);
 void tally(const char* event, std::string_view program);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <chrono>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
@@ -41,8 +42,10 @@ process::Conditions threads(const Choice& choice) {
 
 process::Conditions clock(const Choice& /*choice*/) {
   constexpr const char* kNewYear2020 = "1577836800";
-  return with_library(
-      {{{protocol::kClockAt, kNewYear2020}, {"SOURCE_DATE_EPOCH", users_or("SOURCE_DATE_EPOCH", kNewYear2020)}}});
+  static const std::chrono::nanoseconds kFrom = std::chrono::system_clock::now().time_since_epoch();
+  return with_library({{{protocol::kClockAt, kNewYear2020},
+                        {protocol::kClockFrom, users_or(protocol::kClockFrom, std::to_string(kFrom.count()))},
+                        {"SOURCE_DATE_EPOCH", users_or("SOURCE_DATE_EPOCH", kNewYear2020)}}});
 }
 
 process::Conditions ticking_clock(const Choice& choice) {
@@ -50,9 +53,6 @@ process::Conditions ticking_clock(const Choice& choice) {
   conditions.environment[protocol::kClockTicks] = "1";
   return conditions;
 }
-
-/// That loads our `sitecustomize`, which sets the frameworks up as they are imported.
-std::string python_path() { return before_users(support_file("python"), "PYTHONPATH", ":"); }
 
 process::Conditions gpu_libraries(const Choice& /*choice*/) {
   // That pass gives wrong results for a scatter that subtracts. ordito_jax.py lets it run where it is right.
@@ -213,7 +213,7 @@ constexpr std::array kPresets{
             .if_noise = kUseAccumulator,
             .if_changed = kMayBeRace},
     Control{.name = "clock",
-            .effect = "Stops the time of day at the start of 2020; sleeps and time-outs keep their length",
+            .effect = "Sets the time of day to the start of 2020, and moves it only by waits; files keep their age",
             .cause = "clock",
             .summary = kOfClock,
             .conditions = clock,

@@ -16,6 +16,8 @@ std::string users_or(const char* name, const std::string& otherwise) {
   return users.empty() ? otherwise : users;
 }
 
+std::string python_path() { return before_users(support_file("python"), "PYTHONPATH", ":"); }
+
 process::Conditions with_library(const process::Conditions& settings) {
   process::Conditions conditions{.preloads = {support_file(protocol::kLibrary)}};
   conditions.add(settings);
@@ -62,7 +64,8 @@ process::Conditions using_at_most(Instructions level) {
            {"OPENBLAS_CORETYPE", by_level("Nehalem", "Haswell")},
            {"MKL_CBWR", by_level("COMPATIBLE", "AVX2")},
            {"NPY_DISABLE_CPU_FEATURES", numpy},
-           // The names are of several versions, and NumPy warns of those that it does not have.
+           // NumPy warns of the names that are another version's. A script may replace either of these.
+           {"PYTHONPATH", python_path()},
            {"PYTHONWARNINGS", users_or("PYTHONWARNINGS", "") + ",ignore:During parsing environment variable"},
            {"ATEN_CPU_CAPABILITY", by_level("default", "avx2")},
            {"ONEDNN_MAX_CPU_ISA", by_level("SSE41", "AVX2")}}};

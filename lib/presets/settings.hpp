@@ -8,6 +8,8 @@ namespace ordito::presets {
 /// `value`, followed by what the user has in the same variable.
 [[nodiscard]] std::string before_users(const std::string& value, const char* name, const char* separator);
 [[nodiscard]] std::string users_or(const char* name, const std::string& otherwise);
+/// That loads our `sitecustomize`, which sets the frameworks up as they are imported.
+[[nodiscard]] std::string python_path();
 
 /// The library that several presets load. Without settings it has nothing to do.
 [[nodiscard]] process::Conditions with_library(const process::Conditions& settings = {});
