@@ -1,10 +1,17 @@
-// The C library draws temporary names from the kernel itself. These come from the thread's stream, and are still
-// created exclusively, so a name that is taken gives way to the next.
+// The C library draws temporary names from the kernel itself. These come from the thread's stream, and a name that is
+// taken gives way to the next. A program counts on more than the one file: it removes that, or adds to its name.
+#include <dirent.h>
 #include <fcntl.h>
-#include <sys/stat.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <cerrno>
+#include <climits>
+#include <csignal>
 #include <cstdarg>
+#include <cstdio>
+#include <cstdlib>
 #include <cstring>
 
 #include "interpose/replace.hpp"
@@ -14,14 +21,71 @@
 namespace ordito::inject {
 namespace {
 
+/// By the hash of a name, the command of the job that drew it last. All of a user's jobs on the machine share it.
+using Holders = std::array<std::atomic<pid_t>, std::size_t{1} << 18>;
+
+Holders* map_holders() {
+  std::array<char, 64> path{};
+  std::snprintf(path.data(), path.size(), "/dev/shm/ordito-names-%u", geteuid());
+  const int file = open(path.data(), O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+  if (file < 0) return nullptr;
+  const bool is_usable = status_of(file).st_uid == geteuid() && posix_fallocate(file, 0, sizeof(Holders)) == 0;
+  void* memory = is_usable ? mmap(nullptr, sizeof(Holders), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0) : MAP_FAILED;
+  close(file);
+  return memory == MAP_FAILED ? nullptr : static_cast<Holders*>(memory);
+}
+
+Holders* holders() {
+  static std::atomic<Holders*> mapped;
+  if (mapped == nullptr) mapped = map_holders();
+  return mapped;
+}
+
+/// Where jobs cannot keep out of each other's way, names stay random.
 bool is_on() {
   tally(protocol::event::kTemporaryName);
-  return settings().fixes_temporary_names;
+  return settings().fixes_temporary_names && holders() != nullptr;
+}
+
+/// Until this job ends. It fails if another that still runs has the name.
+bool hold(std::uint64_t name) {
+  const char* job = value_in(environ, protocol::kJob);
+  const auto own = job == nullptr ? getpid() : static_cast<pid_t>(std::strtol(job, nullptr, 10));
+  std::atomic<pid_t>& holder = (*holders())[name % holders()->size()];
+  pid_t last = holder;
+  return last == own || ((last == 0 || kill(last, 0) != 0) && holder.compare_exchange_strong(last, own));
+}
+
+bool begins_an_entry(int folder, std::string_view stem) {
+  alignas(dirent64) std::array<char, 4096> entries{};
+  for (long size = 0; (size = syscall(SYS_getdents64, folder, entries.data(), entries.size())) > 0;) {
+    for (long at = 0; at < size;) {
+      const auto* entry = reinterpret_cast<const dirent64*>(&entries[at]);
+      if (std::string_view(entry->d_name).starts_with(stem)) return true;
+      at += entry->d_reclen;
+    }
+  }
+  return false;
+}
+
+/// `path` ends with its random letters. They are free if no other job holds them, and none has left a file under them.
+bool reserve(std::string_view path) {
+  std::array<char, PATH_MAX> place{'.'};
+  const std::size_t start = path.rfind('/') + 1;
+  std::memcpy(place.data(), path.data(), std::min(start, place.size() - 1));
+  path.remove_prefix(start);
+  const struct stat status = status_of(AT_FDCWD, place.data());
+  if (!hold(hash_of(path) + status.st_ino + (status.st_dev << 10))) return false;
+  const int folder = open(place.data(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  if (folder < 0) return true;
+  const bool is_left = begins_an_entry(folder, path);
+  close(folder);
+  return !is_left;
 }
 
 /// `create` gives a negative number for failure.
 template <class Create>
-int try_names(char* marks, std::size_t count, const Create& create) {
+int try_names(const char* path, char* marks, std::size_t count, const Create& create) {
   constexpr std::string_view kLetters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789";
   constexpr int kMostTries = 1 << 20;
   const int error = errno;
@@ -31,10 +95,12 @@ int try_names(char* marks, std::size_t count, const Create& create) {
       fill_random(&bits, sizeof bits);
       marks[i] = kLetters[bits % kLetters.size()];
     }
+    if (!reserve({path, marks + count})) continue;
     const int result = create();
     if (result >= 0) errno = error;
     if (result >= 0 || errno != EEXIST) return result;
   }
+  errno = EEXIST;
   return -1;
 }
 
@@ -43,7 +109,7 @@ int create_named(char* pattern, int suffix, const Create& create) {
   constexpr int kMarks = 6;
   const auto start = static_cast<std::ptrdiff_t>(std::strlen(pattern)) - suffix - kMarks;
   if (suffix >= 0 && start >= 0 && std::strncmp(pattern + start, "XXXXXX", kMarks) == 0)
-    return try_names(pattern + start, kMarks, create);
+    return try_names(pattern, pattern + start, kMarks, create);
   errno = EINVAL;
   return -1;
 }
@@ -82,7 +148,7 @@ int create_for_mktemp(const char* path, const Create& create) {
   for (const std::string_view end : {command.suffix, command.after})
     name.remove_suffix(name.ends_with(end) ? end.size() : name.size());
   if (command.marks == 0 || name.size() < command.marks) return create();
-  return try_names(const_cast<char*>(name.end()) - command.marks, command.marks, create);
+  return try_names(path, const_cast<char*>(name.end()) - command.marks, command.marks, create);
 }
 
 }  // namespace
