@@ -3,6 +3,7 @@
 
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -30,12 +31,21 @@ std::uint32_t random_word() {
 }
 
 bool is_random_device(int file) {
-  struct stat status {};
-  const int error = errno;
-  const bool is = is_on() && fstat(file, &status) == 0 && S_ISCHR(status.st_mode) &&
-                  (status.st_rdev == makedev(1, 8) || status.st_rdev == makedev(1, 9));
-  errno = error;
-  return is;
+  if (!is_on()) return false;
+  const struct stat status = status_of(file);
+  return S_ISCHR(status.st_mode) && (status.st_rdev == makedev(1, 8) || status.st_rdev == makedev(1, 9));
+}
+
+/// The kernel has checked the call, and read so many bytes. Those of a random device are drawn again.
+ssize_t drawn_again(int file, const iovec* parts, ssize_t size) {
+  if (size <= 0 || !is_random_device(file)) return size;
+  for (std::size_t left = size; left > 0; ++parts) left -= fill_random(parts->iov_base, std::min(left, parts->iov_len));
+  return size;
+}
+
+ssize_t drawn_again(int file, void* bytes, ssize_t size) {
+  const iovec part{bytes, static_cast<std::size_t>(size)};
+  return drawn_again(file, &part, size);
 }
 
 /// stdio reads without going through read().
@@ -74,13 +84,26 @@ REPLACE(int, getentropy, (void* bytes, std::size_t size)) {
 }
 
 REPLACE(ssize_t, read, (int file, void* bytes, std::size_t size)) {
-  return is_random_device(file) ? replaced_getrandom(bytes, size, 0) : __read(file, bytes, size);
+  return drawn_again(file, bytes, __read(file, bytes, size));
 }
 
-REPLACE(ssize_t, __read_chk, (int file, void* bytes, std::size_t size, std::size_t room)) {
-  if (size > room) std::abort();
-  return replaced_read(file, bytes, size);
-}
+// NOLINTBEGIN(bugprone-macro-parentheses)
+#define READS(name, parameters, arguments) \
+  REPLACE(ssize_t, name, parameters) { return drawn_again(file, into, ORIGINAL(name) arguments); }
+// NOLINTEND(bugprone-macro-parentheses)
+
+// clang-format off
+READS(__read_chk, (int file, void* into, size_t size, size_t room), (file, into, size, room))
+READS(pread, (int file, void* into, size_t size, off_t at), (file, into, size, at))
+READS(pread64, (int file, void* into, size_t size, off_t at), (file, into, size, at))
+READS(__pread_chk, (int file, void* into, size_t size, off_t at, size_t room), (file, into, size, at, room))
+READS(__pread64_chk, (int file, void* into, size_t size, off_t at, size_t room), (file, into, size, at, room))
+READS(readv, (int file, const iovec* into, int count), (file, into, count))
+READS(preadv, (int file, const iovec* into, int count, off_t at), (file, into, count, at))
+READS(preadv64, (int file, const iovec* into, int count, off_t at), (file, into, count, at))
+READS(preadv2, (int file, const iovec* into, int count, off_t at, int flags), (file, into, count, at, flags))
+READS(preadv64v2, (int file, const iovec* into, int count, off_t at, int flags), (file, into, count, at, flags))
+// clang-format on
 
 REPLACE(FILE*, fopen, (const char* path, const char* mode)) { return seeded(ORIGINAL(fopen)(path, mode)); }
 
