@@ -9,8 +9,9 @@ import importlib
 import importlib.util
 import os
 import sys
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
@@ -38,6 +39,20 @@ def set_up_torch(torch: Any) -> None:
             print("torch", os.getpid(), file=tally)
 
 
+@contextmanager
+def quiet_about_features(name: str) -> Iterator[None]:
+    """NumPy warns of the features in our setting that it or the CPU lacks, and a program may make warnings errors."""
+    if name != "numpy" or "NPY_DISABLE_CPU_FEATURES" not in os.environ:
+        yield
+        return
+    warnings.filterwarnings("ignore", r"(?s).*NPY_DISABLE_CPU_FEATURES")
+    ours = warnings.filters[0]
+    try:
+        yield
+    finally:  # catch_warnings would also undo NumPy's own filters.
+        warnings.filters.remove(ours)  # type: ignore[attr-defined]
+
+
 class AfterImport:
     """A finder that finds nothing itself, and has a function called once a module has been loaded."""
 
@@ -60,7 +75,8 @@ class AfterImport:
         load = spec.loader.exec_module
 
         def load_and_act(module: ModuleType) -> None:
-            load(module)
+            with quiet_about_features(module.__name__):
+                load(module)
             if module.__name__ == name:
                 self.actions[name](module)
 
@@ -87,6 +103,8 @@ if VARIABLE in os.environ:
     ACTIONS["torch"] = set_up_torch
 if SEEDS is not None:
     ACTIONS["numpy.random"] = SEEDS.set_up_numpy
+if "NPY_DISABLE_CPU_FEATURES" in os.environ:
+    ACTIONS["numpy"] = lambda _: None
 if ACTIONS:  # Otherwise this folder is on the path only for its package.
     sys.meta_path.insert(0, AfterImport(ACTIONS))
 run_shadowed_sitecustomize()
