@@ -4,6 +4,7 @@ import os
 import shutil
 import signal
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -57,7 +58,7 @@ def test_the_listing_is_what_the_command_gets():
             seen = set(under(preset["name"], "--", "env").splitlines()) - set(
                 under("hash-seed", "--", "env").splitlines()
             )
-            seen = {line for line in seen if not line.startswith(("ORDITO_JOB=", "ORDITO_NAME="))}  # Each process's own
+            seen = {line for line in seen if not line.startswith(("ORDITO_JOB=", "ORDITO_NAME=", "ORDITO_CLOCK_FROM="))}
             assert seen <= {f"{name}={value}" for name, value in preset["environment"].items()}
             assert seen or preset["name"] == "hash-seed"
 
@@ -92,6 +93,67 @@ def test_children_of_a_static_program_have_streams_of_their_own():
     )
     first = under("random", *command).split()
     assert len(set(first)) == 3 and under("random", *command).split() == first
+
+
+@needs("c++")
+def test_threads_numbers_the_cpu_below_the_count():
+    source = """#include <sched.h>\n#include <stdio.h>\n#include <sys/syscall.h>\n#include <unistd.h>
+    int main() { unsigned a, b; getcpu(&a, 0), syscall(SYS_getcpu, &b, 0, 0);
+    printf("%u %u %d", a, b, sched_getcpu()); }"""
+    last = {max(os.sched_getaffinity(0))}
+    assert under("threads", *compiled(source), preexec_fn=lambda: os.sched_setaffinity(0, last)) == "0 0 0"
+
+
+def test_every_kind_of_read_of_the_random_device_repeats():
+    source = """
+import os
+file, parts = os.open("/dev/urandom", os.O_RDONLY), [bytearray(8) for _ in range(4)]
+print(os.readv(file, [parts[0], bytearray(), parts[1]]), os.preadv(file, parts[2:], 0), os.pread(file, 8, 0).hex())
+print(*(part.hex() for part in parts))
+"""
+    first = under("random", *python(source)).split()
+    assert first[:2] == ["16", "16"] and len(set(first[2:])) == 5 and under("random", *python(source)).split() == first
+
+
+@needs("c++")
+def test_the_stack_does_not_move_with_the_environment():
+    if ordito("exec", "--preset", "addresses", "--", "true", code=None).returncode != 0:
+        pytest.skip("skipped: address randomisation cannot be turned off here")
+    compiled('#include <stdio.h>\nint main() { int local; printf("%p\\n", &local); }')
+    more = [{}, {"A": ""}, {"A": "x" * 16}, {"A": "x" * 7, "B": "x" * 500}, {"A": "", "B": "", "C": "xyz"}]
+    for command in ["--", "./a"], shell("./a; true"), ["--only", "^./a", *shell("./a; true")]:
+        assert len({under("addresses", *command, env=variables) for variables in more}) == 1
+
+
+def test_a_temporary_name_is_held_while_its_job_runs():
+    line = [BINARY, "exec", "--preset", "temp-names", *shell("name=$(mktemp); rm $name; echo $name; cat")]
+    alone = under("temp-names", *line[4:], input="")
+    with subprocess.Popen(line, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as first:
+        assert first.stdout.readline() == alone != under("temp-names", *line[4:], input="")
+    assert under("temp-names", *line[4:], input="") == alone
+
+
+def test_a_temporary_name_under_which_a_file_was_left_is_not_given_again():
+    for word in "first", "second":
+        under("temp-names", *shell(f"name=$(mktemp -p .); mv $name $name.csv; echo {word} > $name.csv"))
+    assert sorted(path.read_text() for path in Path().glob("*.csv")) == ["first\n", "second\n"]
+
+
+@pytest.mark.parametrize("preset", ["torch", "random"])
+@pytest.mark.parametrize("start", [[], ["timeout", "60"]], ids=["command", "child"])
+def test_the_tasks_of_an_array_draw_numbers_of_their_own(preset, start):
+    def draw(**variables):
+        return under(preset, "--", *start, sys.executable, "-c", "import random; print(random.random())", env=variables)
+
+    names = "SLURM_ARRAY_TASK_ID PBS_ARRAYID PBS_ARRAY_INDEX SGE_TASK_ID LSB_JOBINDEX AWS_BATCH_JOB_ARRAY_INDEX"
+    for name in *names.split(), "JOB_COMPLETION_INDEX", "BATCH_TASK_INDEX":
+        assert draw(**{name: "1"}) == draw(**{name: "1"}) != draw(**{name: "2"})
+    assert draw(SGE_TASK_ID="undefined", LSB_JOBINDEX="0", SLURM_ARRAY_JOB_ID="7") == draw()
+
+
+def test_numpy_imports_under_cpu_features_where_warnings_are_errors():
+    pytest.importorskip("numpy", reason="skipped: numpy is not installed")
+    under("cpu-features", *python("import warnings; warnings.simplefilter('error'); import numpy"))
 
 
 def test_the_support_files_are_found_beside_the_program_or_named():
