@@ -13,7 +13,6 @@ namespace ordito::protocol {
 constexpr const char* kLibrary = "libordito_presets.so";
 constexpr const char* kCpus = "ORDITO_CPUS";               ///< How many the program is shown.
 constexpr const char* kClockAt = "ORDITO_CLOCK_AT";        ///< Where the clock stands, in seconds since 1970.
-constexpr const char* kClockFrom = "ORDITO_CLOCK_FROM";    ///< The real time that this stands for, in nanoseconds.
 constexpr const char* kClockShift = "ORDITO_CLOCK_SHIFT";  ///< In seconds.
 constexpr const char* kRandom = "ORDITO_RANDOM";           ///< The seed of the random source, in hexadecimal.
 constexpr const char* kName = "ORDITO_NAME";               ///< This process's name, in 16 hexadecimal digits.

@@ -176,14 +176,11 @@ std::int64_t shown_at(std::int64_t real) {
     const auto* next = std::upper_bound(first, first + milliseconds_in(clock.passed) + 1, real);
     return origin() + (next - first - 1) * kMillisecond + (real - start) / kSqueeze + run_by(real);
   }
-  // Runs in a series count ages from one moment, so that they see the same times of their inputs.
-  const std::int64_t from = settings().clock_from;
-  if (real >= from) return origin() - kMillisecond + (real - from) / ((start - from) / kMillisecond + 1);
-  if (real >= from - kTenYears) return origin() - kMillisecond - (from - real);
+  if (real >= start - kTenYears) return origin() - kMillisecond - (start - real);
   // Ages give way to dates, for those such as 1970 and 1980 that only stand for "none".
   if (real <= kYear2001) return real;
   const __int128 room = origin() - kMillisecond - kTenYears - kYear2001;
-  return kYear2001 + static_cast<std::int64_t>(room * (real - kYear2001) / (from - kTenYears - kYear2001));
+  return kYear2001 + static_cast<std::int64_t>(room * (real - kYear2001) / (start - kTenYears - kYear2001));
 }
 
 protocol::Job::GivenTime& given_time(std::int64_t real) { return job_clock().given[real % job_clock().given.size()]; }
@@ -289,7 +286,7 @@ std::int64_t real_time_for_file(std::int64_t time) {
   count_time_outs();
   const std::int64_t ahead = time - shown();
   std::int64_t real = real_time(CLOCK_REALTIME_COARSE) + ahead;
-  if (ahead > kYear) {
+  if (ahead > kYear || (ahead < -kYear && time % kSecond == 0)) {
     real = time;  // No reckoning from our clock, but a date, as from an archive.
   } else if (ahead < -1000) {
     real = 0;

@@ -77,7 +77,6 @@ const Settings& settings() {
     if (name != nullptr && std::strlen(name) != std::strlen(protocol::kFirstName)) name = nullptr;
     read = {.cpus = static_cast<int>(number(protocol::kCpus)),
             .clock_at = number(protocol::kClockAt),
-            .clock_from = number(protocol::kClockFrom),
             .clock_shift = number(protocol::kClockShift),
             .is_random = seed != nullptr && name != nullptr,
             .seed = seed == nullptr ? 0 : std::strtoull(seed, nullptr, 16),

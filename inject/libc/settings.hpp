@@ -14,7 +14,6 @@ namespace ordito::inject {
 struct Settings {
   int cpus;
   std::int64_t clock_at;
-  std::int64_t clock_from;
   std::int64_t clock_shift;
   bool is_random;
   std::uint64_t seed;

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <chrono>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
@@ -42,10 +41,8 @@ process::Conditions threads(const Choice& choice) {
 
 process::Conditions clock(const Choice& /*choice*/) {
   constexpr const char* kNewYear2020 = "1577836800";
-  static const std::chrono::nanoseconds kFrom = std::chrono::system_clock::now().time_since_epoch();
-  return with_library({{{protocol::kClockAt, kNewYear2020},
-                        {protocol::kClockFrom, users_or(protocol::kClockFrom, std::to_string(kFrom.count()))},
-                        {"SOURCE_DATE_EPOCH", users_or("SOURCE_DATE_EPOCH", kNewYear2020)}}});
+  return with_library(
+      {{{protocol::kClockAt, kNewYear2020}, {"SOURCE_DATE_EPOCH", users_or("SOURCE_DATE_EPOCH", kNewYear2020)}}});
 }
 
 process::Conditions ticking_clock(const Choice& choice) {

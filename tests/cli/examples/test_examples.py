@@ -32,7 +32,7 @@ def test_mesh_gate():
 def test_make_pipeline():
     said = run("make-pipeline")
     assert verdicts(said) == ["FAILED", "PASSED", "PASSED"]
-    assert re.search(r"ordito exec --preset hash-seed --only \S*smooth", said) and "match the baseline" in said
+    assert re.search(r"ordito exec --preset hash-seed --only '\S* /]smooth", said) and "match the baseline" in said
 
 
 def test_exact_sum():

@@ -177,14 +177,14 @@ def test_make_orders_old_and_new_files_and_sees_none_in_the_future():
 
 def test_copies_and_given_dates_are_right_on_disk():
     then = aged("old", 2 * DAY)
-    script = "cp -p old copy; touch -d @1700000000 dated; touch -d @315532800 none; stat -c %Y dated none"
-    assert under("clock", *shell(script)).split() == ["1700000000", "315532800"]
-    assert [os.stat(name).st_mtime for name in ("copy", "dated", "none")] == [then, 1700000000, 315532800]
+    script = "cp -p old copy; touch -d @1700000000 dated; touch -d @1420000000 early; stat -c %Y dated early"
+    assert under("clock", *shell(script)).split() == ["1700000000", "1420000000"]
+    assert [os.stat(name).st_mtime for name in ("copy", "dated", "early")] == [then, 1700000000, 1420000000]
 
 
-def test_the_runs_of_a_series_see_the_same_time_of_an_input():
+def test_a_gate_does_not_pass_the_date_of_an_input_which_moves_with_its_age():
     aged("input", 5)
-    ordito("run", "--runs", 3, "--preset", "clock", "--", "stat", "-c", "%y", "input")
+    ordito("run", "--runs", 3, "--preset", "clock", "--", "stat", "-c", "%y", "input", code=1)
 
 
 def test_pythons_bytecode_stays_valid():

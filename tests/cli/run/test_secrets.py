@@ -2,7 +2,7 @@ import os
 from pathlib import Path
 
 import pytest
-from conftest import ordito, python, refusal, report, shell
+from conftest import ordito, python, refusal, report, shell, write
 
 SECRET = "s3cr3tV4lue"
 
