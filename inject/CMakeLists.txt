@@ -23,7 +23,7 @@ function(ordito_injected name)
 endfunction()
 
 ordito_injected(ordito_libc
-  libc/clock.cpp libc/cpus.cpp libc/file_times.cpp libc/listing.cpp libc/names.cpp libc/only.cpp
+  libc/clock.cpp libc/cpus.cpp libc/listing.cpp libc/names.cpp libc/only.cpp
   libc/process_ids.cpp libc/random.cpp libc/settings.cpp libc/starts.cpp libc/syscall.cpp libc/temporary_names.cpp
   libc/waits.cpp)
 target_link_options(ordito_libc PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/libc/versions.map)

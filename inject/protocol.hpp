@@ -56,21 +56,19 @@ struct Job {
   /// All processes with one command line. Times are in nanoseconds.
   struct ClockReader {
     std::atomic<std::uint64_t> id;
-    std::atomic<std::int64_t> checked;  ///< When its lag was last looked at.
-    std::atomic<std::int64_t> passed;   ///< The clock's, by then.
+    std::atomic<std::int64_t> shown;    ///< At its last read.
+    std::atomic<std::int64_t> sleeps;   ///< The job's, by then.
+    std::atomic<std::int64_t> checked;  ///< When its lag was last looked at, by the monotonic clock.
+    std::atomic<std::int64_t> shown_when_checked;
     std::atomic<std::int64_t> lags;
   };
-  /// A time that the program gave a file.
-  struct GivenTime {
-    std::atomic<std::int64_t> real;
-    std::atomic<std::int64_t> shown;
-  };
   struct Clock {
-    std::atomic<std::int64_t> passed;     ///< How far waits have moved it.
-    std::atomic<std::int64_t> runs_from;  ///< The real time at which it began to run; 0 while it stands.
+    std::atomic<std::int64_t> advanced;   ///< How far it is past its start.
+    std::atomic<std::int64_t> runs_from;  ///< The monotonic time that its start stands for; 0 while it stands.
+    std::atomic<std::int64_t> last_read;  ///< By the monotonic clock.
+    std::atomic<std::int64_t> sleeps;     ///< Processes that waited once and ended, as `sleep` does.
+    std::atomic<std::int64_t> last_sleep;
     std::array<ClockReader, 4096> readers;
-    std::array<GivenTime, 65521> given;
-    std::array<std::atomic<std::int64_t>, std::size_t{1} << 22> reached;  ///< The real time of each millisecond.
   };
   struct Claim {
     std::atomic<std::uint64_t> name_hash;

@@ -49,6 +49,7 @@ using Dlopen = void* (*)(const char*, int) noexcept;
   const link_map* loaded = nullptr;
   if (library == nullptr || dlinfo(library, RTLD_DI_LINKMAP, static_cast<void*>(&loaded)) != 0) return library;
   rebind({of_loaded_libraries().by_symbol, {}, loaded->l_name});
+  dlerror();  // Of our own lookups.
   return library;
 }
 

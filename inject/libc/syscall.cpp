@@ -1,11 +1,9 @@
-// Libraries that are older than getrandom(), getcpu() or statx() make the system call themselves, and many wait on a
-// futex.
+// Libraries that are older than getrandom() or getcpu() make the system call themselves, and many wait on a futex.
 #include <linux/futex.h>
 #include <sys/syscall.h>
 
 #include <cstdarg>
 
-#include "file_times.hpp"
 #include "interpose/replace.hpp"
 #include "random.hpp"
 #include "settings.hpp"
@@ -41,14 +39,11 @@ REPLACE(long, syscall, (long call, ...)) {
   const long command = static_cast<int>(second) & FUTEX_CMD_MASK;
   if (call == SYS_getrandom && settings().is_random) return fill_random(first, second);
   if (takes_deadline(call, command)) return wait_until(fourth, make);
-  if (call == SYS_futex && command == FUTEX_WAIT) return wait_for(fourth, Kind::time_out, [&] { return make(fourth); });
+  if (call == SYS_futex && command == FUTEX_WAIT)
+    return wait_for(fourth, Length::reckoned, [&] { return make(fourth); });
   const long result = make(fourth);
   if (call == SYS_getcpu && result == 0 && first != nullptr && settings().cpus > 0)
     *static_cast<unsigned*>(first) %= settings().cpus;
-  if (call == SYS_statx && result == 0) {
-    // NOLINTNEXTLINE(performance-no-int-to-ptr)
-    show_times(*reinterpret_cast<struct statx*>(fifth), reinterpret_cast<char*>(second));
-  }
   return result;
 }
 

@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -25,11 +26,13 @@ namespace {
 using Holders = std::array<std::atomic<pid_t>, std::size_t{1} << 18>;
 
 Holders* map_holders() {
+  if (rlimit most{}; getrlimit(RLIMIT_FSIZE, &most) != 0 || most.rlim_cur < sizeof(Holders)) return nullptr;
   std::array<char, 64> path{};
   std::snprintf(path.data(), path.size(), "/dev/shm/ordito-names-%u", geteuid());
   const int file = open(path.data(), O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
   if (file < 0) return nullptr;
-  const bool is_usable = status_of(file).st_uid == geteuid() && posix_fallocate(file, 0, sizeof(Holders)) == 0;
+  const bool is_usable =
+      status_of(file).st_uid == geteuid() && fchmod(file, 0600) == 0 && posix_fallocate(file, 0, sizeof(Holders)) == 0;
   void* memory = is_usable ? mmap(nullptr, sizeof(Holders), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0) : MAP_FAILED;
   close(file);
   return memory == MAP_FAILED ? nullptr : static_cast<Holders*>(memory);
@@ -95,7 +98,7 @@ int try_names(const char* path, char* marks, std::size_t count, const Create& cr
       fill_random(&bits, sizeof bits);
       marks[i] = kLetters[bits % kLetters.size()];
     }
-    if (!reserve({path, marks + count})) continue;
+    if (status_of(AT_FDCWD, path).st_nlink > 0 || !reserve({path, marks + count})) continue;
     const int result = create();
     if (result >= 0) errno = error;
     if (result >= 0 || errno != EEXIST) return result;
@@ -132,6 +135,9 @@ __attribute__((constructor)) void notice_mktemp(int count, char** arguments) {
       command.suffix = word;
     } else if (word == "--suffix" && i + 1 < count) {
       command.suffix = arguments[++i];
+    } else if (word == "--" || word.starts_with("--s")) {
+      command.marks = 0;  // The template is not certain, so its name stays random.
+      return;
     } else if (word.starts_with('-')) {
       if (!word.starts_with("--") && word.find('p') == word.size() - 1) ++i;
     } else if (const std::size_t last = word.rfind('X'); last != std::string_view::npos) {

@@ -26,9 +26,9 @@
   }
 
 /// For one that waits for `length` at most.
-#define FOR(result, name, parameters, arguments, length, kind)                     \
-  REPLACE(result, name, parameters) {                                              \
-    return wait_for(length, Kind::kind, [&] { return ORIGINAL(name) arguments; }); \
+#define FOR(result, name, parameters, arguments, length, kind)                       \
+  REPLACE(result, name, parameters) {                                                \
+    return wait_for(length, Length::kind, [&] { return ORIGINAL(name) arguments; }); \
   }
 // NOLINTEND(bugprone-macro-parentheses)
 
@@ -73,45 +73,45 @@ UNTIL(int, sem_clockwait, (sem_t* semaphore, clockid_t clock), (semaphore, clock
 UNTIL(int, mq_timedsend, (mqd_t queue, const char* text, size_t size, unsigned rank), (queue, text, size, rank))
 UNTIL(ssize_t, mq_timedreceive, (mqd_t queue, char* text, size_t size, unsigned* rank), (queue, text, size, rank))
 
-FOR(int, nanosleep, (const timespec* length, timespec* rest), (length, rest), length, sleep)
-FOR(int, thrd_sleep, (const timespec* length, timespec* rest), (length, rest), length, sleep)
-FOR(int, usleep, (useconds_t length), (length), std::int64_t{1000} * length, sleep)
-FOR(unsigned, sleep, (unsigned length), (length), kSecond * length, sleep)
+FOR(int, nanosleep, (const timespec* length, timespec* rest), (length, rest), length, exact)
+FOR(int, thrd_sleep, (const timespec* length, timespec* rest), (length, rest), length, exact)
+FOR(int, usleep, (useconds_t length), (length), std::int64_t{1000} * length, exact)
+FOR(unsigned, sleep, (unsigned length), (length), kSecond * length, exact)
 FOR(int, select, (int count, fd_set* in, fd_set* out, fd_set* errors, timeval* length),
-    (count, in, out, errors, length), length_of(length), time_out)
+    (count, in, out, errors, length), length_of(length), reckoned)
 FOR(int, pselect, (int count, fd_set* in, fd_set* out, fd_set* errors, const timespec* length, const sigset_t* mask),
-    (count, in, out, errors, length, mask), length, time_out)
-FOR(int, poll, (pollfd* files, nfds_t count, int length), (files, count, length), kMillisecond * length, time_out)
+    (count, in, out, errors, length, mask), length, reckoned)
+FOR(int, poll, (pollfd* files, nfds_t count, int length), (files, count, length), kMillisecond * length, reckoned)
 FOR(int, __poll_chk, (pollfd* files, nfds_t count, int length, size_t room),
-    (files, count, length, room), kMillisecond * length, time_out)
+    (files, count, length, room), kMillisecond * length, reckoned)
 FOR(int, ppoll, (pollfd* files, nfds_t count, const timespec* length, const sigset_t* mask),
-    (files, count, length, mask), length, time_out)
+    (files, count, length, mask), length, reckoned)
 FOR(int, __ppoll_chk, (pollfd* files, nfds_t count, const timespec* length, const sigset_t* mask, size_t room),
-    (files, count, length, mask, room), length, time_out)
+    (files, count, length, mask, room), length, reckoned)
 FOR(int, epoll_wait, (int file, epoll_event* events, int count, int length),
-    (file, events, count, length), kMillisecond * length, time_out)
+    (file, events, count, length), kMillisecond * length, reckoned)
 FOR(int, epoll_pwait, (int file, epoll_event* events, int count, int length, const sigset_t* mask),
-    (file, events, count, length, mask), kMillisecond * length, time_out)
+    (file, events, count, length, mask), kMillisecond * length, reckoned)
 FOR(int, sigtimedwait, (const sigset_t* signals, siginfo_t* about, const timespec* length),
-    (signals, about, length), length, time_out)
+    (signals, about, length), length, reckoned)
 FOR(int, semtimedop, (int set, sembuf* steps, size_t count, const timespec* length),
-    (set, steps, count, length), length, time_out)
+    (set, steps, count, length), length, reckoned)
 #if __GLIBC_PREREQ(2, 35)
 FOR(int, epoll_pwait2, (int file, epoll_event* events, int count, const timespec* length, const sigset_t* mask),
-    (file, events, count, length, mask), length, time_out)
+    (file, events, count, length, mask), length, reckoned)
 #endif
 // clang-format on
 
 REPLACE(int, pthread_cond_timedwait, (pthread_cond_t * on, pthread_mutex_t* mutex, const timespec* deadline)) {
   const auto original = ORIGINAL_OF_VERSION(pthread_cond_timedwait, "GLIBC_2.3.2");
   return wait_until(
-      deadline, [&](const timespec* until) { return original(on, mutex, until); }, Kind::time_out, kTurn);
+      deadline, [&](const timespec* until) { return original(on, mutex, until); }, kTurn);
 }
 
 REPLACE(int, clock_nanosleep, (clockid_t clock, int flags, const timespec* time, timespec* rest)) {
   const auto wait = [&](const timespec* until) { return ORIGINAL(clock_nanosleep)(clock, flags, until, rest); };
-  if ((flags & TIMER_ABSTIME) != 0) return wait_until(time, wait, Kind::sleep);
-  return wait_for(time, Kind::sleep, [&] { return wait(time); });
+  if ((flags & TIMER_ABSTIME) != 0) return wait_until(time, wait);
+  return wait_for(time, Length::exact, [&] { return wait(time); });
 }
 
 REPLACE(unsigned, alarm, (unsigned length)) {

@@ -5,47 +5,42 @@
 
 namespace ordito::inject {
 
-/// A length that was reckoned from the monotonic clock is a little other in each run, and a little less than was
-/// asked for. So it is rounded up to two digits, or to a tenth of a second.
-inline std::int64_t rounded_up(std::int64_t length) {
+/// A length that was reckoned from the monotonic clock is a little other in each run, but not its first two digits.
+inline std::int64_t to_two_digits(std::int64_t length) {
   std::int64_t unit = 1;
-  while (length / unit >= 100 && unit < kSecond / 10) unit *= 10;
-  return (length + unit - 1) / unit * unit;
+  while (length / unit >= 100) unit *= 10;
+  return (length + unit / 2) / unit * unit;
 }
 
-enum class Kind { sleep, time_out };
+enum class Length { exact, reckoned };
 
-template <class Call>
-auto wait_for(std::int64_t length, Kind kind, const Call& call) {
-  const Wait wait = begin_wait(length);
-  const auto result = call();
-  if (!wait.has_run_out()) return result;
-  if (kind == Kind::sleep) note_sleep(wait);
-  if (kind == Kind::time_out) note_time_out({wait.began, wait.passed, rounded_up(length)});
+template <class Wait>
+auto wait_for(std::int64_t length, Length kind, const Wait& wait) {
+  if (length <= 0 || !clock_stands()) return wait();
+  const std::int64_t start = real_time(CLOCK_MONOTONIC);
+  const auto result = wait();
+  if (real_time(CLOCK_MONOTONIC) - start >= length) note_wait(kind == Length::exact ? length : to_two_digits(length));
   return result;
 }
 
-template <class Call>
-auto wait_for(const timespec* length, Kind kind, const Call& call) {
-  return wait_for(length == nullptr || !clock_stands() ? 0 : nanoseconds(*length), kind, call);
+template <class Wait>
+auto wait_for(const timespec* length, Length kind, const Wait& wait) {
+  return wait_for(length == nullptr ? 0 : nanoseconds(*length), kind, wait);
 }
 
-/// Calls `call` with the real deadline. One by the monotonic clock counts only if it is further off than `least`.
-template <class Call>
-auto wait_until(const timespec* deadline, const Call& call, Kind kind = Kind::time_out, std::int64_t least = 0) {
+/// Calls `wait` with the real deadline. One by the monotonic clock counts only if it is further off than `least`.
+template <class Wait>
+auto wait_until(const timespec* deadline, const Wait& wait, std::int64_t least = 0) {
   if (deadline != nullptr && is_shown_time(*deadline)) {
-    const Wait wait = begin_wait(time_until(*deadline));
     const timespec real_deadline = on_real_clock(*deadline);
-    const auto result = call(&real_deadline);
-    if (wait.has_run_out()) note_sleep(wait);
+    const auto result = wait(&real_deadline);
+    if (real_time(CLOCK_REALTIME) >= nanoseconds(real_deadline)) note_deadline(nanoseconds(*deadline));
     return result;
   }
-  if (deadline == nullptr || !clock_stands()) return call(deadline);
+  if (deadline == nullptr || !clock_stands()) return wait(deadline);
   const std::int64_t length = nanoseconds(*deadline) - real_time(CLOCK_MONOTONIC);
-  const Wait wait = begin_wait(rounded_up(length));
-  const auto result = call(deadline);
-  if (length > least && real_time(CLOCK_MONOTONIC) >= nanoseconds(*deadline))
-    (kind == Kind::sleep ? note_sleep : note_time_out)(wait);
+  const auto result = wait(deadline);
+  if (length > least && real_time(CLOCK_MONOTONIC) >= nanoseconds(*deadline)) note_wait(to_two_digits(length));
   return result;
 }
 

@@ -210,7 +210,7 @@ constexpr std::array kPresets{
             .if_noise = kUseAccumulator,
             .if_changed = kMayBeRace},
     Control{.name = "clock",
-            .effect = "Sets the time of day to the start of 2020, and moves it only by waits; files keep their age",
+            .effect = "Stops the time of day at the start of 2020; sleeps and time-outs keep their length",
             .cause = "clock",
             .summary = kOfClock,
             .conditions = clock,

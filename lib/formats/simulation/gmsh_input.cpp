@@ -108,26 +108,26 @@ std::optional<std::size_t> GmshTags::find(std::int64_t tag) const {
 }
 
 GmshType gmsh_type(std::int64_t number) {
-  using Form = CellType::Form;
+  using enum CellType::Form;
   struct Family {
     int in_vtk;  ///< Of the first type, which is the straight one.
-    Form form;
+    CellType::Form form;
     std::vector<std::pair<int, std::size_t>> nodes_by_type;
   };
   // clang-format off
   static const std::array kFamilies{
-      Family{5, Form::triangle, {{2, 3}, {9, 6}, {20, 9}, {21, 10}, {22, 12}, {23, 15}, {24, 15}, {25, 21}, {42, 28},
+      Family{5, triangle, {{2, 3}, {9, 6}, {20, 9}, {21, 10}, {22, 12}, {23, 15}, {24, 15}, {25, 21}, {42, 28},
                                  {43, 36}, {44, 45}, {45, 55}, {46, 66}}},
-      Family{10, Form::tetrahedron, {{4, 4}, {11, 10}, {137, 16}, {29, 20}, {30, 35}, {31, 56}, {32, 22}, {33, 28},
+      Family{10, tetrahedron, {{4, 4}, {11, 10}, {137, 16}, {29, 20}, {30, 35}, {31, 56}, {32, 22}, {33, 28},
                                      {71, 84}, {72, 120}, {73, 165}, {74, 220}, {75, 286}}},
-      Family{1, Form::other, {{15, 1}}},
-      Family{3, Form::other, {{1, 2}, {8, 3}, {26, 4}, {27, 5}, {28, 6}, {62, 7}, {63, 8}, {64, 9}, {65, 10}, {66, 11}}},
-      Family{9, Form::quad, {{3, 4}, {10, 9}, {16, 8}, {36, 16}, {37, 25}, {38, 36}, {39, 12}, {40, 16}, {41, 20},
+      Family{1, other, {{15, 1}}},
+      Family{3, other, {{1, 2}, {8, 3}, {26, 4}, {27, 5}, {28, 6}, {62, 7}, {63, 8}, {64, 9}, {65, 10}, {66, 11}}},
+      Family{9, quad, {{3, 4}, {10, 9}, {16, 8}, {36, 16}, {37, 25}, {38, 36}, {39, 12}, {40, 16}, {41, 20},
                              {47, 49}, {48, 64}, {49, 81}, {50, 100}, {51, 121}}},
-      Family{12, Form::hexahedron, {{5, 8}, {12, 27}, {17, 20}, {92, 64}, {93, 125}, {94, 216}, {95, 343}, {96, 512},
+      Family{12, hexahedron, {{5, 8}, {12, 27}, {17, 20}, {92, 64}, {93, 125}, {94, 216}, {95, 343}, {96, 512},
                                     {97, 729}, {98, 1000}, {99, 32}, {100, 44}, {101, 56}}},
-      Family{13, Form::wedge, {{6, 6}, {13, 18}, {18, 15}, {90, 40}, {91, 75}}},
-      Family{14, Form::pyramid, {{7, 5}, {14, 14}, {19, 13}, {118, 30}, {119, 55}, {120, 91}, {125, 21}, {126, 29}}}};
+      Family{13, wedge, {{6, 6}, {13, 18}, {18, 15}, {90, 40}, {91, 75}}},
+      Family{14, pyramid, {{7, 5}, {14, 14}, {19, 13}, {118, 30}, {119, 55}, {120, 91}, {125, 21}, {126, 29}}}};
   // clang-format on
   for (const Family& family : kFamilies) {
     for (const auto& [type, nodes] : family.nodes_by_type) {

@@ -7,8 +7,6 @@
 namespace ordito::formats {
 namespace {
 
-using Kind = Pickled::Kind;
-
 std::string text_of(const Tree& tree) { return tree.dump(-1, ' ', false, Tree::error_handler_t::replace); }
 
 class Flattener {
@@ -35,7 +33,7 @@ class Flattener {
     if (const auto outer = std::ranges::find(open_, &object); outer != open_.end())
       return fmt::format("(what holds it, {} up)", open_.end() - outer);
     if (open_.size() == kDeepestJson) fail("the pickle is nested past the limit of 200 levels");
-    spend(object.kind == Kind::bytes ? 0 : object.text.size());
+    spend(object.kind == Pickled::Kind::bytes ? 0 : object.text.size());
     open_.push_back(&object);
     Tree tree = convert_new(object);
     open_.pop_back();
@@ -51,16 +49,16 @@ class Flattener {
   }
 
   Tree convert_new(const Pickled& object) {
-    if (object.kind == Kind::none) return nullptr;
-    if (object.kind == Kind::truth) return object.whole != 0;
-    if (object.kind == Kind::whole) return object.whole;
-    if (object.kind == Kind::real) return real(object.real);
-    if (object.kind == Kind::text) return object.text;
-    if (object.kind == Kind::long_whole) return "(a long number, " + digest(object.text) + ")";
-    if (object.kind == Kind::global) return "(" + object.full_name() + ")";
-    if (object.kind == Kind::list || object.kind == Kind::tuple) return list(object.items);
-    if (object.kind == Kind::set) return set(object.items);
-    if (object.kind == Kind::dict) return mapping(object.entries, false);
+    if (object.kind == Pickled::Kind::none) return nullptr;
+    if (object.kind == Pickled::Kind::truth) return object.whole != 0;
+    if (object.kind == Pickled::Kind::whole) return object.whole;
+    if (object.kind == Pickled::Kind::real) return real(object.real);
+    if (object.kind == Pickled::Kind::text) return object.text;
+    if (object.kind == Pickled::Kind::long_whole) return "(a long number, " + digest(object.text) + ")";
+    if (object.kind == Pickled::Kind::global) return "(" + object.full_name() + ")";
+    if (object.kind == Pickled::Kind::list || object.kind == Pickled::Kind::tuple) return list(object.items);
+    if (object.kind == Pickled::Kind::set) return set(object.items);
+    if (object.kind == Pickled::Kind::dict) return mapping(object.entries, false);
     const std::string place = path_.empty() ? "the saved object" : excerpt(path_);
     if (std::optional<Tensor> tensor = at_place(place, [&] { return arrays_.tensor_of(object); }))
       return add_tensor(std::move(*tensor), object);
@@ -70,11 +68,11 @@ class Flattener {
       return "(a tensor of records)";
     }
     if (const std::optional<Bytes> bytes = arrays_.bytes_of(object)) {
-      if (keys_open_ > 0 && object.kind != Kind::reference) return "(bytes, " + digest(*bytes) + ")";
+      if (keys_open_ > 0 && object.kind != Pickled::Kind::reference) return "(bytes, " + digest(*bytes) + ")";
       add_part({"", *bytes, Opaque{}}, bytes->view().size());
-      return object.kind == Kind::reference ? "(" + object.state->items[1]->full_name() + ")" : "(bytes)";
+      return object.kind == Pickled::Kind::reference ? "(" + object.state->items[1]->full_name() + ")" : "(bytes)";
     }
-    return object.kind == Kind::reference ? Tree{{"(reference)", convert(*object.state)}} : call(object);
+    return object.kind == Pickled::Kind::reference ? Tree{{"(reference)", convert(*object.state)}} : call(object);
   }
 
   static Tree real(double x) {
@@ -121,7 +119,7 @@ class Flattener {
 
   /// The keys 1 and "1" stay two.
   std::string key_of(const Pickled& key, std::size_t place) {
-    const bool is_word = key.kind == Kind::text && key.text.find_first_of("(\"") != 0 &&
+    const bool is_word = key.kind == Pickled::Kind::text && key.text.find_first_of("(\"") != 0 &&
                          key.text.find_first_not_of("-0123456789") != std::string_view::npos;
     const std::size_t parts = parts_.contents.size();
     ++keys_open_;
@@ -129,8 +127,8 @@ class Flattener {
     --keys_open_;
     if (parts_.contents.size() > parts) return fmt::format("({} {})", text_of(tree), place);
     if (is_word) return tree;
-    if (key.kind == Kind::text) return '"' + std::string(key.text) + '"';
-    return key.kind == Kind::whole ? text_of(tree) : "(" + text_of(tree) + ")";
+    if (key.kind == Pickled::Kind::text) return '"' + std::string(key.text) + '"';
+    return key.kind == Pickled::Kind::whole ? text_of(tree) : "(" + text_of(tree) + ")";
   }
 
   /// The order of a state dict's tensors says nothing, and that of a module's layers does.
@@ -160,7 +158,7 @@ class Flattener {
     const bool is_bare = state == nullptr && object.items.size() == 2 && object.entries.empty();
     if (is_bare && arguments.items.size() == 3 && callee == "torch._utils._rebuild_parameter")
       return {{arguments.items[1]->whole != 0 ? "(parameter)" : "(frozen parameter)", convert(*arguments.items[0])}};
-    if (is_bare && arguments.items.size() == 1 && arguments.items[0]->kind == Kind::list &&
+    if (is_bare && arguments.items.size() == 1 && arguments.items[0]->kind == Pickled::Kind::list &&
         (callee == "builtins.set" || callee == "builtins.frozenset"))
       return set(arguments.items[0]->items);
     Tree tree = mapping(object.entries, callee == "collections.OrderedDict");
@@ -170,7 +168,7 @@ class Flattener {
     } else {
       tree["(class)"] = convert(*object.items[0]);
     }
-    if (arguments.kind != Kind::tuple || !arguments.items.empty()) tree["(arguments)"] = convert(arguments);
+    if (arguments.kind != Pickled::Kind::tuple || !arguments.items.empty()) tree["(arguments)"] = convert(arguments);
     if (object.items.size() > 2) tree["(items)"] = list(std::span(object.items).subspan(2));
     if (state != nullptr) tree["(state)"] = convert(*state);
     return tree;
@@ -219,7 +217,7 @@ Content read_checkpoint(const Source& source, const Folder& members, const std::
   if (!rest.empty()) throw Unsupported("more bytes follow the pickle");
   std::map<std::string, Bytes, std::less<>> unused = storages.bytes;
   for (const Pickled& each : unpickler.objects()) {
-    if (each.kind == Kind::reference && each.state->items.size() > 2)
+    if (each.kind == Pickled::Kind::reference && each.state->items.size() > 2)
       unused.erase(std::string(each.state->items[2]->text.substr(0, 200)));
   }
   for (const auto& [key, bytes] : unused) content.members["data/" + key] = {bytes};

@@ -7,8 +7,6 @@
 
 namespace ordito::formats {
 
-using Kind = Pickled::Kind;
-
 void take_joblib_array(Pickled& object, std::string_view& rest, Unpickler& unpickler) {
   constexpr std::int64_t kHoldsObjects = 1;
   const std::string name = object.full_name();
@@ -25,16 +23,17 @@ void take_joblib_array(Pickled& object, std::string_view& rest, Unpickler& unpic
     return;
   }
   const Pickled* alignment = state["numpy_array_alignment_bytes"];
-  const bool is_padded = alignment != nullptr && alignment->kind == Kind::whole && !rest.empty();
+  const bool is_padded = alignment != nullptr && alignment->kind == Pickled::Kind::whole && !rest.empty();
   const std::size_t start = is_padded ? 1U + static_cast<unsigned char>(rest[0]) : 0;
   const std::size_t size = count_of({count_of(sizes_in(*state["shape"])), item_size(*state["dtype"])});
   check_fits(start + size, rest.size(), "bytes for an array");
-  Pickled* data = unpickler.add({.kind = Kind::bytes, .text = rest.substr(start, size)});
+  Pickled* data = unpickler.add({.kind = Pickled::Kind::bytes, .text = rest.substr(start, size)});
   rest.remove_prefix(start + size);
   object = {
-      .kind = Kind::call,
-      .items = {unpickler.add({.kind = Kind::global, .text = "_frombuffer", .module = "numpy.core.numeric"}),
-                unpickler.add({.kind = Kind::tuple, .items = {data, state["dtype"], state["shape"], state["order"]}})}};
+      .kind = Pickled::Kind::call,
+      .items = {unpickler.add({.kind = Pickled::Kind::global, .text = "_frombuffer", .module = "numpy.core.numeric"}),
+                unpickler.add(
+                    {.kind = Pickled::Kind::tuple, .items = {data, state["dtype"], state["shape"], state["order"]}})}};
 }
 
 bool is_zlib(std::string_view bytes) {

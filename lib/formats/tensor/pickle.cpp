@@ -7,7 +7,6 @@
 namespace ordito::formats {
 namespace {
 
-using Kind = Pickled::Kind;
 using Items = std::vector<Pickled*>;
 
 /// The opcodes, by the names that Python's pickletools gives them.
@@ -61,21 +60,21 @@ class Machine {
     stack_.push_back(owner_.add(std::move(object)));
     return true;
   }
-  bool push(Kind kind, Items items) { return push({.kind = kind, .items = std::move(items)}); }
-  bool push_whole(std::int64_t value) { return push({Kind::whole, value}); }
-  bool push_counted(Kind kind, std::size_t count_size) {
+  bool push(Pickled::Kind kind, Items items) { return push({.kind = kind, .items = std::move(items)}); }
+  bool push_whole(std::int64_t value) { return push({Pickled::Kind::whole, value}); }
+  bool push_counted(Pickled::Kind kind, std::size_t count_size) {
     return push({.kind = kind, .text = take(number(count_size))});
   }
 
   bool push_long(std::string_view digits) {
-    if (digits.size() > sizeof(std::int64_t)) return push({.kind = Kind::long_whole, .text = digits});
+    if (digits.size() > sizeof(std::int64_t)) return push({.kind = Pickled::Kind::long_whole, .text = digits});
     std::int64_t value = !digits.empty() && (digits.back() & 0x80) != 0 ? -1 : 0;
     std::memcpy(&value, digits.data(), digits.size());
     return push_whole(value);
   }
 
   bool push_global(std::string_view module, std::string_view name) {
-    return push({.kind = Kind::global, .text = name, .module = module});
+    return push({.kind = Pickled::Kind::global, .text = name, .module = module});
   }
 
   Pickled& top() {
@@ -100,8 +99,9 @@ class Machine {
   bool add(const Items& more, Items Pickled::*place) {
     Pickled& target = top();
     const bool is_mapping = place == &Pickled::entries;
-    const bool fits = is_mapping ? target.kind == Kind::dict : target.kind == Kind::list || target.kind == Kind::set;
-    if ((!fits && target.kind != Kind::call) || (is_mapping && more.size() % 2 != 0)) damaged();
+    const bool fits = is_mapping ? target.kind == Pickled::Kind::dict
+                                 : target.kind == Pickled::Kind::list || target.kind == Pickled::Kind::set;
+    if ((!fits && target.kind != Pickled::Kind::call) || (is_mapping && more.size() % 2 != 0)) damaged();
     (target.*place).insert((target.*place).end(), more.begin(), more.end());
     return true;
   }
@@ -110,23 +110,23 @@ class Machine {
   bool push_value(Opcode code) {
     switch (code) {
       case kNone: return push({});
-      case kNewTrue: case kNewFalse: return push({Kind::truth, code == kNewTrue ? 1 : 0});
+      case kNewTrue: case kNewFalse: return push({Pickled::Kind::truth, code == kNewTrue ? 1 : 0});
       case kBinInt1: return push_whole(static_cast<std::int64_t>(number(1)));
       case kBinInt2: return push_whole(static_cast<std::int64_t>(number(2)));
       case kBinInt: return push_whole(static_cast<std::int32_t>(number(4)));
       case kLong1: return push_long(take(number(1)));
       case kLong4: return push_long(take(number(4)));
-      case kBinFloat: return push({.kind = Kind::real, .real = load<double>(take(8).data(), std::endian::big)});
-      case kShortBinUnicode: case kShortBinString: return push_counted(Kind::text, 1);
-      case kBinUnicode: case kBinString: return push_counted(Kind::text, 4);
-      case kBinUnicode8: return push_counted(Kind::text, 8);
-      case kShortBinBytes: return push_counted(Kind::bytes, 1);
-      case kBinBytes: return push_counted(Kind::bytes, 4);
-      case kBinBytes8: case kByteArray8: return push_counted(Kind::bytes, 8);
-      case kEmptyTuple: return push({Kind::tuple});
-      case kEmptyList: return push({Kind::list});
-      case kEmptySet: return push({Kind::set});
-      case kEmptyDict: return push({Kind::dict});
+      case kBinFloat: return push({.kind = Pickled::Kind::real, .real = load<double>(take(8).data(), std::endian::big)});
+      case kShortBinUnicode: case kShortBinString: return push_counted(Pickled::Kind::text, 1);
+      case kBinUnicode: case kBinString: return push_counted(Pickled::Kind::text, 4);
+      case kBinUnicode8: return push_counted(Pickled::Kind::text, 8);
+      case kShortBinBytes: return push_counted(Pickled::Kind::bytes, 1);
+      case kBinBytes: return push_counted(Pickled::Kind::bytes, 4);
+      case kBinBytes8: case kByteArray8: return push_counted(Pickled::Kind::bytes, 8);
+      case kEmptyTuple: return push({Pickled::Kind::tuple});
+      case kEmptyList: return push({Pickled::Kind::list});
+      case kEmptySet: return push({Pickled::Kind::set});
+      case kEmptyDict: return push({Pickled::Kind::dict});
       case kGlobal: { const std::string_view module = line(); return push_global(module, line()); }
       default: return false;
     }
@@ -134,12 +134,12 @@ class Machine {
 
   bool combine(Opcode code) {
     switch (code) {
-      case kTuple1: case kTuple2: case kTuple3: return push(Kind::tuple, pop(code - kTuple1 + 1));
-      case kTuple: return push(Kind::tuple, pop_to_mark());
-      case kFrozenSet: return push(Kind::set, pop_to_mark());
-      case kReduce: case kNewObj: return push(Kind::call, pop(2));
-      case kNewObjEx: return push(Kind::call, pop(3));
-      case kBinPersId: return push({.kind = Kind::reference, .state = pop(1)[0]});
+      case kTuple1: case kTuple2: case kTuple3: return push(Pickled::Kind::tuple, pop(code - kTuple1 + 1));
+      case kTuple: return push(Pickled::Kind::tuple, pop_to_mark());
+      case kFrozenSet: return push(Pickled::Kind::set, pop_to_mark());
+      case kReduce: case kNewObj: return push(Pickled::Kind::call, pop(2));
+      case kNewObjEx: return push(Pickled::Kind::call, pop(3));
+      case kBinPersId: return push({.kind = Pickled::Kind::reference, .state = pop(1)[0]});
       case kAppend: return add(pop(1), &Pickled::items);
       case kAppends: case kAddItems: return add(pop_to_mark(), &Pickled::items);
       case kSetItem: return add(pop(2), &Pickled::entries);
@@ -168,7 +168,7 @@ class Machine {
   // clang-format on
 
   bool build(Pickled* state) {
-    if (top().kind != Kind::call || top().state != nullptr)
+    if (top().kind != Pickled::Kind::call || top().state != nullptr)
       throw Unsupported("the pickle sets the state of something twice, or of no object");
     top().state = state;
     take_joblib_array(top(), rest_, owner_);
@@ -192,8 +192,8 @@ class Machine {
 
 std::string Pickled::full_name() const {
   constexpr std::size_t kLongest = 500;
-  const Pickled& named = kind == Kind::call ? *items[0] : *this;
-  if (named.kind != Kind::global) return "";
+  const Pickled& named = kind == Pickled::Kind::call ? *items[0] : *this;
+  if (named.kind != Pickled::Kind::global) return "";
   if (named.module.size() + named.text.size() > kLongest) fail("a name in the pickle is past the limit of 500 bytes");
   // Protocol 2 keeps the names of Python 2, and NumPy 2 has renamed its core.
   if (named.module.starts_with("numpy._core"))

@@ -5,8 +5,6 @@
 namespace ordito::formats {
 namespace {
 
-using Kind = Pickled::Kind;
-
 /// By the name of a storage's class or of a dtype, on any device.
 std::optional<ElementType> torch_type(std::string_view name, std::endian order) {
   // clang-format off
@@ -26,20 +24,22 @@ std::optional<ElementType> torch_type(std::string_view name, std::endian order) 
 
 /// ("storage", class, key, device, count), and in the legacy format a view that is None.
 bool is_storage_id(const Pickled& object) {
-  if (object.kind != Kind::reference) return false;
+  if (object.kind != Pickled::Kind::reference) return false;
   const std::vector<Pickled*>& id = object.state->items;
-  return id.size() >= 5 && id[0]->text == "storage" && id[2]->kind == Kind::text &&
-         (id.size() == 5 || id[5]->kind == Kind::none);
+  return id.size() >= 5 && id[0]->text == "storage" && id[2]->kind == Pickled::Kind::text &&
+         (id.size() == 5 || id[5]->kind == Pickled::Kind::none);
 }
 
 std::size_t pickled_size(const Pickled& number) {
-  if (number.kind != Kind::whole || number.whole < 0) fail("a size, stride or offset is not a number from 0 up");
+  if (number.kind != Pickled::Kind::whole || number.whole < 0)
+    fail("a size, stride or offset is not a number from 0 up");
   return static_cast<std::size_t>(number.whole);
 }
 
 /// A dtype is a call with its code, and the state (version, byte order, subarray, names, fields, size, ...).
 std::string code_of(const Pickled& type) {
-  if (type.kind != Kind::call || type.items[1]->items.empty() || type.state == nullptr || type.state->items.size() < 6)
+  if (type.kind != Pickled::Kind::call || type.items[1]->items.empty() || type.state == nullptr ||
+      type.state->items.size() < 6)
     return "";
   return std::string(type.state->items[1]->text.substr(0, 8)).append(type.items[1]->items[0]->text.substr(0, 12));
 }
@@ -92,7 +92,7 @@ std::string from_latin1(std::string_view utf8) {
 
 Shape sizes_in(const Pickled& tuple) {
   constexpr std::size_t kMostDimensions = 64;
-  if (tuple.items.size() > kMostDimensions || (tuple.kind != Kind::tuple && tuple.kind != Kind::list))
+  if (tuple.items.size() > kMostDimensions || (tuple.kind != Pickled::Kind::tuple && tuple.kind != Pickled::Kind::list))
     fail("a shape is not a tuple of up to 64 sizes");
   Shape sizes;
   for (const Pickled* item : tuple.items) sizes.push_back(pickled_size(*item));
@@ -108,7 +108,7 @@ std::size_t item_size(const Pickled& type) {
 }
 
 bool is_legacy_magic(const Pickled& object) {
-  return object.kind == Kind::long_whole && object.text == "\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19";
+  return object.kind == Pickled::Kind::long_whole && object.text == "\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19";
 }
 
 const Pickled& load_legacy(Unpickler& unpickler, const Bytes& owner, std::string_view& rest, Storages& storages) {
@@ -142,7 +142,7 @@ std::optional<PickledArrays::Storage> PickledArrays::storage_of(const Pickled& o
     return Storage{id[1]->full_name(), found->second};
   };
   // Outside torch.save, each storage is a whole file of the legacy format.
-  if (object.kind != Kind::call || object.full_name() != "torch.storage._load_from_bytes")
+  if (object.kind != Pickled::Kind::call || object.full_name() != "torch.storage._load_from_bytes")
     return find(object, storages_);
   const std::vector<Pickled*>& arguments = object.items[1]->items;
   if (arguments.size() != 1) return std::nullopt;
@@ -157,8 +157,9 @@ std::optional<PickledArrays::Storage> PickledArrays::storage_of(const Pickled& o
 }
 
 std::optional<Bytes> PickledArrays::plain_bytes_of(const Pickled& object) {
-  if (object.kind == Kind::bytes) return pickle_.slice(object.text);
-  if (object.kind != Kind::call || object.items.size() != 2 || !object.entries.empty() || object.state != nullptr)
+  if (object.kind == Pickled::Kind::bytes) return pickle_.slice(object.text);
+  if (object.kind != Pickled::Kind::call || object.items.size() != 2 || !object.entries.empty() ||
+      object.state != nullptr)
     return std::nullopt;
   const std::vector<Pickled*>& arguments = object.items[1]->items;
   if (object.full_name() == "builtins.bytes" && arguments.empty()) return Bytes();
@@ -189,7 +190,7 @@ std::optional<Tensor> PickledArrays::torch_tensor(std::span<Pickled* const> argu
 }
 
 std::optional<PickledArrays::Array> PickledArrays::numpy_array(const Pickled& object) {
-  if (object.kind != Kind::call || object.items.size() != 2 || !object.entries.empty()) return std::nullopt;
+  if (object.kind != Pickled::Kind::call || object.items.size() != 2 || !object.entries.empty()) return std::nullopt;
   const auto array = [&](const Pickled& type, const Pickled& data, const Shape& shape,
                          bool column_major) -> std::optional<Array> {
     const std::optional<Bytes> bytes = plain_bytes_of(data);
@@ -228,7 +229,8 @@ std::optional<Tensor> PickledArrays::tensor_of(const Pickled& object) {
     const std::optional<ElementType> element = numpy_type(code_of(array->type));
     return element ? std::optional(element->over(array->bytes, array->shape, array->strides)) : std::nullopt;
   }
-  if (object.kind != Kind::call || object.items.size() != 2 || !object.entries.empty() || object.state != nullptr)
+  if (object.kind != Pickled::Kind::call || object.items.size() != 2 || !object.entries.empty() ||
+      object.state != nullptr)
     return std::nullopt;
   const std::string callee = object.full_name();
   const std::vector<Pickled*>& with = object.items[1]->items;

@@ -1,7 +1,5 @@
-"""Under the preset `clock` and `--vary clock`, waits keep their length and files their age."""
+"""Under the preset `clock` and `--vary clock`, waits keep their length and no file looks older than it is."""
 
-import os
-import subprocess
 import sys
 import time
 from pathlib import Path
@@ -10,7 +8,6 @@ import pytest
 from conftest import compiled, needs, ordito, python, report, shell, under, write
 
 HERE = Path(__file__).parent
-DAY = 86400
 WAITS = """
 #include <chrono>
 #include <condition_variable>
@@ -36,17 +33,17 @@ JAVA = """class Wait { public static void main(String[] words) throws Exception 
 NODE = "const end = Date.now() + 1000; (function again() { if (Date.now() < end) setTimeout(again, 50); })()"
 
 
-def test_waiting_takes_time_and_work_takes_none():
+def test_the_clock_stands_while_sleeps_and_waiting_loops_work():
     source = """
 import threading, time
-print(time.time(), time.sleep(0.25), sum(range(10**6)) > 0, threading.Event().wait(0.25), time.time())
+print(time.time(), time.sleep(0.2), threading.Event().wait(0.2), time.time())
 end = time.time() + 0.2
 while time.time() < end: time.sleep(0.05)
 end = time.time() + 0.01
 while time.time() < end: pass
 """
     start = time.monotonic()
-    assert under("clock", *python(source)).split() == ["1577836800.0", "None", "True", "False", "1577836800.5"]
+    assert under("clock", *python(source)).split() == ["1577836800.0", "None", "False", "1577836800.0"]
     assert time.monotonic() - start >= 0.6
     assert under("clock", "--", "date", "-u", "+%F") == "2020-01-01\n"
 
@@ -126,73 +123,6 @@ print(time.monotonic() - start)
 def test_a_time_after_a_sleep_repeats():
     source = "import time; print(time.time(), time.sleep(0.3), time.time())"
     assert under("clock", *python(source)).split() == ["1577836800.0", "None", "1577836800.3"]
-
-
-def aged(name, seconds):
-    then = time.time() - seconds
-    os.utime(write(name, "x"), (then, then))
-    return then
-
-
-@needs("c++")
-def test_every_call_tells_a_files_age_and_sets_it():
-    aged("old", 2 * DAY)
-    lines = under("clock", *compiled((HERE / "file_times.c").read_text(), "c")).splitlines()
-    assert len(lines) >= 12 and [line for line in lines if not 0 <= int(line.split()[0]) - 2 * DAY < 60] == []
-    made = [time.time() - path.stat().st_mtime for path in Path().glob("by-*")]
-    assert len(made) == 6 and all(-1 < age - 2 * DAY < 60 for age in made)
-
-
-def test_tools_tell_old_files_from_new_ones():
-    aged("files/old", 2 * DAY + 60), aged("files/recent", 600)
-    script = "cd files; touch new; find * -mtime +1; find * -mmin +5 -mmin -15; find * -mmin -1"
-    assert under("clock", *shell(script)).split() == ["old", "recent", "new"]
-
-
-@pytest.mark.parametrize(
-    "command",
-    [
-        python("import os, time\nopen('a', 'w')\nwhile time.time() - os.path.getmtime('a') < 1: time.sleep(0.05)"),
-        shell("sleep 0.5; touch a; while [ $(($(date +%s) - $(stat -c %Y a))) -lt 1 ]; do sleep 0.1; done"),
-    ],
-)
-def test_a_wait_for_a_files_age_ends_and_not_early(command):
-    start = time.monotonic()
-    under("clock", "--", "timeout", 20, *command[1:])
-    assert time.monotonic() - start > 0.95
-
-
-def test_a_new_file_has_the_time_of_its_writing():
-    script = "touch a; sleep 1; touch b; sleep 1; stat -c %Y a b; date +%s"
-    assert under("clock", *shell(script)).split() == ["1577836800", "1577836801", "1577836802"]
-
-
-@needs("make")
-def test_make_orders_old_and_new_files_and_sees_none_in_the_future():
-    write("Makefile", "out: in\n\t@cp in out; echo made\n"), aged("in", 60), aged("out", 120)
-    work = f"{sys.executable} -c 'sum(range(10**6))'"
-    done = ordito("exec", "--preset", "clock", *shell(f"make -s; make -s; echo -; {work}; touch in; make -s; make -s"))
-    assert (done.stdout.split(), done.stderr) == (["made", "-", "made"], "")
-
-
-def test_copies_and_given_dates_are_right_on_disk():
-    then = aged("old", 2 * DAY)
-    script = "cp -p old copy; touch -d @1700000000 dated; touch -d @1420000000 early; stat -c %Y dated early"
-    assert under("clock", *shell(script)).split() == ["1700000000", "1420000000"]
-    assert [os.stat(name).st_mtime for name in ("copy", "dated", "early")] == [then, 1700000000, 1420000000]
-
-
-def test_a_gate_does_not_pass_the_date_of_an_input_which_moves_with_its_age():
-    aged("input", 5)
-    ordito("run", "--runs", 3, "--preset", "clock", "--", "stat", "-c", "%y", "input", code=1)
-
-
-def test_pythons_bytecode_stays_valid():
-    write("module.py", "")
-    subprocess.run([sys.executable, "-m", "py_compile", "module.py"], check=True)
-    before = [path.read_bytes() for path in Path("__pycache__").iterdir()]
-    under("clock", *python("import module"), env={"PYTHONDONTWRITEBYTECODE": ""})
-    assert [path.read_bytes() for path in Path("__pycache__").iterdir()] == before
 
 
 def test_varied_dates_never_make_a_file_look_older():
