@@ -79,6 +79,9 @@ ordito_part(formats USES ordito_geometry FastFloat::fast_float tinyobjloader::ti
           tensor/checkpoint.cpp tensor/joblib.cpp tensor/npy.cpp tensor/pickle.cpp tensor/pickled_arrays.cpp
           tensor/png.cpp tensor/safetensors.cpp
           text/delimited.cpp text/lines.cpp text/trees.cpp text/xml.cpp)
+# In the one large unit, GCC uses up its allowance before it has inlined their inner loops.
+set_source_files_properties(formats/mesh/obj.cpp formats/mesh/obj_details.cpp formats/mesh/ply.cpp
+  PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_include_directories(ordito_formats SYSTEM PRIVATE ${HDF5_INCLUDE_DIRS} ${ARCHIVE_INCLUDE_DIRS})
 
 ordito_part(compare USES ordito_geometry PkgConfig::RE2

@@ -115,11 +115,15 @@ Secrets& known_secrets() {
   return secrets;
 }
 
-/// Gives `use` the secrets so far, of which the environment's are the first.
+std::mutex secrets_mutex;
+/// Not yet searched, since compiling the patterns takes longer than `exec` does.
+std::vector<std::vector<std::string>> noted_words;
+
+/// Gives `use` the secrets so far.
 template <class Use>
 auto with_secrets(const Use& use) {
-  static std::mutex mutex;
-  const std::scoped_lock lock(mutex);
+  const std::scoped_lock lock(secrets_mutex);
+  for (const std::vector<std::string>& words : std::exchange(noted_words, {})) masked(words, known_secrets());
   return use(known_secrets());
 }
 
@@ -177,7 +181,8 @@ std::vector<std::string> masked(const std::vector<std::string>& words) {
 }
 
 void note_secrets(const std::vector<std::string>& words) {
-  if (!words.empty()) static_cast<void>(masked(words));
+  const std::scoped_lock lock(secrets_mutex);
+  noted_words.push_back(words);
 }
 
 std::string without_secrets(std::string text) {

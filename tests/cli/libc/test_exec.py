@@ -168,7 +168,7 @@ def test_the_support_files_are_found_beside_the_program_or_named():
 def test_a_thread_that_a_loading_library_waits_for_can_call_what_we_replace():
     library = """#include <pthread.h>
 #include <unistd.h>
-static void* work(void* byte) { pread(-1, &byte, 1, 0); return 0; }
+static void* work(void* byte) { preadv2(-1, 0, 0, 0, 0); return 0; }
 __attribute__((constructor)) static void start() { pthread_t t; pthread_create(&t, 0, work, 0); pthread_join(t, 0); }"""
-    compiled(library, "c", "-shared", "-fPIC")
-    assert under("random", "--", "timeout", 20, *python("import ctypes; ctypes.CDLL('./a'); print(1)")[1:]) == "1\n"
+    compiled(library, "c", "-shared", "-fPIC", "-D_GNU_SOURCE", "-include", "sys/uio.h")
+    assert under("random", "--", "timeout", 5, *python("import ctypes; ctypes.CDLL('./a'); print(1)")[1:]) == "1\n"
