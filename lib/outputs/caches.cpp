@@ -39,8 +39,10 @@ std::map<fs::path, Stamp> new_in_caches(const fs::path& directory, std::int64_t 
   std::map<fs::path, Stamp> found;
   if (!cache.empty() || !home.empty()) search(cache.empty() ? home / ".cache" : cache, false, since, found);
   if (!home.empty()) search(home, true, since, found);
-  search(fs::temp_directory_path(), false, since, found);
-  if (directory.parent_path().has_relative_path()) search(directory.parent_path(), false, since, found);
+  const fs::path temporary = resolved(fs::temp_directory_path());
+  search(temporary, false, since, found);
+  if (const fs::path beside = directory.parent_path(); beside.has_relative_path() && beside != temporary)
+    search(beside, false, since, found);
   return found;
 }
 

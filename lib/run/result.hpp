@@ -74,6 +74,8 @@ struct Inquiry {
 };
 
 struct LeftOut {
+  static constexpr std::size_t kMostNames = 1000;
+
   std::vector<std::string> written;  ///< In the working folder, and no output: the first thousand.
   std::size_t written_count = 0;
   bool folder_too_large = false;       ///< So `written` may lack some.

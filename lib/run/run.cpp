@@ -123,12 +123,11 @@ class Repeater {
 
   /// A difference is one whatever the runs shared.
   void check_independence() {
-    constexpr std::size_t kMostNames = 1000;
     cached_ = runner_.cached();
-    cached_.resize(std::min(cached_.size(), kMostNames));
+    cached_.resize(std::min(cached_.size(), LeftOut::kMostNames));
     reused_ = runner_.reused();
     const std::string names = render::some_of(reused_);
-    reused_.resize(std::min(reused_.size(), kMostNames));
+    reused_.resize(std::min(reused_.size(), LeftOut::kMostNames));
     if (reused_.empty() || result_.repeats != Status::passed) return;
     fail(
         "later runs read what run 1 left, so what makes that ran only once and was not checked: {}. Remove it before "
@@ -245,8 +244,11 @@ Result perform(const Options& given, Console& console) {
     const bool is_needed = !baseline || !baseline->is_same_as(result) || update->adds_files();
     if (!check) check.emplace();
     check->updated = is_needed;
-    if (is_needed) update->commit(result);
-    for (Group& group : result.groups) group.kept = is_needed ? group.kept : std::nullopt;
+    if (is_needed) {
+      update->commit(result);
+    } else {
+      for (Group& group : result.groups) group.kept.reset();
+    }
   } else if (update) {
     for (Group& group : result.groups) group.kept.reset();
     console.warn(given.baseline + " was left as it was, since the runs did not pass among themselves");

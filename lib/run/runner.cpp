@@ -134,11 +134,13 @@ void Runner::run_preparation(std::size_t number) {
   const process::Ending ending = process::run_child(launch);
   if (ending.exit_code != 0) fail("--prepare {}{}", ending.description, process::last_lines(launch.standard_error));
   static_cast<void>(watch_->consumed());  // What it removes, the command has not taken.
-  if (!prepared_) prepared_ = watch_->written();
+  if (prepared_ && !options_.why) return;
+  const std::map<fs::path, outputs::Stamp> written = watch_->written();
+  if (!prepared_) prepared_ = written;
   if (!options_.why) return;
   std::vector<fs::path> files;
   for (const fs::path& name : files_under(out())) files.push_back(out() / name);
-  for (const auto& [path, stamp] : watch_->written()) {
+  for (const auto& [path, stamp] : written) {
     if (stamp.changed >= start) files.push_back(path);
   }
   for (const fs::path& file : files) {
@@ -227,7 +229,7 @@ Runner::Outcome Runner::run(std::size_t number, const process::Conditions& condi
   for (const fs::path& path : users.used()) read_by_run_.insert(path);
   room.check();
   input.check();
-  first_seconds_ = number == 1 && is_trying_first_ ? ending.seconds : first_seconds_;
+  if (is_trying_first_) first_seconds_ = ending.seconds;
   if (is_guarded && ending.seconds >= launch.timeout) {
     fail("the command {} under an earlier date, as when it waits for a file to age; give --timeout if it needs longer",
          ending.description);
@@ -376,9 +378,8 @@ Runner::Outcome Runner::run_first() {
   is_trying_first_ = false;
   taken_.forget_runs();
   if (const Error* error = std::get_if<Error>(&first)) throw *error;
-  constexpr std::size_t kMostNames = 1000;
   for (const auto& [path, stamp] : untouched) {
-    if (left_out_.inputs.size() < kMostNames) left_out_.inputs.push_back(from_directory(path));
+    if (left_out_.inputs.size() < LeftOut::kMostNames) left_out_.inputs.push_back(from_directory(path));
   }
   return std::get<Outcome>(first);
 }
@@ -393,14 +394,13 @@ fs::path Runner::retain(const Outcome& outcome, const std::string& name) {
 }
 
 LeftOut Runner::finish(const std::set<std::string>& spare) {
-  constexpr std::size_t kMostNames = 1000;
   clear();
   for (const std::string& digest : spare) taken_.note_spare(digest);
   for (const auto& [path, stamp] : watch_->written()) {
     if (!side_files_.contains(path) && !outputs_->is_sheltered(path)) left_out_.written.push_back(from_directory(path));
   }
   left_out_.written_count = left_out_.written.size();
-  left_out_.written.resize(std::min(left_out_.written_count, kMostNames));
+  left_out_.written.resize(std::min(left_out_.written_count, LeftOut::kMostNames));
   left_out_.folder_too_large = watch_->is_partial();
   outputs_.reset();
   return left_out_;

@@ -91,9 +91,9 @@ void Inquirer::advise(const Trial& trial) {
                                trial.setting, *change);
     return;
   }
-  (found_.left ? found_.partial_advice : found_.advice) = advice_for(options_, trial.setting);
-  if (advice_for(options_, "").find(render::kMask) != std::string::npos)
-    note("Put your secret back in place of [masked].");
+  const std::string line = advice_for(options_, trial.setting);
+  (found_.left ? found_.partial_advice : found_.advice) = line;
+  if (line.find(render::kMask) != std::string::npos) note("Put your secret back in place of [masked].");
   found_.cost = Cost{drift_.mean_seconds, trial.seconds};
 }
 
