@@ -83,3 +83,4 @@ foreach(file IN LISTS cli_tests)
     ENVIRONMENT "ORDITO=$<TARGET_FILE:ordito_command>;PYTHONPATH=${PROJECT_BINARY_DIR}/support/python"
     SKIP_REGULAR_EXPRESSION "\n[0-9]+ skipped in ")  # pytest's last line, if nothing ran.
 endforeach()
+set_tests_properties(cli_trace_on_gpu PROPERTIES RUN_SERIAL ON)  # One of its programs fills the card's memory.

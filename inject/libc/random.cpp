@@ -74,13 +74,14 @@ ssize_t fill_random(void* bytes, std::size_t size) {
 }
 
 REPLACE(ssize_t, getrandom, (void* bytes, std::size_t size, unsigned flags)) {
-  return is_on() ? fill_random(bytes, size) : ORIGINAL(getrandom)(bytes, size, flags);
+  const ssize_t drawn = ORIGINAL(getrandom)(bytes, size, flags);  // The kernel checks the call.
+  return drawn > 0 && is_on() ? fill_random(bytes, drawn) : drawn;
 }
 
 REPLACE(int, getentropy, (void* bytes, std::size_t size)) {
-  if (!is_on()) return ORIGINAL(getentropy)(bytes, size);
-  fill_random(bytes, size);
-  return 0;
+  const int result = ORIGINAL(getentropy)(bytes, size);
+  if (result == 0 && is_on()) fill_random(bytes, size);
+  return result;
 }
 
 REPLACE(ssize_t, read, (int file, void* bytes, std::size_t size)) {

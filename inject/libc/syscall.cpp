@@ -37,11 +37,11 @@ REPLACE(long, syscall, (long call, ...)) {
     return ORIGINAL(syscall)(call, first, second, third, time, fifth, sixth);
   };
   const long command = static_cast<int>(second) & FUTEX_CMD_MASK;
-  if (call == SYS_getrandom && settings().is_random) return fill_random(first, second);
   if (takes_deadline(call, command)) return wait_until(fourth, make);
   if (call == SYS_futex && command == FUTEX_WAIT)
     return wait_for(fourth, Length::reckoned, [&] { return make(fourth); });
   const long result = make(fourth);
+  if (call == SYS_getrandom && result > 0 && settings().is_random) return fill_random(first, result);
   if (call == SYS_getcpu && result == 0 && first != nullptr && settings().cpus > 0)
     *static_cast<unsigned*>(first) %= settings().cpus;
   return result;

@@ -115,6 +115,11 @@ print(*(part.hex() for part in parts))
     assert first[:2] == ["16", "16"] and len(set(first[2:])) == 5 and under("random", *python(source)).split() == first
 
 
+def test_the_random_source_refuses_what_the_kernel_refuses():
+    source = "import ctypes; c = ctypes.CDLL(None); print(c.getrandom(None, 8, 0), c.getentropy(bytes(300), 300))"
+    assert under("random", *python(source)).split() == ["-1", "-1"]
+
+
 @needs("c++")
 def test_the_stack_does_not_move_with_the_environment():
     if ordito("exec", "--preset", "addresses", "--", "true", code=None).returncode != 0:
