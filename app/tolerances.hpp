@@ -40,11 +40,14 @@ inline void add_tolerances(Settings& settings, diff::Options& options) {
                 parsed_into(options.ignore.fields, pattern)});
   settings.add({"ignore_lines", "--ignore-lines", Type::list, "REGEX", "Leave out lines of plain text; repeatable",
                 parsed_into(options.ignore.lines, pattern)});
+  settings.add({"apart", "--apart", Type::list, "GLOB",
+                "Files or arrays that have nothing to do with the order of others' rows; repeatable",
+                into(options.tolerance.apart)});
   const auto converter = [](const std::string& text) { return diff::check_converter(text), text; };
   settings.add({"convert", "--convert", Type::list, "GLOB=COMMAND",
                 "Compare what COMMAND makes of {in} in {out}; repeatable", parsed_into(options.convert, converter)});
   settings.add({"abs", "--abs", Type::list, "[GLOB=]X",
-                "Absolute tolerance (default: 1e-5 of the data's scale); with GLOB, for those files or fields",
+                "Absolute tolerance (default: 1e-5 of its column's scale); with GLOB, for those files or fields",
                 limit_into(options.tolerance, &compare::Limits::absolute, to_size)});
   settings.add({"rel", "--rel", Type::list, "[GLOB=]X", "Tolerance relative to the larger of two values",
                 limit_into(options.tolerance, &compare::Limits::relative, to_size)});

@@ -51,7 +51,7 @@ function(ordito_part name)
 endfunction()
 
 ordito_part(base USES fmt::fmt nlohmann_json::nlohmann_json
-  SOURCES digest.cpp files.cpp json.cpp json_form.cpp project.cpp text.cpp)
+  SOURCES digest.cpp files.cpp json.cpp json_form.cpp numbered.cpp project.cpp text.cpp)
 target_include_directories(ordito_base PUBLIC ../kernels/include PRIVATE ${XXHASH_INCLUDE_DIR})
 # xxHash's forced inlining fails at -Og.
 target_compile_definitions(ordito_base PRIVATE $<$<CONFIG:Debug>:XXH_NO_INLINE_HINTS=1>)
@@ -89,7 +89,7 @@ ordito_part(compare USES ordito_geometry PkgConfig::RE2
           match/cells.cpp match/key_tree.cpp match/match_nodes.cpp match/match_rows.cpp
           mesh/align.cpp mesh/match_faces.cpp mesh/match_facets.cpp mesh/match_sorted.cpp mesh/models.cpp
           mesh/remeshed.cpp mesh/solids.cpp mesh/surface.cpp
-          tensor/images.cpp tensor/partners.cpp tensor/parts.cpp tensor/references.cpp tensor/tensor_rows.cpp
+          tensor/images.cpp tensor/partners.cpp tensor/parts.cpp tensor/tensor_rows.cpp
           tensor/tensor_rules.cpp tensor/tensors.cpp
           text/text_line.cpp text/texts.cpp text/trees.cpp)
 
@@ -132,7 +132,7 @@ set_source_files_properties(audit/fragility.cpp audit/input.cpp
   PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 ordito_part(diff GLUE USES ordito_compare ordito_render ordito_formats ordito_process PkgConfig::RE2
   SOURCES compare_files.cpp convert.cpp diff.cpp document.cpp ignore_filter.cpp json.cpp listing.cpp neighbours.cpp
-          series.cpp walk.cpp)
+          series.cpp unmatched.cpp walk.cpp)
 ordito_part(trace GLUE USES ordito_render ordito_presets ordito_replay PkgConfig::RE2
   SOURCES advice.cpp callers.cpp journals.cpp report.cpp trace.cpp)
 ordito_part(run GLUE USES ordito_diff ordito_hardware ordito_outputs ordito_search ordito_trace

@@ -1,23 +1,24 @@
 // Comparisons of contents whose bytes are known to differ, so the mildest answer is "metadata".
 #pragma once
 
-#include "compare/tensor/tensors.hpp"
+#include "compare/tensor/partners.hpp"
 #include "data/content.hpp"
 
 namespace ordito::compare {
 
 /// By whichever of the functions below suits them. Contents of two kinds are compared as lines in order or as bytes,
-/// but that a tensor of N x 3 is a point cloud beside a mesh. Their members are left to the caller.
-[[nodiscard]] Comparison compare_contents(Content a, Content b, const Tolerance& tolerance, bool want_heat = false);
+/// but that a tensor of N x 3 is a point cloud beside a mesh. Their members are left to the caller. Meshes, tables and
+/// trees are used up.
+[[nodiscard]] Comparison compare_contents(Content& a, Content& b, const Tolerance& tolerance, bool want_heat = false,
+                                          RowOrder order = RowOrder::free);
 
 /// Meshes and point clouds, read with their details.
 [[nodiscard]] Comparison compare_models(Model a, Model b, const Tolerance& tolerance, bool want_heat = false);
 
-/// The parts of parts, with slashes in their names.
-[[nodiscard]] std::vector<Content> flattened(Parts parts, const std::string& prefix);
-
 /// By name. Arrays that have equally many rows may be reordered together.
-[[nodiscard]] Comparison compare_parts(Parts a, Parts b, const Tolerance& tolerance);
+[[nodiscard]] Comparison compare_parts(Parts& a, Parts& b, const Tolerance& tolerance);
+/// Those arrays and lists, to be held against other files.
+[[nodiscard]] std::vector<Partner> partners_in(Parts& a, Parts& b, const Tolerance& tolerance);
 
 /// Whatever the entities' numbers and order.
 [[nodiscard]] Comparison compare_graphs(const Graph& a, const Graph& b, const Tolerance& tolerance);

@@ -19,6 +19,7 @@ void put_under(const std::string& name, Comparison& part) {
     if (!place->empty()) place->insert(0, prefix);
   }
   for (std::string& note : part.notes) note.insert(0, prefix);
+  part.spread.name_need(name);
 }
 
 template <class Matches>
@@ -36,20 +37,28 @@ Tolerance narrowed(Tolerance tolerance, const Matches& matches) {
 
 }  // namespace
 
+bool names_file(const std::string& glob, const std::string& path) {
+  return glob.find_first_of("./*?[") == std::string::npos ? glob == fs::path(path).filename()
+                                                          : glob == path || matches_glob(glob, path);
+}
+
+bool names_field(const std::string& glob, const std::string& name) {
+  std::string steps = name;
+  std::ranges::replace_if(
+      steps, [](char c) { return std::string_view(".@[]'").find(c) != std::string_view::npos; }, '/');
+  return !name.empty() && (glob == name || matches_glob(glob, name) || matches_glob(glob, steps));
+}
+
 Tolerance Tolerance::for_file(const std::string& name) const {
-  return narrowed(*this, [&](const std::string& glob) {
-    return matches_glob(glob, name) || matches_glob(glob, fs::path(name).replace_extension());
-  });
+  return narrowed(*this, [&](const std::string& glob) { return names_file(glob, name); });
 }
 
 Tolerance Tolerance::for_field(const std::string& name) const {
-  return narrowed(*this, [&](const std::string& glob) {
-    if (name.empty()) return false;
-    std::string steps = name;
-    std::ranges::replace_if(
-        steps, [](char c) { return std::string_view(".@[]'").find(c) != std::string_view::npos; }, '/');
-    return glob == name || matches_glob(glob, name) || matches_glob(glob, steps);
-  });
+  return narrowed(*this, [&](const std::string& glob) { return names_field(glob, name); });
+}
+
+bool Tolerance::is_apart(const std::string& name) const {
+  return std::ranges::any_of(apart, [&](const std::string& glob) { return names_field(glob, name); });
 }
 
 Kind graver(Kind a, Kind b) {
@@ -68,8 +77,18 @@ void Spread::add(const Spread& later) {
   if (first.empty()) first = later.first;
   if (first_beyond.empty()) first_beyond = later.first_beyond;
   least_scale = std::min(least_scale, later.least_scale);
+  largest_value = std::max(largest_value, later.largest_value);
+  for (const auto& [name, gap] : later.needs) note_need(name, gap);
   excess = std::max(excess, later.excess);
   for (std::size_t i = 0; i < later.moved.size(); ++i) note_moved(later.moved[i], later.moved_by[i]);
+}
+
+void Spread::note_need(const std::string& name, double absolute_gap) {
+  if (needs.size() <= kMostNames || needs.contains(name)) needs[name] = std::max(needs[name], absolute_gap);
+}
+
+void Spread::name_need(const std::string& name) {
+  if (auto unnamed = needs.extract("")) note_need(name, unnamed.mapped());
 }
 
 bool Spread::has_moved_positions() const {
@@ -77,13 +96,12 @@ bool Spread::has_moved_positions() const {
 }
 
 void Spread::note_moved(const std::string& property, double by) {
-  constexpr std::size_t kMost = 12;
   auto i = static_cast<std::size_t>(std::ranges::find(moved, property) - moved.begin());
-  if (i == moved.size() && i < kMost) {
+  if (i == moved.size() && i < kMostNames) {
     moved.emplace_back();
     moved_by.push_back(0);
   }
-  i = std::min(i, kMost - 1);
+  i = std::min(i, kMostNames - 1);
   if (by <= moved_by[i]) return;
   for (moved[i] = property, moved_by[i] = by; i > 0 && moved_by[i - 1] < by; --i) {
     std::swap(moved[i - 1], moved[i]);
@@ -140,7 +158,6 @@ Comparison sum_of(std::vector<std::pair<std::string, Comparison>> parts, First f
     whole.may_be_appearance = whole.may_be_appearance || part.may_be_appearance;
     whole.spread.add(part.spread);
     whole.moved_rows.merge(part.moved_rows);
-    whole.still_rows.merge(part.still_rows);
     for (const auto& [counted, number] : part.counts) whole.count(counted, number);
     if (whole.notes.size() < kMostNotes) whole.notes.insert(whole.notes.end(), part.notes.begin(), part.notes.end());
     whole.parts.insert(whole.parts.end(), part.parts.begin(), part.parts.end());

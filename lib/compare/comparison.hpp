@@ -23,7 +23,7 @@ constexpr auto names_of(Kind /*unused*/) {
 /// The graver of two, where reordering and noise together are graver than either.
 [[nodiscard]] Kind graver(Kind a, Kind b);
 
-/// A value passes if any that is given holds. With none given, 1e-5 of the data's scale applies.
+/// A value passes if any that is given holds. With none given, a share of its Scale applies.
 struct Limits {
   std::optional<double> absolute;
   std::optional<double> relative;  ///< Of the larger of the two values.
@@ -36,16 +36,23 @@ struct NamedLimits : Limits {
   std::string glob;
 };
 
+/// A plain word names a file only if it is all of its name, so that `time` is never time.csv or a folder.
+[[nodiscard]] bool names_file(const std::string& glob, const std::string& path);
+/// By its whole path or by any steps of it.
+[[nodiscard]] bool names_field(const std::string& glob, const std::string& name);
+
 struct Tolerance : Limits {
   std::vector<NamedLimits> named = {};
-  bool geometry_only = false;   ///< Of meshes, only positions and connections count.
-  bool retriangulated = false;  ///< Look whether meshes that differ are one surface. It takes time.
-  bool remeshed = false;        ///< And whether they are one shape, which takes more.
-  bool kind_only = false;       ///< Spend no time on saying how far apart they are.
+  std::vector<std::string> apart = {};  ///< Globs of files and arrays that have nothing to do with the order of others.
+  bool geometry_only = false;           ///< Of meshes, only positions and connections count.
+  bool retriangulated = false;          ///< Look whether meshes that differ are one surface. It takes time.
+  bool remeshed = false;                ///< And whether they are one shape, which takes more.
+  bool kind_only = false;               ///< Spend no time on saying how far apart they are.
 
   /// For a file or a field. Limits whose glob matches its name replace the others.
   [[nodiscard]] Tolerance for_file(const std::string& name) const;
   [[nodiscard]] Tolerance for_field(const std::string& name) const;
+  [[nodiscard]] bool is_apart(const std::string& name) const;
 };
 
 /// The size of the differences between paired values.
@@ -59,11 +66,23 @@ struct Spread {
   std::uint64_t ulps = 0;
   std::string first;
   std::string first_beyond;
-  double excess = 0;                    ///< The largest difference, as a share of its tolerance.
-  double least_scale = HUGE_VAL;        ///< Of the kinds of values that were compared.
+  double excess = 0;              ///< The largest difference, as a share of its tolerance.
+  double least_scale = HUGE_VAL;  ///< Of the columns that were compared.
+  double largest_value = 0;
+  /// The absolute tolerance for each name that is beyond its own. That of a whole file or part has no name yet.
+  std::map<std::string, double> needs = {};
   std::vector<std::string> moved = {};  ///< The few properties that are farthest beyond the tolerance, worst first.
   std::vector<double> moved_by = {};    ///< The excess of each.
 
+  static constexpr std::size_t kMostNames = 12;
+
+  void note_same(double x) {
+    ++compared;
+    if (std::abs(x) > largest_value && std::isfinite(x)) largest_value = std::abs(x);
+  }
+  /// Keeps one name more than the most, which shows that there are too many.
+  void note_need(const std::string& name, double absolute_gap);
+  void name_need(const std::string& name);
   [[nodiscard]] bool has_moved_positions() const;
   void note_moved(const std::string& property, double by);
   void add(const Spread& later);
@@ -111,10 +130,8 @@ struct Comparison {
   std::optional<Heat> heat;
   std::optional<PixelMap> pixel_map;
   std::vector<PartDifference> parts;  ///< Worst first.
-  /// By how many there are of a kind of thing that came in another order: the first that moved, and where to.
-  std::map<std::size_t, std::pair<std::size_t, std::size_t>> moved_rows;
-  std::map<std::size_t, std::string>
-      still_rows;  ///< The lengths of arrays that kept their order, with a name for each.
+  /// By how many there are of a kind of thing that came in another order: of a mesh or a table, where each went.
+  std::map<std::size_t, std::vector<std::uint32_t>> moved_rows;
 
   void reorder(const std::string& place);
   void restructure(const std::string& note);

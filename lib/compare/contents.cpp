@@ -52,7 +52,7 @@ Comparison compare_tables(Table& a, Table& b, const Tolerance& tolerance) {
   return result;
 }
 
-Comparison compare_values(Content& a, Content& b, const Tolerance& tolerance, bool want_heat) {
+Comparison compare_values(Content& a, Content& b, const Tolerance& tolerance, bool want_heat, RowOrder order) {
   const auto is_cloud = [](const Content& content) {
     return std::holds_alternative<Model>(content.value) || std::holds_alternative<Tensor>(content.value);
   };
@@ -64,13 +64,10 @@ Comparison compare_values(Content& a, Content& b, const Tolerance& tolerance, bo
   if (a.value.index() != b.value.index()) return as_lines_or_bytes(a, b, tolerance);
   if (auto* tree = std::get_if<TreePointer>(&a.value))
     return compare_trees(**tree, *std::get<TreePointer>(b.value), tolerance);
-  if (auto* tensor = std::get_if<Tensor>(&a.value)) {
-    tensor->is_positions = names_positions(a.name);
-    return compare_tensors(*tensor, std::get<Tensor>(b.value), tolerance);
-  }
+  if (auto* tensor = std::get_if<Tensor>(&a.value))
+    return compare_tensors(*tensor, std::get<Tensor>(b.value), tolerance, order);
   if (auto* table = std::get_if<Table>(&a.value)) return compare_tables(*table, std::get<Table>(b.value), tolerance);
-  if (auto* parts = std::get_if<Parts>(&a.value))
-    return compare_parts(std::move(*parts), std::get<Parts>(std::move(b.value)), tolerance);
+  if (auto* parts = std::get_if<Parts>(&a.value)) return compare_parts(*parts, std::get<Parts>(b.value), tolerance);
   if (auto* graph = std::get_if<Graph>(&a.value)) return compare_graphs(*graph, std::get<Graph>(b.value), tolerance);
   if (auto* image = std::get_if<Image>(&a.value))
     return compare_images(*image, std::get<Image>(b.value), tolerance, want_heat);
@@ -81,8 +78,9 @@ Comparison compare_values(Content& a, Content& b, const Tolerance& tolerance, bo
 
 }  // namespace
 
-Comparison compare_contents(Content a, Content b, const Tolerance& tolerance, bool want_heat) {
-  Comparison result = compare_values(a, b, tolerance, want_heat);
+Comparison compare_contents(Content& a, Content& b, const Tolerance& tolerance, bool want_heat, RowOrder order) {
+  Comparison result = compare_values(a, b, tolerance, want_heat, order);
+  if (result.spread.beyond > 0 && result.spread.needs.empty()) result.spread.note_need("", result.spread.absolute);
   if (!tolerance.geometry_only && !same_bytes(a.unread, b.unread)) {
     result.restructure("they differ in bytes that belong to nothing in the format, at " +
                        first_difference(a.unread, b.unread) + " of those");

@@ -1,7 +1,7 @@
 // The columns of two tables, paired by name, each pair with its rule.
 #pragma once
 
-#include "compare/scale.hpp"
+#include "compare/rule.hpp"
 
 namespace ordito::compare {
 
@@ -13,6 +13,7 @@ struct Field {
   std::span<const double> a;
   std::span<const double> b;
   Rule rule;
+  std::string name_in_file = {};
 };
 
 using Fields = std::vector<Field>;
@@ -39,7 +40,7 @@ template <class Index>
 
 /// Pairs the columns, and rounds those to float32 in place that both sides hold in no more than that.
 /// A column that one table lacks is a change of structure, which is noted in `result` as one of `things`.
-/// Positions are judged by their bounding box, or by `least_diagonal` where they are part of something larger.
+/// Positions are judged by their diagonal, or by `least_diagonal` where they are part of something larger.
 [[nodiscard]] Fields pair_columns(Table& a, Table& b, const Tolerance& tolerance, const std::string& things,
                                   Comparison& result, double least_diagonal = 0);
 
@@ -48,8 +49,7 @@ using Facts = std::map<std::string, std::string>;
 /// Notes each that differs, or that one side lacks, as a change of structure.
 void compare_facts(Facts a, Facts b, Comparison& result);
 
-/// The diagonal of the bounding box of two tables whose first columns are x, y and z. A few far vertices that
-/// both have are left out.
+/// The size of two tables whose first columns are x, y and z.
 [[nodiscard]] double diagonal_of(const Table& a, const Table& b);
 
 /// The worst of the fields' excesses between two rows.
@@ -69,18 +69,39 @@ inline void prefetch_partner(const Fields& fields, std::span<const Row> in_b, st
 /// Whether most of a few rows are beyond the tolerance from the row of the same number.
 [[nodiscard]] bool look_shuffled(const Fields& fields, std::size_t rows);
 
-/// Adds two rows to `spread`, and gives their excess. `place()` names the row of the first table.
-template <class Place>
-double measure_row(const Fields& fields, std::size_t a, std::size_t b, Spread& spread, const Place& place) {
-  double worst = 0;
-  for (const Field& field : fields) {
-    const auto named = [&] { return field.name.empty() ? place() : place() + ", " + field.name; };
-    const double excess = field.rule.measure(field.a[a], field.b[b], spread, named);
-    if (excess > 1 && !field.name.empty()) spread.note_moved(field.name, excess);
-    worst = std::max(worst, excess);
+/// Adds pairs of rows to a spread.
+class Meter {
+ public:
+  Meter(const Fields& fields, Spread& spread) : fields_(fields), spread_(spread), worst_(fields.size()) {}
+
+  /// Gives their excess. `place()` names the row of the first table.
+  template <class Place>
+  double add(std::size_t a, std::size_t b, const Place& place) {
+    double excess = 0;
+    for (std::size_t k = 0; k < fields_.size(); ++k) {
+      const Field& field = fields_[k];
+      const auto named = [&] { return field.name.empty() ? place() : place() + ", " + field.name; };
+      const double own = field.rule.measure(field.a[a], field.b[b], spread_, named);
+      if (own > 0)
+        worst_[k] = {std::max(worst_[k].excess, own), std::max(worst_[k].gap, std::abs(field.a[a] - field.b[b]))};
+      excess = std::max(excess, own);
+    }
+    return excess;
   }
-  return worst;
-}
+
+  /// Names the fields that are beyond their tolerance.
+  void finish();
+
+ private:
+  struct Worst {
+    double excess = 0;
+    double gap = 0;
+  };
+
+  const Fields& fields_;
+  Spread& spread_;
+  std::vector<Worst> worst_;
+};
 
 /// A hash of a row of one side. Rows that are the same have the same hash.
 [[nodiscard]] std::uint64_t row_hash(const Fields& fields, Side side, std::size_t row);

@@ -18,16 +18,16 @@ std::string name_of(const Graph::Node& node) {
 class GraphComparer {
  public:
   GraphComparer(const Graph& a, const Graph& b, const Tolerance& tolerance) : graphs_{&a, &b} {
-    std::unordered_map<std::string_view, Scale> magnitudes;
+    std::unordered_map<std::string_view, double> magnitudes;
     for_each_node([&](std::size_t side, Row node) {
-      Scale& magnitude = magnitudes[graphs_[side]->nodes[node].type];
-      for (const double x : graphs_[side]->reals_of(node)) magnitude.add(side, x);
+      double& magnitude = magnitudes[graphs_[side]->nodes[node].type];
+      for (const double x : graphs_[side]->reals_of(node)) magnitude = std::max(magnitude, std::abs(x));
     });
     // A radius or an angle is judged by the others of its type, but never more loosely than a position.
     const double diagonal = std::max(a.diagonal, b.diagonal);
     for (const auto& [type, magnitude] : magnitudes) {
-      const double own = type == a.point_type && diagonal > 0 ? diagonal : magnitude.magnitude();
-      rules_.emplace(type, Rule(tolerance, diagonal > 0 ? std::min(own, diagonal) : own, Steps::f64));
+      const double own = type == a.point_type && diagonal > 0 ? diagonal : magnitude;
+      rules_.emplace(type, Rule(tolerance, Scale::flat(diagonal > 0 ? std::min(own, diagonal) : own), Steps::f64));
     }
   }
 

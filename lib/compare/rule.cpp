@@ -55,20 +55,6 @@ class Ranks {
 
 }  // namespace
 
-bool is_printed_float(double x) {
-  const double gap = std::abs(static_cast<float>(x) - x);
-  if (gap == 0 || !std::isfinite(x)) return true;
-  if (!(gap > 1e-14 * std::abs(x) && gap < std::abs(x))) return false;
-  // Printing moves a number by at most half of its last place, so x has no digits below twice the gap.
-  const double units = x * std::pow(10.0, -std::ceil(std::log10(2 * gap) - 1e-6));
-  return std::abs(units - std::round(units)) <= 1e-15 * std::abs(units);
-}
-
-double step_at(double size, Steps steps) {
-  const auto [bits, least] = spacing_of(steps);
-  return std::ldexp(1, std::max(std::ilogb(size), least) - bits);
-}
-
 Rule Rule::exact(Precision precision) {
   Rule rule;
   rule.exact_ = true;
@@ -76,16 +62,15 @@ Rule Rule::exact(Precision precision) {
   return rule;
 }
 
-Rule::Rule(const Tolerance& tolerance, std::optional<double> scale, Steps steps)
+Rule::Rule(const Limits& limits, const Scale& scale, Steps steps)
     : steps_(steps),
-      scale_(scale.value_or(0)),
-      absolute_(tolerance.absolute.value_or(0)),
-      relative_(tolerance.relative.value_or(0)),
-      ulps_(tolerance.ulps.value_or(0)) {
-  if (!tolerance.is_given()) {
-    (scale ? absolute_ : relative_) = kDefaultShare * scale.value_or(1);
-  }
-  // Keys grow by 1 over a step of floor + rate * |x|, which is at least what any of the limits allows.
+      is_default_(!limits.is_given()),
+      scale_(is_default_ ? scale : Scale{}),
+      usual_scale_(scale.usual()),
+      absolute_(is_default_ ? kDefaultShare * usual_scale_ : limits.absolute.value_or(0)),
+      relative_(is_default_ ? kDefaultShare : limits.relative.value_or(0)),
+      ulps_(limits.ulps.value_or(0)) {
+  // Keys grow by 1 over a step of floor + rate * |x - centre|, which is at least what any of the limits allows.
   const auto [bits, least] = spacing_of(steps);
   const auto count = static_cast<double>(ulps_);
   const double share = std::max({relative_, std::ldexp(count, -bits), 1e-9});
@@ -97,6 +82,7 @@ double Rule::key(double x) const {
   constexpr double kFarAway = 1e15;
   if (!std::isfinite(x)) return std::isnan(x) ? 2 * kFarAway : std::copysign(kFarAway, x);
   if (exact_) return 4 * x;
+  x -= scale_.centre;
   const double size = std::abs(x);
   const double growth =
       size < key_knee_ ? std::log1p(size / key_knee_) : std::log(size + key_knee_) - std::log(key_knee_);
@@ -112,7 +98,6 @@ std::uint64_t Rule::ulps(double a, double b) const {
 
 bool Rule::measure_all(std::span<const double> a, std::span<const double> b, std::span<const double> limits,
                        Spread& spread) const {
-  if (exact_ || relative_ > 0 || ulps_ > 0 || precision_of(steps_) == Precision::integer) return false;
   const Ranks ranks(spacing_of(steps_));
   Spread run;
   double sum = 0;
@@ -123,13 +108,13 @@ bool Rule::measure_all(std::span<const double> a, std::span<const double> b, std
     run.beyond += gap > limits[i] ? 1 : 0;
     run.excess = std::max(run.excess, gap / limits[i]);
     run.absolute = std::max(run.absolute, gap);
+    run.largest_value = std::max(run.largest_value, std::abs(a[i]));
     run.relative = std::max(run.relative, gap / std::max(std::abs(a[i]), std::abs(b[i])));
     run.ulps = std::max(run.ulps, ranks.between(a[i], b[i]));
   }
   if (!std::isfinite(sum) || (run.differing > 0 && spread.differing == 0) || (run.beyond > 0 && spread.beyond == 0))
     return false;
   run.compared = a.size();
-  if (scale_ > 0) run.least_scale = scale_;
   run.excess = run.differing > 0 ? std::clamp(run.excess, std::numeric_limits<double>::min(), 1e300) : 0;
   spread.add(run);
   return true;
@@ -139,8 +124,7 @@ double Rule::excess_of_different(double a, double b) const {
   constexpr double kLeast = std::numeric_limits<double>::min();
   if (a == b) return kLeast;
   if (exact_ || !std::isfinite(a) || !std::isfinite(b)) return kInfinity;
-  const double gap = std::abs(a - b);
-  double size = std::min(gap / absolute_, gap / std::max(std::abs(a), std::abs(b)) / relative_);
+  double size = std::abs(a - b) / limit(a, b);
   if (ulps_ > 0) size = std::min(size, static_cast<double>(ulps(a, b)) / static_cast<double>(ulps_));
   return std::clamp(size, kLeast, 1e300);
 }
@@ -160,7 +144,6 @@ void Rule::widen(double a, double b, Spread& spread) const {
     ++spread.unbridgeable;
     return;
   }
-  if (scale_ == 0) spread.least_scale = std::min(spread.least_scale, std::max(std::abs(a), std::abs(b)));
   spread.absolute = std::max(spread.absolute, std::abs(a - b));
   spread.relative = std::max(spread.relative, std::abs(a - b) / std::max(std::abs(a), std::abs(b)));
   spread.ulps = std::max(spread.ulps, ulps(a, b));

@@ -5,30 +5,15 @@
 #include <cmath>
 
 #include "compare/comparison.hpp"
-#include "data/scalar.hpp"
+#include "compare/scale.hpp"
 
 namespace ordito::compare {
-
-/// The default tolerance, as a share of the scale.
-constexpr double kDefaultShare = 1e-5;
-
-/// Whether a decimal number is what printing some float32 to that many digits gives.
-[[nodiscard]] bool is_printed_float(double x);
-
-/// The type whose steps ULPs count: one of the floats, or an integer for steps of 1.
-using Steps = Scalar;
-
-[[nodiscard]] constexpr Steps steps_of(bool float32) { return float32 ? Steps::f32 : Steps::f64; }
-
-/// The distance between neighbours of a type, at that size.
-[[nodiscard]] double step_at(double size, Steps steps);
 
 class Rule {
  public:
   /// For integers and labels.
   static Rule exact(Precision precision = Precision::integer);
-  /// `scale` sets the default tolerance; without one, that is relative to each number.
-  Rule(const Tolerance& tolerance, std::optional<double> scale, Steps steps);
+  Rule(const Limits& limits, const Scale& scale, Steps steps);
 
   /// The same bits, but that every NaN is the same. -0 and +0 differ, by nothing.
   static bool same(double a, double b) {
@@ -44,8 +29,8 @@ class Rule {
   /// Adds one pair to `spread`. `place()` is asked only for a first difference.
   template <class Place>
   double measure(double a, double b, Spread& spread, const Place& place) const {
-    ++spread.compared;
-    if (scale_ > 0) spread.least_scale = std::min(spread.least_scale, scale_);
+    spread.note_same(a);
+    if (usual_scale_ > 0) spread.least_scale = std::min(spread.least_scale, usual_scale_);
     const double size = excess(a, b);
     if (size == 0) return 0;
     if (spread.differing++ == 0) spread.first = describe(place(), a, b);
@@ -55,13 +40,22 @@ class Rule {
     return size;
   }
 
-  /// As `measure` for each pair under its own absolute limit, and several times as fast. This is the strictest of their
-  /// rules. It declines, and adds nothing, where a place would have to
-  /// be named, a value is not finite, or the tolerance is not absolute.
+  /// As `measure` for each pair under its own limit, and several times as fast. It declines, and adds nothing, where a
+  /// place would have to be named or a value is not finite.
   [[nodiscard]] bool measure_all(std::span<const double> a, std::span<const double> b, std::span<const double> limits,
                                  Spread& spread) const;
 
-  [[nodiscard]] double absolute() const { return absolute_; }
+  /// Whether `limit` is all of the tolerance.
+  [[nodiscard]] bool has_limit() const { return !exact_ && ulps_ == 0; }
+  [[nodiscard]] double limit(double a, double b) const {
+    if (is_default_) return kDefaultShare * std::min(scale_.at(a), scale_.at(b));
+    // Rounded up, so that the relative difference which a report gives does pass.
+    return std::max(absolute_, (1 + 0x1p-51) * relative_ * std::max(std::abs(a), std::abs(b)));
+  }
+
+  [[nodiscard]] bool is_default() const { return is_default_; }
+  [[nodiscard]] Steps steps() const { return steps_; }
+  [[nodiscard]] double usual_scale() const { return usual_scale_; }
 
  private:
   Rule() = default;
@@ -74,7 +68,9 @@ class Rule {
   bool exact_ = false;
   bool label_ = false;
   Steps steps_ = Steps::f64;
-  double scale_ = 0;
+  bool is_default_ = false;
+  Scale scale_;
+  double usual_scale_ = 0;
   double absolute_ = 0;
   double relative_ = 0;
   std::uint64_t ulps_ = 0;

@@ -2,121 +2,93 @@
 
 #include <fmt/format.h>
 
-#include "base/text.hpp"
-
 namespace ordito::compare {
 namespace {
 
 constexpr double kFewSteps = 4;
-constexpr double kLeastShare = 1e-11;
-/// No offset makes a constant's tolerance wider than this, unless its type does.
-constexpr double kMostForConstant = 0.01;
+/// The scale of a constant stops here unless it is a float32, since a large one may be an offset, such as a date.
+constexpr double kLargestConstant = 1000;
 
-struct Digits {
-  int significant;
-  int decimals;
-};
+/// The worth of the last of the fewest digits that give x.
+double last_place_of(double x) {
+  const std::string text = fmt::format("{}", std::abs(x));
+  const std::size_t letter = std::min(text.find('e'), text.size());
+  const int decimals = static_cast<int>(letter - std::min(text.find('.'), letter - 1)) - 1;
+  return std::pow(10.0, (letter < text.size() ? std::stoi(text.substr(letter + 1)) : 0) - decimals);
+}
 
-Digits digits_of(double x) {
-  constexpr int kMostDigits = 17;
-  for (int digits = 1;; ++digits) {
-    const std::string text = fmt::format("{:.{}e}", x, digits - 1);
-    if (digits == kMostDigits || std::strtod(text.c_str(), nullptr) == x)
-      return {digits, digits - 1 - std::stoi(text.substr(text.find('e') + 1))};
-  }
+/// Each value counts once, so that zeros and no-data values need no rule.
+Scale scale_of_side(std::vector<double> values, Steps steps, double last_place, double shared_spread) {
+  constexpr std::size_t kCrowdOfValues = 8;
+  values.erase(std::unique(values.begin(), values.end()), values.end());
+  if (values.empty()) return {shared_spread};
+  const auto middle = values.begin() + std::ssize(values) / 2;
+  const double centre = *middle;
+  const double range = values.back() - values.front();
+  for (double& x : values) x = std::abs(x - centre);
+  std::ranges::nth_element(values, middle);
+  const double spread = *middle;
+
+  const double step = step_at(centre, steps);
+  const double rounding =
+      std::max(kFewSteps * step / kDefaultShare, std::min(last_place / kDefaultShare, kLargestConstant));
+  if (shared_spread > 0) return {shared_spread, centre, rounding};
+  const bool is_constant = spread <= std::max(64 * step, 1e-11 * std::abs(centre));
+  const double reach = !is_constant ? rounding : steps == Steps::f64 ? std::max(rounding, kLargestConstant) : HUGE_VAL;
+  if (values.size() >= kCrowdOfValues) return {spread, centre, reach};
+  // A few values may be of as many kinds, so a small one takes only rounding from the others.
+  return {kFewSteps * step_at(std::min(range, 1.0), steps) / kDefaultShare, centre, std::max(reach, spread)};
 }
 
 }  // namespace
 
-void Scale::add(const Scale& other) {
-  for (const std::size_t side : {0, 1}) {
-    for (const double x : other.highs_[side]) add(side, x);
-    for (const double x : other.lows_[side]) add(side, -x);
-  }
+bool is_printed_float(double x) {
+  const double gap = std::abs(static_cast<float>(x) - x);
+  if (gap == 0 || !std::isfinite(x)) return true;
+  if (!(gap > 1e-14 * std::abs(x) && gap < std::abs(x))) return false;
+  // Printing moves a number by at most half of its last place, so x has no digits below twice the gap.
+  const double units = x * std::pow(10.0, -std::ceil(std::log10(2 * gap) - 1e-6));
+  return std::abs(units - std::round(units)) <= 1e-15 * std::abs(units);
 }
 
-/// None unless those that are left out are shared, and lie far from the rest.
-std::optional<Scale::Core> Scale::without(std::size_t highs, std::size_t lows) const {
-  constexpr double kLeastGap = 999;
-  constexpr double kStrayGap = 100;
-  Core core{0, -HUGE_VAL};
-  for (const std::size_t side : {0, 1}) {
-    const double range = highs_[side][highs] + lows_[side][lows];
-    if (range < 0) continue;
-    core = {std::max({core.magnitude, highs_[side][highs], lows_[side][lows]}), std::max(core.range, range)};
-  }
-  const auto are_strays = [&](const std::array<Extremes, 2>& ends, std::size_t count) {
-    if (count == 0) return true;
-    const double gap = ends[0][count - 1] - std::max(ends[0][count], ends[1][count]);
-    return std::equal(ends[0].begin(), ends[0].begin() + count, ends[1].begin()) && gap >= kLeastGap &&
-           gap > kStrayGap * core.range;
-  };
-  return core.range >= 0 && are_strays(highs_, highs) && are_strays(lows_, lows) ? std::optional(core) : std::nullopt;
+double step_at(double size, Steps steps) {
+  return size == 0 ? 0 : std::ldexp(1, std::ilogb(size) - (steps == Steps::f64 ? 52 : 23));
 }
 
-Scale::Core Scale::core() const {
-  Core best = without(0, 0).value_or(Core{});
-  for (std::size_t highs = 0; highs < kNone.size(); ++highs) {
-    for (std::size_t lows = 0; lows < kNone.size(); ++lows) {
-      if (const std::optional<Core> core = without(highs, lows); core && core->range < best.range) best = *core;
+/// From 2^24 on, round numbers pass for floats too easily.
+Steps Sample::steps() const {
+  const auto is_float = [](double x) { return std::abs(x) < 0x1p24 && is_printed_float(x); };
+  return steps_of(std::ranges::all_of(sides_[0], is_float) && std::ranges::all_of(sides_[1], is_float));
+}
+
+Scale Sample::scale(Steps stored, double spread) const {
+  constexpr std::size_t kLookedAt = 4;
+  const Steps rounded_to = stored == Steps::f64 ? steps() : stored;
+  double last_place = HUGE_VAL;
+  for (const std::vector<double>& side : sides_) {
+    // It can only count where the values lie far from zero.
+    if (side.empty() || side[side.size() / 4] * side[side.size() * 3 / 4] <= 0) last_place = 0;
+    for (std::size_t i = side.size() / 2; last_place > 0 && i < std::min(side.size(), side.size() / 2 + kLookedAt); ++i)
+      last_place = std::min(last_place, 1.5 * last_place_of(side[i]));
+  }
+  const Scale a = scale_of_side(sides_[0], rounded_to, last_place, spread);
+  const Scale b = scale_of_side(sides_[1], rounded_to, last_place, spread);
+  return std::tuple(a.spread, a.reach, a.centre) < std::tuple(b.spread, b.reach, b.centre) ? b : a;
+}
+
+double Sample::diagonal(std::span<const Sample> axes) {
+  std::array<double, 2> whole{};
+  std::array<double, 2> middle{};
+  for (const Sample& axis : axes) {
+    for (const std::size_t side : {0, 1}) {
+      const std::vector<double>& values = axis.sides_[side];
+      if (values.empty()) continue;
+      whole[side] = std::hypot(whole[side], values.back() - values.front());
+      middle[side] =
+          std::hypot(middle[side], values[values.size() - 1 - values.size() / 4] - values[values.size() / 4]);
     }
   }
-  return best;
-}
-
-/// The last printed place may flip. Round numbers show neither their places nor their type.
-Scale::Rounding Scale::rounding_of(double magnitude, Storage storage) const {
-  if (!storage.is_decimal) return {step_at(magnitude, storage.steps)};
-  constexpr double kWholeFloats = 0x1p24;
-  int decimals = 0;
-  bool all_floats = magnitude < kWholeFloats;
-  bool shows_float = false;
-  for (const Extremes& extremes : {highs_[0], highs_[1], lows_[0], lows_[1]}) {
-    for (const double x : extremes) {
-      if (std::abs(x) > magnitude) continue;
-      const Digits digits = digits_of(x);
-      decimals = std::max(decimals, digits.decimals);
-      all_floats = all_floats && is_printed_float(x);
-      shows_float = shows_float || digits.significant >= (static_cast<float>(x) == x ? 11 : 8);
-    }
-  }
-  return {step_at(magnitude, steps_of(all_floats && shows_float)), decimals >= 2 ? 1.5 * std::pow(10.0, -decimals) : 0};
-}
-
-double Scale::as_constant(Storage storage) const {
-  const double size = magnitude();
-  if (kDefaultShare * size <= kMostForConstant) return size;
-  return std::min(size, std::max({kMostForConstant, kLeastShare * size, kFewSteps * rounding_of(size, storage).step}) /
-                            kDefaultShare);
-}
-
-double Scale::value(Storage storage) const {
-  constexpr double kStepsOfNoise = 64;
-  const auto [magnitude, range] = core();
-  if (range >= magnitude) return magnitude;
-  const auto [step, last_place] = rounding_of(magnitude, storage);
-  const double least = std::max(kFewSteps * step, last_place) / kDefaultShare;
-  const bool varies = range > std::max({kLeastShare * magnitude, kStepsOfNoise * step, last_place});
-  return std::min(magnitude, std::max(varies ? range : as_constant(storage), least));
-}
-
-std::optional<double> scale_of_one(double a, double b, bool is_decimal) {
-  const auto is_float = [&](double x) { return is_decimal ? is_printed_float(x) : static_cast<float>(x) == x; };
-  if (kDefaultShare * std::max(std::abs(a), std::abs(b)) <= kMostForConstant || (is_float(a) && is_float(b)))
-    return std::nullopt;
-  Scale scale;
-  scale.add(0, a);
-  scale.add(1, b);
-  return scale.as_constant({});
-}
-
-bool names_positions(std::string_view name) {
-  constexpr std::array kNames{"points", "vertices", "verts",       "positions", "position", "pos",
-                              "xyz",    "nodes",    "coordinates", "coords",    "corners"};
-  constexpr std::string_view kLetters = "abcdefghijklmnopqrstuvwxyz";
-  std::string word = lower_case(name.substr(0, name.find(".npy")));
-  word.resize(word.find_last_of(kLetters) + 1);
-  return std::ranges::count(kNames, word.substr(word.find_last_not_of(kLetters) + 1)) > 0;
+  return std::min(std::ranges::max(whole), 4 * std::ranges::max(middle));
 }
 
 }  // namespace ordito::compare

@@ -1,68 +1,78 @@
-// What a quantity varies over. The default tolerance is a share of that, in every format.
+// The default tolerance is a share of a scale, which follows from a column's values alone, in every format.
 #pragma once
 
-#include "compare/rule.hpp"
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <span>
+#include <vector>
+
+#include "data/scalar.hpp"
 
 namespace ordito::compare {
 
-/// How a quantity's numbers were stored.
-struct Storage {
-  Steps steps = Steps::f64;
-  bool is_decimal = false;  ///< Then their digits say what the steps are.
+constexpr double kDefaultShare = 1e-5;
+
+/// The type whose steps ULPs count: one of the floats, or an integer for steps of 1.
+using Steps = Scalar;
+
+[[nodiscard]] constexpr Steps steps_of(bool float32) { return float32 ? Steps::f32 : Steps::f64; }
+
+/// Whether a decimal number is what printing some float32 to that many digits gives.
+[[nodiscard]] bool is_printed_float(double x);
+
+/// The distance between neighbours of float32 at that size, or of float64 if that is the type.
+[[nodiscard]] double step_at(double size, Steps steps);
+
+struct Scale {
+  double spread = 0;  ///< What any value has.
+  double centre = 0;
+  double reach = 0;  ///< A value has its own size, as far as that is within this or its distance from the centre.
+
+  bool is_flat = false;
+
+  [[nodiscard]] static Scale flat(double size) { return {size, 0, 0, true}; }
+  [[nodiscard]] double at(double x) const {
+    return is_flat ? spread : std::max(spread, std::min(std::abs(x), std::max(std::abs(x - centre), reach)));
+  }
+  [[nodiscard]] double usual() const { return at(centre); }
 };
 
-/// Takes the finite values of two sides, in any order. No-data values that both have, such as -9999 or 1e30, count
-/// for nothing.
-class Scale {
+/// Finite values from all over a column of two sides.
+class Sample {
  public:
-  void add(std::size_t side, double x) {
-    insert(highs_[side], x);
-    insert(lows_[side], -x);
+  /// `value(side, i)` is for i below that side's count. The more `columns` there are, the fewer are taken from each.
+  template <class Value>
+  Sample(std::array<std::size_t, 2> counts, std::size_t columns, const Value& value) {
+    constexpr double kGolden = 0.6180339887498949;  // Its multiples keep step with no grid.
+    const std::size_t most = std::clamp<std::size_t>(32'768 / columns, 31, 511);
+    for (const std::size_t side : {0, 1}) {
+      const auto count = static_cast<double>(counts[side]);
+      sides_[side].reserve(std::min(counts[side], most));
+      for (std::size_t i = 0; i < std::min(counts[side], most); ++i) {
+        const double turns = kGolden * static_cast<double>(i);
+        const double x =
+            value(side, counts[side] <= most ? i : static_cast<std::size_t>((turns - std::floor(turns)) * count));
+        if (std::isfinite(x)) sides_[side].push_back(x);
+      }
+      std::ranges::sort(sides_[side]);
+    }
   }
-  void add(const Scale& other);
-  /// Values between these two would change nothing.
-  [[nodiscard]] std::array<double, 2> inner_bounds() const {
-    return {-std::min(lows_[0].back(), lows_[1].back()), std::min(highs_[0].back(), highs_[1].back())};
+  Sample(std::span<const double> a, std::span<const double> b, std::size_t columns = 1)
+      : Sample({a.size(), b.size()}, columns, [&](std::size_t side, std::size_t i) { return (side == 0 ? a : b)[i]; }) {
   }
 
-  [[nodiscard]] double magnitude() const { return core().magnitude; }
-  [[nodiscard]] double range() const { return core().range; }
-  /// For a Rule. It is the range, but never more than the magnitude, nor so little that one rounding is too much.
-  [[nodiscard]] double value(Storage storage) const;
-  /// The same if it were known not to vary.
-  [[nodiscard]] double as_constant(Storage storage) const;
+  /// For numbers from text.
+  [[nodiscard]] Steps steps() const;
+
+  /// `spread` is for the component of a vector, which has that of the whole.
+  [[nodiscard]] Scale scale(Steps stored, double spread = 0) const;
+
+  /// Of a box around the positions whose axes these are. Far ones count only if they are over a quarter.
+  [[nodiscard]] static double diagonal(std::span<const Sample> axes);
 
  private:
-  using Extremes = std::array<double, 4>;  ///< Distinct, and falling. Lows are negated.
-  static constexpr Extremes kNone{-HUGE_VAL, -HUGE_VAL, -HUGE_VAL, -HUGE_VAL};
-
-  struct Core {
-    double magnitude = 0;
-    double range = 0;
-  };
-
-  static void insert(Extremes& extremes, double x) {
-    if (!(x > extremes[3]) || x == extremes[0] || x == extremes[1] || x == extremes[2] || x == HUGE_VAL) return;
-    extremes[3] = x;
-    for (std::size_t i = 3; i > 0 && extremes[i] > extremes[i - 1]; --i) std::swap(extremes[i], extremes[i - 1]);
-  }
-  [[nodiscard]] Core core() const;
-  [[nodiscard]] std::optional<Core> without(std::size_t highs, std::size_t lows) const;
-  struct Rounding {
-    double step;            ///< Of the type.
-    double last_place = 0;  ///< Of printed digits.
-  };
-
-  [[nodiscard]] Rounding rounding_of(double magnitude, Storage storage) const;
-
-  std::array<Extremes, 2> highs_{kNone, kNone};
-  std::array<Extremes, 2> lows_{kNone, kNone};
+  std::array<std::vector<double>, 2> sides_;
 };
-
-/// For a number by itself. One that float32 could have given shows no offset, and has none: it is its own scale.
-[[nodiscard]] std::optional<double> scale_of_one(double a, double b, bool is_decimal);
-
-/// Whether an array of that name, with 2 or 3 columns, holds positions. They share the diagonal of their box.
-[[nodiscard]] bool names_positions(std::string_view name);
 
 }  // namespace ordito::compare

@@ -26,7 +26,7 @@ std::vector<float> compare_rows(const Fields& fields, std::size_t rows_a, std::s
       const std::optional<Row> displaced = pairing.first_displaced();
       if (displaced && rows_a == rows_b) {
         result.reorder(fmt::format("{0} {1} is {0} {2} of the second", thing, *displaced, pairing.in_b[*displaced]));
-        if (thing == "point") result.moved_rows[rows_a] = {*displaced, pairing.in_b[*displaced]};
+        if (thing == "point" || thing == "row") result.moved_rows[rows_a] = pairing.in_b;
       }
     }
     if (rows_a != rows_b) {

@@ -20,13 +20,15 @@ struct Measured {
 template <class Place>
 [[nodiscard]] Measured measure_rows(const Fields& fields, const Pairing& pairing, const Place& place) {
   Measured measured{{}, std::vector<float>(pairing.in_b.size(), HUGE_VALF)};
+  Meter meter(fields, measured.spread);
   for (std::size_t a = 0; a < pairing.in_b.size(); ++a) {
     prefetch_partner(fields, pairing.in_b, a);
     if (pairing.in_b[a] == kNoRow) continue;
-    const double excess = measure_row(fields, a, pairing.in_b[a], measured.spread, [&] { return place(a); });
+    const double excess = meter.add(a, pairing.in_b[a], [&] { return place(a); });
     measured.heat[a] = heat_of(excess);
     measured.moved += excess > 0 ? 1 : 0;
   }
+  meter.finish();
   return measured;
 }
 

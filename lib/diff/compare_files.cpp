@@ -7,6 +7,7 @@
 #include "compare/bytes.hpp"
 #include "compare/compare.hpp"
 #include "diff/convert.hpp"
+#include "diff/unmatched.hpp"
 #include "formats/archive/archive.hpp"
 #include "formats/archive/gzip.hpp"
 #include "formats/table.hpp"
@@ -47,15 +48,26 @@ void refuse_if_promised(const fs::path& path, const std::string& place) {
 class FileComparer final : public Visitor {
  public:
   FileComparer(const Options& options, IgnoreFilter& filter, std::size_t pictures)
-      : tolerance_(options.leeway()), converters_(options.convert), filter_(filter), pictures_left_(pictures) {}
+      : tolerance_(options.leeway()),
+        converters_(options.convert),
+        filter_(filter),
+        unmatched_(std::make_shared<Unmatched>(tolerance_)),
+        pictures_left_(pictures) {}
 
   Found compare(const Stored& a, const Stored& b) override {
     const compare::Tolerance outer = tolerance_;
-    tolerance_ = outer.for_file(a.name).for_file(b.name);
+    for (const Stored* file : {&a, &b}) {
+      const bool is_packed = formats::compression_of(file->source.view()) != nullptr;
+      for (const fs::path& name : {file->name, is_packed ? fs::path(file->name).replace_extension() : file->name}) {
+        tolerance_ = tolerance_.for_file(name);
+        unmatched_->note_file(name);
+      }
+    }
     // A file that cannot be read must not leave its limits to the next.
     const std::shared_ptr<void> restore(nullptr, [&](void* /*unused*/) { tolerance_ = outer; });
     Found found = compare_stored(a, b);
     suggest_geometry_only(a, b, found.comparison);
+    found.comparison.spread.name_need(a.name.filename());
     return found;
   }
 
@@ -73,10 +85,16 @@ class FileComparer final : public Visitor {
     return find_converter(converters_, name) != nullptr;
   }
 
-  Walk walk_through(const Listing& a, const Listing& b, const std::map<std::size_t, std::string>& still_rows = {}) {
+  Walk walk_through(const Listing& a, const Listing& b) {
     const compare::Tolerance tolerance = tolerance_;
-    return walk(a, b, *this, filter_, tolerance, still_rows);
+    Walk walked = walk(a, b, *this, filter_, tolerance);
+    for (const auto& [name, found] : walked.differing) {
+      if (found.error || !a.has_file(name) || !b.has_file(name)) unmatched_->excuse();
+    }
+    return walked;
   }
+
+  [[nodiscard]] std::optional<std::string> unmatched() const { return unmatched_->complaint(); }
 
  private:
   Found compare_stored(const Stored& a, const Stored& b) {
@@ -87,7 +105,8 @@ class FileComparer final : public Visitor {
       filter_.note_kept();
       return {of_kind(Kind::identical)};
     }
-    if ((is_converted(a.name) || is_converted(b.name)) && !compare::same_bytes(a.source.bytes(), b.source.bytes()))
+    if ((is_converted(a.name) || is_converted(b.name)) &&
+        (unmatched_->any() || !compare::same_bytes(a.source.bytes(), b.source.bytes())))
       return compare_converted(a, b);
     const File first(a, filter_);
     const File second(b, filter_);
@@ -127,25 +146,36 @@ class FileComparer final : public Visitor {
   }
 
   FileComparer(const FileComparer& other, IgnoreFilter& filter)
-      : tolerance_(other.tolerance_), converters_(other.converters_), filter_(filter), pictures_left_(0) {}
+      : tolerance_(other.tolerance_),
+        converters_(other.converters_),
+        filter_(filter),
+        unmatched_(other.unmatched_),
+        pictures_left_(0) {}
 
   /// These need not be unpacked. Gzip is, so that two streams which were cut alike do not pass.
   [[nodiscard]] bool is_same_stream(const Stored& a, const Stored& b) const {
     return formats::compression_of(a.source.view()) != nullptr && !formats::is_gzip(a.source.view()) &&
-           !filter_.has_globs() && !filter_.has_lines() && !filter_.has_fields() &&
+           !filter_.has_globs() && !filter_.has_lines() && !filter_.has_fields() && !unmatched_->any() &&
            !formats::has_side_files(a.source.path()) && compare::same_bytes(a.source.bytes(), b.source.bytes());
   }
 
-  /// Equal files are read only to see whether anything in them is not ignored.
+  /// Equal files are read only to see whether anything in them is not ignored, and for their names.
   void note_what_is_left(const Stored& stored, const File& file) {
     const bool may_lose_members = (filter_.has_globs() || filter_.has_lines()) &&
                                   (formats::is_zip(file.source.view()) || formats::is_tar(file.source.view()));
     Content content{file.source.path(), file.source.bytes(), Opaque{}};
-    if (filter_.has_fields() || may_lose_members) content = file.read_beside(file);
+    if (filter_.has_fields() || may_lose_members || unmatched_->any()) content = file.read_beside(file);
+    note_names(stored, content);
     filter_.drop_fields(content);
     if (holds_values(content)) filter_.note_kept();
     const Listing members(stored, content.members);
     walk_through(members, members);
+  }
+
+  void note_names(const Stored& file, const Content& content) {
+    if (!unmatched_->any()) return;
+    if (std::holds_alternative<Tensor>(content.value)) unmatched_->note_field(array_name(file.name));
+    unmatched_->note_fields(content);
   }
 
   Found compare_read(const Stored& a, const Stored& b, const File& first, const File& second) {
@@ -159,16 +189,20 @@ class FileComparer final : public Visitor {
     } else {
       tbb::parallel_invoke(read_ours, read_theirs);
     }
+    note_names(a, ours);
+    note_names(b, theirs);
+    if (std::holds_alternative<Tensor>(ours.value)) tolerance_ = tolerance_.for_field(array_name(a.name));
+    if (std::holds_alternative<Tensor>(theirs.value)) tolerance_ = tolerance_.for_field(array_name(b.name));
     const bool ignored_fields_differ = filter_.drop_fields(ours) != filter_.drop_fields(theirs);
     const bool is_one_kind = ours.value.index() == theirs.value.index();
     if (holds_values(ours) || holds_values(theirs) || !is_one_kind) filter_.note_kept();
     const bool is_archive = is_one_kind && std::holds_alternative<Archive>(ours.value);
     const std::array<Folder, 2> members{is_one_kind ? std::move(ours.members) : Folder{},
                                         is_one_kind ? std::move(theirs.members) : Folder{}};
-    Comparison own = compare::compare_contents(std::move(ours), std::move(theirs), tolerance_, pictures_left_ > 0);
+    Comparison own = compare::compare_contents(ours, theirs, tolerance_, pictures_left_ > 0);
     note_picture(own);
     if (first.lost_lines() || second.lost_lines()) own.read_as += ", counted without the ignored lines";
-    Walk walked = walk_through({a, members[0]}, {b, members[1]}, own.still_rows);
+    Walk walked = walk_through({a, members[0]}, {b, members[1]});
     Found found = std::move(walked).sum(std::move(own));
     Comparison& result = found.comparison;
     if (is_archive && result.first.empty())
@@ -205,6 +239,7 @@ class FileComparer final : public Visitor {
                              : plain.walk_through(first, second).sum({});
     Comparison& result = found.comparison;
     if (!are_single) result.read_as = "a folder";
+    if (compare::same_bytes(a.source.bytes(), b.source.bytes())) return {of_kind(Kind::identical)};
     if (result.first.empty())
       result = of_kind(Kind::metadata, "the bytes differ, and what the converter made does not");
     result.kind = std::max(result.kind, Kind::metadata);
@@ -217,6 +252,7 @@ class FileComparer final : public Visitor {
   compare::Tolerance tolerance_;
   std::vector<std::string> converters_;
   IgnoreFilter& filter_;
+  std::shared_ptr<Unmatched> unmatched_;
   std::size_t pictures_left_;
   bool has_picture_ = false;
 };
@@ -251,16 +287,25 @@ void refuse_empty_data(const fs::path& path, const fs::path& name) {
 Found compare_files(const fs::path& a, const fs::path& b, const Options& options, IgnoreFilter& filter,
                     std::size_t pictures) {
   FileComparer comparer(options, filter, pictures);
-  if (std::error_code ignored; fs::is_directory(a, ignored) || fs::is_directory(b, ignored))
-    return compare_with_folder(a, b, comparer);
-  const Stored first = stored_at(a, a);
-  return comparer.compare(first, stored_at(b, b));
+  std::error_code ignored;
+  Found found;
+  if (fs::is_directory(a, ignored) || fs::is_directory(b, ignored)) {
+    found = compare_with_folder(a, b, comparer);
+  } else {
+    const Stored first = stored_at(a, a);
+    found = comparer.compare(first, stored_at(b, b));
+  }
+  if (const std::optional<std::string> complaint = comparer.unmatched()) throw Error(*complaint);
+  return found;
 }
 
 Walk walk_folders(const fs::path& a, const fs::path& b, const Options& options, IgnoreFilter& filter,
                   std::size_t pictures) {
   const Listing first(a);
-  return FileComparer(options, filter, pictures).walk_through(first, Listing(b));
+  FileComparer comparer(options, filter, pictures);
+  Walk walked = comparer.walk_through(first, Listing(b));
+  walked.unmatched = comparer.unmatched();
+  return walked;
 }
 
 }  // namespace ordito::diff

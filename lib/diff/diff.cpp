@@ -31,8 +31,14 @@ std::optional<PassingTolerance> passing_tolerance(const compare::Spread& spread)
   if (spread.differing == 0 || spread.unbridgeable > 0 || !std::isfinite(spread.absolute)) return std::nullopt;
   PassingTolerance passing;
   if (spread.absolute <= kWidestShare * spread.least_scale) passing.absolute = rounded_up(spread.absolute);
-  if (spread.relative <= kWidestShare) passing = {passing.absolute, rounded_up(spread.relative), spread.ulps};
-  return passing.absolute || passing.relative ? std::optional(passing) : std::nullopt;
+  if (spread.relative <= kWidestShare) passing = {passing.absolute, rounded_up(spread.relative), spread.ulps, {}};
+  const auto is_narrow = [&](const auto& need) {
+    return !need.first.empty() && need.second <= kWidestShare * spread.largest_value;
+  };
+  if (spread.needs.size() <= compare::Spread::kMostNames && std::ranges::all_of(spread.needs, is_narrow)) {
+    for (const auto& [name, gap] : spread.needs) passing.named[name] = rounded_up(gap);
+  }
+  return passing.absolute || passing.relative || !passing.named.empty() ? std::optional(passing) : std::nullopt;
 }
 
 FileDifference judge(const std::string& path, Found& found, const Options& options, render::Pictures& pictures) {
@@ -114,6 +120,7 @@ Differences compare_folders(const fs::path& a, const fs::path& b, const Options&
   Differences found;
   found.compared = walked.count;
   found.bare_links = walked.bare_links;
+  found.unmatched = walked.unmatched;
   for (const std::string& name : walked.names) {
     if (!walked.differing.contains(name)) continue;
     Found& each = walked.differing[name];
@@ -136,6 +143,7 @@ Result perform(const std::string& a, const std::string& b, const Options& option
   if (result.folders) {
     for (const std::string& folder : {a, b}) note_named_folder(folder);
     found = compare_folders(a, b, options, result.pictures);
+    if (found.unmatched) throw Error(*found.unmatched);
     if (found.compared == found.bare_links.size() && found.status == Status::passed)
       fail("{} and {} have no files, so nothing was compared", a, b);
   } else {

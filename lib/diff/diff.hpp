@@ -29,6 +29,7 @@ struct PassingTolerance {
   std::optional<double> absolute;
   std::optional<double> relative;
   std::optional<std::uint64_t> ulps;
+  std::map<std::string, double> named;  ///< Together these absolute ones do, and loosen nothing else.
 };
 
 struct Details {
@@ -68,6 +69,8 @@ struct Differences {
   std::vector<std::string> bare_links;  ///< Links to nothing or back up, of which only the text was compared.
   Ignored ignored;
   std::vector<Series> series = {};
+  std::optional<std::string> unmatched =
+      {};  ///< The error, if these are all of a result, of a name that is not in them.
 };
 
 struct Result {

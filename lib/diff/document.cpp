@@ -66,8 +66,12 @@ Row lines_of(const FileDifference& file) {
     if (least->absolute) flags.push_back("--abs " + shown(*least->absolute));
     if (least->relative) flags.push_back("--rel " + shown(*least->relative));
     if (least->ulps) flags.push_back(fmt::format("--ulps {}", *least->ulps));
-    lines.push_back(fmt::format("passes with --allow {} and {}{}", details.reordered ? "reordered,noise" : "noise",
-                                flags.size() > 1 ? "any of " : "", joined(flags, ", ")));
+    const std::string allow = details.reordered ? "passes with --allow reordered,noise" : "passes with --allow noise";
+    std::vector<std::string> named;
+    for (const auto& [name, gap] : least->named) named.insert(named.end(), {"--abs", name + "=" + shown(gap)});
+    if (!named.empty()) lines.push_back(allow + " " + shown(shell_line(named)));
+    if (!flags.empty())
+      lines.push_back(fmt::format("{} and {}{}", allow, flags.size() > 1 ? "any of " : "", joined(flags, ", ")));
   }
   if (!details.read_as.empty()) lines.push_back("read as " + details.read_as);
   return lines;

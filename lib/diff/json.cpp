@@ -34,6 +34,7 @@ void map_json(JsonForm& form, Options& options) {
   form("rel", options.tolerance.relative);
   form("ulps", options.tolerance.ulps);
   form.unless_empty("tolerances", options.tolerance.named);
+  form.unless_empty("apart", options.tolerance.apart);
   form.unless_empty("geometry_only", options.tolerance.geometry_only);
   form.unless_empty("ignore", options.ignore.files);
   form.unless_empty("ignore_field", options.ignore.fields);
@@ -58,6 +59,7 @@ static void map_json(JsonForm& form, PassingTolerance& passing) {
   form("abs", passing.absolute);
   form("rel", passing.relative);
   form("ulps", passing.ulps);
+  form.unless_empty("named", passing.named);
 }
 
 namespace {

@@ -8,6 +8,8 @@ Stored stored_at(const fs::path& path, const fs::path& name) {
   return {{at_place(path, [&] { return Bytes(path); }), path, formats::Reading::details}, path, name};
 }
 
+std::string array_name(const fs::path& file) { return (file.stem().extension() == ".npy" ? file.stem() : file).stem(); }
+
 Listing::Listing(const fs::path& folder) : folder_(folder) {
   for (const fs::path& name : files_under(folder)) names_.insert(name);
 }

@@ -16,6 +16,9 @@ struct Stored {
 
 [[nodiscard]] Stored stored_at(const fs::path& path, const fs::path& name);
 
+/// That of the one array in a file, such as heat in heat.npy.gz.
+[[nodiscard]] std::string array_name(const fs::path& file);
+
 class Listing {
  public:
   explicit Listing(const fs::path& folder);

@@ -7,6 +7,6 @@ namespace ordito::diff {
 
 /// Makes `changed` what moved without its partners, and `reordered` what moved or was renumbered with them.
 void hold_against_neighbours(const Listing& a, const Listing& b, Visitor& visitor, const compare::Tolerance& tolerance,
-                             const std::map<std::size_t, std::string>& still_rows, Walk& walked);
+                             Walk& walked);
 
 }  // namespace ordito::diff

@@ -1,44 +1,9 @@
 #include "diff/series.hpp"
 
 #include "base/names.hpp"
+#include "base/numbered.hpp"
 
 namespace ordito::diff {
-namespace {
-
-/// Each with its count of digits first, so that numbers of any length sort.
-using Numbers = std::vector<std::pair<std::size_t, std::string>>;
-
-std::string pattern_of(const fs::path& path, Numbers& numbers) {
-  constexpr const char* kDigits = "0123456789";
-  const std::string extension = path.extension();
-  const std::string whole = path;
-  const bool is_word = extension.find_first_not_of(kDigits, 1) != std::string::npos;
-  std::string_view rest = std::string_view(whole).substr(0, whole.size() - (is_word ? extension.size() : 0));
-  std::string pattern;
-  for (std::size_t start = 0; (start = rest.find_first_of(kDigits)) != std::string_view::npos;) {
-    const std::size_t end = std::min(rest.find_first_not_of(kDigits, start), rest.size());
-    pattern.append(rest.substr(0, start)).push_back('#');
-    start = std::min(rest.find_first_not_of('0', start), end);
-    numbers.emplace_back(end - start, rest.substr(start, end - start));
-    rest.remove_prefix(end);
-  }
-  return pattern.append(rest).append(is_word ? extension : "");
-}
-
-}  // namespace
-
-std::string pattern_of(const fs::path& path) {
-  Numbers numbers;
-  return pattern_of(path, numbers);
-}
-
-std::string numbers_of(const fs::path& path) {
-  Numbers numbers;
-  pattern_of(path, numbers);
-  std::string text;
-  for (const auto& [count, digits] : numbers) text += "0" + digits + " ";
-  return text;
-}
 
 Series within(const std::string& archive, Series series) {
   series.pattern.insert(0, archive + ": ");
@@ -49,11 +14,10 @@ std::vector<Series> find_series(const Walk& walked, render::Pictures* pictures) 
   constexpr std::size_t kMostPictures = 8;
   constexpr std::size_t kMostSteps = 1000;
   if (walked.differing.empty()) return {};
-  std::map<std::string, std::multimap<Numbers, std::string>> families;
+  std::map<std::string, std::multimap<decltype(NumberedName::numbers), std::string>> families;
   for (const std::string& name : walked.names) {
-    Numbers numbers;
-    const std::string pattern = pattern_of(name, numbers);
-    families[pattern].emplace(std::move(numbers), name);
+    NumberedName numbered(name);
+    families[numbered.pattern].emplace(std::move(numbered.numbers), name);
   }
   std::vector<Series> found;
   for (const auto& [pattern, family] : families) {

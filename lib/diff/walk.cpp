@@ -68,7 +68,7 @@ Found Walk::sum(compare::Comparison own) && {
 }
 
 Walk walk(const Listing& a, const Listing& b, Visitor& visitor, IgnoreFilter& filter,
-          const compare::Tolerance& tolerance, const std::map<std::size_t, std::string>& still_rows) {
+          const compare::Tolerance& tolerance) {
   std::set<std::string> names = a.names();
   names.insert(b.names().begin(), b.names().end());
   std::erase_if(names, [&](const std::string& name) { return filter.skips(name); });
@@ -87,9 +87,11 @@ Walk walk(const Listing& a, const Listing& b, Visitor& visitor, IgnoreFilter& fi
     }
     if (found.comparison.kind == Kind::identical) continue;
     if (!are_files || found.error) filter.note_kept();
+    for (auto& [rows, order] : found.comparison.moved_rows)
+      order = std::vector<std::uint32_t>();  // There may be many files.
     walked.differing.emplace(name, std::move(found));
   }
-  hold_against_neighbours(a, b, visitor, tolerance, still_rows, walked);
+  hold_against_neighbours(a, b, visitor, tolerance, walked);
   return walked;
 }
 

@@ -31,14 +31,15 @@ struct Walk {
   std::vector<std::string> names;  ///< Those that were compared by themselves, with step 9 before step 10.
   std::map<std::string, Found> differing;
   std::vector<std::string> bare_links;
+  std::optional<std::string> unmatched = {};  ///< What to say of a tolerance whose name was not seen.
 
   /// As one file, with `own` for what that holds beside these.
   [[nodiscard]] Found sum(compare::Comparison own) &&;
 };
 
-/// A file that cannot be read is an entry with an error. `still_rows` are those of arrays that lie beside the files.
+/// A file that cannot be read is an entry with an error.
 [[nodiscard]] Walk walk(const Listing& a, const Listing& b, Visitor& visitor, IgnoreFilter& filter,
-                        const compare::Tolerance& tolerance, const std::map<std::size_t, std::string>& still_rows = {});
+                        const compare::Tolerance& tolerance);
 
 [[nodiscard]] compare::Comparison of_kind(Kind kind, const std::string& first = {});
 

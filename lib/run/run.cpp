@@ -94,8 +94,11 @@ class Repeater {
     if (options_.presets.contains(presets::Preset::torch) && !imported_torch_ && !is_for_any_framework)
       console.warn(
           "the command never imported torch under the preset; python -I, -E and -S keep the preset from loading");
-    if (render::Pictures none; !options_.diff.ignore.empty())
-      ignored_ = diff::compare_folders(outcome.store, outcome.store, options_.diff, none).ignored;
+    if (options_.diff.ignore.empty() && options_.diff.tolerance.named.empty()) return;
+    render::Pictures none;
+    const diff::Differences found = diff::compare_folders(outcome.store, outcome.store, options_.diff, none);
+    if (found.unmatched) throw Error(*found.unmatched);
+    ignored_ = found.ignored;
   }
 
   void check_reach(Console& console) {

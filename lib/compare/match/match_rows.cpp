@@ -65,8 +65,7 @@ class NearMatcher {
       : fields_(fields),
         pairing_(pairing),
         key_(std::min(fields.size(), kMostDimensions)),
-        tree_(rows_b, key_.size(), keys_of(fields, &Field::b)),
-        budget_(4 * rows_b.size() + 100'000) {}
+        tree_(rows_b, key_.size(), keys_of(fields, &Field::b)) {}
 
   void take_nearest_free(Row a, std::span<const double> key) {
     for (const Row b : tree_.nearest({key, kKeyRadius, kCandidates, pairing_.in_a})) {
@@ -74,42 +73,53 @@ class NearMatcher {
     }
   }
 
-  [[nodiscard]] bool has_neighbour(std::span<const double> key) {
-    return !tree_.nearest({key, kKeyRadius, 1, {}}).empty();
-  }
-
-  /// A row may have lost its partner to a neighbour. Looks for a chain of rows that can each move on to another.
-  void augment(Row start) {
-    std::unordered_map<Row, Row> reached_from;
-    std::vector<Row> queue{start};
-    for (std::size_t next = 0; next < queue.size() && budget_ > 0; ++next, --budget_) {
-      const Row a = queue[next];
-      keys_of(fields_, &Field::a)(a, key_);
-      std::vector<Row> found = tree_.nearest({key_, kKeyRadius, kCandidates, pairing_.in_a});
-      for (const Row b : tree_.nearest({key_, kKeyRadius, 4 * kCandidates, {}})) found.push_back(b);
-      for (Row b : found) {
-        if (row_excess(fields_, a, b) > 1 || !reached_from.try_emplace(b, a).second) continue;
+  /// A row may have lost its partner to a neighbour. Looks for chains of rows that can each move on to another, and
+  /// says whether it found any. Each row is entered once, so a call takes linear time.
+  bool augment(std::span<const Row> starts) {
+    std::vector<Row> reached_from(pairing_.in_a.size(), kNoRow);
+    std::vector<std::pair<Row, Row>> queue;  // With the start of each.
+    for (const Row start : starts) queue.emplace_back(start, start);
+    bool found = false;
+    for (std::size_t next = 0; next < queue.size(); ++next) {
+      const auto [a, start] = queue[next];
+      if (pairing_.in_b[start] != kNoRow) continue;
+      for (Row b : neighbours_of(a)) {
+        if (reached_from[b] != kNoRow) continue;
+        reached_from[b] = a;
         if (pairing_.in_a[b] != kNoRow) {
-          queue.push_back(pairing_.in_a[b]);
+          queue.emplace_back(pairing_.in_a[b], start);
           continue;
         }
         while (b != kNoRow) {
-          const Row mover = reached_from[b];
-          const Row given_up = pairing_.in_b[mover];
-          pairing_.pair(mover, b);
+          const Row given_up = pairing_.in_b[reached_from[b]];
+          pairing_.pair(reached_from[b], b);
           b = given_up;
         }
-        return;
+        found = true;
+        break;
       }
     }
+    return found;
   }
 
  private:
+  /// In a crowd the nearest may all be taken, so the nearest free ones come too.
+  const std::vector<Row>& neighbours_of(Row a) {
+    const auto [entry, is_new] = neighbours_.try_emplace(a);
+    if (!is_new) return entry->second;
+    keys_of(fields_, &Field::a)(a, key_);
+    std::vector<Row> rows = tree_.nearest({key_, kKeyRadius, kCandidates, pairing_.in_a});
+    for (const Row b : tree_.nearest({key_, kKeyRadius, 4 * kCandidates, {}})) rows.push_back(b);
+    std::ranges::copy_if(rows, std::back_inserter(entry->second),
+                         [&](Row b) { return row_excess(fields_, a, b) <= 1; });
+    return entry->second;
+  }
+
   const Fields& fields_;
   Pairing& pairing_;
   std::vector<double> key_;
   KeyTree tree_;
-  std::size_t budget_;
+  std::unordered_map<Row, std::vector<Row>> neighbours_;
 };
 
 }  // namespace
@@ -147,10 +157,7 @@ void match_rows(const Fields& fields, Pairing& pairing) {
   if (nearby.rows().empty()) return;
   NearMatcher matcher(fields, rows_b, pairing);
   for (std::size_t i = 0; i < nearby.rows().size(); ++i) matcher.take_nearest_free(nearby.rows()[i], nearby.key(i));
-  for (std::size_t i = 0; i < nearby.rows().size(); ++i) {
-    const Row a = nearby.rows()[i];
-    if (pairing.in_b[a] == kNoRow && matcher.has_neighbour(nearby.key(i))) matcher.augment(a);
-  }
+  while (!unpaired(pairing.in_a).empty() && matcher.augment(unpaired(pairing.in_b))) continue;
 }
 
 void match_remaining_rows(const Fields& fields, std::size_t dimensions, Pairing& pairing) {

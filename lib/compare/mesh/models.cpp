@@ -92,35 +92,72 @@ class MeshComparer {
     return by_face ? fmt::format("face {}, corner {}", vertex / 3, vertex % 3) : fmt::format("vertex {}", vertex);
   }
 
+  /// The default goes by the size of the whole, which may be more than a small part's. So no vertex may move by a
+  /// tenth of its longest edge either, unless that is within its rounding.
+  void hold_against_edges(const Pairing& vertices, Measured& measured) const {
+    constexpr double kShareOfEdge = 0.1;
+    constexpr double kStepsOfRounding = 16;
+    const auto axes = std::span(m_.vertex).first(3);
+    std::vector<float> longest(m_.vertices_a);
+    for (std::size_t face = 0; face < m_.faces_a.size(); ++face) {
+      const auto corners = m_.faces_a[face];
+      for (std::size_t k = 0, last = corners.size() - 1; k < corners.size(); last = k++) {
+        double length = 0;
+        for (const Field& axis : axes) length = std::max(length, std::abs(axis.a[corners[k]] - axis.a[corners[last]]));
+        for (const std::int32_t end : {corners[k], corners[last]})
+          longest[end] = std::max(longest[end], heat_of(length));
+      }
+    }
+    for (std::size_t u = 0; u < longest.size(); ++u) {
+      if (measured.heat[u] == 0 || longest[u] == 0 || vertices.in_b[u] == kNoRow) continue;
+      for (const Field& axis : axes) {
+        const double gap = std::abs(axis.a[u] - axis.b[vertices.in_b[u]]);
+        if (!(gap > kShareOfEdge * longest[u]) || !axis.rule.is_default()) continue;
+        const double size = std::max({std::abs(axes[0].a[u]), std::abs(axes[1].a[u]), std::abs(axes[2].a[u])});
+        if (gap <= kStepsOfRounding * step_at(size, axis.rule.steps())) continue;
+        Spread& spread = measured.spread;
+        if (spread.beyond++ == 0)
+          spread.first_beyond = fmt::format("{}, {}: it moved by {:.3g}, and its edges are {:.3g} long",
+                                            vertex_place(u), axis.name, gap, longest[u]);
+        measured.heat[u] = heat_of(gap / kShareOfEdge / longest[u]);
+        spread.note_moved(axis.name, measured.heat[u]);
+        spread.note_need(axis.name, spread.absolute);
+      }
+    }
+  }
+
   [[nodiscard]] Measured measure(const MeshPairing& pairing) const {
     Measured measured = measure_rows(m_.vertex, pairing.vertices, [&](std::size_t u) { return vertex_place(u); });
+    if (measured.moved > 0 && measured.spread.beyond == 0) hold_against_edges(pairing.vertices, measured);
+    Meter faces(m_.face, measured.spread);
+    Meter face_corners(m_.corner, measured.spread);
     for (std::size_t a = 0; a < m_.faces_a.size(); ++a) {
       prefetch_partner(m_.face, pairing.faces.in_b, a);
       const Row b = pairing.faces.in_b[a];
       const auto corners = m_.faces_a[a];
-      double excess = b == kNoRow
-                          ? HUGE_VAL
-                          : measure_row(m_.face, a, b, measured.spread, [&] { return fmt::format("{} {}", face_, a); });
+      double excess = b == kNoRow ? HUGE_VAL : faces.add(a, b, [&] { return fmt::format("{} {}", face_, a); });
       for (std::size_t k = 0; b != kNoRow && !m_.corner.empty() && k < corners.size(); ++k) {
         const std::size_t partner = m_.faces_b.start(b) + (k + pairing.turns[a]) % corners.size();
         const auto place = [&] { return fmt::format("{} {}, corner {}", face_, a, k); };
-        excess = std::max(excess, measure_row(m_.corner, m_.faces_a.start(a) + k, partner, measured.spread, place));
+        excess = std::max(excess, face_corners.add(m_.faces_a.start(a) + k, partner, place));
       }
       for (std::size_t k = 0; excess > 0 && k < corners.size(); ++k) {
         measured.heat[corners[k]] = std::max(measured.heat[corners[k]], heat_of(excess));
       }
     }
+    faces.finish();
+    face_corners.finish();
     return measured;
   }
 
   void note_order(const MeshPairing& pairing) {
     if (const auto u = pairing.vertices.first_displaced(); u && !unindexed_) {
       result_.reorder(fmt::format("vertex {} is vertex {} of the second", *u, pairing.vertices.in_b[*u]));
-      result_.moved_rows[m_.vertices_a] = {*u, pairing.vertices.in_b[*u]};
+      result_.moved_rows[m_.vertices_a] = pairing.vertices.in_b;
     }
     if (const auto a = pairing.faces.first_displaced()) {
       result_.reorder(fmt::format("{0} {1} is {0} {2} of the second", face_, *a, pairing.faces.in_b[*a]));
-      result_.moved_rows.try_emplace(m_.faces_a.size(), *a, pairing.faces.in_b[*a]);
+      result_.moved_rows.try_emplace(m_.faces_a.size(), pairing.faces.in_b);
     }
     const auto turned = std::find_if(pairing.turns.begin(), pairing.turns.end(), [](Row turn) { return turn != 0; });
     if (turned != pairing.turns.end())

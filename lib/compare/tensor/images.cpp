@@ -35,7 +35,7 @@ class Mapper {
 
 void compare_pixels(const Image& a, const Image& b, const Tolerance& tolerance, bool want_map, Comparison& result) {
   const double white = a.samples.type == Scalar::u8 ? UINT8_MAX : UINT16_MAX;
-  const Rule rule(tolerance, white, a.samples.type);
+  const Rule rule(tolerance, Scale::flat(white), a.samples.type);
   const bool has_colour = a.has_colour || b.has_colour;
   std::vector<std::size_t> channels = has_colour ? std::vector<std::size_t>{0, 1, 2} : std::vector<std::size_t>{0};
   if (a.has_alpha || b.has_alpha) channels.push_back(3);

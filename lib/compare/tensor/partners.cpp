@@ -4,7 +4,6 @@
 
 #include "base/json.hpp"
 #include "base/text.hpp"
-#include "compare/tensor/references.hpp"
 #include "compare/tensor/tensor_rows.hpp"
 
 namespace ordito::compare {
@@ -13,168 +12,197 @@ namespace {
 using Role = Partner::Role;
 using Relatives = std::vector<Partner*>;
 
-/// Whether row i of `a` is row `in_b[i]` of `b`, or row i if `in_b` is empty. Both hold small whole numbers.
-bool are_equal(const Tensor& a, const Tensor& b, std::span<const Row> in_b = {}) {
-  const std::size_t width = a.size() / a.shape[0];
-  for (std::size_t i = 0, size = a.size(); i < size; ++i) {
-    if (a[i] != b[in_b.empty() ? i : in_b[i / width] * width + i % width]) return false;
-  }
-  return true;
-}
+bool stands_for_none(double x) { return x < 0 || x >= INT32_MAX; }
 
-class Explainer {
+/// What an array of whole numbers could be the numbers of.
+class RowNumbers {
  public:
-  Explainer(std::span<Partner> partners, const Tolerance& tolerance) : partners_(partners), tolerance_(tolerance) {
-    for (Partner& partner : partners) {
-      if (partner.may_move()) families_[partner.rows()].push_back(&partner);
+  RowNumbers(const Partner& partner, const std::set<std::size_t>& lengths) {
+    const Tensor& tensor = partner.tensors[0];
+    if (partner.role == Role::opaque || tensor.is_text || (!tensor.is_whole() && !is_table(tensor))) return;
+    std::vector<double> mosts(is_table(tensor) ? tensor.shape[1] : 1);
+    for (std::size_t i = 0, size = tensor.size(); i < size; ++i) {
+      const double x = tensor[i];
+      if (x != std::floor(x)) return;
+      if (stands_for_none(x)) continue;
+      least_ = std::min(least_, x);
+      mosts[i % mosts.size()] = std::max(mosts[i % mosts.size()], x);
     }
-    std::erase_if(families_, [](const auto& family) {
-      return std::ranges::count(family.second, Role::leads, &Partner::role) == 0;
+    most_ = std::ranges::max(mosts);
+    count_ = static_cast<double>(tensor.size());
+    const auto last = static_cast<std::size_t>(most_);
+    has_home_ = count_ > most_ && std::ranges::any_of(std::array{last, last + 1}, [&](std::size_t length) {
+                  return length != partner.rows() && lengths.contains(length);
+                });
+    if (least_ < most_ || count_ == 1) mosts_ = std::move(mosts);
+  }
+
+  /// Cells reach the last of their vertices. Classes and bytes are small, and repeat.
+  [[nodiscard]] bool may_number(std::size_t rows) const {
+    const auto length = static_cast<double>(rows);
+    return !(has_home_ && most_ + 1 < length) && std::ranges::any_of(mosts_, [&](double most) {
+      return most <= length && (most >= std::min(256.0, length / 2) || count_ <= 4 * (most + 1));
     });
   }
+  [[nodiscard]] bool reaches_half_of(std::size_t rows) const { return 2 * most_ >= static_cast<double>(rows); }
 
-  /// Cells can be put in order only once their vertices are, so a length is tried again after a renumbering.
-  void explain() {
-    for (const auto& [length, family] : families_) open_.insert(length);
-    while (!open_.empty()) explain_length(families_.at(open_.extract(open_.begin()).value()));
+  /// With each number as `in_b` has it, if they can count from `first`.
+  [[nodiscard]] std::optional<Tensor> renumbered(const Tensor& tensor, std::span<const Row> in_b,
+                                                 std::int64_t first) const {
+    if (least_ < static_cast<double>(first) || most_ >= static_cast<double>(std::ssize(in_b) + first)) return {};
+    std::vector<std::int64_t> values(tensor.size());
+    for (std::size_t i = 0; i < values.size(); ++i)
+      values[i] = stands_for_none(tensor[i]) ? static_cast<std::int64_t>(std::clamp(tensor[i], -0x1p62, 0x1p62))
+                                             : in_b[static_cast<std::size_t>(tensor[i]) - first] + first;
+    return tensor_of(values, tensor.shape);
   }
 
  private:
-  const References& references() { return references_ ? *references_ : references_.emplace(partners_); }
+  std::vector<double> mosts_;  ///< Of each column, since some may hold ids. None if it has no such numbers.
+  double least_ = HUGE_VAL;
+  double most_ = 0;
+  double count_ = 0;
+  bool has_home_ = false;
+};
 
-  void explain_length(const Relatives& all) {
-    for (Partner* partner : all) {
-      if (in_place_.contains(partner)) partner->found = in_place_[partner];
-      partner->obstacle.clear();
-    }
-    if (explain_together(all, nullptr)) return;
-    std::map<std::string, Relatives> groups;
-    std::map<std::string, std::set<std::string>> members;
-    for (Partner* partner : all) {
-      groups[partner->group].push_back(partner);
-      members[partner->group].insert(partner->member);
-    }
-    const auto is_alike = [&](const auto& group) {
-      return is_numbered(group.first) && group.second == members.begin()->second;
-    };
-    if (groups.size() == 1 || !std::ranges::all_of(members, is_alike)) return;
-    for (Partner* partner : all) partner->obstacle.clear();
-    for (const auto& [name, family] : groups) explain_together(family, &name);
+class Explainer {
+ public:
+  explicit Explainer(std::vector<Partner>& partners) {
+    for (const Partner& partner : partners) lengths_.insert(partner.rows());
   }
 
-  static bool block(const Relatives& family, const std::string& obstacle) {
-    for (Partner* partner : family) partner->obstacle = obstacle;
-    return false;
+  /// `others` take no part, but may hold rows in place.
+  void explain(const Relatives& own, const Relatives& others) {
+    own_ = &own;
+    others_ = &others;
+    std::map<std::size_t, Relatives> tables;
+    for (Partner* partner : own) {
+      if (partner->role <= Role::follows) tables[partner->rows()].push_back(partner);
+    }
+    std::erase_if(tables,
+                  [](const auto& table) { return std::ranges::count(table.second, Role::leads, &Partner::role) == 0; });
+    // Cells can be put in order only once their vertices are.
+    for (std::size_t before = SIZE_MAX; before != renumbered_.size();) {
+      before = renumbered_.size();
+      for (const auto& [length, table] : tables) explain_table(table);
+    }
+  }
+
+ private:
+  const RowNumbers& numbers_of(const Partner* partner) {
+    return numbers_.try_emplace(partner, *partner, lengths_).first->second;
   }
 
   /// Those that differ come first, as the search looks at the first columns only.
-  TensorRows rows_of(Relatives family) const {
-    std::ranges::stable_sort(family, std::greater{}, [](const Partner* partner) {
+  static TensorRows rows_of(Relatives table) {
+    std::ranges::stable_sort(table, std::greater{}, [](const Partner* partner) {
       return std::tuple(!partner->tensors[0].is_whole(), partner->found.kind, partner->width());
     });
     std::vector<Strand> strands;
-    for (const Partner* partner : family) {
+    for (const Partner* partner : table) {
       const auto& [a, b] = partner->tensors;
-      strands.push_back(
-          {{&a, &b}, {a, b, tolerance_.for_field(partner->name)}, partner->width(), excerpt(partner->name)});
+      strands.push_back({{&a, &b}, {a, b, partner->limits}, partner->width(), partner->name});
     }
     return TensorRows(std::move(strands));
   }
 
-  /// Looks for one order of the rows that suits the whole family. False if it has a change that none explains.
-  bool explain_together(const Relatives& family, const std::string* group) {
+  /// Offsets have one more.
+  static bool has_entry_for_each(const Partner& partner, std::size_t rows, bool may_move) {
+    const Tensor& tensor = partner.tensors[0];
+    if (partner.role == Role::opaque || (!may_move && partner.rows() == rows)) return true;
+    if (tensor.is_text) return false;
+    return (tensor.shape.size() == 1 && tensor.is_whole() && partner.rows() == rows + 1) ||
+           std::count(tensor.shape.begin() + 1, tensor.shape.end() - (tensor.complex ? 1 : 0), rows) > 0;
+  }
+
+  void explain_table(const Relatives& table) {
     constexpr std::size_t kWidest = 256;
-    Partner& worst =
-        *std::ranges::max(family, {}, [](const Partner* each) { return std::pair(each->found.kind, each->width()); });
-    const bool is_changed = worst.found.kind == Kind::changed;
-    if (worst.found.kind <= Kind::metadata) return true;
-    Relatives keys = family;
-    if (is_changed)
-      std::erase_if(keys, [&](const Partner* each) {
-        return !is_renumbered_.contains(each) && references().refers_to_itself(*each);
-      });
-    if (keys.empty()) keys = family;
+    Partner& worst = *std::ranges::max(table, {}, [](const Partner* each) {
+      return std::tuple(!each->is_explained, each->found.kind, each->role == Role::leads, each->width());
+    });
+    const std::size_t length = worst.rows();
+    if (worst.is_explained || worst.found.kind <= Kind::metadata) return;
+    const auto block = [&](const Partner& other, const char* cause) {
+      const std::string obstacle = fmt::format("{} {}; if they are unrelated, add {}", excerpt(other.name), cause,
+                                               shell_line(std::array<std::string, 2>{"--apart", other.name}));
+      for (Partner* partner : table) partner->obstacle = worst.found.kind == Kind::changed ? obstacle : "";
+    };
+    // Lists of neighbours number the rows of their own table.
+    Relatives keys = table;
+    std::erase_if(keys, [&](const Partner* each) {
+      return table.size() > 1 && each->width() > 1 && !renumbered_.contains(each) &&
+             numbers_of(each).may_number(length) && numbers_of(each).reaches_half_of(length);
+    });
+    if (keys.empty()) keys = table;
+    if (table.size() > 1) {
+      block(**std::ranges::min_element(
+                table, {}, [&](const Partner* each) { return std::pair(each == &worst, each->found.kind); }),
+            "has as many rows, which did not move alike");
+    }
     std::size_t width = 0;
     for (const Partner* partner : keys) width += partner->tensors[0].is_text ? 1 : partner->width();
-    const auto fail = [&](const std::string& obstacle) { return !is_changed || block(family, obstacle); };
-    const Partner& other = **std::ranges::min_element(
-        family, {}, [&](const Partner* each) { return std::pair(each == &worst, each->found.kind); });
-    const std::string apart = family.size() == 1
-                                  ? ""
-                                  : fmt::format("{} and {} have equally many rows, and those did not all move alike",
-                                                excerpt(worst.name), excerpt(other.name));
-    if (width > kWidest || (family.size() == 1 && !may_be_points(worst.tensors[0]))) return fail(apart);
-
+    if (width > kWidest || (table.size() == 1 && !worst.moves_alone)) return;
     const TensorRows rows = rows_of(keys);
     const bool is_exact = rows.are_permuted();
-    const bool has_floats = !std::ranges::all_of(keys, [](const Partner* each) { return each->tensors[0].is_whole(); });
-    std::optional<std::vector<Row>> in_b = !is_exact && is_changed && has_floats ? rows.matched() : std::nullopt;
-    if (!is_exact && (!in_b || std::ranges::is_sorted(*in_b))) return fail(apart);
-    Relatives indices = references().indices_of(worst.rows(), group);
-    std::erase_if(indices, [&](const Partner* each) {
-      return is_renumbered_.contains(each) || std::ranges::count(keys, each) > 0;
-    });
-    if (!in_b && !indices.empty()) in_b = rows.permutation();
-    const Partner* user = references().follower_of(worst.rows());
-    if (user == nullptr && !indices.empty()) user = renumber(indices, family, *in_b);
-    if (user != nullptr) {
-      const std::string note =
-          fmt::format("its rows are in another order, and {} may refer to them by number", excerpt(user->name));
-      worst.found.notes.push_back(note);
-      return fail(note);
+    std::optional<std::vector<Row>> in_b =
+        !is_exact && worst.found.kind == Kind::changed ? rows.matched() : std::nullopt;
+    if (is_exact && keys.size() < table.size()) in_b = rows.permutation();
+    if (in_b ? std::ranges::is_sorted(*in_b) : !is_exact) return;
+
+    std::vector<std::pair<Partner*, Tensor>> changes;
+    for (const Relatives* group : {own_, others_}) {
+      for (Partner* other : *group) {
+        if (has_entry_for_each(*other, length, group == own_ && other->role <= Role::follows))
+          return block(*other, other->role == Role::opaque ? "may depend on the order of the rows"
+                                                           : "has an entry for each row");
+        if (std::ranges::count(keys, other) > 0 || renumbered_.contains(other) || !numbers_of(other).may_number(length))
+          continue;
+        if (!in_b) in_b = rows.permutation();
+        const std::optional<Tensor> numbers = group == own_ ? renumbered(*other, *in_b) : std::nullopt;
+        if (!numbers) return block(*other, "may hold numbers of the rows, and was not renumbered");
+        changes.emplace_back(other, *numbers);
+      }
     }
-    for (Partner* partner : family) {
-      in_place_.try_emplace(partner, partner->found);
+    Comparison moved = is_exact ? rows.first_displacement() : rows.measured(*in_b);
+    if (table.size() > 1)
+      moved.notes.push_back(fmt::format("{} more of this length moved with it", counted(table.size() - 1, "array")));
+    for (auto& [index, numbers] : changes) take_numbers(*index, std::move(numbers));
+    for (Partner* partner : table) {
       partner->found = {};
+      partner->obstacle.clear();
       partner->is_explained = true;
     }
-    worst.found = is_exact ? rows.first_displacement() : rows.measured(*in_b);
-    if (family.size() > 1)
-      worst.found.notes.push_back(
-          fmt::format("{} more of this length moved with it", counted(family.size() - 1, "array")));
-    return true;
+    worst.found = std::move(moved);
   }
 
-  /// Gives one that was not renumbered as the rows moved, and changes nothing; or null.
-  const Partner* renumber(const Relatives& indices, const Relatives& family, std::span<const Row> in_b) {
-    std::vector<std::pair<Partner*, Tensor>> changes;
-    for (Partner* index : indices) {
-      const Tensor& theirs = index->tensors[1];
-      const bool is_member = index->may_move() && index->rows() == family[0]->rows();
-      const auto fits = [&](const Tensor& ours) {
-        if (is_member || are_equal(ours, theirs))
-          return are_equal(ours, theirs, is_member ? in_b : std::span<const Row>());
-        return index->may_move() &&
-               TensorRows({{{&ours, &theirs}, {ours, theirs, tolerance_}, index->width()}}).are_permuted();
-      };
-      const std::vector<Tensor> ways = references().renumbered(*index, in_b);
-      const auto way = std::ranges::find_if(ways, fits);
-      if (way == ways.end()) return index;
-      if (!is_member && !are_equal(*way, index->tensors[0])) changes.emplace_back(index, *way);
+  /// In its own table its rows have moved with the others'. Elsewhere they may have, which is seen later.
+  std::optional<Tensor> renumbered(const Partner& index, std::span<const Row> in_b) {
+    const Tensor& theirs = index.tensors[1];
+    for (const std::int64_t first : {0, 1}) {
+      std::optional<Tensor> ours = numbers_of(&index).renumbered(index.tensors[0], in_b, first);
+      if (!ours) continue;
+      const TensorRows rows({{{&*ours, &theirs}, {*ours, theirs, Limits{}}, index.width()}});
+      if (index.rows() == in_b.size() ? rows.measured(in_b).spread.differing == 0 : rows.are_permuted()) return ours;
     }
-    for (auto& [index, tensor] : changes) take_numbers(*index, std::move(tensor));
-    return nullptr;
+    return std::nullopt;
   }
 
-  void take_numbers(Partner& index, Tensor tensor) {
-    index.tensors[0] = std::move(tensor);
-    index.found = {};
-    if (!are_equal(index.tensors[0], index.tensors[1]))
-      index.found.restructure("it was renumbered, and its rows are in another order");
-    index.found.conclude();
-    index.is_explained = true;
-    in_place_.erase(&index);
-    is_renumbered_.insert(&index);
-    if (index.may_move() && families_.contains(index.rows())) open_.insert(index.rows());
+  void take_numbers(Partner& index, Tensor numbers) {
+    Tensor theirs = index.tensors[1];
+    std::vector<double> values(theirs.size());
+    theirs.read(0, values);
+    theirs = tensor_of(std::vector<std::int64_t>(values.begin(), values.end()), theirs.shape);
+    index.found = compare_tensors(numbers, theirs, {}, RowOrder::fixed);
+    index.is_explained = index.found.kind <= Kind::metadata;
+    index.tensors = {std::move(numbers), std::move(theirs)};
+    renumbered_.insert(&index);
   }
 
-  std::span<Partner> partners_;
-  const Tolerance& tolerance_;
-  std::map<std::size_t, Relatives> families_;
-  std::set<std::size_t> open_;
-  std::optional<References> references_;
-  std::map<const Partner*, Comparison> in_place_;
-  std::set<const Partner*> is_renumbered_;
+  std::set<std::size_t> lengths_;
+  const Relatives* own_ = nullptr;
+  const Relatives* others_ = nullptr;
+  std::map<const Partner*, RowNumbers> numbers_;
+  std::set<const Partner*> renumbered_;
 };
 
 bool add_whole_numbers(const Tree& tree, std::vector<std::int64_t>& numbers) {
@@ -196,82 +224,94 @@ std::vector<std::int64_t> labels_of(const Tree& list) {
   return labels;
 }
 
+std::ptrdiff_t count_changed(const std::vector<Partner>& partners) {
+  return std::ranges::count(partners, Kind::changed, [](const Partner& partner) { return partner.found.kind; });
+}
+
 }  // namespace
 
-std::optional<Partner> partner_of(const std::string& name, const Tensor& a, const Tensor& b) {
+std::optional<Partner> partner_of(const std::string& name, const Tensor& a, const Tensor& b, const Limits& limits) {
   if (a.shape != b.shape || a.type != b.type || a.complex != b.complex || a.size() == 0) return std::nullopt;
   if (a.shape.size() <= (a.complex || a.is_text ? 1U : 0U)) return std::nullopt;
-  Partner partner{name, !a.rows_in_order && a.shape[0] < kNoRow ? Role::leads : Role::stays, {a, b}};
-  partner.tensors[0].is_positions = names_positions(name);
-  // Slashes part groups, and in Python's results brackets and dots do.
-  const std::size_t slash = name.rfind('/');
-  const std::size_t leaf = slash != std::string::npos   ? slash
-                           : name.starts_with("result") ? name.find_last_of("[.")
-                                                        : slash;
-  partner.group = name.substr(0, leaf + 1);
-  partner.member = name.substr(leaf + 1);
-  return partner;
+  return Partner{
+      name, !a.rows_in_order && a.shape[0] < kNoRow ? Role::leads : Role::stays, {a, b}, limits, is_table(a)};
 }
 
 Partner partner_of(const std::string& name, const std::array<std::vector<std::int64_t>, 2>& labels) {
-  const auto as_text = [](const std::vector<std::int64_t>& side) {
-    Tensor tensor = tensor_of(side, {side.size(), 1});
-    tensor.is_text = true;
-    return tensor;
-  };
-  Partner partner = partner_of(name, as_text(labels[0]), as_text(labels[1])).value_or(Partner{name});
-  partner.role = Role::follows;
+  Partner partner{name, Role::follows};
+  for (const std::size_t side : {0, 1}) {
+    partner.tensors[side] = tensor_of(labels[side], {labels[side].size(), 1});
+    partner.tensors[side].is_text = true;
+  }
   if (labels[0] != labels[1]) partner.found.restructure("its items are in another order");
   partner.found.conclude();
   return partner;
 }
 
-void add_lists(Tree& a, Tree& b, const std::string& name, const std::set<std::size_t>& lengths, bool takes,
-               std::vector<Partner>& partners) {
+void add_lists(Tree& a, Tree& b, const std::string& name, const std::set<std::size_t>& lengths,
+               const Tolerance& tolerance, std::vector<Partner>& partners) {
   constexpr std::size_t kMostSettings = 8;  // A short flat list is more likely a size or a colour.
+  if (tolerance.is_apart(name)) return;
   if (a.is_object() && b.is_object()) {
     for (const auto& [key, value] : a.items()) {
       if (b.contains(key))
-        add_lists(value, b[key],
-                  name.empty() || key == "(data)" ? (name.empty() ? key : name) : fmt::format("{}.{}", name, key),
-                  lengths, takes, partners);
+        add_lists(value, b[key], name.empty() ? key : name + "." + key, lengths, tolerance, partners);
     }
   }
   if (!a.is_array() || !b.is_array() || a.size() != b.size() || a.empty()) return;
-  std::array<std::vector<std::int64_t>, 2> numbers;
-  const bool is_whole =
-      add_whole_numbers(a, numbers[0]) && add_whole_numbers(b, numbers[1]) && numbers[0].size() == numbers[1].size();
+  std::vector<std::int64_t> numbers;
+  const bool is_whole = add_whole_numbers(a, numbers) && !numbers.empty();
   const bool is_column = lengths.contains(a.size()) && a.size() > 1;
-  if (is_whole && !numbers[0].empty() && (a[0].is_array() || (a.size() > kMostSettings && !is_column))) {
-    const Shape shape{1, numbers[0].size()};
-    partners.push_back({name, Role::counts, {tensor_of(numbers[0], shape), tensor_of(numbers[1], shape)}});
+  if (is_whole && (a[0].is_array() || (a.size() > kMostSettings && !is_column))) {
+    const Tensor all = tensor_of(numbers, {1, numbers.size(), 1});
+    partners.push_back({name, Role::stays, {all, all}});
   }
   if (is_column) {
     std::array labels{labels_of(a), labels_of(b)};
     Partner& partner = partners.emplace_back(partner_of(name, labels));
     for (std::vector<std::int64_t>& side : labels) std::ranges::sort(side);
-    if (takes && labels[0] == labels[1]) {
+    if (labels[0] == labels[1]) {
       a = b = nullptr;
       return;
     }
     partner.role = Role::stays;
     partner.found = {};
   }
-  for (std::size_t i = 0; !is_whole && i < a.size(); ++i) add_lists(a[i], b[i], name, lengths, takes, partners);
+  for (std::size_t i = 0; !is_whole && i < a.size(); ++i) add_lists(a[i], b[i], name, lengths, tolerance, partners);
 }
 
-void explain_by_order(std::span<Partner> partners, const Tolerance& tolerance) {
-  Explainer(partners, tolerance).explain();
-}
-
-std::map<std::size_t, std::string> still_rows_of(std::span<const Partner> partners) {
-  std::map<std::size_t, std::string> lengths;
+std::set<std::size_t> lengths_of(std::span<const Partner> partners) {
+  std::set<std::size_t> lengths;
   for (const Partner& partner : partners) {
-    if (partner.role == Role::leads && !partner.is_explained && !lengths.contains(partner.rows()) &&
-        !has_equal_rows(partner.tensors[0]))
-      lengths[partner.rows()] = partner.name;
+    if (partner.role == Role::leads) lengths.insert(partner.rows());
   }
   return lengths;
+}
+
+void explain_by_order(std::vector<Partner>& partners) {
+  std::map<std::string, std::size_t> steps_of_series;
+  for (const Partner& partner : partners) steps_of_series[partner.series] += partner.step.empty() ? 0 : 1;
+  const auto explained = [&](bool by_step) {
+    std::vector<Partner> tried = partners;
+    std::map<std::string, Relatives> steps;
+    Relatives numbered;
+    for (Partner& partner : tried) {
+      const bool has_step = by_step && steps_of_series[partner.series] > 1;
+      steps[has_step ? partner.step : ""].push_back(&partner);
+      if (has_step) numbered.push_back(&partner);
+    }
+    Explainer explainer(tried);
+    const Relatives shared = steps[""];
+    for (const auto& [step, own] : steps) explainer.explain(own, step.empty() ? numbered : shared);
+    return tried;
+  };
+  std::vector<Partner> best = explained(true);
+  const bool has_steps = std::ranges::any_of(steps_of_series, [](const auto& series) { return series.second > 1; });
+  if (has_steps && count_changed(best) > 0) {
+    if (std::vector<Partner> as_one = explained(false); count_changed(as_one) < count_changed(best))
+      best = std::move(as_one);
+  }
+  partners = std::move(best);
 }
 
 }  // namespace ordito::compare

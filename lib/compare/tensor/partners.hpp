@@ -1,5 +1,5 @@
-// Rows move only with their partners: the other arrays and lists of their length, and whatever refers to them by
-// number.
+// Arrays with equally many rows are one table, whose rows may move only together. Numbers of those rows must have been
+// renumbered to match. Anything else that has an entry for each row holds them in place.
 #pragma once
 
 #include "compare/tensor/tensors.hpp"
@@ -11,47 +11,44 @@ namespace ordito::compare {
 struct Partner {
   enum class Role {
     leads,    ///< Its rows may come in another order.
-    follows,  ///< It counts only beside one of its length that leads, as lines of text do.
+    follows,  ///< It counts only beside one of its length that leads.
     stays,    ///< Its order is data.
-    counts,   ///< The whole numbers of a tree, which may be those of rows.
     opaque,   ///< It has no tensors, and may hold anything.
   };
 
   std::string name;
   Role role = Role::opaque;
   std::array<Tensor, 2> tensors = {};  ///< Of one shape and type.
-  Comparison found = {};               ///< With the rows in place, until they are explained.
-  /// Numbered groups whose members are called alike, as time steps are, may each have an order of their own.
-  std::string group = {};
-  std::string member = {};
+  Limits limits = {};
+  bool moves_alone = false;  ///< Even with no partner, as points do.
+  Comparison found = {};     ///< With the rows in place, until they are explained.
+  /// The numbered groups or files of a series may each have an order of their own. Its name has # for the numbers.
+  std::string series = {};
+  std::string step = {};
 
   bool is_explained = false;  ///< `found` is under another order, or other numbers.
   std::string obstacle = {};  ///< Why its rows may not move.
 
   [[nodiscard]] std::size_t rows() const { return tensors[0].shape.empty() ? 0 : tensors[0].shape[0]; }
   [[nodiscard]] std::size_t width() const { return tensors[0].size() / rows(); }
-  [[nodiscard]] bool may_move() const { return role <= Role::follows; }
 };
 
-[[nodiscard]] inline bool is_numbered(const std::string& group) {
-  return group.find_first_of("0123456789") != std::string::npos;
-}
+/// It leads if its rows can move at all. None unless they have rows, and one shape and type.
+[[nodiscard]] std::optional<Partner> partner_of(const std::string& name, const Tensor& a, const Tensor& b,
+                                                const Limits& limits);
 
-/// It leads if its rows can move at all. None unless they have one shape and type.
-[[nodiscard]] std::optional<Partner> partner_of(const std::string& name, const Tensor& a, const Tensor& b);
-
-/// For things that are known by a hash of each.
+/// For equally many things on each side that are known by a hash of each. It follows.
 [[nodiscard]] Partner partner_of(const std::string& name, const std::array<std::vector<std::int64_t>, 2>& labels);
 
-/// Adds the lists of two trees that have one of those lengths, and those of whole numbers. With `takes`, lists with
-/// the same items in another order are taken out of the trees, and may move along.
-void add_lists(Tree& a, Tree& b, const std::string& name, const std::set<std::size_t>& lengths, bool takes,
-               std::vector<Partner>& partners);
+/// Adds the lists of two trees that have one of those lengths, and those of whole numbers. Lists with the
+/// same items in any order are taken out of the trees, and may move along.
+void add_lists(Tree& a, Tree& b, const std::string& name, const std::set<std::size_t>& lengths,
+               const Tolerance& tolerance, std::vector<Partner>& partners);
+
+/// Those of the partners that lead.
+[[nodiscard]] std::set<std::size_t> lengths_of(std::span<const Partner> partners);
 
 /// Looks for one order for each length that explains what differs.
-void explain_by_order(std::span<Partner> partners, const Tolerance& tolerance);
-
-/// The lengths of those whose rows differ from each other and stayed in place, with a name for each.
-[[nodiscard]] std::map<std::size_t, std::string> still_rows_of(std::span<const Partner> partners);
+void explain_by_order(std::vector<Partner>& partners);
 
 }  // namespace ordito::compare

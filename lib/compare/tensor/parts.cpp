@@ -1,110 +1,137 @@
 // Named parts: the tensors of a checkpoint, the datasets of a simulation, the fields of an array of records.
 #include <oneapi/tbb/parallel_for_each.h>
 
+#include "base/numbered.hpp"
 #include "compare/compare.hpp"
-#include "compare/tensor/partners.hpp"
 
 namespace ordito::compare {
 namespace {
 
 struct Pair {
-  std::string name;
   std::array<Content*, 2> sides{};
-  Comparison found = {};
-  std::optional<Partner> partner = {};
+  std::unique_ptr<Comparison> found = {};  ///< None if there is nothing to say, as of most of very many parts.
+  std::uint64_t compared = 0;
+  double largest_value = 0;
+
+  [[nodiscard]] const std::string& name() const { return sides[sides[0] == nullptr ? 1 : 0]->name; }
+  template <class Value>
+  [[nodiscard]] Value* as(std::size_t side) const {
+    const bool are_alike =
+        sides[0] != nullptr && sides[1] != nullptr && sides[0]->value.index() == sides[1]->value.index();
+    return are_alike ? std::get_if<Value>(&sides[side]->value) : nullptr;
+  }
 };
 
-void flatten(Parts parts, const std::string& prefix, std::vector<Content>& all) {
+void flatten(Parts& parts, const std::string& prefix, std::vector<Content*>& all) {
   for (Content& part : parts.contents) {
-    part.name = prefix + (prefix.empty() || part.name.empty() ? "" : "/") + part.name;
-    if (Parts* inner = std::get_if<Parts>(&part.value)) {
-      flatten(std::move(*inner), part.name, all);
-    } else {
-      all.push_back(std::move(part));
-    }
+    if (!prefix.empty()) part.name = prefix + (part.name.empty() ? "" : "/") + part.name;
+    Parts* inner = std::get_if<Parts>(&part.value);
+    inner != nullptr ? flatten(*inner, part.name, all) : all.push_back(&part);
   }
 }
 
-std::vector<Pair> paired(std::vector<Content>& a, std::vector<Content>& b) {
+std::vector<Pair> paired(Parts& a, Parts& b) {
+  std::array<std::vector<Content*>, 2> all;
+  flatten(a, "", all[0]);
+  flatten(b, "", all[1]);
   std::multimap<std::string_view, Content*> unpaired;
-  for (Content& part : b) unpaired.emplace(part.name, &part);
+  for (Content* part : all[1]) unpaired.emplace(part->name, part);
   std::vector<Pair> pairs;
-  pairs.reserve(a.size());
-  for (Content& part : a) {
-    Pair& pair = pairs.emplace_back(Pair{part.name, {&part, nullptr}});
-    const auto partner = unpaired.lower_bound(part.name);
-    if (partner == unpaired.end() || partner->first != part.name) continue;
+  for (Content* part : all[0]) {
+    Pair& pair = pairs.emplace_back(Pair{{part, nullptr}});
+    const auto partner = unpaired.lower_bound(part->name);
+    if (partner == unpaired.end() || partner->first != part->name) continue;
     pair.sides[1] = partner->second;
     unpaired.erase(partner);
   }
-  for (const auto& [name, part] : unpaired) pairs.push_back({part->name, {nullptr, part}});
+  for (const auto& [name, part] : unpaired) pairs.push_back({{nullptr, part}});
   return pairs;
 }
 
 void compare_in_place(Pair& pair, const Tolerance& tolerance) {
   const auto [a, b] = pair.sides;
+  Comparison found;
   if (a == nullptr || b == nullptr || a->value.index() != b->value.index()) {
-    pair.found.restructure(a == nullptr   ? "only the second has it"
-                           : b == nullptr ? "only the first has it"
-                                          : "they are not of one kind");
-    return pair.found.conclude();
+    found.restructure(a == nullptr   ? "only the second has it"
+                      : b == nullptr ? "only the first has it"
+                                     : "they are not of one kind");
+    found.conclude();
+  } else {
+    found = compare_contents(*a, *b, tolerance.for_field(a->name), false,
+                             tolerance.is_apart(a->name) ? RowOrder::free : RowOrder::fixed);
   }
-  if (auto* x = std::get_if<Tensor>(&a->value)) {
-    pair.partner = partner_of(pair.name, *x, std::get<Tensor>(b->value));
-    x->rows_in_order = true;
+  if (found.kind > Kind::metadata || !found.notes.empty()) {
+    pair.found = std::make_unique<Comparison>(std::move(found));
+  } else {
+    pair.compared = found.spread.compared;
+    pair.largest_value = found.spread.largest_value;
   }
-  // Names in brackets are the readers' own, and a few bytes hold no list.
-  if (std::holds_alternative<Opaque>(a->value) && !pair.name.starts_with('(') && a->bytes.view().size() > 8)
-    pair.partner = Partner{pair.name};
-  pair.found = compare_contents(std::move(*a), std::move(*b), tolerance.for_field(pair.name));
 }
 
-bool are_trees(const Pair& pair) {
-  return std::ranges::all_of(pair.sides, [](const Content* side) {
-    return side != nullptr && std::holds_alternative<TreePointer>(side->value);
-  });
+/// Takes what was found of each that has rows.
+std::vector<Partner> take_partners(std::vector<Pair>& pairs, const Tolerance& tolerance) {
+  std::vector<Partner> partners;
+  for (Pair& pair : pairs) {
+    const std::string& name = pair.name();
+    if (tolerance.is_apart(name)) continue;
+    // Names in brackets are the readers' own, and a few bytes hold no list.
+    if (pair.as<Opaque>(0) != nullptr && !name.starts_with('(') && pair.sides[0]->bytes.view().size() > 8)
+      partners.push_back({name});
+    std::optional<Partner> partner;
+    if (pair.as<Tensor>(0) == nullptr ||
+        !(partner = partner_of(name, *pair.as<Tensor>(0), *pair.as<Tensor>(1), tolerance.for_field(name))))
+      continue;
+    const std::size_t leaf = name.rfind('/') + 1;
+    const NumberedName group(name.substr(0, leaf));
+    partner->series = group.pattern + name.substr(leaf);
+    partner->step = group.joined_numbers();
+    partner->found.spread.compared = std::exchange(pair.compared, 0);
+    if (pair.found) partner->found = std::move(*std::exchange(pair.found, nullptr));
+    partners.push_back(std::move(*partner));
+  }
+  const std::set<std::size_t> lengths = lengths_of(partners);
+  for (const Pair& pair : pairs) {
+    if (pair.as<TreePointer>(0) != nullptr)
+      add_lists(**pair.as<TreePointer>(0), **pair.as<TreePointer>(1), pair.name(), lengths, tolerance, partners);
+  }
+  return partners;
 }
 
 }  // namespace
 
-std::vector<Content> flattened(Parts parts, const std::string& prefix) {
-  std::vector<Content> all;
-  flatten(std::move(parts), prefix, all);
-  return all;
+std::vector<Partner> partners_in(Parts& a, Parts& b, const Tolerance& tolerance) {
+  std::vector<Pair> pairs = paired(a, b);
+  tbb::parallel_for_each(pairs, [&](Pair& pair) {
+    if (pair.as<Tensor>(0) != nullptr) compare_in_place(pair, tolerance);
+  });
+  return take_partners(pairs, tolerance);
 }
 
-Comparison compare_parts(Parts a, Parts b, const Tolerance& tolerance) {
-  std::vector<Content> ours = flattened(std::move(a), "");
-  std::vector<Content> theirs = flattened(std::move(b), "");
-  std::vector<Pair> pairs = paired(ours, theirs);
+Comparison compare_parts(Parts& a, Parts& b, const Tolerance& tolerance) {
+  std::vector<Pair> pairs = paired(a, b);
   tbb::parallel_for_each(pairs, [&](Pair& pair) {
-    if (!are_trees(pair)) compare_in_place(pair, tolerance);
+    if (pair.as<TreePointer>(0) == nullptr) compare_in_place(pair, tolerance);
   });
-  std::vector<Partner> partners;
-  std::set<std::size_t> lengths;
-  for (Pair& pair : pairs) {
-    if (!pair.partner) continue;
-    if (pair.partner->may_move()) lengths.insert(pair.partner->rows());
-    partners.emplace_back(std::move(*pair.partner)).found = std::move(pair.found);
-  }
-  std::vector<std::pair<std::string, Comparison>> found;
-  for (Pair& pair : pairs) {
-    if (pair.partner) continue;
-    if (are_trees(pair)) {
-      const auto tree = [&](std::size_t side) -> Tree& { return *std::get<TreePointer>(pair.sides[side]->value); };
-      if (!lengths.empty()) add_lists(tree(0), tree(1), pair.name, lengths, true, partners);
-      compare_in_place(pair, tolerance);
-    }
-    found.emplace_back(std::move(pair.name), std::move(pair.found));
-  }
-  explain_by_order(partners, tolerance);
-  const std::map<std::size_t, std::string> still_rows = still_rows_of(partners);
+  const bool may_have_moved = std::ranges::any_of(pairs, [](const Pair& pair) {
+    return pair.found && pair.as<Tensor>(0) != nullptr && !pair.as<Tensor>(0)->rows_in_order;
+  });
+  std::vector<Partner> partners = may_have_moved ? take_partners(pairs, tolerance) : std::vector<Partner>{};
+  explain_by_order(partners);
   std::vector<std::pair<std::string, Comparison>> all;
-  all.reserve(partners.size() + found.size());
-  for (Partner& partner : partners) all.emplace_back(std::move(partner.name), std::move(partner.found));
-  std::ranges::move(found, std::back_inserter(all));
+  for (Partner& partner : partners) {
+    if (partner.found.kind == Kind::changed && !partner.obstacle.empty())
+      partner.found.notes.push_back(partner.obstacle);
+    all.emplace_back(std::move(partner.name), std::move(partner.found));
+  }
+  Spread same;
+  for (Pair& pair : pairs) {
+    if (pair.as<TreePointer>(0) != nullptr) compare_in_place(pair, tolerance);
+    if (pair.found) all.emplace_back(pair.name(), std::move(*pair.found));
+    same.compared += pair.compared;
+    same.largest_value = std::max(same.largest_value, pair.largest_value);
+  }
   Comparison result = sum_of(std::move(all));
-  result.still_rows = still_rows;
+  result.spread.add(same);
   return result;
 }
 

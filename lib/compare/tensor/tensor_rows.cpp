@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "arith/random.hpp"
+#include "base/text.hpp"
 
 namespace ordito::compare {
 
@@ -10,7 +11,7 @@ TensorRows::TensorRows(std::vector<Strand> strands)
     : strands_(std::move(strands)), count_(static_cast<Row>(strands_[0].sides[0]->size() / strands_[0].width)) {
   for (const Strand& strand : strands_) {
     for (std::size_t column = 0; column < strand.width; ++column)
-      lanes_.push_back({&strand, column, strand.rules.in_any_row(column)});
+      lanes_.push_back({&strand, column, strand.rules.at(column)});
   }
 }
 
@@ -55,7 +56,7 @@ Comparison TensorRows::first_displacement() const {
   Comparison result;
   result.spread.compared = count_ * lanes_.size();
   result.reorder(fmt::format("row {} is row {} of the second", row, partner));
-  result.moved_rows[count_] = {row, partner};
+  result.moved_rows[count_];
   result.conclude();
   return result;
 }
@@ -145,21 +146,21 @@ std::optional<std::vector<Row>> TensorRows::matched() const {
   return in_b;
 }
 
-Comparison TensorRows::measured(const std::vector<Row>& in_b) const {
+Comparison TensorRows::measured(std::span<const Row> in_b) const {
   Comparison result;
   std::uint64_t moved = 0;
   for (Row a = 0; a < count_; ++a) {
     if (in_b[a] != a && !result.reordered) result.reorder(fmt::format("row {} is row {} of the second", a, in_b[a]));
-    if (in_b[a] != a) result.moved_rows.try_emplace(count_, a, in_b[a]);
     const std::uint64_t before = result.spread.differing;
     for (const Lane& lane : lanes_) {
       lane.rule.measure(lane.at(0, a), lane.at(1, in_b[a]), result.spread, [&] {
         return fmt::format("row {}, column {}{}", a, lane.column,
-                           strands_.size() > 1 ? " of " + lane.strand->name : "");
+                           strands_.size() > 1 ? " of " + excerpt(lane.strand->name) : "");
       });
     }
     moved += result.spread.differing > before ? 1 : 0;
   }
+  if (result.reordered) result.moved_rows[count_];
   result.count("moved_rows", moved);
   result.conclude();
   return result;

@@ -30,7 +30,7 @@ class TensorRows {
 
   /// The same for an order that brings every row within the tolerance, if one is found.
   [[nodiscard]] std::optional<std::vector<Row>> matched() const;
-  [[nodiscard]] Comparison measured(const std::vector<Row>& in_b) const;
+  [[nodiscard]] Comparison measured(std::span<const Row> in_b) const;
 
  private:
   struct Lane {

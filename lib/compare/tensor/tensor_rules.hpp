@@ -1,41 +1,37 @@
-// The rule for each element of two tensors. Columns and components have scales of their own.
+// The rule for each element of two tensors: the strictest of the columns that it lies in.
 #pragma once
 
-#include "compare/scale.hpp"
+#include "compare/rule.hpp"
 #include "data/tensor.hpp"
 
 namespace ordito::compare {
 
+/// Whether its rows may be points or records.
+[[nodiscard]] inline bool is_table(const Tensor& tensor) {
+  constexpr std::size_t kWidest = 64;
+  return tensor.shape.size() == 2 && !tensor.complex && !tensor.is_text && tensor.shape[1] > 1 &&
+         tensor.shape[1] <= kWidest;
+}
+
 class TensorRules {
  public:
-  /// For tensors of one shape. `storage` is for numbers that were not stored in the tensors' type.
-  TensorRules(const Tensor& a, const Tensor& b, const Tolerance& tolerance, std::optional<Storage> storage = {});
+  /// For tensors of one shape. `is_decimal` is for numbers that came from text.
+  TensorRules(const Tensor& a, const Tensor& b, const Limits& limits, bool is_decimal = false);
 
-  [[nodiscard]] const Rule& at(std::size_t i) const {
-    return stricter(columns_[i / pair_ % columns_.size()], planes_[i / plane_ % planes_.size()]);
-  }
-  /// For a place in a row, whichever row that is.
-  [[nodiscard]] const Rule& in_any_row(std::size_t i) const {
-    return stricter(columns_[i / pair_ % columns_.size()], planes_[strictest_plane_]);
-  }
-  [[nodiscard]] const Rule& strictest() const {
-    return stricter(columns_[strictest_column_], planes_[strictest_plane_]);
-  }
-  /// The absolute limits of the elements from `first` on.
-  void limits_from(std::size_t first, std::span<double> limits) const;
+  [[nodiscard]] const Rule& at(std::size_t i) const;
+  /// The largest differences that the elements from `first` on may have. False unless those are absolute.
+  [[nodiscard]] bool limits_from(std::size_t first, std::span<const double> a, std::span<const double> b,
+                                 std::span<double> limits) const;
+  [[nodiscard]] double least_scale() const { return least_scale_; }
 
  private:
-  static const Rule& stricter(const Rule& a, const Rule& b) { return *(b.absolute() < a.absolute() ? &b : &a); }
+  struct Axis {
+    std::size_t stride;  ///< In elements.
+    std::vector<Rule> columns;
+  };
 
-  void make_rules(const Tensor& a, const Tensor& b, const Tolerance& tolerance, Storage stored);
-
-  std::vector<Rule> columns_;   ///< Along the last axis, or one for all.
-  std::vector<Rule> planes_;    ///< Along the first.
-  std::vector<double> limits_;  ///< Of the columns, repeated if they are few.
-  std::size_t pair_ = 1;        ///< The two parts of a complex number are one quantity.
-  std::size_t plane_ = 1;
-  std::size_t strictest_column_ = 0;
-  std::size_t strictest_plane_ = 0;
+  std::vector<Axis> axes_;
+  double least_scale_ = HUGE_VAL;
 };
 
 }  // namespace ordito::compare

@@ -28,8 +28,8 @@ Spread measure_in_place(const Tensor& a, const Tensor& b, const TensorRules& rul
   for_each_run(a, b, [&](std::size_t block, std::size_t first, Values x, Values y) {
     Spread& spread = spreads[block];
     std::array<double, kRun> limits;
-    rules.limits_from(first, std::span(limits).first(x.size()));
-    if (a.type == b.type && rules.strictest().measure_all(x, y, limits, spread)) return;
+    if (a.type == b.type && rules.limits_from(first, x, y, limits) && rules.at(first).measure_all(x, y, limits, spread))
+      return;
     for (std::size_t k = 0, i = first; k < x.size(); ++k, ++i) {
       const bool too_long = std::abs(x[k]) >= 0x1p53 && (a.lacks(i) != 0 || b.lacks(i) != 0);
       if (!too_long || (x[k] == y[k] && a.lacks(i) == b.lacks(i))) {
@@ -42,17 +42,19 @@ Spread measure_in_place(const Tensor& a, const Tensor& b, const TensorRules& rul
     }
   });
   Spread total;
+  total.least_scale = rules.least_scale();
   for (const Spread& spread : spreads) total.add(spread);
   return total;
 }
 
 }  // namespace
 
-Comparison compare_tensors(const Tensor& a, const Tensor& b, const Tolerance& tolerance) {
+Comparison compare_tensors(const Tensor& a, const Tensor& b, const Limits& limits, RowOrder order) {
   Comparison result;
   const bool same_type = a.type == b.type && a.complex == b.complex;
   if (a.shape == b.shape && same_type && a.order == b.order && a.strides == b.strides &&
       same_bytes(a.owner.slice(a.data), b.owner.slice(b.data))) {
+    if (a.size() > 0 && !a.is_whole()) result.spread.note_same(a[a.size() / 2]);
     result.spread.compared = a.size();
     return result;
   }
@@ -65,13 +67,16 @@ Comparison compare_tensors(const Tensor& a, const Tensor& b, const Tolerance& to
     result.conclude();
     return result;
   }
-  const TensorRules rules(a, b, tolerance);
+  const TensorRules rules(a, b, limits);
   result.spread = measure_in_place(a, b, rules);
   if (!same_type && !result.spread.first_beyond.empty()) result.notes.push_back(result.spread.first_beyond);
+  if (result.spread.beyond > 0) result.spread.note_need("", result.spread.absolute);
   result.conclude();
-  if (result.kind == Kind::metadata || result.restructured || a.rows_in_order || a.size() >= kNoRow) return result;
+  if (result.kind == Kind::metadata || result.restructured || order == RowOrder::fixed || a.rows_in_order ||
+      a.size() >= kNoRow)
+    return result;
 
-  if (may_be_points(a)) {
+  if (is_table(a)) {
     const TensorRows rows({{{&a, &b}, rules, a.shape[1]}});
     if (rows.are_permuted()) return rows.first_displacement();
     if (result.kind == Kind::changed && !a.is_whole()) {

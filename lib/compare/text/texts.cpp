@@ -44,32 +44,15 @@ class LineReader {
 
 class TextComparer {
  public:
-  TextComparer(const LineReader& a, const LineReader& b, const Tolerance& tolerance)
-      : texts_{a, b},
-        tolerance_(tolerance),
-        narrow_(tolerance, std::nullopt, Steps::f32),
-        wide_(tolerance, std::nullopt, Steps::f64) {}
-
-  Comparison compare(bool in_any_order) {
-    Comparison result = compare_lines(in_any_order);
-    if (result.kind == Kind::changed || result.spread.differing == 0 || tolerance_.is_given()) return result;
-    find_scales();
-    return compare_lines(in_any_order);
+  TextComparer(const LineReader& a, const LineReader& b, const Tolerance& tolerance) : texts_{a, b} {
+    collect_differing_lines();
+    find_rules(tolerance);
   }
 
- private:
-  /// Lines that have the same skeleton, and their numbers by column.
-  struct Group {
-    std::array<std::vector<Row>, 2> lines;
-    std::array<std::vector<std::vector<double>>, 2> columns;
-    std::vector<bool> whole;
-  };
-
-  Comparison compare_lines(bool in_any_order) {
+  Comparison compare(bool in_any_order) {
     Comparison result = measure_in_order();
     if (result.kind == Kind::metadata || (!in_any_order && !result.restructured)) return result;
 
-    if (a_.empty() && b_.empty()) collect_differing_lines();
     const Pairing pairing = match();
     const std::vector<Row> lost = unpaired(pairing.in_b);
     const std::vector<Row> added = unpaired(pairing.in_a);
@@ -85,79 +68,91 @@ class TextComparer {
     return result;
   }
 
+ private:
+  /// Lines that are alike but for their numbers. Those at one place in them are a column.
+  struct Group {
+    std::array<std::vector<Row>, 2> lines;                    ///< Those that differ,
+    std::array<std::vector<std::vector<double>>, 2> columns;  ///< whose numbers come first.
+    std::vector<bool> whole;
+    std::vector<Rule> rules;
+
+    void add(std::size_t side, const TextLine& line) {
+      columns[side].resize(line.numbers.size());
+      whole.resize(line.numbers.size(), true);
+      for (std::size_t k = 0; k < line.numbers.size(); ++k) {
+        columns[side][k].push_back(line.numbers[k].value);
+        if (!line.numbers[k].whole) whole[k] = false;
+      }
+    }
+  };
+
   /// Those that are the same in their places need no other partner.
   void collect_differing_lines() {
     auto [a, b] = texts_;
-    TextLine same;
+    std::vector<std::string_view> same;
     for (auto x = a.next(), y = b.next(); x || y; x = a.next(), y = b.next()) {
       if (x && y && x->text == y->text) {
-        same.read(x->text);
-        same_numbers_ += same.numbers.size();
+        same.push_back(x->text);
         continue;
       }
       if (x) a_.push_back(*x);
       if (y) b_.push_back(*y);
     }
-  }
-
-  /// The numbers at one place in lines that are alike are a column.
-  void find_scales() {
-    std::unordered_map<std::string, std::vector<Scale>> columns;
-    std::unordered_map<std::string, std::size_t> counts;
-    TextLine line;
-    for (const auto& [skeleton, count] : noisy_) columns[skeleton].resize(count);
     for (const std::size_t side : {0, 1}) {
-      LineReader reader = texts_[side];
-      while (const std::optional<Line> each = reader.next()) {
-        line.read(each->text);
-        const auto found = columns.find(line.skeleton);
-        if (found != columns.end()) ++counts[line.skeleton];
-        for (std::size_t k = 0; found != columns.end() && k < line.numbers.size(); ++k)
-          found->second[k].add(side, line.numbers[k].value);
+      for (const Line& line : side == 0 ? a_ : b_) {
+        x_.read(line.text);
+        Group& group = groups_[x_.skeleton];
+        places_[side].emplace_back(&group, group.lines[side].size());
+        group.lines[side].push_back(static_cast<Row>(places_[side].size() - 1));
+        group.add(side, x_);
+        for (const TextLine::Number& number : x_.numbers) are_whole_[side].push_back(number.whole);
+        starts_[side].push_back(are_whole_[side].size() - x_.numbers.size());
       }
     }
-    for (const auto& [skeleton, scales] : columns) {
-      if (counts[skeleton] <= 2) continue;
-      for (const Scale& scale : scales) scales_[skeleton].push_back(scale.value({Steps::f64, true}));
+    for (const std::string_view line : same) {
+      x_.read(line);
+      for (const TextLine::Number& number : x_.numbers) same_.note_same(number.value);
+      if (const auto group = groups_.find(x_.skeleton); group != groups_.end()) {
+        for (const std::size_t side : {0, 1}) group->second.add(side, x_);
+      }
     }
   }
 
-  /// A number is its own scale, unless the range of its column is less. ULPs are counted in float32 where both numbers
-  /// are printed floats.
-  [[nodiscard]] Rule rule_for(const TextLine::Number& x, const TextLine::Number& y, double of_column) const {
-    if (x.whole && y.whole) return exact_;
-    const bool is_narrow = x.value == y.value || (is_printed_float(x.value) && is_printed_float(y.value));
-    if (of_column == HUGE_VAL && !is_narrow) of_column = scale_of_one(x.value, y.value, true).value_or(HUGE_VAL);
-    if (of_column < std::max(std::abs(x.value), std::abs(y.value))) return {tolerance_, of_column, steps_of(is_narrow)};
-    return is_narrow ? narrow_ : wide_;
-  }
-
-  void measure(const Line& a, const Line& b, Comparison& result) {
-    x_.read(a.text);
-    y_.read(b.text);
-    if (x_.skeleton != y_.skeleton)
-      return result.restructure(fmt::format("line {}: {} against {}", a.number, shown(a), shown(b)));
-    const auto scales = scales_.find(x_.skeleton);
-    const std::uint64_t before = result.spread.differing;
-    for (std::size_t k = 0; k < x_.numbers.size(); ++k) {
-      const Rule rule = rule_for(x_.numbers[k], y_.numbers[k], scales != scales_.end() ? scales->second[k] : HUGE_VAL);
-      rule.measure(x_.numbers[k].value, y_.numbers[k].value, result.spread,
-                   [&] { return fmt::format("line {}, number {}", a.number, k + 1); });
+  void find_rules(const Tolerance& tolerance) {
+    for (auto& [skeleton, group] : groups_) {
+      for (std::size_t k = 0; !group.lines[0].empty() && !group.lines[1].empty() && k < group.whole.size(); ++k) {
+        if (group.whole[k]) {
+          group.rules.push_back(Rule::exact());
+          continue;
+        }
+        const Sample sample(group.columns[0][k], group.columns[1][k], group.whole.size());
+        group.rules.emplace_back(tolerance, sample.scale(Steps::f64), sample.steps());
+      }
     }
-    if (result.spread.differing > before) noisy_.emplace(x_.skeleton, x_.numbers.size());
   }
 
-  Comparison measure_in_order() {
+  void measure(std::size_t i, std::size_t j, Comparison& result) const {
+    const auto [group, ours] = places_[0][i];
+    const auto [other, theirs] = places_[1][j];
+    if (group != other)
+      return result.restructure(fmt::format("line {}: {} against {}", a_[i].number, shown(a_[i]), shown(b_[j])));
+    for (std::size_t k = 0; k < group->rules.size(); ++k) {
+      const bool are_whole = are_whole_[0][starts_[0][i] + k] && are_whole_[1][starts_[1][j] + k];
+      (are_whole ? exact_ : group->rules[k])
+          .measure(group->columns[0][k][ours], group->columns[1][k][theirs], result.spread,
+                   [&] { return fmt::format("line {}, number {}", a_[i].number, k + 1); });
+    }
+  }
+
+  [[nodiscard]] Comparison measure_in_order() const {
     Comparison result;
-    auto [a, b] = texts_;
-    for (auto x = a.next(), y = b.next(); (x || y) && !result.restructured; x = a.next(), y = b.next()) {
-      if (x && y) {
-        measure(*x, *y, result);
-      } else {
-        const Line& more = x ? *x : *y;
-        result.restructure(
-            fmt::format("line {}: {} is past the end of the {}", more.number, shown(more), x ? "second" : "first"));
-      }
+    result.spread = same_;
+    const std::size_t shared = std::min(a_.size(), b_.size());
+    for (std::size_t i = 0; i < shared && !result.restructured; ++i) measure(i, i, result);
+    if (a_.size() != b_.size() && !result.restructured) {
+      const Line& more = (a_.size() > shared ? a_ : b_)[shared];
+      result.restructure(fmt::format("line {}: {} is past the end of the {}", more.number, shown(more),
+                                     a_.size() > shared ? "second" : "first"));
     }
     result.conclude();
     return result;
@@ -165,8 +160,8 @@ class TextComparer {
 
   Comparison measure(const Pairing& pairing) {
     Comparison result;
-    result.spread.compared = same_numbers_;
-    for (std::size_t i = 0; i < a_.size(); ++i) measure(a_[i], b_[pairing.in_b[i]], result);
+    result.spread = same_;
+    for (std::size_t i = 0; i < a_.size(); ++i) measure(i, pairing.in_b[i], result);
     if (const auto i = pairing.first_displaced()) {
       result.reorder(fmt::format("line {} is line {} of the second", a_[*i].number, b_[pairing.in_b[*i]].number));
     }
@@ -179,29 +174,13 @@ class TextComparer {
   }
 
   [[nodiscard]] Pairing match() const {
-    std::unordered_map<std::string, Group> groups;
-    TextLine line;
-    for (std::size_t side = 0; side < 2; ++side) {
-      for (Row i = 0; const Line& each : side == 0 ? a_ : b_) {
-        line.read(each.text);
-        Group& group = groups[line.skeleton];
-        group.lines[side].push_back(i++);
-        group.columns[side].resize(line.numbers.size());
-        group.whole.resize(line.numbers.size(), true);
-        for (std::size_t k = 0; k < line.numbers.size(); ++k) {
-          group.columns[side][k].push_back(line.numbers[k].value);
-          if (!line.numbers[k].whole) group.whole[k] = false;
-        }
-      }
-    }
     Pairing pairing(a_.size(), b_.size());
-    for (const auto& [skeleton, group] : groups) {
+    for (const auto& [skeleton, group] : groups_) {
       if (group.lines[0].empty() || group.lines[1].empty()) continue;
       Fields fields;
       for (std::size_t k = 0; k < group.whole.size(); ++k) {
         const auto& [a, b] = group.columns;
-        const bool narrow = is_printed_float(a[k].front()) && is_printed_float(b[k].front());
-        fields.push_back({"", a[k], b[k], group.whole[k] ? exact_ : narrow ? narrow_ : wide_});
+        fields.push_back({"", a[k], b[k], group.rules[k]});
       }
       Pairing within(group.lines[0].size(), group.lines[1].size());
       match_rows(fields, within);
@@ -213,17 +192,15 @@ class TextComparer {
   }
 
   std::array<LineReader, 2> texts_;
-  const Tolerance& tolerance_;
   std::vector<Line> a_;
   std::vector<Line> b_;
-  std::uint64_t same_numbers_ = 0;
-  std::unordered_map<std::string, std::size_t> noisy_;  ///< Skeletons whose numbers differ, with how many they have.
-  std::unordered_map<std::string, std::vector<double>> scales_;
+  Spread same_;
+  std::unordered_map<std::string, Group> groups_;
+  std::array<std::vector<std::pair<const Group*, std::size_t>>, 2> places_;  ///< Of each line that differs.
+  std::array<std::vector<bool>, 2> are_whole_;                               ///< For all their numbers,
+  std::array<std::vector<std::size_t>, 2> starts_;                           ///< with where each line's begin.
   TextLine x_;
-  TextLine y_;
   Rule exact_ = Rule::exact();
-  Rule narrow_;
-  Rule wide_;
 };
 
 }  // namespace

@@ -36,7 +36,7 @@ Content checkpoint(const Content& weights, const char* step = "step 3") {
   return parts_of({"layers", "note", "blob"}, {layers, text(step), opaque("same")});
 }
 
-compare::Comparison between(const Content& a, const Content& b) { return compare::compare_contents(a, b, {}); }
+compare::Comparison between(Content a, Content b) { return compare::compare_contents(a, b, {}); }
 
 }  // namespace
 

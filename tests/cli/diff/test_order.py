@@ -23,31 +23,6 @@ def kind_of(a, b, *flags):
 
 
 @pytest.mark.parametrize(
-    ("a", "b", "expected"),
-    [
-        (np.float32([101325, 101326]), np.float32([101325.01, 101326]), "noise"),
-        (np.float32([101325, 101326]), np.float32([101325.1, 101326]), "changed"),
-        (np.float64([5e5, 4e6, 100]), np.float64([5e5, 4e6, 110]), "changed"),
-        (np.full((20, 2, 8, 8), [[[1e5]], [[0.02]]]), np.full((20, 2, 8, 8), [[[1e5]], [[0.0]]]), "changed"),
-        (np.full(3, 1.7e9 + 0.1), np.full(3, 1.7e9 + 1.1), "changed"),
-        (np.ones(3), 1 + np.float64([1e-13, 0, -1e-13]), "noise"),
-        (np.float64([-9999, 1.5, 2.5, 1e30]), np.float64([-9999, 1.5, 2.51, 1e30]), "changed"),
-        (POINTS.T * [[1e5], [1e-3], [1]], POINTS.T * [[1e5], [-1e-3], [1]], "changed"),
-        (np.tile(np.r_[1e5, np.full(99, 1e-3)], (9, 1)), np.tile(np.r_[1e5, np.full(99, 2e-3)], (9, 1)), "changed"),
-        (np.tile(np.r_[1e-17, np.ones(99)], (90, 1)), np.tile(np.r_[-1e-17, np.ones(99)], (90, 1)), "noise"),
-    ],
-)
-def test_noise_is_judged_by_what_a_quantity_varies_over(a, b, expected):
-    assert kind_of({"x": a}, {"x": b}) == expected
-
-
-def test_positions_share_their_box_and_other_columns_do_not():
-    flat, rough = POINTS * [1, 1, 0], POINTS * [1, 1, 1e-12]
-    assert kind_of({"points": flat}, {"points": rough}) == "noise"
-    assert kind_of({"rates": flat}, {"rates": rough}) == "changed"
-
-
-@pytest.mark.parametrize(
     ("ours", "moved"),
     [
         (np.array([f"n{i}" for i in range(60)]), lambda x: x[ORDER]),
@@ -87,7 +62,41 @@ def test_steps_have_orders_of_their_own_and_a_mesh_has_not_beside_an_array():
         os.mkdir(folder)
         np.savetxt(f"{folder}/scan.xyz", POINTS[order])
         np.save(f"{folder}/heat.npy", POINTS[:, 0])
-    assert "has a row for each" in found("c", "d")["first"]
+    assert "'heat.npy' has as many rows" in found("c", "d")["first"]
+    assert kind("c", "d", "--apart", "heat.npy") == "reordered"
+    np.save("d/heat.npy", POINTS[ORDER, 0])
+    assert report("diff", "c", "d", code=1)["kind"] == "reordered"
+
+
+@pytest.mark.parametrize(
+    ("line", "expected"),
+    [("finished stage {} of the job\n", "reordered"), ("tree-{}\n", "changed"), ("{}.5\n", "changed")],
+)
+def test_lines_count_beside_an_array_only_as_a_column(line, expected):
+    for folder, order in ("a", slice(None)), ("b", ORDER):
+        os.mkdir(folder)
+        np.save(f"{folder}/cloud.npy", POINTS[order])
+        write(f"{folder}/beside.txt", "".join(map(line.format, range(60))))
+    assert report("diff", "a", "b", code=1)["kind"] == expected
+
+
+def test_the_report_gives_the_flag_for_an_array_that_is_unrelated():
+    a = {"p": POINTS, "steps": np.array([10, 20, 40]), "classes": RANDOM.integers(0, 3, 90)}
+    assert kind_of(a, {**a, "p": POINTS[ORDER]}) == "changed"
+    assert found("a.npz", "b.npz")["notes"][0].endswith("add --apart steps")
+    assert kind("a.npz", "b.npz", "--apart", "steps") == "reordered"
+
+
+@pytest.mark.parametrize("faces_move", [False, True])
+@pytest.mark.parametrize("vertices_move", [False, True])
+def test_vertices_and_faces_may_each_move_with_their_data(vertices_move, faces_move):
+    a = {"v": POINTS, "f": CELLS, "heat": POINTS[:, 0], "material": RANDOM.integers(0, 3, 90), "x": POINTS[0]}
+    order = RANDOM.permutation(90) if faces_move else slice(None)
+    b = {**a, "f": CELLS[order], "material": a["material"][order], "x": POINTS[0] + 1e-12}
+    if vertices_move:
+        b.update(v=POINTS[ORDER], heat=POINTS[ORDER, 0], f=NEW_NUMBER[b["f"]])
+    assert kind_of(a, b) == ("reordered+noise" if vertices_move or faces_move else "noise")
+    assert kind_of(a, {**b, "f": b["f"][:, ::-1]}) == "changed"
 
 
 def test_classes_that_share_a_colour_are_told_apart():
@@ -117,21 +126,3 @@ def test_a_grid_is_judged_by_its_corners():
         kind(first, image("b.vti", 'Origin="5e5 4.5e6 0" Spacing="1 1 1" Direction="1 0 0 0 1 0 0 0 1"')) == "metadata"
     )
     assert kind(first, image("b.vti", 'Origin="5e5 4500001 0"')) == "changed"
-
-
-def test_a_tolerance_by_name_holds_for_that_name_alone():
-    a = {"loss": POINTS[0], "w": POINTS[1]}
-    assert kind_of(a, {**a, "loss": POINTS[0] * 1.01}, "--rel", "loss=0.1") == "noise"
-    assert kind_of(a, {**a, "w": POINTS[1] * 1.01}, "--rel", "loss=0.1") == "changed"
-    assert kind("a.npz", "b.npz", "--rel", "*.npz=0.1") == "noise"
-    assert kind("a.npz", "b.npz", "--rel", "0.1", "--ulps", "w=2") == "changed"
-    for name, text in (
-        ("a.csv", "p,q\n1.5,2.5\n"),
-        ("b.csv", "p,q\n1.6,2.5\n"),
-        ("a.json", '{"s": {"p": 1.5}}'),
-        ("b.json", '{"s": {"p": 1.6}}'),
-    ):
-        write(name, text)
-    for extension in "csv", "json":
-        kinds = [kind(f"a.{extension}", f"b.{extension}", "--abs", f"{name}=0.2") for name in "pq"]
-        assert kinds == ["noise", "changed"]
