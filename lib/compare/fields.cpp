@@ -92,15 +92,15 @@ Fields pair_columns(Table& a, Table& b, const Tolerance& tolerance, const std::s
           is_stored_narrow || first->precision == Precision::float32 || second->precision == Precision::float32;
     }
     // Round numbers with a large offset look like printed floats, and rounding would hide what they differ by.
-    float32 = float32 && (is_stored_narrow ||
-                          std::ranges::all_of(samples, [](const Sample& each) { return each.steps() == Steps::f32; }));
+    float32 = float32 && (is_stored_narrow || std::ranges::all_of(samples, &Sample::are_printed_floats));
     const double spread = key.starts_with('/') ? 0
                           : key == "position"  ? std::max(Sample::diagonal(samples), least_diagonal)
                                                : 1;
     for (std::size_t k = 0; k < parts.size(); ++k) {
       Field& field = fields[places[parts[k][0]]];
-      field.rule =
-          Rule(tolerance.for_field(field.name_in_file), samples[k].scale(steps_of(float32), spread), steps_of(float32));
+      field.rule = Rule(tolerance.for_field(field.name_in_file),
+                        samples[k].scale(float32 && !is_stored_narrow ? samples[k].steps() : steps_of(float32), spread),
+                        steps_of(float32));
       for (std::size_t side = 0; float32 && side < 2; ++side) {
         for (double& x : parts[k][side]->values) x = static_cast<float>(x);
       }

@@ -56,14 +56,19 @@ double step_at(double size, Steps steps) {
 }
 
 /// From 2^24 on, round numbers pass for floats too easily.
-Steps Sample::steps() const {
+bool Sample::are_printed_floats() const {
   const auto is_float = [](double x) { return std::abs(x) < 0x1p24 && is_printed_float(x); };
-  return steps_of(std::ranges::all_of(sides_[0], is_float) && std::ranges::all_of(sides_[1], is_float));
+  return std::ranges::all_of(sides_[0], is_float) && std::ranges::all_of(sides_[1], is_float);
+}
+
+Steps Sample::steps() const {
+  const auto has_fraction = [](double x) { return x != std::floor(x); };
+  return steps_of(are_printed_floats() &&
+                  (std::ranges::any_of(sides_[0], has_fraction) || std::ranges::any_of(sides_[1], has_fraction)));
 }
 
 Scale Sample::scale(Steps stored, double spread) const {
   constexpr std::size_t kLookedAt = 4;
-  const Steps rounded_to = stored == Steps::f64 ? steps() : stored;
   double last_place = HUGE_VAL;
   for (const std::vector<double>& side : sides_) {
     // It can only count where the values lie far from zero.
@@ -71,8 +76,8 @@ Scale Sample::scale(Steps stored, double spread) const {
     for (std::size_t i = side.size() / 2; last_place > 0 && i < std::min(side.size(), side.size() / 2 + kLookedAt); ++i)
       last_place = std::min(last_place, 1.5 * last_place_of(side[i]));
   }
-  const Scale a = scale_of_side(sides_[0], rounded_to, last_place, spread);
-  const Scale b = scale_of_side(sides_[1], rounded_to, last_place, spread);
+  const Scale a = scale_of_side(sides_[0], stored, last_place, spread);
+  const Scale b = scale_of_side(sides_[1], stored, last_place, spread);
   return std::tuple(a.spread, a.reach, a.centre) < std::tuple(b.spread, b.reach, b.centre) ? b : a;
 }
 

@@ -62,7 +62,8 @@ class Sample {
       : Sample({a.size(), b.size()}, columns, [&](std::size_t side, std::size_t i) { return (side == 0 ? a : b)[i]; }) {
   }
 
-  /// For numbers from text.
+  [[nodiscard]] bool are_printed_floats() const;
+  /// For numbers from text: float32 if they show that.
   [[nodiscard]] Steps steps() const;
 
   /// `spread` is for the component of a vector, which has that of the whole.

@@ -76,7 +76,7 @@ class NearMatcher {
   /// A row may have lost its partner to a neighbour. Looks for chains of rows that can each move on to another, and
   /// says whether it found any. Each row is entered once, so a call takes linear time.
   bool augment(std::span<const Row> starts) {
-    std::vector<Row> reached_from(pairing_.in_a.size(), kNoRow);
+    reached_from_.assign(pairing_.in_a.size(), kNoRow);
     std::vector<std::pair<Row, Row>> queue;  // With the start of each.
     for (const Row start : starts) queue.emplace_back(start, start);
     bool found = false;
@@ -84,15 +84,15 @@ class NearMatcher {
       const auto [a, start] = queue[next];
       if (pairing_.in_b[start] != kNoRow) continue;
       for (Row b : neighbours_of(a)) {
-        if (reached_from[b] != kNoRow) continue;
-        reached_from[b] = a;
+        if (reached_from_[b] != kNoRow) continue;
+        reached_from_[b] = a;
         if (pairing_.in_a[b] != kNoRow) {
           queue.emplace_back(pairing_.in_a[b], start);
           continue;
         }
         while (b != kNoRow) {
-          const Row given_up = pairing_.in_b[reached_from[b]];
-          pairing_.pair(reached_from[b], b);
+          const Row given_up = pairing_.in_b[reached_from_[b]];
+          pairing_.pair(reached_from_[b], b);
           b = given_up;
         }
         found = true;
@@ -120,6 +120,7 @@ class NearMatcher {
   std::vector<double> key_;
   KeyTree tree_;
   std::unordered_map<Row, std::vector<Row>> neighbours_;
+  std::vector<Row> reached_from_;
 };
 
 }  // namespace

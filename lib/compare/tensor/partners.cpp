@@ -37,11 +37,11 @@ class RowNumbers {
     if (least_ < most_ || count_ == 1) mosts_ = std::move(mosts);
   }
 
-  /// Cells reach the last of their vertices. Classes and bytes are small, and repeat.
+  /// Cells reach the last of their vertices. Classes and bytes are small, and more than their range.
   [[nodiscard]] bool may_number(std::size_t rows) const {
     const auto length = static_cast<double>(rows);
     return !(has_home_ && most_ + 1 < length) && std::ranges::any_of(mosts_, [&](double most) {
-      return most <= length && (most >= std::min(256.0, length / 2) || count_ <= 4 * (most + 1));
+      return most <= length && (most >= std::min(256.0, length / 2) || count_ <= most);
     });
   }
   [[nodiscard]] bool reaches_half_of(std::size_t rows) const { return 2 * most_ >= static_cast<double>(rows); }

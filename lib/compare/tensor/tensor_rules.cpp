@@ -44,7 +44,8 @@ TensorRules::TensorRules(const Tensor& a, const Tensor& b, const Limits& limits,
     tbb::parallel_for(tbb::blocked_range<std::size_t>(0, length, 64), [&](const auto& range) {
       for (std::size_t column = range.begin(); column < range.end(); ++column) {
         const Sample sample = sample_of(column);
-        rules[column] = Rule(limits, sample.scale(stored, diagonal), is_decimal ? sample.steps() : stored);
+        const Steps steps = is_decimal ? sample.steps() : stored;
+        rules[column] = Rule(limits, sample.scale(steps, diagonal), steps);
       }
     });
     for (const Rule& rule : rules)

@@ -126,7 +126,7 @@ class TextComparer {
           continue;
         }
         const Sample sample(group.columns[0][k], group.columns[1][k], group.whole.size());
-        group.rules.emplace_back(tolerance, sample.scale(Steps::f64), sample.steps());
+        group.rules.emplace_back(tolerance, sample.scale(sample.steps()), sample.steps());
       }
     }
   }

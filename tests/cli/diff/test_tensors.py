@@ -125,7 +125,11 @@ def test_the_sizes_of_many_differences_are_numpys(dtype, start):
     gaps, result = b.astype("f8") - a, found("a.npy", "b.npy")
     assert (result["max_ulps"], result["max_absolute"]) == (77, gaps.max())
     assert result["max_relative"] == gaps[7000] / b[7000]
-    assert list(result["values"].values()) == [9000, (steps > 0).sum(), (gaps > 1e-3).sum()]
+    assert list(found("a.npy", "b.npy", "--abs", 1e-3)["values"].values()) == [
+        9000,
+        (steps > 0).sum(),
+        (gaps > 1e-3).sum(),
+    ]
 
 
 def test_records_and_complex_numbers_are_compared_by_their_parts():

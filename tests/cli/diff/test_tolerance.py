@@ -69,7 +69,7 @@ def sums_in_two_orders(terms):
 def test_float32_sums_in_another_order_are_noise(shape):
     terms = RANDOM.normal(size=(*shape, 30)) + (3 if shape == () else 0)
     a, b = sums_in_two_orders(terms.astype("f4"))
-    assert kind_of({"x": a}, {"x": np.nextafter(b, np.float32(9))}) == "noise"
+    assert kind_of({"x": a}, {"x": b if shape else np.nextafter(a, np.float32(0))}) == "noise"
 
 
 def save_hdf5(name, key, values):
@@ -112,9 +112,9 @@ def cubes(name, height):
     corners = [(x, y, z) for x in (0, 1) for y in (0, 1) for z in (0, 1)]
     vertices = [(0.02 * x, 0.02 * y, height * z) for x, y, z in corners] + (1e4 * np.array(corners) + 1).tolist()
     faces = np.array([(1, 2, 4, 3), (5, 7, 8, 6), (1, 5, 6, 2), (3, 4, 8, 7), (1, 3, 7, 5), (2, 6, 8, 4)])
-    lines = ["v {} {} {}".format(*each) for each in vertices] + [
-        "f {} {} {} {}".format(*f) for f in [*faces, *faces + 8]
-    ]
+    faces = [*faces, *faces + 8, *faces + 16]
+    vertices += (1e4 * np.array(corners) + 2).tolist()
+    lines = ["v {} {} {}".format(*each) for each in vertices] + ["f {} {} {} {}".format(*f) for f in faces]
     return write(name, "\n".join(lines))
 
 
