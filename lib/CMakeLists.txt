@@ -9,6 +9,7 @@ find_package(TBB 2021 REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(MPFR REQUIRED IMPORTED_TARGET GLOBAL mpfr)
 pkg_check_modules(CMARK REQUIRED IMPORTED_TARGET GLOBAL libcmark)
+pkg_check_modules(TOML REQUIRED IMPORTED_TARGET GLOBAL tomlplusplus)
 pkg_check_modules(RE2 REQUIRED IMPORTED_TARGET GLOBAL re2)
 pkg_check_modules(PACKING REQUIRED IMPORTED_TARGET GLOBAL libdeflate liblz4 liblzf liblzma)
 # The shared library brings libxml2 and 30 MB of ICU's tables, for a format that is never read.
@@ -51,7 +52,8 @@ function(ordito_part name)
 endfunction()
 
 ordito_part(base USES fmt::fmt nlohmann_json::nlohmann_json
-  SOURCES digest.cpp files.cpp json.cpp json_form.cpp numbered.cpp project.cpp text.cpp)
+  SOURCES digest.cpp files.cpp json.cpp json_form.cpp numbered.cpp project.cpp spelling.cpp text.cpp)
+target_link_libraries(ordito_base PRIVATE FastFloat::fast_float PkgConfig::RE2)
 target_include_directories(ordito_base PUBLIC ../kernels/include PRIVATE ${XXHASH_INCLUDE_DIR})
 # xxHash's forced inlining fails at -Og.
 target_compile_definitions(ordito_base PRIVATE $<$<CONFIG:Debug>:XXH_NO_INLINE_HINTS=1>)
@@ -78,7 +80,8 @@ ordito_part(formats USES ordito_geometry FastFloat::fast_float tinyobjloader::ti
           simulation/vtk.cpp simulation/vtk_legacy.cpp simulation/vtk_xml.cpp simulation/vtk_xml_arrays.cpp
           tensor/checkpoint.cpp tensor/joblib.cpp tensor/npy.cpp tensor/pickle.cpp tensor/pickled_arrays.cpp
           tensor/png.cpp tensor/safetensors.cpp
-          text/delimited.cpp text/lines.cpp text/trees.cpp text/xml.cpp)
+          text/delimited.cpp text/lines.cpp text/records.cpp text/times.cpp text/toml.cpp text/trees.cpp text/xml.cpp)
+target_link_libraries(ordito_formats PRIVATE PkgConfig::RE2 PkgConfig::TOML)
 # In the one large unit, GCC uses up its allowance before it has inlined their inner loops.
 set_source_files_properties(formats/mesh/obj.cpp formats/mesh/obj_details.cpp formats/mesh/ply.cpp
   PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -26,31 +26,28 @@ Value read_in_order(Source& source) {
   return is_text(source.view()) ? Value(Text{{kStart.data(), kStart.size()}}) : Value(Opaque{});
 }
 
-/// In a string of several lines, what looks like a comment is content.
-Value read_settings(Source& source) {
-  const auto has = [&](std::string_view quotes) { return source.view().find(quotes) != std::string_view::npos; };
-  return has(R"(""")") || has("'''") ? read_in_order<>(source) : read_in_order<'#', ' '>(source);
-}
-
 /// For a name that allows records in any order, if the text shows no structure.
 template <char... kComment>
 Value read_records(Source& source) {
   Value value = read_in_order<kComment...>(source);
   Text* text = std::get_if<Text>(&value);
   if (text == nullptr) return value;
+  if (std::optional<Value> json = read_printed_json(source)) return std::move(*json);
   if (std::optional<Table> table = read_number_table(source, text->comment)) return std::move(*table);
   text->lines_stand_alone = lines_stand_alone(source.view());
   return value;
 }
 
-template <auto kRead>
-Value read_table(Source& source) {
+/// None unless its first three columns hold only numbers.
+std::optional<Table> read_delimited_points(Source& source) {
   try {
-    return kRead(source);
+    Table table = read_csv(source);
+    const auto has_text = [&](const Column& column) { return table.find(column.name + ", as text") != nullptr; };
+    if (table.columns.size() >= 3 && std::none_of(table.columns.begin(), table.columns.begin() + 3, has_text))
+      return table;
+    return std::nullopt;
   } catch (const Unsupported&) {
-    // A single column, or columns that spaces part.
-    const bool has_cells = source.view().find_first_of(",;\t\"") != std::string_view::npos;
-    return has_cells ? read_in_order<'#', ' '>(source) : read_records<'#', ' '>(source);
+    return std::nullopt;
   }
 }
 
@@ -58,7 +55,7 @@ Value read_table(Source& source) {
 Value read_xyz(Source& source) {
   Value value = read_records<'#', ' '>(source);
   if (std::holds_alternative<Text>(value) && source.view().find_first_of(",;") != std::string_view::npos) {
-    if (Value cells = read_table<read_csv>(source); std::holds_alternative<Table>(cells)) value = std::move(cells);
+    if (std::optional<Table> cells = read_delimited_points(source)) value = std::move(*cells);
   }
   Table* table = std::get_if<Table>(&value);
   const auto is_axis = [&](std::size_t k) {
@@ -169,11 +166,13 @@ std::span<const Format> known_formats() {
       {"tar", {".tar", ".tgz", ".txz", ".tbz2", ".tzst"}, "a folder", kResult, read_tar, kOther, unless_mesh, is_tar},
       {"JSON", {".json"}, "a tree", Strictness::nothing, whole<read_json>},
       {"YAML", {".yaml", ".yml"}, "a tree", Strictness::nothing, whole<read_yaml>},
-      {"CSV", {".csv"}, "a table", Strictness::nothing, whole<read_table<read_csv>>},
-      {"TSV", {".tsv"}, "a table", Strictness::nothing, whole<read_table<read_tsv>>},
+      text_format("TOML", {".toml"}, "a tree", whole<read_toml>),
+      text_format("JSON Lines", {".jsonl", ".ndjson"}, "a table", whole<read_json_lines>),
+      {"CSV", {".csv"}, "a table", Strictness::nothing, whole<read_csv>},
+      {"TSV", {".tsv"}, "a table", Strictness::nothing, whole<read_tsv>},
       text_format("Plain data", {".txt", ".dat"}, "a table, or lines", whole<read_records<'#', ' '>>),
-      text_format("Logs", {".log", ".out", ".jsonl", ".ndjson"}, "a table, or lines", whole<read_records<>>),
-      text_format("MTL, TOML", {".mtl", ".toml"}, "lines in order", whole<read_settings>),
+      text_format("Logs", {".log", ".out"}, "a table, or lines", whole<read_records<>>),
+      text_format("MTL", {".mtl"}, "lines in order", whole<read_in_order<'#', ' '>>),
       text_format("G-code", {".gcode"}, "lines in order", whole<read_in_order<';'>>),
   };
   // clang-format on

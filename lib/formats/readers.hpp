@@ -36,7 +36,13 @@ namespace ordito::formats {
 [[nodiscard]] Value read_pcd(Source& source);
 [[nodiscard]] Model read_las(Source& source);
 [[nodiscard]] Image read_png(Source& source);
-[[nodiscard]] TreePointer read_json(Source& source);
+/// A tree, or JSON Lines under that name.
+[[nodiscard]] Value read_json(Source& source);
+/// A table, or a list if the records fit none.
+[[nodiscard]] Value read_json_lines(Source& source);
+/// For text whose name says nothing: none unless it is an object of JSON, or such lines.
+[[nodiscard]] std::optional<Value> read_printed_json(Source& source);
+[[nodiscard]] TreePointer read_toml(Source& source);
 [[nodiscard]] TreePointer read_yaml(Source& source);
 [[nodiscard]] Table read_csv(Source& source);
 [[nodiscard]] Table read_tsv(Source& source);

@@ -47,7 +47,7 @@ class Source {
     constexpr int kDeepest = 8;
     if (depth_ == kDeepest) fail("archives are nested past the limit of 8 levels");
     Source source = with(folder.at(name).bytes);
-    source.path_ = name;
+    source.holder_ = std::exchange(source.path_, name);
     source.folder_ = &folder;
     ++source.depth_;
     return source;
@@ -55,6 +55,8 @@ class Source {
 
   /// The archive that it lies in; null for a file on the disk.
   [[nodiscard]] const Folder* folder() const { return folder_; }
+  /// That archive's name.
+  [[nodiscard]] const fs::path& holder() const { return holder_; }
   [[nodiscard]] Allowance& allowance() const { return *allowance_; }
 
   [[nodiscard]] std::string_view view() const { return bytes_.view(); }
@@ -77,6 +79,7 @@ class Source {
  private:
   Bytes bytes_;
   fs::path path_;
+  fs::path holder_;
   Reading reading_;
   ObjReader obj_reader_;
   const char* released_;

@@ -5,6 +5,7 @@
 #include "formats/archive/archive.hpp"
 #include "formats/readers.hpp"
 #include "formats/scanner.hpp"
+#include "formats/text/times.hpp"
 #include "formats/wrong_content.hpp"
 
 namespace ordito::formats {
@@ -78,6 +79,7 @@ Content read_as(const Format& format, Source& source) {
   try {
     Content content = format.read(source);
     content.unread = source.unread();
+    if (!has_extension(source.holder(), ".npz")) blank_times_of_writing(content.value);
     if (auto* model = std::get_if<Model>(&content.value)) {
       model->format = format.extensions[0].substr(1);
       model->format_name = format.name;
@@ -93,18 +95,20 @@ Content read_as(const Format& format, Source& source) {
   }
 }
 
-/// What cannot be read as its format is lines in order, or bytes.
+/// What cannot be read as its format is lines in order. It is bytes if it is named as an array or as structured text,
+/// where a date or the digits in a string are data.
 Content read_or_leave(const Format& format, Source& source) {
   try {
     return read_as(format, source);
   } catch (const Error& error) {
-    const bool is_guess =
-        format.decides == Signature::unless_mesh && by_extension(source.path()).strictness == Strictness::nothing;
+    const Format& named = by_extension(source.path());
+    const bool is_guess = format.decides == Signature::unless_mesh && named.strictness == Strictness::nothing;
     if (!is_guess && dynamic_cast<const Unsupported*>(&error) == nullptr) throw;
-    Content content =
-        format.strictness < Strictness::data ? other_format(true).read(source) : Content{"", {}, Opaque{}};
-    if (format.strictness != Strictness::nothing)
-      content.notes.push_back(fmt::format("not read as {}: {}", format.name, error.what()));
+    const bool may_be_lines = format.strictness == Strictness::result && (!is_guess || named.is_plain_text);
+    Content content = may_be_lines ? other_format(true).read(source) : Content{"", {}, Opaque{}};
+    const bool is_wide = format.strictness == Strictness::nothing && is_wide_text(source.view());
+    content.notes.push_back(fmt::format("not read as {}: {}", format.name,
+                                        is_wide ? "it is UTF-16 or UTF-32 text; save it as UTF-8" : error.what()));
     return content;
   }
 }

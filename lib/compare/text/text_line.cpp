@@ -1,12 +1,9 @@
 #include "compare/text/text_line.hpp"
 
-#include <fast_float/fast_float.h>
-#include <re2/re2.h>
-
 #include <cmath>
 #include <cstring>
-#include <utility>
 
+#include "base/spelling.hpp"
 #include "base/text.hpp"
 
 namespace ordito::compare {
@@ -17,19 +14,6 @@ bool is_letter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z')
 
 bool starts_with_digit(std::string_view text) { return !text.empty() && is_digit(text[0]); }
 bool starts_with_fraction(std::string_view text) { return text.starts_with('.') && starts_with_digit(text.substr(1)); }
-
-/// The first date with a time of day; empty, at the text's end, if there is none. Either alone may well be data.
-std::string_view find_timestamp(std::string_view text) {
-  static const RE2 kTimestamp(R"((?:\d{4}[-/.]\d\d[-/.]\d\d(?:T| +| +at +)\d\d|\d\d?[-/.]\d\d?[-/.]\d{4} +\d\d?)"
-                              R"(|[A-Za-z]{3}(?: +[A-Za-z]{3} +\d\d?|, +\d\d? +[A-Za-z]{3} +\d{4}) +\d\d))"
-                              R"(:\d\d(?::\d\d)?(?:\.\d+|,\d{3} )?)",
-                              RE2::Latin1);
-  re2::StringPiece found;
-  if (text.find(':') == std::string_view::npos ||
-      !kTimestamp.Match({text.data(), text.size()}, 0, text.size(), RE2::UNANCHORED, &found, 1))
-    return text.substr(text.size());
-  return trimmed({found.data(), found.size()});
-}
 
 bool is_in_word(char c) { return is_letter(c) || is_digit(c) || c == '_' || (c & 0x80) != 0; }
 
@@ -50,27 +34,14 @@ bool is_part_of_word(std::string_view text, std::string_view number) {
   return number.size() >= kShortestChecksum && number.find_first_of("+-", 1) == std::string_view::npos;
 }
 
-/// The string of JSON that `text` starts with, quotes included.
+/// The string that `text` starts with, quotes included.
 std::string_view string_at(std::string_view text) {
   std::size_t end = 1;
   while (end < text.size() && text[end] != '"') end += text[end] == '\\' ? 2 : 1;
   return text.substr(0, end + 1);
 }
 
-/// In a record of JSON, a date is data unless its key says that it is the record's own.
-bool is_records_time(std::string_view key, std::string_view value) {
-  static const RE2 kKey(R"re((?i)"[@_]?(t|ts|(asc|date|wall|log)?_?time(stamp)?|date|created(_?at)?)")re");
-  return RE2::FullMatch({key.data(), key.size()}, kKey) && value.size() > 2 &&
-         is_timestamp(value.substr(1, value.size() - 2));
-}
-
 }  // namespace
-
-bool is_timestamp(std::string_view text) {
-  const std::string_view found = find_timestamp(text);
-  return !found.empty() && found.data() == text.data() &&
-         text.size() - found.size() <= std::string_view("+01:00").size();
-}
 
 void TextLine::read(std::string_view line) {
   constexpr char kNumberMark = '\n';  // Neither mark can occur inside a line.
@@ -80,14 +51,13 @@ void TextLine::read(std::string_view line) {
   numbers.clear();
   skeleton.assign(line.data(), text.empty() ? line.data() : text.data());
   std::string_view time = find_timestamp(text);
-  const bool is_record = text.starts_with('{') && text.ends_with('}') && trimmed(text.substr(1)).starts_with('"');
-  std::string_view last_string;
+  // A line in braces is a printed object, whose strings are data.
+  const bool is_object = text.starts_with('{') && text.ends_with('}');
   for (std::size_t i = 0; i < text.size();) {
     const std::string_view rest = text.substr(i);
-    if (is_record && rest[0] == '"') {
-      const std::string_view key = std::exchange(last_string, string_at(rest));
-      is_records_time(key, last_string) ? skeleton += kTimeMark : skeleton += last_string;
-      i += last_string.size();
+    if (is_object && rest[0] == '"') {
+      skeleton += string_at(rest);
+      i += string_at(rest).size();
       continue;
     }
     if (time.data() < rest.data()) time = find_timestamp(rest);
@@ -105,9 +75,7 @@ void TextLine::read(std::string_view line) {
       continue;
     }
     double value = 0;
-    const char* end =
-        fast_float::from_chars(rest.data() + (rest[0] == '+' ? 1 : 0), rest.data() + rest.size(), value).ptr;
-    std::string_view number(rest.data(), end);
+    std::string_view number = rest.substr(0, read_decimal(rest, value));
     const bool whole = number.find_first_of(".eE") == std::string_view::npos;
     const bool dotted = starts_with_fraction(rest.substr(number.size()));
     if (dotted) number = rest.substr(0, rest.find_first_not_of("0123456789.", number.size()));

@@ -20,7 +20,4 @@ struct TextLine {
   void read(std::string_view line);
 };
 
-/// Whether all of it is a date with a time of day, and perhaps a zone.
-[[nodiscard]] bool is_timestamp(std::string_view text);
-
 }  // namespace ordito::compare
