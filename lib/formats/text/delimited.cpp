@@ -57,7 +57,8 @@ class TableBuilder {
   /// A short row is filled with empty cells, and a long one adds columns.
   void add_row(const Cells& cells) {
     while (numbers_.size() < std::max<std::size_t>(cells.size(), 1)) add_column(std::to_string(numbers_.size()));
-    for (std::size_t k = 0; k < numbers_.size(); ++k) store(k, k < cells.size() ? cells[k] : std::string());
+    for (std::size_t k = 0; k < cells.size(); ++k) store(k, cells[k]);
+    for (std::size_t k = cells.size(); k < numbers_.size(); ++k) store(k, "");
     ++rows_;
   }
 
@@ -188,7 +189,7 @@ std::string_view after_leading_comments(std::string_view text) {
 
 /// Of `delimiters`, it takes the one that gives the most rows of one width, unless a line such as `sep=;` names one.
 Table read_delimited(const Source& source, std::string_view delimiters) {
-  if (!is_text(source.view())) throw Unsupported("it has a zero byte");
+  if (!ordito::is_text(source.view())) throw Unsupported("it has a zero byte");
   if (source.view().find('\t') == std::string_view::npos) {
     if (std::optional<Table> spaced = read_number_table(source, "# ")) return std::move(*spaced);
   }
@@ -233,7 +234,9 @@ Table read_delimited(const Source& source, std::string_view delimiters) {
 
 Table read_csv(Source& source) { return read_delimited(source, ";\t,|"); }
 
-Table read_tsv(Source& source) { return read_delimited(source, "\t"); }
+Table read_tsv(Source& source) {
+  return source.view().find('\t') == std::string_view::npos ? read_csv(source) : read_delimited(source, "\t");
+}
 
 std::optional<Table> read_number_table(const Source& source, std::string_view comment) {
   TableBuilder builder;

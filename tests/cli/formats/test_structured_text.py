@@ -38,7 +38,7 @@ def lines_of(records):
         (".csv", "sep=|\nwhen|level\n%s|%s\n"),
         (".csv", "when\tlevel\n%s\t%s\n"),
         (".csv", 'part,when,level\n5" pipe,%s,%s\n'),
-        (".csv", "when,level,note\n%s,%s\n,2.5,late,again\n"),
+        (".csv", "when,level,note\n%s,%s\n,2.5,late,again\n,3.5,ok\n"),
         (".tsv", "Site report\nwhen\tlevel\n%s\t%s\n"),
     ],
 )
@@ -80,6 +80,7 @@ def test_dates_are_data_and_names_count(extension, form):
         (".tsv", "x\ty\n1,5\t2\n", "x\ty\n1.5\t2\n", "metadata"),
         (".tsv", "x\ty\n1,000\t2\n", "x\ty\n1\t2\n", "changed"),
         (".tsv", "x\ty\n1,5\t2.5\n", "x\ty\n1,50\t2.5\n", "changed"),
+        (".tsv", "x\ty\n1.5\t2\n", "x,y\n1.5,2\n", "metadata"),
         (".csv", "x\n1\n\n2\n", "x\n1\n2\n", "changed"),
         (".csv", "x,y\n", "x,z\n", "changed"),
         (".csv", "1 2\n3 4\n", "1,2\n3,4\n", "metadata"),
