@@ -1,6 +1,8 @@
 """Arrays and meshes as the bytes of formats that `ordito diff` reads."""
 
 import io
+import zipfile
+from collections.abc import Mapping
 from importlib import import_module
 from typing import Any
 
@@ -40,6 +42,15 @@ def npy(array: Any, type_name: str = "") -> bytes:
     else:
         numpy.save(file, array.copy(order="C"), allow_pickle=False)
     return file.getvalue()
+
+
+def archive(files: Mapping[str, bytes]) -> bytes:
+    """Its bytes depend on nothing but the files."""
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w") as members:
+        for name in sorted(files):
+            members.writestr(zipfile.ZipInfo(name), files[name])
+    return packed.getvalue()
 
 
 def is_mesh(vertices: Any, cells: Any) -> bool:

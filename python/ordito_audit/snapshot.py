@@ -1,11 +1,12 @@
-"""Turns a result into the named parts that `ordito diff` compares. They are copies, so a buffer may be used again."""
+"""Turns a result into the named files that `ordito diff` compares. They are copies, so a buffer may be used again."""
 
 import dataclasses
 import hashlib
 import json
 import os
-from collections import OrderedDict
-from collections.abc import Iterator, Mapping, Sequence
+import pickle
+import re
+from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from importlib import import_module
 from pathlib import Path
@@ -14,67 +15,129 @@ from urllib.parse import quote, unquote
 
 from .arrays import library_of
 from .encoding import NARROW_FLOATS, is_mesh, npy, on_host, ply
+from .parts import File, Parts, attributes_of, name_of, parts_of
+from .views import view_for
 
 MOST_LEVELS = 100
 ORDER = " (order).bin"
-# What the meshes of trimesh, Open3D and meshio hold beside their vertices and cells.
-MESH_DATA = (
-    "vertex_attributes", "face_attributes", "vertex_colors", "triangle_uvs", "triangle_material_ids", "point_data",
-    "cell_data", "field_data", "point_sets", "cell_sets",
-)  # fmt: skip
+VALUES = "values.json"  # All that must match exactly and is no array: text, whole numbers, and the names of types.
+SEQUENCES = (list, tuple)
+EXACT = (type(None), bool, int, str)
+CELLS = (".faces", ".triangles", ".tetras")
+SURROGATE = re.compile("[\ud800-\udfff]")
+UNFIT_FOR_NAMES = re.compile("[%/\\\\\0-\x1f\ud800-\udfff]")
 
 
-def _is_table(value: Any, kinds: set[type], shapes: set[tuple[int, int]], level: int = 0) -> bool:
+def _is_number(value: Any) -> bool:
+    kind = type(value)
+    if kind is int:
+        return bool(abs(value) < 2**63)
+    return kind in (float, bool, complex) or (
+        kind.__module__ == "numpy" and kind.__name__.startswith(("float", "int", "uint"))
+    )
+
+
+def _is_table(value: Any) -> bool:
     """Whether these are lists of numbers of one type, which an array holds as they are."""
-    if not isinstance(value, (list, tuple)):
-        kinds.add(type(value))
-        shapes.add((level, -1))
-        return len(kinds) == 1 and (isinstance(value, float) or (type(value) is int and abs(value) < 2**63))
-    shapes.add((level, len(value)))
-    is_table = level < 8 and bool(value) and all(_is_table(item, kinds, shapes, level + 1) for item in value)
-    return is_table and len(shapes) == len(dict(shapes))
-
-
-def _is_array(value: Any) -> bool:
-    return isinstance(value, complex) or library_of(value) is not None or hasattr(value, "__array__")
+    shape: list[int] = []
+    first = value
+    while type(first) in SEQUENCES and first and len(shape) < 8:
+        shape.append(len(first))
+        first = first[0]
+    if not _is_number(first):
+        return False
+    items = [value]
+    for length in shape:
+        if not all(type(row) in SEQUENCES and len(row) == length for row in items):
+            return False
+        items = [item for row in items for item in row]
+    return all(type(item) is type(first) and _is_number(item) for item in items)
 
 
 def _are_labels(value: Any) -> bool:
-    """Words that a list has for the rows of an array. Text with a fraction in it may differ by noise."""
-    is_list = isinstance(value, (list, tuple)) and len(value) > 1
-    return is_list and all(type(item) is str and len(item) < 100 and not set(item) & set(".\0\n") for item in value)
+    """Words that an array holds as they are. It pads them with zeros, to the longest."""
+    is_list = type(value) in SEQUENCES and len(value) > 1
+    words = str, import_module("numpy").str_
+    return is_list and all(type(x) in words and len(x) < 100 and not x.endswith("\0") for x in value)
 
 
-def _parts(value: Any) -> list[tuple[str, str, Any]] | None:
-    """Each with its step in a path, and its name for `ignore`."""
-    if isinstance(value, Mapping):
-        return [(f"[{key!r}]", str(key), item) for key, item in value.items()]
-    if dataclasses.is_dataclass(value):
-        return [(f".{field.name}", field.name, getattr(value, field.name)) for field in dataclasses.fields(value)]
-    if isinstance(value, (list, tuple)):
-        return [(f"[{number}]", "", item) for number, item in enumerate(value)]
-    if (mesh := _mesh_parts(value)) is not None:
-        return [(f".{name}", name, item) for name, item in mesh.items()]
-    return None
-
-
-def _mesh_parts(value: Any) -> dict[str, Any] | None:
-    numpy = import_module("numpy")
-    cells = next((getattr(value, name) for name in ("faces", "triangles", "tetras") if hasattr(value, name)), None)
-    if hasattr(value, "vertices"):
-        vertices = numpy.asarray(value.vertices)
-        parts: dict[str, Any] = {"vertices": vertices} if cells is None else {"mesh": (vertices, numpy.asarray(cells))}
-    elif hasattr(value, "points") and hasattr(value, "cells_dict"):
-        parts = {"points": value.points, "cells": value.cells_dict}
+def _is_record(value: Any, levels: int = 4) -> bool:
+    """Whether it is only numbers and text, in a few levels of containers."""
+    if type(value) is dict:
+        items = value.values()
+    elif type(value) in SEQUENCES or (isinstance(value, tuple) and hasattr(value, "_fields")):
+        items = value
+    elif dataclasses.is_dataclass(type(value)):
+        items = attributes_of(value).values()
     else:
+        return False
+    return levels > 0 and all(type(x) in EXACT or _is_number(x) or _is_record(x, levels - 1) for x in items)
+
+
+def _columns(value: Any) -> Parts | None:
+    """Of a list of records that are alike, if it has no more columns than rows."""
+    if type(value) not in SEQUENCES or len(value) < 3 or not all(map(_is_record, value)):
         return None
-    data = {name: getattr(value, name, None) for name in MESH_DATA}
-    if kind := getattr(getattr(value, "visual", None), "kind", None):
-        data["visual"] = getattr(value.visual, {"vertex": "vertex_colors", "face": "face_colors"}.get(kind, "uv"))
-    for name, item in data.items():
-        if item is not None and len(item) > 0:
-            parts[name] = dict(item) if hasattr(item, "keys") else numpy.asarray(item)
-    return parts
+    first = parts_of(value[0])
+    if not 0 < len(first.items) <= len(value):
+        return None
+    columns: dict[str, list[Any]] = {step: [] for step, _, _ in first.items}
+    for record in map(parts_of, value):
+        if record.type_name != first.type_name or len(record.items) != len(columns):
+            return None
+        for step, _, item in record.items:
+            if step not in columns:
+                return None
+            columns[step].append(item)
+    parts = [("[:]" + step, key, columns[step]) for step, key, _ in first.items]
+    return Parts(parts, first.type_name and "a list of " + first.type_name)
+
+
+def _is_bare_array(value: Any) -> bool:
+    """Whether its elements are all that it holds."""
+    kind, numpy = type(value), import_module("numpy")
+    if kind is numpy.ndarray or isinstance(value, numpy.generic):
+        return not hasattr(value, "__dict__") and kind is not numpy.str_
+    if name_of(kind) == "torch.Tensor":
+        return not vars(value)
+    return view_for(kind) is None and library_of(value) is not None
+
+
+def _as_mesh(value: Any) -> tuple[Any, Any] | None:
+    if not isinstance(value, SEQUENCES) or len(value) != 2 or not all(map(library_of, value)):
+        return None
+    if any(len(each.shape) != 2 for each in value) or (type(value) not in SEQUENCES and attributes_of(value)):
+        return None
+    arrays = []
+    for each in value:
+        if not _is_bare_array(each) and (view := view_for(type(each))):
+            each = view(each)
+        if isinstance(each, Parts) and len(each.items) == 1 and not each.type_name:
+            each = each.items[0][2]
+        if not _is_bare_array(each):
+            return None
+        arrays.append(on_host(each))
+    (vertices, _), (cells, narrow) = arrays
+    return (vertices, cells) if not narrow and is_mesh(vertices, cells) else None
+
+
+def _with_mesh(parts: Parts) -> Parts:
+    """An object with vertices and cells is that mesh and its other parts, whatever its class."""
+    if not parts.type_name:
+        return parts
+    items = {step: item for step, _, item in parts.items}
+    cells = next((step for step in CELLS if step in items), "")
+    if not cells or "" in items or not (mesh := _as_mesh((items.get(".vertices"), items[cells]))):
+        return parts
+    others = [part for part in parts.items if part[0] not in (".vertices", cells)]
+    return Parts([("", "mesh", mesh), *others], is_ordered=parts.is_ordered)
+
+
+def _exact(value: Any) -> Any:
+    """As JSON. Text is the list of its lines: the report then has the line, and in a list no date is metadata."""
+    if type(value) is str:
+        return ascii(value) if SURROGATE.search(value) else value.splitlines(keepends=True)
+    return hex(value) if type(value) is int and not _is_number(value) else value
 
 
 def _files_under(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
@@ -94,33 +157,43 @@ def _side_files(path: Path, contents: bytes) -> list[str]:
     return [unquote(uri) for uri in uris if not uri.startswith("data:") and "://" not in uri]
 
 
+class _Refused(TypeError):
+    """It names the part that cannot be compared."""
+
+
 class _Collector:
     def __init__(self, ignore: Sequence[str]) -> None:
         self.ignore = ignore
         self.files: dict[str, bytes] = {}
+        self.values: dict[str, Any] = {}
+        self.types: dict[str, str] = {}
         self.meshes: dict[str, tuple[Any, Any]] = {}
         self.lists: dict[str, int] = {}
         self.lengths: set[int] = set()
+        self.met: dict[int, tuple[str, Any]] = {}  # What is being added, and what is part of a cycle.
+        self.references = 0
 
     def is_ignored(self, *steps: str) -> bool:
         runs = ["/".join(steps[first:end]) for end in range(len(steps) + 1) for first in range(end)]
         return any(fnmatchcase(run, glob.rstrip("/")) for glob in self.ignore for run in runs if run)
 
     def put(self, name: str, contents: bytes, inside: str = "") -> None:
-        safe = quote(name, safe="[]'() ", errors="surrogatepass")
+        safe = UNFIT_FOR_NAMES.sub(lambda found: quote(found[0], safe="", errors="surrogatepass"), name)
         safe = safe if len(safe) < 200 else safe[:100] + hashlib.sha256(safe.encode()).hexdigest() + safe[-30:]
-        if self.files.setdefault(safe + inside, contents) != contents or (
-            not inside and self.files[safe] is not contents
-        ):
+        if safe + inside in self.files and (not inside or self.files[safe + inside] != contents):
             raise ValueError(f"two parts of the result are both called {name}{inside}")
+        self.files[safe + inside] = contents
+
+    def put_value(self, name: str, value: Any) -> None:
+        if name in self.values:
+            raise ValueError(f"two parts of the result are both called {name}")
+        self.values[name] = value
 
     def add_array(self, name: str, value: Any, level: int) -> None:
-        if hasattr(value, "mask") and hasattr(value, "filled"):
-            self.add(name + ".mask", value.mask, level + 1)
-            value = value.filled()
         array, type_name = on_host(value)
         if array.dtype.hasobject:
-            return self.add(name, array.tolist(), level + 1)
+            fields = array.dtype.names
+            return self.add(name, {each: array[each] for each in fields} if fields else array.tolist(), level + 1)
         self.lengths.update(array.shape[:1])
         suffix = f" ({type_name})" if type_name and type_name not in NARROW_FLOATS else ""
         self.put(name + suffix + ".npy", npy(array, type_name))
@@ -138,53 +211,61 @@ class _Collector:
                 if (file.parent / side).is_file():
                     self.put(name, (file.parent / side).read_bytes(), os.path.normpath(f"/{place.parent}/{side}"))
 
-    def add_sparse(self, name: str, matrix: Any, level: int) -> None:
-        """The format, the order of the entries and the type of the indices are not part of it."""
-        entries = matrix.tocoo(copy=True)
-        entries.sum_duplicates()
-        axes = [axis.astype("i8") for axis in getattr(entries, "coords", None) or (entries.row, entries.col)]
-        order = import_module("numpy").lexsort(axes[::-1])
-        self.add(name + ".shape", str(entries.shape), level + 1)
-        for number, axis in enumerate(axes):
-            self.add_array(f"{name}.coords{number}", axis[order], level)
-        self.add_array(name + ".data", entries.data[order], level)
-
-    def add_parts(self, name: str, value: Any, parts: list[tuple[str, str, Any]], level: int) -> None:
-        if not parts and level > 0:
-            self.put(name + ".txt", b"<empty>")
-        kept = [(step, part) for step, key, part in parts if not self.is_ignored(key)]
+    def add_parts(self, name: str, parts: Parts, level: int) -> None:
+        if parts.type_name:
+            self.types[name + " (type)"] = f"{self.types.get(name + ' (type)', '')} {parts.type_name}".lstrip()
+        if not parts.items and name != "result":
+            self.put_value(name, "empty")
+        kept = [(step, part) for step, key, part in parts.items if not (self.ignore and self.is_ignored(key))]
         for step, part in kept:
             self.add(name + step, part, level + 1)
-        # The order of a state dict's tensors says nothing.
-        if isinstance(value, OrderedDict) and not all(library_of(part) for _, part in kept):
+        if parts.is_ordered and kept:
             self.put(name + ORDER, "".join(step for step, _ in kept).encode(errors="surrogatepass"))
-        if isinstance(value, (list, tuple)) and len(value) > 2:
+
+    def add_object(self, name: str, value: Any, level: int) -> None:
+        view = view_for(type(value))
+        columns = _columns(value)
+        held = value if isinstance(value, Parts) else view(value) if view else columns or parts_of(value)
+        if not isinstance(held, Parts):
+            return self.add(name, held, level + 1)
+        references = self.references
+        self.met[id(value)] = name, value
+        self.add_parts(name, _with_mesh(held), level)
+        if self.references == references:
+            del self.met[id(value)]
+        if type(value) in SEQUENCES and len(value) > 2:
             self.lists[name] = len(value)
+        if columns and type(value[0]) in SEQUENCES and len(value[0]) > 2:
+            self.lists[name + "[:]"] = len(value[0])
 
     def add(self, name: str, value: Any, level: int) -> None:
         if level > MOST_LEVELS:
-            raise ValueError(f"the result is nested more than {MOST_LEVELS} deep, or contains itself")
-        if isinstance(value, os.PathLike):
-            self.add_path(name, Path(value))
-        elif value is None or isinstance(value, (str, int)):
-            self.put(
-                name + ".txt", (value if isinstance(value, str) else f"<{value!r}>").encode(errors="surrogatepass")
-            )
-        elif isinstance(value, (bytes, bytearray)):
-            self.put(name + ".bin", bytes(value))
-        elif hasattr(value, "tocoo"):
-            self.add_sparse(name, value, level)
-        elif mesh := _as_mesh(value):
-            self.meshes[name] = mesh
-        elif _is_array(value) or _is_table(value, set(), set()) or _are_labels(value):
-            self.add_array(name, value, level)
-        elif (parts := _parts(value)) is not None:
-            self.add_parts(name, value, parts, level)
-        else:
-            raise TypeError(
-                f"{name} is of the type {type(value).__name__}, which cannot be compared; give arrays, numbers, text, "
-                "bytes, paths or meshes, or lists, dicts or dataclasses of them"
-            )
+            raise ValueError(f"the result is nested more than {MOST_LEVELS} deep, at {name[:200]}")
+        try:
+            if type(value) in EXACT:
+                self.put_value(name, _exact(value))
+            elif type(value) in (bytes, bytearray):
+                self.put(name + ".bin", bytes(value))
+            elif isinstance(value, File):
+                self.put(name + value.suffix, value.contents)
+            elif id(value) in self.met:
+                self.references += 1
+                self.put_value(name, f"the same as {self.met[id(value)][0]}")
+            elif isinstance(value, os.PathLike):
+                self.add_path(name, Path(value))
+            elif _is_table(value) or _are_labels(value) or _is_bare_array(value):
+                self.add_array(name, value, level)
+            elif mesh := _as_mesh(value):
+                self.meshes[name] = mesh
+            else:
+                self.add_object(name, value, level)
+        except (TypeError, AttributeError, RuntimeError, pickle.PicklingError) as error:
+            if isinstance(error, _Refused):
+                raise
+            raise _Refused(
+                f"{name} is of the type {name_of(type(value))}, which cannot be compared ({error}); "
+                "give its data as arrays, numbers, text or a file, or ignore it"
+            ) from error
 
     def finish(self) -> dict[str, bytes]:
         """A mesh is two arrays where something else may have to move with it."""
@@ -198,16 +279,9 @@ class _Collector:
         for name, length in self.lists.items():
             if length in self.lengths:  # Its items stay in place, so rows of that length may not move.
                 self.add_array(name + " (places)", import_module("numpy").arange(length, dtype="f8"), 0)
+        if self.values or (self.types and self.files):
+            self.files[VALUES] = json.dumps({**self.values, **self.types}, sort_keys=True).encode()
         return self.files
-
-
-def _as_mesh(value: Any) -> tuple[Any, Any] | None:
-    if not isinstance(value, (list, tuple)) or len(value) != 2 or not all(library_of(each) for each in value):
-        return None
-    if any(len(each.shape) != 2 or hasattr(each, "mask") for each in value):
-        return None
-    (vertices, _), (cells, narrow) = map(on_host, value)
-    return (vertices, cells) if not narrow and is_mesh(vertices, cells) else None
 
 
 def snapshot(value: object, ignore: Sequence[str] = ()) -> dict[str, bytes]:

@@ -1,16 +1,23 @@
 """For test suites: compares results as `ordito diff` does."""
 
+import copy
 import json
+import os
+import re
 import subprocess
 import tempfile
-import zipfile
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+from .encoding import archive
 from .native import installed
 from .snapshot import ORDER, snapshot
+from .stored import stored_like
+
+Tolerance = float | Mapping[str, float] | None
 
 
 @dataclass(frozen=True)
@@ -29,32 +36,76 @@ class Comparison:
         return self.text
 
 
-def _flags(allow: str | Iterable[str], **tolerances: float | None) -> list[str]:
-    kinds = allow if isinstance(allow, str) else ",".join(allow)
-    given = {"allow": kinds or None, **tolerances}
-    return [f"--{name}={value}" for name, value in given.items() if value is not None]
+def _listed(words: str | Iterable[str]) -> list[str]:
+    return [words] if isinstance(words, str) else list(words)
 
 
-def _globs(ignore: str | Iterable[str]) -> list[str]:
-    return [ignore] if isinstance(ignore, str) else list(ignore)
+def _flags(allow: str | Iterable[str], apart: str | Iterable[str], **tolerances: Tolerance) -> tuple[str, ...]:
+    flags = [f"--allow={kinds}"] if (kinds := ",".join(_listed(allow))) else []
+    for flag, given in tolerances.items():
+        if isinstance(given, Mapping):
+            flags += [f"--{flag}={name}={limit}" for name, limit in given.items()]
+        elif given is not None:
+            flags.append(f"--{flag}={given}")
+    return (*flags, *(f"--apart={glob}" for glob in _listed(apart)))
 
 
-def _diff(results: dict[str, dict[str, bytes]], flags: list[str]) -> Comparison:
-    sides = {f"{name}.npz": dict(sorted(files.items())) for name, files in results.items()}
+def _diff(a: str | Path, b: str | Path, flags: Sequence[str], folder: Path, cwd: Path | None = None) -> Comparison:
+    report = folder / "report.json"
+    command = [installed().command, "diff", a, b, *flags, "-o", report]
+    done = subprocess.run(command, cwd=cwd, capture_output=True, text=True, errors="replace")
+    if done.returncode not in (0, 1):
+        raise ValueError(f"the results could not be compared: {done.stderr.strip() or done.stdout.strip()}")
+    found = json.loads(report.read_bytes())
+    return Comparison(found["kind"], found["passed"], done.stdout, found)
+
+
+def _diff_snapshots(sides: dict[str, dict[str, bytes]], flags: Sequence[str]) -> Comparison:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         for side, files in sides.items():
-            with zipfile.ZipFile(folder / side, "w") as archive:
-                for file, contents in files.items():
-                    # An order counts where both have one, as in Python's own comparison of dicts.
-                    if not file.endswith(ORDER) or all(file in other for other in sides.values()):
-                        archive.writestr(zipfile.ZipInfo(file), contents)
-        command = [str(installed().command), "diff", *sides, *flags, "-o", "report.json"]
-        done = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
-        if done.returncode not in (0, 1):
-            raise ValueError(f"the results could not be compared: {done.stderr.strip() or done.stdout.strip()}")
-        report = json.loads((folder / "report.json").read_bytes())
-    return Comparison(report["kind"], report["passed"], done.stdout, report)
+            # An order counts where both have one, as in Python's own comparison of dicts.
+            unpaired = {file for file in files if file.endswith(ORDER) and any(file not in x for x in sides.values())}
+            (folder / f"{side}.npz").write_bytes(archive({file: files[file] for file in files.keys() - unpaired}))
+        a, b = sides
+        return _diff(f"{a}.npz", f"{b}.npz", flags, folder, cwd=folder)
+
+
+@lru_cache(maxsize=256)
+def _identical(flags: tuple[str, ...]) -> Comparison:
+    return _diff_snapshots({"a": {"empty": b""}, "b": {"empty": b""}}, flags)
+
+
+def _diff_with_itself(files: dict[str, bytes], flags: tuple[str, ...]) -> Comparison:
+    """The command still checks the flags. Its answer depends on the result only where one names a part."""
+    if any(flag.startswith("--apart") or flag.count("=") > 1 for flag in flags):
+        return _diff_snapshots({"a": files, "b": files}, flags)
+    return copy.deepcopy(_identical(flags))
+
+
+def _regex(glob: str) -> str:
+    """`fnmatch.translate` writes more than RE2 reads."""
+    pieces = re.findall(r"\[!?.[^]]*\]|.", glob, re.DOTALL)
+    signs = {"*": ".*", "?": "."}
+    return "".join(x.replace("[!", "[^") if len(x) > 1 else signs.get(x) or re.escape(x) for x in pieces)
+
+
+def _diff_with_file(a: object, b: object, globs: list[str], flags: Sequence[str]) -> Comparison:
+    """The files are read where they lie, with all that they refer to."""
+    file = Path(a if isinstance(a, os.PathLike) else b)  # type: ignore[arg-type]
+    flags = [*flags, *(f"--ignore={glob}" for glob in globs)]
+    with tempfile.TemporaryDirectory() as name:
+        paths = []
+        for side in a, b:
+            if isinstance(side, os.PathLike):
+                os.stat(side)
+                paths.append(Path(side).absolute())
+            else:
+                suffix, contents = stored_like(side, file, globs)
+                paths.append(Path(name, "result" + suffix))
+                paths[-1].write_bytes(contents)
+                flags += [f"--ignore-field=^{_regex(glob)}$" for glob in globs if isinstance(side, (Mapping, list))]
+        return _diff(paths[0], paths[1], flags, Path(name))
 
 
 def compare(
@@ -63,13 +114,17 @@ def compare(
     *,
     allow: str | Iterable[str] = (),
     ignore: str | Iterable[str] = (),
-    abs: float | None = None,
-    rel: float | None = None,
-    ulps: int | None = None,
+    apart: str | Iterable[str] = (),
+    abs: Tolerance = None,
+    rel: Tolerance = None,
+    ulps: int | Mapping[str, int] | None = None,
 ) -> Comparison:
     """Classes the difference between two results. The keywords are the flags of `ordito diff`."""
-    globs = _globs(ignore)
-    return _diff({"a": snapshot(a, globs), "b": snapshot(b, globs)}, _flags(allow, abs=abs, rel=rel, ulps=ulps))
+    globs, flags = _listed(ignore), _flags(allow, apart, abs=abs, rel=rel, ulps=ulps)
+    if isinstance(a, os.PathLike) or isinstance(b, os.PathLike):
+        return _diff_with_file(a, b, globs, flags)
+    first, second = snapshot(a, globs), snapshot(b, globs)
+    return _diff_with_itself(first, flags) if first == second else _diff_snapshots({"a": first, "b": second}, flags)
 
 
 def assert_repeats(
@@ -78,21 +133,21 @@ def assert_repeats(
     *,
     allow: str | Iterable[str] = (),
     ignore: str | Iterable[str] = (),
-    abs: float | None = None,
-    rel: float | None = None,
-    ulps: int | None = None,
+    apart: str | Iterable[str] = (),
+    abs: Tolerance = None,
+    rel: Tolerance = None,
+    ulps: int | Mapping[str, int] | None = None,
 ) -> None:
     """Calls the function `runs` times, and fails at the first result that does not pass against that of the first."""
     __tracebackhide__ = True
     if runs < 2:
         raise ValueError(f"runs must be at least 2, not {runs}")
-    flags = _flags(allow, abs=abs, rel=rel, ulps=ulps)
-    globs = _globs(ignore)
+    globs, flags = _listed(ignore), _flags(allow, apart, abs=abs, rel=rel, ulps=ulps)
     first = snapshot(function(), globs)
     if flags:
-        _diff({"a": {"empty": b""}, "b": {"empty": b""}}, flags)  # A mistyped one is refused even if the calls agree.
+        _diff_with_itself(first, flags)  # A mistyped one is refused even if the calls agree.
     for run in range(2, runs + 1):
         if (result := snapshot(function(), globs)) != first:
-            found = _diff({"call 1": first, f"call {run}": result}, flags)
+            found = _diff_snapshots({"call 1": first, f"call {run}": result}, flags)
             if not found.passed:
                 raise AssertionError(f"call {run} of {runs} differs from the first: {found.kind}\n\n{found.text}")
