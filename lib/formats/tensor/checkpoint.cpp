@@ -1,4 +1,6 @@
 // A pickled object as its tensors, each named by its path, and a tree of everything else.
+#include <malloc.h>
+
 #include "base/digest.hpp"
 #include "base/json.hpp"
 #include "formats/readers.hpp"
@@ -9,17 +11,37 @@ namespace {
 
 std::string text_of(const Tree& tree) { return tree.dump(-1, ' ', false, Tree::error_handler_t::replace); }
 
+/// A Content has room for a whole mesh, so the parts are kept like this until the pickle's objects are gone.
+struct Flattened {
+  std::deque<std::pair<std::string, std::variant<Tensor, Parts, Bytes>>> parts;
+  TreePointer rest;
+
+  Parts finish() && {
+    malloc_trim(0);  // The objects were many small blocks, which the one large block below cannot reuse.
+    Parts all;
+    all.contents.reserve(parts.size() + 1);
+    for (; !parts.empty(); parts.pop_front()) {
+      auto& [name, value] = parts.front();
+      Content& content = all.contents.emplace_back(Content{std::move(name), {}, Opaque{}});
+      if (auto* tensor = std::get_if<Tensor>(&value)) content.value = std::move(*tensor);
+      if (auto* fields = std::get_if<Parts>(&value)) content.value = std::move(*fields);
+      if (auto* bytes = std::get_if<Bytes>(&value)) content.bytes = std::move(*bytes);
+    }
+    all.contents.push_back({"", {}, std::move(rest)});
+    return all;
+  }
+};
+
 class Flattener {
  public:
   Flattener(Unpickler& unpickler, const Bytes& pickle, Storages storages, Allowance& allowance)
       : arrays_(unpickler, pickle, std::move(storages)),
         allowance_(allowance),
-        budget_(1'000'000 + 4 * unpickler.objects().size() + pickle.view().size() / 16) {}
+        budget_(1'000'000 + 4 * unpickler.uses() + pickle.view().size() / 16) {}
 
-  Parts flatten(const Pickled& root) {
-    auto rest = std::make_shared<Tree>(convert(root));
-    parts_.contents.push_back({"", {}, std::move(rest)});
-    return std::move(parts_);
+  Flattened flatten(const Pickled& root) {
+    found_.rest = std::make_shared<Tree>(convert(root));
+    return std::move(found_);
   }
 
  private:
@@ -52,7 +74,7 @@ class Flattener {
     if (object.kind == Pickled::Kind::none) return nullptr;
     if (object.kind == Pickled::Kind::truth) return object.whole != 0;
     if (object.kind == Pickled::Kind::whole) return object.whole;
-    if (object.kind == Pickled::Kind::real) return real(object.real);
+    if (object.kind == Pickled::Kind::real) return real(std::bit_cast<double>(object.whole));
     if (object.kind == Pickled::Kind::text) return object.text;
     if (object.kind == Pickled::Kind::long_whole) return "(a long number, " + digest(object.text) + ")";
     if (object.kind == Pickled::Kind::global) return "(" + object.full_name() + ")";
@@ -64,12 +86,12 @@ class Flattener {
       return add_tensor(std::move(*tensor), object);
     if (std::optional<Parts> fields = at_place(place, [&] { return arrays_.records_of(object); })) {
       for (Content& field : fields->contents) std::get<Tensor>(field.value).rows_in_order = true;
-      add_part({"", {}, std::move(*fields)}, 0);
+      add_part(std::move(*fields), 0);
       return "(a tensor of records)";
     }
     if (const std::optional<Bytes> bytes = arrays_.bytes_of(object)) {
       if (keys_open_ > 0 && object.kind != Pickled::Kind::reference) return "(bytes, " + digest(*bytes) + ")";
-      add_part({"", *bytes, Opaque{}}, bytes->view().size());
+      add_part(*bytes, bytes->view().size());
       return object.kind == Pickled::Kind::reference ? "(" + object.state->items[1]->full_name() + ")" : "(bytes)";
     }
     return object.kind == Pickled::Kind::reference ? Tree{{"(reference)", convert(*object.state)}} : call(object);
@@ -79,11 +101,10 @@ class Flattener {
     return std::isfinite(x) ? Tree(x) : Tree(std::isnan(x) ? "(nan)" : x > 0 ? "(inf)" : "(-inf)");
   }
 
-  void add_part(Content part, std::size_t size) {
+  void add_part(std::variant<Tensor, Parts, Bytes> part, std::size_t size) {
     allowance_.take(size);
     spend(path_.size());
-    part.name = path_.empty() ? "(the saved object)" : path_;
-    parts_.contents.push_back(std::move(part));
+    found_.parts.emplace_back(path_.empty() ? "(the saved object)" : path_, std::move(part));
   }
 
   Tree add_tensor(Tensor tensor, const Pickled& object) {
@@ -92,7 +113,7 @@ class Flattener {
       return tensor.is_whole() ? Tree(static_cast<std::int64_t>(tensor[0])) : real(tensor[0]);
     tensor.rows_in_order = true;
     const std::size_t size = count_of({tensor.size(), size_of(tensor.type)});
-    add_part({"", {}, std::move(tensor)}, size);
+    add_part(std::move(tensor), size);
     if (!callee.starts_with("torch._utils")) return "(a tensor)";
     // After the layout come requires_grad, hooks, the type, and flags such as that the values are to be negated.
     const std::vector<Pickled*>& arguments = object.items[1]->items;
@@ -109,11 +130,11 @@ class Flattener {
 
   /// Its order follows the hash seed. Tensors are known by their places, so a set that has some keeps it.
   Tree set(std::span<Pickled* const> items) {
-    const std::size_t parts = parts_.contents.size();
+    const std::size_t parts = found_.parts.size();
     ++keys_open_;
     Tree tree = list(items);
     --keys_open_;
-    if (parts_.contents.size() == parts) std::sort(tree.begin(), tree.end());
+    if (found_.parts.size() == parts) std::sort(tree.begin(), tree.end());
     return {{"(set)", std::move(tree)}};
   }
 
@@ -121,11 +142,11 @@ class Flattener {
   std::string key_of(const Pickled& key, std::size_t place) {
     const bool is_word = key.kind == Pickled::Kind::text && key.text.find_first_of("(\"") != 0 &&
                          key.text.find_first_not_of("-0123456789") != std::string_view::npos;
-    const std::size_t parts = parts_.contents.size();
+    const std::size_t parts = found_.parts.size();
     ++keys_open_;
     const Tree tree = convert(key);
     --keys_open_;
-    if (parts_.contents.size() > parts) return fmt::format("({} {})", text_of(tree), place);
+    if (found_.parts.size() > parts) return fmt::format("({} {})", text_of(tree), place);
     if (is_word) return tree;
     if (key.kind == Pickled::Kind::text) return '"' + std::string(key.text) + '"';
     return key.kind == Pickled::Kind::whole ? text_of(tree) : "(" + text_of(tree) + ")";
@@ -177,15 +198,13 @@ class Flattener {
   PickledArrays arrays_;
   Allowance& allowance_;
   std::size_t budget_;
-  Parts parts_;
+  Flattened found_;
   std::string path_;
   int keys_open_ = 0;  ///< Within a key or a set, bytes are known by their digest, as they have no place.
   std::vector<const Pickled*> open_;
 };
 
-}  // namespace
-
-Parts read_pickle(Source& source) {
+Flattened flatten_pickle(const Source& source) {
   Unpickler unpickler(source.allowance());
   std::string_view rest = source.view();
   Storages storages;
@@ -194,6 +213,10 @@ Parts read_pickle(Source& source) {
   if (!rest.empty()) throw Unsupported("more bytes follow the pickle");
   return Flattener(unpickler, source.bytes(), std::move(storages), source.allowance()).flatten(*saved);
 }
+
+}  // namespace
+
+Parts read_pickle(Source& source) { return flatten_pickle(source).finish(); }
 
 Content read_checkpoint(const Source& source, const Folder& members, const std::string& top) {
   // The folder is named after the file, and these say only how it was written.
@@ -221,7 +244,7 @@ Content read_checkpoint(const Source& source, const Folder& members, const std::
       unused.erase(std::string(each.state->items[2]->text.substr(0, 200)));
   }
   for (const auto& [key, bytes] : unused) content.members["data/" + key] = {bytes};
-  content.value = Flattener(unpickler, pickle, std::move(storages), source.allowance()).flatten(saved);
+  content.value = Flattener(unpickler, pickle, std::move(storages), source.allowance()).flatten(saved).finish();
   return content;
 }
 

@@ -29,11 +29,11 @@ void take_joblib_array(Pickled& object, std::string_view& rest, Unpickler& unpic
   check_fits(start + size, rest.size(), "bytes for an array");
   Pickled* data = unpickler.add({.kind = Pickled::Kind::bytes, .text = rest.substr(start, size)});
   rest.remove_prefix(start + size);
-  object = {
-      .kind = Pickled::Kind::call,
-      .items = {unpickler.add({.kind = Pickled::Kind::global, .text = "_frombuffer", .module = "numpy.core.numeric"}),
-                unpickler.add(
-                    {.kind = Pickled::Kind::tuple, .items = {data, state["dtype"], state["shape"], state["order"]}})}};
+  Pickled* module = unpickler.add({.kind = Pickled::Kind::text, .text = "numpy.core.numeric"});
+  object = {.kind = Pickled::Kind::call,
+            .items = {unpickler.add({.kind = Pickled::Kind::global, .text = "_frombuffer", .state = module}),
+                      unpickler.add({.kind = Pickled::Kind::tuple,
+                                     .items = {data, state["dtype"], state["shape"], state["order"]}})}};
 }
 
 bool is_zlib(std::string_view bytes) {

@@ -1,7 +1,5 @@
 #include "formats/tensor/pickle.hpp"
 
-#include <unordered_map>
-
 #include "formats/tensor/joblib.hpp"
 
 namespace ordito::formats {
@@ -62,6 +60,14 @@ class Machine {
   }
   bool push(Pickled::Kind kind, Items items) { return push({.kind = kind, .items = std::move(items)}); }
   bool push_whole(std::int64_t value) { return push({Pickled::Kind::whole, value}); }
+  /// The small values that every array's header repeats are stored once.
+  bool push_small(Pickled::Kind kind, std::int64_t value) {
+    Pickled*& known = small_[{kind, value}];
+    if (known == nullptr) known = owner_.add({kind, value});
+    owner_.count_use();
+    stack_.push_back(known);
+    return true;
+  }
   bool push_counted(Pickled::Kind kind, std::size_t count_size) {
     return push({.kind = kind, .text = take(number(count_size))});
   }
@@ -74,7 +80,9 @@ class Machine {
   }
 
   bool push_global(std::string_view module, std::string_view name) {
-    return push({.kind = Pickled::Kind::global, .text = name, .module = module});
+    return push({.kind = Pickled::Kind::global,
+                 .text = name,
+                 .state = owner_.add({.kind = Pickled::Kind::text, .text = module})});
   }
 
   Pickled& top() {
@@ -109,14 +117,14 @@ class Machine {
   // clang-format off
   bool push_value(Opcode code) {
     switch (code) {
-      case kNone: return push({});
-      case kNewTrue: case kNewFalse: return push({Pickled::Kind::truth, code == kNewTrue ? 1 : 0});
-      case kBinInt1: return push_whole(static_cast<std::int64_t>(number(1)));
+      case kNone: return push_small(Pickled::Kind::none, 0);
+      case kNewTrue: case kNewFalse: return push_small(Pickled::Kind::truth, code == kNewTrue ? 1 : 0);
+      case kBinInt1: return push_small(Pickled::Kind::whole, static_cast<std::int64_t>(number(1)));
       case kBinInt2: return push_whole(static_cast<std::int64_t>(number(2)));
       case kBinInt: return push_whole(static_cast<std::int32_t>(number(4)));
       case kLong1: return push_long(take(number(1)));
       case kLong4: return push_long(take(number(4)));
-      case kBinFloat: return push({.kind = Pickled::Kind::real, .real = load<double>(take(8).data(), std::endian::big)});
+      case kBinFloat: return push({Pickled::Kind::real, load<std::int64_t>(take(8).data(), std::endian::big)});
       case kShortBinUnicode: case kShortBinString: return push_counted(Pickled::Kind::text, 1);
       case kBinUnicode: case kBinString: return push_counted(Pickled::Kind::text, 4);
       case kBinUnicode8: return push_counted(Pickled::Kind::text, 8);
@@ -158,8 +166,8 @@ class Machine {
       case kPop: pop(1); break;
       case kPopMark: pop_to_mark(); break;
       case kDup: stack_.push_back(&top()); break;
-      case kMemoize: memo_.emplace(memo_.size(), &top()); break;
-      case kBinPut: case kLongBinPut: memo_[number(code == kBinPut ? 1 : 4)] = &top(); break;
+      case kMemoize: remember(memo_.size()); break;
+      case kBinPut: case kLongBinPut: remember(number(code == kBinPut ? 1 : 4)); break;
       case kBinGet: case kLongBinGet: recall(number(code == kBinGet ? 1 : 4)); break;
       default: return false;
     }
@@ -175,8 +183,15 @@ class Machine {
     return true;
   }
 
+  /// Writers count their keys up, so none is past the number of bytes that were read.
+  void remember(std::size_t key) {
+    if (key > size_ - rest_.size()) throw Unsupported("the pickle's memo has a key that no writer gives");
+    memo_.resize(std::max(memo_.size(), key + 1));
+    memo_[key] = &top();
+  }
+
   void recall(std::uint64_t key) {
-    if (!memo_.contains(key)) damaged();
+    if (key >= memo_.size() || memo_[key] == nullptr) damaged();
     stack_.push_back(memo_[key]);
   }
 
@@ -185,7 +200,8 @@ class Machine {
   Unpickler& owner_;
   Items stack_;
   std::vector<std::size_t> marks_;
-  std::unordered_map<std::uint64_t, Pickled*> memo_;
+  std::deque<Pickled*> memo_;
+  std::map<std::pair<Pickled::Kind, std::int64_t>, Pickled*> small_;
 };
 
 }  // namespace
@@ -194,11 +210,11 @@ std::string Pickled::full_name() const {
   constexpr std::size_t kLongest = 500;
   const Pickled& named = kind == Pickled::Kind::call ? *items[0] : *this;
   if (named.kind != Pickled::Kind::global) return "";
-  if (named.module.size() + named.text.size() > kLongest) fail("a name in the pickle is past the limit of 500 bytes");
+  const std::string_view module = named.state->text;
+  if (module.size() + named.text.size() > kLongest) fail("a name in the pickle is past the limit of 500 bytes");
   // Protocol 2 keeps the names of Python 2, and NumPy 2 has renamed its core.
-  if (named.module.starts_with("numpy._core"))
-    return fmt::format("numpy.core{}.{}", named.module.substr(11), named.text);
-  return fmt::format("{}.{}", named.module == "__builtin__" ? "builtins" : named.module, named.text);
+  if (module.starts_with("numpy._core")) return fmt::format("numpy.core{}.{}", module.substr(11), named.text);
+  return fmt::format("{}.{}", module == "__builtin__" ? "builtins" : module, named.text);
 }
 
 const Pickled& Unpickler::load(std::string_view& bytes) {
@@ -209,8 +225,13 @@ const Pickled& Unpickler::load(std::string_view& bytes) {
   return object;
 }
 
-Pickled* Unpickler::add(Pickled object) {
+void Unpickler::count_use() {
   allowance_.take(sizeof(Pickled) / 2);
+  ++uses_;
+}
+
+Pickled* Unpickler::add(Pickled object) {
+  count_use();
   return &objects_.emplace_back(std::move(object));
 }
 

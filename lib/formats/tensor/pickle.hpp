@@ -26,13 +26,11 @@ struct Pickled {
   };
 
   Kind kind = Kind::none;
-  std::int64_t whole = 0;
-  double real = 0;
+  std::int64_t whole = 0;              ///< Or the bits of a real.
   std::string_view text = {};          ///< Of text, bytes and a long number; a global's name.
-  std::string_view module = {};        ///< A global's.
   std::vector<Pickled*> items = {};    ///< What was appended. For a call, they follow the callee and the arguments.
   std::vector<Pickled*> entries = {};  ///< Keys and values in turn.
-  Pickled* state = nullptr;            ///< For a reference, the persistent id that the writer's code resolves.
+  Pickled* state = nullptr;            ///< For a reference, the id that the writer's code resolves; a global's module.
 
   /// "module.name" of a global, or of the one that a call calls; else empty.
   [[nodiscard]] std::string full_name() const;
@@ -48,10 +46,14 @@ class Unpickler {
 
   [[nodiscard]] Pickled* add(Pickled object);
   [[nodiscard]] const std::deque<Pickled>& objects() const { return objects_; }
+  /// One more value that the pickle spells out, whether or not it has an object of its own.
+  void count_use();
+  [[nodiscard]] std::size_t uses() const { return uses_; }
 
  private:
   Allowance& allowance_;
   std::deque<Pickled> objects_;
+  std::size_t uses_ = 0;
   int depth_ = 0;
 };
 
