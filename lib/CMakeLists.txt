@@ -68,6 +68,8 @@ ordito_part(formats USES ordito_geometry FastFloat::fast_float tinyobjloader::ti
   ${CSV_LIBRARY} ${MESHOPT_LIBRARY} ${HDF5_HL_LIBRARY} ${HDF5_LIBRARY} ${SZIP_LIBRARY} ZLIB::ZLIB ${CMAKE_DL_LIBS}
   ${archive} PkgConfig::PACKING PkgConfig::READING
   SOURCES coverage.cpp wrong_content.cpp known.cpp load.cpp numbers.cpp scanner.cpp spool.cpp table.cpp
+          side_files.cpp source.cpp mesh/obj_materials.cpp
+          simulation/netcdf3.cpp simulation/vtk_pieces.cpp simulation/xml_index.cpp
           archive/archive.cpp archive/codecs.cpp archive/gzip.cpp archive/packed.cpp archive/zip_directory.cpp
           cad/step.cpp cad/threemf.cpp
           mesh/gltf.cpp mesh/gltf_file.cpp mesh/gltf_packing.cpp mesh/gltf_remainder.cpp mesh/gltf_transform.cpp

@@ -50,6 +50,7 @@ struct Archive {};
 struct Member {
   Bytes bytes;
   bool is_link = false;  ///< The bytes say where it leads, and it is not followed.
+  fs::path path = {};    ///< Only of a file that the other refers to, and that lies beside it.
 };
 
 using Folder = std::map<std::string, Member>;

@@ -23,8 +23,8 @@ struct File {
         whole(at_place(place, [&] { return formats::unpacked(file.source); })),
         source(whole.with(filter.without_lines(whole.bytes(), whole.path()))) {}
 
-  [[nodiscard]] formats::SideFiles side_files() const {
-    return at_place(place, [&] { return formats::side_files(source); });
+  [[nodiscard]] formats::SideFiles side_files(bool with_digest = true) const {
+    return at_place(place, [&] { return formats::side_files(source, with_digest); });
   }
 
   [[nodiscard]] Content read_beside(const File& other) const {
@@ -59,7 +59,7 @@ class FileComparer final : public Visitor {
     return found;
   }
 
-  std::vector<fs::path> side_files(const Stored& file) override { return File(file, filter_).side_files().names; }
+  std::vector<fs::path> side_files(const Stored& file) override { return File(file, filter_).side_files(false).names; }
 
   Content read(const Stored& stored) override {
     IgnoreFilter spare = filter_.fresh();

@@ -13,20 +13,30 @@ namespace {
 /// The files that others, which both sides have, refer to. They are compared as part of those.
 std::set<std::string> side_files_in(const Listing& a, const Listing& b, const std::set<std::string>& names,
                                     Visitor& visitor) {
-  std::set<std::string> parts;
+  std::array<std::set<std::string>, 2> referred;
+  const auto is_part = [&](const std::string& name) {
+    return (referred[0].contains(name) || !a.names().contains(name)) &&
+           (referred[1].contains(name) || !b.names().contains(name));
+  };
   for (const std::string& name : names) {
-    if (!formats::has_side_files(name) || !a.has_file(name) || !b.has_file(name) || visitor.is_converted(name))
+    // Of files that refer to each other, the first stands for all.
+    if (!formats::has_side_files(name) || !a.has_file(name) || !b.has_file(name) || visitor.is_converted(name) ||
+        is_part(name))
       continue;
     try {
-      for (const Listing* side : {&a, &b}) {
-        for (const fs::path& part : visitor.side_files((*side)[name])) {
-          if (!formats::has_side_files(part)) parts.insert((fs::path(name).parent_path() / part).lexically_normal());
+      const std::array parts{visitor.side_files(a[name]), visitor.side_files(b[name])};
+      for (std::size_t side = 0; side < parts.size(); ++side) {
+        for (const fs::path& part : parts[side]) {
+          if (const std::string own = (fs::path(name).parent_path() / part).lexically_normal(); own != name)
+            referred[side].insert(own);
         }
       }
     } catch (const Error&) {
       continue;  // Comparing that file reports it.
     }
   }
+  std::set<std::string> parts;
+  std::ranges::copy_if(names, std::inserter(parts, parts.end()), is_part);
   return parts;
 }
 

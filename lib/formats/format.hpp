@@ -34,7 +34,7 @@ struct Format {
   Signature decides = Signature::never;
   bool (*starts)(std::string_view) = nullptr;
   bool starts_freely = false;  ///< Its own first bytes may be anything, so no other mesh's signature counts.
-  SideFiles (*side_files)(const Source&) = nullptr;
+  std::vector<Reference> (*references)(const Source&) = nullptr;
   bool is_plain_text = false;
 };
 

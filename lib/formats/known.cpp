@@ -112,19 +112,17 @@ bool is_xml_vtk(std::string_view bytes) {
   const std::string head = head_of(bytes);
   return head.starts_with('<') && head.find("<vtkfile") != std::string::npos;
 }
+bool is_xml(std::string_view bytes) { return head_of(bytes).starts_with('<'); }
+bool is_netcdf3(std::string_view bytes) {
+  return bytes.starts_with("CDF\1") || bytes.starts_with("CDF\2") || bytes.starts_with("CDF\5");
+}
 bool is_pcd(std::string_view bytes) {
   const std::string head = head_of(bytes);
   return std::ranges::any_of(split_lines(head), [](std::string_view line) {
     return line.starts_with("# .pcd") || trimmed(line).starts_with("fields");
   });
 }
-/// A user's block may come first, as MATLAB's does.
-bool is_hdf5(std::string_view bytes) {
-  for (std::size_t at = 0; at < std::min<std::size_t>(bytes.size(), 1 << 20); at = std::max<std::size_t>(512, 2 * at)) {
-    if (bytes.substr(at).starts_with("\x89HDF\r\n\x1a\n")) return true;
-  }
-  return false;
-}
+bool is_hdf5(std::string_view bytes) { return hdf5_start(bytes).has_value(); }
 
 Format text_format(const char* name, std::vector<std::string_view> extensions, const char* compared_as,
                    Content (*read)(Source&), Holds holds = Holds::other) {
@@ -144,15 +142,18 @@ std::span<const Format> known_formats() {
   constexpr const char* kCells = "points, cells and fields";
   // clang-format off
   static const std::vector<Format> kFormats{
-      {"OBJ", {".obj"}, "a mesh", kMesh, whole<read_any_obj>, kSurface},
+      {"OBJ", {".obj"}, "a mesh", kMesh, whole<read_any_obj>, kSurface, never, nullptr, false, obj_references},
       {"PLY", {".ply"}, "a mesh", kMesh, whole<read_ply>, kSurface, over_name, is_ply},
       {"STL", {".stl"}, "a mesh", kMesh, whole<read_stl>, kSurface, if_unnamed, is_text_stl, true},
       {"OFF", {".off"}, "a mesh", kMesh, whole<read_off>, kSurface, if_unnamed, is_off},
-      {"glTF", {".gltf"}, "a mesh", kMesh, whole<read_gltf>, kSurface, never, nullptr, false, gltf_side_files},
-      {"GLB", {".glb"}, "a mesh", kMesh, whole<read_gltf>, kSurface, over_name, is_glb, false, gltf_side_files},
+      {"glTF", {".gltf"}, "a mesh", kMesh, whole<read_gltf>, kSurface, never, nullptr, false, gltf_references},
+      {"GLB", {".glb"}, "a mesh", kMesh, whole<read_gltf>, kSurface, over_name, is_glb, false, gltf_references},
       {"3MF", {".3mf"}, "a mesh", kResult, read_3mf, kSurface, never, is_zip},
       {"VTK, legacy", {".vtk"}, kCells, kResult, whole<read_legacy_vtk>, kSurface, unless_mesh, is_legacy_vtk},
       {"VTK, XML", {".vtu", ".vtp", ".vti", ".vtr", ".vts"}, kCells, kResult, whole<read_xml_vtk>, kSurface, unless_mesh, is_xml_vtk},
+      {"VTK, parallel", {".pvtu", ".pvtp"}, kCells, kResult, whole<read_parallel_vtk>, kOther, never, is_xml_vtk, false, parallel_vtk_references},
+      {"VTK, lists", {".pvd", ".vtm", ".pvti", ".pvtr", ".pvts"}, "a tree, and its files", kResult, whole<read_xml_index>, kOther, never, is_xml_vtk, false, xml_index_references},
+      {"XDMF", {".xdmf", ".xmf"}, "a tree, and its files", kResult, whole<read_xml_index>, kOther, never, is_xml, false, xml_index_references},
       {"Gmsh", {".msh"}, kCells, kResult, whole<read_gmsh>, kSurface, unless_mesh, is_gmsh},
       {"STEP", {".step", ".stp", ".ifc"}, "a graph of entities", kResult, whole<read_step>, kOther, unless_mesh, is_step},
       {"PCD", {".pcd"}, "a point cloud", kResult, whole<read_pcd>, Holds::points, never, is_pcd},
@@ -163,7 +164,8 @@ std::span<const Format> known_formats() {
       {"safetensors", {".safetensors"}, "named tensors", kResult, whole<read_safetensors>, kOther, never, is_safetensors},
       {"PyTorch, pickle", {".pt", ".pth", ".ckpt", ".pkl", ".pickle", ".joblib"}, "named tensors and values", kResult, read_pickled, kOther, never, is_pickled},
       {"PyTorch before 1.6", {}, "named tensors and values", kResult, read_pickled, kOther, unless_mesh, is_old_checkpoint},
-      {"HDF5, netCDF-4", {".h5", ".hdf5", ".hdf", ".nc", ".nc4"}, "datasets and attributes", kResult, read_hdf5, kOther, unless_mesh, is_hdf5},
+      {"HDF5, netCDF-4", {".h5", ".hdf5", ".hdf", ".nc", ".nc4"}, "datasets and attributes", kResult, read_hdf5, kOther, unless_mesh, is_hdf5, false, hdf5_references},
+      {"netCDF-3, Exodus", {".exo", ".ex2"}, "datasets and attributes", kResult, whole<read_netcdf3>, kOther, unless_mesh, is_netcdf3},
       {"PNG", {".png"}, "pixels", kResult, whole<read_png>, kOther, unless_mesh, is_png},
       {"zip", {".zip"}, "a folder", kResult, read_zip, kOther, unless_mesh, is_zip},
       {"tar", {".tar", ".tgz", ".txz", ".tbz2", ".tzst"}, "a folder", kResult, read_tar, kOther, unless_mesh, is_tar},

@@ -29,6 +29,10 @@ namespace ordito::formats {
 [[nodiscard]] Content read_hdf5(Source& source);
 [[nodiscard]] Value read_legacy_vtk(Source& source);
 [[nodiscard]] Value read_xml_vtk(Source& source);
+/// A .pvtu or .pvtp, with its pieces.
+[[nodiscard]] Value read_parallel_vtk(Source& source);
+[[nodiscard]] Parts read_xml_index(Source& source);
+[[nodiscard]] Parts read_netcdf3(Source& source);
 [[nodiscard]] Model read_gmsh(Source& source);
 [[nodiscard]] Content read_3mf(Source& source);
 [[nodiscard]] Graph read_step(Source& source);
@@ -46,7 +50,17 @@ namespace ordito::formats {
 /// False if a line's meaning may depend on those around it, as in nested text, a toolpath or an indexed mesh.
 [[nodiscard]] bool lines_stand_alone(std::string_view text);
 
-/// The buffers and images that a glTF file keeps in other files.
-[[nodiscard]] SideFiles gltf_side_files(const Source& source);
+// The other files that one names, in the order in which its reader meets them.
+[[nodiscard]] std::vector<Reference> gltf_references(const Source& source);
+[[nodiscard]] std::vector<Reference> obj_references(const Source& source);
+[[nodiscard]] std::vector<Reference> hdf5_references(const Source& source);
+[[nodiscard]] std::vector<Reference> parallel_vtk_references(const Source& source);
+[[nodiscard]] std::vector<Reference> xml_index_references(const Source& source);
+
+/// Where its superblock is. A user's block may come first, as MATLAB's does.
+[[nodiscard]] std::optional<std::size_t> hdf5_start(std::string_view bytes);
+
+/// Exodus keeps four strings there for each program that wrote the file. The last two are the date and the time.
+constexpr std::string_view kExodusLog = "/qa_records";
 
 }  // namespace ordito::formats

@@ -183,4 +183,11 @@ class Scanner {
 /// Refuses numbers after the last element that a header declares, because they would be dropped.
 void expect_no_more_data(Scanner& scanner, Model& model);
 
+/// None unless the whole word is one.
+inline std::optional<double> word_as_number(std::string_view word) {
+  double value = 0;
+  const auto [stop, status] = fast_float::from_chars(word.data(), word.data() + word.size(), value);
+  return status == std::errc() && stop == word.data() + word.size() ? std::optional(value) : std::nullopt;
+}
+
 }  // namespace ordito::formats

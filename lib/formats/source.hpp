@@ -42,16 +42,17 @@ class Source {
     return source;
   }
 
-  /// A file inside this one. `folder` must outlive it.
-  [[nodiscard]] Source member(const Folder& folder, const std::string& name) const {
-    constexpr int kDeepest = 8;
-    if (depth_ == kDeepest) fail("archives are nested past the limit of 8 levels");
-    Source source = with(folder.at(name).bytes);
-    source.path_ = name;
-    source.folder_ = &folder;
-    ++source.depth_;
-    return source;
-  }
+  /// A file inside this one, or one of its side files. `folder` must outlive it.
+  [[nodiscard]] Source member(const Folder& folder, const std::string& name) const;
+
+  /// A file that this one names: in the same archive, or else within the project. Errors name it.
+  [[nodiscard]] Source beside(const std::string& written) const;
+  [[nodiscard]] bool has_beside(const std::string& name) const;
+  /// For a file that it can do without. An absolute path is one file for both sides, so its name tells all.
+  [[nodiscard]] bool follows(const std::string& name) const { return !name.starts_with('/') && has_beside(name); }
+  /// With slashes, if no file has the backslashes that a program on Windows wrote.
+  [[nodiscard]] std::string name_beside(std::string name) const;
+  [[nodiscard]] bool is_side_file() const { return is_side_file_; }
 
   /// The archive that it lies in; null for a file on the disk.
   [[nodiscard]] const Folder* folder() const { return folder_; }
@@ -75,6 +76,9 @@ class Source {
   }
 
  private:
+  [[nodiscard]] Source side_file(Bytes bytes, fs::path path) const;
+  [[nodiscard]] fs::path path_beside(const std::string& name) const;
+
   Bytes bytes_;
   fs::path path_;
   Reading reading_;
@@ -84,12 +88,14 @@ class Source {
   std::shared_ptr<Coverage> coverage_ = std::make_shared<Coverage>();
   const Folder* folder_ = nullptr;
   int depth_ = 0;
+  bool is_side_file_ = false;
 };
 
-/// The other files that are part of one, as a glTF's buffers are.
-struct SideFiles {
-  std::vector<fs::path> names;  ///< Relative to its folder.
-  std::string digest;           ///< Empty if there are none.
+/// A file's mention of another that is part of it, as a glTF's buffers are.
+struct Reference {
+  std::string name;
+  bool is_needed = false;  ///< Otherwise one that `Source::follows` denies is known by its name.
+  bool is_member = false;  ///< It is compared as a file of its own format. Otherwise the reader takes all of it in.
 };
 
 /// An error at a place in a text. Its line is counted once, when it is reported.

@@ -1,6 +1,5 @@
 #include "formats/table.hpp"
 
-#include "base/digest.hpp"
 #include "base/text.hpp"
 #include "formats/archive/archive.hpp"
 #include "formats/readers.hpp"
@@ -128,20 +127,20 @@ Source open_file(const fs::path& path, Reading reading, ObjReader obj_reader) {
 
 bool is_plain_text(const fs::path& path) { return by_extension(path).is_plain_text; }
 
-bool has_side_files(const fs::path& path) { return by_extension(path).side_files != nullptr; }
+bool has_side_files(const fs::path& path) { return by_extension(path).references != nullptr; }
 
-SideFiles side_files(const Source& source) {
-  return has_side_files(source.path()) ? by_extension(source.path()).side_files(source) : SideFiles{};
+bool needs_side_files(const fs::path& path) { return by_extension(path).references == gltf_references; }
+
+std::vector<Reference> references_in(const Source& source) {
+  const Format& format = recognise(source, strictness_of(source.path()) == Strictness::mesh);
+  const bool is_other = format.strictness == Strictness::result && !format.starts(source.view());
+  return format.references == nullptr || is_other ? std::vector<Reference>{} : format.references(source);
 }
 
-SideFiles side_files(const fs::path& path) {
-  if (!has_side_files(path)) return {};
-  return at_place(path, [&] { return side_files(open_file(path, Reading::geometry)); });
+bool is_read_alone(const Source& source) {
+  const Format& format = recognise(source, false);
+  return format.references == hdf5_references || format.references == xml_index_references;
 }
-
-std::string content_digest(const fs::path& path) { return file_digest(path) + side_files(path).digest; }
-
-bool is_read_alone(const Source& source) { return recognise(source, false).read == read_hdf5; }
 
 Content read(Source source, const Source* partner) {
   const Source& other = partner != nullptr ? *partner : source;
@@ -157,6 +156,7 @@ Content read(Source source, const Source* partner) {
     refuse_as_no_mesh();
   }
   Content content = read_or_leave(*format, source);
+  if (format->references != nullptr && format->references != gltf_references) add_side_files(source, other, content);
   content.name = source.path();
   content.bytes = source.bytes();
   content.read_as = description_of(content.value);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "formats/format.hpp"
+#include "formats/side_files.hpp"
 
 namespace ordito::formats {
 
@@ -18,13 +19,11 @@ namespace ordito::formats {
 /// Whether the name is one of text that is read as lines, and not as a mesh, a tree or cells.
 [[nodiscard]] bool is_plain_text(const fs::path& path);
 
+/// Whether the name is that of a format which may refer to other files,
 [[nodiscard]] bool has_side_files(const fs::path& path);
-[[nodiscard]] SideFiles side_files(const Source& source);
-/// Errors name the file.
-[[nodiscard]] SideFiles side_files(const fs::path& path);
-
-/// A digest of a file's bytes, and of its side files if it has any. Errors name the file.
-[[nodiscard]] std::string content_digest(const fs::path& path);
+/// and whether not even its geometry can be read without them.
+[[nodiscard]] bool needs_side_files(const fs::path& path);
+[[nodiscard]] std::vector<Reference> references_in(const Source& source);
 
 /// Whether no other thread may be at work while it is read.
 [[nodiscard]] bool is_read_alone(const Source& source);

@@ -30,11 +30,11 @@ std::vector<std::string> outputs_elsewhere(const Options& options) {
   // The user's glTF file is put back afterwards, and is of no use without its own buffer.
   for (const std::string& name : std::vector(names)) {
     const fs::path buffer = fs::path(name).replace_extension(".bin");
-    if (!formats::has_side_files(name) || !fs::is_regular_file(options.directory / fs::path(name)) ||
+    if (!formats::needs_side_files(name) || !fs::is_regular_file(options.directory / fs::path(name)) ||
         std::ranges::count(names, buffer.string()) > 0)
       continue;
     try {
-      if (std::ranges::count(formats::side_files(options.directory / fs::path(name)).names, buffer.filename()) > 0)
+      if (std::ranges::count(formats::side_names(options.directory / fs::path(name)), buffer.filename()) > 0)
         names.push_back(buffer);
     } catch (const Error&) {
       continue;  // It is broken already.
@@ -281,10 +281,20 @@ void Runner::check(const process::Ending& ending) {
 
 void Runner::collect_side_files(const fs::path& original, const fs::path& copy, const fs::path& store) {
   if (!fs::is_regular_file(original) || fs::is_empty(original)) return;
-  for (const fs::path& name : formats::side_files(original).names) {
-    const fs::path from = original.parent_path() / name;
-    const fs::path to = (copy.parent_path() / name).lexically_normal();
-    if (!fs::is_regular_file(from) || is_present(to) || !is_within(to, store)) continue;
+  for (const fs::path& name : formats::side_names(original)) {
+    fs::path from = original.parent_path() / name;
+    fs::path to = (copy.parent_path() / name).lexically_normal();
+    if (!is_present(from) || !is_within(to, store)) {
+      // The copy cannot lead to it, so it is a result of its own, if the command wrote it. HDF5 counts the names of raw
+      // data from the working folder.
+      from = location_of(is_present(from) ? from : options_.directory / name);
+      const auto holds = [&](const auto& output) { return is_within(from, output.first); };
+      if (outputs::stamp_of(from).value_or(outputs::Stamp{}).changed < started_ || is_within(from, out()) ||
+          !may_refer_to(original, from) || std::ranges::any_of(copies_, holds))
+        continue;
+      to = store / replaced(from_directory(from), "../", "{up}/");
+    }
+    if (!fs::is_regular_file(from) || is_present(to)) continue;
     outputs::copy_through_links(from, to);
     side_files_.insert(location_of(from));
   }
@@ -292,7 +302,11 @@ void Runner::collect_side_files(const fs::path& original, const fs::path& copy, 
 
 void Runner::collect(const outputs::Snapshot& before, const fs::path& store) {
   copies_ = outputs_->collect(before, store);
-  for (const auto& [original, copy] : copies_) collect_side_files(original, copy, store);
+  for (const auto& [original, copy] : copies_) {
+    collect_side_files(original, copy, store);
+    for (const fs::path& name : fs::is_directory(copy) ? files_under(copy) : std::vector<fs::path>{})
+      collect_side_files(original / name, copy / name, store);
+  }
   copies_[out()] = store / kOut;
   if (uses_out_folder_) before.copy_written(out(), store / kOut);
   for (const std::string& name : options_.outputs) {

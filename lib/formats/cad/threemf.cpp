@@ -96,6 +96,7 @@ class PackageReader {
     for (const auto& [name, member] : rest_) {
       if (lower_case(name).ends_with("model.config")) model_.numbered_by = "the slicer's settings";
     }
+    for (auto& [name, table] : model_.other_data) table.finish(table.rows);
     model_.vertex_data.finish(vertices_);
     model_.face_data.finish(model_.faces.size());
     model_.corner_data.finish(model_.faces.corners.size());
@@ -127,6 +128,38 @@ class PackageReader {
     return root;
   }
 
+  /// Puts the numbers among the attributes of an element, and of all in it, into a table for each kind of element.
+  /// Gives a digest of the rest. A column of whole numbers may be of indices, so it is exact.
+  std::string take_numbers_of(Node top, const std::string& title, bool is_geometry = true) {
+    if (!source_.details()) return "";
+    const auto take = [&](Node element) {
+      const std::string kind = fmt::format("<{}>", printable(local_name(element.name())));
+      const std::string name = kind == title ? kind : kind + " in " + title;
+      Table* table = nullptr;
+      for (pugi::xml_attribute attribute : element.attributes()) {
+        const std::string_view text = trimmed(attribute.value());
+        const std::optional<double> number = word_as_number(text);
+        if (!number || !(std::abs(*number) < 0x1p53) || local_name(attribute.name()) == "name") continue;
+        if (table == nullptr) {
+          table = &model_.other_data[name];
+          table->set("row number", Precision::integer, table->rows, static_cast<double>(table->rows));
+          ++table->rows;
+          if (!is_geometry) model_.not_geometry.insert(name);
+        }
+        const std::string column = printable(attribute.name());
+        table->set(column, Precision::integer, table->rows - 1, *number);
+        if (text.find_first_of(".eE") != std::string_view::npos)
+          table->column(column, Precision::decimal).precision = Precision::decimal;
+        source_.allowance().check(table->columns.size() * table->rows * sizeof(double));
+        attribute.set_value("(a number)");
+      }
+      return false;
+    };
+    take(top);
+    top.find_node(take);
+    return xml_digest(top);
+  }
+
   /// What is not understood is a fact, and may count on the order of vertices and triangles.
   void note_others(Node node, std::initializer_list<std::string_view> attributes,
                    std::initializer_list<std::string_view> children) {
@@ -135,7 +168,8 @@ class PackageReader {
     for (const Node child : node.children()) {
       const std::string_view name = local_name(child.name());
       if (std::ranges::count(children, name) > 0 || name == "metadata" || name == "metadatagroup") continue;
-      model_.facts[fmt::format("<{}>", printable(name))] += xml_digest(child);
+      const std::string title = fmt::format("<{}>", printable(name));
+      model_.facts[title] += take_numbers_of(child, title);
       model_.numbered_by = "the extensions that are not read";
       if (model_.warnings.empty()) model_.warnings.push_back(fmt::format("<{}> is not read", printable(name)));
     }
@@ -164,10 +198,14 @@ class PackageReader {
       std::string all = other_attributes(resource, {"id", "UUID"});
       std::vector<double>& labels = part.properties[resource.attribute("id").as_llong()];
       const std::string head = digest(all);
+      const std::string title = fmt::format("<{}>", printable(local_name(resource.name())));
       for (const Node member : resource.children()) {
         spell_out_colours(member);
-        labels.push_back(label_of(head + xml_digest(member)));
-        all += xml_digest(member);
+        const std::string before = xml_digest(member);
+        const std::string rest = take_numbers_of(member, title, is_named(resource, "slicestack"));
+        // Its numbers are known by their row, so those who use it must count that too.
+        labels.push_back(label_of(head + rest + (rest == before ? "" : std::to_string(numbered_properties_++))));
+        all += rest;
       }
       model_.facts["materials"] += std::string(local_name(resource.name())) + digest(all);
       model_.not_geometry.insert("materials");
@@ -300,6 +338,7 @@ class PackageReader {
   std::map<Node, std::size_t> costs_;
   Model model_;
   std::size_t vertices_ = 0;
+  std::size_t numbered_properties_ = 0;
 };
 
 }  // namespace

@@ -2,7 +2,6 @@
 
 #include "base/digest.hpp"
 #include "base/json.hpp"
-#include "base/project.hpp"
 #include "base/text.hpp"
 #include "formats/archive/codecs.hpp"
 #include "formats/mesh/gltf_packing.hpp"
@@ -100,7 +99,7 @@ const json& optional_member(const json& object, const char* name) {
   return object.contains(name) ? object[name] : kNothing;
 }
 
-GltfFile::GltfFile(const Source& source) : source_(source), folder_(source.path().parent_path()) {
+GltfFile::GltfFile(const Source& source) : source_(source) {
   std::string_view text = source.view();
   if (text.starts_with("glTF")) std::tie(text, binary_chunk_) = split_glb(text, other_chunks_);
   root_ = parse_json<json>(text);
@@ -154,19 +153,8 @@ std::vector<std::size_t> GltfFile::root_nodes() const {
   return roots;
 }
 
-std::string GltfFile::name_of(const std::string& uri) const {
-  std::string name = percent_decoded(uri);
-  const Folder* archive = source_.folder();
-  const bool is_there =
-      archive != nullptr ? archive->contains((folder_ / name).lexically_normal()) : is_present(folder_ / name);
-  if (!is_there) std::ranges::replace(name, '\\', '/');  // Exporters on Windows write their own.
-  return name;
-}
-
-bool GltfFile::is_outside(const std::string& uri) const {
-  if (source_.folder() != nullptr || uri.starts_with("data:")) return false;
-  const fs::path target = folder_ / name_of(uri);
-  return is_present(target) && !may_refer_to(source_.path(), target);
+bool GltfFile::has_file(const std::string& uri) const {
+  return !uri.starts_with("data:") && source_.has_beside(percent_decoded(uri));
 }
 
 Bytes GltfFile::resource(const std::string& uri) const {
@@ -176,20 +164,7 @@ Bytes GltfFile::resource(const std::string& uri) const {
     return Bytes::owning(from_base64(std::string_view(uri).substr(comma + 8), "a data URI"));
   }
   if (uri.find("://") != std::string::npos) fail("{} is not a local file, and nothing is downloaded", excerpt(uri));
-  const std::string name = name_of(uri);
-  return at_place(excerpt(name, 200), [&] {
-    if (const Folder* archive = source_.folder()) {
-      const auto member = archive->find((folder_ / name).lexically_normal());
-      if (member == archive->end() || member->second.is_link)
-        fail("the archive has no such file, and nothing outside it is read");
-      return member->second.bytes;
-    }
-    if (is_outside(uri))
-      fail("it lies outside the project, which is the repository, the working folder or a folder that you name");
-    std::error_code ignored;
-    if (fs::is_fifo(folder_ / name, ignored)) fail("this is a pipe, not a file");
-    return Bytes(folder_ / name);
-  });
+  return source_.beside(percent_decoded(uri)).bytes();
 }
 
 std::string_view GltfFile::buffer(const json& index) {

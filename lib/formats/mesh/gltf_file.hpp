@@ -44,12 +44,9 @@ class GltfFile {
 
   [[nodiscard]] bool was_viewed(std::size_t view) const { return viewed_.contains(view); }
   [[nodiscard]] std::string_view buffer_view(const nlohmann::json& index);
-  /// The path that a relative URI stands for.
-  [[nodiscard]] std::string name_of(const std::string& uri) const;
   /// What a data URI holds, or the file that a relative one names.
   [[nodiscard]] Bytes resource(const std::string& uri) const;
-  /// Whether it names a file that is there, and that this one may not lead to.
-  [[nodiscard]] bool is_outside(const std::string& uri) const;
+  [[nodiscard]] bool has_file(const std::string& uri) const;
 
  private:
   /// Where Draco has an accessor's values.
@@ -66,7 +63,6 @@ class GltfFile {
   void read_rows(const nlohmann::json& place, Scalar type, Accessor& into);
 
   Source source_;
-  fs::path folder_;
   nlohmann::json root_;
   std::string_view binary_chunk_;
   std::string other_chunks_;

@@ -1,6 +1,7 @@
 // What a glTF file holds beside the default scene's geometry. A change there must not pass as metadata.
 #include "base/digest.hpp"
 #include "base/json.hpp"
+#include "base/text.hpp"
 #include "formats/mesh/gltf_file.hpp"
 #include "formats/readers.hpp"
 
@@ -27,7 +28,7 @@ std::string resource_digest(const GltfFile& file, const std::string& uri) {
   try {
     return digest(file.resource(uri).view());
   } catch (const Error&) {
-    if (file.is_outside(uri)) throw;
+    if (file.has_file(uri)) throw;
     return uri;
   }
 }
@@ -132,21 +133,21 @@ void add_gltf_remainder(GltfFile& file, const std::set<std::size_t>& placed_mesh
   }
 }
 
-SideFiles gltf_side_files(const Source& source) {
+std::vector<Reference> gltf_references(const Source& source) {
   if (source.view().find("\"uri\"") == std::string_view::npos) return {};
   try {
     const GltfFile file(source);
-    std::string digests;
-    std::vector<fs::path> names;
-    for (const char* list : {"buffers", "images"}) {
-      for (const json& item : optional_member(file.root(), list)) {
+    std::vector<Reference> references;
+    for (const std::string list : {"buffers", "images"}) {
+      for (const json& item : optional_member(file.root(), list.c_str())) {
         const std::string uri = item.value("uri", "data:");
         if (uri.starts_with("data:")) continue;
-        names.emplace_back(file.name_of(uri));
-        digests += std::string_view(list) == "buffers" ? digest(file.resource(uri).view()) : resource_digest(file, uri);
+        const bool is_needed = list == "buffers" || file.has_file(uri);
+        if (is_needed) static_cast<void>(file.resource(uri));  // It has the better words for an address on the web.
+        references.push_back({is_needed ? percent_decoded(uri) : uri, is_needed});
       }
     }
-    return {names, digests.empty() ? digests : digest(digests)};
+    return references;
   } catch (const json::exception& error) {
     fail("not valid glTF: {}", json_fault(error));
   }

@@ -145,7 +145,11 @@ void read_pieces(Source& source, std::string_view text, Model& model, std::vecto
 
 Model read_obj(Source& source) {
   const std::string_view text = without_bom(source.view());
-  if (source.details()) return read_obj_details(text);
+  if (source.details()) {
+    Model model = read_obj_details(text);
+    add_obj_materials(source, model);
+    return model;
+  }
   Model model;
   source.wide() ? read_pieces(source, text, model, model.wide_positions)
                 : read_pieces(source, text, model, model.positions);

@@ -86,5 +86,7 @@ ObjSkips parse_obj(std::string_view text, Sink& sink) {
 }
 
 [[nodiscard]] Model read_obj_details(std::string_view text);
+/// Adds a table with a row for each material of its material files.
+void add_obj_materials(const Source& source, Model& model);
 
 }  // namespace ordito::formats

@@ -163,6 +163,17 @@ class BodyReader {
                                        [](const PlyElement& element) { return lower_case(element.name) == "vertex"; });
     if (vertices == header_.elements.end()) fail("the header has no element 'vertex'");
     vertex_element_ = &*vertices;
+    const auto is_packed = [&](const PlyProperty& property) { return property.name == "packed_position"; };
+    const auto is_position = [&](const PlyProperty& property) { return role_of(*vertices, property) <= Role::z; };
+    const auto is_face = [](const PlyElement& element) {
+      return std::ranges::any_of(element.properties, [&](const PlyProperty& property) {
+        return role_of(element, property) == Role::corners || role_of(element, property) == Role::strips;
+      });
+    };
+    is_packed_ = details_ && std::ranges::any_of(vertices->properties, is_packed) &&
+                 std::ranges::none_of(vertices->properties, is_position) &&
+                 std::ranges::none_of(header_.elements, is_face);
+    if (is_packed_) add_position_columns(model_, Precision::decimal);
     check_limit(vertices->count, "vertices");
     for (const PlyElement& element : header_.elements) read_element(element);
     rows_.finish(model_);
@@ -188,7 +199,7 @@ class BodyReader {
       fields.push_back(
           {property, seen[role]++ == 0 ? role : Role::other, "property " + excerpt(property.name), nullptr});
     }
-    if (lower_case(element.name) == "vertex") {
+    if (lower_case(element.name) == "vertex" && !(is_packed_ && &element == vertex_element_)) {
       if (&element != vertex_element_) fail("the header has two vertex elements");
       if (seen[Role::x] * seen[Role::y] * seen[Role::z] == 0)
         fail("the vertices lack a coordinate: x, y or z is missing");
@@ -214,7 +225,7 @@ class BodyReader {
   void read_element(const PlyElement& element) {
     const std::string name = lower_case(element.name);
     Table other;
-    Table& table = name == "vertex" ? model_.vertex_data : name == "face" ? model_.face_data : other;
+    Table& table = name == "vertex" && !is_packed_ ? model_.vertex_data : name == "face" ? model_.face_data : other;
     const std::vector<Field> fields = plan(element, table);
     if (fields.empty()) return;
     for (std::size_t row = 0; row < element.count; ++row) {
@@ -354,6 +365,7 @@ class BodyReader {
   const PlyHeader& header_;
   Rows rows_;
   bool details_;
+  bool is_packed_ = false;  ///< Splats in bit fields. Their place in the list gives their chunk, so they stay in order.
   const PlyElement* vertex_element_ = nullptr;
   Model model_;
   std::vector<double> list_;

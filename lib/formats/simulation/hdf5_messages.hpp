@@ -19,9 +19,17 @@ struct Hdf5Filter {
   unsigned first_setting = 0;
 };
 
+/// Bytes of a dataset that lie in another file.
+struct Hdf5Stretch {
+  std::string file;
+  std::size_t offset = 0;
+  std::size_t size = 0;
+};
+
 struct Hdf5Part {
   enum class Stored {
     in_file,  ///< At `offset`.
+    beside,   ///< In the `stretches`.
     sent,     ///< In messages up to an empty one.
     chunks,   ///< A message with the fill value, and one for each chunk in C order: its bytes, and then 32 bits for the
               ///< filters that were skipped. It is empty for a chunk that was never written.
@@ -36,7 +44,14 @@ struct Hdf5Part {
   std::size_t offset = 0;
   Shape extent = {};  ///< Of a chunk.
   std::vector<Hdf5Filter> filters = {};
+  std::vector<Hdf5Stretch> stretches = {};
 };
+
+inline void map_json(JsonForm& form, Hdf5Stretch& stretch) {
+  form("file", stretch.file);
+  form("offset", stretch.offset);
+  form("size", stretch.size);
+}
 
 inline void map_json(JsonForm& form, Hdf5Filter& filter) {
   form("id", filter.id);
@@ -63,6 +78,7 @@ inline void map_json(JsonForm& form, Hdf5Part& part) {
   form("offset", part.offset);
   form("extent", part.extent);
   form("filters", part.filters);
+  form("stretches", part.stretches);
 }
 
 /// In CBOR, which takes names that are not UTF-8.
@@ -84,6 +100,9 @@ bool advance(Place& place, const Shape& steps, const Shape& ends, std::size_t ax
 
 /// Sends the parts, an empty message, and a list of the rest as a tree and the notes.
 void walk_hdf5(const Source& source, const Send& send);
+
+/// Sends the name of each file that it mentions, after 'm' for an HDF5 file and 'r' for raw data, and an empty message.
+void list_hdf5_references(const Source& source, const Send& send);
 
 /// The elements of a part that is stored in chunks, in C order.
 [[nodiscard]] Bytes receive_chunks(const Hdf5Part& part, Isolated& library, Allowance& allowance);

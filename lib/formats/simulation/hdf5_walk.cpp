@@ -6,6 +6,8 @@
 #include "base/digest.hpp"
 #include "base/json.hpp"
 #include "formats/numbers.hpp"
+#include "formats/readers.hpp"
+#include "formats/side_files.hpp"
 
 namespace ordito::formats {
 namespace {
@@ -38,6 +40,12 @@ Shape array_shape(hid_t type) {
   std::vector<hsize_t> sizes(static_cast<std::size_t>(checked(H5Tget_array_ndims(type))));
   checked(H5Tget_array_dims2(type, sizes.data()));
   return {sizes.begin(), sizes.end()};
+}
+
+Shape shape_of(hid_t space) {
+  std::vector<hsize_t> sizes(static_cast<std::size_t>(checked(H5Sget_simple_extent_ndims(space))));
+  checked(H5Sget_simple_extent_dims(space, sizes.data(), nullptr));
+  return H5Sget_simple_extent_type(space) == H5S_NULL ? Shape{0} : Shape(sizes.begin(), sizes.end());
 }
 
 std::optional<ElementType> number_type(hid_t type) {
@@ -104,15 +112,100 @@ bool add_fields(hid_t type, RecordField field, int depth, std::vector<RecordFiel
   return true;
 }
 
+std::vector<std::pair<std::string, H5L_info_t>> list_links(hid_t file) {
+  std::vector<std::pair<std::string, H5L_info_t>> links;
+  const auto add = [](hid_t /*group*/, const char* name, const H5L_info_t* link, void* into) -> herr_t {
+    const std::string& path = static_cast<decltype(links)*>(into)->emplace_back(std::string("/") + name, *link).first;
+    return std::ranges::count(path, '/') > kDeepestJson ? 1 : 0;
+  };
+  if (checked(H5Lvisit(file, H5_INDEX_NAME, H5_ITER_INC, add, &links)) > 0)
+    fail("its groups are nested past the limit of 200 levels");
+  return links;
+}
+
+/// The file, which is empty for a soft link, and the path in it.
+std::pair<std::string, std::string> link_target(hid_t file, const std::string& path, const H5L_info_t& link) {
+  std::string value(link.u.val_size, '\0');
+  checked(H5Lget_val(file, path.c_str(), value.data(), value.size(), H5P_DEFAULT));
+  if (link.type != H5L_TYPE_EXTERNAL) return {"", value.substr(0, value.find_last_not_of('\0') + 1)};
+  const char* other = nullptr;
+  const char* object = nullptr;
+  checked(H5Lunpack_elink_val(value.data(), value.size(), nullptr, &other, &object));
+  return {other, object};
+}
+
+std::vector<Hdf5Stretch> stretches_of(hid_t creation) {
+  std::vector<Hdf5Stretch> stretches;
+  for (int i = 0; i < checked(H5Pget_external_count(creation)); ++i) {
+    std::array<char, 4096> name{};
+    off_t offset = 0;
+    hsize_t size = 0;
+    checked(H5Pget_external(creation, i, name.size() - 1, name.data(), &offset, &size));
+    stretches.push_back({name.data(), static_cast<std::size_t>(offset), size});
+  }
+  return stretches;
+}
+
+/// For each source of a virtual dataset, its files: none for this one, and several where %b stands for 0, 1 and so on.
+std::vector<std::vector<std::string>> virtual_files(hid_t creation, const Source& source) {
+  std::size_t count = 0;
+  if (H5Pget_layout(creation) == H5D_VIRTUAL) checked(H5Pget_virtual_count(creation, &count));
+  std::vector<std::vector<std::string>> files(count);
+  for (std::size_t i = 0; i < count; ++i) {
+    const std::string pattern =
+        text_from([&](char* text, std::size_t size) { return H5Pget_virtual_filename(creation, i, text, size); });
+    for (std::vector<std::string>& names = files[i]; pattern != ".";) {
+      std::string name;
+      for (std::size_t at = 0; at < pattern.size(); ++at) {
+        const bool is_block = pattern[at] == '%' && pattern[++at] == 'b';
+        name += is_block ? std::to_string(names.size()) : pattern.substr(at, 1);
+      }
+      if (!names.empty() && (name == names[0] || !source.follows(name))) break;
+      names.push_back(name);
+    }
+  }
+  return files;
+}
+
+/// MATLAB's header says where and when the file was made.
+std::string without_creation(std::string_view block) {
+  constexpr std::size_t kText = 116;
+  const std::size_t schema = block.substr(0, kText).find("HDF5 schema");
+  if (!block.starts_with("MATLAB 7.3 MAT-file") || schema == std::string_view::npos) return std::string(block);
+  return fmt::format("MATLAB 7.3 {}{}", trimmed(block.substr(schema, kText - schema)), block.substr(kText));
+}
+
+/// From its version 3 on, the superblock says so. The library would only fail to open the file.
+void refuse_if_being_written(std::string_view bytes) {
+  constexpr std::size_t kVersion = 8, kFlags = 11;
+  constexpr int kWriting = 0b101;
+  const std::string_view block = bytes.substr(hdf5_start(bytes).value_or(0));
+  if (block.size() > kFlags && block[kVersion] >= 3 && (block[kFlags] & kWriting) != 0) {
+    fail(
+        "a program has the file open for writing, so it may be incomplete; wait until it is closed, or if that "
+        "program was killed, run 'h5clear -s' on it");
+  }
+}
+
+/// From memory, so that the library has no folder in which to look for other files.
+Hdf5Handle open_image(const Source& source) {
+  refuse_if_being_written(source.view());
+  H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
+  H5PLset_loading_state(0);  // A file must not choose which code is loaded.
+  return Hdf5Handle(H5LTopen_file_image(const_cast<char*>(source.view().data()), source.view().size(),
+                                        H5LT_FILE_IMAGE_DONT_COPY | H5LT_FILE_IMAGE_DONT_RELEASE));
+}
+
 class FileReader {
  public:
-  FileReader(const Source& source, hid_t file, const Send& send) : source_(source), file_(file), send_(send) {}
+  FileReader(const Source& source, hid_t file, const Send& send)
+      : source_(source), file_(file), send_(send), labels_(source) {}
 
   void read() {
     H5O_info_t root{};
     checked(H5Oget_info2(file_, &root, H5O_INFO_BASIC));
     paths_[root.addr] = "/";
-    const std::vector<std::pair<std::string, H5L_info_t>> links = list_links();
+    const std::vector<std::pair<std::string, H5L_info_t>> links = list_links(file_);
     for (const auto& [path, link] : links) {
       if (link.type == H5L_TYPE_HARD) paths_.try_emplace(link.u.address, path);
     }
@@ -124,25 +217,15 @@ class FileReader {
   }
 
  private:
-  [[nodiscard]] std::vector<std::pair<std::string, H5L_info_t>> list_links() const {
-    std::vector<std::pair<std::string, H5L_info_t>> links;
-    const auto add = [](hid_t /*group*/, const char* name, const H5L_info_t* link, void* into) -> herr_t {
-      const std::string& path = static_cast<decltype(links)*>(into)->emplace_back(std::string("/") + name, *link).first;
-      return std::ranges::count(path, '/') > kDeepestJson ? 1 : 0;
-    };
-    if (checked(H5Lvisit(file_, H5_INDEX_NAME, H5_ITER_INC, add, &links)) > 0)
-      fail("its groups are nested past the limit of 200 levels");
-    return links;
-  }
-
   /// The user's block before the library's bytes, and whatever follows them.
   void add_margins() {
     hsize_t before = 0;
     checked(H5Pget_userblock(Hdf5Handle(H5Fget_create_plist(file_)), &before));
     const std::size_t end = before + static_cast<std::size_t>(checked(H5Fget_file_image(file_, nullptr, 0)));
     const std::string_view all = source_.view();
+    const std::string block = without_creation(all.substr(0, before));
     for (const auto& [name, bytes] :
-         {std::pair{"(the user block)", all.substr(0, before)},
+         {std::pair{"(the user block)", std::string_view(block)},
           {"(the bytes after the end)", all.substr(std::min<std::size_t>(end, all.size()))}}) {
       if (bytes.find_first_not_of('\0') != std::string_view::npos) send_part({name}, bytes, send_);
     }
@@ -150,11 +233,8 @@ class FileReader {
 
   void add_link(const std::string& path, const H5L_info_t& link) {
     if (link.type != H5L_TYPE_HARD) {
-      std::string target(link.u.val_size, '\0');
-      checked(H5Lget_val(file_, path.c_str(), target.data(), target.size(), H5P_DEFAULT));
-      std::ranges::replace(target, '\0', ' ');
-      rest_[path] = "(a link to " + std::string(trimmed(target)) + ")";
-      if (link.type != H5L_TYPE_SOFT) note_not_followed(path);
+      const auto [other, object] = link_target(file_, path, link);
+      rest_[path] = "(a link to " + (other.empty() ? object : labels_(other) + " " + object) + ")";
       return;
     }
     if (const std::string& first = paths_[link.u.address]; first != path) {
@@ -169,46 +249,65 @@ class FileReader {
     add_attributes(object, path);
   }
 
-  void note_not_followed(const std::string& path) {
-    notes_.push_back(excerpt(path) + " leads to other files, which were not followed");
-  }
-
-  /// Empty for a dataset that holds its own data.
-  static std::string elsewhere(hid_t creation) {
-    std::string places;
-    for (int i = 0; i < checked(H5Pget_external_count(creation)); ++i) {
-      std::array<char, 4096> name{};
-      off_t offset = 0;
-      hsize_t size = 0;
-      checked(H5Pget_external(creation, i, name.size() - 1, name.data(), &offset, &size));
-      places += fmt::format("{} bytes from {} in {}; ", size, offset, name.data());
-    }
-    std::size_t sources = 0;
-    if (H5Pget_layout(creation) == H5D_VIRTUAL) {
-      checked(H5Pget_virtual_count(creation, &sources));
-      places += "virtual; ";
-    }
+  [[nodiscard]] std::string describe_virtual(hid_t creation) {
+    std::string places = "virtual; ";
     const auto encode = [](hid_t space, void* bytes, std::size_t* size) { return H5Sencode(space, bytes, size); };
-    for (std::size_t i = 0; i < sources; ++i) {
-      places += fmt::format(
-          "{} in {}, {} {}; ",
-          text_from([&](char* text, std::size_t size) { return H5Pget_virtual_dsetname(creation, i, text, size); }),
-          text_from([&](char* text, std::size_t size) { return H5Pget_virtual_filename(creation, i, text, size); }),
-          encoded_digest(Hdf5Handle(H5Pget_virtual_vspace(creation, i)), encode),
-          encoded_digest(Hdf5Handle(H5Pget_virtual_srcspace(creation, i)), encode));
+    const std::vector<std::vector<std::string>> files = virtual_files(creation, source_);
+    for (std::size_t i = 0; i < files.size(); ++i) {
+      places +=
+          text_from([&](char* text, std::size_t size) { return H5Pget_virtual_dsetname(creation, i, text, size); });
+      for (const std::string& name : files[i]) places += " in " + labels_(name);
+      places += fmt::format(", {} {}; ", encoded_digest(Hdf5Handle(H5Pget_virtual_vspace(creation, i)), encode),
+                            encoded_digest(Hdf5Handle(H5Pget_virtual_srcspace(creation, i)), encode));
     }
     return places;
   }
 
+  /// It is bytes if it holds no plain numbers, or if one of its files is not followed.
+  void add_external(const std::string& path, hid_t type, const Shape& shape, std::vector<Hdf5Stretch> stretches) {
+    Hdf5Part part{.name = path, .shape = shape, .item = H5Tget_size(type), .stored = Hdf5Part::Stored::beside};
+    std::string meaning;
+    bool is_whole = add_fields(type, {}, 0, part.fields, meaning);
+    for (std::size_t left = count_of({count_of(shape), part.item}); Hdf5Stretch & stretch : stretches) {
+      left -= stretch.size = std::min(stretch.size, left);
+      if (source_.follows(stretch.file)) {
+        part.stretches.push_back(std::move(stretch));
+      } else {
+        meaning += fmt::format("{} bytes from {} in {}; ", stretch.size, stretch.offset, stretch.file);
+        is_whole = false;
+      }
+    }
+    if (!is_whole) {
+      part.fields.clear();
+      meaning += Tree(shape).dump() + encoded_digest(type, H5Tencode);
+    }
+    if (!meaning.empty()) rest_[path]["(data)"] = meaning;
+    send_tree(send_, json_of(part));
+  }
+
   void add_dataset(hid_t dataset, const std::string& path) {
     const Hdf5Handle type(H5Dget_type(dataset));
-    if (const std::string places = elsewhere(Hdf5Handle(H5Dget_create_plist(dataset))); !places.empty()) {
-      rest_[path]["(data)"] = places + encoded_digest(type, H5Tencode);
-      return note_not_followed(path);
+    const Hdf5Handle creation(H5Dget_create_plist(dataset));
+    if (H5Pget_layout(creation) == H5D_VIRTUAL) {
+      std::string fill(H5Tget_size(type), '\0');
+      if (number_type(type)) H5Pget_fill_value(creation, type, fill.data());  // It fails where there is none.
+      rest_[path]["(data)"] = describe_virtual(creation) + encoded_digest(type, H5Tencode) + digest(fill);
+      return;
     }
+    const Hdf5Handle space(H5Dget_space(dataset));
+    if (std::vector<Hdf5Stretch> stretches = stretches_of(creation); !stretches.empty())
+      return add_external(path, type, shape_of(space), std::move(stretches));
     add_values(
-        path, "(data)", type, Hdf5Handle(H5Dget_space(dataset)),
+        path, "(data)", type, space,
         [&](hid_t as, void* into) { return H5Dread(dataset, as, H5S_ALL, H5S_ALL, H5P_DEFAULT, into); }, dataset);
+    drop_exodus_times(path, shape_of(space));
+  }
+
+  void drop_exodus_times(const std::string& path, const Shape& shape) {
+    if (path != kExodusLog || shape.size() != 3 || shape[1] != 4 || !rest_[path]["(data)"].contains("values")) return;
+    for (std::size_t i = 0; Tree & character : rest_[path]["(data)"]["values"]) {
+      if (i++ / shape[2] % 4 >= 2) character = "";
+    }
   }
 
   void add_attributes(hid_t object, const std::string& path) {
@@ -236,9 +335,7 @@ class FileReader {
 
   void add_values(const std::string& path, const std::string& key, hid_t type, hid_t space, const Read& read,
                   hid_t dataset) {
-    std::vector<hsize_t> sizes(static_cast<std::size_t>(checked(H5Sget_simple_extent_ndims(space))));
-    checked(H5Sget_simple_extent_dims(space, sizes.data(), nullptr));
-    const Shape shape = H5Sget_simple_extent_type(space) == H5S_NULL ? Shape{0} : Shape(sizes.begin(), sizes.end());
+    const Shape shape = shape_of(space);
     std::vector<RecordField> fields;
     std::string meaning;
     if (!add_fields(type, {}, 0, fields, meaning)) {
@@ -318,6 +415,7 @@ class FileReader {
   const Source& source_;
   hid_t file_;
   const Send& send_;
+  SideLabels labels_;
   std::map<haddr_t, std::string> paths_;
   Tree rest_ = Tree::object();
   std::vector<std::string> notes_;
@@ -325,13 +423,22 @@ class FileReader {
 
 }  // namespace
 
-void walk_hdf5(const Source& source, const Send& send) {
-  H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
-  H5PLset_loading_state(0);  // A file must not choose which code is loaded.
-  // From memory, so that the library has no folder in which to look for other files.
-  const Hdf5Handle file(H5LTopen_file_image(const_cast<char*>(source.view().data()), source.view().size(),
-                                            H5LT_FILE_IMAGE_DONT_COPY | H5LT_FILE_IMAGE_DONT_RELEASE));
-  FileReader(source, file, send).read();
+void walk_hdf5(const Source& source, const Send& send) { FileReader(source, open_image(source), send).read(); }
+
+void list_hdf5_references(const Source& source, const Send& send) {
+  const Hdf5Handle file = open_image(source);
+  for (const auto& [path, link] : list_links(file)) {
+    if (link.type == H5L_TYPE_EXTERNAL) send("m" + link_target(file, path, link).first);
+    if (link.type != H5L_TYPE_HARD) continue;
+    const Hdf5Handle object(H5Oopen_by_addr(file, link.u.address));
+    if (H5Iget_type(object) != H5I_DATASET) continue;
+    const Hdf5Handle creation(H5Dget_create_plist(object));
+    for (const Hdf5Stretch& stretch : stretches_of(creation)) send("r" + stretch.file);
+    for (const std::vector<std::string>& names : virtual_files(creation, source)) {
+      for (const std::string& name : names) send("m" + name);
+    }
+  }
+  send("");
 }
 
 }  // namespace ordito::formats

@@ -173,8 +173,9 @@ Value value_of(VtkFile file, const Source& source) {
   if (file.is_grid && !source.details()) throw Unsupported("it is a structured grid, which has no faces");
   if (file.is_grid) return parts_of(std::move(file));
   Model model;
+  std::vector<std::size_t> first_points;
   for (VtkPiece& piece : file.pieces) {
-    const std::size_t points = model.vertex_data.rows;
+    const std::size_t points = first_points.emplace_back(model.vertex_data.rows);
     const std::size_t cells = model.faces.size();
     if (piece.points && piece.points->shape[1] != 3)
       fail("its points have {} coordinates, not 3", piece.points->shape[1]);
@@ -184,6 +185,14 @@ Value value_of(VtkFile file, const Source& source) {
     add_fields(piece.on_points, points, model.vertex_data.rows, "point", model.vertex_data, source.allowance());
     add_fields(piece.on_cells, cells, model.faces.size(), "cell", model.face_data, source.allowance());
     piece = {};
+  }
+  if (file.is_parallel) {
+    add_position_columns(model, Precision::float32);
+    source.allowance().take(model.vertex_data.rows * model.vertex_data.columns.size() +
+                            model.faces.size() * model.face_data.columns.size());
+    model.vertex_data.finish(model.vertex_data.rows);
+    model.face_data.finish(model.faces.size());
+    join_pieces(model, first_points);
   }
   for (const auto& [name, values] : file.on_whole) {
     add_ordered_table(values, "field " + name, model);

@@ -25,7 +25,8 @@ struct VtkPiece {
 };
 
 struct VtkFile {
-  bool is_grid = false;  ///< Its cells are implied by the order of its points.
+  bool is_grid = false;      ///< Its cells are implied by the order of its points.
+  bool is_parallel = false;  ///< Its pieces may have copies of each other's points and cells.
   std::vector<VtkPiece> pieces;
   std::vector<VtkArray> on_whole;
   std::string other_keys;  ///< What is said about arrays, but for their ranges.
@@ -36,6 +37,9 @@ struct VtkFile {
 /// Cell i runs up to `ends[i]`. A first end of 0, before all the others, is skipped if `from_zero`.
 [[nodiscard]] Polygons vtk_cells(const Tensor& connectivity, const Tensor& ends, bool from_zero);
 [[nodiscard]] Tensor vtk_labels(const std::vector<std::string>& strings, std::size_t components);
+
+/// Drops ghost cells, and makes one point of those that several pieces have at one position with the same values.
+void join_pieces(Model& model, std::span<const std::size_t> first_points);
 
 /// A model, or for a grid its arrays as parts.
 [[nodiscard]] Value value_of(VtkFile file, const Source& source);

@@ -1,4 +1,6 @@
-// VTK's XML files of one dataset: .vtu and .vtp, and the grids .vti, .vtr and .vts.
+// VTK's XML files of one dataset: .vtu and .vtp, and the grids .vti, .vtr and .vts. The pieces of a .pvtu or
+// .pvtp are one dataset too.
+#include "formats/archive/archive.hpp"
 #include "formats/readers.hpp"
 #include "formats/simulation/cell_mesh.hpp"
 #include "formats/simulation/vtk_xml_arrays.hpp"
@@ -50,7 +52,7 @@ class XmlReader {
  public:
   explicit XmlReader(const Source& source) : source_(source), arrays_(source) {}
 
-  Value read() {
+  VtkFile read() {
     const pugi::xml_node root = arrays_.root();
     const std::string type = root.attribute("type").value();
     file_.is_grid = type == "ImageData" || type == "RectilinearGrid" || type == "StructuredGrid";
@@ -70,10 +72,83 @@ class XmlReader {
       name == "Piece" ? read_piece(child) : read_arrays(child, file_.on_whole);
     }
     arrays_.check_all_read();
-    return value_of(std::move(file_), source_);
+    return std::move(file_);
+  }
+
+  VtkFile read_parallel() {
+    const pugi::xml_node root = arrays_.root();
+    const std::string type = root.attribute("type").value();
+    const pugi::xml_node dataset = root.child(type.c_str());
+    if (type != "PUnstructuredGrid" && type != "PPolyData")
+      throw Unsupported(fmt::format("it is a {}, which is not read under this name", excerpt(type)));
+    if (!dataset) fail("it has no <{}>", type);
+    file_.is_parallel = true;
+    note_others(root, {"type", "version", "byte_order", "header_type", "compressor"});
+    note_others(dataset, {"GhostLevel"});
+    for (const pugi::xml_node child : root.children()) {
+      if (child != dataset && child != root.child("AppendedData")) refuse(child);
+    }
+    std::set<std::string> names;
+    for (const pugi::xml_node child : dataset.children()) {
+      const std::string name = child.name();
+      if (name == "FieldData") {
+        VtkFile own;
+        read_arrays(child, own.on_whole);
+        add_file(std::move(own));
+      } else if (name == "Piece") {
+        note_others(child, {"Source"});
+        const std::string piece = child.attribute("Source").value();
+        if (!names.insert(piece).second) fail("it lists the piece {} twice", excerpt(piece));
+        const Source stored = source_.beside(piece);
+        at_place(excerpt(piece, 200), [&] { add_file(read_piece_file(unpacked(stored))); });
+      } else if (!name.starts_with('P')) {  // Those only declare what the pieces have.
+        refuse(child);
+      }
+    }
+    arrays_.check_all_read();
+    note_undeclared(dataset.child("PPointData"), &VtkPiece::on_points);
+    note_undeclared(dataset.child("PCellData"), &VtkPiece::on_cells);
+    for (const std::string& keys : keys_of_pieces_) file_.other_keys += keys;
+    return std::move(file_);
   }
 
  private:
+  static VtkFile read_piece_file(const Source& source) try {
+    VtkFile file = XmlReader(source).read();
+    if (file.is_grid) fail("it is a structured grid, which cannot be a piece of this file");
+    return file;
+  } catch (const TextError& error) {
+    fail("{}", error.what());  // Its position is not in the file that is being read.
+  }
+
+  /// What all pieces say of the whole, such as the time, counts once.
+  void add_file(VtkFile other) {
+    for (VtkArray& array : other.on_whole) {
+      const auto known = std::ranges::find(file_.on_whole, array.name, &VtkArray::name);
+      if (known != file_.on_whole.end()) {
+        const auto stored = [](const Tensor& each) { return std::tie(each.type, each.order, each.shape, each.data); };
+        if (stored(known->values) == stored(array.values)) continue;
+        array.name += fmt::format(" of piece {}", file_.pieces.size());
+      }
+      file_.on_whole.push_back(std::move(array));
+    }
+    keys_of_pieces_.insert(other.other_keys);
+    std::ranges::move(other.pieces, std::back_inserter(file_.pieces));
+  }
+
+  /// A viewer shows only the fields that are declared.
+  void note_undeclared(pugi::xml_node list, std::vector<VtkArray> VtkPiece::*fields) {
+    std::set<std::string> declared{"vtkGhostType"};
+    std::set<std::string> found = declared;
+    for (const pugi::xml_node array : list.children()) declared.insert(array.attribute("Name").value());
+    for (const VtkPiece& piece : file_.pieces) {
+      for (const VtkArray& array : piece.*fields) found.insert(array.name);
+    }
+    std::vector<std::string> odd;
+    std::ranges::set_symmetric_difference(declared, found, std::back_inserter(odd));
+    for (const std::string& name : odd) file_.other_keys += name + " is not both declared and there\n";
+  }
+
   [[noreturn]] static void refuse(pugi::xml_node node) {
     throw Unsupported(fmt::format("it has {} where that is not read",
                                   node.type() == pugi::node_element ? excerpt(node.name()) : "text"));
@@ -175,10 +250,28 @@ class XmlReader {
   const Source& source_;
   VtkXmlArrays arrays_;
   VtkFile file_;
+  std::set<std::string> keys_of_pieces_;
 };
 
 }  // namespace
 
-Value read_xml_vtk(Source& source) { return XmlReader(source).read(); }
+Value read_xml_vtk(Source& source) { return value_of(XmlReader(source).read(), source); }
+
+Value read_parallel_vtk(Source& source) try {
+  return value_of(XmlReader(source).read_parallel(), source);
+} catch (const Unsupported& reason) {
+  // As lines, it would pass whatever its pieces hold.
+  fail("{}; to compare the pieces one by one, compare their folders and --ignore this file", reason.what());
+}
+
+std::vector<Reference> parallel_vtk_references(const Source& source) {
+  const VtkXmlArrays arrays(source);
+  std::vector<Reference> references;
+  for (const pugi::xml_node dataset : arrays.root().children()) {
+    for (const pugi::xml_node piece : dataset.children("Piece"))
+      references.push_back({piece.attribute("Source").value(), true});
+  }
+  return references;
+}
 
 }  // namespace ordito::formats

@@ -58,7 +58,9 @@ def test_a_set_has_no_order_and_a_list_has_one():
     assert kind(BOX, reversed_in("EDGE_LOOP")) == "changed"
 
 
-def save_3mf(name, unit="millimeter", size=10, transform="1 0 0 0 1 0 0 0 1 0 0 0", others=None):
+def save_3mf(
+    name, unit="millimeter", size=10, transform="1 0 0 0 1 0 0 0 1 0 0 0", others=None, extension="", resources=""
+):
     corners = [(0, 0, 0), (size, 0, 0), (0, size, 0), (0, 0, 3 * size)]
     vertices = "".join('<vertex x="{}" y="{}" z="{}"/>'.format(*corner) for corner in corners)
     triangles = "".join('<triangle v1="{}" v2="{}" v3="{}"/>'.format(*face) for face in ["021", "013", "032", "123"])
@@ -68,8 +70,8 @@ def save_3mf(name, unit="millimeter", size=10, transform="1 0 0 0 1 0 0 0 1 0 0 
         package.writestr("_rels/.rels", f"<Relationships>{relation}</Relationships>")
         package.writestr(
             "3D/a.model",
-            f'<model unit="{unit}" xmlns="{space}/core/2015/02"><resources><object id="1"><mesh>'
-            f"<vertices>{vertices}</vertices><triangles>{triangles}</triangles></mesh></object>"
+            f'<model unit="{unit}" xmlns="{space}/core/2015/02"><resources>{resources}<object id="1"><mesh>'
+            f"<vertices>{vertices}</vertices><triangles>{triangles}</triangles>{extension}</mesh></object>"
             f'<object id="2"><components><component objectid="1" transform="{transform}"/></components></object>'
             '</resources><build><item objectid="2"/></build></model>',
         )
@@ -90,6 +92,27 @@ def test_3mf_is_a_mesh_in_its_units_and_place():
 def test_the_other_files_of_a_3mf_are_compared():
     a, b = (save_3mf(f"{fill}.3mf", others={"Metadata/print.ini": f"fill = {fill}\n"}) for fill in (15, 20))
     assert found(a, b)["first"].startswith("'Metadata/print.ini': line 1")
+
+
+@pytest.mark.parametrize(
+    ("size", "index", "expected"),
+    [
+        ("1.50", 900000, "metadata"),
+        ("1.5000001", 900000, "noise"),
+        ("1.6", 900000, "changed"),
+        ("1.5", 900001, "changed"),
+    ],
+)
+@pytest.mark.parametrize(
+    ("place", "text"),
+    [
+        ("extension", '<b:beamlattice radius="{}"><b:beams><b:beam v1="0" v2="{}"/></b:beams></b:beamlattice>'),
+        ("resources", '<s:slicestack id="9"><s:slice ztop="{}"><s:segment v2="{}"/></s:slice></s:slicestack>'),
+    ],
+)
+def test_the_numbers_in_the_extensions_of_3mf_are_numbers(place, text, size, index, expected):
+    a = save_3mf("a.3mf", **{place: text.format("1.5", 900000)})
+    assert kind(a, save_3mf("b.3mf", **{place: text.format(size, index)})) == expected
 
 
 def volume_of(name):

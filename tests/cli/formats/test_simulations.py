@@ -118,3 +118,17 @@ def test_a_file_that_is_cut_short_is_refused_by_name(name):
     contents = (WRITTEN / name).read_bytes()
     for size in [0, 5, len(contents) // 5]:
         assert f"{name}: " in refusal("diff", write(name, contents[:size]), WRITTEN / name)
+
+
+def test_packed_splats_are_rows_in_order():
+    def save(name, splats, top=2.0):
+        head = f"ply\nformat binary_little_endian 1.0\ncomment {name}\nelement chunk 1\nproperty float max_x\n"
+        head += "element vertex 2\nproperty uint packed_position\nend_header\n"
+        return write(name, head.encode() + struct.pack("<f2I", top, *splats))
+
+    a = save("a.ply", [2**31, 7])
+    assert kind(a, save("b.ply", [2**31, 7])) == "metadata"
+    assert kind(a, save("b.ply", [2**31, 7], 2.0000003)) == "noise"
+    for splats in [2**31 + 1, 7], [7, 2**31]:
+        assert kind(a, save("b.ply", splats)) == kind(a, "b.ply", "--geometry-only") == "changed"
+    assert "lack a coordinate" in refusal("volume", a)
