@@ -85,7 +85,7 @@ std::vector<fs::path> side_names(const fs::path& path) {
 }
 
 std::string content_digest(const fs::path& path) {
-  const std::string own = file_digest(path);
+  std::string own = file_digest(path);
   if (!needs_side_files(path)) return own;
   return own + at_place(path, [&] { return side_files(open_file(path, Reading::geometry)).digest; });
 }

@@ -27,7 +27,7 @@ class IndexReader {
 
  private:
   std::string refer_to(std::string_view written) {
-    const std::string name(trimmed(written));
+    std::string name(trimmed(written));
     if (name.empty()) return name;
     references_.push_back({name, !name.starts_with('/'), true});
     return labels_(name);
