@@ -17,6 +17,21 @@ class Listing final : public Command {
   Report (*list_)();
 };
 
+class FormatsCommand final : public Command {
+ public:
+  FormatsCommand()
+      : Command("formats", "List the file formats, and what each is compared as",
+                "ordito formats --json\nordito formats wave.pvtu") {
+    operands_name = "FILE";
+    operands_help = "List instead the files that these refer to";
+  }
+
+ private:
+  Report run(Console& /*console*/) override {
+    return operands.empty() ? listing::file_formats() : listing::side_files(operands);
+  }
+};
+
 }  // namespace
 
 std::unique_ptr<Command> ops_command() {
@@ -27,10 +42,7 @@ std::unique_ptr<Command> presets_command() {
   return std::make_unique<Listing>("presets", "List what each preset sets", listing::presets);
 }
 
-std::unique_ptr<Command> formats_command() {
-  return std::make_unique<Listing>("formats", "List the file formats, and what each is compared as",
-                                   listing::file_formats);
-}
+std::unique_ptr<Command> formats_command() { return std::make_unique<FormatsCommand>(); }
 
 std::unique_ptr<Command> devices_command() {
   return std::make_unique<Listing>("devices", "List the hardware", listing::devices);

@@ -134,17 +134,14 @@ void Comparison::conclude() {
   if (restructured || spread.beyond > 0) kind = Kind::changed;
 }
 
-Comparison sum_of(std::vector<std::pair<std::string, Comparison>> parts, First first) {
+Comparison sum_of(std::vector<std::pair<std::string, Comparison*>> parts, First first) {
   constexpr std::size_t kMostNotes = 100;
-  std::vector<std::pair<std::string, Comparison>*> order;
-  order.reserve(parts.size());
-  for (auto& part : parts) order.push_back(&part);
-  std::ranges::stable_sort(order, std::greater{}, [&](const auto* part) {
-    return std::pair(part->second.kind, first == First::largest ? excess_of(part->second) : 0);
+  std::ranges::stable_sort(parts, std::greater{}, [&](const auto& part) {
+    return std::pair(part.second->kind, first == First::largest ? excess_of(*part.second) : 0);
   });
   Comparison whole;
-  for (auto* each : order) {
-    auto& [name, part] = *each;
+  for (const auto& [name, found] : parts) {
+    Comparison part = std::move(*found);
     if (!name.empty()) put_under(name, part);
     if (whole.first.empty()) {
       whole.first = part.first;

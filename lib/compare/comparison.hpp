@@ -143,7 +143,8 @@ struct Comparison {
 /// Which of the parts with the gravest kind has the first difference.
 enum class First { largest, earliest };
 
-/// What was found in named parts, as one comparison. A part without a name is the whole's own content.
-[[nodiscard]] Comparison sum_of(std::vector<std::pair<std::string, Comparison>> parts, First first = First::largest);
+/// What was found in named parts, as one comparison. It uses them up. A part without a name is the whole's own
+/// content.
+[[nodiscard]] Comparison sum_of(std::vector<std::pair<std::string, Comparison*>> parts, First first = First::largest);
 
 }  // namespace ordito::compare

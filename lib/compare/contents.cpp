@@ -20,7 +20,7 @@ Model as_point_cloud(const Content& content) {
 }
 
 Model as_model(Content& content) {
-  auto* model = std::get_if<Model>(&content.value);
+  auto* model = model_in(content.value);
   return model != nullptr ? std::move(*model) : as_point_cloud(content);
 }
 
@@ -31,9 +31,9 @@ Comparison as_lines_or_bytes(const Content& a, const Content& b, const Tolerance
   };
   const Text* first = std::get_if<Text>(&a.value);
   const Text* second = std::get_if<Text>(&b.value);
-  if ((first == nullptr && !has_lines(a)) || (second == nullptr && !has_lines(b)))
-    return compare_bytes(a.bytes, b.bytes);
-  Text form = first != nullptr ? *first : second != nullptr ? *second : Text{};
+  const bool are_lines = first != nullptr ? second != nullptr || has_lines(b) : second != nullptr && has_lines(a);
+  if (!are_lines) return compare_bytes(a.bytes, b.bytes);
+  Text form = first != nullptr ? *first : *second;
   form.lines_stand_alone =
       first != nullptr && second != nullptr && first->lines_stand_alone && second->lines_stand_alone;
   return compare_texts(a.bytes.view(), b.bytes.view(), tolerance, form);
@@ -54,9 +54,9 @@ Comparison compare_tables(Table& a, Table& b, const Tolerance& tolerance) {
 
 Comparison compare_values(Content& a, Content& b, const Tolerance& tolerance, bool want_heat, RowOrder order) {
   const auto is_cloud = [](const Content& content) {
-    return std::holds_alternative<Model>(content.value) || std::holds_alternative<Tensor>(content.value);
+    return std::holds_alternative<BoxedModel>(content.value) || std::holds_alternative<Tensor>(content.value);
   };
-  if ((std::holds_alternative<Model>(a.value) || std::holds_alternative<Model>(b.value)) && is_cloud(a) &&
+  if ((std::holds_alternative<BoxedModel>(a.value) || std::holds_alternative<BoxedModel>(b.value)) && is_cloud(a) &&
       is_cloud(b)) {
     Model first = as_model(a);
     return compare_models(std::move(first), as_model(b), tolerance, want_heat);

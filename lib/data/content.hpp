@@ -55,7 +55,21 @@ struct Member {
 
 using Folder = std::map<std::string, Member>;
 
-using Value = std::variant<Opaque, Text, Tensor, Table, Model, TreePointer, Parts, Image, Graph, Archive>;
+/// A model is large, and a file may have a great many parts that are none.
+struct BoxedModel {
+  // NOLINTNEXTLINE(google-explicit-constructor): readers return a model as their value.
+  BoxedModel(Model model) : held(std::make_shared<Model>(std::move(model))) {}
+
+  std::shared_ptr<Model> held;
+};
+
+using Value = std::variant<Opaque, Text, Tensor, Table, BoxedModel, TreePointer, Parts, Image, Graph, Archive>;
+
+/// Null if the value is no mesh or cloud.
+[[nodiscard]] inline Model* model_in(const Value& value) {
+  const auto* box = std::get_if<BoxedModel>(&value);
+  return box != nullptr ? box->held.get() : nullptr;
+}
 
 struct Content {
   std::string name;  ///< Of the file or part.

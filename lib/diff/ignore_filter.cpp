@@ -74,6 +74,15 @@ bool IgnoreFilter::takes_key(const std::string& key) {
   return takes_field(key) || (key.starts_with('@') && takes_field(key.substr(1)));
 }
 
+/// A part or a column goes by its whole name, by any step of it, or with the group that holds it.
+bool IgnoreFilter::takes_step(const std::string& name) {
+  for (std::size_t start = 0, end = 0; start < name.size(); start = end + 1) {
+    end = std::min(name.find_first_of("/.@[", start), name.size());
+    if (end > start && (takes_field(name.substr(start, end - start)) || takes_field(name.substr(0, end)))) return true;
+  }
+  return !name.empty() && takes_field(name);
+}
+
 std::uint64_t IgnoreFilter::drop_from(Tree& tree, const std::string& path) {
   std::uint64_t taken = 0;
   for (auto member = tree.begin(); tree.is_structured() && member != tree.end();) {
@@ -92,7 +101,7 @@ std::uint64_t IgnoreFilter::drop_from(Table& table, std::size_t first_column) {
   std::uint64_t taken = 0;
   std::vector<std::string> names;
   for (std::size_t i = first_column; i < table.columns.size(); ++i) {
-    if (!takes_field(table.columns[i].name_in_file())) continue;
+    if (!takes_step(table.columns[i].name_in_file())) continue;
     taken += hash_of(bytes_of(table.columns[i].values));
     names.push_back(table.columns[i].name);
   }
@@ -100,20 +109,11 @@ std::uint64_t IgnoreFilter::drop_from(Table& table, std::size_t first_column) {
   return taken;
 }
 
-/// A part goes by its whole name, by any step of it, or with the group that holds it.
 std::uint64_t IgnoreFilter::drop_from(Parts& parts) {
-  const auto is_taken = [&](const std::string& name) {
-    for (std::size_t start = 0, end = 0; start < name.size(); start = end + 1) {
-      end = std::min(name.find_first_of("/.@[", start), name.size());
-      if (end > start && (takes_field(name.substr(start, end - start)) || takes_field(name.substr(0, end))))
-        return true;
-    }
-    return !name.empty() && takes_field(name);
-  };
   std::uint64_t taken = 0;
   std::vector<Content> kept;
   for (Content& part : parts.contents) {
-    if (is_taken(part.name)) {
+    if (takes_step(part.name)) {
       const Tensor* tensor = std::get_if<Tensor>(&part.value);
       taken += hash_of(digest(tensor != nullptr ? tensor->owner.slice(tensor->data) : part.bytes));
     } else {
@@ -129,7 +129,7 @@ std::uint64_t IgnoreFilter::drop_fields(Content& content) {
   if (auto* tree = std::get_if<TreePointer>(&content.value)) return drop_from(**tree, "");
   if (Parts* parts = std::get_if<Parts>(&content.value)) return drop_from(*parts);
   if (Table* table = std::get_if<Table>(&content.value)) return drop_from(*table, 0);
-  Model* model = std::get_if<Model>(&content.value);
+  Model* model = model_in(content.value);
   if (model == nullptr) return 0;
   std::uint64_t taken =
       drop_from(model->vertex_data, 3) + drop_from(model->face_data, 0) + drop_from(model->corner_data, 0);

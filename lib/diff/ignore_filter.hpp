@@ -61,6 +61,7 @@ class IgnoreFilter {
 
   [[nodiscard]] bool takes_field(const std::string& name);
   [[nodiscard]] bool takes_key(const std::string& key);
+  [[nodiscard]] bool takes_step(const std::string& name);
   std::uint64_t drop_from(Tree& tree, const std::string& path);
   std::uint64_t drop_from(Parts& parts);
   std::uint64_t drop_from(Table& table, std::size_t first_column);

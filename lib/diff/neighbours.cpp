@@ -214,7 +214,7 @@ void hold_against_neighbours(const Listing& a, const Listing& b, Visitor& visito
   const auto add = [&](const std::string& name) {
     try {
       Content ours = visitor.read(in_memory(a[name]));
-      const auto* model = std::get_if<Model>(&ours.value);
+      const auto* model = model_in(ours.value);
       if (model == nullptr) return neighbours.add(name, std::move(ours), visitor.read(in_memory(b[name])));
       const Kind kind = walked.differing.contains(name) ? walked.differing[name].comparison.kind : Kind::identical;
       const bool has_moved_rows = kind == Kind::reordered || kind == Kind::reordered_noise;

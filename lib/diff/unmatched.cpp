@@ -30,7 +30,7 @@ void Unmatched::note_fields(const Content& content) {
   };
   if (const auto* tree = std::get_if<TreePointer>(&content.value)) note_keys(**tree, "");
   if (const auto* table = std::get_if<Table>(&content.value)) note_columns(*table);
-  if (const auto* model = std::get_if<Model>(&content.value)) {
+  if (const auto* model = model_in(content.value)) {
     for (const Table* table : {&model->vertex_data, &model->face_data, &model->corner_data}) note_columns(*table);
     for (const auto& [name, table] : model->other_data) note_columns(table);
   }

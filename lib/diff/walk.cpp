@@ -62,17 +62,15 @@ compare::Comparison of_kind(Kind kind, const std::string& first) {
 Found Walk::sum(compare::Comparison own) && {
   Found whole{{}, {}, find_series(*this, nullptr)};
   const std::string read_as = own.read_as;
-  std::vector<std::pair<std::string, compare::Comparison>> parts;
-  parts.emplace_back("", std::move(own));
+  std::vector<std::pair<std::string, compare::Comparison*>> parts{{"", &own}};
   for (const std::string& name : names) {
     if (!differing.contains(name)) continue;
     Found& found = differing[name];
     if (!whole.error) whole.error = found.error;
     for (Series& inner : found.series) whole.series.push_back(within(name, std::move(inner)));
-    parts.emplace_back(name.empty() ? "(no name)" : name, std::move(found.comparison));
+    parts.emplace_back(name.empty() ? "(no name)" : name, &found.comparison);
   }
-  whole.comparison =
-      parts.size() == 1 ? std::move(parts[0].second) : compare::sum_of(std::move(parts), compare::First::earliest);
+  whole.comparison = parts.size() == 1 ? std::move(own) : compare::sum_of(std::move(parts), compare::First::earliest);
   whole.comparison.read_as = read_as;
   return whole;
 }

@@ -15,8 +15,7 @@ std::string description_of(const Value& value) {
                               "pixels", "a graph of entities", "a folder"};
   static_assert(kKinds.size() == std::variant_size_v<Value>);
   const Text* text = std::get_if<Text>(&value);
-  if (const Model* model = std::get_if<Model>(&value); model != nullptr && model->faces.size() == 0)
-    return "a point cloud";
+  if (const Model* model = model_in(value); model != nullptr && model->faces.size() == 0) return "a point cloud";
   return text != nullptr && text->lines_stand_alone ? "lines in any order" : kKinds[value.index()];
 }
 
@@ -79,7 +78,7 @@ Content read_as(const Format& format, Source& source) {
     Content content = format.read(source);
     content.unread = source.unread();
     if (!has_extension(source.holder(), ".npz")) blank_times_of_writing(content.value);
-    if (auto* model = std::get_if<Model>(&content.value)) {
+    if (auto* model = model_in(content.value)) {
       model->format = format.extensions[0].substr(1);
       model->format_name = format.name;
       model->corner_data.rows = model->faces.corners.size();
@@ -183,7 +182,7 @@ Model read_model(Source source) {
       fail("it has no faces: it is {}, which holds {}", format.name, format.compared_as);
     refuse_as_no_mesh();
   }
-  return std::get<Model>(read_as(format, source).value);
+  return std::move(*model_in(read_as(format, source).value));
 }
 
 }  // namespace ordito::formats

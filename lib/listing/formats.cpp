@@ -1,5 +1,6 @@
 #include "base/text.hpp"
 #include "formats/format.hpp"
+#include "formats/side_files.hpp"
 #include "listing/listing.hpp"
 
 namespace ordito::listing {
@@ -27,6 +28,22 @@ struct Formats {
 
 void map_json(JsonForm& form, Formats& result) { form("formats", result.entries); }
 
+struct FileEntry {
+  std::string path;
+  Row refers_to;
+};
+
+void map_json(JsonForm& form, FileEntry& entry) {
+  form("path", entry.path);
+  form("refers_to", entry.refers_to);
+}
+
+struct FileEntries {
+  std::vector<FileEntry> entries;
+};
+
+void map_json(JsonForm& form, FileEntries& result) { form("files", result.entries); }
+
 }  // namespace
 
 Report file_formats() {
@@ -41,6 +58,20 @@ Report file_formats() {
   }
   Document page;
   page.table(std::move(rows), "llll");
+  return {"formats", Status::passed, members_of(result), page};
+}
+
+Report side_files(const std::vector<std::string>& paths) {
+  FileEntries result;
+  std::vector<Row> rows{{"File", "Refers to"}};
+  for (const std::string& path : paths) {
+    const std::vector<fs::path> found = formats::side_names(path);
+    const Row names(found.begin(), found.end());
+    result.entries.push_back({path, names});
+    rows.push_back({path, names.empty() ? "-" : joined(names, ", ")});
+  }
+  Document page;
+  page.table(std::move(rows), "ll");
   return {"formats", Status::passed, members_of(result), page};
 }
 

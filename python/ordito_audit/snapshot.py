@@ -6,19 +6,22 @@ import json
 import os
 import pickle
 import re
+import subprocess
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from importlib import import_module
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote, unquote
+from urllib.parse import quote
 
 from .arrays import library_of
 from .encoding import NARROW_FLOATS, is_mesh, npy, on_host, ply
+from .native import installed
 from .parts import File, Parts, attributes_of, name_of, parts_of
 from .views import view_for
 
 MOST_LEVELS = 100
+FILES_A_CALL = 400  # Their paths fit on a command line.
 ORDER = " (order).bin"
 VALUES = "values.json"  # All that must match exactly and is no array: text, whole numbers, and the names of types.
 SEQUENCES = (list, tuple)
@@ -147,14 +150,14 @@ def _files_under(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
         yield from _files_under(path, above) if path.is_dir() and path.resolve() not in above else [path]
 
 
-def _side_files(path: Path, contents: bytes) -> list[str]:
-    """The buffers and images that a glTF file names."""
-    if path.suffix.lower() not in (".gltf", ".glb"):
-        return []
-    text = contents[20 : 20 + int.from_bytes(contents[12:16], "little")] if contents.startswith(b"glTF") else contents
-    scene = json.loads(text)
-    uris = [each.get("uri", "data:") for each in [*scene.get("buffers", []), *scene.get("images", [])]]
-    return [unquote(uri) for uri in uris if not uri.startswith("data:") and "://" not in uri]
+def _side_files(files: Sequence[Path]) -> Iterator[list[str]]:
+    """The names of those that each refers to."""
+    for start in range(0, len(files), FILES_A_CALL):
+        paths = [file.absolute() for file in files[start : start + FILES_A_CALL]]
+        done = subprocess.run([installed().command, "formats", "--json", *paths], capture_output=True)
+        if done.returncode != 0:
+            raise ValueError(f"the result could not be read: {done.stderr.decode(errors='replace').strip()}")
+        yield from (entry["refers_to"] for entry in json.loads(done.stdout)["files"])
 
 
 class _Refused(TypeError):
@@ -200,6 +203,7 @@ class _Collector:
 
     def add_path(self, name: str, path: Path) -> None:
         is_folder = path.is_dir()
+        places = {}
         for file in _files_under(path) if is_folder else [path]:
             place = file.relative_to(path) if is_folder else Path("file" + "".join(path.suffixes))
             if self.is_ignored(*(place.parts if is_folder else [path.name])):
@@ -207,7 +211,10 @@ class _Collector:
             is_bare_link = is_folder and file.is_symlink() and not file.is_file()
             contents = b"a link to " + os.fsencode(os.readlink(file)) if is_bare_link else file.read_bytes()
             self.put(name, contents, f"/{place}")
-            for side in _side_files(file, contents):
+            if not is_bare_link:
+                places[file] = place
+        for (file, place), sides in zip(places.items(), _side_files(list(places)), strict=True):
+            for side in sides:
                 if (file.parent / side).is_file():
                     self.put(name, (file.parent / side).read_bytes(), os.path.normpath(f"/{place.parent}/{side}"))
 

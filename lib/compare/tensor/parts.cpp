@@ -117,16 +117,16 @@ Comparison compare_parts(Parts& a, Parts& b, const Tolerance& tolerance) {
   });
   std::vector<Partner> partners = may_have_moved ? take_partners(pairs, tolerance) : std::vector<Partner>{};
   explain_by_order(partners);
-  std::vector<std::pair<std::string, Comparison>> all;
+  std::vector<std::pair<std::string, Comparison*>> all;
   for (Partner& partner : partners) {
     if (partner.found.kind == Kind::changed && !partner.obstacle.empty())
       partner.found.notes.push_back(partner.obstacle);
-    all.emplace_back(std::move(partner.name), std::move(partner.found));
+    all.emplace_back(std::move(partner.name), &partner.found);
   }
   Spread same;
   for (Pair& pair : pairs) {
     if (pair.as<TreePointer>(0) != nullptr) compare_in_place(pair, tolerance);
-    if (pair.found) all.emplace_back(pair.name(), std::move(*pair.found));
+    if (pair.found) all.emplace_back(pair.name(), pair.found.get());
     same.compared += pair.compared;
     same.largest_value = std::max(same.largest_value, pair.largest_value);
   }

@@ -109,6 +109,7 @@ void place_image(std::vector<VtkArray>& arrays) {
       corners[i] += (*direction)[i % 3 * 3 + k] * (*spacing)[k] * extent[2 * k + i / 3];
   }
   arrays.push_back({"corners", tensor_of(corners, {2, 3})});
+  arrays.back().values.is_positions = true;
   arrays.push_back({"direction", tensor_of(*direction, {9})});
   for (std::size_t k = 0; k < 3; ++k)
     arrays.push_back({fmt::format("spacing/{}", "xyz"[k]), tensor_of(std::span(*spacing).subspan(k, 1), {1})});
@@ -128,7 +129,10 @@ Parts parts_of(VtkFile file) {
     VtkPiece& piece = file.pieces[i];
     if (!piece.cells.empty() || piece.types) throw Unsupported("it is a grid that lists cells");
     const std::string prefix = file.pieces.size() > 1 ? fmt::format("piece {}/", i) : "";
-    if (piece.points) piece.on_points.push_back({"(positions)", *piece.points});
+    if (piece.points) {
+      piece.points->is_positions = true;
+      piece.on_points.push_back({"(positions)", *piece.points});
+    }
     add(prefix + "points/", piece.on_points);
     add(prefix + "cells/", piece.on_cells);
   }

@@ -95,7 +95,7 @@ TEST_CASE("a mutated array or text is read whole or refused") {
       const Tensor tensor = parse_npy(mutated(out.str(), random));
       REQUIRE(std::reduce(tensor.shape.begin(), tensor.shape.end(), std::size_t{1}, std::multiplies{}) ==
               tensor.size());
-      REQUIRE(compare::compare_tensors(tensor, tensor, {}).kind == compare::Kind::metadata);
+      REQUIRE(compare::compare_tensors(tensor, tensor, {}, compare::RowOrder::free).kind == compare::Kind::metadata);
     });
     const std::string other = mutated(text, random);
     REQUIRE(compare::compare_texts(other, other + "\n", {}, {}).kind == compare::Kind::metadata);

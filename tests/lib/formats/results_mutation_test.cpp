@@ -25,6 +25,12 @@ std::map<fs::path, std::string> written_files() {
 
 }  // namespace
 
+compare::Kind kind_between(const fs::path& name, const std::string& a, const std::string& b) {
+  Content first = content_of(name, a);
+  Content second = content_of(name, b);
+  return compare::compare_contents(first, second, {}, true).kind;
+}
+
 TEST_CASE("a mutated result is compared or refused") {
   constexpr int kTries = 400;
   Random random(4);
@@ -36,11 +42,9 @@ TEST_CASE("a mutated result is compared or refused") {
     for (int i = 0; i < kTries; ++i) {
       const std::string bytes = mutated(file.second, random);
       accepted += static_cast<int>(succeeds([&] {
-        const Content content = content_of(file.first, bytes);
-        if (!std::holds_alternative<Opaque>(content.value))
-          REQUIRE(compare::compare_contents(content, content_of(file.first, bytes), {}).kind ==
-                  compare::Kind::metadata);
-        static_cast<void>(compare::compare_contents(content, content_of(file.first, file.second), {}, true));
+        if (!std::holds_alternative<Opaque>(content_of(file.first, bytes).value))
+          REQUIRE(kind_between(file.first, bytes, bytes) == compare::Kind::metadata);
+        static_cast<void>(kind_between(file.first, bytes, file.second));
       }));
       if (!formats::may_hold_surface(file.first)) continue;
       succeeds([&] {
@@ -56,15 +60,12 @@ TEST_CASE("a mutated result is compared or refused") {
 
 TEST_CASE("a result that is cut anywhere is refused or changed") {
   for (const auto& file : written_files()) {
-    const Content whole = content_of(file.first, file.second);
     // The last bytes of a text may be a line's end or a number's zeros, and those of VTK the range of an array.
     const std::size_t end = file.first.extension() == ".vtk" ? file.second.rfind("METADATA") : file.second.size();
     for (std::size_t size = 0; size + 12 < end; size += 1 + file.second.size() / 300) {
       INFO(file.first.string(), " cut to ", size);
       compare::Kind kind = compare::Kind::changed;
-      succeeds([&] {
-        kind = compare::compare_contents(whole, content_of(file.first, file.second.substr(0, size)), {}).kind;
-      });
+      succeeds([&] { kind = kind_between(file.first, file.second, file.second.substr(0, size)); });
       CHECK(kind == compare::Kind::changed);
     }
   }
