@@ -25,7 +25,12 @@ Scale scale_of_side(std::vector<double> values, Steps steps, double last_place, 
   const auto middle = values.begin() + std::ssize(values) / 2;
   const double centre = *middle;
   const double range = values.back() - values.front();
-  for (double& x : values) x = std::abs(x - centre);
+  // A zero has no size of its own, and takes the least of the others.
+  double least = std::ranges::binary_search(values, 0.0) ? std::min(range, 1.0) : 0;
+  for (double& x : values) {
+    if (x != 0) least = std::min(least, std::abs(x));
+    x = std::abs(x - centre);
+  }
   std::ranges::nth_element(values, middle);
   const double spread = *middle;
 
@@ -37,7 +42,8 @@ Scale scale_of_side(std::vector<double> values, Steps steps, double last_place, 
   const double reach = !is_constant ? rounding : steps == Steps::f64 ? std::max(rounding, kLargestConstant) : HUGE_VAL;
   if (values.size() >= kCrowdOfValues) return {spread, centre, reach};
   // A few values may be of as many kinds, so a small one takes only rounding from the others.
-  return {kFewSteps * step_at(std::min(range, 1.0), steps) / kDefaultShare, centre, std::max(reach, spread)};
+  return {std::max(least, kFewSteps * step_at(std::min(range, 1.0), steps) / kDefaultShare), centre,
+          std::max(reach, spread)};
 }
 
 }  // namespace

@@ -79,16 +79,27 @@ class Neighbours {
     if (const auto* tensor = std::get_if<Tensor>(&a.value))
       add_tensors(file, *tensor, std::get<Tensor>(b.value), tolerance_.for_file(file).for_field(array_name(file)));
     if (const auto* table = std::get_if<Table>(&a.value)) add_tables(file, *table, std::get<Table>(b.value));
-    if (auto* parts = std::get_if<Parts>(&a.value))
+    if (auto* parts = std::get_if<Parts>(&a.value)) {
       std::ranges::move(compare::partners_in(*parts, std::get<Parts>(b.value), tolerance_.for_file(file)),
                         std::back_inserter(partners_));
-    if (std::holds_alternative<Text>(a.value)) {
-      const Labels words{words_of(a.bytes.view()), words_of(b.bytes.view())};
-      if (words[0].size() == words[1].size() && words[0].size() > 1)
-        partners_.push_back(compare::partner_of(file, words));
+      for (const Content& part : parts->contents) {
+        const std::vector<Content>& others = std::get<Parts>(b.value).contents;
+        if (!std::holds_alternative<TreePointer>(part.value)) continue;
+        if (const auto other = std::ranges::find(others, part.name, &Content::name); other != others.end())
+          add_trees(file, part, *other);
+      }
     }
-    if (const auto* tree = std::get_if<TreePointer>(&a.value))
-      trees_.push_back({file, {*tree, std::get<TreePointer>(b.value)}});
+    if (std::holds_alternative<Text>(a.value)) {
+      Labels words{words_of(a.bytes.view()), words_of(b.bytes.view())};
+      if (words[0].size() == words[1].size() && words[0].size() > 2) {
+        partners_.push_back(compare::partner_of(file, words));
+        if (words[0][0] == words[1][0]) {  // It may be a header.
+          for (std::vector<std::int64_t>& side : words) side.erase(side.begin());
+          partners_.push_back(compare::partner_of(file, words));
+        }
+      }
+    }
+    add_trees(file, a, b);
     note_file(file, first);
   }
 
@@ -124,6 +135,11 @@ class Neighbours {
   }
 
  private:
+  void add_trees(const std::string& file, const Content& a, const Content& b) {
+    const std::array trees{std::get_if<TreePointer>(&a.value), std::get_if<TreePointer>(&b.value)};
+    if (trees[0] != nullptr && trees[1] != nullptr) trees_.push_back({file, {*trees[0], *trees[1]}});
+  }
+
   void note_file(const std::string& file, std::size_t first) {
     const NumberedName name(file);
     for (std::size_t i = first; i < partners_.size(); ++i) {

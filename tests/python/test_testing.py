@@ -128,6 +128,26 @@ def test_nothing_that_the_command_sees_is_lost(tmp_path):
     assert compare(OrderedDict(steps), dict(steps[::-1])).kind == "identical"
 
 
+def test_a_path_brings_the_files_that_it_refers_to(tmp_path):
+    (tmp_path / "part.obj").write_text("mtllib part.mtl\nusemtl m\nv 0 0 0\nv 1 0 0\nv 0 1 0\nf 1 2 3\n")
+
+    def export(red):
+        (tmp_path / "part.mtl").write_text(f"newmtl m\nKd {red} 0 0\n")
+        return {"mesh": tmp_path / "part.obj"}
+
+    assert_repeats(lambda: export(1), runs=2)
+    reds = itertools.count()
+    with pytest.raises(AssertionError, match="part.mtl"):
+        assert_repeats(lambda: export(next(reds)), runs=2, allow="metadata")
+
+
+def test_arrays_can_be_set_apart():
+    points = np.random.default_rng(3).random((40, 3))
+    a, b = ({"points": rows, "loss": np.linspace(1, 2, 40)} for rows in (points, points[::-1]))
+    assert not compare(a, b, allow="reordered")
+    assert compare(a, b, allow="reordered", apart="loss")
+
+
 def test_keys_can_be_ignored():
     assert compare({"x": 1.5, "seconds": 2.5}, {"x": 1.5, "seconds": 3.5}, ignore="sec*")
     assert not compare({"x": 1.5, "seconds": 2.5}, {"x": 2.5, "seconds": 2.5}, ignore=["sec*"])

@@ -253,6 +253,9 @@ void add_lists(Tree& a, Tree& b, const std::string& name, const std::set<std::si
   constexpr std::size_t kMostSettings = 8;  // A short flat list is more likely a size or a colour.
   if (tolerance.is_apart(name)) return;
   if (a.is_object() && b.is_object()) {
+    // A vocabulary gives each word its row.
+    if (a.size() > kMostSettings && lengths.contains(a.size()) && a == b)
+      partners.push_back(partner_of(name, {labels_of(a), labels_of(b)}));
     for (const auto& [key, value] : a.items()) {
       if (b.contains(key))
         add_lists(value, b[key], name.empty() ? key : name + "." + key, lengths, tolerance, partners);

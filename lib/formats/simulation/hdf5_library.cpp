@@ -80,7 +80,7 @@ void fail_hdf5() {
         "with an earlier libver",
         H5_VERS_MAJOR, H5_VERS_MINOR, cause);
   }
-  fail("the HDF5 file is damaged or truncated: {}", cause);
+  fail("the HDF5 file is damaged or truncated{}{}", cause.empty() ? "" : ": ", cause);
 }
 
 void send_part(const Hdf5Part& part, std::string_view bytes, const Send& send) {

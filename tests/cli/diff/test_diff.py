@@ -106,7 +106,7 @@ def test_the_tolerance_that_is_suggested_passes_and_a_smaller_one_does_not():
     assert kind_of_arrays(np.float32([1, 100]), np.float32([1.001, 100.0123])) == "changed"
     file = report("diff", "a.npy", "b.npy", code=1)["files"][0]
     assert "element [0]" in file["first"] and file["max_absolute"] == float(np.float32(100.0123)) - 100
-    assert file["passing_tolerance"].pop("named") == {"a.npy": 0.0124}
+    assert file["passing_tolerance"].pop("named") == {"a.npy": 0.0123}
     for flag, least in file["passing_tolerance"].items():
         ordito("diff", "a.npy", "b.npy", "--allow", "noise", f"--{flag}", least)
         assert kind("a.npy", "b.npy", f"--{flag}", least - 1 if flag == "ulps" else least * 0.99) == "changed"
