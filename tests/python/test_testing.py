@@ -137,7 +137,7 @@ def test_a_path_brings_the_files_that_it_refers_to(tmp_path):
 
     assert_repeats(lambda: export(1), runs=2)
     reds = itertools.count()
-    with pytest.raises(AssertionError, match="part.mtl"):
+    with pytest.raises(AssertionError, match="Kd"):
         assert_repeats(lambda: export(next(reds)), runs=2, allow="metadata")
 
 
