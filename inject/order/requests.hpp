@@ -1,0 +1,74 @@
+// The arithmetic of atomics: what several of them do to a word, one after another.
+#pragma once
+
+#include "order/stops.hpp"
+#include "ordito/exact/detail/host_device.hpp"
+
+namespace ordito::order {
+
+/// A word and what is asked of it. Requests that have the same can be served together.
+class Key {
+ public:
+  Key() = default;
+  ORDITO_HD explicit Key(u64 bits) : bits_(bits) {}
+  ORDITO_HD Key(u64 address, u32 call) : bits_(address << 6 | (call >> kOperationShift & 63)) {}
+
+  [[nodiscard]] ORDITO_HD u64 bits() const { return bits_; }
+  [[nodiscard]] ORDITO_HD u64 address() const { return bits_ >> 6; }
+  [[nodiscard]] ORDITO_HD u32 operation() const { return static_cast<u32>(bits_) & 15; }
+  [[nodiscard]] ORDITO_HD u32 bytes() const { return 1U << (static_cast<u32>(bits_) >> 4 & 3); }
+  [[nodiscard]] ORDITO_HD bool is_wide() const { return bytes() == 8; }
+  [[nodiscard]] ORDITO_HD bool merges() const { return operation() <= kFloatSum; }
+  [[nodiscard]] ORDITO_HD bool has_limit() const { return operation() == kIncrement || operation() == kDecrement; }
+
+ private:
+  u64 bits_ = 0;
+};
+
+ORDITO_HD u64 float_sum(Key key, u64 x, u64 y) {
+  using kernels::bit_cast;
+  if (key.is_wide()) return bit_cast<u64>(bit_cast<double>(x) + bit_cast<double>(y));
+  return bit_cast<u32>(bit_cast<float>(static_cast<u32>(x)) + bit_cast<float>(static_cast<u32>(y)));
+}
+
+/// `y` after `x`. Above a narrow word's size, a sum may have any bits.
+ORDITO_HD u64 folded(Key key, u64 x, u64 y) {
+  const u32 operation = key.operation();
+  if (operation >= kMinSigned && operation <= kMax) {
+    const u64 sign = operation == kMin || operation == kMax ? 0 : u64{1} << (key.is_wide() ? 63 : 31);
+    return ((x ^ sign) < (y ^ sign)) == (operation <= kMin) ? x : y;
+  }
+  if (operation == kAnd) return x & y;
+  if (operation == kOr) return x | y;
+  if (operation == kXor) return x ^ y;
+  if (operation == kFloatSum) return float_sum(key, x, y);
+  return operation == kAdd || key.has_limit() ? x + y : y;
+}
+
+/// In the order of their ranks. Of those that do not merge, only the higher is left.
+ORDITO_HD Run joined(Key key, Run x, Run y) {
+  if (x.rank == 0 || y.rank == 0) return x.rank == 0 ? y : x;
+  const Run first = x.rank < y.rank ? x : y;
+  const Run last = x.rank < y.rank ? y : x;
+  return {last.rank, folded(key, first.value, last.value), last.other};
+}
+
+/// The word after a run that has no add of floats whose value is used.
+ORDITO_HD u64 applied(Key key, u64 old, Run run) {
+  if (run.rank == 0) return old;
+  if (key.operation() == kCompareAndSwap) return old == run.value ? run.other : old;
+  if (!key.has_limit()) return folded(key, old, run.value);
+  // Both count round from 0 to the limit, and a word above it goes to the start.
+  const auto limit = static_cast<u32>(run.other);
+  const auto word = static_cast<u32>(old);
+  const auto count = static_cast<u32>(run.value);
+  const u32 steps = limit == ~0U ? count : count % (limit + 1);
+  if (key.operation() == kDecrement) {
+    const u32 from = word > limit ? 0 : word;
+    return from >= steps ? from - steps : from - steps + limit + 1;
+  }
+  const u32 from = word > limit ? limit : word;
+  return limit - from >= steps ? from + steps : from + steps - limit - 1;
+}
+
+}  // namespace ordito::order

@@ -1,0 +1,137 @@
+// The scheduler on the GPU, as the functions that a twin calls. They are compiled only as far as PTX.
+#include "order/scheduler.hpp"
+
+using namespace ordito::order;
+using ordito::inject::at;
+
+extern "C" {
+__shared__ Block ordito_rounds;
+}
+
+namespace {
+
+#define INLINE static __device__ __forceinline__
+
+struct Gpu {
+  INLINE u32 thread() { return threadIdx.x + blockDim.x * (threadIdx.y + blockDim.y * threadIdx.z); }
+  INLINE u32 threads() { return blockDim.x * blockDim.y * blockDim.z; }
+  INLINE u32 block() { return blockIdx.x; }
+  INLINE u32 blocks() { return gridDim.x; }
+  INLINE Block& shared() { return ordito_rounds; }
+  INLINE bool is_shared(u64 address) { return __isShared(at<void>(address)) != 0; }
+  INLINE u32 lowest(u32 bits) { return __ffs(bits) - 1; }
+  INLINE u32 population(u32 bits) { return __popc(bits); }
+
+  INLINE void sync(u32 lanes) { __syncwarp(lanes); }
+  INLINE u32 ballot(u32 lanes, bool holds) { return __ballot_sync(lanes, holds); }
+  template <class T>
+  INLINE u32 match(u32 lanes, T value) {
+    return __match_any_sync(lanes, value);
+  }
+  template <class T>
+  INLINE T shuffle(u32 lanes, T value, u32 lane) {
+    return __shfl_sync(lanes, value, lane);
+  }
+  /// A barrier, which other warps may reach by another instruction.
+  INLINE u32 count(bool holds) {
+    u32 sum;
+    asm volatile("{ .reg .pred p; setp.ne.u32 p, %1, 0; barrier.red.popc.u32 %0, 0, p; }"
+                 : "=r"(sum)
+                 : "r"(u32(holds))
+                 : "memory");
+    return sum;
+  }
+
+  INLINE void shared_or(u32* word, u32 bits) { atomicOr_block(word, bits); }
+  INLINE void shared_clear(u32* word, u32 bits) {
+    asm volatile("red.release.cta.and.b32 [%0], %1;" ::"l"(word), "r"(~bits) : "memory");
+  }
+  INLINE u32 shared_acquire(const u32* word) {
+    u32 value;
+    asm volatile("ld.acquire.cta.u32 %0, [%1];" : "=r"(value) : "l"(word) : "memory");
+    return value;
+  }
+
+  /// Past the multiprocessor's cache.
+  template <class T>
+  INLINE T load(const T* place) {
+    T value;
+    if constexpr (sizeof(T) == 8) {
+      value = __ldcg(place);
+    } else {
+      for (u32 k = 0; k < sizeof(T) / 16; ++k) {
+        const uint4 part = __ldcg(reinterpret_cast<const uint4*>(place) + k);
+        memcpy(reinterpret_cast<uint4*>(&value) + k, &part, 16);
+      }
+    }
+    return value;
+  }
+  template <class T>
+  INLINE void store(T* place, T value) {
+    __builtin_assume(__isGlobal(place));
+    *place = value;
+  }
+  INLINE u64 acquire(const u64* word) {
+    u64 value;
+    asm volatile("ld.acquire.gpu.global.u64 %0, [%1];" : "=l"(value) : "l"(word) : "memory");
+    return value;
+  }
+  INLINE void release(u64* word, u64 value) {
+    asm volatile("st.release.gpu.global.u64 [%0], %1;" ::"l"(word), "l"(value) : "memory");
+  }
+  INLINE void tell_host(u64* word, u64 value) { release(word, value); }
+
+#define ATOMIC(name, instruction)                                                    \
+  INLINE u64 name(u64* word, u64 value) {                                            \
+    asm volatile(instruction " %0, [%1], %0;" : "+l"(value) : "l"(word) : "memory"); \
+    return value;                                                                    \
+  }
+#define REDUCTION(name, instruction) \
+  INLINE void name(u64* word, u64 value) { asm volatile(instruction " [%0], %1;" ::"l"(word), "l"(value) : "memory"); }
+
+  ATOMIC(add, "atom.global.add.u64")
+  ATOMIC(add_in_order, "atom.acq_rel.gpu.global.add.u64")
+  ATOMIC(exchange, "atom.global.exch.b64")
+  REDUCTION(add_unseen, "red.global.add.u64")
+  REDUCTION(or_unseen, "red.global.or.b64")
+  REDUCTION(raise, "red.global.max.u64")
+
+  /// Another kernel may be at the word, so this is one real atomic. Gives the old value.
+  INLINE u64 perform(Key key, Run run) {
+    using ordito::kernels::bit_cast;
+    using Wide = unsigned long long;
+    const u64 word = key.address();
+    const u32 operation = key.operation();
+    if (operation == kAdd)
+      return key.is_wide() ? atomicAdd(at<Wide>(word), run.value) : atomicAdd(at<u32>(word), run.value);
+    if (operation == kFloatSum || operation == kFloatAdd) {
+      if (key.is_wide()) return bit_cast<u64>(atomicAdd(at<double>(word), bit_cast<double>(run.value)));
+      return bit_cast<u32>(atomicAdd(at<float>(word), bit_cast<float>(static_cast<u32>(run.value))));
+    }
+    const u32 bytes = key.bytes();
+    u64 old = operation == kCompareAndSwap ? run.value
+              : bytes == 8                 ? *at<volatile u64>(word)
+              : bytes == 4                 ? *at<volatile u32>(word)
+              : bytes == 2                 ? *at<volatile unsigned short>(word)
+                                           : *at<volatile unsigned char>(word);
+    while (operation != kLoad) {
+      const u64 next = applied(key, old, run);
+      const u64 found = bytes == 8   ? atomicCAS(at<Wide>(word), old, next)
+                        : bytes == 4 ? atomicCAS(at<u32>(word), old, next)
+                                     : atomicCAS(at<unsigned short>(word), old, next);
+      if (found == old || operation == kCompareAndSwap) return found;
+      old = found;
+    }
+    return old;
+  }
+};
+
+}  // namespace
+
+extern "C" __device__ u32 ordito_begin(Work* work, u32 blocks, u32 traits, u64* finished, u64 number) {
+  return Scheduler<Gpu>().begin(work, blocks, traits, finished, number);
+}
+
+extern "C" __device__ __noinline__ Reply ordito_stop(u32 call, u64 address, u64 a, u64 b) {
+  return Scheduler<Gpu>().stop(call, address, a, b);
+}

@@ -1,0 +1,87 @@
+// Rounds. A launch's blocks are all resident, and take the program's blocks by a fixed stride. A thread stops at each
+// atomic whose order could be seen, and wherever it would wait for others. Once none runs, the requests are served in a
+// fixed order, by real atomics, and the threads go on.
+//
+// It is right, since each round is an interleaving that the kernel could have had. It repeats, since threads do not
+// race between rounds. It ends, since every wait is a stop and the oldest request wins.
+#pragma once
+
+#include "order/servers.hpp"
+
+namespace ordito::order {
+
+template <class Machine>
+class Scheduler : Servers<Machine> {
+  using Base = Servers<Machine>;
+  using Base::block;
+  using Base::lanes;
+
+ public:
+  /// `work` is null for a kernel that asks only in shared memory, and so keeps its own launch. Gives the warp's lanes.
+  ORDITO_HD u32 begin(Work* work, u32 blocks, u32 traits, u64* finished, u64 number) const {
+    if (Machine::thread() != 0) return lanes;
+    block.work = work;
+    block.finished = finished;
+    block.number = number;
+    block.news = work != nullptr ? Machine::load(&work->news) : 0;
+    block.blocks = blocks;
+    block.traits = traits;
+    block.findings = block.turns = block.held = block.deep_rounds = 0;
+    block.expects_counter = traits & kHasCounter;
+    return lanes;
+  }
+
+  /// All the lanes of a warp come here together, from wherever they stopped, and leave together.
+  ORDITO_HD Reply stop(u32 call, u64 address, u64 a, u64 b) const {
+    Machine::sync(lanes);
+    const bool has_counted = call == kCounted;
+    if (has_counted) call = kBarrier;
+    const u32 stop = call % (1U << kOperationShift);
+    const u32 live = Machine::ballot(lanes, stop != kEnd);
+    u32 peers = 0;
+    if (Machine::ballot(lanes, stop == kCollective) != 0) {
+      const u32 mask = stop == kCollective ? static_cast<u32>(a) & live : 0;
+      peers = Machine::match(lanes, mask);
+      const bool goes = stop == kCollective && (mask & ~peers) == 0;
+      if (Machine::ballot(lanes, goes) != 0) return {a, live, goes ? kGo : call};
+    }
+
+    const u32 at_barrier = has_counted ? static_cast<u32>(b) : Machine::count(stop == kBarrier);
+    if (at_barrier == Machine::threads()) return {kWholeBlock, live, kGo};
+    const u32 in_grid = Machine::count(stop == kRequest && !Machine::is_shared(address));
+    const u32 others = Machine::count(stop == kCollective || (stop == kRequest && Machine::is_shared(address)));
+    Request request{stop == kRequest, Key(address, call), a, b, call >> kAgeShift};
+    const u32 in_block = others != 0 ? Base::serve_in_block(request) : 0;
+    if (in_grid + others == 0 && at_barrier != 0) {
+      const u32 sum = Machine::count(stop == kBarrier && a != 0);
+      return {stop == kBarrier ? sum : a, live, stop == kBarrier ? kGo : call};
+    }
+    // Lanes may name others that wait at a barrier. The hardware often forgives that.
+    if (in_grid + in_block == 0 && others != 0)
+      return {a, stop == kCollective ? peers : live, stop == kCollective ? kGo : call};
+
+    const bool has_ended = in_grid + others == 0;
+    if (has_ended && (block.work == nullptr || a + Machine::blocks() >= block.blocks)) {
+      if (block.work != nullptr) Base::leave();
+      return {kNoBlock, lanes, kGo};
+    }
+    if (has_ended && block.held == 0) return {a + Machine::blocks(), lanes, kGo};
+    if (has_ended || in_grid != 0) hold(in_grid != 0, Base::serve_in_grid(request));
+
+    // Lanes that were in step stay so.
+    const bool is_whole = Machine::ballot(lanes, request.is_open) == 0;
+    if (request.is_open) return {a, live, call + (call >> 31 == 0 ? 1U << kAgeShift : 0)};
+    return {request.a, live, stop != kRequest && stop != kAnswered ? call : is_whole ? kGo : kAnswered};
+  }
+
+ private:
+  /// A block that has asked waits for the others before it takes its next, or long work would fall into every round.
+  /// The wait has a bound, since they may be waiting for that next one.
+  ORDITO_HD void hold(bool has_asked, bool has_any_asked) const {
+    constexpr u32 kLongestHold = 256;
+    if (Machine::thread() != 0 || (block.traits & kAsksAgain) == 0) return;
+    block.held = has_asked ? kLongestHold : has_any_asked ? block.held - 1 : 0;
+  }
+};
+
+}  // namespace ordito::order

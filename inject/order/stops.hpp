@@ -1,0 +1,118 @@
+// What a twin that runs in rounds tells its scheduler, and hears from it.
+#pragma once
+
+#include "basics.hpp"
+
+namespace ordito::order {
+
+using kernels::u32;
+using kernels::u64;
+
+/// Why a thread calls. With `kGo` the scheduler lets it go on.
+enum Stop : u32 {
+  kGo,
+  kEnd,         ///< `a` is its block's number. It gets the next, or kNoBlock.
+  kBarrier,     ///< `a` is 1 or 0. It gets the sum of those, or kWholeBlock if no thread has ended.
+  kCounted,     ///< The same, after its warp has counted the threads that are there, in `b`.
+  kCollective,  ///< `a` is the mask.
+  kRequest,     ///< It gets the word's old value.
+  kAnswered,    ///< `a` is that, and it waits for the other requests of its warp.
+};
+
+/// Up to kFloatSum, several in a row act as one.
+enum Operation : u32 {
+  kAdd,
+  kMinSigned,
+  kMin,
+  kMaxSigned,
+  kMax,
+  kAnd,
+  kOr,
+  kXor,
+  kExchange,
+  kIncrement,
+  kDecrement,
+  kFloatSum,  ///< An add whose value is not used.
+  kFloatAdd,
+  kCompareAndSwap,
+  kLoad,
+};
+
+/// A thread calls with a Stop in the lowest four bits, then an Operation in four, the logarithm of its word's size in
+/// two, and how often the request was put off.
+constexpr u32 kOperationShift = 4;
+constexpr u32 kSizeShift = 8;
+constexpr u32 kAgeShift = 10;
+
+constexpr u64 kNoBlock = 0xffffffff;
+constexpr u64 kWholeBlock = 0xffffffff;
+
+struct Reply {
+  u64 value;  ///< For the thread, or to call again with as `a`.
+  u32 live;   ///< The lanes of its warp that have not ended.
+  u32 again;  ///< What to call again with, or kGo.
+};
+
+/// What is known of a kernel from its code. Only the first changes the order.
+enum Trait : u32 {
+  kAsksAgain = 1,   ///< A request may follow another.
+  kHasCounter = 2,  ///< It adds to an address that is the same for all threads.
+};
+
+/// A launch has no more resident blocks than these, and no more lanes in their warps.
+constexpr u32 kMostBlocks = 4096;
+constexpr u32 kMostLanes = 1U << 18;
+
+/// Requests of one operation to one word, as one.
+struct Run {
+  u32 rank;   ///< The highest among them, or 0 if there are none.
+  u64 value;  ///< Their operand. For increments and decrements it is their count,
+  u64 other;  ///< and this their limit. For a swap this is the new value.
+};
+
+/// The working memory of launches that follow one another. It starts as zeros up to `nodes`, and each leaves it ready.
+struct Work {
+  static constexpr u32 kBuckets = 2 * kMostLanes;
+
+  /// A list of nodes, if it was begun for the meeting in the upper bits of `head`.
+  struct Bucket {
+    u64 head;
+    u64 length;
+  };
+  /// Each belongs to a lane, and has its number.
+  struct alignas(16) Node {
+    u64 key;
+    u64 value;
+    u64 other;
+    u32 rank;
+    u32 next;
+  };
+  /// A lane's place: after `before` among those that `leader` stands for. One that leads itself has the word's old
+  /// value in `before.value`, the rank that was served, and the word's new value in `before.other`.
+  struct alignas(16) Place {
+    u64 value;
+    u64 other;
+    u32 rank;
+    u32 leader;
+  };
+  struct alignas(16) Total {
+    u64 value;
+    u64 meeting;
+  };
+
+  alignas(128) u64 arrivals;  ///< The blocks at this meeting, and from bit 32 on those that have left.
+  alignas(128) u64 news;      ///< Of the last meeting.
+  alignas(128) u64 findings;  ///< Of this one.
+  alignas(128) u64 highest_key;
+  alignas(128) u64 lowest_key_inverted;
+  // A counter's adds by block, and by groups of 32 blocks. What is read after a meeting while others write for the
+  // next is there twice.
+  alignas(128) u64 sums[kMostBlocks / 32];
+  u64 starts[kMostBlocks / 32];
+  Total totals[2][kMostBlocks];
+  Bucket buckets[2][kBuckets];
+  Node nodes[2][kMostLanes];
+  Place places[kMostLanes];
+};
+
+}  // namespace ordito::order
