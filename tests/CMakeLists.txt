@@ -46,6 +46,13 @@ set_source_files_properties(kernels/reference.cpp PROPERTIES SKIP_UNITY_BUILD_IN
 target_include_directories(inject_tests PRIVATE kernels)
 target_link_libraries(inject_tests PRIVATE ordito ordito_base ordito_kernels ordito_ptx ordito_replay PkgConfig::MPFR doctest_main)
 add_test(NAME inject COMMAND inject_tests)
+if(NOT ORDITO_SANITIZE)  # The sanitizers cannot follow its fibers.
+  add_executable(rounds_tests inject/order/scheduler_test.cpp)
+  ordito_settings(rounds_tests GLUE)
+  target_include_directories(rounds_tests PRIVATE ../inject ../kernels/include)
+  target_link_libraries(rounds_tests PRIVATE doctest_main)
+  add_test(NAME rounds COMMAND rounds_tests)
+endif()
 if(TARGET ordito_plan)
   set(cubin ${CMAKE_CURRENT_BINARY_DIR}/traced.cubin)
   add_custom_command(OUTPUT ${cubin} DEPENDS cli/trace/traced.cu

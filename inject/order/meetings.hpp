@@ -28,6 +28,7 @@ struct Block {
   u32 held;         ///< For so many more rounds it takes no next block, unless one is quiet.
   u32 deep_rounds;  ///< So many more rounds expect crowded lists.
   u32 expects_counter;
+  u32 lot;  ///< The same in all blocks.
   struct {
     u64 key;
     u64 total;

@@ -26,7 +26,7 @@ class Scheduler : Servers<Machine> {
     block.news = work != nullptr ? Machine::load(&work->news) : 0;
     block.blocks = blocks;
     block.traits = traits;
-    block.findings = block.turns = block.held = block.deep_rounds = 0;
+    block.findings = block.turns = block.held = block.deep_rounds = block.lot = 0;
     block.expects_counter = traits & kHasCounter;
     return lanes;
   }

@@ -41,7 +41,7 @@ class Servers : public Meetings<Machine> {
     u64 old = 0;
     for (u32 left = 0; (left = Machine::ballot(lanes, is_left)) != 0; Machine::sync(lanes)) {
       const auto operation = Machine::shuffle(lanes, key.operation(), Machine::lowest(left));
-      if (!is_left || key.operation() != operation || lane != Machine::lowest(left & merged.peers)) continue;
+      if (!is_left || key.operation() != operation || lane != Machine::lowest(left & merged.alike)) continue;
       old = Machine::perform(key, key.merges() ? merged.all : Run{1, request.a, request.b});
       is_left = false;
     }
@@ -67,7 +67,8 @@ class Servers : public Meetings<Machine> {
   static constexpr u32 kLongestList = 16;
 
   struct Merged {
-    u32 peers;
+    u32 alike;  ///< The lanes with the same key,
+    u32 peers;  ///< and those of them with the same limit.
     Run before;
     Run all;
   };
@@ -95,7 +96,8 @@ class Servers : public Meetings<Machine> {
     const Key key = request.key;
     const bool has_limit = asks && key.has_limit();
     const Run own{rank, has_limit ? 1 : request.a, has_limit ? request.a : request.b};
-    Merged merged{Machine::match(lanes, asks ? key.bits() : 0), {}, {}};
+    const u32 alike = Machine::match(lanes, asks ? key.bits() : 0);
+    Merged merged{alike, alike, {}, {}};
     if (Machine::ballot(lanes, has_limit) != 0) merged.peers &= Machine::match(lanes, has_limit ? request.a : 0);
     u32 rest = asks ? merged.peers : 0;
     for (; Machine::ballot(lanes, rest != 0) != 0; rest &= rest - 1) {
@@ -137,9 +139,10 @@ class Servers : public Meetings<Machine> {
     const Key key = request.key;
     const u32 me = (Machine::block() * Base::warps + warp) * 32 + lane;
     const bool is_listed = request.is_open && key.operation() != kLoad;
-    // Of those that do not merge, one is served: the oldest, or an unlock could starve.
-    const u32 rank =
-        1 + (key.merges() ? me : (request.age < kOldest ? request.age : kOldest) * kMostLanes + (kMostLanes - 1 - me));
+    // Of those that do not merge, one is served: the oldest, or an unlock could starve. Ties go by a lot that changes,
+    // or a few threads could keep a lock among themselves.
+    const u32 tie = (kMostLanes - 1 - me) ^ block.lot / (~0U / kMostLanes + 1);
+    const u32 rank = 1 + (key.merges() ? me : (request.age < kOldest ? request.age : kOldest) * kMostLanes + tie);
     const Merged merged = merge(request, is_listed, rank);
     const u32 first = is_listed ? Machine::lowest(merged.peers) : lane;
     bool leads = is_listed && lane == first;
@@ -151,7 +154,7 @@ class Servers : public Meetings<Machine> {
       const auto side = static_cast<u32>(Base::meeting() % 2);
       Work::Bucket& bucket = work.buckets[side][bucket_of(key, me >> shift)];
       const bool is_crowded = leads && link(bucket, side, me, key, all) >= kLongestList && shift == kWhole;
-      findings |= meet((request.is_open ? 1U << key.operation() : 0) | (is_crowded ? kCrowded : 0));
+      findings |= meet((request.is_open ? 1U << key.operation() : 0) | (is_crowded ? u32{kCrowded} : 0));
       if (leads) Machine::store(&bucket.length, u64{0});
       if ((findings & kOperations & ~(1U << kLoad)) == 0) break;
       if (shift == kWhole && (findings & (kCrowded | 1U << kFloatSum)) != 0) {
@@ -160,7 +163,7 @@ class Servers : public Meetings<Machine> {
       }
       if (leads) {
         place = walk(bucket, side, me, shift, key, all);
-        leads = place.leader == me;
+        leads = place.leader == me && all.rank != 0;
         if (!leads) Machine::store(&work.places[me], place);
       }
       if ((Machine::blocks() * Base::warps * 32 - 1) >> shift == 0) break;
@@ -179,6 +182,7 @@ class Servers : public Meetings<Machine> {
     if (Machine::thread() == 0 && has_asked) {
       block.deep_rounds = (findings & kCrowded) != 0 ? 8 : deep_rounds - (deep_rounds > 0 ? 1 : 0);
       block.expects_counter = block.deep_rounds;
+      if ((findings & 1U << kCompareAndSwap) != 0) block.lot += 0x9e3779b1;
     }
     Run before{};
     for (u32 at = me; is_listed && lane == first && place.leader != at; place = Machine::load(&work.places[at])) {
@@ -189,7 +193,7 @@ class Servers : public Meetings<Machine> {
         Machine::shuffle(lanes, is_listed && key.merges() ? applied(key, place.value, before) : place.value, first);
     const u64 now = Machine::shuffle(lanes, place.other, first);
     const u32 served = Machine::shuffle(lanes, place.rank, first);
-    if (is_listed && key.merges()) answer(request, applied(key, old, merged.before));
+    if (is_listed && key.merges() && served != 0) answer(request, applied(key, old, merged.before));
     if (request.is_open && rank == served) answer(request, old);
     // A swap that would now change nothing need not wait for its turn.
     if (request.is_open && key.operation() == kCompareAndSwap && (now != request.a || now == request.b))
@@ -213,6 +217,7 @@ class Servers : public Meetings<Machine> {
   }
 
   /// Makes `all` that of the group. Sums of floats depend on their order, so they wait until all of them are there.
+  /// Of several limits the lowest is served, and for the others `all` is empty.
   ORDITO_HD Work::Place walk(const Work::Bucket& bucket, u32 side, u32 me, u32 shift, Key key, Run& all) const {
     const u64 limit = all.other;
     Run before{};
@@ -222,7 +227,12 @@ class Servers : public Meetings<Machine> {
     all = {};
     for (u32 at = static_cast<u32>(Machine::load(&bucket.head)) % kMostLanes; at != kMostLanes;) {
       const Work::Node node = Machine::load(&block.work->nodes[side][at]);
-      if (node.key == key.bits() && at >> shift == me >> shift && (!key.has_limit() || node.other == limit)) {
+      const bool is_alike = node.key == key.bits() && at >> shift == me >> shift;
+      if (is_alike && key.has_limit() && node.other < limit) {
+        all = {};
+        return {0, 0, 0, me};
+      }
+      if (is_alike && (!key.has_limit() || node.other == limit)) {
         all = joined(key, all, {node.rank, node.value, node.other});
         if (at < me) before = joined(key, before, {node.rank, node.value, node.other});
         if (at < leader) leader = at;
