@@ -166,7 +166,7 @@ TEST_CASE("each operation has an order in each size and space") {
     INFO("operation ", number);
     const u32 least = operation == kLoad ? 1 : operation == kCompareAndSwap ? 2 : 4;
     const u32 most = operation == kIncrement || operation == kDecrement ? 4 : 8;
-    check({3, 2, 37}, [&](Thread& thread) {
+    check({3, 2, 69}, [&](Thread& thread) {
       for (u32 bytes = least; bytes <= most; bytes *= 2) {
         const u64 chance = draw(thread.id(), bytes);
         for (const Space space : {kGlobal, kShared}) {
@@ -271,6 +271,13 @@ TEST_CASE("threads that poll under a lock do not keep out the one that they wait
       }
     });
   }
+}
+
+TEST_CASE("a request that was put off goes before newer ones") {
+  check({2, 2, 33}, [](Thread& thread) {
+    if (thread.id() == 65) thread.atomic(kFloatAdd, {kGlobal, 0}, float_bits(1, 4));
+    while (thread.index % 32 == 0 && thread.atomic(kFloatAdd, {kGlobal, 0}, 0) == 0) continue;
+  });
 }
 
 TEST_CASE("a block can wait for the one before it") {
