@@ -94,6 +94,7 @@ constexpr const char* kAtomics = "ORDITO_ATOMICS";        ///< That library, for
 constexpr const char* kAttach = "ordito_atomics_attach";  ///< The function that such a program calls.
 /// The function by which a trace asks whether this thread's call is that library's own.
 constexpr const char* kIsOwnCall = "ordito_atomics_is_own_call";
+constexpr const char* kOrder = "ORDITO_ORDER";  ///< It also gives atomics a fixed order.
 constexpr const char* kShadowLimit = "ORDITO_SHADOW_MIB";
 /// Words with commas between. A kernel that has one in its symbol may get a twin from PTX for another GPU.
 constexpr const char* kBorrowPtx = "ORDITO_BORROW_PTX";
@@ -130,6 +131,13 @@ struct TwinArgument {
   std::uint64_t shadow;
   std::uint64_t site;      ///< Its upper half is 0.
   const Company* company;  ///< For a trace. It lasts for the driver's call that is given the twin.
+
+  // For one that runs in rounds.
+  std::uint64_t work = 0;
+  std::uint64_t finished = 0;  ///< Gets `number` as it ends, if it has no helper to do that and the number is not 0.
+  std::uint64_t number = 0;
+  std::array<std::uint32_t, 3> blocks = {};  ///< Of the program's launch. They are 0 for any other twin.
+  std::uint32_t unused = 0;
 };
 
 }  // namespace ordito::protocol

@@ -24,6 +24,7 @@ namespace ordito::protocol {
   ROW(unwatched_shared, "its adds in shared memory stay as they are: it also uses that in ways that cannot be watched") \
   ROW(rounded_early, "it reads or writes words that it has added to, so their sums are rounded there") \
   ROW(no_room, "some of its adds stayed as they were: there was no memory for their shadow") \
+  ROW(unordered, "its atomics keep their own order: {}") \
   ROW(fault, "{}") \
   ROW(unknown_instruction, "it has a '{}' instruction, whose effect is not known") \
   ROW(waits, "it may wait for other work, which may wait for a sum") \
@@ -35,6 +36,14 @@ namespace ordito::protocol {
   ROW(bulk, "it also has '{}' instructions, whose addresses cannot be watched") \
   ROW(carry, "it carries from one instruction to another across an access") \
   ROW(in_step, "it may count on its lanes staying in step, where a twin cannot see to that") \
+  ROW(of_system, "they are of system scope, so the host or another device may take part") \
+  ROW(waits_for_host, "it waits for a word that only the host or another kernel writes") \
+  ROW(in_cluster, "it runs in clusters") \
+  ROW(partial_barrier, "it has barriers for a part of a block, or for copies") \
+  ROW(unknown_atomic, "one is of a wide or packed type, with '{}'") \
+  ROW(hidden_stop, "it calls a function that is not inlined, and that may have some or wait for other threads") \
+  ROW(not_resident, "its blocks may wait for each other, and those of its twin would not all fit on the GPU") \
+  ROW(too_many_blocks, "it has over 4 billion blocks") \
   ROW(look_back, "its blocks look back in a way that is not known") \
   ROW(cut_short, "its PTX ends too soon") \
   ROW(inner_variable, "it declares a variable in a function") \
@@ -55,7 +64,7 @@ namespace ordito::protocol {
   ROW(no_shared_left, "it leaves no shared memory for its twin") \
   ROW(attribute, "its launch signals an event, or has an attribute that is not known") \
   ROW(busy, "its twin cannot be loaded while other work runs, and that did not end in 10 s") \
-  ROW(no_place_in_graph, "it took the place of a kernel without such adds in a graph") \
+  ROW(no_place_in_graph, "it took the place of another kind of kernel in a graph") \
   ROW(changed_by_device, "the device may change its node") \
   ROW(graph_refused, "its graph cannot be made with its twin")
 // clang-format on
@@ -71,12 +80,19 @@ struct Note {
 
   bool operator==(const Note&) const = default;
 
-  [[nodiscard]] std::string words(bool is_of_scan) const {
+  [[nodiscard]] std::string cause() const {
     std::string text(kWords.at(static_cast<std::size_t>(reason)));
     if (const std::size_t at = text.find("{}"); at != std::string::npos) text.replace(at, 2, detail);
-    return reason < Reason::fault ? text
-                                  : (is_of_scan ? "its scan stays as it is: " : "its adds stay as they are: ") + text;
+    return text;
   }
+
+  [[nodiscard]] std::string words(bool is_of_scan) const {
+    const char* start = is_of_scan ? "its scan stays as it is: " : "its adds stay as they are: ";
+    return reason < Reason::fault ? cause() : start + cause();
+  }
+
+  /// As the reason why a kernel does not run in rounds.
+  [[nodiscard]] Note of_order() const { return {Reason::unordered, cause()}; }
 };
 
 struct Refusal : std::runtime_error {

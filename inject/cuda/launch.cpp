@@ -115,4 +115,16 @@ CUlaunchAttribute cooperative() {
   return attribute;
 }
 
+std::vector<CUlaunchAttribute> attributes_of(CUgraphNode node) {
+  std::vector<CUlaunchAttribute> attributes;
+  for (const CUlaunchAttributeID id : {CU_LAUNCH_ATTRIBUTE_COOPERATIVE, CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION}) {
+    CUlaunchAttribute attribute{};
+    attribute.id = id;
+    if (DRIVER(cuGraphKernelNodeGetAttribute)(node, id, &attribute.value) != CUDA_SUCCESS) continue;
+    if (id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE ? attribute.value.cooperative != 0 : attribute.value.clusterDim.x > 0)
+      attributes.push_back(attribute);
+  }
+  return attributes;
+}
+
 }  // namespace ordito::cuda

@@ -77,5 +77,7 @@ class SavedLaunch {
 };
 
 [[nodiscard]] CUlaunchAttribute cooperative();
+/// Those of a kernel's node that bear on where its blocks run.
+[[nodiscard]] std::vector<CUlaunchAttribute> attributes_of(CUgraphNode node);
 
 }  // namespace ordito::cuda

@@ -8,7 +8,6 @@ namespace ordito::order {
 
 /// What blocks bring to a meeting, and hear of it, above a bit for each Operation that is asked for.
 enum Finding : u32 {
-  kOperations = (2U << kLoad) - 1,
   kCrowded = 1U << 16,  ///< A list is too long to walk.
   kMixed = 1U << 17,    ///< Something else is asked for than adds to one counter.
   kCounter = 1U << 18,  ///< Such adds are. They have been served, unless the requests are mixed.
@@ -22,7 +21,6 @@ struct Block {
   u64 number;
   u64 news;
   u32 blocks;  ///< Of the program's launch.
-  u32 traits;
   u32 findings;
   u32 turns;        ///< The warps that have yet to make their requests in shared memory.
   u32 held;         ///< For so many more rounds it takes no next block, unless one is quiet.
@@ -44,12 +42,14 @@ class Meetings {
   ORDITO_HD Meetings() : block(Machine::shared()) {}
 
   Block& block;
+  const u32 traits = Machine::traits();
   const u32 lane = Machine::thread() % 32;
   const u32 warp = Machine::thread() / 32;
   const u32 warps = (Machine::threads() + 31) / 32;
-  const u32 width = Machine::threads() - 32 * warp < 32 ? Machine::threads() % 32 : 32;
+  const u32 width = !has(kWholeWarps) && Machine::threads() - 32 * warp < 32 ? Machine::threads() % 32 : 32;
   const u32 lanes = width == 32 ? ~0U : (1U << width) - 1;
 
+  [[nodiscard]] ORDITO_HD bool has(Trait trait) const { return (traits & trait) != 0; }
   [[nodiscard]] ORDITO_HD u64 meeting() const { return block.news >> kMeetingShift; }
 
   /// The sum up to this lane's, over the first `count` lanes.
@@ -148,7 +148,8 @@ class Meetings {
       findings |= is_one_key ? kCounter : kMixed;
       const u64 through = running_sum(sum, width);
       u64 start = 0;
-      if (lane == width - 1 && (findings & kMixed) == 0) start = Machine::perform(Key(key), Run{1, through, 0});
+      if (lane == width - 1 && (findings & kMixed) == 0)
+        start = Machine::perform(Key(key, traits | (kAllOperations & ~(1U << kAdd))), Run{1, through, 0});
       start = Machine::shuffle(lanes, start, width - 1) + through - sum;
       for (u32 group = first; group < end; ++group) {
         Machine::store(&work.starts[group], start);

@@ -17,6 +17,11 @@ struct Gpu {
   INLINE u32 threads() { return blockDim.x * blockDim.y * blockDim.z; }
   INLINE u32 block() { return blockIdx.x; }
   INLINE u32 blocks() { return gridDim.x; }
+  INLINE u32 traits() {
+    u32 constant;
+    asm("mov.u32 %0, " ORDITO_TRAITS ";" : "=r"(constant));
+    return constant;
+  }
   INLINE Block& shared() { return ordito_rounds; }
   INLINE bool is_shared(u64 address) { return __isShared(at<void>(address)) != 0; }
   INLINE u32 lowest(u32 bits) { return __ffs(bits) - 1; }
@@ -57,11 +62,15 @@ struct Gpu {
   INLINE T load(const T* place) {
     T value;
     if constexpr (sizeof(T) == 8) {
-      value = __ldcg(place);
+      asm volatile("ld.global.cg.u64 %0, [%1];" : "=l"(value) : "l"(place) : "memory");
     } else {
       for (u32 k = 0; k < sizeof(T) / 16; ++k) {
-        const uint4 part = __ldcg(reinterpret_cast<const uint4*>(place) + k);
-        memcpy(reinterpret_cast<uint4*>(&value) + k, &part, 16);
+        u64 part[2];
+        asm volatile("ld.global.cg.v2.u64 {%0, %1}, [%2];"
+                     : "=l"(part[0]), "=l"(part[1])
+                     : "l"(reinterpret_cast<const uint4*>(place) + k)
+                     : "memory");
+        memcpy(reinterpret_cast<uint4*>(&value) + k, part, 16);
       }
     }
     return value;
@@ -79,7 +88,9 @@ struct Gpu {
   INLINE void release(u64* word, u64 value) {
     asm volatile("st.release.gpu.global.u64 [%0], %1;" ::"l"(word), "l"(value) : "memory");
   }
-  INLINE void tell_host(u64* word, u64 value) { release(word, value); }
+  INLINE void tell_host(u64* word, u64 value) {
+    asm volatile("st.release.sys.global.u64 [%0], %1;" ::"l"(word), "l"(value) : "memory");
+  }
 
 #define ATOMIC(name, instruction)                                                    \
   INLINE u64 name(u64* word, u64 value) {                                            \
@@ -101,25 +112,22 @@ struct Gpu {
     using ordito::kernels::bit_cast;
     using Wide = unsigned long long;
     const u64 word = key.address();
-    const u32 operation = key.operation();
-    if (operation == kAdd)
-      return key.is_wide() ? atomicAdd(at<Wide>(word), run.value) : atomicAdd(at<u32>(word), run.value);
-    if (operation == kFloatSum || operation == kFloatAdd) {
+    if (key.is(kAdd)) return key.is_wide() ? atomicAdd(at<Wide>(word), run.value) : atomicAdd(at<u32>(word), run.value);
+    if (key.is(kFloatSum, kFloatAdd)) {
       if (key.is_wide()) return bit_cast<u64>(atomicAdd(at<double>(word), bit_cast<double>(run.value)));
       return bit_cast<u32>(atomicAdd(at<float>(word), bit_cast<float>(static_cast<u32>(run.value))));
     }
-    const u32 bytes = key.bytes();
-    u64 old = operation == kCompareAndSwap ? run.value
-              : bytes == 8                 ? *at<volatile u64>(word)
-              : bytes == 4                 ? *at<volatile u32>(word)
-              : bytes == 2                 ? *at<volatile unsigned short>(word)
-                                           : *at<volatile unsigned char>(word);
-    while (operation != kLoad) {
+    u64 old = key.is(kCompareAndSwap) ? run.value
+              : key.has_size(3)       ? *at<volatile u64>(word)
+              : key.has_size(2)       ? *at<volatile u32>(word)
+              : key.has_size(1)       ? *at<volatile unsigned short>(word)
+                                      : *at<volatile unsigned char>(word);
+    while (!key.is(kLoad)) {
       const u64 next = applied(key, old, run);
-      const u64 found = bytes == 8   ? atomicCAS(at<Wide>(word), old, next)
-                        : bytes == 4 ? atomicCAS(at<u32>(word), old, next)
-                                     : atomicCAS(at<unsigned short>(word), old, next);
-      if (found == old || operation == kCompareAndSwap) return found;
+      const u64 found = key.has_size(3)   ? atomicCAS(at<Wide>(word), old, next)
+                        : key.has_size(2) ? atomicCAS(at<u32>(word), old, next)
+                                          : atomicCAS(at<unsigned short>(word), old, next);
+      if (found == old || key.is(kCompareAndSwap)) return found;
       old = found;
     }
     return old;
@@ -128,8 +136,8 @@ struct Gpu {
 
 }  // namespace
 
-extern "C" __device__ u32 ordito_begin(Work* work, u32 blocks, u32 traits, u64* finished, u64 number) {
-  return Scheduler<Gpu>().begin(work, blocks, traits, finished, number);
+extern "C" __device__ u32 ordito_begin(Work* work, u32 blocks, u64* finished, u64 number) {
+  return Scheduler<Gpu>().begin(work, blocks, finished, number);
 }
 
 extern "C" __device__ __noinline__ Reply ordito_stop(u32 call, u64 address, u64 a, u64 b) {

@@ -14,20 +14,20 @@ template <class Machine>
 class Scheduler : Servers<Machine> {
   using Base = Servers<Machine>;
   using Base::block;
+  using Base::has;
   using Base::lanes;
 
  public:
   /// `work` is null for a kernel that asks only in shared memory, and so keeps its own launch. Gives the warp's lanes.
-  ORDITO_HD u32 begin(Work* work, u32 blocks, u32 traits, u64* finished, u64 number) const {
+  ORDITO_HD u32 begin(Work* work, u32 blocks, u64* finished, u64 number) const {
     if (Machine::thread() != 0) return lanes;
     block.work = work;
     block.finished = finished;
     block.number = number;
     block.news = work != nullptr ? Machine::load(&work->news) : 0;
     block.blocks = blocks;
-    block.traits = traits;
     block.findings = block.turns = block.held = block.deep_rounds = block.lot = 0;
-    block.expects_counter = traits & kHasCounter;
+    block.expects_counter = has(kHasCounter) ? 1 : 0;
     return lanes;
   }
 
@@ -48,10 +48,11 @@ class Scheduler : Servers<Machine> {
 
     const u32 at_barrier = has_counted ? static_cast<u32>(b) : Machine::count(stop == kBarrier);
     if (at_barrier == Machine::threads()) return {kWholeBlock, live, kGo};
-    const u32 in_grid = Machine::count(stop == kRequest && !Machine::is_shared(address));
-    const u32 others = Machine::count(stop == kCollective || (stop == kRequest && Machine::is_shared(address)));
-    Request request{stop == kRequest, Key(address, call), a, b, call >> kAgeShift};
-    const u32 in_block = others != 0 ? Base::serve_in_block(request) : 0;
+    const bool is_shared = Base::is_shared(address);
+    const u32 in_grid = has(kNeverGlobal) ? 0 : Machine::count(stop == kRequest && !is_shared);
+    const u32 others = Machine::count(stop == kCollective || (stop == kRequest && is_shared));
+    Request request{stop == kRequest, Key(address, call, Base::traits), a, b, call >> kAgeShift};
+    const u32 in_block = !has(kNeverShared) && others != 0 ? Base::serve_in_block(request) : 0;
     if (in_grid + others == 0 && at_barrier != 0) {
       const u32 sum = Machine::count(stop == kBarrier && a != 0);
       return {stop == kBarrier ? sum : a, live, stop == kBarrier ? kGo : call};
@@ -66,7 +67,7 @@ class Scheduler : Servers<Machine> {
       return {kNoBlock, lanes, kGo};
     }
     if (has_ended && block.held == 0) return {a + Machine::blocks(), lanes, kGo};
-    if (has_ended || in_grid != 0) hold(in_grid != 0, Base::serve_in_grid(request));
+    if (!has(kNeverGlobal) && (has_ended || in_grid != 0)) hold(in_grid != 0, Base::serve_in_grid(request));
 
     // Lanes that were in step stay so.
     const bool is_whole = Machine::ballot(lanes, request.is_open) == 0;
@@ -79,7 +80,7 @@ class Scheduler : Servers<Machine> {
   /// The wait has a bound, since they may be waiting for that next one.
   ORDITO_HD void hold(bool has_asked, bool has_any_asked) const {
     constexpr u32 kLongestHold = 256;
-    if (Machine::thread() != 0 || (block.traits & kAsksAgain) == 0) return;
+    if (Machine::thread() != 0 || !has(kAsksAgain)) return;
     block.held = has_asked ? kLongestHold : has_any_asked ? block.held - 1 : 0;
   }
 };

@@ -22,14 +22,19 @@ class Servers : public Meetings<Machine> {
 
  public:
   using Base::block;
+  using Base::has;
   using Base::lane;
   using Base::lanes;
   using Base::meet;
   using Base::warp;
 
+  [[nodiscard]] ORDITO_HD bool is_shared(u64 address) const {
+    return has(kNeverGlobal) || (!has(kNeverShared) && Machine::is_shared(address));
+  }
+
   /// In shared memory the warps take turns. Gives the number of requests.
   ORDITO_HD u32 serve_in_block(Request& request) const {
-    const bool asks = request.is_open && Machine::is_shared(request.key.address());
+    const bool asks = request.is_open && is_shared(request.key.address());
     if (Machine::ballot(lanes, asks) != 0 && lane == 0) Machine::shared_or(&block.turns, 1U << warp);
     const u32 count = Machine::count(asks);
     if (Machine::ballot(lanes, asks) == 0) return count == 0 ? 0 : Machine::count(asks);
@@ -53,14 +58,11 @@ class Servers : public Meetings<Machine> {
 
   /// A round among all blocks, which says whether any thread asked.
   ORDITO_HD bool serve_in_grid(Request& request) const {
-    if (block.expects_counter != 0) {
+    if (has(kOnlyCounts) || (Key(kAdd, Base::traits).is(kAdd) && block.expects_counter != 0)) {
       const u32 findings = offer_adds(request);
-      if ((findings & kMixed) == 0) return findings != 0;
+      if (has(kOnlyCounts) || (findings & kMixed) == 0) return findings != 0;
     }
-    const Served served = serve_apart(request.is_open, request.key.bits(), request.a, request.b, request.age);
-    request.a = served.answer;
-    request.is_open = served.is_open;
-    return served.has_asked;
+    return serve_by_lists(request);
   }
 
  private:
@@ -72,19 +74,6 @@ class Servers : public Meetings<Machine> {
     Run before;
     Run all;
   };
-
-  struct Served {
-    u64 answer;
-    bool is_open;
-    bool has_asked;
-  };
-
-  /// In a function of its own, so that its registers cost the others nothing.
-  static ORDITO_HD_COLD Served serve_apart(bool is_open, u64 key, u64 a, u64 b, u32 age) {
-    bool has_asked = false;
-    const Request request = Servers().serve_by_lists({is_open, Key(key), a, b, age}, has_asked);
-    return {request.a, request.is_open, has_asked};
-  }
 
   ORDITO_HD static void answer(Request& request, u64 value) {
     request.a = value;
@@ -99,6 +88,12 @@ class Servers : public Meetings<Machine> {
     const u32 alike = Machine::match(lanes, asks ? key.bits() : 0);
     Merged merged{alike, alike, {}, {}};
     if (Machine::ballot(lanes, has_limit) != 0) merged.peers &= Machine::match(lanes, has_limit ? request.a : 0);
+    if (Machine::ballot(lanes, asks && (!key.is(kAdd) || request.a != 1)) == 0) {
+      const u32 earlier = Machine::population(merged.peers & ((1U << lane) - 1));
+      merged.before = {earlier != 0 ? rank : 0, earlier, 0};
+      merged.all = {rank, Machine::population(merged.peers), 0};
+      return merged;
+    }
     u32 rest = asks ? merged.peers : 0;
     for (; Machine::ballot(lanes, rest != 0) != 0; rest &= rest - 1) {
       const u32 other = rest != 0 ? Machine::lowest(rest) : lane;
@@ -117,7 +112,7 @@ class Servers : public Meetings<Machine> {
     const u32 askers = Machine::ballot(lanes, asks);
     const u64 key = askers == 0 ? 0 : Machine::shuffle(lanes, request.key.bits(), Machine::lowest(askers));
     const bool is_mixed =
-        Machine::ballot(lanes, asks && (request.key.bits() != key || Key(key).operation() != kAdd)) != 0;
+        !has(kOnlyCounts) && Machine::ballot(lanes, asks && (request.key.bits() != key || !request.key.is(kAdd))) != 0;
     const u64 term = asks ? request.a : 0;
     const bool are_ones = Machine::ballot(lanes, asks && term != 1) == 0;
     const u64 through =
@@ -131,14 +126,14 @@ class Servers : public Meetings<Machine> {
   /// A lane stands for the requests to its word in a group of lanes: at first its warp's. It links them into a list,
   /// and after a meeting walks that for the others of a larger group. The lists' order varies, but not what is made of
   /// them.
-  ORDITO_HD Request serve_by_lists(Request request, bool& has_asked) const {
+  ORDITO_HD bool serve_by_lists(Request& request) const {
     constexpr u32 kWhole = 31;
     constexpr u32 kFirstShift = 9;
-    constexpr u32 kOldest = 8191;
+    constexpr u32 kOldest = 4095;
     Work& work = *block.work;
     const Key key = request.key;
     const u32 me = (Machine::block() * Base::warps + warp) * 32 + lane;
-    const bool is_listed = request.is_open && key.operation() != kLoad;
+    const bool is_listed = request.is_open && !key.is(kLoad);
     // Of those that do not merge, one is served: the oldest, or an unlock could starve. Ties go by a lot that changes,
     // or a few threads could keep a lock among themselves.
     const u32 tie = (kMostLanes - 1 - me) ^ block.lot / (~0U / kMostLanes + 1);
@@ -156,7 +151,7 @@ class Servers : public Meetings<Machine> {
       const bool is_crowded = leads && link(bucket, side, me, key, all) >= kLongestList && shift == kWhole;
       findings |= meet((request.is_open ? 1U << key.operation() : 0) | (is_crowded ? u32{kCrowded} : 0));
       if (leads) Machine::store(&bucket.length, u64{0});
-      if ((findings & kOperations & ~(1U << kLoad)) == 0) break;
+      if ((findings & kAllOperations & ~(1U << kLoad)) == 0) break;
       if (shift == kWhole && (findings & (kCrowded | 1U << kFloatSum)) != 0) {
         shift = kFirstShift;
         continue;
@@ -169,8 +164,8 @@ class Servers : public Meetings<Machine> {
       if ((Machine::blocks() * Base::warps * 32 - 1) >> shift == 0) break;
       shift += 4;
     }
-    has_asked = (findings & kOperations) != 0;
-    for (u32 left = findings & kOperations; left != 0; left &= left - 1) {
+    const bool has_asked = (findings & kAllOperations) != 0;
+    for (u32 left = findings & kAllOperations; left != 0; left &= left - 1) {
       if (request.is_open && key.operation() == Machine::lowest(left) && (leads || !is_listed)) {
         const u64 old = Machine::perform(key, all);
         place = {old, applied(key, old, all), all.rank, me};
@@ -196,13 +191,12 @@ class Servers : public Meetings<Machine> {
     if (is_listed && key.merges() && served != 0) answer(request, applied(key, old, merged.before));
     if (request.is_open && rank == served) answer(request, old);
     // A swap that would now change nothing need not wait for its turn.
-    if (request.is_open && key.operation() == kCompareAndSwap && (now != request.a || now == request.b))
-      answer(request, now);
-    return request;
+    if (request.is_open && key.is(kCompareAndSwap) && (now != request.a || now == request.b)) answer(request, now);
+    return has_asked;
   }
 
   ORDITO_HD static u32 bucket_of(Key key, u32 group) {
-    const u64 word = key.address() / key.bytes();
+    const u64 word = key.address() >> key.size();
     return (static_cast<u32>(word) + (static_cast<u32>(word >> 19) + 977 * group) * 0x9e3779b1U) % Work::kBuckets;
   }
 
@@ -236,7 +230,7 @@ class Servers : public Meetings<Machine> {
         all = joined(key, all, {node.rank, node.value, node.other});
         if (at < me) before = joined(key, before, {node.rank, node.value, node.other});
         if (at < leader) leader = at;
-        if (key.operation() == kFloatSum) {
+        if (key.is(kFloatSum)) {
           terms[(at >> (shift - 4)) % kLongestList] = node.value;
           have_terms |= 1U << (at >> (shift - 4)) % kLongestList;
         }

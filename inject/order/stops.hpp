@@ -53,15 +53,25 @@ struct Reply {
   u32 again;  ///< What to call again with, or kGo.
 };
 
-/// What is known of a kernel from its code. Only the first changes the order.
+/// What is known of a twin, above a bit for each Operation that it never asks for. The traits are a constant in its
+/// code, so that the assembler drops what it does not need. Only the first changes the order.
 enum Trait : u32 {
-  kAsksAgain = 1,   ///< A request may follow another.
-  kHasCounter = 2,  ///< It adds to an address that is the same for all threads.
+  kAllOperations = (2U << kLoad) - 1,
+  kAsksAgain = 1U << 16,   ///< A request may follow another.
+  kHasCounter = 1U << 17,  ///< It adds to an address that is the same for all threads,
+  kOnlyCounts = 1U << 18,  ///< and asks for nothing else in global memory.
+  kNeverShared = 1U << 19,
+  kNeverGlobal = 1U << 20,
+  kWholeWarps = 1U << 21,
+  kNeverByte = 1U << 22,  ///< This and the next three are for words of 1, 2, 4 and 8 bytes.
+  kAllSizes = 15 * kNeverByte,
 };
+/// Stands for them in the scheduler's PTX.
+#define ORDITO_TRAITS "ordito_traits"
 
 /// A launch has no more resident blocks than these, and no more lanes in their warps.
-constexpr u32 kMostBlocks = 4096;
-constexpr u32 kMostLanes = 1U << 18;
+constexpr u32 kMostBlocks = 8192;
+constexpr u32 kMostLanes = 1U << 19;
 
 /// Requests of one operation to one word, as one.
 struct Run {
@@ -72,7 +82,7 @@ struct Run {
 
 /// The working memory of launches that follow one another. It starts as zeros up to `nodes`, and each leaves it ready.
 struct Work {
-  static constexpr u32 kBuckets = 2 * kMostLanes;
+  static constexpr u32 kBuckets = kMostLanes;
 
   /// A list of nodes, if it was begun for the meeting in the upper bits of `head`.
   struct Bucket {

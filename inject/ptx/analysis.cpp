@@ -59,16 +59,6 @@ bool hands_out_places(const Statement& s, const Values& values) {
   return stores;
 }
 
-/// CUDA's own: printf, assert, and the slow paths of its mathematics, which read constant tables.
-bool is_harmless_callee(const std::string& name) {
-  return name == "vprintf" || name == "__assertfail" || name == "malloc" || name.starts_with("__internal_");
-}
-
-/// XLA gives its atomics LLVM's default scope, that of the system. Nothing reads a result of XLA's before it is whole.
-bool is_scatter_of_xla(const std::string& kernel) {
-  return kernel.starts_with("input_scatter_fusion") || kernel.starts_with("wrapped_scatter");
-}
-
 /// What the functions that a call leads to can do.
 struct Reach {
   bool is_unknown = false;
@@ -119,7 +109,7 @@ class Analyser {
         origins_(module, kernel, values_),
         waits_(body_, blocks_, values_) {}
 
-  Analysis run() {
+  Analysis run(bool orders) {
     for (const Statement& s : body_) {
       if (s.effect == Effect::call) note_call(s);
       if (adds_in_bulk(s)) note(Reason::bulk_adds, s.words[0] + "." + s.words[1]);
@@ -136,6 +126,7 @@ class Analyser {
       result_.notes.push_back(refusal.note);
       result_.roles.clear();
     }
+    if (orders) plan_rounds();
     return result_;
   }
 
@@ -150,10 +141,22 @@ class Analyser {
     for (std::size_t i = 0; i < body_.size(); ++i) {
       if (adds_[i]) result_.pointers.merge(origins_.origin_of(body_[i]).arguments);
     }
-    result_.depends_on_order = std::ranges::any_of(body_, [&](const Statement& s) { return is_ordered(s); });
+    result_.depends_on_order = std::ranges::any_of(body_, [&](const Statement& s) { return is_ordered(s, values_); });
     plan_in_step();
     if (splits_carry()) throw Refusal(Reason::carry);
     if (!result_.steps.is_safe) throw Refusal(Reason::in_step);
+  }
+
+  void plan_rounds() {
+    Requests& requests = result_.requests;
+    requests = find_requests(module_, kernel_, marks([&](const Statement& s) { return role_is(s, Role::add); }));
+    if (requests.asks.empty() || requests.obstacle.reason != Reason::none) return;
+    plan_in_step();
+    if (!result_.steps.is_safe) requests.obstacle = {Reason::in_step};
+  }
+
+  [[nodiscard]] bool role_is(const Statement& s, Role role) const {
+    return (result_.roles.empty() ? Role::none : result_.roles[place_of(s)]) == role;
   }
 
   template <class Holds>
@@ -281,14 +284,9 @@ class Analyser {
     for (std::size_t i = 0; i < body_.size(); ++i) followers_[i] = followers_[i] || learnt[i];
   }
 
-  /// A loop that goes on until another thread, or the host, has written something.
-  [[nodiscard]] bool may_wait_at(const Statement& s) const {
-    return may_be_global(s) && waits_.is_polled(s) && !waits_.counts(s) && !waits_.only_updates(s);
-  }
-
   void refuse_obstacle(const Statement& s, bool follows, bool has_ordered_adds) {
     if (s.effect == Effect::unknown) throw Refusal(Reason::unknown_instruction, s.words.empty() ? s.text : s.words[0]);
-    if (may_wait_at(s)) throw Refusal(Reason::waits);
+    if (may_be_global(s) && waits_.may_wait_at(s)) throw Refusal(Reason::waits);
     const Reach reach = s.effect == Effect::call ? reach_of(s) : Reach{};
     if (reach.launches) throw Refusal(Reason::launches);
     if (reach.is_unknown) throw Refusal(Reason::unseen_call);
@@ -312,15 +310,23 @@ class Analyser {
   }
 
   void plan_in_step() {
-    const auto role_is = [&](const Statement& s, Role role) { return result_.roles[place_of(s)] == role; };
+    const Marks& asks = result_.requests.asks;
+    const bool is_in_rounds = !asks.empty();
+    // In rounds, the lanes start a block as the last one left them.
+    const auto could_tell = [&](const Statement& s) {
+      return s.is("activemask") || (s.is_collective() && !s.has("sync")) || (s.is_access() && may_be_shared(s));
+    };
     const Accesses accesses{
-        marks([&](const Statement& s) { return !role_is(s, Role::none) && s.effect != Effect::leave; }),
-        result_.puts_off_shared,
+        marks([&](const Statement& s) {
+          return (!role_is(s, Role::none) && s.effect != Effect::leave) || (is_in_rounds && asks[place_of(s)]);
+        }),
+        result_.puts_off_shared || (is_in_rounds && std::ranges::any_of(body_, could_tell)),
         marks([&](const Statement& s) { return s.is_access() && (s.is("cp") || may_be_shared(s)); }),
         marks([&](const Statement& s) { return s.is_access() && may_be_global(s); }),
-        marks([&](const Statement& s) { return s.effect == Effect::atomic && !is_ordered(s); }),
+        marks([&](const Statement& s) { return s.effect == Effect::atomic && !is_ordered(s, values_); }),
         marks([&](const Statement& s) {
-          return s.has("sync") || s.is_any({"bar", "barrier", "mbarrier"}) || waits_.is_polled(s) ||
+          return s.has("sync") || s.is_any({"bar", "barrier", "mbarrier"}) ||
+                 (is_in_rounds ? waits_.may_wait_at(s) : waits_.is_polled(s)) ||
                  (s.effect == Effect::call && reach_of(s).has_collectives);
         })};
     result_.steps = plan_steps(body_, blocks_, accesses);
@@ -331,20 +337,10 @@ class Analyser {
         marks([&](const Statement& s) { return role_is(s, Role::add) && may_be_shared(s) && is_read[place_of(s)]; });
   }
 
-  /// An atomic whose effect, or whose thread, depends on those that came before.
-  [[nodiscard]] bool is_ordered(const Statement& s) const {
-    return s.effect == Effect::atomic && (values_.is_result_used(s) || s.has_any({"cas", "exch"}));
-  }
-
-  /// The carry flag does not outlast a call, which our code may make.
   [[nodiscard]] bool splits_carry() const {
-    bool is_awaited = false;
-    for (std::size_t i = body_.size(); i-- > 0;) {
-      if (is_awaited && result_.roles[i] != Role::none) return true;
-      if (body_[i].has("cc")) is_awaited = false;
-      if (body_[i].is_any({"addc", "subc", "madc"})) is_awaited = true;
-    }
-    return false;
+    const Marks carries = carrying(body_);
+    return std::ranges::any_of(body_,
+                               [&](const Statement& s) { return carries[place_of(s)] && !role_is(s, Role::none); });
   }
 
   const Module& module_;
@@ -364,11 +360,19 @@ class Analyser {
 
 }  // namespace
 
-Analysis analyse(const Module& module, const Function& kernel, bool others_add) {
-  const auto matters = [](const Statement& s) {
-    return s.effect == Effect::atomic || s.effect == Effect::call || adds_in_bulk(s);
+Analysis analyse(const Module& module, const Function& kernel, bool others_add, bool orders) {
+  const auto matters = [&](const Statement& s) {
+    return s.effect == Effect::atomic || s.effect == Effect::call || adds_in_bulk(s) || (orders && s.is_strong());
   };
-  return std::ranges::any_of(kernel.body, matters) ? Analyser(module, kernel, others_add).run() : Analysis{};
+  return std::ranges::any_of(kernel.body, matters) ? Analyser(module, kernel, others_add).run(orders) : Analysis{};
+}
+
+bool is_harmless_callee(const std::string& name) {
+  return name == "vprintf" || name == "__assertfail" || name == "malloc" || name.starts_with("__internal_");
+}
+
+bool is_scatter_of_xla(const std::string& kernel) {
+  return kernel.starts_with("input_scatter_fusion") || kernel.starts_with("wrapped_scatter");
 }
 
 bool has_float_adds(const Item& item) {

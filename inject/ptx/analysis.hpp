@@ -3,6 +3,7 @@
 #pragma once
 
 #include "ptx/in_step.hpp"
+#include "ptx/requests.hpp"
 
 namespace ordito::ptx {
 
@@ -21,11 +22,19 @@ struct Analysis {
   bool depends_on_order = false;     ///< Of its other atomics.
   Places pointers;                   ///< That the adds go through, as far as they are known.
   Marks is_read_in_step;             ///< Adds in shared memory that another lane may read with no barrier between.
+  Requests requests;
   Steps steps;
 };
 
-/// `others_add` says whether code that is linked with the module has such adds in its functions.
-[[nodiscard]] Analysis analyse(const Module& module, const Function& kernel, bool others_add = false);
+/// `others_add` says whether code that is linked with the module has such adds in its functions. With `orders`, the
+/// kernel is to run in rounds if that matters.
+[[nodiscard]] Analysis analyse(const Module& module, const Function& kernel, bool others_add = false,
+                               bool orders = false);
+
+/// CUDA's own: printf, assert, and the slow paths of its mathematics, which read constant tables.
+[[nodiscard]] bool is_harmless_callee(const std::string& name);
+/// XLA gives its atomics LLVM's default scope, that of the system. Nothing reads a result of XLA's before it is whole.
+[[nodiscard]] bool is_scatter_of_xla(const std::string& kernel);
 
 /// Whether its own body adds floating-point numbers to memory atomically, in any way.
 [[nodiscard]] bool has_float_adds(const Item& item);

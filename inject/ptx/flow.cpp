@@ -63,6 +63,17 @@ Marks Blocks::after(std::size_t statement, const Marks& stops) const {
   return after(one, stops);
 }
 
+Marks carrying(std::span<const Statement> body) {
+  Marks carries(body.size());
+  bool is_awaited = false;
+  for (std::size_t i = body.size(); i-- > 0;) {
+    carries[i] = is_awaited;
+    if (body[i].has("cc")) is_awaited = false;
+    if (body[i].is_any({"addc", "subc", "madc"})) is_awaited = true;
+  }
+  return carries;
+}
+
 Values::Values(std::span<const Statement> body) {
   for (const Statement& s : body) {
     for (const std::string& name : s.written()) writers_[name].push_back(&s);

@@ -42,6 +42,9 @@ class Blocks {
   std::vector<Block> blocks_;
 };
 
+/// The statements over which the carry flag must last. It does not outlast a call, which our code may make.
+[[nodiscard]] Marks carrying(std::span<const Statement> body);
+
 class Values {
  public:
   explicit Values(std::span<const Statement> body);

@@ -78,8 +78,6 @@ std::string narrow(const std::string& label, const Statement& branch) {
          ";\n" + index;
 }
 
-bool has_mask(const Statement& s) { return s.has("warp") || s.is_any({"shfl", "vote", "match", "redux", "elect"}); }
-
 /// Meets the whole warp as often as a register says.
 std::string meet(const std::string& label, const std::string& times) {
   return label + "_meet:\n.pragma \"nounroll\";\nsetp.eq.u32 %o_apart, " + times + ", 0;\n@%o_apart bra " + label +
@@ -91,11 +89,11 @@ std::string meet(const std::string& label, const std::string& times) {
 /// group until it waits again, before the next. So a group lets those before it pass, and owes a turn to those after
 /// it.
 constexpr std::string_view kFindGroups = R"(
-match.any.sync.b32 %o_step, %o_yes, -1;
+match.any.sync.b32 %o_step, %o_yes, %o_all;
 mov.u32 %o_no, %lanemask_lt;
 and.b32 %o_no, %o_no, %o_step;
 setp.eq.u32 %o_apart, %o_no, 0;
-vote.sync.ballot.b32 %o_yes, %o_apart, -1;
+vote.sync.ballot.b32 %o_yes, %o_apart, %o_all;
 sub.u32 %o_no, %o_step, 1;
 xor.b32 %o_no, %o_no, %o_step;
 shr.u32 %o_no, %o_no, 1;
@@ -114,6 +112,12 @@ std::string find_anew(const std::string& label, const Statement& s, std::size_t 
 }
 
 }  // namespace
+
+bool has_mask(const Statement& s) { return s.has("warp") || s.is_any({"shfl", "vote", "match", "redux", "elect"}); }
+
+bool is_step_mask(std::string_view name) {
+  return name.ends_with("_step") || name.ends_with("_acting") || name.ends_with("_all");
+}
 
 Marks syncs_in(Body body) {
   return marks(body, [&](std::size_t i) { return body[i].has("sync") && body[i].guard.empty(); });
@@ -175,10 +179,11 @@ StepCode code_for(Body body, const Steps& steps, Emitter& emitter) {
   if (steps.empty()) return code;
   // ptxas takes the result of activemask for one and the same in all lanes that run together, and may then hang them.
   // So a 0 that it cannot see is added.
-  code.start = ".reg .b32 %o_step, %o_here, %o_yes, %o_no, %o_mask, %o_owed, %o_entered<" +
+  code.start = ".reg .b32 %o_step, %o_all, %o_here, %o_yes, %o_no, %o_mask, %o_owed, %o_entered<" +
                std::to_string(steps.joins.size() + 1) +
                ">;\n.reg .pred %o_apart;\nactivemask.b32 %o_step;\nld.param.u32 %o_no, [ordito_argument+12];\n"
-               "mov.u32 %o_owed, 0;\nmov.u32 %o_yes, %laneid;\nmad.lo.u32 %o_step, %o_yes, %o_no, %o_step;\n";
+               "mov.u32 %o_all, -1;\nmov.u32 %o_owed, 0;\nmov.u32 %o_yes, %laneid;\nmad.lo.u32 %o_step, %o_yes, %o_no, "
+               "%o_step;\n";
   const auto label = [&] { return emitter.new_label(); };
   const auto entered = [&](const Stretch& join) { return "%o_entered" + std::to_string(&join - steps.joins.data()); };
   const auto note_entries = [&](bool are_for_all) {

@@ -47,6 +47,11 @@ struct StepCode {
 
 [[nodiscard]] StepCode code_for(std::span<const Statement> body, const Steps& steps, Emitter& emitter);
 
+/// Whether the collective's last operand names its lanes.
+[[nodiscard]] bool has_mask(const Statement& s);
+/// Of a register of ours: it has lanes that are kept in step.
+[[nodiscard]] bool is_step_mask(std::string_view name);
+
 /// Where lanes wait for each other by the program's own wish.
 [[nodiscard]] Marks syncs_in(std::span<const Statement> body);
 

@@ -23,6 +23,7 @@ Origin Origins::origin_of(const Statement& access) const {
   for (const std::string& name : roots) {
     const Item* variable = module_.find(name);
     if (is_shared_variable(name)) origin.shared.insert(variable != nullptr && variable->has(".extern") ? "" : name);
+    if (variable != nullptr && !is_shared_variable(name)) origin.variables.insert(name);
   }
   return origin;
 }

@@ -8,7 +8,8 @@ namespace ordito::ptx {
 
 /// What an address is an offset from.
 struct Origin {
-  std::set<std::string> shared;  ///< Variables. Those of dynamic size all begin at one place, and have one name.
+  std::set<std::string> shared;     ///< Variables. Those of dynamic size all begin at one place, and have one name.
+  std::set<std::string> variables;  ///< The others.
   Places arguments;
   bool may_be_anything = false;
 };

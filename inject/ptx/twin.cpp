@@ -2,6 +2,7 @@
 #include <map>
 #include <utility>
 
+#include "order/stops.hpp"
 #include "protocol.hpp"
 #include "ptx/passes/passes.hpp"
 
@@ -17,7 +18,7 @@ std::string without(std::string text, Words directives) {
   return text;
 }
 
-/// The twin waits for no other block, so how many fit is only a matter of speed.
+/// The twin has its own number of registers, and so of blocks that fit.
 std::string attributes_of(const Function& kernel, int registers) {
   std::string text = kernel.attributes;
   for (const std::string_view directive : {".maxnreg", ".minnctapersm", ".maxnctapersm"}) {
@@ -110,7 +111,7 @@ std::string retargeted(const Module& module, const Item& kernel, const TwinOptio
   return text + ".visible " + text_of(kernel, adapt);
 }
 
-std::string module_of(const Draft& twin, const Module& helpers) {
+std::string module_of(const Draft& twin, const Module& helpers, const Module& scheduler) {
   const TwinOptions& options = twin.options;
   const auto adapt = [&](Statement& s) {
     read_constants_globally(s);
@@ -134,6 +135,12 @@ std::string module_of(const Draft& twin, const Module& helpers) {
   std::map<const Item*, std::string> directives;
   if (preserves) directives = preserving(helpers, called, options.registers);
   for (const Item* item : called) text += text_of(*item, leave_as_it_is, directives[item]);
+  const std::string traits = std::to_string(twin.requests.traits);
+  const auto put_traits = [&](Statement& s) {
+    if (s.is("mov") && s.operands.back() == ORDITO_TRAITS)
+      s = Statement("mov.u32 " + s.operands[0] + ", " + traits + ";");
+  };
+  for (const Item* item : used_items(scheduler, kernel.body)) text += text_of(*item, put_traits);
   text += ".visible .entry " + kernel.name + std::string(protocol::kTwinSuffix) + "(";
   for (const std::string& each : kernel.parameters) text += (&each == kernel.parameters.data() ? "\n" : ",\n") + each;
   text += ")\n" + attributes_of(kernel, options.registers) + "\n{\n" + for_any_gpu(kernel.body) + "}\n";

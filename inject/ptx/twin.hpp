@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ptx/emitter.hpp"
+#include "ptx/requests.hpp"
 
 namespace ordito::ptx {
 
@@ -18,6 +19,8 @@ struct TwinOptions {
   bool fuses = true;        ///< The kernel's assembler was allowed to fuse a product and a sum.
   bool others_add = false;  ///< Code that is linked with the module has such adds in its functions.
   Purpose purpose = Purpose::twin;
+  bool orders = false;  ///< It runs in rounds if the order of its atomics could be seen.
+  bool has_whole_warps = false;
 
   [[nodiscard]] int architecture() const { return std::atoi(&target.at(3)); }
 };
@@ -36,6 +39,8 @@ struct Draft {
   bool is_cured = false;  ///< Otherwise it has no twin.
   std::vector<Note> notes = {};
 
+  Requests requests = {};
+  bool has_sums = false;                 ///< In a shadow, which must be rounded afterwards.
   std::vector<const Item*> used = {};    ///< Of the module.
   std::vector<Variable> variables = {};  ///< It takes their addresses after the kernel's arguments.
   Places pointers = {};                  ///< That its adds go through, as far as they are known.
@@ -50,8 +55,8 @@ struct Draft {
 [[nodiscard]] Draft draft_twin(const Module& module, const Item& kernel, const TwinOptions& options);
 
 /// Of a draft that is cured. Its last argument is a protocol::TwinArgument. `helpers` has the functions of
-/// sums/helpers.cu.
-[[nodiscard]] std::string module_of(const Draft& twin, const Module& helpers);
+/// sums/helpers.cu, and `scheduler` those of order/scheduler.cu.
+[[nodiscard]] std::string module_of(const Draft& twin, const Module& helpers, const Module& scheduler);
 
 /// The kernel as it is, in a module of its own for another GPU.
 [[nodiscard]] std::string retargeted(const Module& module, const Item& kernel, const TwinOptions& options);

@@ -20,6 +20,8 @@ class Waits {
   [[nodiscard]] bool is_polled(const Statement& s) const;
   /// It surely changes its word each time, as a counter that hands out work does.
   [[nodiscard]] bool counts(const Statement& s) const;
+  /// A loop that goes on until another thread, or the host, has written something.
+  [[nodiscard]] bool may_wait_at(const Statement& s) const { return is_polled(s) && !counts(s) && !only_updates(s); }
 
  private:
   [[nodiscard]] std::size_t place_of(const Statement& s) const { return &s - body_.data(); }

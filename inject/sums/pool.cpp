@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "embed.hpp"
+#include "order/stops.hpp"
 #include "protocol.hpp"
 #include "sums/memory.hpp"
 
@@ -101,6 +102,17 @@ void Pool::start(CUstream stream) {
   supply_.here->blocks = first_.end;
   std::array<void*, 3> arguments{&memory_, &first_, &supply_.there};
   CALL(cuLaunchKernel, owner_.starter, 128, 1, 1, 256, 1, 1, 0, stream, arguments.data(), nullptr);
+}
+
+u64 Pool::work() {
+  if (work_ != 0) return work_;
+  const OwnCalls own;
+  const cuda::Relaxed relaxed;
+  CUdeviceptr memory = 0;
+  CALL(cuMemAlloc, &memory, sizeof(order::Work));
+  CALL(cuMemsetD8Async, memory, 0, offsetof(order::Work, nodes), owner_.own_stream);
+  CALL(cuStreamSynchronize, owner_.own_stream);
+  return work_ = memory;
 }
 
 u32 Pool::site_for(u64 key) {

@@ -41,12 +41,17 @@ class Pool {
   /// The bit for a kernel with its pointers. The same one keeps its bit until many others have come.
   [[nodiscard]] u32 site_for(u64 key);
 
+  /// The working memory of twins that run in rounds, which is made for the first.
+  [[nodiscard]] u64 work();
+  /// Where a launch leaves its number as it ends.
+  [[nodiscard]] u64 finished() const { return reinterpret_cast<u64>(&supply_.there->finished); }
+
   /// Of the sums of a site. `findings` may be null.
   [[nodiscard]] protocol::Helper rounding(u32 site, Findings* findings) const;
 
   /// Held from a twin's launch to that of its rounding.
   std::mutex mutex;
-  u64 launched = 0;          ///< The number of the last rounding on its stream.
+  u64 launched = 0;          ///< The number of the last launch on its stream.
   CUstream ended = nullptr;  ///< Its stream, if the program has destroyed that and we have not yet.
 
   [[nodiscard]] bool is_idle() const { return load_volatile(&supply_.here->finished) == launched; }
@@ -64,6 +69,7 @@ class Pool {
   Pools& owner_;
   Mapped<Supply> supply_;
   CUdeviceptr memory_ = 0;
+  CUdeviceptr work_ = 0;
   Supply::Extent first_{};
   std::mutex growth_;
   std::vector<cuda::Span> extents_;

@@ -5,18 +5,6 @@
 namespace ordito::inject {
 namespace {
 
-std::vector<CUlaunchAttribute> attributes_of(CUgraphNode node) {
-  std::vector<CUlaunchAttribute> attributes;
-  for (const CUlaunchAttributeID id : {CU_LAUNCH_ATTRIBUTE_COOPERATIVE, CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION}) {
-    CUlaunchAttribute attribute{};
-    attribute.id = id;
-    if (DRIVER(cuGraphKernelNodeGetAttribute)(node, id, &attribute.value) != CUDA_SUCCESS) continue;
-    if (id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE ? attribute.value.cooperative != 0 : attribute.value.clusterDim.x > 0)
-      attributes.push_back(attribute);
-  }
-  return attributes;
-}
-
 void queue_memset(const CUDA_MEMSET_NODE_PARAMS& set, CUstream stream) {
   for (std::size_t row = 0; row < std::max<std::size_t>(set.height, 1); ++row) {
     const CUdeviceptr place = set.dst + row * set.pitch;
@@ -59,7 +47,7 @@ void Graph::note_kernels() {
 }
 
 std::optional<Step> Graph::launch_of(CUgraphNode node, const CUDA_KERNEL_NODE_PARAMS& kernel) const {
-  const std::vector<CUlaunchAttribute> attributes = attributes_of(node);
+  const std::vector<CUlaunchAttribute> attributes = cuda::attributes_of(node);
   cuda::LaunchCall call = cuda::LaunchCall::of(kernel);
   call.attributes = attributes;
   Kernel* launched = kernels_->of(call.function);

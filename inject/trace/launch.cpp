@@ -19,6 +19,7 @@ KernelLaunch::KernelLaunch(const cuda::LaunchCall& call, Kernel& launched)
   if (saved_.arguments.empty() || saved_.arguments.back().size() != sizeof twin)
     throw Obstacle("its exact adds are another version's");
   std::memcpy(&twin, saved_.arguments.back().data(), sizeof twin);
+  runs_in_rounds_ = twin.blocks[0] != 0;
   original_ = static_cast<CUfunction>(twin.company->original);
   before_.assign(twin.company->before.begin(), twin.company->before.end());
   after_.assign(twin.company->after.begin(), twin.company->after.end());

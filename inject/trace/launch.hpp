@@ -18,6 +18,8 @@ class KernelLaunch {
   void queue_original(CUstream stream) const;
   /// For a twin: another function that takes its arguments, with other memory in place of the shadow.
   void queue_in_its_place(CUfunction function, u64 memory, CUstream stream) const;
+  /// Such a twin takes its atomics in an order of its own, which the kernel need not come to in any replay.
+  [[nodiscard]] bool runs_in_rounds() const { return runs_in_rounds_; }
   [[nodiscard]] const cuda::SavedLaunch& saved() const { return saved_; }
 
   /// Adds all in its arguments that could be a pointer to the program's memory.
@@ -37,6 +39,7 @@ class KernelLaunch {
   CUfunction original_;
   std::vector<protocol::Helper> before_;
   std::vector<protocol::Helper> after_;
+  bool runs_in_rounds_ = false;
 };
 
 }  // namespace ordito::inject

@@ -228,7 +228,7 @@ void Tracer::examine(const KernelLaunch& launch, const Snapshot& snapshot, Span 
   Kernel& kernel = *launch.kernel;
   const Launch again = mirrored(sample.stream, [&] { launch.queue(sample.stream); });
   std::optional<Original> original;
-  if (kernel.is_twin && !kernel.is_miscured) {
+  if (kernel.is_twin && !kernel.is_miscured && !launch.runs_in_rounds()) {
     original = originals_.of(launch, *sample.gpu, sample.stream);
     original->launch = mirrored(sample.stream, original->launch);
   }
@@ -251,12 +251,13 @@ void Tracer::note_cure(const KernelLaunch& launch) try {
   CUfunction function = cuda::function_of(launch.original());
   const auto image = modules.source_of(launch.original()).image;
   if (image == nullptr) return;
-  const atomics::LoadedCode loaded(*image, function, 255);
+  atomics::LoadedCode loaded(*image, function, 255);
+  loaded.request.orders = true;
   const atomics::Plan plan = atomics::Sources(loaded.code, loaded.architecture)
                                  .plan_for(loaded.request, [](const std::string& ptx, int registers) {
                                    return registers == 0 ? atomics::assembled(ptx, 0) : ptx;
                                  });
-  const char* cure = !plan.has_ptx ? "no-ptx" : plan.twin.empty() ? "none" : "twin";
+  const char* cure = !plan.has_ptx ? "no-ptx" : plan.twin.empty() ? "none" : plan.has_order ? "order" : "twin";
   note_cure(*launch.kernel, cure, plan.notes.empty() ? protocol::Note{} : plan.notes[0]);
 } catch (const std::exception& error) {
   note_cure(*launch.kernel, "none", protocol::note_of(error));

@@ -1,4 +1,4 @@
-file(GLOB arithmetic ../../kernels/include/ordito/exact/detail/*.hpp)
+file(GLOB arithmetic ../../kernels/include/ordito/exact/detail/*.hpp ../order/*.hpp)
 function(compile_for_gpu output source)
   add_custom_command(OUTPUT ${output} DEPENDS ${source} ../basics.hpp ../protocol.hpp ../sums/atomic.hpp ../sums/shadow.hpp sparse_product.hpp ${arithmetic}
     COMMAND ${CMAKE_CUDA_COMPILER} -std=c++20 --fmad=false -Wno-deprecated-gpu-targets ${ARGN}
@@ -28,16 +28,19 @@ compile_for_gpu(${rounding} ../sums/rounding.cu -fatbin ${gpus})
 set(sparse_product ${CMAKE_CURRENT_BINARY_DIR}/sparse_product.ptx)
 compile_for_gpu(${sparse_product} sparse_product.cu -ptx -arch=compute_75)
 compile_for_gpu(${helpers} ../sums/helpers.cu -ptx -arch=compute_75 --keep-device-functions)
+set(scheduler ${CMAKE_CURRENT_BINARY_DIR}/scheduler.ptx)
+compile_for_gpu(${scheduler} ../order/scheduler.cu -ptx -arch=compute_75 --keep-device-functions)
 
 # What becomes of each kernel. Tests use it without a GPU.
-add_library(ordito_plan STATIC plan.cpp ${helpers})
+add_library(ordito_plan STATIC plan.cpp ${helpers} ${scheduler})
 ordito_settings(ordito_plan)
 set_target_properties(ordito_plan PROPERTIES POSITION_INDEPENDENT_CODE ON)
-set_source_files_properties(plan.cpp PROPERTIES OBJECT_DEPENDS ${helpers} COMPILE_DEFINITIONS ORDITO_HELPERS="${helpers}")
+set_source_files_properties(plan.cpp PROPERTIES OBJECT_DEPENDS "${helpers};${scheduler}"
+  COMPILE_DEFINITIONS "ORDITO_HELPERS=\"${helpers}\";ORDITO_SCHEDULER=\"${scheduler}\"")
 target_link_libraries(ordito_plan PUBLIC ordito_ptx)
 
 ordito_injected(ordito_atomics ${rounding} ${sparse_product}
-  cache.cpp calls.cpp graph_view.cpp graphs.cpp idle.cpp kernels.cpp ../sums/memory.cpp notes.cpp ../sums/pool.cpp request.cpp sparse.cpp
+  cache.cpp calls.cpp graph_view.cpp graphs.cpp idle.cpp kernels.cpp ../sums/memory.cpp notes.cpp ../sums/pool.cpp request.cpp residence.cpp sparse.cpp
   ../cuda/hooks.cpp ../interpose/lookup.cpp)
 set_source_files_properties(../sums/pool.cpp PROPERTIES OBJECT_DEPENDS ${rounding} COMPILE_DEFINITIONS ORDITO_ROUNDING="${rounding}")
 set_source_files_properties(sparse.cpp PROPERTIES

@@ -2,7 +2,6 @@
 // and occupancy go to the kernel itself, so the program never sees a twin.
 #include <optional>
 
-#include "cuda/helpers.hpp"
 #include "cuda/hooks.hpp"
 #include "twins/graphs.hpp"
 #include "twins/idle.hpp"
@@ -48,10 +47,7 @@ std::optional<CUresult> launch_twin(const LaunchCall& call, CUstream stream) {
   const std::shared_ptr<const Twin> twin = Kernels::all().twin_for(call);
   if (twin == nullptr) return std::nullopt;
   const auto [pool, lock] = Pools::of_current_context().for_stream(stream);
-  const Replacement replacement(twin.get(), call, *pool);
-  cuda::check(cuda::queue_helpers(replacement.company().before, stream), "the launch before its twin");
-  cuda::check(replacement.launch().queue(stream), "the launch of its twin");
-  return cuda::queue_helpers(replacement.company().after, stream, ++pool->launched);
+  return Replacement(twin.get(), call, *pool).queue(stream, *pool);
 }
 
 template <class Own>

@@ -38,6 +38,10 @@ class Expansion {
     for (const Change& change : changes_) {
       std::vector<void*> places;
       CUDA_KERNEL_NODE_PARAMS kernel = change.kernel;
+      if (change.is_made_cooperative) {
+        const CUlaunchAttributeValue no{};
+        DRIVER(cuGraphKernelNodeSetAttribute)(change.node, CU_LAUNCH_ATTRIBUTE_COOPERATIVE, &no);
+      }
       if (change.launch) {
         const cuda::LaunchCall own = change.launch->as_given(places);
         kernel.kernelParams = own.arguments;
@@ -91,6 +95,7 @@ class Expansion {
     CUDA_KERNEL_NODE_PARAMS kernel;
     std::optional<cuda::SavedLaunch> launch = {};
     std::vector<CUgraphNode> helpers = {};
+    bool is_made_cooperative = false;
   };
 
   /// A node takes over what the nodes before it have, so that a shadow passes along one chain.
@@ -126,29 +131,37 @@ class Expansion {
     Slot& slot = slots.back();
     const Slot* const like =
         model_ != nullptr && slots.size() <= model_->size() ? &(*model_)[slots.size() - 1] : nullptr;
-    const bool must_round = like != nullptr && like->pool != nullptr;
+    const bool must_round = like != nullptr && like->has_helpers;
     CUDA_KERNEL_NODE_PARAMS kernel{};
     if (DRIVER(cuGraphKernelNodeGetParams)(slot.node, &kernel) != CUDA_SUCCESS) return;
-    const cuda::LaunchCall call = cuda::LaunchCall::of(kernel);
+    cuda::LaunchCall call = cuda::LaunchCall::of(kernel);
     if (!must_round && Kernels::all().is_plain(call.function)) return;
+    const std::vector<CUlaunchAttribute> attributes = cuda::attributes_of(slot.node);
+    call.attributes = attributes;
     try {
       const cuda::InContext context(context_of(kernel));
-      const std::shared_ptr<const Twin> twin = Kernels::all().twin_for(call);
+      const std::shared_ptr<const Twin> twin = Kernels::all().twin_for(call, like == nullptr || like->is_cooperative);
       if (twin == nullptr && !must_round) return;
-      if (model_ != nullptr && !must_round) throw Refusal(Reason::no_place_in_graph);
+      if (model_ != nullptr && !must_round && twin->has_sums) throw Refusal(Reason::no_place_in_graph);
       if (is_updated_by_device(slot.node)) throw Refusal(Reason::changed_by_device);
       take_pool(slot, idle);
       // The node's own arguments are freed as it gets new ones.
       cuda::SavedLaunch saved(call, twin != nullptr ? twin->parameters : std::vector<cuda::Parameter>());
       std::vector<void*> places;
-      const Replacement& replacement = replacements_.emplace_back(twin.get(), saved.call(places), *slot.pool);
+      const Replacement& replacement =
+          replacements_.emplace_back(twin.get(), saved.call(places), *slot.pool, must_round);
       slot.site = std::max(replacement.site(), 1U);
+      slot.has_helpers = replacement.has_helpers();
       Change& change = changes_.emplace_back(Change{slot.node, kernel});
       cuda::add_helpers(graph, slot.node, replacement.company(), change.helpers);
       if (twin == nullptr) return;
       const CUDA_KERNEL_NODE_PARAMS node = replacement.launch().as_node();
       change.launch = saved;
       CALL(cuGraphKernelNodeSetParams, slot.node, &node);
+      slot.is_cooperative = twin->rounds.is_in_grid;
+      change.is_made_cooperative = replacement.is_made_cooperative();
+      const CUlaunchAttribute together = cuda::cooperative();
+      if (change.is_made_cooperative) CALL(cuGraphKernelNodeSetAttribute, slot.node, together.id, &together.value);
     } catch (const std::exception& error) {
       if (changes_.empty() || changes_.back().node != slot.node) slot.pool = nullptr;
       note(cuda::symbol_of(call.function), protocol::note_of(error));
@@ -234,12 +247,13 @@ CUresult Graphs::update_kernel(CUgraphExec executable, CUgraphNode node, const C
   Note why{Reason::no_place_in_graph};
   try {
     const cuda::InContext context(context_of(kernel));
-    const std::shared_ptr<const Twin> twin = Kernels::all().twin_for(launch);
-    if (twin == nullptr) return call();
     const std::shared_ptr<Slots> slots = slots_of(executable);
     const auto slot = slots == nullptr ? Slots::iterator() : std::ranges::find(*slots, node, &Slot::node);
-    if (slots != nullptr && slot != slots->end() && slot->pool != nullptr) {
-      const Replacement replacement(twin.get(), launch, *slot->pool, slot->site);
+    const bool has_place = slots != nullptr && slot != slots->end() && slot->pool != nullptr;
+    const std::shared_ptr<const Twin> twin = Kernels::all().twin_for(launch, has_place && slot->is_cooperative);
+    if (twin == nullptr) return call();
+    if (has_place && (slot->has_helpers || !twin->has_sums)) {
+      const Replacement replacement(twin.get(), launch, *slot->pool, slot->has_helpers, slot->site);
       const CUDA_KERNEL_NODE_PARAMS ours = replacement.launch().as_node();
       CALL(cuGraphExecKernelNodeSetParams, executable, node, &ours);
       return CUDA_SUCCESS;

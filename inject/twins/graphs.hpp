@@ -32,8 +32,10 @@ class Graphs {
   struct Slot {
     CUgraphNode node;
     std::vector<CUgraphNode> within;  ///< The child and conditional nodes around it.
-    std::shared_ptr<Pool> pool = {};  ///< Null if it has no helpers.
+    std::shared_ptr<Pool> pool = {};  ///< Null if it has neither a twin nor helpers.
     u32 site = 0;
+    bool has_helpers = false;
+    bool is_cooperative = false;  ///< That cannot be changed afterwards.
   };
   using Slots = std::vector<Slot>;
 

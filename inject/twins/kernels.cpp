@@ -4,10 +4,13 @@
 #include <cstring>
 
 #include "arith/random.hpp"
+#include "cuda/helpers.hpp"
+#include "order/meetings.hpp"
 #include "twins/cache.hpp"
 #include "twins/idle.hpp"
 #include "twins/notes.hpp"
 #include "twins/request.hpp"
+#include "twins/residence.hpp"
 
 namespace ordito::atomics {
 namespace {
@@ -17,11 +20,9 @@ using cuda::attribute_of;
 /// Each quarter of a multiprocessor has 512 registers for each lane, and runs a quarter of a block's warps.
 int warps_of_quarter(unsigned threads) { return static_cast<int>(divide_up(std::max(threads, 1U), 4 * 32U)); }
 
-/// Some spilling costs less than running fewer threads at once. It gets all that leave room for as many blocks.
-int registers_for_twin(CUfunction original, int warps) {
-  const int own = attribute_of(original, CU_FUNC_ATTRIBUTE_NUM_REGS);
-  const int wanted = std::max((own + (own <= 32 ? 24 : 16) + 7) / 8 * 8, 32);
-  const int blocks = std::max(512 / (warps * wanted), 1);
+/// All that leave room for as many blocks as the `wanted` ones do.
+int registers_up_from(int wanted, int warps) {
+  const int blocks = std::max(512 / (warps * std::max((wanted + 7) / 8 * 8, 32)), 1);
   return std::min(512 / (warps * blocks) / 8 * 8, 255);
 }
 
@@ -33,17 +34,27 @@ void check_likeness(const Twin& twin, const Plan& plan) {
   constexpr int kOwnBytes = 128;
   const int more = attribute_of(twin.function, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES) -
                    attribute_of(twin.original, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES);
+  const int own_bytes =
+      (plan.adds_shared_memory ? kOwnBytes : 0) + (plan.has_order ? kOwnBytes + int{sizeof(order::Block)} : 0);
   const int most_threads = attribute_of(twin.original, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
-  const bool is_alike = more >= 0 && more <= (plan.adds_shared_memory ? kOwnBytes : 0) &&
-                        (plan.most_threads == 0 || plan.most_threads == most_threads);
+  const bool is_alike = more >= 0 && more <= own_bytes && (plan.most_threads == 0 || plan.most_threads == most_threads);
   if (plan.is_borrowed && !is_alike) throw Refusal(Reason::other_blocks);
 }
 
 std::shared_ptr<const Twin> loaded(const Plan& plan, CUfunction original, const std::string& symbol) {
   wait_until_idle();
   Pools& pools = Pools::of_current_context();
-  auto twin = std::make_shared<Twin>(Twin{
-      nullptr, nullptr, original, symbol, cuda::parameters_of(original), {}, plan.pointers, pools.map<Findings>()});
+  auto twin = std::make_shared<Twin>(Twin{nullptr,
+                                          nullptr,
+                                          original,
+                                          symbol,
+                                          cuda::parameters_of(original),
+                                          {},
+                                          plan.pointers,
+                                          pools.map<Findings>(),
+                                          plan.has_sums,
+                                          plan.has_order,
+                                          plan.rounds});
   CUmodule home = nullptr;
   CALL(cuFuncGetModule, &home, original);
   for (const ptx::Variable& variable : plan.variables) {
@@ -94,14 +105,58 @@ bool has_own_switches(const std::string& file) {
   return file.starts_with("libtorch") || file.starts_with("libcudnn") || file.starts_with("libcublas");
 }
 
+bool has_attribute(const cuda::LaunchCall& call, CUlaunchAttributeID id) {
+  return std::ranges::any_of(call.attributes, [&](const CUlaunchAttribute& each) {
+    const auto& size = each.value.clusterDim;
+    return each.id == id &&
+           (id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE ? each.value.cooperative != 0 : size.x * size.y * size.z > 1);
+  });
+}
+
+/// Its blocks may wait for each other, and the kernel's own launch would have all of them running.
+bool needs_all_blocks(const Twin& twin, const cuda::LaunchCall& call) {
+  return twin.rounds.may_wait && resident_blocks(twin.original, call.grid) == blocks_of(call.grid);
+}
+
+Reason obstacle_to_rounds(const Twin& twin, const cuda::LaunchCall& call, bool may_cooperate) {
+  if (has_attribute(call, CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION) ||
+      attribute_of(twin.original, CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH) != 0)
+    return Reason::in_cluster;
+  if (!twin.rounds.is_in_grid) return Reason::none;
+  if (!may_cooperate) return Reason::no_place_in_graph;
+  if (blocks_of(call.grid) >= order::kNoBlock) return Reason::too_many_blocks;
+  if (!needs_all_blocks(twin, call)) return Reason::none;
+  copy_attributes(twin, call.grid);
+  return blocks_in_rounds(twin.function, call.grid, true) == blocks_of(call.grid) ? Reason::none : Reason::not_resident;
+}
+
 }  // namespace
 
-Replacement::Replacement(const Twin* twin, const cuda::LaunchCall& call, Pool& pool, u32 site)
+Replacement::Replacement(const Twin* twin, const cuda::LaunchCall& call, Pool& pool, bool must_round, u32 site)
     : launch_(call),
-      company_{twin != nullptr ? twin->original : nullptr, {}, {&rounding_, 1}},
+      company_{twin != nullptr ? twin->original : nullptr, {}, {}},
       argument_{pool.address(), site, &company_} {
   if (twin != nullptr) take_twin(*twin, pool);
-  rounding_ = pool.rounding(twin != nullptr ? this->site() : 1, twin != nullptr ? twin->findings.there : nullptr);
+  if (!must_round && !twin->has_sums) return;
+  rounding_ = pool.rounding(std::max(this->site(), 1U), twin != nullptr ? twin->findings.there : nullptr);
+  company_.after = {&rounding_, 1};
+}
+
+CUresult Replacement::queue(CUstream stream, Pool& pool) {
+  if (!has_helpers() && argument_.work != 0) argument_.number = pool.launched + 1;
+  cuda::check(cuda::queue_helpers(company_.before, stream), "the launch before its twin");
+  cuda::check(launch_.queue(stream), "the launch of its twin");
+  if (has_helpers() || argument_.work != 0) ++pool.launched;
+  return cuda::queue_helpers(company_.after, stream, pool.launched);
+}
+
+void Replacement::make_resident(const Twin& twin, Pool& pool) {
+  argument_.work = pool.work();
+  argument_.finished = pool.finished();
+  is_made_cooperative_ = !has_attribute(launch_, CU_LAUNCH_ATTRIBUTE_COOPERATIVE);
+  std::erase_if(attributes_, [](const CUlaunchAttribute& each) { return each.id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE; });
+  attributes_.push_back(cuda::cooperative());
+  launch_.grid.blocks = {blocks_in_rounds(twin.function, launch_.grid, needs_all_blocks(twin, launch_)), 1, 1};
 }
 
 void Replacement::take_twin(const Twin& twin, Pool& pool) {
@@ -113,6 +168,8 @@ void Replacement::take_twin(const Twin& twin, Pool& pool) {
     attributes_.push_back(attribute);
   }
   copy_attributes(twin, launch_.grid);
+  if (twin.has_order) argument_.blocks = launch_.grid.blocks;
+  if (twin.rounds.is_in_grid) make_resident(twin, pool);
   u64 key = reinterpret_cast<u64>(twin.function);
   for (const auto& [argument, offset] : twin.pointers) {
     u64 pointer = 0;
@@ -120,7 +177,7 @@ void Replacement::take_twin(const Twin& twin, Pool& pool) {
       std::memcpy(&pointer, static_cast<char*>(arguments_[argument]) + offset, sizeof pointer);
     key = kernels::mix(key) + pointer;
   }
-  if (argument_.site == 0) argument_.site = pool.site_for(key);
+  if (argument_.site == 0 && twin.has_sums) argument_.site = pool.site_for(key);
   for (const CUdeviceptr& address : twin.variables) arguments_.push_back(const_cast<CUdeviceptr*>(&address));
   arguments_.push_back(&argument_);
   launch_ = {twin.function, launch_.grid, arguments_.data(), nullptr, attributes_};
@@ -150,15 +207,17 @@ std::shared_ptr<Kernels::Kernel> Kernels::kernel_of(CUfunction handle) {
 
 CUcontext Kernels::context_of(CUfunction handle) { return kernel_of(handle)->source.context; }
 
-Plan Kernels::plan_for(const Kernel& kernel, CUfunction original, int warps) {
+Plan Kernels::plan_for(const Kernel& kernel, CUfunction original, int registers, bool orders, bool has_whole_warps) {
   constexpr std::size_t kMostSources = 4;
-  const auto [request, architecture, code] =
-      LoadedCode(*kernel.source.image, original, registers_for_twin(original, warps));
+  auto [request, architecture, code] = LoadedCode(*kernel.source.image, original, registers);
+  request.orders = orders;
+  request.has_whole_warps = has_whole_warps;
   std::string image;
   for (const cuda::Code& piece : code)
     image += digest_of(piece.bytes) + (piece.fuses ? "+" : "-") + std::to_string(piece.narrowness);
   std::string key = image + request.symbol + " " + request.borrowing;
-  for (const int number : {request.device, request.source, request.newest_version, request.registers})
+  for (const int number :
+       {request.device, request.source, request.newest_version, request.registers, int{orders}, int{has_whole_warps}})
     key += " " + std::to_string(number);
   if (const std::optional<std::string> cached = read_cached(key)) return Plan::restored(*cached);
 
@@ -174,24 +233,48 @@ Plan Kernels::plan_for(const Kernel& kernel, CUfunction original, int warps) {
   return plan;
 }
 
-std::shared_ptr<const Twin> Kernels::twin_for(const cuda::LaunchCall& call) {
-  const std::shared_ptr<Kernel> kernel = kernel_of(call.function);
-  if (kernel->is_plain) return nullptr;
+std::shared_ptr<const Twin> Kernels::twin_of(Kernel& kernel, const cuda::LaunchCall& call, Form form) {
   unsigned long long context = 0;
   CALL(cuCtxGetId, nullptr, &context);
   const int warps = warps_of_quarter(call.grid.threads_of_block());
-  const std::scoped_lock lock(kernel->mutex);
-  const auto [known, is_new] = kernel->twins.try_emplace({context, warps});
+  const bool has_whole_warps = form != Form::unordered && call.grid.threads_of_block() % 32 == 0;
+  const std::scoped_lock lock(kernel.mutex);
+  const auto [known, is_new] = kernel.twins.try_emplace({context, warps, has_whole_warps, form});
   if (!is_new) return known->second;
   const cuda::Relaxed relaxed;
   CUfunction original = cuda::function_of(call.function);
-  const Plan plan = plan_for(*kernel, original, warps);
-  if ((plan.has_ptx && !plan.is_borrowed) || !has_own_switches(kernel->source.image->file)) {
-    for (const Note& each : plan.notes) note(kernel->symbol, each);
+  // Some spilling costs less than running fewer threads at once.
+  const int own = attribute_of(original, CU_FUNC_ATTRIBUTE_NUM_REGS);
+  const int wanted = getenv("XREGS") && form == Form::ordered ? std::max(own, atoi(getenv("XREGS")))
+                                                              : own + (form == Form::tight ? 0
+                                                                       : own <= 32         ? 24
+                                                                                           : 16);
+  const Plan plan =
+      plan_for(kernel, original, registers_up_from(wanted, warps), form != Form::unordered, has_whole_warps);
+  if (plan.waits_for_other_work) leave_room();
+  if ((plan.has_ptx && !plan.is_borrowed) || !has_own_switches(kernel.source.image->file)) {
+    for (const Note& each : plan.notes) note(kernel.symbol, each);
   }
-  kernel->is_plain = plan.twin.empty();
-  if (!plan.twin.empty()) known->second = loaded(plan, original, kernel->symbol);
+  if (kernel.twins.size() == 1) kernel.is_plain = plan.twin.empty();
+  if (!plan.twin.empty()) known->second = loaded(plan, original, kernel.symbol);
   return known->second;
+}
+
+std::shared_ptr<const Twin> Kernels::twin_for(const cuda::LaunchCall& call, bool may_cooperate) {
+  static const bool kOrders = std::getenv(protocol::kOrder) != nullptr;
+  const std::shared_ptr<Kernel> kernel = kernel_of(call.function);
+  if (kernel->is_plain) return nullptr;
+  if (!kOrders || has_own_switches(kernel->source.image->file)) return twin_of(*kernel, call, Form::unordered);
+  Reason obstacle = Reason::not_resident;
+  for (const Form form : {Form::ordered, Form::tight}) {
+    std::shared_ptr<const Twin> twin = twin_of(*kernel, call, form);
+    if (twin == nullptr || !twin->has_order) return twin;
+    obstacle = obstacle_to_rounds(*twin, call, may_cooperate);
+    if (obstacle == Reason::none) return twin;
+    if (obstacle != Reason::not_resident) break;
+  }
+  note(kernel->symbol, Note{obstacle}.of_order());
+  return twin_of(*kernel, call, Form::unordered);
 }
 
 void Kernels::forget(void* handle) {
@@ -208,7 +291,7 @@ void Kernels::forget(void* handle) {
   for (const std::shared_ptr<Kernel>& kernel : gone) {
     for (const auto& [key, twin] : kernel->twins) {
       unsigned long long context = 0;
-      if (twin != nullptr && DRIVER(cuCtxGetId)(nullptr, &context) == CUDA_SUCCESS && context == key.first)
+      if (twin != nullptr && DRIVER(cuCtxGetId)(nullptr, &context) == CUDA_SUCCESS && context == std::get<0>(key))
         DRIVER(cuModuleUnload)(twin->module);
     }
   }

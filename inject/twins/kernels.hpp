@@ -21,23 +21,33 @@ struct Twin {
   std::vector<CUdeviceptr> variables;
   ptx::Places pointers;
   Mapped<Findings> findings;
+  bool has_sums;
+  bool has_order;
+  ptx::Rounds rounds;
 };
 
 /// What runs in place of one of the program's launches: helpers, the twin, and helpers.
 class Replacement {
  public:
   /// It points to the arguments of `call`. The pool must be this thread's meanwhile. Without a twin the kernel itself
-  /// runs, between helpers that find nothing to do.
-  Replacement(const Twin* twin, const cuda::LaunchCall& call, Pool& pool, u32 site = 0);
+  /// runs. With `must_round` it has its helpers even if they find nothing to do.
+  Replacement(const Twin* twin, const cuda::LaunchCall& call, Pool& pool, bool must_round = false, u32 site = 0);
   Replacement(const Replacement&) = delete;
   Replacement& operator=(const Replacement&) = delete;
 
   [[nodiscard]] const protocol::Company& company() const { return company_; }
   [[nodiscard]] const cuda::LaunchCall& launch() const { return launch_; }
   [[nodiscard]] u32 site() const { return static_cast<u32>(argument_.site); }
+  [[nodiscard]] bool has_helpers() const { return !company_.after.empty(); }
+  /// Its blocks must be resident, and the program's launch did not ask for that.
+  [[nodiscard]] bool is_made_cooperative() const { return is_made_cooperative_; }
+
+  /// On a stream. It gives the pool's next number to whatever ends last.
+  [[nodiscard]] CUresult queue(CUstream stream, Pool& pool);
 
  private:
   void take_twin(const Twin& twin, Pool& pool);
+  void make_resident(const Twin& twin, Pool& pool);
 
   cuda::LaunchCall launch_;
   std::vector<CUlaunchAttribute> attributes_;
@@ -45,6 +55,7 @@ class Replacement {
   protocol::Helper rounding_{};
   protocol::Company company_;
   protocol::TwinArgument argument_;
+  bool is_made_cooperative_ = false;
 };
 
 class Kernels {
@@ -57,7 +68,8 @@ class Kernels {
   /// The context that a CUfunction belongs to; null for a CUkernel.
   [[nodiscard]] CUcontext context_of(CUfunction handle);
   /// In the current context. Null if the kernel keeps its own code; then it has been noted, if it has such adds.
-  [[nodiscard]] std::shared_ptr<const Twin> twin_for(const cuda::LaunchCall& call);
+  /// Unless it `may_cooperate`, it gets no twin whose blocks must be resident.
+  [[nodiscard]] std::shared_ptr<const Twin> twin_for(const cuda::LaunchCall& call, bool may_cooperate = true);
 
   /// For a module or a library that the program has unloaded, or null after a context has ended.
   void forget(void* handle);
@@ -65,17 +77,25 @@ class Kernels {
   cuda::Modules modules;
 
  private:
+  enum class Form {
+    unordered,
+    ordered,
+    tight,  ///< Ordered, with so few registers that as many blocks fit as of the kernel.
+  };
+
   struct Kernel {
     cuda::Modules::Source source;
     std::string symbol;
     std::atomic<bool> is_plain = false;
     std::mutex mutex;
-    /// By context and by the size of its block.
-    std::map<std::pair<u64, int>, std::shared_ptr<const Twin>> twins;
+    /// By context, by the size of its block, whether that is of whole warps, and by its form.
+    std::map<std::tuple<u64, int, bool, Form>, std::shared_ptr<const Twin>> twins;
   };
 
   [[nodiscard]] std::shared_ptr<Kernel> kernel_of(CUfunction handle);
-  [[nodiscard]] Plan plan_for(const Kernel& kernel, CUfunction original, int warps);
+  [[nodiscard]] Plan plan_for(const Kernel& kernel, CUfunction original, int registers, bool orders,
+                              bool has_whole_warps);
+  [[nodiscard]] std::shared_ptr<const Twin> twin_of(Kernel& kernel, const cuda::LaunchCall& call, Form form);
 
   std::shared_mutex mutex_;
   std::unordered_map<CUfunction, std::shared_ptr<Kernel>> kernels_;

@@ -10,6 +10,7 @@
 #include "ptx/terms.hpp"
 
 ORDITO_EMBED(ordito_helpers, ORDITO_HELPERS);
+ORDITO_EMBED(ordito_scheduler, ORDITO_SCHEDULER);
 
 namespace ordito::atomics {
 namespace {
@@ -25,16 +26,21 @@ bool has_functions_that_add(const ptx::Module& module) {
 constexpr std::string_view kTestedWhenBorrowed = "6vision3ops,cusparse,";
 
 /// PTX for another GPU may come from other branches of the source. It does not if it assembles to the code that runs.
-bool may_borrow(const Sources::Request& request, const std::function<bool()>& is_same_code) {
+bool may_borrow(const Sources::Request& request, bool has_order, const std::function<bool()>& is_same_code) {
   const auto is_in_symbol = [&](const std::string& word) { return request.symbol.find(word) != std::string::npos; };
-  return std::ranges::any_of(ptx::split(std::string(kTestedWhenBorrowed) + request.borrowing, ','), is_in_symbol) ||
+  return std::ranges::any_of(ptx::split(std::string(has_order ? "" : kTestedWhenBorrowed) + request.borrowing, ','),
+                             is_in_symbol) ||
          is_same_code();
 }
 
-const ptx::Module& helpers() {
+std::string module_of(const ptx::Draft& draft) {
   static const ptx::Module kHelpers(ordito_helpers);
-  return kHelpers;
+  static const ptx::Module kScheduler(ordito_scheduler);
+  return ptx::module_of(draft, kHelpers, kScheduler);
 }
+
+/// A sort of CUB's takes its tiles from a counter, and gives the same result whichever block has which.
+bool has_no_order(const std::string& symbol) { return symbol.find("DeviceRadixSort") != std::string::npos; }
 
 int most_threads_of(const ptx::Function& kernel) {
   const std::size_t at = kernel.attributes.find(".maxntid");
@@ -49,8 +55,9 @@ int most_threads_of(const ptx::Function& kernel) {
 std::string Plan::saved() const {
   std::ostringstream out;
   out.imbue(std::locale::classic());
-  out << has_ptx << ' ' << is_borrowed << ' ' << adds_shared_memory << ' ' << most_threads << ' ' << notes.size() << ' '
-      << variables.size() << ' ' << pointers.size();
+  out << has_ptx << ' ' << is_borrowed << ' ' << adds_shared_memory << ' ' << has_sums << ' ' << has_order << ' '
+      << rounds.is_in_grid << ' ' << rounds.may_wait << ' ' << waits_for_other_work << ' ' << most_threads << ' '
+      << notes.size() << ' ' << variables.size() << ' ' << pointers.size();
   for (const Note& note : notes) out << ' ' << static_cast<int>(note.reason) << ' ' << std::quoted(note.detail);
   for (const ptx::Variable& variable : variables) out << ' ' << variable.name << ' ' << variable.has_own_copy;
   for (const auto& [argument, offset] : pointers) out << ' ' << argument << ' ' << offset;
@@ -65,8 +72,9 @@ Plan Plan::restored(const std::string& bytes) {
   std::size_t notes = 0;
   std::size_t variables = 0;
   std::size_t pointers = 0;
-  in >> plan.has_ptx >> plan.is_borrowed >> plan.adds_shared_memory >> plan.most_threads >> notes >> variables >>
-      pointers;
+  in >> plan.has_ptx >> plan.is_borrowed >> plan.adds_shared_memory >> plan.has_sums >> plan.has_order >>
+      plan.rounds.is_in_grid >> plan.rounds.may_wait >> plan.waits_for_other_work >> plan.most_threads >> notes >>
+      variables >> pointers;
   plan.notes.resize(notes);
   plan.variables.resize(variables);
   for (Note& note : plan.notes) {
@@ -131,6 +139,19 @@ bool Sources::do_others_add(const ptx::Module& module) const {
 }
 
 Plan Sources::plan_for(const Request& request, const Assembler& assemble) const {
+  Plan ordered = plan_as_asked(request, assemble);
+  if (!ordered.has_order || !ordered.twin.empty()) return ordered;
+  Request unordered = request;
+  unordered.orders = false;
+  Plan plan = plan_as_asked(unordered, assemble);
+  plan.waits_for_other_work = ordered.waits_for_other_work;
+  const auto of_order = [](const Note& note) { return note.reason == Reason::counter || note.reason == Reason::lock; };
+  std::erase_if(plan.notes, of_order);
+  plan.notes.push_back(ordered.notes.back().of_order());
+  return plan;
+}
+
+Plan Sources::plan_as_asked(const Request& request, const Assembler& assemble) const {
   Source source = source_of(request);
   const bool adds = ptx::is_float_scan(request.symbol) || (source.running != nullptr && source.running->adds_floats);
   Plan plan;
@@ -140,13 +161,22 @@ Plan Sources::plan_for(const Request& request, const Assembler& assemble) const 
   if (!plan.has_ptx) return plan;
   const ptx::Module& module = *source.module;
   const ptx::Item& item = *module.find(request.symbol);
-  const bool calls = item.body.find("call") != std::string_view::npos;
-  if (!calls && !adds && item.body.find("atom.") == std::string_view::npos && !ptx::has_float_adds(item)) return plan;
+  const auto mentions = [&](std::string_view word) { return item.body.find(word) != std::string_view::npos; };
+  const bool calls = mentions("call");
+  const bool may_wait =
+      request.orders && std::ranges::any_of(std::array{".volatile", ".acquire", ".relaxed"}, mentions);
+  if (!calls && !adds && !mentions("atom.") && !may_wait && !ptx::has_float_adds(item)) return plan;
 
+  source.options.orders = request.orders && !has_no_order(request.symbol);
+  source.options.has_whole_warps = request.has_whole_warps;
   source.options.others_add = calls && do_others_add(module);
   const ptx::Draft draft = ptx::draft_twin(module, item, source.options);
   plan.notes = draft.notes;
   plan.adds_shared_memory = draft.adds_shared_memory;
+  plan.has_sums = draft.has_sums;
+  plan.has_order = !draft.requests.asks.empty();
+  plan.rounds = draft.requests.rounds;
+  plan.waits_for_other_work = draft.requests.waits_for_other_work;
   plan.pointers = draft.pointers;
   plan.variables = draft.variables;
   plan.most_threads = most_threads_of(draft.kernel);
@@ -165,8 +195,8 @@ Plan Sources::plan_for(const Request& request, const Assembler& assemble) const 
       throw Refusal(plan.is_borrowed ? Reason::stub : Reason::unknown_adds);
     if (!draft.is_cured) return plan;
     if (request.device < 70) throw Refusal(Reason::old_gpu);
-    if (plan.is_borrowed && !may_borrow(request, is_same_code)) throw Refusal(Reason::other_ptx);
-    plan.twin = assemble(ptx::module_of(draft, helpers()), request.registers);
+    if (plan.is_borrowed && !may_borrow(request, plan.has_order, is_same_code)) throw Refusal(Reason::other_ptx);
+    plan.twin = assemble(atomics::module_of(draft), request.registers);
   } catch (const Refusal& refusal) {
     plan.notes.push_back(refusal.note);
   }
@@ -180,7 +210,7 @@ Yardstick Sources::yardstick_for(const Request& request) const {
   for (const bool is_steady : {true, false}) {
     source.options.purpose = is_steady ? ptx::Purpose::noting : ptx::Purpose::unsteady;
     const ptx::Draft draft = ptx::draft_twin(*source.module, *source.module->find(request.symbol), source.options);
-    (is_steady ? yardstick.noting : yardstick.unsteady) = ptx::module_of(draft, helpers());
+    (is_steady ? yardstick.noting : yardstick.unsteady) = atomics::module_of(draft);
     yardstick.depends_on_order = draft.depends_on_order;
     yardstick.states = draft.states;
     yardstick.state_bytes = draft.state_bytes;

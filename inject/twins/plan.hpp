@@ -22,7 +22,11 @@ struct Plan {
   /// The PTX was written for another GPU than the code that runs.
   bool is_borrowed = false;
   bool adds_shared_memory = false;  ///< A few bytes of it.
-  int most_threads = 0;             ///< Of a block, if the PTX bounds them.
+  bool has_sums = false;            ///< So it needs a rounding.
+  bool has_order = false;           ///< That matters. If it has a twin, that runs in rounds.
+  ptx::Rounds rounds;
+  bool waits_for_other_work = false;
+  int most_threads = 0;  ///< Of a block, if the PTX bounds them.
   std::vector<ptx::Variable> variables;
   ptx::Places pointers;  ///< As in ptx::Draft.
 
@@ -55,6 +59,8 @@ class Sources {
     int newest_version;
     int registers;
     std::string borrowing;  ///< As in protocol::kBorrowPtx.
+    bool orders = false;
+    bool has_whole_warps = false;
   };
   /// From PTX to a cubin, with at most so many registers unless that is 0. It throws if it cannot.
   using Assembler = std::function<std::string(std::string ptx, int registers)>;
@@ -78,6 +84,7 @@ class Sources {
     ptx::TwinOptions options = {};
   };
 
+  [[nodiscard]] Plan plan_as_asked(const Request& request, const Assembler& assemble) const;
   [[nodiscard]] Source source_of(const Request& request) const;
   [[nodiscard]] bool do_others_add(const ptx::Module& module) const;
 

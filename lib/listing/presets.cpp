@@ -37,7 +37,8 @@ Report presets() {
   PresetList result;
   Document page;
   for (const presets::Preset preset : presets::all_presets()) {
-    if (preset == presets::Preset::atomics && !presets::has_support_file("ordito-atomics")) continue;
+    const bool needs_cuda = preset == presets::Preset::atomics || preset == presets::Preset::order;
+    if (needs_cuda && !presets::has_support_file("ordito-atomics")) continue;
     const presets::Control& info = presets::info_of(preset);
     PresetEntry& entry = result.entries.emplace_back(PresetEntry{preset, info.effect, info.cause, info.conditions({})});
     for (const auto& [name, value] : process::variables_to_preload(entry.conditions.preloads))

@@ -82,7 +82,7 @@ process::Conditions torch(const Choice& choice) {
 
 process::Conditions atomics(const Choice& /*choice*/) {
   if (!has_support_file("ordito-atomics"))
-    fail("the preset 'atomics' needs an ordito that was built with the CUDA Toolkit");
+    fail("the presets 'atomics' and 'order' need an ordito that was built with the CUDA Toolkit");
   const std::string compiler = support_file("ordito-atomics");
   // nvcc hands it to a shell, in double quotes.
   if (compiler.find_first_of("\"$`\\") != std::string::npos)
@@ -104,6 +104,12 @@ process::Conditions atomics(const Choice& /*choice*/) {
                       {"PIP_NO_CACHE_DIR", "1"},
                       {"UV_NO_CACHE", "1"}},
       .preloads = {library}};
+}
+
+process::Conditions order(const Choice& choice) {
+  process::Conditions conditions = choice.presets.contains(Preset::atomics) ? process::Conditions{} : atomics(choice);
+  conditions.environment[protocol::kOrder] = "1";
+  return conditions;
 }
 
 process::Conditions random(const Choice& choice) {
@@ -264,6 +270,12 @@ constexpr std::array kPresets{
             .summary = "a kernel adds floating-point numbers in the order in which its threads arrive",
             .conditions = atomics,
             .applies = [](const Situation&) { return false; }},  // A trace says whether it is needed.
+    Control{.name = "order",
+            .effect = "Does what atomics does, and gives counters, locks and swaps in CUDA kernels a fixed order",
+            .cause = "gpu-kernels",
+            .summary = "a kernel uses what its atomics return, in the order in which its threads arrive",
+            .conditions = order,
+            .applies = [](const Situation&) { return false; }},
     Control{.name = "gpu-streams",
             .effect = "Makes each CUDA launch wait for its kernel",
             .cause = "gpu-streams",

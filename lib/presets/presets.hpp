@@ -22,6 +22,7 @@ enum class Preset {
   gpu_libraries,
   torch,
   atomics,
+  order,
   gpu_streams,
   random
 };
@@ -32,7 +33,7 @@ using Presets = std::set<Preset>;
 
 /// The one name for all that makes GPU results repeat.
 constexpr const char* kGpu = "gpu";
-inline Presets gpu_presets() { return {Preset::gpu_libraries, Preset::torch, Preset::atomics}; }
+inline Presets gpu_presets() { return {Preset::gpu_libraries, Preset::torch, Preset::atomics, Preset::order}; }
 
 constexpr Seed kDefaultSeed{1234};
 

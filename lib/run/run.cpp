@@ -90,7 +90,8 @@ class Repeater {
  private:
   void check_first(const Runner::Outcome& outcome, Console& console) {
     imported_torch_ = outcome.tally.imported_torch;
-    const bool is_for_any_framework = std::ranges::includes(options_.presets, presets::gpu_presets());
+    const bool is_for_any_framework = options_.presets.contains(presets::Preset::gpu_libraries) &&
+                                      options_.presets.contains(presets::Preset::atomics);
     if (options_.presets.contains(presets::Preset::torch) && !imported_torch_ && !is_for_any_framework)
       console.warn(
           "the command never imported torch under the preset; python -I, -E and -S keep the preset from loading");

@@ -23,15 +23,17 @@ std::string effect_of_preset(const Kernel& kernel, const presets::Presets& prese
     const bool is_asked = presets.contains(Preset::torch) && presets.contains(Preset::gpu_libraries);
     return is_asked ? "" : "has PyTorch, JAX and TensorFlow ask this library for algorithms that repeat";
   }
+  if (presets.contains(Preset::order)) return "";
+  if (found.cure == Cure::order && found.left.reason == Reason::none) return "gives its atomics a fixed order";
   if (presets.contains(Preset::atomics)) return "";
   if (found.cure == Cure::twin && found.left.reason == Reason::none)
     return is_scan(kernel) ? "makes its scan repeat" : "makes its adds exact";
-  if (found.kind != Kind::noise) return "";
+  // CuPy, Numba and Warp keep a kernel's PTX only when they are asked to.
+  const bool gets_ptx = found.cure == Cure::no_ptx && is_in(kernel, R"(driver\.cpython|^warp\.so)");
+  if (found.kind != Kind::noise) return gets_ptx ? "gives atomics a fixed order" : "";
   if (is_in(kernel, "^libcusparse") && RE2::PartialMatch(kernel.name, "(csr|coo)mv"))
     return "makes its products with a vector exact";
   if (is_scan(kernel) && is_in(kernel, R"(^warp\.so|^cub\.cpython)")) return "gives Warp and CuPy a scan that repeats";
-  // CuPy, Numba and Warp keep a kernel's PTX only when they are asked to.
-  const bool gets_ptx = found.cure == Cure::no_ptx && is_in(kernel, R"(driver\.cpython|^warp\.so)");
   return gets_ptx || found.cure == Cure::unknown ? "makes a floating-point atomicAdd exact" : "";
 }
 
@@ -41,16 +43,16 @@ std::string advice_without_preset(const Kernel& kernel) {
   if (is_in(kernel, "^libtorch")) return "No preset covers this. Do the operation on the CPU.";
   if (is_in(kernel, "^libcu|xla|jax|tensorflow"))
     return "No preset covers this. Choose another algorithm of the library.";
-  if (found.kind == Kind::reordered || found.left.reason == Reason::counter) {
-    return "An atomic counter hands out the places of its results, and no preset cures that. Count each thread's "
-           "results first and find their places with a scan, or sort the results by a key afterwards.";
+  if (found.cure == Cure::no_ptx)
+    return "It has only machine code. If you have its source, build it anew under 'ordito exec --preset gpu'.";
+  if (found.left.reason == Reason::unordered) {
+    return "Under the preset " + found.left.cause() +
+           ". For a counter, find each thread's places with a scan, or sort the results by a key afterwards.";
   }
   if (found.kind != Kind::noise) {
     return "Look for threads that write one word, or read what another writes. compute-sanitizer's racecheck finds "
            "those in shared memory.";
   }
-  if (found.cure == Cure::no_ptx)
-    return "It has only machine code. If you have its source, build it anew under 'ordito exec --preset gpu'.";
   if (found.left.reason != Reason::none)
     return "Under the preset " + found.left.words(is_scan(kernel)) +
            ". Use <ordito/exact/accumulator.hpp> there, or ordito::cumsum for a scan.";

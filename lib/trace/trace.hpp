@@ -26,10 +26,10 @@ enum class Verdict { repeats, unchecked, varies, miscured };
 
 constexpr auto names_of(Verdict /*unused*/) { return std::array{"repeats", "unchecked", "varies", "miscured"}; }
 
-/// What the preset `atomics` makes of a kernel.
-enum class Cure { unknown, twin, none, no_ptx };
+/// What the presets `atomics` and `order` make of a kernel.
+enum class Cure { unknown, twin, order, none, no_ptx };
 
-constexpr auto names_of(Cure /*unused*/) { return std::array{"unknown", "twin", "none", "no-ptx"}; }
+constexpr auto names_of(Cure /*unused*/) { return std::array{"unknown", "twin", "order", "none", "no-ptx"}; }
 
 struct Variation {
   replay::Kind kind = replay::Kind::unknown;

@@ -238,6 +238,7 @@ void add_in_place_of_swaps(Draft& draft) {
   drop_makers(adding.body, guesses);
   // An atomic add that stays would flush subnormal numbers, which the loop does not.
   const Analysis analysis = analyse(draft.module, adding);
+  if (analysis.roles.empty() && draft.options.orders) return;
   for (std::size_t i = 0; i < analysis.roles.size(); ++i) {
     const Statement& s = adding.body[i];
     if (s.is("atom") && s.operands.at(0).find("_unused_") != std::string::npos && analysis.roles[i] != Role::add)

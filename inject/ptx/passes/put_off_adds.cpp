@@ -39,9 +39,8 @@ class TwinWriter {
     }
   }
 
-  std::string write() {
+  std::string write(const StepCode& steps) {
     const std::vector<Grouping> places = group_adds(kernel_, analysis_);
-    const StepCode steps = code_for(kernel_.body, analysis_.steps, emitter_);
     std::string text = steps.start + std::string(kStart);
     // The rounding then waits on the device, once the twin's last block has begun.
     if (can_start_next_) text += "griddepcontrol.launch_dependents;\n";
@@ -418,14 +417,28 @@ class TwinWriter {
 
 void put_off_adds(Draft& draft) {
   if (draft.options.purpose != Purpose::twin) return;
-  const Analysis analysis = analyse(draft.module, draft.kernel, draft.options.others_add);
+  const std::vector<Statement>& body = draft.kernel.body;
+  const Analysis analysis = analyse(draft.module, draft.kernel, draft.options.others_add, draft.options.orders);
   draft.notes.insert(draft.notes.end(), analysis.notes.begin(), analysis.notes.end());
-  if (analysis.roles.empty()) return;
-  draft.is_cured = true;
-  draft.pointers = analysis.pointers;
-  draft.adds_shared_memory = analysis.puts_off_shared;
-  draft.kernel.body =
-      draft.emitter.body_of(TwinWriter(draft.kernel, analysis, draft.options.architecture(), draft.emitter).write());
+  const Requests& requests = draft.requests = analysis.requests;
+  if (!requests.asks.empty() && requests.obstacle.reason != Reason::none)
+    throw Refusal(requests.obstacle.reason, requests.obstacle.detail);
+  if (analysis.roles.empty() && requests.asks.empty()) return;
+  StepCode steps = code_for(body, analysis.steps, draft.emitter);
+  for (std::size_t i = 0; i < requests.asks.size(); ++i) {
+    if (requests.asks[i] || requests.polls[i]) steps.itself[i].insert(0, requests.asks[i] ? kAsks : kPolls);
+  }
+  std::string text;
+  if (analysis.roles.empty()) {
+    text = steps.start;
+    for (std::size_t i = 0; i < body.size(); ++i) text += steps.before[i] + steps.itself[i] + steps.after[i];
+  } else {
+    text = TwinWriter(draft.kernel, analysis, draft.options.architecture(), draft.emitter).write(steps);
+    draft.is_cured = draft.has_sums = true;
+    draft.pointers = analysis.pointers;
+    draft.adds_shared_memory = analysis.puts_off_shared;
+  }
+  draft.kernel.body = draft.emitter.body_of(text);
 }
 
 }  // namespace ordito::ptx

@@ -59,8 +59,19 @@ void Inquirer::try_curing_kernels() {
   if (!std::ranges::all_of(kernels, [](const trace::Kernel& each) { return each.variation && each.variation->preset; }))
     return;
   // The trace is the evidence, and a training job is slow to start.
-  const presets::Presets cures = presets::gpu_presets();
-  const Trial trial = trial_of({rows_of(cures), 2, options_.only});
+  presets::Presets cures = presets::gpu_presets();
+  Trial trial = trial_of({rows_of(cures), 2, options_.only});
+  // Many programs sort what a counter has placed, and need not pay for its order.
+  const auto needs_order = [](const trace::Kernel& each) { return each.variation->cure == trace::Cure::order; };
+  if (trial.outcome == Trial::Outcome::equal && std::ranges::any_of(kernels, needs_order)) {
+    presets::Presets cheaper = cures;
+    cheaper.erase(presets::Preset::order);
+    if (Trial other = trial_of({rows_of(cheaper), options_.runs, options_.only});
+        other.outcome == Trial::Outcome::equal) {
+      cures = cheaper;
+      trial = std::move(other);
+    }
+  }
   const bool is_miscured =
       trial.outcome == Trial::Outcome::equal && note_miscured(traced(cures, "to hold the cure against the kernels"));
   if (trial.outcome == Trial::Outcome::equal && !is_miscured) return advise(trial);

@@ -246,6 +246,9 @@ struct Machine {
   static constexpr u64 kSharedEnd = 1 << 20;
   static inline std::function<u64&(u64 address)> word_at;
 
+  static inline u32 known = 0;
+
+  static u32 traits() { return known; }
   static Grid& grid() { return *Grid::current; }
   static u32 thread() { return grid().thread(); }
   static u32 threads() { return grid().threads(); }
@@ -304,7 +307,7 @@ struct Machine {
     u64& word = reach(&word_at(key.address()));
     if (key.operation() == kLoad) return word;
     const u64 next = key.operation() == kFloatAdd ? float_sum(key, word, run.value) : applied(key, word, run);
-    return std::exchange(word, next & ~u64{0} >> (64 - 8 * key.bytes()));
+    return std::exchange(word, next & ~u64{0} >> (64 - (8 << key.size())));
   }
 };
 

@@ -103,17 +103,32 @@ void check_answers(const Outcome& outcome) {
   }
 }
 
-/// Runs a kernel in several interleavings: with its words side by side, all in one bucket, and far apart.
+/// All that a twin of it could know.
+u32 traits_of(const Outcome& outcome, Shape shape) {
+  u32 traits = kAllOperations | kAllSizes | kOnlyCounts | kNeverShared | kNeverGlobal |
+               (shape.threads % 32 == 0 ? kWholeWarps : 0U);
+  for (const auto& accesses : outcome.accesses) {
+    for (const Access& each : accesses) {
+      traits &= ~(1U << each.operation | kNeverByte * each.bytes | (each.cell < kWords ? kNeverGlobal : kNeverShared));
+      if (each.cell < kWords && (each.cell != 0 || each.operation != kAdd)) traits &= ~kOnlyCounts;
+    }
+  }
+  return shape.resident == 0 ? traits : traits & ~kNeverGlobal;
+}
+
+/// Runs a kernel in several interleavings: with its words side by side, all in one bucket, and far apart. The last has
+/// its traits.
 Outcome check(Shape shape, const Body& body, u32 traits = kAsksAgain) {
   static u64 seed = 0;
-  const std::array<Chance, 3> chances{{{++seed, u64{1} << 32, 8, traits | kHasCounter},
-                                       {++seed, 0x7f0000000040, u64{1} << 41, traits},
-                                       {++seed, 0x123456788, 1000008, traits}}};
+  std::array<Chance, 3> chances{{{++seed, u64{1} << 32, 8, traits | kHasCounter},
+                                 {++seed, 0x7f0000000040, u64{1} << 41, traits},
+                                 {++seed, 0x123456788, 1000008, traits}}};
   ++seed;  // So that each layout meets each kind of interleaving.
   INFO(shape.blocks, " blocks of ", shape.threads, " threads, ", shape.resident, " resident, seed ", chances[0].seed);
   Outcome first = launch(shape, chances[0], body);
   REQUIRE(first.fault == "");
   check_answers(first);
+  chances.back().traits |= traits_of(first, shape);
   for (u32 run = 1; run < chances.size(); ++run) {
     const Outcome other = launch(shape, chances.at(run), body);
     REQUIRE(other.fault == "");

@@ -88,7 +88,7 @@ class Thread {
   }
 
   void run(const std::function<void(Thread&)>& body, Work* work, u32 blocks, u64* finished, u64 number) {
-    lanes_ = Scheduler<Machine>().begin(work, blocks, chance_.traits, finished, number);
+    lanes_ = Scheduler<Machine>().begin(work, blocks, finished, number);
     Machine::count(false);
     for (; block != kNoBlock; block = static_cast<u32>(stop(kEnd, 0, block, 0).value)) {
       body(*this);
@@ -129,6 +129,7 @@ inline Outcome launch(Shape shape, const Chance& chance, const std::function<voi
   outcome.accesses.resize(size_t{shape.blocks} * shape.threads);
   std::vector<const Thread*> threads(size_t{resident} * shape.threads);
   const auto place = [&] { return Machine::block() * shape.threads + Machine::thread(); };
+  Machine::known = chance.traits;
   Machine::word_at = [&](u64 address) -> u64& {
     if (Machine::is_shared(address))
       return outcome.cells.at(size_t{threads[place()]->block + 1} * kWords + address / 8);

@@ -1,7 +1,7 @@
 // twins IMAGE ARCHITECTURE FOLDER [SOURCE [VERSION]]: does to each kernel of a module what a launch on such a GPU
-// would, short of assembling its twin. It prints a line with the kernel's symbol, "twin" or "plain", and the notes. It
-// writes the twins into the folder, each beside the kernel with a ledger. SOURCE is the architecture of the PTX that
-// the running code was made from, and VERSION that of the newest PTX that the driver reads.
+// would, short of assembling its twin. It prints a line with the kernel's symbol, "twin", "rounds" or "plain", and the
+// notes. It writes the twins into the folder, each beside the kernel with a ledger. SOURCE is the architecture of the
+// PTX that the running code was made from, and VERSION that of the newest PTX that the driver reads.
 #include <fstream>
 #include <iostream>
 
@@ -54,18 +54,25 @@ int main(int count, char** words) try {
   const atomics::Sources sources(code, gpu);
   int twins = 0;
   for (const std::string& symbol : kernels_in(code)) {
-    const atomics::Sources::Request request{symbol,  gpu,        source,
-                                            version, kRegisters, borrowing != nullptr ? borrowing : ""};
+    const atomics::Sources::Request request{symbol,
+                                            gpu,
+                                            source,
+                                            version,
+                                            kRegisters,
+                                            borrowing != nullptr ? borrowing : "",
+                                            std::getenv(protocol::kOrder) != nullptr,
+                                            true};
     const auto assemble = [&](const std::string& ptx, int registers) {
       return registers == 0 ? assembled(ptx, gpu) : ptx;
     };
     const atomics::Plan plan = atomics::Plan::restored(sources.plan_for(request, assemble).saved());
-    std::cout << symbol << (plan.twin.empty() ? "\tplain" : "\ttwin");
+    std::cout << symbol << (plan.twin.empty() ? "\tplain" : plan.has_order ? "\trounds" : "\ttwin");
     for (const protocol::Note& note : plan.notes) std::cout << '\t' << note.words(ptx::is_float_scan(symbol));
     std::cout << '\n';
     if (plan.twin.empty()) continue;
     const std::string stem = words[3] + ("/" + std::to_string(twins++));
     std::ofstream(stem + ".ptx") << plan.twin;
+    if (plan.has_order) continue;
     std::ofstream(stem + ".noting.ptx") << sources.yardstick_for(request).unsteady;
   }
 } catch (const std::exception& error) {
