@@ -13,6 +13,7 @@ from pathlib import Path
 import atomics
 import diff_formats
 import diff_shapes
+import order
 import programs
 import table
 import trace_cost
@@ -26,6 +27,7 @@ PARTS = {
     "layers": ["torch"],
     "fit": ["torch"],
     "atomics": [],
+    "order": [],
     "cpu": [],
     "python": ["igl", "numpy"],
     "read": [],
@@ -42,7 +44,7 @@ def choose_parts(asked: list[str], has_gpu: bool) -> list[str]:
     chosen = []
     for part in asked or PARTS:
         lacking = [name for name in PARTS[part] if importlib.util.find_spec(name) is None]
-        if part in ("gpu", "torch", "rows", "layers", "fit", "atomics", "trace") and not has_gpu:
+        if part in ("gpu", "torch", "rows", "layers", "fit", "atomics", "order", "trace") and not has_gpu:
             lacking.append("a GPU")
         if part == "formats" and shutil.which("h5diff") is None:
             lacking.append("h5diff")
@@ -90,6 +92,8 @@ def main() -> None:
             measurements += trace_cost.measure(ordito, folder, arguments.trace)
         if "atomics" in parts:
             measurements += atomics.measure(ordito, folder)
+        if "order" in parts:
+            measurements += order.measure(ordito, folder)
         if "rows" in parts:
             measurements += importlib.import_module("rows").measure(arguments.build / "kernels/libordito.so")
         sys.path.append(str(arguments.build / "support/python"))
