@@ -36,7 +36,7 @@ class Scheduler : Servers<Machine> {
     Machine::sync(lanes);
     const bool has_counted = call == kCounted;
     if (has_counted) call = kBarrier;
-    const u32 stop = call % (1U << kOperationShift);
+    const u32 stop = call % kMayWait;
     const u32 live = Machine::ballot(lanes, stop != kEnd);
     u32 peers = 0;
     if (Machine::ballot(lanes, stop == kCollective) != 0) {
@@ -44,6 +44,11 @@ class Scheduler : Servers<Machine> {
       peers = Machine::match(lanes, mask);
       const bool goes = stop == kCollective && (mask & ~peers) == 0;
       if (Machine::ballot(lanes, goes) != 0) return {a, live, goes ? kGo : call};
+    }
+
+    if (Machine::ballot(lanes, stop == kJoin) != 0 && Machine::ballot(lanes, call % (2 * kMayWait) == kRequest) == 0) {
+      const u32 first = at_first_place(stop == kJoin, static_cast<u32>(a));
+      return (first >> Base::lane & 1) != 0 ? Reply{first, live, kGo} : Reply{a, live, call};
     }
 
     const u32 at_barrier = has_counted ? static_cast<u32>(b) : Machine::count(stop == kBarrier);
@@ -76,6 +81,14 @@ class Scheduler : Servers<Machine> {
   }
 
  private:
+  [[nodiscard]] ORDITO_HD u32 at_first_place(bool joins, u32 place) const {
+    for (u32 rest = Machine::ballot(lanes, joins);;) {
+      const u32 tried = Machine::shuffle(lanes, place, Machine::lowest(rest));
+      rest = Machine::ballot(lanes, joins && place < tried);
+      if (rest == 0) return Machine::ballot(lanes, joins && place == tried);
+    }
+  }
+
   /// A block that has asked waits for the others before it takes its next, or long work would fall into every round.
   /// The wait has a bound, since they may be waiting for that next one.
   ORDITO_HD void hold(bool has_asked, bool has_any_asked) const {

@@ -15,6 +15,7 @@ enum Stop : u32 {
   kBarrier,     ///< `a` is 1 or 0. It gets the sum of those, or kWholeBlock if no thread has ended.
   kCounted,     ///< The same, after its warp has counted the threads that are there, in `b`.
   kCollective,  ///< `a` is the mask.
+  kJoin,        ///< Paths meet here, and `a` ranks the place. It gets the lanes that have come, once no more can.
   kRequest,     ///< It gets the word's old value.
   kAnswered,    ///< `a` is that, and it waits for the other requests of its warp.
 };
@@ -38,8 +39,9 @@ enum Operation : u32 {
   kLoad,
 };
 
-/// A thread calls with a Stop in the lowest four bits, then an Operation in four, the logarithm of its word's size in
-/// two, and how often the request was put off.
+/// A thread calls with a Stop in the lowest three bits, then kMayWait, an Operation in four bits, the logarithm of its
+/// word's size in two, and how often the request was put off.
+constexpr u32 kMayWait = 8;  ///< It may ask until another lane has gone on, so none waits for it where paths meet.
 constexpr u32 kOperationShift = 4;
 constexpr u32 kSizeShift = 8;
 constexpr u32 kAgeShift = 10;

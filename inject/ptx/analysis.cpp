@@ -328,7 +328,8 @@ class Analyser {
           return s.has("sync") || s.is_any({"bar", "barrier", "mbarrier"}) ||
                  (is_in_rounds ? waits_.may_wait_at(s) : waits_.is_polled(s)) ||
                  (s.effect == Effect::call && reach_of(s).has_collectives);
-        })};
+        }),
+        is_in_rounds};
     result_.steps = plan_steps(body_, blocks_, accesses);
     const Marks is_read = blocks_.before(
         marks([&](const Statement& s) { return s.reads_memory() && role_is(s, Role::access) && may_be_shared(s); }),

@@ -55,6 +55,17 @@ void mark_open_ends(Body body, const Blocks& blocks, const Stretch& stretch, con
   }
 }
 
+/// A place leads to fewer statements than one before it.
+std::vector<std::size_t> in_order_of_paths(const Marks& marked, const Blocks& blocks) {
+  std::set<std::pair<std::ptrdiff_t, std::size_t>> ranked;
+  for (std::size_t i = 0; i < marked.size(); ++i) {
+    if (marked[i]) ranked.emplace(-std::ranges::count(blocks.after(i), true), i);
+  }
+  std::vector<std::size_t> places;
+  for (const auto& [rank, place] : ranked) places.push_back(place);
+  return places;
+}
+
 /// Gives `fast` if the lanes are all here, and else `slow`. Both may use %o_here, which then has them.
 std::string unless_together(const std::string& label, const std::string& fast, const std::string& slow) {
   return "activemask.b32 %o_here;\nsetp.ne.u32 %o_apart, %o_here, %o_step;\n@!%o_apart bra " + label + "_fast;\n" +
@@ -170,6 +181,11 @@ Steps plan_steps(Body body, const Blocks& blocks, const Accesses& accesses) {
     if (accesses.shared[i] && body[i].effect == Effect::load && is_apart[i] && is_open[i] && is_written[i])
       steps.is_safe = false;
   }
+  if (!steps.is_safe && accesses.has_scheduler) {
+    steps.crossings = in_order_of_paths(open, blocks);
+    steps.regroups = Marks(body.size());
+    steps.is_safe = true;
+  }
   return steps;
 }
 
@@ -195,14 +211,17 @@ StepCode code_for(Body body, const Steps& steps, Emitter& emitter) {
       }
     }
   };
-  for (const Stretch& join : steps.joins) {
-    std::size_t place = *join.end;
+  const auto start_of = [&](std::size_t first) -> std::string& {
+    std::size_t place = first;
     while (place < body.size() &&
-           (place == *join.end ? body[place].effect == Effect::label : body[place].text.starts_with(".pragma")))
+           (place == first ? body[place].effect == Effect::label : body[place].text.starts_with(".pragma")))
       ++place;
-    (place == *join.end ? code.before[place] : code.after[place - 1]) +=
-        "mov.b32 %o_step, " + entered(join) + ";\n" + wait(label());
-  }
+    return place == first ? code.before[place] : code.after[place - 1];
+  };
+  for (const Stretch& join : steps.joins)
+    start_of(*join.end) += "mov.b32 %o_step, " + entered(join) + ";\n" + wait(label());
+  for (std::size_t rank = 0; rank < steps.crossings.size(); ++rank)
+    start_of(steps.crossings[rank]) += std::string(kJoins) + "mov.u32 %o_step, " + std::to_string(rank) + ";\n";
   for (std::size_t i = 0; i < body.size(); ++i) {
     const Statement& s = body[i];
     if (steps.waits_before[i] || steps.takes_lanes[i]) code.before[i] += wait(label());

@@ -17,8 +17,9 @@ struct Accesses {
   bool parts_at_start;  ///< or from its start.
   Marks shared;         ///< It may touch that memory,
   Marks global;
-  Marks commutes;  ///< It writes, and its order among others that commute does not matter.
-  Marks waits;     ///< It may wait for other lanes.
+  Marks commutes;              ///< It writes, and its order among others that commute does not matter.
+  Marks waits;                 ///< It may wait for other lanes.
+  bool has_scheduler = false;  ///< Which can hold lanes for as long as others may still come.
 };
 
 struct Steps {
@@ -30,12 +31,17 @@ struct Steps {
   /// If some stretch has lanes that wait for others, waiting at its end could hang them. These are then all the
   /// statements that wait, and the lanes are found anew at those that the whole warp takes part in.
   Marks regroups = {};
+  /// In their place, with a scheduler: where paths may meet, each before those that it leads to.
+  std::vector<std::size_t> crossings = {};
   bool is_safe = true;  ///< False if values may pass through shared memory between such an end and that.
 
   [[nodiscard]] bool empty() const { return narrows.empty(); }
 };
 
 [[nodiscard]] Steps plan_steps(std::span<const Statement> body, const Blocks& blocks, const Accesses& accesses);
+
+/// Before a move of a crossing's rank into a register, which is to get the lanes that meet there.
+constexpr std::string_view kJoins = R"(.pragma "joins";)";
 
 /// What a twin has before, in place of and after each statement, and at its start.
 struct StepCode {

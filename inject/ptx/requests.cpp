@@ -52,11 +52,11 @@ class RequestFinder {
     for (const Statement& s : body_) {
       check(s);
       found_.asks.push_back(asks(s));
-      found_.polls.push_back(!found_.asks.back() && polls(s));
+      found_.polls.push_back(found_.asks.back() ? waits_.may_wait_at(s) && waits_.tries_again(s) : polls(s));
       found_.leaves_adds = found_.leaves_adds || (stays(s) && !found_.asks.back());
       if (found_.asks.back()) note_request(s);
     }
-    if (std::ranges::count(found_.polls, true) > 0) addresses_.insert("");
+    if (!std::ranges::equal(found_.polls, found_.asks, std::less_equal<bool>())) addresses_.insert("");
     found_.traits |= (asks_in_block_ ? 0U : order::kNeverShared) |
                      (found_.rounds.is_in_grid ? 0U : order::kNeverGlobal) |
                      (addresses_.size() == 1 && !addresses_.contains("") ? order::kOnlyCounts : 0U);
@@ -128,7 +128,7 @@ class RequestFinder {
     asks_in_block_ = asks_in_block_ || s.space != Space::global;
     if (is_shared(s)) return;
     found_.rounds.is_in_grid = true;
-    found_.rounds.may_wait = found_.rounds.may_wait || (waits_.may_wait_at(s) && waits_.tries_again(s));
+    found_.rounds.may_wait = found_.rounds.may_wait || found_.polls.back();
     const bool is_counter = s.has("add") && !s.has_float_type() && is_same_for_all(s.address());
     if (is_counter) found_.traits |= order::kHasCounter;
     addresses_.insert(is_counter ? s.address() + std::to_string(s.bytes()) : "");

@@ -14,7 +14,7 @@ struct Rounds {
 
 struct Requests {
   Marks asks;   ///< Empty if no result depends on the order of atomics.
-  Marks polls;  ///< A thread may wait here without asking, so it must let the others go on now and then.
+  Marks polls;  ///< A thread may wait here. If it does not ask, it must let the others go on now and then.
   Rounds rounds;
   unsigned traits = 0;       ///< Of order::Trait, but for the operations and their sizes.
   bool leaves_adds = false;  ///< Of floats, which neither wait for the kernel's end nor can be asked for.
@@ -23,6 +23,7 @@ struct Requests {
 };
 
 /// A pass that writes a body puts these before the statements, for the one that makes it run in rounds.
+constexpr std::string_view kAsksAndPolls = R"(.pragma "asks and polls";)";
 constexpr std::string_view kAsks = R"(.pragma "asks";)";
 constexpr std::string_view kPolls = R"(.pragma "polls";)";
 

@@ -426,7 +426,8 @@ void put_off_adds(Draft& draft) {
   if (analysis.roles.empty() && requests.asks.empty()) return;
   StepCode steps = code_for(body, analysis.steps, draft.emitter);
   for (std::size_t i = 0; i < requests.asks.size(); ++i) {
-    if (requests.asks[i] || requests.polls[i]) steps.itself[i].insert(0, requests.asks[i] ? kAsks : kPolls);
+    if (requests.asks[i] || requests.polls[i])
+      steps.itself[i].insert(0, !requests.asks[i] ? kPolls : requests.polls[i] ? kAsksAndPolls : kAsks);
   }
   std::string text;
   if (analysis.roles.empty()) {

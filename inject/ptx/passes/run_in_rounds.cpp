@@ -6,8 +6,8 @@
 
 #include "order/stops.hpp"
 #include "protocol.hpp"
+#include "ptx/in_step.hpp"
 #include "ptx/passes/passes.hpp"
-#include "ptx/scopes.hpp"
 #include "ptx/terms.hpp"
 
 namespace ordito::ptx {
@@ -106,6 +106,17 @@ and.b32 %o_mask, %o_mask, %o_live;
 $Lhere:
 )";
 
+constexpr std::string_view kJoinLanes = R"(
+activemask.b32 #LANES;
+setp.eq.u32 %o_p, #LANES, %o_live;
+mov.b32 #LANES, %o_live;
+@%o_p bra $Ljoined;
+mov.u64 %o_a, #RANK;
+#STOP
+cvt.u32.u64 #LANES, %o_a;
+$Ljoined:
+)";
+
 /// A whole warp counts the threads at the barrier by itself, and most often finds all. %o_p is left true if they are.
 constexpr std::string_view kBarrier = R"(
 activemask.b32 %o_t;
@@ -179,9 +190,13 @@ class RoundsWriter {
                                               {"NEXT", next}});
     const Marks carries = carrying(body_);
     for (std::size_t i = 0; i < body_.size(); ++i) {
-      if (body_[i].text == kAsks) continue;
-      const bool asks = i > 0 && body_[i - 1].text == kAsks;
-      const std::string code = in_place_of(adapted(body_[i]), asks, body_[i]);
+      if (body_[i].text == kAsks || body_[i].text == kAsksAndPolls || body_[i].text == kJoins) continue;
+      const auto follows = [&](std::string_view mark) { return i > 0 && body_[i - 1].text == mark; };
+      const Statement& s = body_[i];
+      const bool polls = follows(kAsksAndPolls);
+      const std::string code = follows(kJoins)           ? join(s)
+                               : follows(kAsks) || polls ? emitter_.unless_skipped(s.guard, ask(s, polls))
+                                                         : in_place_of(adapted(s));
       if (carries[i] && code.find("ordito_stop") != std::string::npos) throw Refusal(Reason::carry);
       text += code;
     }
@@ -203,10 +218,9 @@ class RoundsWriter {
     return s;
   }
 
-  std::string in_place_of(const Statement& s, bool asks, const Statement& original) {
-    if (s.effect == Effect::label || (!asks && s.text != kPolls && s.words.empty())) gathered_.clear();
+  std::string in_place_of(const Statement& s) {
+    if (s.words.empty()) gathered_.clear();
     if (s.text == kPolls) return poll();
-    if (asks) return emitter_.unless_skipped(s.guard, ask(s, operation_of(original, values_)));
     if (s.effect == Effect::leave) return (s.guard.empty() ? "" : "@" + s.guard) + " bra " + end_ + ";\n";
     if (s.is("activemask") && is_own(s.operands[0]) && is_step_mask(s.operands[0]))
       return "mov.b32 " + s.operands[0] + ", %o_live;\n";
@@ -221,16 +235,21 @@ class RoundsWriter {
     return emitter_.fill(kStop, {{"CALL", call}, {"AT", at}, {"B", b}});
   }
 
-  std::string request_for(order::Operation operation, unsigned bytes) {
+  std::string request_for(order::Operation operation, unsigned bytes, bool polls) {
     draft_.requests.traits &= ~(1U << operation | order::kNeverByte * bytes);
-    return std::to_string(order::kRequest | operation << order::kOperationShift |
+    return std::to_string(order::kRequest | (polls ? order::kMayWait : 0) | operation << order::kOperationShift |
                           std::countr_zero(bytes) << order::kSizeShift);
+  }
+
+  std::string join(const Statement& s) {
+    return emitter_.fill(
+        kJoinLanes, {{"LANES", s.operands[0]}, {"RANK", s.operands[1]}, {"STOP", stop(std::to_string(order::kJoin))}});
   }
 
   std::string poll() {
     const char* word =
         draft_.requests.rounds.is_in_grid ? "mov.b64 %o_at, %o_work;" : "cvta.shared.u64 %o_at, ordito_rounds;";
-    return emitter_.fill(kPoll, {{"WORD", word}, {"STOP", stop(request_for(order::kLoad, 4), "%o_at")}});
+    return emitter_.fill(kPoll, {{"WORD", word}, {"STOP", stop(request_for(order::kLoad, 4, true), "%o_at")}});
   }
 
   /// A load or a store may be of a vector, or have a wider register than its type. Memory converts as it would.
@@ -245,7 +264,7 @@ class RoundsWriter {
     return local.rewritten().text + "\n";
   }
 
-  std::string ask(const Statement& s, order::Operation operation) {
+  std::string ask(const Statement& s, bool polls) {
     const std::string bits = std::to_string(8 * s.bytes());
     const std::string narrow = s.bytes() == 8 ? "%o_b" : s.bytes() == 4 ? "%o_t" : "%o_h";
     const auto widened = [&](const std::string& to, const std::string& operand) {
@@ -256,7 +275,7 @@ class RoundsWriter {
     if (s.is("st")) text += in_own_word(s) + "ld.local.u" + bits + " %o_a, [ordito_word];\n";
     if (s.effect == Effect::atomic) text += widened("%o_a", s.operands.at(s.is("atom") ? 2 : 1));
     if (s.has("cas")) text += widened("%o_b", s.operands.at(3));
-    text += stop(request_for(operation, s.bytes()), "%o_at", s.has("cas") ? "%o_b" : "0");
+    text += stop(request_for(operation_of(s, values_), s.bytes(), polls), "%o_at", s.has("cas") ? "%o_b" : "0");
     if (s.is("ld")) return text + "st.local.u" + bits + " [ordito_word], %o_a;\n" + in_own_word(s);
     if (!s.is("atom") || s.operands[0] == "_") return text;
     return text + "cvt.u" + bits + ".u64 " + narrow + ", %o_a;\nmov.b" + bits + " " + s.operands[0] + ", " + narrow +
