@@ -26,6 +26,7 @@ struct Block {
   u32 held;         ///< For so many more rounds it takes no next block, unless one is quiet.
   u32 deep_rounds;  ///< So many more rounds expect crowded lists.
   u32 expects_counter;
+  u32 next;
   u32 lot;  ///< The same in all blocks.
   struct {
     u64 key;
@@ -101,9 +102,8 @@ class Meetings {
     }
     if (lane == 0 && findings != 0) Machine::or_unseen(&work.findings, findings);
     arrive(1);
-    u64 news = 0;
-    while (lane == 0 && (news = Machine::acquire(&work.news)) >> kMeetingShift == own) continue;
-    news = Machine::shuffle(lanes, news, 0);
+    while (Machine::ballot(lanes, Machine::peek(&work.news) >> kMeetingShift == own) != 0) continue;
+    const u64 news = Machine::acquire(&work.news);
     Machine::sync(lanes);
     if (lane == 0) {
       block.news = news;
@@ -112,6 +112,7 @@ class Meetings {
     if ((news & (kCounter | kMixed)) != kCounter) return;
     const u32 me = Machine::block();
     u64 earlier = lane == 0 ? Machine::load(&work.starts[me / 32]) : 0;
+    ORDITO_UNROLL_UP_TO(1)
     for (u32 other = me / 32 * 32 + lane; other < me; other += width) {
       const Work::Total total = Machine::load(&work.totals[own % 2][other]);
       if (total.meeting == own + 1) earlier += total.value;
@@ -129,6 +130,7 @@ class Meetings {
     Machine::sync(lanes);
     if (lane == 0) Machine::store(&work.arrivals, present == 0 ? 0 : arrivals - present);
     if (present != 0) return conclude();
+    if (lane == 0 && has(kDrawsBlocks)) Machine::store(&work.drawn, u64{0});
     if (lane == 0 && block.number != 0) Machine::tell_host(block.finished, block.number);
   }
 
@@ -143,6 +145,7 @@ class Meetings {
     const u64 key = Machine::load(&work.highest_key);
     const bool is_one_key = key == ~Machine::load(&work.lowest_key_inverted);
     u64 sum = 0;
+    ORDITO_UNROLL_UP_TO(1)
     for (u32 group = first; group < end; ++group) sum += Machine::load(&work.sums[group]);
     if (key != 0) {
       findings |= is_one_key ? kCounter : kMixed;
@@ -151,6 +154,7 @@ class Meetings {
       if (lane == width - 1 && (findings & kMixed) == 0)
         start = Machine::perform(Key(key, traits | (kAllOperations & ~(1U << kAdd))), Run{1, through, 0});
       start = Machine::shuffle(lanes, start, width - 1) + through - sum;
+      ORDITO_UNROLL_UP_TO(1)
       for (u32 group = first; group < end; ++group) {
         Machine::store(&work.starts[group], start);
         if (group + 1 < end) start += Machine::load(&work.sums[group]);

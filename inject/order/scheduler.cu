@@ -24,10 +24,19 @@ struct Gpu {
   }
   INLINE Block& shared() { return ordito_rounds; }
   INLINE bool is_shared(u64 address) { return __isShared(at<void>(address)) != 0; }
+  INLINE u64 address_of(u64* word) { return reinterpret_cast<u64>(word); }
   INLINE u32 lowest(u32 bits) { return __ffs(bits) - 1; }
   INLINE u32 population(u32 bits) { return __popc(bits); }
 
   INLINE void sync(u32 lanes) { __syncwarp(lanes); }
+  /// After any other collective, lanes that came by different paths go on apart, and each further one is slow.
+  INLINE void unite(u32 lanes) {
+#ifdef V0
+    __syncwarp(lanes);
+#else
+    asm volatile("barrier.sync.aligned 1, 32;" ::: "memory");
+#endif
+  }
   INLINE u32 ballot(u32 lanes, bool holds) { return __ballot_sync(lanes, holds); }
   template <class T>
   INLINE u32 match(u32 lanes, T value) {
@@ -79,6 +88,15 @@ struct Gpu {
   INLINE void store(T* place, T value) {
     __builtin_assume(__isGlobal(place));
     *place = value;
+  }
+  /// Each acquire empties the multiprocessor's cache.
+  INLINE u64 peek(const u64* word) {
+#ifdef V1
+    return acquire(word);
+#endif
+    u64 value;
+    asm volatile("ld.relaxed.gpu.global.u64 %0, [%1];" : "=l"(value) : "l"(word) : "memory");
+    return value;
   }
   INLINE u64 acquire(const u64* word) {
     u64 value;

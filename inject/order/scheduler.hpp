@@ -33,7 +33,7 @@ class Scheduler : Servers<Machine> {
 
   /// All the lanes of a warp come here together, from wherever they stopped, and leave together.
   ORDITO_HD Reply stop(u32 call, u64 address, u64 a, u64 b) const {
-    Machine::sync(lanes);
+    Machine::unite(lanes);
     const bool has_counted = call == kCounted;
     if (has_counted) call = kBarrier;
     const u32 stop = call % kMayWait;
@@ -67,12 +67,19 @@ class Scheduler : Servers<Machine> {
       return {a, stop == kCollective ? peers : live, stop == kCollective ? kGo : call};
 
     const bool has_ended = in_grid + others == 0;
-    if (has_ended && (block.work == nullptr || a + Machine::blocks() >= block.blocks)) {
-      if (block.work != nullptr) Base::leave();
-      return {kNoBlock, lanes, kGo};
+    const bool draws = has(kDrawsBlocks) && has_ended && block.blocks > Machine::blocks();
+    if (has_ended && !draws) {
+      const bool has_next = block.work != nullptr && a + Machine::blocks() < block.blocks;
+      if (!has_next || block.held == 0) return take(has_next ? a + Machine::blocks() : kNoBlock);
     }
-    if (has_ended && block.held == 0) return {a + Machine::blocks(), lanes, kGo};
+    if (draws)
+      request = {Machine::thread() == 0, Key(Machine::address_of(&block.work->drawn), kDraw, Base::traits), 1, 0, 0};
     if (!has(kNeverGlobal) && (has_ended || in_grid != 0)) hold(in_grid != 0, Base::serve_in_grid(request));
+    if (draws) {
+      if (Machine::thread() == 0) block.next = static_cast<u32>(request.a);
+      Machine::count(false);
+      return take(Machine::blocks() + u64{block.next});
+    }
 
     // Lanes that were in step stay so.
     const bool is_whole = Machine::ballot(lanes, request.is_open) == 0;
@@ -81,6 +88,14 @@ class Scheduler : Servers<Machine> {
   }
 
  private:
+  static constexpr u32 kDraw = kAdd << kOperationShift | 2 << kSizeShift;
+
+  [[nodiscard]] ORDITO_HD Reply take(u64 next) const {
+    if (next < block.blocks) return {next, lanes, kGo};
+    if (block.work != nullptr) Base::leave();
+    return {kNoBlock, lanes, kGo};
+  }
+
   [[nodiscard]] ORDITO_HD u32 at_first_place(bool joins, u32 place) const {
     for (u32 rest = Machine::ballot(lanes, joins);;) {
       const u32 tried = Machine::shuffle(lanes, place, Machine::lowest(rest));
@@ -93,7 +108,7 @@ class Scheduler : Servers<Machine> {
   /// The wait has a bound, since they may be waiting for that next one.
   ORDITO_HD void hold(bool has_asked, bool has_any_asked) const {
     constexpr u32 kLongestHold = 256;
-    if (Machine::thread() != 0 || !has(kAsksAgain)) return;
+    if (Machine::thread() != 0 || !has(kAsksAgain) || has(kDrawsBlocks)) return;
     block.held = has_asked ? kLongestHold : has_any_asked ? block.held - 1 : 0;
   }
 };

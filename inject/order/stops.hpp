@@ -56,12 +56,13 @@ struct Reply {
 };
 
 /// What is known of a twin, above a bit for each Operation that it never asks for. The traits are a constant in its
-/// code, so that the assembler drops what it does not need. Only the first changes the order.
+/// code, so that the assembler drops what it does not need. Only the first two change the order.
 enum Trait : u32 {
   kAllOperations = (2U << kLoad) - 1,
-  kAsksAgain = 1U << 16,   ///< A request may follow another.
-  kHasCounter = 1U << 17,  ///< It adds to an address that is the same for all threads,
-  kOnlyCounts = 1U << 18,  ///< and asks for nothing else in global memory.
+  kDrawsBlocks = 1U << 15,  ///< A block may wait for later ones, so those go to whichever resident block is free.
+  kAsksAgain = 1U << 16,    ///< A request may follow another.
+  kHasCounter = 1U << 17,   ///< It adds to an address that is the same for all threads,
+  kOnlyCounts = 1U << 18,   ///< and asks for nothing else in global memory.
   kNeverShared = 1U << 19,
   kNeverGlobal = 1U << 20,
   kWholeWarps = 1U << 21,
@@ -114,6 +115,7 @@ struct Work {
 
   alignas(128) u64 arrivals;  ///< The blocks at this meeting, and from bit 32 on those that have left.
   alignas(128) u64 news;      ///< Of the last meeting.
+  alignas(128) u64 drawn;
   alignas(128) u64 findings;  ///< Of this one.
   alignas(128) u64 highest_key;
   alignas(128) u64 lowest_key_inverted;

@@ -326,7 +326,7 @@ class Analyser {
         marks([&](const Statement& s) { return s.effect == Effect::atomic && !is_ordered(s, values_); }),
         marks([&](const Statement& s) {
           return s.has("sync") || s.is_any({"bar", "barrier", "mbarrier"}) ||
-                 (is_in_rounds ? waits_.may_wait_at(s) : waits_.is_polled(s)) ||
+                 (waits_.is_polled(s) && !(is_in_rounds && result_.requests.ends_alone[place_of(s)])) ||
                  (s.effect == Effect::call && reach_of(s).has_collectives);
         }),
         is_in_rounds};

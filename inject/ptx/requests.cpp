@@ -1,6 +1,7 @@
 #include "ptx/requests.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include "order/stops.hpp"
 #include "ptx/analysis.hpp"
@@ -24,6 +25,12 @@ bool is_partial_barrier(const Statement& s) {
   return s.has_any({"mbarrier", "wgmma", "bulk"});
 }
 
+constexpr std::array kOperations{"add", "inc", "dec", "min", "max", "and", "or", "xor"};
+
+bool is_atomic_access(const Statement& s) {
+  return s.is_any({"ld", "st"}) && s.is_access() && s.has_any({"relaxed", "acquire", "release"});
+}
+
 bool is_single_float(const Statement& s) { return s.has_any({"f32", "f64"}) && !s.has_any({"v2", "v4", "v8"}); }
 
 class RequestFinder {
@@ -36,28 +43,39 @@ class RequestFinder {
         blocks_(body_),
         values_(body_),
         origins_(module, kernel, values_),
-        waits_(body_, blocks_, values_) {}
+        waits_(body_, blocks_, values_) {
+    for (const Statement& s : body_) {
+      if (s.effect == Effect::atomic) atomics_.push_back(&s);
+    }
+  }
 
   Requests run() {
     found_.waits_for_other_work =
         std::ranges::any_of(body_, [&](const Statement& s) { return waits_for_other_work(s); });
     const bool callee_has_order = look_into_callees();
-    const auto has_order = [&](const Statement& s) { return is_ordered(s, values_) || (stays(s) && can_ask(s)); };
+    const auto has_order = [&](const Statement& s) {
+      return is_ordered(s, values_) || (stays(s) && can_ask(s)) ||
+             (is_atomic_access(s) && s.is("ld") && meets_atomic(s)) || clashes(s);
+    };
     if (!callee_has_order && std::ranges::none_of(body_, has_order)) return found_;
     if (found_.waits_for_other_work) refuse(Reason::waits_for_host);
     if (kernel_.attributes.find("cluster") != std::string::npos) refuse(Reason::in_cluster);
     for (const Statement& s : body_) {
-      if (s.is("atom") && waits_.may_wait_at(s) && waits_.tries_again(s)) locks_.push_back(&s);
+      found_.ends_alone.push_back(moves_one_way(s));
+      if (s.is("atom") && may_wait_at(s)) locks_.push_back(&s);
     }
     for (const Statement& s : body_) {
       check(s);
       found_.asks.push_back(asks(s));
-      found_.polls.push_back(found_.asks.back() ? waits_.may_wait_at(s) && waits_.tries_again(s) : polls(s));
+      found_.polls.push_back(found_.asks.back() ? may_wait_at(s) : polls(s));
+      found_.rounds.may_wait = found_.rounds.may_wait || (found_.polls.back() && may_wait_for_blocks(s));
       found_.leaves_adds = found_.leaves_adds || (stays(s) && !found_.asks.back());
       if (found_.asks.back()) note_request(s);
     }
     if (!std::ranges::equal(found_.polls, found_.asks, std::less_equal<bool>())) addresses_.insert("");
-    found_.traits |= (asks_in_block_ ? 0U : order::kNeverShared) |
+    found_.rounds.may_wait = found_.rounds.may_wait && found_.rounds.is_in_grid;
+    if (found_.rounds.may_wait) addresses_.insert("");
+    found_.traits |= (found_.rounds.may_wait ? order::kDrawsBlocks : 0U) | (asks_in_block_ ? 0U : order::kNeverShared) |
                      (found_.rounds.is_in_grid ? 0U : order::kNeverGlobal) |
                      (addresses_.size() == 1 && !addresses_.contains("") ? order::kOnlyCounts : 0U);
     const Marks later = blocks_.after(found_.asks);
@@ -84,10 +102,44 @@ class RequestFinder {
     return s.space == Space::shared || (s.space == Space::generic && origins_.always_has_variable(s));
   }
 
+  template <class Holds>
+  [[nodiscard]] bool any_atomic(const Holds& holds) const {
+    return std::ranges::any_of(atomics_, [&](const Statement* other) { return holds(*other); });
+  }
+
+  [[nodiscard]] bool meets_atomic(const Statement& s) const {
+    return any_atomic([&](const Statement& other) { return may_meet(s, other); });
+  }
+
+  /// Two kinds of atomic on one word need not commute.
+  [[nodiscard]] bool clashes(const Statement& s) const {
+    return s.effect == Effect::atomic && !s.is_float_add() && can_ask(s) && any_atomic([&](const Statement& other) {
+             return other.address() == s.address() &&
+                    std::ranges::any_of(kOperations, [&](const char* word) { return s.has(word) != other.has(word); });
+           });
+  }
+
+  [[nodiscard]] bool moves_one_way(const Statement& s) const {
+    return waits_.counts(s) && !any_atomic([&](const Statement& other) {
+             const bool is_alike =
+                 other.has("add") == s.has("add") && other.operands.at(other.is("atom") ? 2 : 1) == s.operands[2];
+             return !is_alike && (other.address() == s.address() || may_meet(s, other));
+           });
+  }
+
+  [[nodiscard]] bool may_wait_at(const Statement& s) const {
+    return waits_.is_polled(s) && !found_.ends_alone[place_of(s)] && (s.is("ld") || waits_.tries_again(s));
+  }
+
+  [[nodiscard]] bool may_wait_for_blocks(const Statement& s) const {
+    return !s.is_access() || (!is_shared(s) && !waits_.only_updates(s));
+  }
+
   /// A loop that does nothing but wait.
   [[nodiscard]] bool spins(const Statement& s) const {
     Marks works;
-    for (const Statement& each : body_) works.push_back(each.writes_memory() || each.has("sync"));
+    for (const Statement& each : body_)
+      works.push_back(each.writes_memory() || (each.effect == Effect::barrier && !each.has("warp")));
     return waits_.tries_again(s) && blocks_.is_in_loop(place_of(s), works);
   }
 
@@ -103,19 +155,21 @@ class RequestFinder {
     const Origin first = origins_.origin_of(a);
     const Origin second = origins_.origin_of(b);
     const auto overlap = [](const auto& x, const auto& y) { return std::ranges::find_first_of(x, y) != x.end(); };
+    if (first.may_be_anything && second.may_be_anything) return true;
     return overlap(first.arguments, second.arguments) || overlap(first.variables, second.variables) ||
            overlap(first.shared, second.shared);
   }
 
   /// A volatile load is no atomic, and most of those in shared memory only read what another lane has just written.
   [[nodiscard]] bool asks(const Statement& s) {
-    const bool is_atomic = s.is_any({"ld", "st"}) && s.is_access() && s.has_any({"relaxed", "acquire", "release"});
+    const bool is_atomic = is_atomic_access(s);
     const bool is_polled = s.is("ld") && waits_.is_polled(s) && (!is_shared(s) || spins(s));
     if (is_ordered(s, values_) || is_polled) {
       if (!can_ask(s)) refuse(s.has("sys") ? Reason::of_system : Reason::unknown_atomic, s.words.back());
       return true;
     }
-    return (stays(s) || (s.is("ld") && is_atomic) || (s.is("st") && s.bytes() > 1 && (is_atomic || unlocks(s)))) &&
+    const bool sees_atomics = s.is("ld") && (is_atomic || (s.is_strong() && !is_shared(s) && meets_atomic(s)));
+    return (stays(s) || sees_atomics || clashes(s) || (s.is("st") && s.bytes() > 1 && (is_atomic || unlocks(s)))) &&
            can_ask(s);
   }
 
@@ -128,7 +182,6 @@ class RequestFinder {
     asks_in_block_ = asks_in_block_ || s.space != Space::global;
     if (is_shared(s)) return;
     found_.rounds.is_in_grid = true;
-    found_.rounds.may_wait = found_.rounds.may_wait || found_.polls.back();
     const bool is_counter = s.has("add") && !s.has_float_type() && is_same_for_all(s.address());
     if (is_counter) found_.traits |= order::kHasCounter;
     addresses_.insert(is_counter ? s.address() + std::to_string(s.bytes()) : "");
@@ -181,9 +234,12 @@ class RequestFinder {
   }
 
   [[nodiscard]] bool waits_for_other_work(const Statement& s) const {
-    if (!s.is("ld") || is_shared(s) || !waits_.is_polled(s) || !waits_.tries_again(s)) return false;
+    const bool only_reads = s.is("ld") || (s.is("atom") && s.has_any({"add", "or"}) && s.operands.at(2) == "0");
+    if (!only_reads || is_shared(s) || !waits_.is_polled(s) || !waits_.tries_again(s)) return false;
     const Origin read = origins_.origin_of(s);
-    const auto may_write_it = [&](const Statement& writer) { return writer.writes_memory() && may_meet(s, writer); };
+    const auto may_write_it = [&](const Statement& writer) {
+      return &writer != &s && writer.writes_memory() && may_meet(s, writer);
+    };
     return !(read.arguments.empty() && read.variables.empty()) && std::ranges::none_of(body_, may_write_it);
   }
 
@@ -195,6 +251,7 @@ class RequestFinder {
   Values values_;
   Origins origins_;
   Waits waits_;
+  std::vector<const Statement*> atomics_;
   std::vector<const Statement*> locks_;
   std::set<std::string> addresses_;  ///< Of its counters, and an empty one for any other request in global memory.
   bool asks_in_block_ = false;

@@ -13,8 +13,9 @@ struct Rounds {
 };
 
 struct Requests {
-  Marks asks;   ///< Empty if no result depends on the order of atomics.
-  Marks polls;  ///< A thread may wait here. If it does not ask, it must let the others go on now and then.
+  Marks asks;        ///< Empty if no result depends on the order of atomics.
+  Marks polls;       ///< A thread may wait here. If it does not ask, it must let the others go on now and then.
+  Marks ends_alone;  ///< A counter that only moves one way, so a loop on it waits for no other thread.
   Rounds rounds;
   unsigned traits = 0;       ///< Of order::Trait, but for the operations and their sizes.
   bool leaves_adds = false;  ///< Of floats, which neither wait for the kernel's end nor can be asked for.

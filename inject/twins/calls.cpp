@@ -38,16 +38,21 @@ bool is_captured(CUstream stream) {
   return DRIVER(cuStreamIsCapturing)(stream, &status) != CUDA_SUCCESS || status != CU_STREAM_CAPTURE_STATUS_NONE;
 }
 
-/// None if the kernel itself is to be launched.
-std::optional<CUresult> launch_twin(const LaunchCall& call, CUstream stream) {
+/// None if the kernel itself is to be launched. One that cannot run in rounds still gets its exact adds.
+std::optional<CUresult> launch_twin(const LaunchCall& call, CUstream stream, const Note& obstacle = {}) {
   if (is_captured(stream)) return std::nullopt;
   CUcontext of_stream = nullptr;
   CALL(cuStreamGetCtx, stream, &of_stream);
   const cuda::InContext context(of_stream);
-  const std::shared_ptr<const Twin> twin = Kernels::all().twin_for(call);
+  const std::shared_ptr<const Twin> twin = Kernels::all().twin_for(call, obstacle);
   if (twin == nullptr) return std::nullopt;
-  const auto [pool, lock] = Pools::of_current_context().for_stream(stream);
-  return Replacement(twin.get(), call, *pool).queue(stream, *pool);
+  try {
+    const auto [pool, lock] = Pools::of_current_context().for_stream(stream);
+    return Replacement(twin.get(), call, *pool).queue(stream, *pool);
+  } catch (const std::exception& error) {
+    if (!twin->rounds.is_in_grid) throw;
+    return launch_twin(call, stream, protocol::note_of(error));
+  }
 }
 
 template <class Own>

@@ -29,7 +29,9 @@ CUcontext context_of(const CUDA_KERNEL_NODE_PARAMS& kernel) {
 class Expansion {
  public:
   /// `model` has the slots of the executable graph that this one is to update, or is null.
-  Expansion(CUgraph graph, const Graphs::Slots* model) : graph_(graph), model_(model) {
+  /// With an `obstacle` no twin's blocks are made resident.
+  Expansion(CUgraph graph, const Graphs::Slots* model, Note obstacle = {})
+      : graph_(graph), model_(model), obstacle_(std::move(obstacle)) {
     Idle idle;
     expand(graph, {}, idle);
   }
@@ -140,7 +142,8 @@ class Expansion {
     call.attributes = attributes;
     try {
       const cuda::InContext context(context_of(kernel));
-      const std::shared_ptr<const Twin> twin = Kernels::all().twin_for(call, like == nullptr || like->is_cooperative);
+      const std::shared_ptr<const Twin> twin = Kernels::all().twin_for(
+          call, like == nullptr || like->is_cooperative ? obstacle_ : Note{Reason::no_place_in_graph});
       if (twin == nullptr && !must_round) return;
       if (model_ != nullptr && !must_round && twin->has_sums) throw Refusal(Reason::no_place_in_graph);
       if (is_updated_by_device(slot.node)) throw Refusal(Reason::changed_by_device);
@@ -176,6 +179,7 @@ class Expansion {
 
   CUgraph graph_;
   const Graphs::Slots* model_;
+  Note obstacle_;
   std::deque<Change> changes_;
   std::deque<Replacement> replacements_;  ///< A trace reads their helpers as the driver is called.
   CUuserObject hold_ = nullptr;
@@ -197,8 +201,8 @@ std::shared_ptr<Graphs::Slots> Graphs::slots_of(CUgraphExec executable) {
 CUresult Graphs::instantiate(const CUgraphExec* made, CUgraph graph, const Call& call) {
   const cuda::Relaxed relaxed;
   std::vector<CUfunction> replaced;
-  {
-    Expansion expansion(graph, nullptr);
+  for (const Reason obstacle : {Reason::none, Reason::graph_refused}) {
+    Expansion expansion(graph, nullptr, {obstacle});
     expansion.hold_shadows();
     replaced = expansion.replaced();
     const CUresult result = call();
@@ -207,6 +211,7 @@ CUresult Graphs::instantiate(const CUgraphExec* made, CUgraph graph, const Call&
       executables_[*made] = std::make_shared<Slots>(expansion.slots);
     }
     if (result == CUDA_SUCCESS || replaced.empty()) return result;
+    if (std::ranges::none_of(expansion.slots, &Slot::is_cooperative)) break;
   }
   const CUresult result = call();
   if (result != CUDA_SUCCESS) return result;
@@ -250,7 +255,8 @@ CUresult Graphs::update_kernel(CUgraphExec executable, CUgraphNode node, const C
     const std::shared_ptr<Slots> slots = slots_of(executable);
     const auto slot = slots == nullptr ? Slots::iterator() : std::ranges::find(*slots, node, &Slot::node);
     const bool has_place = slots != nullptr && slot != slots->end() && slot->pool != nullptr;
-    const std::shared_ptr<const Twin> twin = Kernels::all().twin_for(launch, has_place && slot->is_cooperative);
+    const std::shared_ptr<const Twin> twin =
+        Kernels::all().twin_for(launch, has_place && slot->is_cooperative ? Note{} : why);
     if (twin == nullptr) return call();
     if (has_place && (slot->has_helpers || !twin->has_sums)) {
       const Replacement replacement(twin.get(), launch, *slot->pool, slot->has_helpers, slot->site);

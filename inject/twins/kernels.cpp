@@ -115,15 +115,15 @@ bool has_attribute(const cuda::LaunchCall& call, CUlaunchAttributeID id) {
 
 /// Its blocks may wait for each other, and the kernel's own launch would have all of them running.
 bool needs_all_blocks(const Twin& twin, const cuda::LaunchCall& call) {
-  return twin.rounds.may_wait && resident_blocks(twin.original, call.grid) == blocks_of(call.grid);
+  return has_attribute(call, CU_LAUNCH_ATTRIBUTE_COOPERATIVE) ||
+         (twin.rounds.may_wait && resident_blocks(twin.original, call.grid) == blocks_of(call.grid));
 }
 
-Reason obstacle_to_rounds(const Twin& twin, const cuda::LaunchCall& call, bool may_cooperate) {
+Reason obstacle_to_rounds(const Twin& twin, const cuda::LaunchCall& call) {
   if (has_attribute(call, CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION) ||
       attribute_of(twin.original, CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH) != 0)
     return Reason::in_cluster;
   if (!twin.rounds.is_in_grid) return Reason::none;
-  if (!may_cooperate) return Reason::no_place_in_graph;
   if (blocks_of(call.grid) >= order::kNoBlock) return Reason::too_many_blocks;
   if (!needs_all_blocks(twin, call)) return Reason::none;
   copy_attributes(twin, call.grid);
@@ -260,20 +260,20 @@ std::shared_ptr<const Twin> Kernels::twin_of(Kernel& kernel, const cuda::LaunchC
   return known->second;
 }
 
-std::shared_ptr<const Twin> Kernels::twin_for(const cuda::LaunchCall& call, bool may_cooperate) {
+std::shared_ptr<const Twin> Kernels::twin_for(const cuda::LaunchCall& call, const Note& obstacle) {
   static const bool kOrders = std::getenv(protocol::kOrder) != nullptr;
   const std::shared_ptr<Kernel> kernel = kernel_of(call.function);
   if (kernel->is_plain) return nullptr;
   if (!kOrders || has_own_switches(kernel->source.image->file)) return twin_of(*kernel, call, Form::unordered);
-  Reason obstacle = Reason::not_resident;
+  Note why;
   for (const Form form : {Form::ordered, Form::tight}) {
     std::shared_ptr<const Twin> twin = twin_of(*kernel, call, form);
     if (twin == nullptr || !twin->has_order) return twin;
-    obstacle = obstacle_to_rounds(*twin, call, may_cooperate);
-    if (obstacle == Reason::none) return twin;
-    if (obstacle != Reason::not_resident) break;
+    why = twin->rounds.is_in_grid && obstacle.reason != Reason::none ? obstacle : Note{obstacle_to_rounds(*twin, call)};
+    if (why.reason == Reason::none) return twin;
+    if (why.reason != Reason::not_resident) break;
   }
-  note(kernel->symbol, Note{obstacle}.of_order());
+  note(kernel->symbol, why.of_order());
   return twin_of(*kernel, call, Form::unordered);
 }
 

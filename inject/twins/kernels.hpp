@@ -68,8 +68,8 @@ class Kernels {
   /// The context that a CUfunction belongs to; null for a CUkernel.
   [[nodiscard]] CUcontext context_of(CUfunction handle);
   /// In the current context. Null if the kernel keeps its own code; then it has been noted, if it has such adds.
-  /// Unless it `may_cooperate`, it gets no twin whose blocks must be resident.
-  [[nodiscard]] std::shared_ptr<const Twin> twin_for(const cuda::LaunchCall& call, bool may_cooperate = true);
+  /// With an `obstacle` it gets no twin whose blocks must be resident.
+  [[nodiscard]] std::shared_ptr<const Twin> twin_for(const cuda::LaunchCall& call, const Note& obstacle = {});
 
   /// For a module or a library that the program has unloaded, or null after a context has ended.
   void forget(void* handle);

@@ -18,8 +18,9 @@ cuda::u64 resident_blocks(CUfunction function, const cuda::Grid& grid) {
   int each = 0;
   CALL(cuOccupancyMaxActiveBlocksPerMultiprocessor, &each, function, static_cast<int>(grid.threads_of_block()),
        grid.shared_bytes);
-  const cuda::u64 all = cuda::u64{1} * each * cuda::attribute_of_device(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
-  return std::min(all, blocks_of(grid));
+  CUdevResource own{};
+  CALL(cuCtxGetDevResource, cuda::current_context(), &own, CU_DEV_RESOURCE_TYPE_SM);
+  return std::min(cuda::u64{own.sm.smCount} * each, blocks_of(grid));
 }
 
 unsigned blocks_in_rounds(CUfunction twin, const cuda::Grid& grid, bool needs_all) {

@@ -20,6 +20,7 @@ constexpr std::string_view kBegin = R"(
 .reg .b16 %o_h;
 .reg .pred %o_p;
 .local .align 8 .b8 ordito_word[8];
+#EARLIER
 ld.param.u64 %o_work, [ordito_argument+#WORK];
 ld.param.u64 %o_finished, [ordito_argument+#FINISHED];
 ld.param.u64 %o_number, [ordito_argument+#NUMBER];
@@ -183,11 +184,14 @@ class RoundsWriter {
   std::string write() {
     using protocol::TwinArgument;
     const std::string next = emitter_.new_label();
-    std::string text = emitter_.fill(kBegin, {{"WORK", std::to_string(offsetof(TwinArgument, work))},
-                                              {"FINISHED", std::to_string(offsetof(TwinArgument, finished))},
-                                              {"NUMBER", std::to_string(offsetof(TwinArgument, number))},
-                                              {"BLOCKS", std::to_string(offsetof(TwinArgument, blocks))},
-                                              {"NEXT", next}});
+    std::string text =
+        emitter_.fill(kBegin, {// The launch before it may still be using the working memory.
+                               {"EARLIER", draft_.options.architecture() >= 90 ? "griddepcontrol.wait;" : ""},
+                               {"WORK", std::to_string(offsetof(TwinArgument, work))},
+                               {"FINISHED", std::to_string(offsetof(TwinArgument, finished))},
+                               {"NUMBER", std::to_string(offsetof(TwinArgument, number))},
+                               {"BLOCKS", std::to_string(offsetof(TwinArgument, blocks))},
+                               {"NEXT", next}});
     const Marks carries = carrying(body_);
     for (std::size_t i = 0; i < body_.size(); ++i) {
       if (body_[i].text == kAsks || body_[i].text == kAsksAndPolls || body_[i].text == kJoins) continue;
@@ -268,7 +272,8 @@ class RoundsWriter {
     const std::string bits = std::to_string(8 * s.bytes());
     const std::string narrow = s.bytes() == 8 ? "%o_b" : s.bytes() == 4 ? "%o_t" : "%o_h";
     const auto widened = [&](const std::string& to, const std::string& operand) {
-      return "mov.b" + bits + " " + narrow + ", " + operand + ";\ncvt.u64.u" + bits + " " + to + ", " + narrow + ";\n";
+      return (s.has_float_type() ? "mov.f" : "mov.b") + bits + " " + narrow + ", " + operand + ";\ncvt.u64.u" + bits +
+             " " + to + ", " + narrow + ";\n";
     };
     std::string text = generic_address("%o_at", s, values_);
     if (s.is("ld")) text += "mov.b64 %o_a, 0;\n";
@@ -332,6 +337,7 @@ void run_in_rounds(Draft& draft) {
   requests.traits |=
       order::kAllOperations | order::kAllSizes | (draft.options.has_whole_warps ? order::kWholeWarps : 0U);
   draft.kernel.body = draft.emitter.body_of(RoundsWriter(draft).write());
+  if (requests.rounds.may_wait) requests.traits &= ~(1U << order::kAdd | order::kNeverByte * 4);
   draft.is_cured = true;
   std::erase_if(draft.notes, [&](const Note& note) {
     const auto is_any = [&](auto... reasons) { return ((note.reason == reasons) || ...); };
