@@ -91,8 +91,8 @@ add_custom_command(OUTPUT ${page_kernels} DEPENDS trace/pages.cu replay/pages.hp
           $<$<BOOL:${ORDITO_WERROR}>:--Werror=all-warnings> -I. -I../kernels/include -I../kernels/plain trace/pages.cu -o ${page_kernels}
   WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR} COMMAND_EXPAND_LISTS)
 ordito_injected(ordito_tracer ${page_kernels}
-  trace/arrays.cpp trace/caller.cpp trace/calls.cpp trace/gpu.cpp trace/graph.cpp trace/inject.cpp trace/kernels.cpp
-  trace/launch.cpp trace/original.cpp trace/tracer.cpp trace/workspace.cpp twins/request.cpp)
+  trace/arrays.cpp trace/caller.cpp trace/calls.cpp trace/conditions.cpp trace/gpu.cpp trace/graph.cpp trace/inject.cpp
+  trace/kernels.cpp trace/launch.cpp trace/original.cpp trace/stepper.cpp trace/tracer.cpp trace/workspace.cpp twins/request.cpp)
 ordito_embed(ordito_tracer caller_script trace/caller.py)
 set_source_files_properties(trace/gpu.cpp PROPERTIES OBJECT_DEPENDS ${page_kernels})
 set_target_properties(ordito_replay PROPERTIES POSITION_INDEPENDENT_CODE ON)

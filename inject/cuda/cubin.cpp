@@ -180,6 +180,8 @@ class Reader {
         const std::string_view name = name_at(names_, symbol(item<std::uint32_t>(info, at + 4 + k)).st_name);
         kernel.prints = kernel.prints || name == "vprintf";
         kernel.uses_heap = kernel.uses_heap || name == "malloc" || name == "free";
+        bool& uses_graphs = name == "cudaGraphSetConditional" ? kernel.sets_conditions : kernel.drives_graphs;
+        uses_graphs = uses_graphs || name.starts_with("cudaGraph");
       }
     }
     return kernel;

@@ -10,9 +10,11 @@ namespace ordito::cuda {
 struct Cubin {
   struct Kernel {
     bool prints = false;
-    bool uses_heap = false;    ///< It calls malloc or free, whose state cannot be put back.
-    bool adds_floats = false;  ///< Atomically, in its own code or in a function that it calls.
-    std::size_t hash = 0;      ///< Of its instructions.
+    bool uses_heap = false;        ///< It calls malloc or free, whose state cannot be put back.
+    bool sets_conditions = false;  ///< Of its graph, so it runs only within one.
+    bool drives_graphs = false;    ///< It launches one, or changes a node.
+    bool adds_floats = false;      ///< Atomically, in its own code or in a function that it calls.
+    std::size_t hash = 0;          ///< Of its instructions.
   };
 
   std::vector<std::string> variables;  ///< In global and constant memory, without the compiler's own constants.

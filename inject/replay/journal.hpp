@@ -8,6 +8,7 @@
 //   cure ID twin|none|no-ptx REASON DETAIL     what the preset atomics makes of it, and a protocol::Note
 //   graph ID, timer ID                         it is no kernel, but a whole graph, or a caller who times
 //   native ID OBJECT OFFSET SYMBOL, python ID FILE LINE FUNCTION IS_USERS     its callers, from the innermost
+//   captured ID OTHER                          its callers are those of that ID, who put it into a graph
 // NAME.counts has a Count for each ID.
 #pragma once
 

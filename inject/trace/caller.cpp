@@ -8,6 +8,7 @@
 #include <array>
 #include <filesystem>
 #include <future>
+#include <map>
 #include <span>
 #include <vector>
 
@@ -60,6 +61,17 @@ std::vector<Frame> frames_outside_cuda(std::size_t most) {
   return frames;
 }
 
+/// Captures ask for the same frames again and again.
+std::string symbol_at(const Frame& frame) {
+  static std::mutex mutex;
+  static auto* const kKnown = new std::map<std::pair<std::string, std::uintptr_t>, std::string>;
+  const std::scoped_lock lock(mutex);
+  const auto [known, is_new] = kKnown->try_emplace({frame.object, frame.offset});
+  if (Dl_info info{}; is_new && dladdr(frame.address, &info) != 0 && info.dli_sname != nullptr)
+    known->second = info.dli_sname;
+  return known->second;
+}
+
 template <class Function>
 Function* python(const char* name) {
   return reinterpret_cast<Function*>(dlsym(RTLD_DEFAULT, name));
@@ -79,7 +91,11 @@ void note_python_stack(const std::string& log, std::size_t id) {
                                  std::to_string(pthread_self()) + ")\nexcept Exception: pass\n");
   const auto run = [line = "exec(compile(" + in_hexadecimal(source) + ", '<ordito>', 'exec'), {})"] {
     const int state = python<int()>("PyGILState_Ensure")();
+    // A collection here could free the program's GPU memory unseen, or break a capture.
+    const auto stop_collecting = python<int()>("PyGC_Disable");
+    const bool collects = stop_collecting != nullptr && stop_collecting() != 0;
     python<int(const char*, void*)>("PyRun_SimpleStringFlags")(line.c_str(), nullptr);
+    if (collects) python<int()>("PyGC_Enable")();
     python<void(int)>("PyGILState_Release")(state);
   };
   if (python<int()>("PyGILState_Check")() != 0) return run();
@@ -101,9 +117,7 @@ void note_python_callers(const replay::Journal& journal, std::size_t id) { note_
 
 void note_callers(const replay::Journal& journal, std::size_t id) {
   for (const Frame& frame : frames_outside_cuda(48)) {
-    Dl_info info{};
-    const bool is_named = dladdr(frame.address, &info) != 0 && info.dli_sname != nullptr;
-    journal.write("native", id, {frame.object, std::to_string(frame.offset), is_named ? info.dli_sname : ""});
+    journal.write("native", id, {frame.object, std::to_string(frame.offset), symbol_at(frame)});
   }
   note_python_stack(journal.path(), id);
 }

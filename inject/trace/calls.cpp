@@ -142,14 +142,28 @@ const Handler kOldLaunch{.after = [](Tracer&, const Call&) {
 
 const Handler kInstantiate{.after = [](Tracer& t, const Call& c) {
   const auto& p = as<cuGraphInstantiateWithFlags_params>(c);
-  t.graphs.insert_or_assign(*p.phGraphExec, Graph(p.hGraph, t.kernels, t.inner_graphs));
+  t.graphs.insert_or_assign(*p.phGraphExec, Graph(p.hGraph, t.kernels, t.inner_graphs, t.conditions));
 }};
 
 template <class Parameters>
 Handler adding_node() {
   return {.after = [](Tracer& t, const Call& c) {
-    t.inner_graphs.note_node(*as<Parameters>(c).phGraphNode, *as<Parameters>(c).nodeParams);
+    const Parameters& p = as<Parameters>(c);
+    t.inner_graphs.note_node(*p.phGraphNode, *p.nodeParams);
+    t.conditions.note_node(p.hGraph, *p.phGraphNode, *p.nodeParams);
   }};
+}
+
+void add_condition(Tracer& tracer, const Call& call) {
+  const auto& p = as<cuGraphConditionalHandleCreate_params>(call);
+  tracer.conditions.note_handle(p.hGraph, *p.pHandle_out, p.defaultLaunchValue);
+}
+
+void map_graph_memory(Tracer& tracer, const Call& call) {
+  const auto known = tracer.graphs.find(as<cuGraphLaunch_params>(call).hGraph);
+  if (known == tracer.graphs.end()) return;
+  for (const u64 address : known->second.freed) tracer.map.remove(address);
+  for (const Allocation& allocation : known->second.kept) tracer.map.add(allocation);
 }
 
 /// Every call that changes an executable graph has it first.
@@ -160,7 +174,7 @@ Handler changing_graph() {
     if (known == t.graphs.end()) return;
     try {
       kChange(known->second, c);
-      known->second.note_kernels();
+      known->second.note_steps();
     } catch (const Obstacle& obstacle) {
       known->second.obstacle = obstacle.what();
     }
@@ -262,7 +276,7 @@ const std::map<std::string_view, Handler>& handlers() {
     {"cuLaunchKernel", {.launches = launch_kernel}},
     {"cuLaunchKernelEx", {.launches = launch_with_attributes}},
     {"cuLaunchCooperativeKernel", {.launches = launch_cooperative}},
-    {"cuGraphLaunch", {.launches = launch_graph}},
+    {"cuGraphLaunch", {.after = map_graph_memory, .launches = launch_graph}},
     {"cuLaunch", kOldLaunch}, {"cuLaunchGrid", kOldLaunch}, {"cuLaunchGridAsync", kOldLaunch},
     {"cuLaunchCooperativeKernelMultiDevice", kOldLaunch},
 
@@ -271,6 +285,8 @@ const std::map<std::string_view, Handler>& handlers() {
     {"cuStreamEndCapture", {.after = [](Tracer& t, const Call&) { t.captures = std::max(t.captures - 1, 0); },
                             .after_failure_too = true}},
     {"cuGraphAddNode", adding_node<cuGraphAddNode_params>()}, {"cuGraphAddNode_v2", adding_node<cuGraphAddNode_v2_params>()},
+    {"cuGraphConditionalHandleCreate", {.after = add_condition}},
+    {"cuGraphDestroy", {[](Tracer& t, const Call& c) { t.conditions.forget(as<cuGraphDestroy_params>(c).hGraph); }}},
     {"cuGraphInstantiate", kInstantiate}, {"cuGraphInstantiate_v2", kInstantiate},
     {"cuGraphInstantiateWithFlags", kInstantiate}, {"cuGraphInstantiateWithParams", kInstantiate},
     {"cuGraphExecDestroy", {[](Tracer& t, const Call& c) { t.graphs.erase(as<cuGraphExecDestroy_params>(c).hGraphExec); }}},
@@ -292,10 +308,10 @@ std::optional<Handler> handler_of(std::string_view name) {
   if (name.ends_with("_ptsz") || name.ends_with("_ptds")) name.remove_suffix(5);
   if (const auto known = handlers().find(name); known != handlers().end()) return known->second;
   const auto starts_with = [&](const char* start) { return name.starts_with(start); };
-  if (std::ranges::any_of(
-          std::array{"cuMemcpy", "cuMemset", "cuLaunchHostFunc", "cuStreamWriteValue", "cuStreamBatchMemOp",
-                     "cuStreamAddCallback", "cuMemPoolTrimTo", "cuMemPoolDestroy"},
-          starts_with))
+  if (std::ranges::any_of(std::array{"cuMemcpy", "cuMemset", "cuLaunchHostFunc", "cuStreamWriteValue",
+                                     "cuStreamBatchMemOp", "cuStreamAddCallback", "cuMemPoolTrimTo", "cuMemPoolDestroy",
+                                     "cuDeviceGraphMemTrim", "cuGraphUpload"},
+                          starts_with))
     return Handler{};
   // A stale pointer in a kernel's arguments may lead to the memory that a module is being loaded into.
   if (std::ranges::any_of(std::array{"cuFuncLoad", "cuModuleGetFunction", "cuKernelGetFunction"}, starts_with))

@@ -118,9 +118,20 @@ void Gpu::move(std::span<const Move> moves) {
   CALL(cuStreamSynchronize, stream_);
 }
 
+void Gpu::copy(Move whole) {
+  std::vector<Move> pages;
+  for (u64 done = 0; done < whole.bytes; done += kPageBytes)
+    pages.push_back({whole.from + done, whole.to + done, std::min(kPageBytes, whole.bytes - done)});
+  move(pages);
+}
+
 void Gpu::read(Span span, char* into) {
-  CALL(cuMemcpyAsync, reinterpret_cast<CUdeviceptr>(into), span.address, span.bytes, stream_);
+  reserve(span.bytes + sizeof(Move));
+  const char* place = staged<char>({}, span.bytes);
+  const Move whole{span.address, reinterpret_cast<u64>(place), span.bytes};
+  queue_moves(staged<Move>({&whole, 1}), 1);
   CALL(cuStreamSynchronize, stream_);
+  std::copy_n(place, span.bytes, into);
 }
 
 Digests Gpu::repeat(std::span<const Move> moves, const Launch& launch, std::size_t times,

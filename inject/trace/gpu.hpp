@@ -13,8 +13,12 @@ class Gpu final : public replay::Machine {
 
   /// Whether all that is queued in the context ends within the patience. The work that follows goes to `stream`.
   [[nodiscard]] bool settle(CUstream stream);
+  void use(CUstream stream) { stream_ = stream; }
   /// Gives the copies back if the program might otherwise not get so much memory.
   void make_room(u64 bytes);
+
+  /// Of any size. It takes all memory that a kernel does, which the driver's copies do not.
+  void copy(replay::Move whole);
 
   [[nodiscard]] replay::Snapshot& snapshot() { return snapshot_; }
   [[nodiscard]] replay::View view() const { return map_.view_from(device_, context_); }

@@ -34,6 +34,7 @@ struct Visit {
   bool is_skipped = false;
   bool shares_gate = false;
   std::unique_ptr<Sample> sample;
+  std::vector<std::size_t> callers_wanted;  ///< Python may run only once the locks are let go.
 };
 
 // No destructor, for the same reason.
@@ -50,6 +51,7 @@ void enter(Injection& all, const Handler& handler, const Call& call) {
   std::unique_lock lock(all.mutex);
   if (handler.before != nullptr) return handler.before(all.tracer, call);
   std::optional<Sample> sample = handler.launches(all.tracer, call);
+  own.callers_wanted = std::exchange(all.tracer.callers_wanted, {});
   if (!sample) return;
   lock.unlock();
   all.gate.unlock_shared();
@@ -73,17 +75,18 @@ void enter(Injection& all, const Handler& handler, const Call& call) {
 void leave(Injection& all, const Handler& handler, const Call& call, bool succeeded) {
   Visit& own = visit();
   if (const std::unique_ptr<Sample> sample = std::move(own.sample)) {
-    {
-      const std::lock_guard alone(all.gate, std::adopt_lock);
-      succeeded ? all.tracer.conclude(*sample) : all.tracer.give_up(*sample, "its launch failed");
-    }
-    for (const std::size_t id : sample->culprits) note_callers(all.tracer.journal, id);
+    const std::lock_guard alone(all.gate, std::adopt_lock);
+    succeeded ? all.tracer.conclude(*sample) : all.tracer.give_up(*sample, "its launch failed");
+    if (succeeded && handler.after != nullptr) handler.after(all.tracer, call);
+    own.callers_wanted = std::exchange(all.tracer.callers_wanted, {});
   } else if (std::exchange(own.shares_gate, false)) {
     const std::shared_lock shared(all.gate, std::adopt_lock);
-    if (handler.after == nullptr || (!succeeded && !handler.after_failure_too)) return;
-    const std::lock_guard lock(all.mutex);
-    handler.after(all.tracer, call);
+    if (handler.after != nullptr && (succeeded || handler.after_failure_too)) {
+      const std::lock_guard lock(all.mutex);
+      handler.after(all.tracer, call);
+    }
   }
+  for (const std::size_t id : std::exchange(own.callers_wanted, {})) note_callers(all.tracer.journal, id);
 }
 
 void note_resource(Injection& all, CUpti_CallbackId id, const CUpti_ResourceData& data) {

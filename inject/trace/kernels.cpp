@@ -72,6 +72,8 @@ void Kernels::find_variables(CUfunction handle, Kernel& kernel) {
   for (const auto& cubin : candidates) {
     const cuda::Cubin::Kernel& code = cubin->kernels.at(kernel.symbol);
     kernel.prints = kernel.prints || code.prints;
+    kernel.sets_conditions = kernel.sets_conditions || code.sets_conditions;
+    if (code.drives_graphs) kernel.obstacle = "it launches or changes a graph, which cannot be undone";
     if (code.uses_heap) kernel.obstacle = "it calls malloc or free, which cannot be undone";
     bool has_all = true;
     for (std::size_t i = 0; i < cubin->variables.size() && !mapped_.contains({module, cubin.get()}); ++i) {

@@ -29,6 +29,7 @@ struct Kernel {
   bool varies = false;
   bool is_miscured = false;
   bool prints = false;
+  bool sets_conditions = false;
   std::vector<cuda::Parameter> parameters = {};
 };
 

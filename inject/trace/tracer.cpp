@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <bit>
 #include <cstdio>
 
 #include "trace/caller.hpp"
@@ -53,12 +54,19 @@ void for_each_launch(const Sample& sample, const Visit& visit) {
   }
 }
 
-bool prints(const Sample& sample) {
-  if (sample.launch) return sample.launch->kernel->prints;
-  return std::ranges::any_of(sample.graph->all_steps(), [](const Step* step) {
-    const auto* launch = std::get_if<KernelLaunch>(step);
-    return launch != nullptr && launch->kernel->prints;
-  });
+template <class Test>
+bool has_kernel(const Sample& sample, const Test& test) {
+  bool is_found = false;
+  for_each_launch(sample, [&](const KernelLaunch& launch) { is_found = is_found || test(*launch.kernel); });
+  return is_found;
+}
+
+bool is_suspect(const Kernel& kernel) { return kernel.varies || kernel.is_ignored; }
+
+std::vector<u64> words_of(const KernelLaunch& launch) {
+  std::vector<u64> words;
+  launch.add_words(words);
+  return words;
 }
 
 }  // namespace
@@ -72,15 +80,27 @@ bool Tracer::is_captured(CUstream stream) const {
 }
 
 std::optional<Sample> Tracer::note_launch(const cuda::LaunchCall& call, CUstream stream) {
-  if (is_captured(stream)) return std::nullopt;
   Kernel* const launched = kernels.of(call.function);
   if (launched == nullptr) return std::nullopt;
   Kernel& kernel = *launched;
+  if (is_captured(stream)) {
+    note_capture(call, kernel);
+    return std::nullopt;
+  }
   const double now = seconds_now();
   journal.count(kernel.id, 1, now);
   const Turn turn = kernel.schedule.next(call.grid.shape(), budget_.allows(now));
   if (turn == Turn::none || kernel.is_ignored) return std::nullopt;
   return Sample{turn, stream, KernelLaunch(call, kernel)};
+}
+
+/// Asking for callers takes milliseconds, and a program may capture one kernel thousands of times.
+void Tracer::note_capture(const cuda::LaunchCall& call, Kernel& kernel) {
+  constexpr std::size_t kMostOfKernel = 8;
+  auto& places = captured_[kernel.symbol];
+  if (places.size() == kMostOfKernel || is_suspect(kernel)) return;
+  if (const auto [place, is_new] = places.try_emplace(words_of(KernelLaunch(call, kernel))); is_new)
+    callers_wanted.push_back(place->second = journal.add_kernel("a capture", ""));
 }
 
 std::optional<Sample> Tracer::note_launch(CUgraphExec executable, CUstream stream) {
@@ -89,9 +109,10 @@ std::optional<Sample> Tracer::note_launch(CUgraphExec executable, CUstream strea
   if (is_captured(stream)) return std::nullopt;
   Graph& graph = known->second;
   const double now = seconds_now();
-  Sample sample{graph.schedule.next(0, budget_.allows(now)), stream, {}, &graph, executable};
+  // While a body has not been seen to run, each launch is as worth a look as a new shape.
+  Sample sample{graph.schedule.next(graph.has_unreached ? 1 : 0, budget_.allows(now)), stream, {}, &graph, executable};
   for_each_launch(sample, [&](const KernelLaunch& launch) { journal.count(launch.kernel->id, 1, now); });
-  if (graph.is_opaque || graph.whole != nullptr) journal.count(whole_of(graph).id, 1, now);
+  if (graph.whole != nullptr) journal.count(graph.whole->id, 1, now);
   return sample.turn == Turn::none ? std::nullopt : std::optional(std::move(sample));
 }
 
@@ -99,6 +120,7 @@ Kernel& Tracer::whole_of(Graph& graph) {
   if (graph.whole == nullptr) {
     graph.whole = &kernels.add("a CUDA graph of " + std::to_string(graph.steps.size()) + " steps, as a whole");
     journal.write("graph", graph.whole->id);
+    journal.count(graph.whole->id, 1, seconds_now());
   }
   return *graph.whole;
 }
@@ -123,13 +145,13 @@ void Tracer::forget_context(CUcontext context) {
 }
 
 /// Memory may also come from calls that the driver does not show, so it is asked about pointers that are on no map.
-View Tracer::view_for(const Gpu& gpu, std::span<const u64> words, bool may_ask) const {
+View Tracer::view_for(const Gpu& gpu, std::span<const u64> words) const {
   View view = gpu.view();
   MemoryMap more;
   for (const u64 word : words) {
     CUdeviceptr base = 0;
     std::size_t bytes = 0;
-    if (!may_ask || word >> 32 == 0 || word >> 56 != 0 || map.find(word) != nullptr || more.find(word) != nullptr ||
+    if (word >> 32 == 0 || word >> 56 != 0 || map.find(word) != nullptr || more.find(word) != nullptr ||
         DRIVER(cuMemGetAddressRange)(&base, &bytes, word) != CUDA_SUCCESS)
       continue;
     // Unset parts of an argument hold whatever lay on the stack, which may point to the driver's own pinned memory.
@@ -147,13 +169,16 @@ View Tracer::view_for(const Gpu& gpu, std::span<const u64> words, bool may_ask) 
   return view;
 }
 
-void Tracer::check_reach(const Step& step) {
+void Tracer::check_reach(const Step& step, const Graph* graph) {
+  const auto is_hosts = [&](u64 address) {
+    return is_pageable(address) && (graph == nullptr || !graph->allocates(address));
+  };
   if (const auto* copy = std::get_if<CUDA_MEMCPY3D>(&step)) {
     if (copy->dstMemoryType == CU_MEMORYTYPE_ARRAY) return arrays.watch(copy->dstArray, cuda::current_context());
     const u64 place =
         copy->dstMemoryType == CU_MEMORYTYPE_HOST ? reinterpret_cast<u64>(copy->dstHost) : copy->dstDevice;
     if (map.find(place) == nullptr && copy->dstMemoryType != CU_MEMORYTYPE_DEVICE &&
-        (copy->dstMemoryType == CU_MEMORYTYPE_HOST || is_pageable(place)))
+        (copy->dstMemoryType == CU_MEMORYTYPE_HOST || is_hosts(place)))
       throw Obstacle("its graph copies to the host's ordinary memory, which is not saved");
   }
   const auto* launch = std::get_if<KernelLaunch>(&step);
@@ -162,8 +187,7 @@ void Tracer::check_reach(const Step& step) {
   if (cuda::attribute_of_device(CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS) == 0) return;
   for (const u64 word : launch->whole_words()) {
     const bool is_near_known = map.find(word) != nullptr || map.find(word - 1) != nullptr;
-    if (!is_near_known && is_pageable(word))
-      throw Obstacle("it is given the host's ordinary memory, which is not saved");
+    if (!is_near_known && is_hosts(word)) throw Obstacle("it is given the host's ordinary memory, which is not saved");
   }
 }
 
@@ -179,11 +203,11 @@ bool Tracer::prepare(Sample& sample) try {
   sample.start = seconds_now();
   if (captures > 0) throw Obstacle("it ran while a CUDA graph was being captured");
   if (sample.graph != nullptr && !sample.graph->obstacle.empty()) throw Obstacle(sample.graph->obstacle);
-  const Step alone = sample.launch ? Step(*sample.launch) : Step(CUDA_MEMSET_NODE_PARAMS{});
-  const std::vector<const Step*> steps = sample.launch ? std::vector{&alone} : sample.graph->all_steps();
+  const Steps::value_type alone{nullptr, sample.launch ? Step(*sample.launch) : Step(Release{})};
+  const Steps steps = sample.launch ? Steps(&alone, 1) : sample.graph->steps;
   const auto check_kernels = [&] {
-    for (const Step* step : steps) {
-      const auto* launch = std::get_if<KernelLaunch>(step);
+    for (const auto& [node, step] : steps) {
+      const auto* launch = std::get_if<KernelLaunch>(&step);
       if (launch == nullptr || launch->kernel->obstacle.empty()) continue;
       throw Obstacle((sample.launch ? "" : "its graph has a kernel that cannot be replayed: ") +
                      launch->kernel->obstacle);
@@ -194,13 +218,13 @@ bool Tracer::prepare(Sample& sample) try {
   if (sample.gpu == nullptr) sample.gpu = gpus_[cuda::current_context()] = new Gpu(map, patience);
   if (!sample.gpu->settle(sample.stream)) throw Obstacle("earlier work on the device did not end within --patience");
   std::vector<u64> words;
-  for (const Step* step : steps) {
-    check_reach(*step);
-    add_words(*step, words);
+  for (const auto& [node, step] : steps) {
+    check_reach(step, sample.graph);
+    add_words(step, words);
   }
   check_kernels();
   arrays.to_mirrors(sample.stream);
-  sample.gpu->snapshot().take(view_for(*sample.gpu, words, sample.launch || !sample.graph->is_opaque), words);
+  sample.gpu->snapshot().take(view_for(*sample.gpu, words), words);
   return true;
 } catch (const Obstacle& obstacle) {
   give_up(sample, obstacle.what());
@@ -212,7 +236,7 @@ void Tracer::give_up(Sample& sample, const std::string& reason) {
   schedule_of(sample).note_obstacle();
 }
 
-void Tracer::record(Kernel& kernel, const Finding& finding, Sample& sample) {
+void Tracer::record(Kernel& kernel, const Finding& finding, const Sample& sample) {
   const std::string now = text_of(sample.start);
   journal.write("replayed", kernel.id, {now, std::to_string(finding.replays)});
   if (!finding.difference || std::exchange(kernel.varies, true)) return;
@@ -221,19 +245,27 @@ void Tracer::record(Kernel& kernel, const Finding& finding, Sample& sample) {
                 {now, names_of(found.kind)[static_cast<std::size_t>(found.kind)], std::to_string(found.words),
                  found.type, text_of(found.size), found.is_partial ? "1" : "0"});
   kernel.schedule.settle();
-  sample.culprits.push_back(kernel.id);
+  callers_wanted.push_back(kernel.id);
 }
 
-void Tracer::examine(const KernelLaunch& launch, const Snapshot& snapshot, Span workspace, Sample& sample) {
+void Tracer::examine(const KernelLaunch& launch, const Snapshot& snapshot, const Sample& sample, Stepper* stepper) {
   Kernel& kernel = *launch.kernel;
-  const Launch again = mirrored(sample.stream, [&] { launch.queue(sample.stream); });
+  CUstream stream = stepper != nullptr ? stepper->stream() : sample.stream;
+  const auto in_its_setting = [&](const Launch& bare) {
+    return mirrored(stream, [&, bare] { stepper != nullptr ? stepper->queue(kernel, bare) : bare(); });
+  };
+  const Launch again = in_its_setting([&] { launch.queue(stream); });
   std::optional<Original> original;
   if (kernel.is_twin && !kernel.is_miscured) {
-    original = originals_.of(launch, *sample.gpu, sample.stream);
-    original->launch = mirrored(sample.stream, original->launch);
+    original = originals_.of(launch, *sample.gpu, stream);
+    original->launch = in_its_setting(original->launch);
+    original->measure_roundings = [&, measure = original->measure_roundings](const Rerun& rerun, bool is_steady) {
+      return measure([&](const Launch& bare) { rerun(in_its_setting(bare)); }, is_steady);
+    };
   }
   const Finding finding =
-      replay::replay(*sample.gpu, snapshot, again, effort_for(sample.turn), workspace, original ? &*original : nullptr);
+      replay::replay(*sample.gpu, snapshot, again, effort_for(sample.turn),
+                     stepper != nullptr ? Span{} : current_workspace(), original ? &*original : nullptr);
   if (finding.gap && !original->depends_on_order) {
     journal.write("miscured", kernel.id,
                   {std::to_string(finding.gap->words), finding.gap->type, text_of(finding.gap->size)});
@@ -244,7 +276,11 @@ void Tracer::examine(const KernelLaunch& launch, const Snapshot& snapshot, Span 
   }
   const bool varied = kernel.varies;
   record(kernel, finding, sample);
-  if (kernel.varies && !varied) note_cure(launch);
+  if (!kernel.varies || varied) return;
+  note_cure(launch);
+  const auto& places = captured_[kernel.symbol];
+  if (const auto place = places.find(words_of(launch)); stepper != nullptr && place != places.end())
+    journal.write("captured", kernel.id, {std::to_string(place->second)});
 }
 
 void Tracer::note_cure(const KernelLaunch& launch) try {
@@ -284,9 +320,9 @@ void Tracer::conclude(Sample& sample) try {
   if (!sample.gpu->settle(sample.stream))
     throw Obstacle("it did not end within --patience, and may wait for other work");
   arrays.to_mirrors(sample.stream);
-  const Silence silence(prints(sample));
+  const Silence silence(has_kernel(sample, [](const Kernel& kernel) { return kernel.prints; }));
   if (sample.launch) {
-    examine(*sample.launch, sample.gpu->snapshot(), current_workspace(), sample);
+    examine(*sample.launch, sample.gpu->snapshot(), sample, nullptr);
   } else {
     examine_graph(sample);
   }
@@ -298,71 +334,83 @@ void Tracer::conclude(Sample& sample) try {
 
 void Tracer::examine_graph(Sample& sample) {
   Gpu& gpu = *sample.gpu;
-  const Launch again = mirrored(sample.stream, [&] { CALL(cuGraphLaunch, sample.executable, sample.stream); });
-  const Finding finding = replay::replay(gpu, gpu.snapshot(), again, effort_for(sample.turn));
-  // A twin counts as checked only once it has been held against its kernel.
-  const bool has_twins = std::ranges::any_of(sample.graph->all_steps(), [](const Step* step) {
-    const auto* launch = std::get_if<KernelLaunch>(step);
-    return launch != nullptr && launch->kernel->is_twin && !launch->kernel->is_ignored;
+  Graph& graph = *sample.graph;
+  const Launch again = mirrored(sample.stream, [&] {
+    for (const Allocation& allocation : graph.kept) CALL(cuMemFreeAsync, allocation.span.address, sample.stream);
+    CALL(cuGraphLaunch, sample.executable, sample.stream);
   });
-  if (!finding.difference) {
-    for (Kernel* kernel : kernels_of(sample)) {
-      const bool is_left = sample.graph->is_opaque && has_twins && (kernel->is_twin || kernel == sample.graph->whole);
-      if (is_left)
-        journal.write("obstacle", kernel->id,
-                      {"a twin in a graph with conditions or allocations cannot be held against its kernel"});
-      if (!is_left && !kernel->is_twin) record(*kernel, finding, sample);
-    }
-    if (!has_twins || sample.graph->is_opaque) return;
-  }
-  if (sample.graph->is_opaque) {
-    record(whole_of(*sample.graph), finding, sample);
-    throw Obstacle("its graph varies, and cannot be taken apart since it has conditions or allocations");
-  }
+  const Finding finding = replay::replay(gpu, gpu.snapshot(), again, effort_for(sample.turn));
+  // That shows neither which bodies ran, nor the graph's own memory, nor whether a twin is like its kernel.
+  const bool shows_all = std::ranges::none_of(graph.steps, [](const auto& each) {
+    return std::holds_alternative<Branch>(each.second) || std::holds_alternative<Allocation>(each.second);
+  });
+  std::set<Kernel*> cleared = kernels_of(sample);
+  const auto is_left = [&](const Kernel& kernel) {
+    return finding.difference || !shows_all || (kernel.is_twin && !kernel.is_ignored);
+  };
+  std::erase_if(cleared, [&](const Kernel* kernel) { return is_left(*kernel); });
+  for (Kernel* kernel : cleared) record(*kernel, finding, sample);
+  if (!finding.difference && !has_kernel(sample, is_left)) return;
+
   const auto moves_back = [&] {
     return gpu.snapshot().moves_back(gpu.snapshot().changed(gpu.snapshot().digest_now()));
   };
   // Whatever comes of the steps, the program gets the result of its own graph.
-  const auto launch_whole = [&] { gpu.repeat(moves_back(), again, 1, [] {}); };
-  bool is_explained = false;
+  const auto finish = [&] {
+    gpu.use(sample.stream);
+    gpu.repeat(moves_back(), again, 1, [] {});
+    if (finding.difference && !has_kernel(sample, is_suspect)) record(whole_of(graph), finding, sample);
+  };
   try {
     gpu.move(moves_back());
-    is_explained = examine_steps(sample, !finding.difference);
+    examine_steps(sample, again, finding.difference.has_value(), cleared);
   } catch (const Obstacle&) {
-    launch_whole();
+    finish();
     throw;
   }
-  launch_whole();
-  if (is_explained) return;
-  if (sample.graph->whole == nullptr) journal.count(whole_of(*sample.graph).id, 1, sample.start);
-  record(*sample.graph->whole, finding, sample);
+  finish();
+  graph.has_unreached = false;
+  for_each_launch(sample, [&](const KernelLaunch& launch) {
+    if (graph.reached.contains(launch.kernel)) return;
+    graph.has_unreached = true;
+    journal.write("obstacle", launch.kernel->id, {"its conditional body did not run in a launch that was replayed"});
+  });
 }
 
-/// Says whether some kernel of the graph varies by itself.
-bool Tracer::examine_steps(Sample& sample, bool only_twins) {
+void Tracer::examine_steps(const Sample& sample, const Launch& again, bool varies, const std::set<Kernel*>& cleared) {
+  constexpr u64 kRoundsSearched = 64;
   Gpu& gpu = *sample.gpu;
   Snapshot before_step(gpu);
+  Stepper stepper(*sample.graph, gpu, map, patience);
+  gpu.use(stepper.stream());
   std::set<std::pair<Kernel*, u64>> seen;
-  bool is_explained = only_twins;
-  for_each_launch(sample, [&](const KernelLaunch& launch) {
-    is_explained = is_explained || launch.kernel->varies || launch.kernel->is_ignored;
-  });
-  for (const auto& [node, step] : sample.graph->steps) {
+  std::map<const KernelLaunch*, u64> rounds;
+  bool is_explained = !varies || has_kernel(sample, is_suspect);
+  // Each kernel in each shape, and rounds 4, 16, 64 and so on of a loop. Far more while no culprit is known.
+  const auto is_due = [&](const KernelLaunch& launch) {
+    sample.graph->reached.insert(launch.kernel);
+    if (is_suspect(*launch.kernel) || cleared.contains(launch.kernel)) return false;
+    const u64 round = ++rounds[&launch];
+    return seen.emplace(launch.kernel, launch.shape()).second || (!is_explained && round <= kRoundsSearched) ||
+           (round > 1 && std::has_single_bit(round) && std::countr_zero(round) % 2 == 0);
+  };
+  stepper.run([&](const Step& step) {
     const auto* launch = std::get_if<KernelLaunch>(&step);
-    if (launch == nullptr || launch->kernel->varies || launch->kernel->is_ignored ||
-        (only_twins && !launch->kernel->is_twin) ||
-        (!seen.emplace(launch->kernel, launch->shape()).second && is_explained)) {
-      mirrored(sample.stream, [&, &each = step] { queue(each, sample.stream); })();
-      continue;
+    const bool is_examined = launch != nullptr && is_due(*launch);
+    if (is_examined) before_step.take(view_for(gpu, words_of(*launch)), words_of(*launch));
+    mirrored(stepper.stream(), [&] { stepper.queue(step); })();
+    if (!gpu.settle(stepper.stream())) {
+      again();  // This runs what it waits for.
+      throw Obstacle("a kernel of its graph waits for one beside it, so they cannot be run one at a time");
     }
-    std::vector<u64> words;
-    launch->add_words(words);
-    before_step.take(view_for(gpu, words, true), words);
-    mirrored(sample.stream, [&] { launch->queue(sample.stream); })();
-    examine(*launch, before_step, {}, sample);
+    if (!is_examined) return;
+    try {
+      examine(*launch, before_step, sample, &stepper);
+    } catch (const Obstacle& obstacle) {
+      journal.write("obstacle", launch->kernel->id, {obstacle.what()});
+    }
     is_explained = is_explained || launch->kernel->varies;
-  }
-  return is_explained;
+  });
 }
 
 }  // namespace ordito::inject

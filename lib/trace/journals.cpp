@@ -37,6 +37,7 @@ class Fields {
 struct Entry {
   Kernel kernel;
   Stacks stacks = {};
+  std::optional<std::size_t> captured_by = {};
   bool is_ignored = false;
   bool is_timer = false;
 };
@@ -72,6 +73,7 @@ void read_event(const std::string& event, Fields& fields, double start, Entry& e
   }
   if (event == "ignored") entry.is_ignored = true;
   if (event == "graph") kernel.is_graph = true;
+  if (event == "captured") entry.captured_by = fields.number();
   if (event == "timer") entry.is_timer = true;
   if (event == "cure" && kernel.variation) {
     kernel.variation->cure = value_named<Cure>(fields.text()).value_or(Cure::unknown);
@@ -99,6 +101,9 @@ std::vector<Entry> read_process(const fs::path& counts_path, double start, Findi
     if (event == "fault") found.faults.insert(fields.text());
     if (event == "kernel") entries.push_back({{fields.text(), fields.text()}});
     if (id < entries.size()) read_event(event, fields, start, entries[id]);
+  }
+  for (Entry& entry : entries) {
+    if (entry.captured_by && *entry.captured_by < entries.size()) entry.stacks = entries[*entry.captured_by].stacks;
   }
   for (std::size_t id = 0; id < std::min(entries.size(), counts.view().size() / sizeof(replay::Count)); ++id) {
     replay::Count count{};

@@ -63,6 +63,14 @@ def test_the_advice_follows_from_what_the_cure_would_do(library, kind, cure, adv
 
 
 @needs_tracer
+def test_a_kernel_of_a_graph_has_the_place_where_it_was_captured():
+    capture = "kernel|2|a capture|\npython|2|model.py|7|step|1\ncaptured|1|2\n"
+    source = STAND_IN.replace('log.count("kernel|")', "2")
+    add, _ = report("trace", *python(source, REPEATS + VARIES + capture), code=1)["kernels"]
+    assert (add["where"], add["callers"]) == ("model.py:7", ["step at model.py:7"])
+
+
+@needs_tracer
 def test_a_twin_that_is_far_from_its_kernel_fails_as_our_fault():
     logs = journals(REPEATS + "miscured|0|7|float32|0.33\nobstacle|0|later\n", REPEATS)
     (kernel,) = report("trace", "--preset", "gpu", "-o", "r.txt", *logs, code=1)["kernels"]

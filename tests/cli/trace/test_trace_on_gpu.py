@@ -1,6 +1,7 @@
 """`trace` on real programs. All of this needs a GPU."""
 
 import json
+import re
 import signal
 import subprocess
 import sys
@@ -52,13 +53,31 @@ for count in list(range(1, 9)) * 3:
     assert cu.cuCtxSynchronize() == cu.cuModuleUnload(module) == 0
 """
 
+WARP = """
+import numpy as np, warp as wp
+@wp.kernel
+def total(values: wp.array(dtype=float), out: wp.array(dtype=float), again: wp.array(dtype=int)):
+    wp.atomic_add(out, wp.tid() % 16, values[wp.tid()])
+    again[0] = 0
+values, again = wp.array(np.random.default_rng(1).normal(size=1 << 20), dtype=float), wp.ones(1, dtype=int)
+def add(out):
+    wp.launch(total, len(values), [values, out, again])
+wp.load_module(device="cuda")
+with wp.ScopedCapture() as capture:
+    again.fill_(1)
+    out = wp.zeros(16)
+    wp.capture_while(again, add, out=out)
+for _ in range(4):
+    wp.capture_launch(capture.graph)
+"""
+SOURCE = Path(__file__).with_name("traced.cu")
+
 
 @pytest.fixture(scope="module", params=["static", "shared"])
 def program(request, tmp_path_factory):
     path = tmp_path_factory.mktemp("traced") / "traced"
     flags = ["-cudart", request.param, "--default-stream", "legacy" if request.param == "static" else "per-thread"]
-    source = Path(__file__).with_name("traced.cu")
-    subprocess.run(["nvcc", "-std=c++17", "-g", "-arch=native", *flags, source, "-o", path], check=True)
+    subprocess.run(["nvcc", "-std=c++17", "-g", "-arch=native", *flags, SOURCE, "-o", path], check=True)
     return path
 
 
@@ -89,6 +108,65 @@ def test_the_program_prints_what_it_would_without_the_trace(program, name, code)
     found = json.loads(done.stdout)
     assert [kernel["name"] for kernel in culprits(found)] == ["add_floats(float*)"] * (code == 1)
     assert [kernel["verdict"] for kernel in found["kernels"]].count("unchecked") == (code == 2)
+
+
+def traced_graph(program, name, *flags, code):
+    """The kernels by their verdicts, and the reasons. The program must print what it does alone."""
+    done = ordito("trace", "--json", *flags, "--", program, name, code=code)
+    printed = [line for line in done.stderr.splitlines() if not line.startswith("ordito: ")]
+    assert printed == subprocess.check_output([program, name], text=True).splitlines()
+    found = {"varies": set(), "unchecked": set(), "repeats": set(), "reasons": set()}
+    for kernel in json.loads(done.stdout)["kernels"]:
+        found[kernel["verdict"]].add(re.sub(r"^void |\(.*", "", kernel["name"]))
+        found["reasons"] |= {kernel.get("reason")} - {None}
+    return found
+
+
+def at(name, *places):
+    return {f"{name}<{place}>" for place in places}
+
+
+@pytest.mark.parametrize("preset", [[], ["--preset", "gpu"]], ids=["plain", "preset"])
+def test_kernels_in_conditional_bodies_are_judged_if_they_ran(program, preset):
+    found = traced_graph(program, "bodies", *preset, code=2 if preset else 1)
+    sums, others = at("sum_if", 1, 2, 4, 5, 6), at("tally", 1, 2, 4, 5, 6) | {"choose", "next_round"}
+    assert (found["varies"], found["repeats"]) == ((set(), sums | others) if preset else (sums, others))
+    assert found["unchecked"] == at("sum_if", 0, 3) | at("tally", 0, 3)
+    assert found["reasons"] == {"its conditional body did not run in a launch that was replayed"}
+
+
+def test_a_kernel_that_sets_a_condition_is_named_where_it_was_captured_and_cured(program):
+    (kernel,) = report("trace", "--", program, "loop", code=1)["kernels"]
+    line = SOURCE.read_text().partition("// Captured here.")[0].count("\n") + 1
+    assert kernel["name"].startswith("sum_and_stop") and kernel["where"].endswith(f"traced.cu:{line}")
+    assert traced_graph(program, "loop", "--preset", "gpu", code=0)["repeats"] == {"sum_and_stop"}
+
+
+@pytest.mark.parametrize("name", ["allocates", "keeps", "hands_over"])
+def test_kernels_are_judged_in_what_a_graph_allocates(program, name):
+    assert traced_graph(program, name, code=1)["varies"] == {"sum_if<0>"}
+    assert "sum_if<0>" in traced_graph(program, name, "--preset", "gpu", code=0)["repeats"]
+
+
+@pytest.mark.parametrize(
+    ("name", "code", "left", "reason"),
+    [
+        ("frees", 1, "tally<1>", "frees memory that it did not allocate"),
+        ("long_loop", 1, "sum_if<6>", "outlasts --patience"),
+        ("meeting", 2, "meet", "waits for one beside it"),
+    ],
+)
+def test_what_cannot_be_taken_apart_is_unchecked(program, name, code, left, reason):
+    found = traced_graph(program, name, "--patience", 2, code=code)
+    assert left in found["unchecked"] and [reason in each for each in found["reasons"]] == [True]
+
+
+def test_a_loop_of_warp_with_an_allocation():
+    pytest.importorskip("warp", reason="skipped: warp is not installed")
+    command = ["--", sys.executable, write("job.py", WARP)]
+    (kernel,) = culprits(report("trace", *command, code=1))
+    assert kernel["name"].startswith("total") and kernel["where"] == "job.py:9"
+    assert report("trace", "--preset", "gpu", *command)["kernels"]
 
 
 @pytest.mark.parametrize("kind", ["noise", "reordered", "changed"])

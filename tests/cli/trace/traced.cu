@@ -39,6 +39,30 @@ __global__ void count_on_surface(int* out) { surf2Dwrite(*out = surf2Dread<int>(
 __global__ void write_clock_on_surface() { surf2Dwrite(static_cast<int>(clock()), image, 0, 0); }
 __global__ void count_at(int* base, long offset) { atomicAdd(base + offset, 1); }
 
+// Each place in a graph has a kernel of its own name.
+template <int kPlace>
+__global__ void tally(int* counter) {
+  atomicAdd(counter, kPlace + 1);
+}
+template <int kPlace>
+__global__ void sum_if(float* sums, const int* given, int wanted) {
+  if (*given == wanted) atomicAdd(&sums[threadIdx.x], 1.0F / (1 + blockIdx.x));
+}
+__global__ void choose(const cudaGraphConditionalHandle* handle, const int* value) {
+  cudaGraphSetConditional(*handle, *value);
+}
+__global__ void next_round(cudaGraphConditionalHandle again, cudaGraphConditionalHandle is_third, int* round, int all) {
+  cudaGraphSetConditional(again, ++*round < all);
+  cudaGraphSetConditional(is_third, *round == 3);
+}
+__global__ void sum_and_stop(float* sums, cudaGraphConditionalHandle again) {
+  atomicAdd(&sums[threadIdx.x], 1.0F / (1 + blockIdx.x));
+  if (blockIdx.x + threadIdx.x == 0) cudaGraphSetConditional(again, 0);
+}
+__global__ void meet(volatile int* own, const volatile int* other) {
+  for (*own = 1; *other == 0;) continue;
+}
+
 void check(cudaError_t error) {
   if (error == cudaSuccess) return;
   std::fprintf(stderr, "%s\n", cudaGetErrorName(error));
@@ -190,26 +214,185 @@ void pointers_outside() {
   print(counter);
 }
 
-void conditional_body() {
-  int *counter = pinned(), *out = filled();
-  const cudaStream_t stream = new_stream();
+using Work = std::function<void(cudaStream_t)>;
+
+cudaGraph_t new_graph() {
   cudaGraph_t graph = nullptr;
   check(cudaGraphCreate(&graph, 0));
-  cudaGraphNodeParams condition{cudaGraphNodeTypeConditional};
-  check(cudaGraphConditionalHandleCreate(&condition.conditional.handle, graph, 1, cudaGraphCondAssignDefault));
-  condition.conditional.size = 1;
-  cudaGraphNode_t node = nullptr;
-  check(cudaGraphAddNode(&node, graph, nullptr, nullptr, 0, &condition));
-  check(cudaStreamBeginCaptureToGraph(stream, condition.conditional.phGraph_out[0], nullptr, nullptr, 0,
-                                      cudaStreamCaptureModeGlobal));
-  count<<<2, 32, 0, stream>>>(counter);
-  count_in_variables<<<1, 1, 0, stream>>>(out);
-  check(cudaStreamEndCapture(stream, nullptr));
+  return graph;
+}
+
+void capture(cudaGraph_t graph, const Work& work) {
+  const cudaStream_t stream = new_stream();
+  check(cudaStreamBeginCaptureToGraph(stream, graph, nullptr, nullptr, 0, cudaStreamCaptureModeRelaxed));
+  work(stream);
+  check(cudaStreamEndCapture(stream, &graph));
+}
+
+cudaGraphExec_t executable_of(cudaGraph_t graph, const Work& work, int flags = 0) {
+  capture(graph, work);
   cudaGraphExec_t executable = nullptr;
-  check(cudaGraphInstantiate(&executable, graph));
-  for (int i = 0; i < 2; ++i) check(cudaGraphLaunch(executable, stream));
+  check(cudaGraphInstantiate(&executable, graph, flags));
+  check(cudaGraphDestroy(graph));
+  return executable;
+}
+
+cudaGraphConditionalHandle new_handle(cudaGraph_t graph, unsigned value) {
+  cudaGraphConditionalHandle handle = 0;
+  check(cudaGraphConditionalHandleCreate(&handle, graph, value, cudaGraphCondAssignDefault));
+  return handle;
+}
+
+cudaGraph_t graph_of(cudaStream_t stream) {
+  cudaStreamCaptureStatus status{};
+  cudaGraph_t graph = nullptr;
+  check(cudaStreamGetCaptureInfo(stream, &status, nullptr, &graph));
+  return graph;
+}
+
+void branch(cudaStream_t stream, cudaGraphConditionalNodeType type, cudaGraphConditionalHandle handle,
+            const std::vector<Work>& bodies) {
+  cudaStreamCaptureStatus status{};
+  const cudaGraphNode_t* before = nullptr;
+  std::size_t count = 0;
+  check(cudaStreamGetCaptureInfo(stream, &status, nullptr, nullptr, &before, nullptr, &count));
+  cudaGraphNodeParams made{cudaGraphNodeTypeConditional};
+  made.conditional = {handle, type, static_cast<unsigned>(bodies.size())};
+  cudaGraphNode_t node = nullptr;
+  check(cudaGraphAddNode(&node, graph_of(stream), before, nullptr, count, &made));
+  check(cudaStreamUpdateCaptureDependencies(stream, &node, nullptr, 1, cudaStreamSetCaptureDependencies));
+  for (std::size_t i = 0; i < bodies.size(); ++i) capture(made.conditional.phGraph_out[i], bodies[i]);
+}
+
+template <class T>
+T* holding(T value) {
+  T* memory = filled<T>();
+  check(cudaMemcpy(memory, &value, sizeof value, cudaMemcpyDefault));
+  check(cudaDeviceSynchronize());
+  return memory;
+}
+
+void conditional_body() {
+  int *counter = pinned(), *out = filled();
+  const cudaGraphExec_t executable = executable_of(new_graph(), [&](cudaStream_t stream) {
+    branch(stream, cudaGraphCondTypeIf, new_handle(graph_of(stream), 1), {[&](cudaStream_t body) {
+             count<<<2, 32, 0, body>>>(counter);
+             count_in_variables<<<1, 1, 0, body>>>(out);
+           }});
+  });
+  for (int i = 0; i < 2; ++i) check(cudaGraphLaunch(executable, nullptr));
   print(counter);
   print(out);
+}
+
+template <int kPlace>
+Work tally_and_sum(int* counter, const int* given, int wanted) {
+  return [=, sums = filled<float>(kThreads)](cudaStream_t stream) {
+    tally<kPlace><<<2, 32, 0, stream>>>(counter);
+    check(cudaMemsetAsync(sums, 0, kThreads * sizeof(float), stream));
+    sum_if<kPlace><<<kBlocks, kThreads, 0, stream>>>(sums, given, wanted);
+  };
+}
+
+/// Places 0 and 3 never run, and 2 only in the second launch. Those from 5 on add only if the loop is followed rightly.
+void every_kind_of_body(int rounds) {
+  int *counter = filled(), *round = filled(), *zero = filled(), *choice = holding(1);
+  const cudaGraph_t graph = new_graph();
+  const auto again = new_handle(graph, 1), which = new_handle(graph, 0), never = new_handle(graph, 0);
+  const auto* stored = holding(which);
+  const std::vector<Work> cases{tally_and_sum<0>(counter, zero, 0), tally_and_sum<1>(counter, zero, 0),
+                                tally_and_sum<2>(counter, zero, 0)};
+  const std::vector<Work> sides{tally_and_sum<3>(counter, zero, 0), tally_and_sum<4>(counter, zero, 0)};
+  const Work third = tally_and_sum<5>(counter, round, 3), last = tally_and_sum<6>(counter, round, rounds);
+  const cudaGraphExec_t executable = executable_of(graph, [&](cudaStream_t stream) {
+    check(cudaMemsetAsync(round, 0, sizeof(int), stream));
+    choose<<<1, 1, 0, stream>>>(stored, choice);
+    branch(stream, cudaGraphCondTypeSwitch, which, cases);
+    branch(stream, cudaGraphCondTypeIf, never, sides);
+    branch(stream, cudaGraphCondTypeWhile, again, {[&](cudaStream_t body) {
+             const auto is_third = new_handle(graph_of(body), 0);
+             next_round<<<1, 1, 0, body>>>(again, is_third, round, rounds);
+             branch(body, cudaGraphCondTypeIf, is_third, {third});
+           }});
+    last(stream);
+  });
+  for (const int next : {2, 7, 7}) {
+    check(cudaGraphLaunch(executable, nullptr));
+    print(counter);
+    check(cudaMemcpy(choice, &next, sizeof next, cudaMemcpyDefault));
+  }
+}
+
+void loop_that_its_culprit_ends() {
+  float* sums = filled<float>(kThreads);
+  const cudaGraphExec_t executable = executable_of(new_graph(), [&](cudaStream_t stream) {
+    const auto again = new_handle(graph_of(stream), 1);
+    branch(stream, cudaGraphCondTypeWhile, again, {[&](cudaStream_t body) {
+             sum_and_stop<<<kBlocks, kThreads, 0, body>>>(sums, again);  // Captured here.
+           }});
+  });
+  check(cudaGraphLaunch(executable, nullptr));
+}
+
+enum class Ending { in_graph, by_next_launch, by_program, by_other_graph };
+
+/// The sums lie only in the graph's memory, and are added only if the fills and copies before them are right.
+void graph_that_allocates(Ending ending) {
+  int *out = pinned(), *kept = nullptr;
+  const cudaStream_t launcher = new_stream();
+  const auto work = [&](cudaStream_t stream) {
+    int* scratch = nullptr;
+    float* sums = nullptr;
+    check(cudaMallocAsync(&scratch, 1 << 20, stream));
+    check(cudaMallocAsync(&kept, 2 * sizeof(int), stream));
+    check(cudaMemsetAsync(scratch, 1, 1 << 20, stream));
+    check(cudaMemsetAsync(scratch + 100'001, 0, sizeof(int), stream));
+    tally<0><<<2, 32, 0, stream>>>(scratch + 100'000);
+    check(cudaMemcpyAsync(kept + 1, scratch + 100'000, sizeof(int), cudaMemcpyDefault, stream));
+    check(cudaFreeAsync(scratch, stream));
+    check(cudaMallocAsync(&sums, kThreads * sizeof(float), stream));
+    check(cudaMemsetAsync(sums, 0, kThreads * sizeof(float), stream));
+    sum_if<0><<<kBlocks, kThreads, 0, stream>>>(sums, kept + 1, 0x01010101 + 64);
+    check(cudaMemcpyAsync(out, kept + 1, sizeof(int), cudaMemcpyDefault, stream));
+    check(cudaFreeAsync(sums, stream));
+    if (ending == Ending::in_graph) check(cudaFreeAsync(kept, stream));
+  };
+  const cudaGraphExec_t executable =
+      executable_of(new_graph(), work, ending == Ending::by_next_launch ? cudaGraphInstantiateFlagAutoFreeOnLaunch : 0);
+  const cudaGraphExec_t other =
+      ending != Ending::by_other_graph ? nullptr : executable_of(new_graph(), [&](auto stream) {
+        tally<1><<<2, 32, 0, stream>>>(kept + 1);
+        check(cudaFreeAsync(kept, stream));
+      });
+  int** place = holding(kept + 1);
+  for (int i = 0; i < 4; ++i) {
+    check(cudaGraphLaunch(executable, launcher));
+    print(out);
+    if (ending != Ending::in_graph) count_through<<<2, 32>>>(place), print(kept + 1);
+    if (ending == Ending::by_program) check(cudaFree(kept));
+    if (ending == Ending::by_other_graph) check(cudaGraphLaunch(other, launcher));
+    check(cudaDeviceSynchronize());
+    check(cudaDeviceGraphMemTrim(0));
+  }
+  count<<<2, 32>>>(filled());
+}
+
+void kernels_that_wait_for_each_other() {
+  int* flags = filled(2);
+  const cudaGraphExec_t executable = executable_of(new_graph(), [&](cudaStream_t stream) {
+    branch(stream, cudaGraphCondTypeIf, new_handle(graph_of(stream), 1), {[](cudaStream_t) {}});
+    const cudaStream_t beside = new_stream();
+    cudaEvent_t event = nullptr;
+    check(cudaEventCreate(&event));
+    check(cudaEventRecord(event, stream));
+    check(cudaStreamWaitEvent(beside, event));
+    meet<<<1, 1, 0, stream>>>(flags, flags + 1);
+    meet<<<1, 1, 0, beside>>>(flags + 1, flags);
+    check(cudaEventRecord(event, beside));
+    check(cudaStreamWaitEvent(stream, event));
+  });
+  check(cudaGraphLaunch(executable, nullptr));
+  print(flags + 1);
 }
 
 /// Copies go to the device at first, must make way, and then go to the host.
@@ -236,6 +419,14 @@ int main(int /*count*/, char** words) {
       {"surface_varies", [] { surface(true); }},
       {"outside", pointers_outside},
       {"conditional", conditional_body},
+      {"bodies", [] { every_kind_of_body(5); }},
+      {"long_loop", [] { every_kind_of_body(30'000); }},
+      {"loop", loop_that_its_culprit_ends},
+      {"allocates", [] { graph_that_allocates(Ending::in_graph); }},
+      {"keeps", [] { graph_that_allocates(Ending::by_next_launch); }},
+      {"hands_over", [] { graph_that_allocates(Ending::by_program); }},
+      {"frees", [] { graph_that_allocates(Ending::by_other_graph); }},
+      {"meeting", kernels_that_wait_for_each_other},
       {"full", full_card},
       {"noise", add_in_any_order},
       {"reordered", [] { take_places<<<kBlocks, kThreads>>>(filled(), filled(kBlocks * kThreads)); }},

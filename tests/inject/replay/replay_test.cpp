@@ -278,13 +278,15 @@ TEST_CASE("replays thin out but never stop, and extra ones keep to their budget"
 }
 
 #ifdef TEST_CUBIN
-TEST_CASE("a cubin tells its variables, and which kernels print or use the heap") {
+TEST_CASE("a cubin tells its variables, and which kernels print, use the heap or set conditions") {
   const Bytes file(TEST_CUBIN);
   const cuda::Cubin cubin = cuda::read_cubin(file.view());
   CHECK(std::ranges::count(cubin.variables, "in_module") == 1);
   CHECK(cubin.variables.size() == 4);
   CHECK((cubin.kernels.at("_Z3sayPKi").prints && !cubin.kernels.at("_Z5countPi").prints));
   CHECK((cubin.kernels.at("_Z8use_heapPPv").uses_heap && !cubin.kernels.at("_Z3sayPKi").uses_heap));
+  const cuda::Cubin::Kernel& chooser = cubin.kernels.at("_Z6choosePKyPKi");
+  CHECK((chooser.sets_conditions && !chooser.drives_graphs && !cubin.kernels.at("_Z3sayPKi").sets_conditions));
   for (std::size_t size = 0; size < file.view().size(); size += 97)
     CHECK(cuda::read_cubin(file.view().substr(0, size)).variables.size() <= 4);
 }
