@@ -1,7 +1,5 @@
 #include "trace/conditions.hpp"
 
-#include <memory>
-
 #include "cuda/graph.hpp"
 
 namespace ordito::inject {
@@ -51,7 +49,8 @@ Conditions MadeConditions::of(CUgraph outermost) const {
   return found == all_.end() ? Conditions() : found->second;
 }
 
-void queue_with_conditions(const replay::Launch& launch, const Conditions& conditions, u64 values, CUstream stream) {
+OwnExecutable queue_with_conditions(const replay::Launch& launch, const Conditions& conditions, u64 values,
+                                    CUstream stream) {
   const OwnGraph graph = captured(launch, stream);
   CUgraphNode last = cuda::GraphShape(graph.get()).nodes.back();
   CUcontext context = cuda::current_context();
@@ -76,9 +75,9 @@ void queue_with_conditions(const replay::Launch& launch, const Conditions& condi
   }
   CUgraphExec executable = nullptr;
   CALL(cuGraphInstantiateWithFlags, &executable, graph.get(), 0);
-  const CUresult result = DRIVER(cuGraphLaunch)(executable, stream);
-  DRIVER(cuGraphExecDestroy)(executable);
-  cuda::check(result, "cuGraphLaunch");
+  OwnExecutable own(executable, DRIVER(cuGraphExecDestroy));
+  CALL(cuGraphLaunch, executable, stream);
+  return own;
 }
 
 }  // namespace ordito::inject

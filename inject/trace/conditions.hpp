@@ -3,6 +3,7 @@
 #pragma once
 
 #include <map>
+#include <memory>
 
 #include "trace/gpu.hpp"
 
@@ -39,8 +40,11 @@ class MadeConditions {
   std::map<CUgraph, CUgraph> outermost_;  ///< Of each body.
 };
 
+using OwnExecutable = std::unique_ptr<CUgraphExec_st, decltype(&cuGraphExecDestroy)>;
+
 /// Queues a graph of what `launch` queues on the stream, which starts from the `conditions`. It leaves a word for each
-/// at `values`, which makes the same choice as its value.
-void queue_with_conditions(const replay::Launch& launch, const Conditions& conditions, u64 values, CUstream stream);
+/// at `values`, which makes the same choice as its value. Keep it until it has ended.
+[[nodiscard]] OwnExecutable queue_with_conditions(const replay::Launch& launch, const Conditions& conditions,
+                                                  u64 values, CUstream stream);
 
 }  // namespace ordito::inject

@@ -77,6 +77,7 @@ void Stepper::follow(const Branch& branch, Steps bodies, const Take& take) {
 void Stepper::read_conditions() {
   std::vector<unsigned> values(conditions_.size());
   gpu_.read(values_, reinterpret_cast<char*>(values.data()));
+  running_.clear();
   for (auto value = values.begin(); auto& [handle, condition] : conditions_) condition.value = *value++;
 }
 
@@ -95,7 +96,8 @@ void Stepper::by_detour(CUdeviceptr& address, bool writes, const std::function<v
 }
 
 void Stepper::queue(const Kernel& kernel, const replay::Launch& launch) {
-  kernel.sets_conditions ? queue_with_conditions(launch, conditions_, values_.address, stream_) : launch();
+  if (!kernel.sets_conditions) return launch();
+  running_.push_back(queue_with_conditions(launch, conditions_, values_.address, stream_));
 }
 
 void Stepper::queue(const Step& step) {

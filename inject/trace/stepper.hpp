@@ -40,6 +40,7 @@ class Stepper {
   CUstream stream_ = nullptr;
   Conditions conditions_;
   Span values_{};  ///< Of the conditions. It is on the map, so a kernel that varies only in those is seen too.
+  std::vector<OwnExecutable> running_;
   replay::MemoryMap allocated_;
 };
 

@@ -68,7 +68,7 @@ std::vector<Caller> looked_up(std::span<const NativeFrame> frames) {
 bool is_plumbing(const std::string& function, const std::string& kernel) {
   return short_name(function) == short_name(kernel) ||
          RE2::PartialMatch(function,
-                           R"(^(\S+ )?(cuda[A-Z]|__cuda|libcudart_static|__device_stub|__wrapper__device_stub))");
+                           R"(^([^\s(]+ )?(cuda[A-Z]|__cuda|libcudart_static|__device_stub|__wrapper__device_stub))");
 }
 
 void find_native_callers(std::span<const NativeFrame> frames, const std::string& kernel, Variation& variation) {

@@ -81,6 +81,13 @@ def program(request, tmp_path_factory):
     return path
 
 
+@pytest.fixture(scope="module")
+def curable(tmp_path_factory):
+    path = tmp_path_factory.mktemp("curable") / "traced"
+    ordito("exec", "--preset", "gpu", "--", "nvcc", "-std=c++17", "-arch=native", SOURCE, "-o", path)
+    return path
+
+
 def culprits(found):
     return [kernel for kernel in found["kernels"] if kernel["verdict"] == "varies"]
 
@@ -127,25 +134,25 @@ def at(name, *places):
 
 
 @pytest.mark.parametrize("preset", [[], ["--preset", "gpu"]], ids=["plain", "preset"])
-def test_kernels_in_conditional_bodies_are_judged_if_they_ran(program, preset):
-    found = traced_graph(program, "bodies", *preset, code=2 if preset else 1)
+def test_kernels_in_conditional_bodies_are_judged_if_they_ran(curable, preset):
+    found = traced_graph(curable, "bodies", *preset, code=2 if preset else 1)
     sums, others = at("sum_if", 1, 2, 4, 5, 6), at("tally", 1, 2, 4, 5, 6) | {"choose", "next_round"}
     assert (found["varies"], found["repeats"]) == ((set(), sums | others) if preset else (sums, others))
     assert found["unchecked"] == at("sum_if", 0, 3) | at("tally", 0, 3)
     assert found["reasons"] == {"its conditional body did not run in a launch that was replayed"}
 
 
-def test_a_kernel_that_sets_a_condition_is_named_where_it_was_captured_and_cured(program):
+def test_a_kernel_that_sets_a_condition_is_named_where_it_was_captured_and_cured(program, curable):
     (kernel,) = report("trace", "--", program, "loop", code=1)["kernels"]
-    line = SOURCE.read_text().partition("// Captured here.")[0].count("\n") + 1
+    line = SOURCE.read_text().partition("sum_and_stop<<<")[0].count("\n") + 1
     assert kernel["name"].startswith("sum_and_stop") and kernel["where"].endswith(f"traced.cu:{line}")
-    assert traced_graph(program, "loop", "--preset", "gpu", code=0)["repeats"] == {"sum_and_stop"}
+    assert traced_graph(curable, "loop", "--preset", "gpu", code=0)["repeats"] == {"sum_and_stop"}
 
 
 @pytest.mark.parametrize("name", ["allocates", "keeps", "hands_over"])
-def test_kernels_are_judged_in_what_a_graph_allocates(program, name):
+def test_kernels_are_judged_in_what_a_graph_allocates(program, curable, name):
     assert traced_graph(program, name, code=1)["varies"] == {"sum_if<0>"}
-    assert "sum_if<0>" in traced_graph(program, name, "--preset", "gpu", code=0)["repeats"]
+    assert "sum_if<0>" in traced_graph(curable, name, "--preset", "gpu", code=0)["repeats"]
 
 
 @pytest.mark.parametrize(

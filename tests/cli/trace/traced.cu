@@ -325,12 +325,11 @@ void every_kind_of_body(int rounds) {
 
 void loop_that_its_culprit_ends() {
   float* sums = filled<float>(kThreads);
-  const cudaGraphExec_t executable = executable_of(new_graph(), [&](cudaStream_t stream) {
-    const auto again = new_handle(graph_of(stream), 1);
-    branch(stream, cudaGraphCondTypeWhile, again, {[&](cudaStream_t body) {
-             sum_and_stop<<<kBlocks, kThreads, 0, body>>>(sums, again);  // Captured here.
-           }});
-  });
+  const cudaGraph_t graph = new_graph();
+  const auto again = new_handle(graph, 1);
+  const Work body = [&](cudaStream_t stream) { sum_and_stop<<<kBlocks, kThreads, 0, stream>>>(sums, again); };
+  const cudaGraphExec_t executable =
+      executable_of(graph, [&](cudaStream_t stream) { branch(stream, cudaGraphCondTypeWhile, again, {body}); });
   check(cudaGraphLaunch(executable, nullptr));
 }
 
