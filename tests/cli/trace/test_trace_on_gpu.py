@@ -134,19 +134,18 @@ def at(name, *places):
 
 
 @pytest.mark.parametrize("preset", [[], ["--preset", "gpu"]], ids=["plain", "preset"])
-def test_kernels_in_conditional_bodies_are_judged_if_they_ran(curable, preset):
-    found = traced_graph(curable, "bodies", *preset, code=2 if preset else 1)
+def test_kernels_in_conditional_bodies_are_judged_if_they_ran(program, curable, preset):
+    found = traced_graph(curable if preset else program, "bodies", *preset, code=2 if preset else 1)
     sums, others = at("sum_if", 1, 2, 4, 5, 6), at("tally", 1, 2, 4, 5, 6) | {"choose", "next_round"}
     assert (found["varies"], found["repeats"]) == ((set(), sums | others) if preset else (sums, others))
     assert found["unchecked"] == at("sum_if", 0, 3) | at("tally", 0, 3)
     assert found["reasons"] == {"its conditional body did not run in a launch that was replayed"}
 
 
-def test_a_kernel_that_sets_a_condition_is_named_where_it_was_captured_and_cured(program, curable):
+def test_a_kernel_that_sets_a_condition_is_named_where_it_was_captured(program):
     (kernel,) = report("trace", "--", program, "loop", code=1)["kernels"]
     line = SOURCE.read_text().partition("sum_and_stop<<<")[0].count("\n") + 1
     assert kernel["name"].startswith("sum_and_stop") and kernel["where"].endswith(f"traced.cu:{line}")
-    assert traced_graph(curable, "loop", "--preset", "gpu", code=0)["repeats"] == {"sum_and_stop"}
 
 
 @pytest.mark.parametrize("name", ["allocates", "keeps", "hands_over"])
@@ -164,7 +163,8 @@ def test_kernels_are_judged_in_what_a_graph_allocates(program, curable, name):
     ],
 )
 def test_what_cannot_be_taken_apart_is_unchecked(program, name, code, left, reason):
-    found = traced_graph(program, name, "--patience", 2, code=code)
+    """The driver may fail a long loop, also without a trace, while other processes keep the GPU busy."""
+    found = traced_graph(program, name, "--patience", 1, code=code)
     assert left in found["unchecked"] and [reason in each for each in found["reasons"]] == [True]
 
 

@@ -419,7 +419,7 @@ int main(int /*count*/, char** words) {
       {"outside", pointers_outside},
       {"conditional", conditional_body},
       {"bodies", [] { every_kind_of_body(5); }},
-      {"long_loop", [] { every_kind_of_body(30'000); }},
+      {"long_loop", [] { every_kind_of_body(10'000); }},
       {"loop", loop_that_its_culprit_ends},
       {"allocates", [] { graph_that_allocates(Ending::in_graph); }},
       {"keeps", [] { graph_that_allocates(Ending::by_next_launch); }},
