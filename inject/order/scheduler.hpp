@@ -14,20 +14,20 @@ template <class Machine>
 class Scheduler : Servers<Machine> {
   using Base = Servers<Machine>;
   using Base::block;
+  using Base::has;
   using Base::lanes;
 
  public:
   /// `work` is null for a kernel that asks only in shared memory, and so keeps its own launch. Gives the warp's lanes.
-  ORDITO_HD u32 begin(Work* work, u32 blocks, u32 traits, u64* finished, u64 number) const {
+  ORDITO_HD u32 begin(Work* work, u32 blocks, u64* finished, u64 number) const {
     if (Machine::thread() != 0) return lanes;
     block.work = work;
     block.finished = finished;
     block.number = number;
     block.news = work != nullptr ? Machine::load(&work->news) : 0;
     block.blocks = blocks;
-    block.traits = traits;
-    block.findings = block.turns = block.held = block.deep_rounds = 0;
-    block.expects_counter = traits & kHasCounter;
+    block.findings = block.turns = block.held = block.deep_rounds = block.lot = 0;
+    block.expects_counter = has(kHasCounter) ? 1 : 0;
     return lanes;
   }
 
@@ -36,7 +36,7 @@ class Scheduler : Servers<Machine> {
     Machine::sync(lanes);
     const bool has_counted = call == kCounted;
     if (has_counted) call = kBarrier;
-    const u32 stop = call % (1U << kOperationShift);
+    const u32 stop = call % kMayWait;
     const u32 live = Machine::ballot(lanes, stop != kEnd);
     u32 peers = 0;
     if (Machine::ballot(lanes, stop == kCollective) != 0) {
@@ -46,12 +46,18 @@ class Scheduler : Servers<Machine> {
       if (Machine::ballot(lanes, goes) != 0) return {a, live, goes ? kGo : call};
     }
 
+    if (Machine::ballot(lanes, stop == kJoin) != 0 && Machine::ballot(lanes, call % (2 * kMayWait) == kRequest) == 0) {
+      const u32 first = at_first_place(stop == kJoin, static_cast<u32>(a));
+      return (first >> Base::lane & 1) != 0 ? Reply{first, live, kGo} : Reply{a, live, call};
+    }
+
     const u32 at_barrier = has_counted ? static_cast<u32>(b) : Machine::count(stop == kBarrier);
     if (at_barrier == Machine::threads()) return {kWholeBlock, live, kGo};
-    const u32 in_grid = Machine::count(stop == kRequest && !Machine::is_shared(address));
-    const u32 others = Machine::count(stop == kCollective || (stop == kRequest && Machine::is_shared(address)));
-    Request request{stop == kRequest, Key(address, call), a, b, call >> kAgeShift};
-    const u32 in_block = others != 0 ? Base::serve_in_block(request) : 0;
+    const bool is_shared = Base::is_shared(address);
+    const u32 in_grid = has(kNeverGlobal) ? 0 : Machine::count(stop == kRequest && !is_shared);
+    const u32 others = Machine::count(stop == kCollective || (stop == kRequest && is_shared));
+    Request request{stop == kRequest, Key(address, call, Base::traits), a, b, call >> kAgeShift};
+    const u32 in_block = !has(kNeverShared) && others != 0 ? Base::serve_in_block(request) : 0;
     if (in_grid + others == 0 && at_barrier != 0) {
       const u32 sum = Machine::count(stop == kBarrier && a != 0);
       return {stop == kBarrier ? sum : a, live, stop == kBarrier ? kGo : call};
@@ -66,7 +72,7 @@ class Scheduler : Servers<Machine> {
       return {kNoBlock, lanes, kGo};
     }
     if (has_ended && block.held == 0) return {a + Machine::blocks(), lanes, kGo};
-    if (has_ended || in_grid != 0) hold(in_grid != 0, Base::serve_in_grid(request));
+    if (!has(kNeverGlobal) && (has_ended || in_grid != 0)) hold(in_grid != 0, Base::serve_in_grid(request));
 
     // Lanes that were in step stay so.
     const bool is_whole = Machine::ballot(lanes, request.is_open) == 0;
@@ -75,11 +81,19 @@ class Scheduler : Servers<Machine> {
   }
 
  private:
+  [[nodiscard]] ORDITO_HD u32 at_first_place(bool joins, u32 place) const {
+    for (u32 rest = Machine::ballot(lanes, joins);;) {
+      const u32 tried = Machine::shuffle(lanes, place, Machine::lowest(rest));
+      rest = Machine::ballot(lanes, joins && place < tried);
+      if (rest == 0) return Machine::ballot(lanes, joins && place == tried);
+    }
+  }
+
   /// A block that has asked waits for the others before it takes its next, or long work would fall into every round.
   /// The wait has a bound, since they may be waiting for that next one.
   ORDITO_HD void hold(bool has_asked, bool has_any_asked) const {
     constexpr u32 kLongestHold = 256;
-    if (Machine::thread() != 0 || (block.traits & kAsksAgain) == 0) return;
+    if (Machine::thread() != 0 || !has(kAsksAgain)) return;
     block.held = has_asked ? kLongestHold : has_any_asked ? block.held - 1 : 0;
   }
 };

@@ -22,14 +22,19 @@ class Servers : public Meetings<Machine> {
 
  public:
   using Base::block;
+  using Base::has;
   using Base::lane;
   using Base::lanes;
   using Base::meet;
   using Base::warp;
 
+  [[nodiscard]] ORDITO_HD bool is_shared(u64 address) const {
+    return has(kNeverGlobal) || (!has(kNeverShared) && Machine::is_shared(address));
+  }
+
   /// In shared memory the warps take turns. Gives the number of requests.
   ORDITO_HD u32 serve_in_block(Request& request) const {
-    const bool asks = request.is_open && Machine::is_shared(request.key.address());
+    const bool asks = request.is_open && is_shared(request.key.address());
     if (Machine::ballot(lanes, asks) != 0 && lane == 0) Machine::shared_or(&block.turns, 1U << warp);
     const u32 count = Machine::count(asks);
     if (Machine::ballot(lanes, asks) == 0) return count == 0 ? 0 : Machine::count(asks);
@@ -41,7 +46,7 @@ class Servers : public Meetings<Machine> {
     u64 old = 0;
     for (u32 left = 0; (left = Machine::ballot(lanes, is_left)) != 0; Machine::sync(lanes)) {
       const auto operation = Machine::shuffle(lanes, key.operation(), Machine::lowest(left));
-      if (!is_left || key.operation() != operation || lane != Machine::lowest(left & merged.peers)) continue;
+      if (!is_left || key.operation() != operation || lane != Machine::lowest(left & merged.alike)) continue;
       old = Machine::perform(key, key.merges() ? merged.all : Run{1, request.a, request.b});
       is_left = false;
     }
@@ -53,37 +58,22 @@ class Servers : public Meetings<Machine> {
 
   /// A round among all blocks, which says whether any thread asked.
   ORDITO_HD bool serve_in_grid(Request& request) const {
-    if (block.expects_counter != 0) {
+    if (has(kOnlyCounts) || (Key(kAdd, Base::traits).is(kAdd) && block.expects_counter != 0)) {
       const u32 findings = offer_adds(request);
-      if ((findings & kMixed) == 0) return findings != 0;
+      if (has(kOnlyCounts) || (findings & kMixed) == 0) return findings != 0;
     }
-    const Served served = serve_apart(request.is_open, request.key.bits(), request.a, request.b, request.age);
-    request.a = served.answer;
-    request.is_open = served.is_open;
-    return served.has_asked;
+    return serve_by_lists(request);
   }
 
  private:
   static constexpr u32 kLongestList = 16;
 
   struct Merged {
-    u32 peers;
+    u32 alike;  ///< The lanes with the same key,
+    u32 peers;  ///< and those of them with the same limit.
     Run before;
     Run all;
   };
-
-  struct Served {
-    u64 answer;
-    bool is_open;
-    bool has_asked;
-  };
-
-  /// In a function of its own, so that its registers cost the others nothing.
-  static ORDITO_HD_COLD Served serve_apart(bool is_open, u64 key, u64 a, u64 b, u32 age) {
-    bool has_asked = false;
-    const Request request = Servers().serve_by_lists({is_open, Key(key), a, b, age}, has_asked);
-    return {request.a, request.is_open, has_asked};
-  }
 
   ORDITO_HD static void answer(Request& request, u64 value) {
     request.a = value;
@@ -95,8 +85,15 @@ class Servers : public Meetings<Machine> {
     const Key key = request.key;
     const bool has_limit = asks && key.has_limit();
     const Run own{rank, has_limit ? 1 : request.a, has_limit ? request.a : request.b};
-    Merged merged{Machine::match(lanes, asks ? key.bits() : 0), {}, {}};
+    const u32 alike = Machine::match(lanes, asks ? key.bits() : 0);
+    Merged merged{alike, alike, {}, {}};
     if (Machine::ballot(lanes, has_limit) != 0) merged.peers &= Machine::match(lanes, has_limit ? request.a : 0);
+    if (Machine::ballot(lanes, asks && (!key.is(kAdd) || request.a != 1)) == 0) {
+      const u32 earlier = Machine::population(merged.peers & ((1U << lane) - 1));
+      merged.before = {earlier != 0 ? rank : 0, earlier, 0};
+      merged.all = {rank, Machine::population(merged.peers), 0};
+      return merged;
+    }
     u32 rest = asks ? merged.peers : 0;
     for (; Machine::ballot(lanes, rest != 0) != 0; rest &= rest - 1) {
       const u32 other = rest != 0 ? Machine::lowest(rest) : lane;
@@ -115,7 +112,7 @@ class Servers : public Meetings<Machine> {
     const u32 askers = Machine::ballot(lanes, asks);
     const u64 key = askers == 0 ? 0 : Machine::shuffle(lanes, request.key.bits(), Machine::lowest(askers));
     const bool is_mixed =
-        Machine::ballot(lanes, asks && (request.key.bits() != key || Key(key).operation() != kAdd)) != 0;
+        !has(kOnlyCounts) && Machine::ballot(lanes, asks && (request.key.bits() != key || !request.key.is(kAdd))) != 0;
     const u64 term = asks ? request.a : 0;
     const bool are_ones = Machine::ballot(lanes, asks && term != 1) == 0;
     const u64 through =
@@ -129,17 +126,18 @@ class Servers : public Meetings<Machine> {
   /// A lane stands for the requests to its word in a group of lanes: at first its warp's. It links them into a list,
   /// and after a meeting walks that for the others of a larger group. The lists' order varies, but not what is made of
   /// them.
-  ORDITO_HD Request serve_by_lists(Request request, bool& has_asked) const {
+  ORDITO_HD bool serve_by_lists(Request& request) const {
     constexpr u32 kWhole = 31;
     constexpr u32 kFirstShift = 9;
-    constexpr u32 kOldest = 8191;
+    constexpr u32 kOldest = 4095;
     Work& work = *block.work;
     const Key key = request.key;
     const u32 me = (Machine::block() * Base::warps + warp) * 32 + lane;
-    const bool is_listed = request.is_open && key.operation() != kLoad;
-    // Of those that do not merge, one is served: the oldest, or an unlock could starve.
-    const u32 rank =
-        1 + (key.merges() ? me : (request.age < kOldest ? request.age : kOldest) * kMostLanes + (kMostLanes - 1 - me));
+    const bool is_listed = request.is_open && !key.is(kLoad);
+    // Of those that do not merge, one is served: the oldest, or an unlock could starve. Ties go by a lot that changes,
+    // or a few threads could keep a lock among themselves.
+    const u32 tie = (kMostLanes - 1 - me) ^ block.lot / (~0U / kMostLanes + 1);
+    const u32 rank = 1 + (key.merges() ? me : (request.age < kOldest ? request.age : kOldest) * kMostLanes + tie);
     const Merged merged = merge(request, is_listed, rank);
     const u32 first = is_listed ? Machine::lowest(merged.peers) : lane;
     bool leads = is_listed && lane == first;
@@ -151,23 +149,23 @@ class Servers : public Meetings<Machine> {
       const auto side = static_cast<u32>(Base::meeting() % 2);
       Work::Bucket& bucket = work.buckets[side][bucket_of(key, me >> shift)];
       const bool is_crowded = leads && link(bucket, side, me, key, all) >= kLongestList && shift == kWhole;
-      findings |= meet((request.is_open ? 1U << key.operation() : 0) | (is_crowded ? kCrowded : 0));
+      findings |= meet((request.is_open ? 1U << key.operation() : 0) | (is_crowded ? u32{kCrowded} : 0));
       if (leads) Machine::store(&bucket.length, u64{0});
-      if ((findings & kOperations & ~(1U << kLoad)) == 0) break;
+      if ((findings & kAllOperations & ~(1U << kLoad)) == 0) break;
       if (shift == kWhole && (findings & (kCrowded | 1U << kFloatSum)) != 0) {
         shift = kFirstShift;
         continue;
       }
       if (leads) {
         place = walk(bucket, side, me, shift, key, all);
-        leads = place.leader == me;
+        leads = place.leader == me && all.rank != 0;
         if (!leads) Machine::store(&work.places[me], place);
       }
       if ((Machine::blocks() * Base::warps * 32 - 1) >> shift == 0) break;
       shift += 4;
     }
-    has_asked = (findings & kOperations) != 0;
-    for (u32 left = findings & kOperations; left != 0; left &= left - 1) {
+    const bool has_asked = (findings & kAllOperations) != 0;
+    for (u32 left = findings & kAllOperations; left != 0; left &= left - 1) {
       if (request.is_open && key.operation() == Machine::lowest(left) && (leads || !is_listed)) {
         const u64 old = Machine::perform(key, all);
         place = {old, applied(key, old, all), all.rank, me};
@@ -179,6 +177,7 @@ class Servers : public Meetings<Machine> {
     if (Machine::thread() == 0 && has_asked) {
       block.deep_rounds = (findings & kCrowded) != 0 ? 8 : deep_rounds - (deep_rounds > 0 ? 1 : 0);
       block.expects_counter = block.deep_rounds;
+      if ((findings & 1U << kCompareAndSwap) != 0) block.lot += 0x9e3779b1;
     }
     Run before{};
     for (u32 at = me; is_listed && lane == first && place.leader != at; place = Machine::load(&work.places[at])) {
@@ -189,16 +188,15 @@ class Servers : public Meetings<Machine> {
         Machine::shuffle(lanes, is_listed && key.merges() ? applied(key, place.value, before) : place.value, first);
     const u64 now = Machine::shuffle(lanes, place.other, first);
     const u32 served = Machine::shuffle(lanes, place.rank, first);
-    if (is_listed && key.merges()) answer(request, applied(key, old, merged.before));
+    if (is_listed && key.merges() && served != 0) answer(request, applied(key, old, merged.before));
     if (request.is_open && rank == served) answer(request, old);
     // A swap that would now change nothing need not wait for its turn.
-    if (request.is_open && key.operation() == kCompareAndSwap && (now != request.a || now == request.b))
-      answer(request, now);
-    return request;
+    if (request.is_open && key.is(kCompareAndSwap) && (now != request.a || now == request.b)) answer(request, now);
+    return has_asked;
   }
 
   ORDITO_HD static u32 bucket_of(Key key, u32 group) {
-    const u64 word = key.address() / key.bytes();
+    const u64 word = key.address() >> key.size();
     return (static_cast<u32>(word) + (static_cast<u32>(word >> 19) + 977 * group) * 0x9e3779b1U) % Work::kBuckets;
   }
 
@@ -213,6 +211,7 @@ class Servers : public Meetings<Machine> {
   }
 
   /// Makes `all` that of the group. Sums of floats depend on their order, so they wait until all of them are there.
+  /// Of several limits the lowest is served, and for the others `all` is empty.
   ORDITO_HD Work::Place walk(const Work::Bucket& bucket, u32 side, u32 me, u32 shift, Key key, Run& all) const {
     const u64 limit = all.other;
     Run before{};
@@ -222,11 +221,16 @@ class Servers : public Meetings<Machine> {
     all = {};
     for (u32 at = static_cast<u32>(Machine::load(&bucket.head)) % kMostLanes; at != kMostLanes;) {
       const Work::Node node = Machine::load(&block.work->nodes[side][at]);
-      if (node.key == key.bits() && at >> shift == me >> shift && (!key.has_limit() || node.other == limit)) {
+      const bool is_alike = node.key == key.bits() && at >> shift == me >> shift;
+      if (is_alike && key.has_limit() && node.other < limit) {
+        all = {};
+        return {0, 0, 0, me};
+      }
+      if (is_alike && (!key.has_limit() || node.other == limit)) {
         all = joined(key, all, {node.rank, node.value, node.other});
         if (at < me) before = joined(key, before, {node.rank, node.value, node.other});
         if (at < leader) leader = at;
-        if (key.operation() == kFloatSum) {
+        if (key.is(kFloatSum)) {
           terms[(at >> (shift - 4)) % kLongestList] = node.value;
           have_terms |= 1U << (at >> (shift - 4)) % kLongestList;
         }

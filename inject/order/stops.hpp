@@ -15,6 +15,7 @@ enum Stop : u32 {
   kBarrier,     ///< `a` is 1 or 0. It gets the sum of those, or kWholeBlock if no thread has ended.
   kCounted,     ///< The same, after its warp has counted the threads that are there, in `b`.
   kCollective,  ///< `a` is the mask.
+  kJoin,        ///< Paths meet here, and `a` ranks the place. It gets the lanes that have come, once no more can.
   kRequest,     ///< It gets the word's old value.
   kAnswered,    ///< `a` is that, and it waits for the other requests of its warp.
 };
@@ -38,8 +39,9 @@ enum Operation : u32 {
   kLoad,
 };
 
-/// A thread calls with a Stop in the lowest four bits, then an Operation in four, the logarithm of its word's size in
-/// two, and how often the request was put off.
+/// A thread calls with a Stop in the lowest three bits, then kMayWait, an Operation in four bits, the logarithm of its
+/// word's size in two, and how often the request was put off.
+constexpr u32 kMayWait = 8;  ///< It may ask until another lane has gone on, so none waits for it where paths meet.
 constexpr u32 kOperationShift = 4;
 constexpr u32 kSizeShift = 8;
 constexpr u32 kAgeShift = 10;
@@ -53,15 +55,25 @@ struct Reply {
   u32 again;  ///< What to call again with, or kGo.
 };
 
-/// What is known of a kernel from its code. Only the first changes the order.
+/// What is known of a twin, above a bit for each Operation that it never asks for. The traits are a constant in its
+/// code, so that the assembler drops what it does not need. Only the first changes the order.
 enum Trait : u32 {
-  kAsksAgain = 1,   ///< A request may follow another.
-  kHasCounter = 2,  ///< It adds to an address that is the same for all threads.
+  kAllOperations = (2U << kLoad) - 1,
+  kAsksAgain = 1U << 16,   ///< A request may follow another.
+  kHasCounter = 1U << 17,  ///< It adds to an address that is the same for all threads,
+  kOnlyCounts = 1U << 18,  ///< and asks for nothing else in global memory.
+  kNeverShared = 1U << 19,
+  kNeverGlobal = 1U << 20,
+  kWholeWarps = 1U << 21,
+  kNeverByte = 1U << 22,  ///< This and the next three are for words of 1, 2, 4 and 8 bytes.
+  kAllSizes = 15 * kNeverByte,
 };
+/// Stands for them in the scheduler's PTX.
+#define ORDITO_TRAITS "ordito_traits"
 
 /// A launch has no more resident blocks than these, and no more lanes in their warps.
-constexpr u32 kMostBlocks = 4096;
-constexpr u32 kMostLanes = 1U << 18;
+constexpr u32 kMostBlocks = 8192;
+constexpr u32 kMostLanes = 1U << 19;
 
 /// Requests of one operation to one word, as one.
 struct Run {
@@ -72,7 +84,7 @@ struct Run {
 
 /// The working memory of launches that follow one another. It starts as zeros up to `nodes`, and each leaves it ready.
 struct Work {
-  static constexpr u32 kBuckets = 2 * kMostLanes;
+  static constexpr u32 kBuckets = kMostLanes;
 
   /// A list of nodes, if it was begun for the meeting in the upper bits of `head`.
   struct Bucket {

@@ -55,6 +55,17 @@ void mark_open_ends(Body body, const Blocks& blocks, const Stretch& stretch, con
   }
 }
 
+/// A place leads to fewer statements than one before it.
+std::vector<std::size_t> in_order_of_paths(const Marks& marked, const Blocks& blocks) {
+  std::set<std::pair<std::ptrdiff_t, std::size_t>> ranked;
+  for (std::size_t i = 0; i < marked.size(); ++i) {
+    if (marked[i]) ranked.emplace(-std::ranges::count(blocks.after(i), true), i);
+  }
+  std::vector<std::size_t> places;
+  for (const auto& [rank, place] : ranked) places.push_back(place);
+  return places;
+}
+
 /// Gives `fast` if the lanes are all here, and else `slow`. Both may use %o_here, which then has them.
 std::string unless_together(const std::string& label, const std::string& fast, const std::string& slow) {
   return "activemask.b32 %o_here;\nsetp.ne.u32 %o_apart, %o_here, %o_step;\n@!%o_apart bra " + label + "_fast;\n" +
@@ -78,8 +89,6 @@ std::string narrow(const std::string& label, const Statement& branch) {
          ";\n" + index;
 }
 
-bool has_mask(const Statement& s) { return s.has("warp") || s.is_any({"shfl", "vote", "match", "redux", "elect"}); }
-
 /// Meets the whole warp as often as a register says.
 std::string meet(const std::string& label, const std::string& times) {
   return label + "_meet:\n.pragma \"nounroll\";\nsetp.eq.u32 %o_apart, " + times + ", 0;\n@%o_apart bra " + label +
@@ -91,11 +100,11 @@ std::string meet(const std::string& label, const std::string& times) {
 /// group until it waits again, before the next. So a group lets those before it pass, and owes a turn to those after
 /// it.
 constexpr std::string_view kFindGroups = R"(
-match.any.sync.b32 %o_step, %o_yes, -1;
+match.any.sync.b32 %o_step, %o_yes, %o_all;
 mov.u32 %o_no, %lanemask_lt;
 and.b32 %o_no, %o_no, %o_step;
 setp.eq.u32 %o_apart, %o_no, 0;
-vote.sync.ballot.b32 %o_yes, %o_apart, -1;
+vote.sync.ballot.b32 %o_yes, %o_apart, %o_all;
 sub.u32 %o_no, %o_step, 1;
 xor.b32 %o_no, %o_no, %o_step;
 shr.u32 %o_no, %o_no, 1;
@@ -114,6 +123,12 @@ std::string find_anew(const std::string& label, const Statement& s, std::size_t 
 }
 
 }  // namespace
+
+bool has_mask(const Statement& s) { return s.has("warp") || s.is_any({"shfl", "vote", "match", "redux", "elect"}); }
+
+bool is_step_mask(std::string_view name) {
+  return name.ends_with("_step") || name.ends_with("_acting") || name.ends_with("_all");
+}
 
 Marks syncs_in(Body body) {
   return marks(body, [&](std::size_t i) { return body[i].has("sync") && body[i].guard.empty(); });
@@ -166,6 +181,11 @@ Steps plan_steps(Body body, const Blocks& blocks, const Accesses& accesses) {
     if (accesses.shared[i] && body[i].effect == Effect::load && is_apart[i] && is_open[i] && is_written[i])
       steps.is_safe = false;
   }
+  if (!steps.is_safe && accesses.has_scheduler) {
+    steps.crossings = in_order_of_paths(open, blocks);
+    steps.regroups = Marks(body.size());
+    steps.is_safe = true;
+  }
   return steps;
 }
 
@@ -175,10 +195,11 @@ StepCode code_for(Body body, const Steps& steps, Emitter& emitter) {
   if (steps.empty()) return code;
   // ptxas takes the result of activemask for one and the same in all lanes that run together, and may then hang them.
   // So a 0 that it cannot see is added.
-  code.start = ".reg .b32 %o_step, %o_here, %o_yes, %o_no, %o_mask, %o_owed, %o_entered<" +
+  code.start = ".reg .b32 %o_step, %o_all, %o_here, %o_yes, %o_no, %o_mask, %o_owed, %o_entered<" +
                std::to_string(steps.joins.size() + 1) +
                ">;\n.reg .pred %o_apart;\nactivemask.b32 %o_step;\nld.param.u32 %o_no, [ordito_argument+12];\n"
-               "mov.u32 %o_owed, 0;\nmov.u32 %o_yes, %laneid;\nmad.lo.u32 %o_step, %o_yes, %o_no, %o_step;\n";
+               "mov.u32 %o_all, -1;\nmov.u32 %o_owed, 0;\nmov.u32 %o_yes, %laneid;\nmad.lo.u32 %o_step, %o_yes, %o_no, "
+               "%o_step;\n";
   const auto label = [&] { return emitter.new_label(); };
   const auto entered = [&](const Stretch& join) { return "%o_entered" + std::to_string(&join - steps.joins.data()); };
   const auto note_entries = [&](bool are_for_all) {
@@ -190,14 +211,17 @@ StepCode code_for(Body body, const Steps& steps, Emitter& emitter) {
       }
     }
   };
-  for (const Stretch& join : steps.joins) {
-    std::size_t place = *join.end;
+  const auto start_of = [&](std::size_t first) -> std::string& {
+    std::size_t place = first;
     while (place < body.size() &&
-           (place == *join.end ? body[place].effect == Effect::label : body[place].text.starts_with(".pragma")))
+           (place == first ? body[place].effect == Effect::label : body[place].text.starts_with(".pragma")))
       ++place;
-    (place == *join.end ? code.before[place] : code.after[place - 1]) +=
-        "mov.b32 %o_step, " + entered(join) + ";\n" + wait(label());
-  }
+    return place == first ? code.before[place] : code.after[place - 1];
+  };
+  for (const Stretch& join : steps.joins)
+    start_of(*join.end) += "mov.b32 %o_step, " + entered(join) + ";\n" + wait(label());
+  for (std::size_t rank = 0; rank < steps.crossings.size(); ++rank)
+    start_of(steps.crossings[rank]) += std::string(kJoins) + "mov.u32 %o_step, " + std::to_string(rank) + ";\n";
   for (std::size_t i = 0; i < body.size(); ++i) {
     const Statement& s = body[i];
     if (steps.waits_before[i] || steps.takes_lanes[i]) code.before[i] += wait(label());

@@ -3,21 +3,6 @@
 #include <algorithm>
 
 namespace ordito::inject {
-namespace {
-
-std::vector<CUlaunchAttribute> attributes_of(CUgraphNode node) {
-  std::vector<CUlaunchAttribute> attributes;
-  for (const CUlaunchAttributeID id : {CU_LAUNCH_ATTRIBUTE_COOPERATIVE, CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION}) {
-    CUlaunchAttribute attribute{};
-    attribute.id = id;
-    if (DRIVER(cuGraphKernelNodeGetAttribute)(node, id, &attribute.value) != CUDA_SUCCESS) continue;
-    if (id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE ? attribute.value.cooperative != 0 : attribute.value.clusterDim.x > 0)
-      attributes.push_back(attribute);
-  }
-  return attributes;
-}
-
-}  // namespace
 
 void add_words(const Step& step, std::vector<u64>& words) {
   if (const auto* launch = std::get_if<KernelLaunch>(&step)) launch->add_words(words);
@@ -59,7 +44,7 @@ bool Graph::allocates(u64 address) const {
 }
 
 std::optional<Step> Graph::launch_of(CUgraphNode node, const CUDA_KERNEL_NODE_PARAMS& kernel) const {
-  const std::vector<CUlaunchAttribute> attributes = attributes_of(node);
+  const std::vector<CUlaunchAttribute> attributes = cuda::attributes_of(node);
   cuda::LaunchCall call = cuda::LaunchCall::of(kernel);
   call.attributes = attributes;
   Kernel* launched = kernels_->of(call.function);
