@@ -46,7 +46,8 @@ bool names_field(const std::string& glob, const std::string& name) {
   std::string steps = name;
   std::ranges::replace_if(
       steps, [](char c) { return std::string_view(".@[]'").find(c) != std::string_view::npos; }, '/');
-  return !name.empty() && (glob == name || matches_glob(glob, name) || matches_glob(glob, steps));
+  return !name.empty() &&
+         (glob == trimmed(name) || glob == name || matches_glob(glob, name) || matches_glob(glob, steps));
 }
 
 Tolerance Tolerance::for_file(const std::string& name) const {

@@ -47,9 +47,19 @@ Comparison compare_tables(Table& a, Table& b, const Tolerance& tolerance) {
   if (a.columns.size() == b.columns.size() && !std::ranges::equal(a.columns, b.columns, stands_in_place))
     result.reorder("the columns are in another order");
   const Fields fields = pair_columns(a, b, tolerance, "rows", result);
-  if (!fields.empty()) compare_rows(fields, a.rows, b.rows, "row", result);
+  Fields timeless = fields;
+  const bool has_times = std::erase_if(timeless, [](const Field& field) { return field.name.ends_with(kOwnTime); }) > 0;
+  Comparison timed = result;
+  if (!timeless.empty()) compare_rows(timeless, a.rows, b.rows, "row", result);
   result.conclude();
-  return result;
+  if (!has_times || result.moved_rows.empty() || result.kind == Kind::changed) return result;
+  compare_rows(fields, a.rows, b.rows, "row", timed);
+  timed.conclude();
+  const auto time = std::ranges::find_if(fields, [](const Field& field) { return field.name.ends_with(kOwnTime); });
+  if (timed.kind == Kind::changed)
+    timed.notes.push_back("the records moved without their times; if those are no data, add " +
+                          shell_line(std::array<std::string, 2>{"--ignore-field", "^" + time->name_in_file + "$"}));
+  return timed;
 }
 
 Comparison compare_values(Content& a, Content& b, const Tolerance& tolerance, bool want_heat, RowOrder order) {

@@ -92,7 +92,7 @@ Fields pair_columns(Table& a, Table& b, const Tolerance& tolerance, const std::s
           is_stored_narrow || first->precision == Precision::float32 || second->precision == Precision::float32;
     }
     // Round numbers with a large offset look like printed floats, and rounding would hide what they differ by.
-    float32 = float32 && (is_stored_narrow || std::ranges::all_of(samples, &Sample::are_printed_floats));
+    float32 = float32 && (is_stored_narrow || std::ranges::all_of(samples, &Sample::count_as_floats));
     const double spread = key.starts_with('/') ? 0
                           : key == "position"  ? std::max(Sample::diagonal(samples), least_diagonal)
                                                : 1;

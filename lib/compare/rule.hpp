@@ -14,6 +14,9 @@ class Rule {
   /// For integers and labels.
   static Rule exact(Precision precision = Precision::integer);
   Rule(const Limits& limits, const Scale& scale, Steps steps);
+  /// For numbers from text.
+  Rule(const Limits& limits, const Sample& sample)
+      : Rule(limits, sample.scale(sample.steps()), steps_of(sample.count_as_floats())) {}
 
   /// The same bits, but that every NaN is the same. -0 and +0 differ, by nothing.
   static bool same(double a, double b) {
@@ -29,7 +32,7 @@ class Rule {
   /// Adds one pair to `spread`. `place()` is asked only for a first difference.
   template <class Place>
   double measure(double a, double b, Spread& spread, const Place& place) const {
-    spread.note_same(a);
+    spread.note_same(exact_ ? 0 : a);
     if (usual_scale_ > 0) spread.least_scale = std::min(spread.least_scale, usual_scale_);
     const double size = excess(a, b);
     if (size == 0) return 0;

@@ -17,14 +17,16 @@ double last_place_of(double x) {
   return std::pow(10.0, (letter < text.size() ? std::stoi(text.substr(letter + 1)) : 0) - decimals);
 }
 
-/// Each value counts once, so that zeros and no-data values need no rule.
+/// Each value counts once, with those that share its first digits, so that zeros and no-data values need no rule.
 Scale scale_of_side(std::vector<double> values, Steps steps, double last_place, double shared_spread) {
   constexpr std::size_t kCrowdOfValues = 8;
-  values.erase(std::unique(values.begin(), values.end()), values.end());
+  const auto are_one = [](double x, double y) { return y - x <= 3e-8 * std::min(std::abs(x), kLargestConstant); };
+  values.erase(std::unique(values.begin(), values.end(), are_one), values.end());
   if (values.empty()) return {shared_spread};
   const auto middle = values.begin() + std::ssize(values) / 2;
   const double centre = *middle;
   const double range = values.back() - values.front();
+  const bool avoids_zero = values.front() > 0 || values.back() < 0;
   // A zero has no size of its own, and takes the least of the others.
   double least = std::ranges::binary_search(values, 0.0) ? std::min(range, 1.0) : 0;
   for (double& x : values) {
@@ -40,10 +42,10 @@ Scale scale_of_side(std::vector<double> values, Steps steps, double last_place, 
   if (shared_spread > 0) return {shared_spread, centre, rounding};
   const bool is_constant = spread <= std::max(64 * step, 1e-11 * std::abs(centre));
   const double reach = !is_constant ? rounding : steps == Steps::f64 ? std::max(rounding, kLargestConstant) : HUGE_VAL;
-  if (values.size() >= kCrowdOfValues) return {spread, centre, reach};
+  const double floor = kFewSteps * step_at(std::min(range, 1.0), steps) / kDefaultShare;
+  if (values.size() >= kCrowdOfValues) return {spread, centre, reach, avoids_zero ? floor : HUGE_VAL};
   // A few values may be of as many kinds, so a small one takes only rounding from the others.
-  return {std::max(least, kFewSteps * step_at(std::min(range, 1.0), steps) / kDefaultShare), centre,
-          std::max(reach, spread)};
+  return {std::max(least, floor), centre, std::max(reach, spread)};
 }
 
 }  // namespace
@@ -53,24 +55,33 @@ bool is_printed_float(double x) {
   if (gap == 0 || !std::isfinite(x)) return true;
   if (!(gap > 1e-14 * std::abs(x) && gap < std::abs(x))) return false;
   // Printing moves a number by at most half of its last place, so x has no digits below twice the gap.
-  const double units = x * std::pow(10.0, -std::ceil(std::log10(2 * gap) - 1e-6));
-  return std::abs(units - std::round(units)) <= 1e-15 * std::abs(units);
+  const double place = std::ceil(std::log10(2 * gap) - 1e-6);
+  const double power = std::pow(10.0, std::abs(place));  // Exact up to 1e22.
+  const double printed = place < 0 ? std::round(x * power) / power : std::round(x / power) * power;
+  return std::abs(printed - x) <= (power > 1e22 ? 1e-15 * std::abs(x) : 0);
 }
 
 double step_at(double size, Steps steps) {
   return size == 0 ? 0 : std::ldexp(1, std::ilogb(size) - (steps == Steps::f64 ? 52 : 23));
 }
 
-/// From 2^24 on, round numbers pass for floats too easily.
-bool Sample::are_printed_floats() const {
-  const auto is_float = [](double x) { return std::abs(x) < 0x1p24 && is_printed_float(x); };
-  return std::ranges::all_of(sides_[0], is_float) && std::ranges::all_of(sides_[1], is_float);
+Steps Sample::steps() const {
+  if (!all([](double x) { return std::abs(x) < 0x1p24 && is_printed_float(x); })) return Steps::f64;
+  for (const std::vector<double>& side : sides_) {
+    double chance = 1;
+    for (double previous = 0; const double x : side) {
+      if (std::exchange(previous, x) == x || x == 0) continue;
+      // Halves and quarters fit because people choose them.
+      if (const double place = last_place_of(x); static_cast<float>(x) != x || place < 1e-11 * std::abs(x))
+        chance *= std::min(1.0, place / step_at(x, Steps::f32));
+      if (chance < 1e-4) return Steps::f32;
+    }
+  }
+  return Steps::f64;
 }
 
-Steps Sample::steps() const {
-  const auto has_fraction = [](double x) { return x != std::floor(x); };
-  return steps_of(are_printed_floats() &&
-                  (std::ranges::any_of(sides_[0], has_fraction) || std::ranges::any_of(sides_[1], has_fraction)));
+bool Sample::count_as_floats() const {
+  return all([](double x) { return std::abs(x) <= kLargestConstant && is_printed_float(x); }) || steps() == Steps::f32;
 }
 
 Scale Sample::scale(Steps stored, double spread) const {
@@ -84,7 +95,13 @@ Scale Sample::scale(Steps stored, double spread) const {
   }
   const Scale a = scale_of_side(sides_[0], stored, last_place, spread);
   const Scale b = scale_of_side(sides_[1], stored, last_place, spread);
-  return std::tuple(a.spread, a.reach, a.centre) < std::tuple(b.spread, b.reach, b.centre) ? b : a;
+  Scale scale = std::tuple(a.usual(), a.spread, a.centre) < std::tuple(b.usual(), b.spread, b.centre) ? b : a;
+  scale.floor = std::min(a.floor, b.floor);
+  // Ids and counts must match. Numbers that all end in 0 were only printed short, as 1.25e+08 is.
+  if (spread == 0 && all([&](double x) { return x == std::floor(x) && step_at(x, stored) <= 1; }) &&
+      !all([](double x) { return std::fmod(x, 10) == 0; }))
+    scale.ceiling = 0.5 / kDefaultShare;
+  return scale;
 }
 
 double Sample::diagonal(std::span<const Sample> axes) {

@@ -28,12 +28,13 @@ struct Scale {
   double spread = 0;  ///< What any value has.
   double centre = 0;
   double reach = 0;  ///< A value has its own size, as far as that is within this or its distance from the centre.
+  double floor = HUGE_VAL;  ///< Above this, the spread lets no value move by more than 1%.
+  double ceiling = HUGE_VAL;
 
-  bool is_flat = false;
-
-  [[nodiscard]] static Scale flat(double size) { return {size, 0, 0, true}; }
+  [[nodiscard]] static Scale flat(double size) { return {size, 0, 0, HUGE_VAL, size}; }
   [[nodiscard]] double at(double x) const {
-    return is_flat ? spread : std::max(spread, std::min(std::abs(x), std::max(std::abs(x - centre), reach)));
+    const double shared = std::min(spread, std::max(floor, 0.01 / kDefaultShare * std::abs(x)));
+    return std::min(ceiling, std::max(shared, std::min(std::abs(x), std::max(std::abs(x - centre), reach))));
   }
   [[nodiscard]] double usual() const { return at(centre); }
 };
@@ -62,9 +63,10 @@ class Sample {
       : Sample({a.size(), b.size()}, columns, [&](std::size_t side, std::size_t i) { return (side == 0 ? a : b)[i]; }) {
   }
 
-  [[nodiscard]] bool are_printed_floats() const;
-  /// For numbers from text: float32 if they show that.
+  /// For numbers from text. They are float32 only if their digits could hardly fit it by chance,
   [[nodiscard]] Steps steps() const;
+  /// but small ones that fit it lose next to nothing if they are counted in its steps.
+  [[nodiscard]] bool count_as_floats() const;
 
   /// `spread` is for the component of a vector, which has that of the whole.
   [[nodiscard]] Scale scale(Steps stored, double spread = 0) const;
@@ -73,6 +75,10 @@ class Sample {
   [[nodiscard]] static double diagonal(std::span<const Sample> axes);
 
  private:
+  [[nodiscard]] bool all(const auto& holds) const {
+    return std::ranges::all_of(sides_[0], holds) && std::ranges::all_of(sides_[1], holds);
+  }
+
   std::array<std::vector<double>, 2> sides_;
 };
 

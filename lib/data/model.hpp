@@ -20,6 +20,9 @@ constexpr double kAbsent = std::numeric_limits<double>::quiet_NaN();
 /// How a column's numbers were stored, which decides how they are compared.
 enum class Precision { integer, float32, float64, decimal, label };
 
+/// Ends the name of a column with the time of each record, which counts only where records moved.
+constexpr std::string_view kOwnTime = ", as text of a time";
+
 struct Column {
   std::string name;
   Precision precision;

@@ -85,9 +85,9 @@ class FileComparer final : public Visitor {
     return find_converter(converters_, name) != nullptr;
   }
 
-  Walk walk_through(const Listing& a, const Listing& b) {
+  Walk walk_through(const Listing& a, const Listing& b, const Holder* holder = nullptr) {
     const compare::Tolerance tolerance = tolerance_;
-    Walk walked = walk(a, b, *this, filter_, tolerance);
+    Walk walked = walk(a, b, *this, filter_, tolerance, holder);
     for (const auto& [name, found] : walked.differing) {
       if (found.error || !a.has_file(name) || !b.has_file(name)) unmatched_->excuse();
     }
@@ -199,10 +199,14 @@ class FileComparer final : public Visitor {
     const bool is_archive = is_one_kind && std::holds_alternative<Archive>(ours.value);
     const std::array<Folder, 2> members{is_one_kind ? std::move(ours.members) : Folder{},
                                         is_one_kind ? std::move(theirs.members) : Folder{}};
-    Comparison own = compare::compare_contents(ours, theirs, tolerance_, pictures_left_ > 0);
+    Comparison own;
+    std::optional<Holder> holder;
+    if (!members[0].empty() && formats::has_extension(first.source.path(), ".npz"))
+      holder.emplace(Holder{{ours, theirs}, own});
+    own = compare::compare_contents(ours, theirs, tolerance_, pictures_left_ > 0);
     note_picture(own);
     if (first.lost_lines() || second.lost_lines()) own.read_as += ", counted without the ignored lines";
-    Walk walked = walk_through({a, members[0]}, {b, members[1]});
+    Walk walked = walk_through({a, members[0]}, {b, members[1]}, holder ? &*holder : nullptr);
     Found found = std::move(walked).sum(std::move(own));
     Comparison& result = found.comparison;
     if (is_archive && result.first.empty())
@@ -295,7 +299,7 @@ Found compare_files(const fs::path& a, const fs::path& b, const Options& options
     const Stored first = stored_at(a, a);
     found = comparer.compare(first, stored_at(b, b));
   }
-  if (const std::optional<std::string> complaint = comparer.unmatched()) throw Error(*complaint);
+  found.unmatched = comparer.unmatched();
   return found;
 }
 

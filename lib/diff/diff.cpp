@@ -4,6 +4,7 @@
 
 #include "base/digest.hpp"
 #include "base/project.hpp"
+#include "compare/scale.hpp"
 #include "diff/compare_files.hpp"
 #include "diff/series.hpp"
 #include "formats/table.hpp"
@@ -31,9 +32,12 @@ std::optional<PassingTolerance> passing_tolerance(const compare::Spread& spread)
   if (spread.differing == 0 || spread.unbridgeable > 0 || !std::isfinite(spread.absolute)) return std::nullopt;
   PassingTolerance passing;
   if (spread.absolute <= kWidestShare * spread.least_scale) passing.absolute = rounded_up(spread.absolute);
-  if (spread.relative <= kWidestShare) passing = {passing.absolute, rounded_up(spread.relative), spread.ulps, {}};
+  // Two spellings of one float32 are no step apart, but --ulps 0 asks for the same number.
+  const std::uint64_t ulps = std::max<std::uint64_t>(spread.ulps, spread.absolute > 0 ? 1 : 0);
+  if (spread.relative <= kWidestShare) passing = {passing.absolute, rounded_up(spread.relative), ulps, {}};
+  // What is zero but for rounding has no larger value to be held against.
   const auto is_narrow = [&](const auto& need) {
-    return !need.first.empty() && need.second <= kWidestShare * spread.largest_value;
+    return !need.first.empty() && need.second <= std::max(kWidestShare * spread.largest_value, compare::kDefaultShare);
   };
   if (spread.needs.size() <= compare::Spread::kMostNames && std::ranges::all_of(spread.needs, is_narrow)) {
     for (const auto& [name, gap] : spread.needs) passing.named[name] = rounded_up(gap);
@@ -155,6 +159,7 @@ Result perform(const std::string& a, const std::string& b, const Options& option
       filter.note_kept();
       compared.error = error.what();
     }
+    if (compared.unmatched) throw Error(*compared.unmatched);
     if (compared.error) console.error(*compared.error);
     const FileDifference file = judge(a, compared, options, result.pictures);
     found = {file.kind, file.status, 1, {file}, {}, filter.ignored(2), std::move(compared.series)};

@@ -1,5 +1,6 @@
 #include "diff/neighbours.hpp"
 
+#include <charconv>
 #include <numeric>
 
 #include "base/json.hpp"
@@ -50,6 +51,15 @@ std::vector<std::int64_t> words_of(std::string_view text) {
   return labels;
 }
 
+/// None unless it is all whole numbers.
+std::vector<std::int64_t> numbers_of(std::string_view text) {
+  std::vector<std::int64_t> numbers;
+  for (const std::string_view word : split_words(without_bom(text))) {
+    if (std::from_chars(word.begin(), word.end(), numbers.emplace_back()).ptr != word.end()) return {};
+  }
+  return numbers;
+}
+
 /// A process can map only so many files.
 Stored in_memory(Stored file) {
   constexpr std::size_t kSmall = 1 << 16;
@@ -89,7 +99,14 @@ class Neighbours {
           add_trees(file, part, *other);
       }
     }
+    if (std::holds_alternative<Opaque>(a.value))
+      partners_.emplace_back(file).tensors[0].shape = {a.bytes.view().size()};
     if (std::holds_alternative<Text>(a.value)) {
+      if (const auto numbers = numbers_of(a.bytes.view());
+          numbers.size() > 1 && numbers == numbers_of(b.bytes.view())) {
+        const Tensor all = ordito::tensor_of(numbers, {numbers.size()});
+        partners_.push_back({file, Partner::Role::stays, {all, all}});
+      }
       Labels words{words_of(a.bytes.view()), words_of(b.bytes.view())};
       if (words[0].size() == words[1].size() && words[0].size() > 2) {
         partners_.push_back(compare::partner_of(file, words));
@@ -183,8 +200,7 @@ class Neighbours {
         own.restructure(own.first + ", but " + partner.obstacle);
         return own.conclude();
       }
-      if (partner.found.kind == Kind::changed && !partner.obstacle.empty() && own.parts.empty())
-        own.notes.push_back(partner.obstacle);
+      if (own.parts.empty() && partner.is_held()) own.notes.push_back(partner.obstacle);
       is_explained = is_explained && partner.is_explained;
       explained.spread.add(partner.found.spread);
     }
@@ -212,7 +228,7 @@ class Neighbours {
 }  // namespace
 
 void hold_against_neighbours(const Listing& a, const Listing& b, Visitor& visitor, const compare::Tolerance& tolerance,
-                             Walk& walked) {
+                             Walk& walked, const Holder* holder) {
   const bool has_moved = std::ranges::any_of(walked.differing, [](const auto& each) {
     const Comparison& found = each.second.comparison;
     return is_reordered(found) ||
@@ -225,8 +241,9 @@ void hold_against_neighbours(const Listing& a, const Listing& b, Visitor& visito
     names.push_back(name);
     patterns.insert(NumberedName(name).pattern);
   }
-  if (patterns.size() < 2) return;
+  if (patterns.size() < (holder != nullptr ? 1 : 2)) return;
   Neighbours neighbours(tolerance, walked);
+  if (holder != nullptr) neighbours.add(Holder::kName, holder->contents[0], holder->contents[1]);
   const auto add = [&](const std::string& name) {
     try {
       Content ours = visitor.read(in_memory(a[name]));

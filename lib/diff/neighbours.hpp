@@ -7,6 +7,6 @@ namespace ordito::diff {
 
 /// Makes `changed` what moved without its partners, and `reordered` what moved or was renumbered with them.
 void hold_against_neighbours(const Listing& a, const Listing& b, Visitor& visitor, const compare::Tolerance& tolerance,
-                             Walk& walked);
+                             Walk& walked, const Holder* holder);
 
 }  // namespace ordito::diff

@@ -5,7 +5,7 @@
 
 namespace ordito::diff {
 
-Unmatched::Unmatched(const compare::Tolerance& tolerance) {
+Unmatched::Unmatched(const compare::Tolerance& tolerance) : apart_(tolerance.apart.begin(), tolerance.apart.end()) {
   for (const compare::NamedLimits& limits : tolerance.named) globs_.insert(limits.glob);
 }
 
@@ -13,6 +13,10 @@ void Unmatched::note(const std::string& name, bool (*matches)(const std::string&
   constexpr std::size_t kMostSeen = 10'000;
   if (!any() || name.empty()) return;
   std::erase_if(globs_, [&](const std::string& glob) { return matches(glob, name); });
+  // A list in a tree goes by the name of its file, a dot and its path, and only its leaves are noted.
+  std::erase_if(apart_, [&](const std::string& glob) {
+    return compare::names_field(glob, name) || glob.starts_with(name + ".") || name.starts_with(glob + ".");
+  });
   if (seen_.size() < kMostSeen) seen_.insert(name);
 }
 
@@ -24,7 +28,7 @@ void Unmatched::note_keys(const Tree& tree, const std::string& path) {
     note_keys(*item, tree.is_array() ? path : path + (path.empty() ? "" : ".") + item.key());
 }
 
-void Unmatched::note_fields(const Content& content) {
+void Unmatched::note_fields(const Content& content, const std::string& group) {
   const auto note_columns = [&](const Table& table) {
     for (const Column& column : table.columns) note_field(column.name_in_file());
   };
@@ -36,8 +40,9 @@ void Unmatched::note_fields(const Content& content) {
   }
   if (const auto* parts = std::get_if<Parts>(&content.value)) {
     for (const Content& part : parts->contents) {
-      note_field(part.name);
-      note_fields(part);
+      const std::string name = group + (group.empty() || part.name.empty() ? "" : "/") + part.name;
+      note_field(name);
+      note_fields(part, name);
     }
   }
 }
@@ -45,9 +50,10 @@ void Unmatched::note_fields(const Content& content) {
 std::optional<std::string> Unmatched::complaint() const {
   if (!any()) return std::nullopt;
   const std::vector<std::string> names(seen_.begin(), seen_.end());
-  const std::string nearest =
-      names.empty() ? "" : "; the nearest name is " + excerpt(nearest_word(*globs_.begin(), names), 200);
-  return "the tolerance for " + excerpt(*globs_.begin(), 200) + " matches no file, key, column or array" + nearest;
+  const std::string& glob = *(globs_.empty() ? apart_ : globs_).begin();
+  const std::string nearest = names.empty() ? "" : "; the nearest name is " + excerpt(nearest_word(glob, names), 200);
+  return (globs_.empty() ? "--apart " : "the tolerance for ") + excerpt(glob, 200) +
+         " matches no file, key, column or array" + nearest;
 }
 
 }  // namespace ordito::diff

@@ -1,4 +1,5 @@
-// The names of tolerances that have matched nothing so far. A mistyped one would leave a gate to pass on the default.
+// The names of tolerances and of --apart that have matched nothing so far. A mistyped one would leave a gate to pass on
+// the default.
 #pragma once
 
 #include "compare/comparison.hpp"
@@ -10,12 +11,15 @@ class Unmatched {
  public:
   explicit Unmatched(const compare::Tolerance& tolerance);
 
-  [[nodiscard]] bool any() const { return !globs_.empty(); }
+  [[nodiscard]] bool any() const { return !globs_.empty() || !apart_.empty(); }
   void note_file(const std::string& name);
   void note_field(const std::string& name) { note(name, compare::names_field); }
-  void note_fields(const Content& content);
+  void note_fields(const Content& content, const std::string& group = "");
   /// There is a file whose fields cannot be known.
-  void excuse() { globs_.clear(); }
+  void excuse() {
+    globs_.clear();
+    apart_.clear();
+  }
 
   /// With the nearest name that was seen.
   [[nodiscard]] std::optional<std::string> complaint() const;
@@ -25,6 +29,7 @@ class Unmatched {
   void note_keys(const Tree& tree, const std::string& path);
 
   std::set<std::string> globs_;
+  std::set<std::string> apart_;
   std::set<std::string> seen_;
 };
 

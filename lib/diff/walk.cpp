@@ -76,7 +76,7 @@ Found Walk::sum(compare::Comparison own) && {
 }
 
 Walk walk(const Listing& a, const Listing& b, Visitor& visitor, IgnoreFilter& filter,
-          const compare::Tolerance& tolerance) {
+          const compare::Tolerance& tolerance, const Holder* holder) {
   std::set<std::string> names = a.names();
   names.insert(b.names().begin(), b.names().end());
   std::erase_if(names, [&](const std::string& name) { return filter.skips(name); });
@@ -99,7 +99,9 @@ Walk walk(const Listing& a, const Listing& b, Visitor& visitor, IgnoreFilter& fi
       order = std::vector<std::uint32_t>();  // There may be many files.
     walked.differing.emplace(name, std::move(found));
   }
-  hold_against_neighbours(a, b, visitor, tolerance, walked);
+  if (holder != nullptr) walked.differing[Holder::kName].comparison = std::move(holder->found);
+  hold_against_neighbours(a, b, visitor, tolerance, walked, holder);
+  if (holder != nullptr) holder->found = std::move(walked.differing.extract(Holder::kName).mapped().comparison);
   return walked;
 }
 

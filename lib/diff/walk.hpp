@@ -11,6 +11,7 @@ struct Found {
   compare::Comparison comparison;
   std::optional<std::string> error = {};  ///< The first that kept a file from being compared.
   std::vector<Series> series = {};
+  std::optional<std::string> unmatched = {};  ///< As a Walk's, if the file is all that was compared.
 };
 
 /// What a walk needs of its files.
@@ -37,9 +38,17 @@ struct Walk {
   [[nodiscard]] Found sum(compare::Comparison own) &&;
 };
 
+/// The arrays of an .npz, which are neighbours of its other members.
+struct Holder {
+  static constexpr const char* kName = "(its arrays)";
+
+  std::array<Content, 2> contents;
+  compare::Comparison& found;
+};
+
 /// A file that cannot be read is an entry with an error.
 [[nodiscard]] Walk walk(const Listing& a, const Listing& b, Visitor& visitor, IgnoreFilter& filter,
-                        const compare::Tolerance& tolerance);
+                        const compare::Tolerance& tolerance, const Holder* holder = nullptr);
 
 [[nodiscard]] compare::Comparison of_kind(Kind kind, const std::string& first = {});
 

@@ -5,7 +5,7 @@ import dataclasses
 import pickle
 from collections import Counter, OrderedDict, defaultdict
 from collections.abc import Iterable, Mapping
-from types import FunctionType, MappingProxyType
+from types import FunctionType, MappingProxyType, ModuleType
 from typing import Any, NamedTuple
 
 from .arrays import library_of
@@ -72,6 +72,8 @@ def _pickled(value: Any) -> Parts:
     if isinstance(value, FunctionType):
         pickle.dumps(value)  # It is refused unless its name leads to it.
         return Parts(named({"": name_of(value)}), "a function")
+    if isinstance(value, ModuleType):
+        return Parts(named({"": value.__name__}), "a module")
     if type(value) is object:
         raise TypeError("it has nothing but its identity")
     reducer = copyreg.dispatch_table.get(type(value))

@@ -9,6 +9,7 @@ import re
 import subprocess
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -18,7 +19,7 @@ from .arrays import library_of
 from .encoding import NARROW_FLOATS, is_mesh, npy, on_host, ply
 from .native import installed
 from .parts import File, Parts, attributes_of, name_of, parts_of
-from .views import view_for
+from .views import Vtk, view_for
 
 MOST_LEVELS = 100
 FILES_A_CALL = 400  # Their paths fit on a command line.
@@ -165,8 +166,9 @@ class _Refused(TypeError):
 
 
 class _Collector:
-    def __init__(self, ignore: Sequence[str]) -> None:
+    def __init__(self, ignore: Sequence[str], left_out: set[str]) -> None:
         self.ignore = ignore
+        self.left_out = left_out
         self.files: dict[str, bytes] = {}
         self.values: dict[str, Any] = {}
         self.types: dict[str, str] = {}
@@ -176,9 +178,13 @@ class _Collector:
         self.met: dict[int, tuple[str, Any]] = {}  # What is being added, and what is part of a cycle.
         self.references = 0
 
-    def is_ignored(self, *steps: str) -> bool:
+    def drops(self, name: str, *steps: str, spelled: str = "") -> bool:
+        """Whether the part of that name is ignored, by its steps or as it is spelled in a path."""
         runs = ["/".join(steps[first:end]) for end in range(len(steps) + 1) for first in range(end)]
-        return any(fnmatchcase(run, glob.rstrip("/")) for glob in self.ignore for run in runs if run)
+        found = any(fnmatchcase(run, glob.rstrip("/")) for glob in self.ignore for run in runs if run)
+        if found := found or (spelled != "" and spelled in self.ignore):
+            self.left_out.add(name)
+        return found
 
     def put(self, name: str, contents: bytes, inside: str = "") -> None:
         safe = UNFIT_FOR_NAMES.sub(lambda found: quote(found[0], safe="", errors="surrogatepass"), name)
@@ -206,7 +212,7 @@ class _Collector:
         places = {}
         for file in _files_under(path) if is_folder else [path]:
             place = file.relative_to(path) if is_folder else Path("file" + "".join(path.suffixes))
-            if self.is_ignored(*(place.parts if is_folder else [path.name])):
+            if self.drops(f"{name}/{place}", *(place.parts if is_folder else [path.name])):
                 continue
             is_bare_link = is_folder and file.is_symlink() and not file.is_file()
             contents = b"a link to " + os.fsencode(os.readlink(file)) if is_bare_link else file.read_bytes()
@@ -223,7 +229,11 @@ class _Collector:
             self.types[name + " (type)"] = f"{self.types.get(name + ' (type)', '')} {parts.type_name}".lstrip()
         if not parts.items and name != "result":
             self.put_value(name, "empty")
-        kept = [(step, part) for step, key, part in parts.items if not (self.ignore and self.is_ignored(key))]
+        kept = [
+            (step, part)
+            for step, key, part in parts.items
+            if not (self.ignore and self.drops(name + step, key, spelled=step))
+        ]
         for step, part in kept:
             self.add(name + step, part, level + 1)
         if parts.is_ordered and kept:
@@ -232,6 +242,8 @@ class _Collector:
     def add_object(self, name: str, value: Any, level: int) -> None:
         view = view_for(type(value))
         columns = _columns(value)
+        if isinstance(view, Vtk):
+            view = partial(view, drops=lambda field: self.drops(f"{name}[{field!r}]", field))
         held = value if isinstance(value, Parts) else view(value) if view else columns or parts_of(value)
         if not isinstance(held, Parts):
             return self.add(name, held, level + 1)
@@ -291,8 +303,9 @@ class _Collector:
         return self.files
 
 
-def snapshot(value: object, ignore: Sequence[str] = ()) -> dict[str, bytes]:
-    collector = _Collector(ignore)
+def snapshot(value: object, ignore: Sequence[str] = (), left_out: set[str] | None = None) -> dict[str, bytes]:
+    """The names of what is ignored are added to `left_out`."""
+    collector = _Collector(ignore, set() if left_out is None else left_out)
     collector.add("result", value, 0)
     files = collector.finish()
     if value is None or not files:

@@ -83,6 +83,18 @@ def _diff_with_itself(files: dict[str, bytes], flags: tuple[str, ...]) -> Compar
     return copy.deepcopy(_identical(flags))
 
 
+def _with_left_out(found: Comparison, left_out: set[str]) -> Comparison:
+    """The command never saw those parts."""
+    if not left_out:
+        return found
+    names = sorted(left_out)
+    listed = ", ".join(names[:8]) + (f" and {len(names) - 8} more" if len(names) > 8 else "")
+    body, _, verdict = found.text.rpartition("\n\n")
+    text = f"{body}\n\nIgnored, and left out of the comparison: {listed}.\n\n{verdict}"
+    report = {**found.report, "ignored": {"files": [], "fields": names, "lines": 0}}
+    return Comparison(found.kind, found.passed, text, report)
+
+
 def _regex(glob: str) -> str:
     """`fnmatch.translate` writes more than RE2 reads."""
     pieces = re.findall(r"\[!?.[^]]*\]|.", glob, re.DOTALL)
@@ -93,7 +105,7 @@ def _regex(glob: str) -> str:
 def _diff_with_file(a: object, b: object, globs: list[str], flags: Sequence[str]) -> Comparison:
     """The files are read where they lie, with all that they refer to."""
     file = Path(a if isinstance(a, os.PathLike) else b)  # type: ignore[arg-type]
-    flags = [*flags, *(f"--ignore={glob}" for glob in globs)]
+    flags = [*flags, *(f"--ignore={glob}" for glob in globs), *(f"--ignore-field=^{_regex(glob)}$" for glob in globs)]
     with tempfile.TemporaryDirectory() as name:
         paths = []
         for side in a, b:
@@ -104,7 +116,6 @@ def _diff_with_file(a: object, b: object, globs: list[str], flags: Sequence[str]
                 suffix, contents = stored_like(side, file, globs)
                 paths.append(Path(name, "result" + suffix))
                 paths[-1].write_bytes(contents)
-                flags += [f"--ignore-field=^{_regex(glob)}$" for glob in globs if isinstance(side, (Mapping, list))]
         return _diff(paths[0], paths[1], flags, Path(name))
 
 
@@ -123,8 +134,10 @@ def compare(
     globs, flags = _listed(ignore), _flags(allow, apart, abs=abs, rel=rel, ulps=ulps)
     if isinstance(a, os.PathLike) or isinstance(b, os.PathLike):
         return _diff_with_file(a, b, globs, flags)
-    first, second = snapshot(a, globs), snapshot(b, globs)
-    return _diff_with_itself(first, flags) if first == second else _diff_snapshots({"a": first, "b": second}, flags)
+    left_out: set[str] = set()
+    first, second = snapshot(a, globs, left_out), snapshot(b, globs, left_out)
+    found = _diff_with_itself(first, flags) if first == second else _diff_snapshots({"a": first, "b": second}, flags)
+    return _with_left_out(found, left_out)
 
 
 def assert_repeats(
@@ -143,11 +156,12 @@ def assert_repeats(
     if runs < 2:
         raise ValueError(f"runs must be at least 2, not {runs}")
     globs, flags = _listed(ignore), _flags(allow, apart, abs=abs, rel=rel, ulps=ulps)
-    first = snapshot(function(), globs)
+    left_out: set[str] = set()
+    first = snapshot(function(), globs, left_out)
     if flags:
         _diff_with_itself(first, flags)  # A mistyped one is refused even if the calls agree.
     for run in range(2, runs + 1):
         if (result := snapshot(function(), globs)) != first:
-            found = _diff_snapshots({"call 1": first, f"call {run}": result}, flags)
+            found = _with_left_out(_diff_snapshots({"call 1": first, f"call {run}": result}, flags), left_out)
             if not found.passed:
                 raise AssertionError(f"call {run} of {runs} differs from the first: {found.kind}\n\n{found.text}")

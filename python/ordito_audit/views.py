@@ -4,7 +4,7 @@ import tempfile
 from collections.abc import Callable
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from .parts import File, Parts, attributes_of, keyed, name_of, named
 
@@ -94,7 +94,10 @@ def _labelled(table: Any, values: dict[str, Any]) -> Parts:
 def _frame(frame: Any) -> Parts:
     labels = frame.columns if frame.columns.is_unique else enumerate(frame.columns)
     columns = keyed(zip(labels, (_column(column) for _, column in frame.items()), strict=True))
-    return _labelled(frame, {"": Parts(columns, is_ordered=True), "column_names": dict(enumerate(frame.columns.names))})
+    own = {"": Parts(columns, is_ordered=True), "column_names": dict(enumerate(frame.columns.names))}
+    parts, taken = _labelled(frame, own), {key for _, key, _ in columns}
+    # A column may be called `index`. The labels of the rows are then `.index` alone.
+    return Parts([(step, "" if key in taken else key, item) for step, key, item in parts.items], parts.type_name)
 
 
 def _annotations(value: Any) -> dict[str, Any]:
@@ -150,15 +153,20 @@ def _manifold_mesh(mesh: Any) -> Parts:
     return _of(mesh, _filled(own))
 
 
-def _vtk(suffix: str) -> Callable[[Any], Parts]:
-    def view(data: Any) -> Parts:
-        with tempfile.TemporaryDirectory() as folder:
-            path = Path(folder, "data" + suffix)
-            data.copy().save(path)  # Saving adds fields.
-            public = {name: item for name, item in vars(data).items() if not name.startswith("_")}
-            return Parts(named({"": File(suffix, path.read_bytes()), **public}))
+class Vtk(NamedTuple):
+    """A dataset is the file that it saves, without the fields that `drops` names."""
 
-    return view
+    suffix: str
+
+    def __call__(self, data: Any, drops: Callable[[str], bool] = lambda name: False) -> Parts:
+        saved = data.cast_to_polydata() if hasattr(data, "cast_to_polydata") else data.copy()  # Saving adds fields.
+        for fields in saved.point_data, saved.cell_data, saved.field_data:
+            for name in filter(drops, list(fields)):
+                fields.remove(name)
+        with tempfile.TemporaryDirectory() as folder:
+            saved.save(path := Path(folder, "data" + self.suffix))
+            public = {name: item for name, item in vars(data).items() if not name.startswith("_")}
+            return Parts(named({"": File(self.suffix, path.read_bytes()), **public}))
 
 
 def _blocks(blocks: Any) -> Parts:
@@ -191,11 +199,12 @@ VIEWS: dict[str, Callable[[Any], Any]] = {
     "manifold3d.Mesh64": _manifold_mesh,
     "manifold3d.CrossSection": lambda section: _of(section, {"": section.to_polygons()}),
     "pyvista.pyvista_ndarray": _values,
-    "pyvista.PolyData": _vtk(".vtp"),
-    "pyvista.UnstructuredGrid": _vtk(".vtu"),
-    "pyvista.ImageData": _vtk(".vti"),
-    "pyvista.RectilinearGrid": _vtk(".vtr"),
-    "pyvista.StructuredGrid": _vtk(".vts"),
+    "pyvista.PointSet": Vtk(".vtp"),
+    "pyvista.PolyData": Vtk(".vtp"),
+    "pyvista.UnstructuredGrid": Vtk(".vtu"),
+    "pyvista.ImageData": Vtk(".vti"),
+    "pyvista.RectilinearGrid": Vtk(".vtr"),
+    "pyvista.StructuredGrid": Vtk(".vts"),
     "pyvista.MultiBlock": _blocks,
 }
 

@@ -171,6 +171,24 @@ def test_meshes_of_any_cell_and_their_objects(corners):
     assert compare(mesh(vertices, cells, heat), mesh(*moved, heat)).kind == "changed"
 
 
+def test_a_mesh_moves_only_with_the_arrays_beside_it(tmp_path):
+    random = np.random.default_rng(1)
+    vertices, heat, order, marks = random.random((30, 3)), random.random(30), random.permutation(30), np.array([3, 17])
+    faces, numbers = np.array([random.permutation(30)[:3] for _ in range(50)]), np.argsort(order)
+    meshes = (vertices, faces), (vertices[order], numbers[faces])
+    files = tmp_path / "a.ply", tmp_path / "b.ply"
+    for file, mesh in zip(files, meshes, strict=True):
+        file.write_bytes(snapshot(mesh)["result.ply"])
+    for a, b in meshes, files:
+        for stays, moved in (heat, heat[order]), (marks, numbers[marks]):
+            assert compare((a, stays), (b, stays)).kind == "changed"
+            assert compare((a, stays), (b, moved)).kind == "reordered"
+
+
+def test_a_module_counts_by_its_name():
+    assert_sees(lambda xp=np: SimpleNamespace(xp=xp), xp=json)
+
+
 def test_sparse_matrices_are_their_entries():
     sparse = pytest.importorskip("scipy.sparse", reason="skipped: SciPy is not installed")
     matrix = sparse.random(20, 30, 0.2, "csr", random_state=1)
@@ -393,6 +411,11 @@ def test_pandas():
     assert_sees(lambda by=("kind", "word"): frame().set_index(list(by)), by=("word", "kind"))
     assert compare(frame(), frame(x=2.5 + 1e-9)).kind == "noise"
     assert compare(frame(), frame(x=3.0), ignore="x")
+    a, b = frame(names=["index", "y"]), frame(names=["index", "y"], x=3.0)
+    found = compare(a, b, ignore="index")
+    assert found and "left out of the comparison: result['index']." in found.text
+    assert not compare(a, b.set_axis(list("cba")), ignore="index")
+    assert compare(a, a.set_axis(list("cba")), ignore=".index")
     numbers = frame()[["x", "y"]]
     assert compare(numbers, numbers[::-1]).kind == "reordered"
 
@@ -420,9 +443,12 @@ def test_pyvista(tmp_path):
     assert_sees(lambda name="a", **rest: pv.MultiBlock({name: surface(**rest)}), name="b", heat=2.0)
     assert_sees(lambda spacing=(1, 1, 1): pv.ImageData(dimensions=(2, 2, 2), spacing=spacing), spacing=(1, 1, 2))
     assert compare(surface(), surface(1 + 1e-9)).kind == "noise"
+    assert compare(surface(), surface(heat=2.0), ignore="heat")
+    assert_sees(lambda scale=1: pv.PointSet(scale * VERTICES), scale=2)
     assert compare(surface().points, VERTICES)
     surface().save(tmp_path / "a.vtp", binary=False)
     assert compare(surface(), tmp_path / "a.vtp", allow="metadata")
+    assert compare(surface(heat=2.0), tmp_path / "a.vtp", allow="metadata", ignore="heat")
 
 
 def test_manifold3d():

@@ -12,6 +12,8 @@ namespace {
 using Role = Partner::Role;
 using Relatives = std::vector<Partner*>;
 
+constexpr std::size_t kWidestRow = 256;
+
 bool stands_for_none(double x) { return x < 0 || x >= INT32_MAX; }
 
 /// What an array of whole numbers could be the numbers of.
@@ -106,17 +108,19 @@ class Explainer {
     return TensorRows(std::move(strands));
   }
 
-  /// Offsets have one more.
-  static bool has_entry_for_each(const Partner& partner, std::size_t rows, bool may_move) {
+  /// Offsets have one more, and a flat array may have several for each.
+  bool has_entry_for_each(const Partner& partner, std::size_t rows, bool may_move) {
     const Tensor& tensor = partner.tensors[0];
-    if (partner.role == Role::opaque || (!may_move && partner.rows() == rows)) return true;
+    if (partner.role == Role::opaque) return partner.rows() % rows == 0;
+    if (!may_move && partner.rows() == rows) return true;
     if (tensor.is_text) return false;
-    return (tensor.shape.size() == 1 && tensor.is_whole() && partner.rows() == rows + 1) ||
+    const bool is_flat = tensor.shape.size() == 1 && partner.rows() > rows;
+    return (is_flat && tensor.is_whole() && partner.rows() == rows + 1) ||
+           (is_flat && partner.rows() % rows == 0 && !numbers_of(&partner).may_number(rows)) ||
            std::count(tensor.shape.begin() + 1, tensor.shape.end() - (tensor.complex ? 1 : 0), rows) > 0;
   }
 
   void explain_table(const Relatives& table) {
-    constexpr std::size_t kWidest = 256;
     Partner& worst = *std::ranges::max(table, {}, [](const Partner* each) {
       return std::tuple(!each->is_explained, each->found.kind, each->role == Role::leads, each->width());
     });
@@ -141,7 +145,7 @@ class Explainer {
     }
     std::size_t width = 0;
     for (const Partner* partner : keys) width += partner->tensors[0].is_text ? 1 : partner->width();
-    if (width > kWidest || (table.size() == 1 && !worst.moves_alone)) return;
+    if (width > kWidestRow || (table.size() == 1 && !worst.moves_alone)) return;
     const TensorRows rows = rows_of(keys);
     const bool is_exact = rows.are_permuted();
     std::optional<std::vector<Row>> in_b =
@@ -229,6 +233,13 @@ std::ptrdiff_t count_changed(const std::vector<Partner>& partners) {
 }
 
 }  // namespace
+
+bool Partner::is_held() const {
+  if (found.kind != Kind::changed || obstacle.empty() || width() > kWidestRow) return false;
+  const auto& [a, b] = tensors;
+  const TensorRows own({{{&a, &b}, {a, b, limits}, width()}});
+  return own.are_permuted() || own.matched();
+}
 
 std::optional<Partner> partner_of(const std::string& name, const Tensor& a, const Tensor& b, const Limits& limits) {
   if (a.shape != b.shape || a.type != b.type || a.complex != b.complex || a.size() == 0) return std::nullopt;

@@ -13,7 +13,7 @@ struct Partner {
     leads,    ///< Its rows may come in another order.
     follows,  ///< It counts only beside one of its length that leads.
     stays,    ///< Its order is data.
-    opaque,   ///< It has no tensors, and may hold anything.
+    opaque,   ///< It may hold anything. Its tensors are empty, but may have its bytes for a length.
   };
 
   std::string name;
@@ -31,6 +31,8 @@ struct Partner {
 
   [[nodiscard]] std::size_t rows() const { return tensors[0].shape.empty() ? 0 : tensors[0].shape[0]; }
   [[nodiscard]] std::size_t width() const { return tensors[0].size() / rows(); }
+  /// Whether the obstacle is worth telling: its own rows are those of the other side, in another order.
+  [[nodiscard]] bool is_held() const;
 };
 
 /// It leads if its rows can move at all. None unless they have rows, and one shape and type.

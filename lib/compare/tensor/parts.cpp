@@ -119,8 +119,7 @@ Comparison compare_parts(Parts& a, Parts& b, const Tolerance& tolerance) {
   explain_by_order(partners);
   std::vector<std::pair<std::string, Comparison*>> all;
   for (Partner& partner : partners) {
-    if (partner.found.kind == Kind::changed && !partner.obstacle.empty())
-      partner.found.notes.push_back(partner.obstacle);
+    if (partner.is_held()) partner.found.notes.push_back(partner.obstacle);
     all.emplace_back(std::move(partner.name), &partner.found);
   }
   Spread same;

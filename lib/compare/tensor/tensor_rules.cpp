@@ -44,8 +44,7 @@ TensorRules::TensorRules(const Tensor& a, const Tensor& b, const Limits& limits,
     tbb::parallel_for(tbb::blocked_range<std::size_t>(0, length, 64), [&](const auto& range) {
       for (std::size_t column = range.begin(); column < range.end(); ++column) {
         const Sample sample = sample_of(column);
-        const Steps steps = is_decimal ? sample.steps() : stored;
-        rules[column] = Rule(limits, sample.scale(steps, diagonal), steps);
+        rules[column] = is_decimal ? Rule(limits, sample) : Rule(limits, sample.scale(stored, diagonal), stored);
       }
     });
     for (const Rule& rule : rules)

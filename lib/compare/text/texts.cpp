@@ -14,6 +14,7 @@ namespace {
 struct Line {
   std::string_view text;
   std::size_t number;
+  std::size_t place = 0;  ///< Comments do not count.
 };
 
 /// Gives a text's lines in turn, but for comments and the blank ones at its end.
@@ -28,7 +29,8 @@ class LineReader {
 
   std::optional<Line> next() {
     while (end_ != nullptr && rest_.data() < end_) {
-      if (const Line line{take_line(rest_), ++number_}; !is_comment(line.text)) return line;
+      if (const Line line{take_line(rest_), ++number_}; !is_comment(line.text))
+        return Line{line.text, line.number, place_++};
     }
     return std::nullopt;
   }
@@ -40,6 +42,7 @@ class LineReader {
   std::string_view comment_;
   const char* end_ = nullptr;
   std::size_t number_ = 0;
+  std::size_t place_ = 0;
 };
 
 class TextComparer {
@@ -53,14 +56,18 @@ class TextComparer {
     Comparison result = measure_in_order();
     if (result.kind == Kind::metadata || (!in_any_order && !result.restructured)) return result;
 
-    const Pairing pairing = match();
+    const Pairing pairing = match({});
     const std::vector<Row> lost = unpaired(pairing.in_b);
     const std::vector<Row> added = unpaired(pairing.in_a);
     if (lost.empty() && added.empty()) {
       Comparison matched = measure(pairing);
-      if (in_any_order && matched.kind < result.kind) return matched;
-      if (matched.kind < result.kind)
-        result.notes.emplace_back("they have the same lines, in an order that may matter");
+      if (matched.kind >= result.kind) return result;
+      const std::vector<std::size_t> frame = frame_of(pairing);
+      if (in_any_order && frame.empty()) return matched;
+      if (const Pairing framed = match(frame); in_any_order && unpaired(framed.in_b).empty()) return measure(framed);
+      result.notes.emplace_back(in_any_order ? "they have the same lines, but some moved past lines that stayed; if "
+                                               "those head no sections, leave them out with --ignore-lines"
+                                             : "they have the same lines, in an order that may matter");
     } else if (result.restructured) {
       result.count("lost_lines", lost.size());
       result.count("added_lines", added.size());
@@ -89,10 +96,10 @@ class TextComparer {
   /// Those that are the same in their places need no other partner.
   void collect_differing_lines() {
     auto [a, b] = texts_;
-    std::vector<std::string_view> same;
+    std::vector<Line> same;
     for (auto x = a.next(), y = b.next(); x || y; x = a.next(), y = b.next()) {
       if (x && y && x->text == y->text) {
-        same.push_back(x->text);
+        same.push_back(*x);
         continue;
       }
       if (x) a_.push_back(*x);
@@ -109,24 +116,37 @@ class TextComparer {
         starts_[side].push_back(are_whole_[side].size() - x_.numbers.size());
       }
     }
-    for (const std::string_view line : same) {
-      x_.read(line);
-      for (const TextLine::Number& number : x_.numbers) same_.note_same(number.value);
-      if (const auto group = groups_.find(x_.skeleton); group != groups_.end()) {
-        for (const std::size_t side : {0, 1}) group->second.add(side, x_);
-      }
+    for (const Line& line : same) {
+      x_.read(line.text);
+      for (const TextLine::Number& number : x_.numbers) same_.note_same(number.whole ? 0 : number.value);
+      const auto group = groups_.find(x_.skeleton);
+      stayed_.emplace_back(group == groups_.end() ? nullptr : &group->second, line.place);
+      for (std::size_t side = 0; group != groups_.end() && side < 2; ++side) group->second.add(side, x_);
     }
+  }
+
+  /// The places of the lines that are like none that moved, such as headings.
+  [[nodiscard]] std::vector<std::size_t> frame_of(const Pairing& pairing) const {
+    std::set<const Group*> moved;
+    for (std::size_t i = 0; i < a_.size(); ++i) {
+      if (pairing.in_b[i] != i) moved.insert(places_[0][i].first);
+    }
+    std::vector<std::size_t> frame;
+    for (const auto& [group, place] : stayed_) {
+      if (!moved.contains(group)) frame.push_back(place);
+    }
+    for (std::size_t i = 0; i < a_.size(); ++i) {
+      if (!moved.contains(places_[0][i].first)) frame.push_back(a_[i].place);
+    }
+    std::ranges::sort(frame);
+    return frame;
   }
 
   void find_rules(const Tolerance& tolerance) {
     for (auto& [skeleton, group] : groups_) {
       for (std::size_t k = 0; !group.lines[0].empty() && !group.lines[1].empty() && k < group.whole.size(); ++k) {
-        if (group.whole[k]) {
-          group.rules.push_back(Rule::exact());
-          continue;
-        }
-        const Sample sample(group.columns[0][k], group.columns[1][k], group.whole.size());
-        group.rules.emplace_back(tolerance, sample.scale(sample.steps()), sample.steps());
+        const auto& [a, b] = group.columns;
+        group.rules.push_back(group.whole[k] ? exact_ : Rule(tolerance, Sample(a[k], b[k], group.whole.size())));
       }
     }
   }
@@ -173,7 +193,8 @@ class TextComparer {
     return excerpt(line.text.substr(0, line.text.find_first_of("\r\n")), 100);
   }
 
-  [[nodiscard]] Pairing match() const {
+  /// Lines that are alike keep to their sections of the frame. One like no other says itself what it is about.
+  [[nodiscard]] Pairing match(const std::vector<std::size_t>& frame) const {
     Pairing pairing(a_.size(), b_.size());
     for (const auto& [skeleton, group] : groups_) {
       if (group.lines[0].empty() || group.lines[1].empty()) continue;
@@ -181,6 +202,15 @@ class TextComparer {
       for (std::size_t k = 0; k < group.whole.size(); ++k) {
         const auto& [a, b] = group.columns;
         fields.push_back({"", a[k], b[k], group.rules[k]});
+      }
+      std::array<std::vector<double>, 2> sections;
+      if (!frame.empty() && group.lines[0].size() > 1) {
+        for (const std::size_t side : {0, 1}) {
+          for (const Row i : group.lines[side])
+            sections[side].push_back(
+                static_cast<double>(std::ranges::lower_bound(frame, (side == 0 ? a_ : b_)[i].place) - frame.begin()));
+        }
+        fields.insert(fields.begin(), {"", sections[0], sections[1], exact_});
       }
       Pairing within(group.lines[0].size(), group.lines[1].size());
       match_rows(fields, within);
@@ -195,6 +225,7 @@ class TextComparer {
   std::vector<Line> a_;
   std::vector<Line> b_;
   Spread same_;
+  std::vector<std::pair<const Group*, std::size_t>> stayed_;  ///< The same lines, with their places.
   std::unordered_map<std::string, Group> groups_;
   std::array<std::vector<std::pair<const Group*, std::size_t>>, 2> places_;  ///< Of each line that differs.
   std::array<std::vector<bool>, 2> are_whole_;                               ///< For all their numbers,

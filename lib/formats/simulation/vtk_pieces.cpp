@@ -58,7 +58,8 @@ class PointCopies {
     for (const Column& column : columns_) {
       double largest = 0;
       for (const double x : column.values) largest = std::isfinite(x) ? std::max(largest, std::abs(x)) : largest;
-      rounding_.push_back(column.precision == Precision::integer ? 0 : 0x1p-20 * largest);
+      const double share = column.precision == Precision::float32 ? 0x1p-20 : 0x1p-40;
+      rounding_.push_back(column.precision == Precision::integer ? 0 : share * largest);
     }
   }
 

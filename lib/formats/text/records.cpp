@@ -17,8 +17,7 @@ bool all_records(std::string_view text, const Visit& visit) {
     const std::string_view line = trimmed(take_line(text));
     if (line.empty()) continue;
     Tree record = at_place(fmt::format("in the record of line {}", number), [&] { return parse_tree(line); });
-    blank_own_time(record);
-    if (!visit(record)) return false;
+    if (const Times times = blank_own_time(record); !visit(record, times)) return false;
   }
   return true;
 }
@@ -28,8 +27,11 @@ class RecordTable {
   explicit RecordTable(std::size_t bytes) : most_cells_(1'000'000 + bytes) {}
 
   /// False if the table would be very wide or mostly empty, or if two paths are spelled alike.
-  bool add(const Tree& record) {
+  bool add(const Tree& record, const Times& times) {
     ++rows_;
+    for (const auto& [path, time] : times) {
+      if (!set(fmt::format("column {}{}", path, kOwnTime), Precision::label, label_of(time))) return false;
+    }
     return add(record, "", true) && columns_.size() * rows_ <= most_cells_;
   }
 
@@ -79,10 +81,10 @@ class RecordTable {
 
 Value read_json_lines(Source& source) {
   if (RecordTable table(source.view().size());
-      all_records(source.view(), [&](const Tree& record) { return table.add(record); }))
+      all_records(source.view(), [&](const Tree& record, const Times& times) { return table.add(record, times); }))
     return table.finish();
   auto list = std::make_shared<Tree>(Tree::array());
-  all_records(source.view(), [&](Tree& record) {
+  all_records(source.view(), [&](Tree& record, const Times& /*times*/) {
     list->push_back(std::move(record));
     return true;
   });

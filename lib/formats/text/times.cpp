@@ -18,15 +18,17 @@ std::string without_times(std::string_view text) {
   return rest.append(text);
 }
 
-void blank_times(Tree& tree, const RE2& keys) {
-  if (!tree.is_object()) return;
+Times blank_times(Tree& tree, const RE2& keys) {
+  Times times;
+  if (!tree.is_object()) return times;
   for (auto& [key, value] : tree.get_ref<Tree::object_t&>()) {
-    blank_times(value, keys);
+    for (const auto& [path, time] : blank_times(value, keys)) times[fmt::format("{}.{}", key, path)] = time;
     auto* text = value.get_ptr<std::string*>();
     if (text == nullptr) continue;
     if (lower_case(key) == "@history") *text = without_times(*text);
-    if (is_timestamp(*text) && RE2::PartialMatch(key, keys)) *text = kBlankTime;
+    if (is_timestamp(*text) && RE2::PartialMatch(key, keys)) times[key] = std::exchange(*text, kBlankTime);
   }
+  return times;
 }
 
 }  // namespace
@@ -39,9 +41,9 @@ void blank_times_of_writing(Value& value) {
   }
 }
 
-void blank_own_time(Tree& record) {
+Times blank_own_time(Tree& record) {
   static const RE2 kKeys("(?i)^[@_]?(t|ts|(asc|date|wall|log)?_?time(stamp)?|date|created(_?at)?)$");
-  blank_times(record, kKeys);
+  return blank_times(record, kKeys);
 }
 
 }  // namespace ordito::formats

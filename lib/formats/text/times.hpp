@@ -8,7 +8,9 @@ namespace ordito::formats {
 /// In all its trees, outside lists: a date and time under a key such as `created`, and those in netCDF's `history`.
 void blank_times_of_writing(Value& value);
 
-/// In a record of a log: a date and time under a key such as `time` or `ts`.
-void blank_own_time(Tree& record);
+using Times = std::map<std::string, std::string>;
+
+/// In a record of a log: a date and time under a key such as `time` or `ts`. Gives each by its path.
+Times blank_own_time(Tree& record);
 
 }  // namespace ordito::formats

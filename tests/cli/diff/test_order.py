@@ -1,5 +1,6 @@
 import os
 import struct
+import zipfile
 import zlib
 
 import numpy as np
@@ -78,6 +79,43 @@ def test_lines_count_beside_an_array_only_as_a_column(line, expected):
         np.save(f"{folder}/cloud.npy", POINTS[order])
         write(f"{folder}/beside.txt", "".join(map(line.format, range(60))))
     assert report("diff", "a", "b", code=1)["kind"] == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "save", "expected"),
+    [
+        ("flat.npy", lambda path: np.save(path, POINTS.ravel()), "changed"),
+        ("flat.npy", lambda path: np.save(path, POINTS.ravel()[1:]), "reordered"),
+        ("heat.bin", np.float32([0, *POINTS[1:, 0]]).tofile, "changed"),
+        ("heat.bin", np.float32([0, *POINTS[2:, 0]]).tofile, "reordered"),
+        ("marks.txt", lambda path: write(path, "3\n17\n52\n"), "changed"),
+        ("marks.txt", lambda path: write(path, "640\n480\n"), "reordered"),
+        ("marks.json", lambda path: write(path, '{"a": {"b": [[3, 17], [52, 9]]}}'), "changed"),
+    ],
+)
+def test_what_holds_a_cloud_in_place_and_the_flag_that_frees_it(name, save, expected):
+    for folder, order in ("a", slice(None)), ("b", ORDER):
+        os.mkdir(folder)
+        np.savetxt(f"{folder}/scan.xyz", POINTS[order])
+        save(f"{folder}/{name}")
+    file = found("a", "b")
+    assert file["kind"] == expected
+    assert kind("a", "b", "--apart", file["first"].partition("--apart ")[2] or name) == "reordered"
+
+
+def test_the_other_members_of_an_npz_move_with_its_arrays():
+    def save(name, order, **arrays):
+        np.savez(name, **arrays)
+        with zipfile.ZipFile(name, "a") as archive, archive.open("scan.xyz", "w") as member:
+            np.savetxt(member, POINTS[order])
+        return name
+
+    heat, marks = POINTS[:, 0], np.array([3, 17, 52])
+    first = save("a.npz", slice(None), heat=heat, marks=marks)
+    assert kind(first, save("b.npz", ORDER, heat=heat[ORDER], marks=NEW_NUMBER[marks])) == "reordered"
+    assert kind(first, save("b.npz", ORDER, heat=heat, marks=NEW_NUMBER[marks])) == "changed"
+    assert kind(first, save("b.npz", ORDER, heat=heat[ORDER], marks=marks)) == "changed"
+    assert kind(save("a.npz", slice(None), p=POINTS), save("b.npz", slice(None), p=POINTS[ORDER])) == "changed"
 
 
 def test_the_report_gives_the_flag_for_an_array_that_is_unrelated():

@@ -44,6 +44,11 @@ def difference(extension, a, b):
         (".log", "took 1.5000001ms\n", "took 1.5000002ms\n", "noise"),
         (".log", "part a\npart b\n", "part b\npart a\n", "reordered"),
         (".log", "a\n  mass 1\nb\n  mass 2\n", "a\n  mass 2\nb\n  mass 1\n", "changed"),
+        (".log", "Model A\nacc 0.9\nModel B\nacc 0.5\n", "Model A\nacc 0.5\nModel B\nacc 0.9\n", "changed"),
+        (".xyz", "e 1.5\nH 0.7\ne 2.5\nH 1.9\n", "e 1.5\nH 1.9\ne 2.5000001\nH 0.7\n", "changed"),
+        (".xyz", "t 0\nH 0\nH 7\nt 1\nH 9\nH 0\n", "t 0\nH 7\nH 0\nt 1\nH 0\nH 9\n", "reordered"),
+        (".log", "go\njob 1\njob 2\njob 3\nend\n", "go\njob 3\njob 2\njob 1\nend\n", "reordered"),
+        (".log", "ash\nelm\noak\n", "oak\nelm\nash\n", "reordered"),
         (".gcode", "M104 S0\nM107\n", "M107\nM104 S0\n", "changed"),
         (".toml", "# Run A\nsteps = 1\n", "# Run B\nsteps = 1\n", "metadata"),
         (".toml", 'page = """\n# Passed\n"""\n', 'page = """\n# Failed\n"""\n', "changed"),
@@ -91,3 +96,16 @@ def test_a_changed_byte_of_json_is_metadata_only_if_python_reads_the_same():
 def test_strings_in_lines_of_json_are_data(first, second, expected):
     files = write("a.jsonl", f"{{{first}}}\n"), write("b.jsonl", f"{{{second}}}\n")
     assert report("diff", *files, code=1)["kind"] == expected
+
+
+def test_records_move_only_with_their_times():
+    def log(hours, values):
+        records = ({"time": f"2020-01-01T0{hour}:00:00", "v": v} for hour, v in zip(hours, values, strict=True))
+        return "\n".join(map(json.dumps, records))
+
+    first = log([1, 2, 3], [0.5, 1.5, 2.5])
+    assert difference(".jsonl", first, log([4, 5, 6], [0.5, 1.5, 2.5]))["kind"] == "metadata"
+    assert difference(".jsonl", first, log([3, 2, 1], [2.5, 1.5, 0.5]))["kind"] == "reordered"
+    file = difference(".jsonl", first, log([1, 2, 3], [2.5, 1.5, 0.5]))
+    assert file["kind"] == "changed" and file["notes"][-1].endswith("--ignore-field '^time$'")
+    ordito("diff", "a.jsonl", "b.jsonl", "--allow", "reordered", "--ignore-field", "^time$")

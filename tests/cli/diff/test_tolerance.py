@@ -30,6 +30,11 @@ AMOUNTS = np.r_[RANDOM.random(50) * 40, 12.5, 5e6]
 FALLS = 10 ** -(np.arange(48) / 4)
 SPARSE = np.where(RANDOM.random(400) < 0.9, 0, RANDOM.normal(size=400))
 POINTS = RANDOM.random((60, 3))
+STEPS = np.r_[np.linspace(1, 0.2, 40), 1e-2, 1e-4, 1e-8, 2e-12]
+METRICS = np.float64([0.25, 3e15, 4e12, 7e9, 2e11, 8e10, 1e6, 3e8, 8e5, 1e-4])
+IDS = np.r_[np.nan, 4646643 + 400_001 * np.arange(200.0)]
+LEVELS = np.repeat([0.1, 0.4], [30, 130])
+JITTER = 1 + 1e-9 * np.random.default_rng(10).normal(size=(2, 160))
 FLOATS = np.float32([101325, 101326])
 
 
@@ -55,6 +60,18 @@ FLOATS = np.float32([101325, 101326])
         (np.tile(POINTS.T, 2) * [[1e5], [1e-3], [1]], np.tile(POINTS.T, 2) * [[1e5], [-1e-3], [1]], "changed"),
         (np.tile(np.r_[1e5, np.full(99, 1e-3)], (9, 1)), np.tile(np.r_[1e5, np.full(99, 2e-3)], (9, 1)), "changed"),
         (np.round(300 + POINTS[:, 0], 3), np.round(300.0004 + POINTS[:, 0], 3), "noise"),
+        (STEPS, but(STEPS, -1, 1e-6), "changed"),
+        (STEPS, but(STEPS, -1, -1e-6), "changed"),
+        (STEPS, STEPS + 1e-16, "noise"),
+        (METRICS, but(METRICS, 0, 900), "changed"),
+        (METRICS, METRICS * (1 + 1e-9), "noise"),
+        (IDS, but(IDS, 5, IDS[5] + 1), "changed"),
+        (IDS, IDS * (1 + 1e-12), "noise"),
+        (np.float32(IDS * 100), np.nextafter(np.float32(IDS * 100), np.float32(0)), "noise"),
+        (IDS * 100, but(IDS * 100, 5, IDS[5] * 100 + 100), "noise"),
+        (LEVELS, LEVELS * JITTER[0], "noise"),
+        (LEVELS * JITTER[1], LEVELS * JITTER[0], "noise"),
+        (LEVELS * JITTER[1], LEVELS * JITTER[0] + 1e-4, "changed"),
     ],
 )
 def test_noise_is_judged_by_what_a_column_varies_over(a, b, expected):
@@ -108,6 +125,20 @@ def test_no_verdict_depends_on_a_name_or_a_container(seed):
         assert kind(f"{key}_a{extension}", f"{key}_b{extension}") == expected, extension
 
 
+@pytest.mark.parametrize("extension", [".json", ".yaml", ".csv", ".log"])
+def test_text_is_float32_only_if_that_could_hardly_be_chance(extension):
+    def kind_in_text(a, b):
+        for name, values in ("a", a), ("b", b):
+            CONTAINERS[extension](name + extension, "t", np.float64(values))
+        return kind("a" + extension, "b" + extension)
+
+    days = 2460000.5 + np.arange(60).reshape(20, 3)
+    assert kind_in_text(days, days + 1) == kind_in_text(days[:1], days[:1] + 10) == "changed"
+    assert kind_in_text([[2460000.2] * 3], [[2460000.3] * 3]) == "changed"
+    pressures = np.float32(101325 + 10 * POINTS)
+    assert kind_in_text(pressures, pressures + np.float32(1 / 64)) == "noise"
+
+
 def cubes(name, height):
     corners = [(x, y, z) for x in (0, 1) for y in (0, 1) for z in (0, 1)]
     vertices = [(0.02 * x, 0.02 * y, height * z) for x, y, z in corners] + (1e4 * np.array(corners) + 1).tolist()
@@ -132,6 +163,58 @@ def test_the_flag_that_is_printed_passes(extension):
     flags = next(line for line in text.splitlines() if "passes with" in line).split("passes with")[1]
     assert "=" in flags
     ordito("diff", "a" + extension, "b" + extension, *shlex.split(flags))
+
+
+def save_compound(name, key, values):
+    save_hdf5(name, "table", np.rec.fromarrays(values.T, dtype=[(each, "f8") for each in ("x", "y", key)]))
+
+
+def save_json_lines(name, key, values):
+    write(name, "".join(json.dumps({"x": x, "in": {"y": y}, key: z}) + "\n" for x, y, z in values.tolist()))
+
+
+def offers_for(a, b):
+    """Each set of flags that the report says would pass."""
+    for line in ordito("diff", a, b, code=1).stdout.splitlines():
+        allow, _, choices = line.partition("passes with ")[2].partition(" and ")
+        for choice in choices.removeprefix("any of ").split(", ") if allow else []:
+            yield shlex.split(f"{allow} {choice}")
+
+
+@pytest.mark.parametrize(
+    ("extension", "save"), [*CONTAINERS.items(), (".hdf5", save_compound), (".jsonl", save_json_lines)]
+)
+def test_every_flag_that_is_offered_passes(extension, save):
+    random = np.random.default_rng(9)
+    a, rounding = random.normal(size=(30, 3)), 1e-16 * random.normal(size=(2, 30, 3))
+    pairs = [
+        (a, a * (1 + 1e-3 * random.normal(size=a.shape))),
+        (a * [1, 1, 0] + rounding[0], a * [1, 1, 0] + rounding[1]),
+        rounding,
+        (np.full((2, 3), 0.3), np.full((2, 3), 0.1 * 3)),
+        (np.full((2, 3), 0.1), np.full((2, 3), 0.100000001)),
+    ]
+    for pair, key in zip([*pairs, *pairs], [" lead", "v[0]", "a=b", "-x", "p.q", "größe", "t "] * 2, strict=False):
+        for name, values in zip("ab", pair, strict=True):
+            save(name + extension, key, values)
+        offers = list(offers_for("a" + extension, "b" + extension))
+        assert offers or kind("a" + extension, "b" + extension) == "metadata", key
+        for flags in offers:
+            ordito("diff", "a" + extension, "b" + extension, *flags)
+
+
+def test_an_array_of_rounding_gets_a_tolerance_and_no_word_of_order():
+    for folder, column in ("a", 0), ("b", 1):
+        os.mkdir(folder)
+        np.save(f"{folder}/div.npy", 1e-16 * (POINTS[:, column] - 0.5))
+        np.save(f"{folder}/u.npy", POINTS)
+    assert "--apart" not in ordito("diff", "a", "b", code=1).stdout
+    ordito("diff", "a", "b", *next(offers_for("a", "b")))
+
+
+def test_labels_are_no_large_values_that_would_excuse_a_wide_tolerance():
+    files = write("a.csv", "name,red\nsteel,0.0\n"), write("b.csv", "name,red\nsteel,1.0\n")
+    assert not list(offers_for(*files))
 
 
 def test_a_tolerance_by_name_holds_for_that_name_alone():
@@ -166,6 +249,8 @@ def test_a_name_that_matches_nothing_is_an_error_with_the_nearest():
     write("b.csv", "velocity_z,mass\n1.5000001,2.5\n")
     for operands in ["diff", "a.csv", "b.csv"], ["diff", "a.csv", "a.csv"], ["diff", ".", "."]:
         assert "the nearest name is 'velocity_z'" in refusal(*operands, "--abs", "velocity-z=1")
+        assert "--apart 'mas' matches no" in refusal(*operands, "--apart", "mas")
+        assert "changed" not in ordito(*operands, "--abs", "velocity-z=1", code=2).stdout
     job = ["--runs", 2, "--", "cp", "a.csv", "{out}"]
     assert "the nearest name is 'mass'" in refusal("run", "--abs", "mas=1", *job)
     ordito("run", "--abs", "mass=1", *job)

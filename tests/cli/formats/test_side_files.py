@@ -182,6 +182,13 @@ def test_each_copy_of_a_shared_point_counts(rank, shift, expected):
     assert kind(a, b) == expected
 
 
+def test_copies_that_differ_by_more_than_rounding_are_not_averaged():
+    a, b = with_pvtu(Path("a"), HEAT + 101325), with_pvtu(Path("b"), HEAT + 101325)
+    for rank, shift in enumerate([0.04, -0.04]):
+        save_piece(f"b_{rank}.vtu", [rank], HEAT + 101325 + shift * (np.arange(5) == 2))
+    assert kind(a, b) == "changed"
+
+
 def test_points_that_one_piece_keeps_apart_stay_apart():
     apart = save_pvtu("apart.pvtu", save_piece("apart.vtu", [0, 1], apart=True))
     assert kind(apart, "apart.vtu") == "metadata"
