@@ -96,6 +96,7 @@ Fields pair_columns(Table& a, Table& b, const Tolerance& tolerance, const std::s
     const double spread = key.starts_with('/') ? 0
                           : key == "position"  ? std::max(Sample::diagonal(samples), least_diagonal)
                                                : 1;
+    if (spread > 0) result.spread.least_scale = std::min(result.spread.least_scale, spread);
     for (std::size_t k = 0; k < parts.size(); ++k) {
       Field& field = fields[places[parts[k][0]]];
       field.rule = Rule(tolerance.for_field(field.name_in_file),

@@ -18,7 +18,7 @@ double last_place_of(double x) {
 }
 
 /// Each value counts once, with those that share its first digits, so that zeros and no-data values need no rule.
-Scale scale_of_side(std::vector<double> values, Steps steps, double last_place, double shared_spread) {
+Scale scale_of_side(std::vector<double> values, Steps steps, double last_place, double shared_spread, bool is_partial) {
   constexpr std::size_t kCrowdOfValues = 8;
   const auto are_one = [](double x, double y) { return y - x <= 3e-8 * std::min(std::abs(x), kLargestConstant); };
   values.erase(std::unique(values.begin(), values.end(), are_one), values.end());
@@ -26,7 +26,11 @@ Scale scale_of_side(std::vector<double> values, Steps steps, double last_place, 
   const auto middle = values.begin() + std::ssize(values) / 2;
   const double centre = *middle;
   const double range = values.back() - values.front();
-  const bool avoids_zero = values.front() > 0 || values.back() < 0;
+  // Among very many values a few come near zero by chance.
+  const std::size_t few = std::min<std::size_t>(is_partial ? 4 : 0, values.size() - 1);
+  const double clearance = values.front() > 0  ? values[few]
+                           : values.back() < 0 ? -values[values.size() - 1 - few]
+                                               : HUGE_VAL;
   // A zero has no size of its own, and takes the least of the others.
   double least = std::ranges::binary_search(values, 0.0) ? std::min(range, 1.0) : 0;
   for (double& x : values) {
@@ -43,7 +47,7 @@ Scale scale_of_side(std::vector<double> values, Steps steps, double last_place, 
   const bool is_constant = spread <= std::max(64 * step, 1e-11 * std::abs(centre));
   const double reach = !is_constant ? rounding : steps == Steps::f64 ? std::max(rounding, kLargestConstant) : HUGE_VAL;
   const double floor = kFewSteps * step_at(std::min(range, 1.0), steps) / kDefaultShare;
-  if (values.size() >= kCrowdOfValues) return {spread, centre, reach, avoids_zero ? floor : HUGE_VAL};
+  if (values.size() >= kCrowdOfValues) return {spread, centre, reach, std::max(floor, kMostOfOwnSize * clearance)};
   // A few values may be of as many kinds, so a small one takes only rounding from the others.
   return {std::max(least, floor), centre, std::max(reach, spread)};
 }
@@ -93,8 +97,8 @@ Scale Sample::scale(Steps stored, double spread) const {
     for (std::size_t i = side.size() / 2; last_place > 0 && i < std::min(side.size(), side.size() / 2 + kLookedAt); ++i)
       last_place = std::min(last_place, 1.5 * last_place_of(side[i]));
   }
-  const Scale a = scale_of_side(sides_[0], stored, last_place, spread);
-  const Scale b = scale_of_side(sides_[1], stored, last_place, spread);
+  const Scale a = scale_of_side(sides_[0], stored, last_place, spread, is_partial_);
+  const Scale b = scale_of_side(sides_[1], stored, last_place, spread, is_partial_);
   Scale scale = std::tuple(a.usual(), a.spread, a.centre) < std::tuple(b.usual(), b.spread, b.centre) ? b : a;
   scale.floor = std::min(a.floor, b.floor);
   // Ids and counts must match. Numbers that all end in 0 were only printed short, as 1.25e+08 is.

@@ -12,6 +12,7 @@
 namespace ordito::compare {
 
 constexpr double kDefaultShare = 1e-5;
+constexpr double kMostOfOwnSize = 0.01 / kDefaultShare;
 
 /// The type whose steps ULPs count: one of the floats, or an integer for steps of 1.
 using Steps = Scalar;
@@ -33,7 +34,7 @@ struct Scale {
 
   [[nodiscard]] static Scale flat(double size) { return {size, 0, 0, HUGE_VAL, size}; }
   [[nodiscard]] double at(double x) const {
-    const double shared = std::min(spread, std::max(floor, 0.01 / kDefaultShare * std::abs(x)));
+    const double shared = std::min(spread, std::max(floor, kMostOfOwnSize * std::abs(x)));
     return std::min(ceiling, std::max(shared, std::min(std::abs(x), std::max(std::abs(x - centre), reach))));
   }
   [[nodiscard]] double usual() const { return at(centre); }
@@ -47,6 +48,7 @@ class Sample {
   Sample(std::array<std::size_t, 2> counts, std::size_t columns, const Value& value) {
     constexpr double kGolden = 0.6180339887498949;  // Its multiples keep step with no grid.
     const std::size_t most = std::clamp<std::size_t>(32'768 / columns, 31, 511);
+    is_partial_ = std::max(counts[0], counts[1]) > most;
     for (const std::size_t side : {0, 1}) {
       const auto count = static_cast<double>(counts[side]);
       sides_[side].reserve(std::min(counts[side], most));
@@ -80,6 +82,7 @@ class Sample {
   }
 
   std::array<std::vector<double>, 2> sides_;
+  bool is_partial_ = false;
 };
 
 }  // namespace ordito::compare

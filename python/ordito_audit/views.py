@@ -2,9 +2,10 @@
 
 import tempfile
 from collections.abc import Callable
+from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from .parts import File, Parts, attributes_of, keyed, name_of, named
 
@@ -153,7 +154,8 @@ def _manifold_mesh(mesh: Any) -> Parts:
     return _of(mesh, _filled(own))
 
 
-class Vtk(NamedTuple):
+@dataclass
+class Vtk:
     """A dataset is the file that it saves, without the fields that `drops` names."""
 
     suffix: str

@@ -33,6 +33,7 @@ POINTS = RANDOM.random((60, 3))
 STEPS = np.r_[np.linspace(1, 0.2, 40), 1e-2, 1e-4, 1e-8, 2e-12]
 METRICS = np.float64([0.25, 3e15, 4e12, 7e9, 2e11, 8e10, 1e6, 3e8, 8e5, 1e-4])
 IDS = np.r_[np.nan, 4646643 + 400_001 * np.arange(200.0)]
+MANY = np.random.default_rng(3).random(100_000)
 LEVELS = np.repeat([0.1, 0.4], [30, 130])
 JITTER = 1 + 1e-9 * np.random.default_rng(10).normal(size=(2, 160))
 FLOATS = np.float32([101325, 101326])
@@ -63,6 +64,8 @@ FLOATS = np.float32([101325, 101326])
         (STEPS, but(STEPS, -1, 1e-6), "changed"),
         (STEPS, but(STEPS, -1, -1e-6), "changed"),
         (STEPS, STEPS + 1e-16, "noise"),
+        (MANY, MANY + 1e-6, "noise"),
+        (np.r_[MANY, 1e9 * MANY], np.r_[2 * MANY, 1e9 * MANY], "changed"),
         (METRICS, but(METRICS, 0, 900), "changed"),
         (METRICS, METRICS * (1 + 1e-9), "noise"),
         (IDS, but(IDS, 5, IDS[5] + 1), "changed"),
