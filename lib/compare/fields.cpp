@@ -92,10 +92,11 @@ Fields pair_columns(Table& a, Table& b, const Tolerance& tolerance, const std::s
           is_stored_narrow || first->precision == Precision::float32 || second->precision == Precision::float32;
     }
     // Round numbers with a large offset look like printed floats, and rounding would hide what they differ by.
-    float32 = float32 && (is_stored_narrow || std::ranges::all_of(samples, &Sample::are_printed_floats));
+    float32 = float32 && (is_stored_narrow || std::ranges::all_of(samples, &Sample::count_as_floats));
     const double spread = key.starts_with('/') ? 0
                           : key == "position"  ? std::max(Sample::diagonal(samples), least_diagonal)
                                                : 1;
+    if (spread > 0) result.spread.least_scale = std::min(result.spread.least_scale, spread);
     for (std::size_t k = 0; k < parts.size(); ++k) {
       Field& field = fields[places[parts[k][0]]];
       field.rule = Rule(tolerance.for_field(field.name_in_file),

@@ -12,6 +12,7 @@
 namespace ordito::compare {
 
 constexpr double kDefaultShare = 1e-5;
+constexpr double kMostOfOwnSize = 0.01 / kDefaultShare;
 
 /// The type whose steps ULPs count: one of the floats, or an integer for steps of 1.
 using Steps = Scalar;
@@ -28,12 +29,13 @@ struct Scale {
   double spread = 0;  ///< What any value has.
   double centre = 0;
   double reach = 0;  ///< A value has its own size, as far as that is within this or its distance from the centre.
+  double floor = HUGE_VAL;  ///< Above this, the spread lets no value move by more than 1%.
+  double ceiling = HUGE_VAL;
 
-  bool is_flat = false;
-
-  [[nodiscard]] static Scale flat(double size) { return {size, 0, 0, true}; }
+  [[nodiscard]] static Scale flat(double size) { return {size, 0, 0, HUGE_VAL, size}; }
   [[nodiscard]] double at(double x) const {
-    return is_flat ? spread : std::max(spread, std::min(std::abs(x), std::max(std::abs(x - centre), reach)));
+    const double shared = std::min(spread, std::max(floor, kMostOfOwnSize * std::abs(x)));
+    return std::min(ceiling, std::max(shared, std::min(std::abs(x), std::max(std::abs(x - centre), reach))));
   }
   [[nodiscard]] double usual() const { return at(centre); }
 };
@@ -46,6 +48,7 @@ class Sample {
   Sample(std::array<std::size_t, 2> counts, std::size_t columns, const Value& value) {
     constexpr double kGolden = 0.6180339887498949;  // Its multiples keep step with no grid.
     const std::size_t most = std::clamp<std::size_t>(32'768 / columns, 31, 511);
+    is_partial_ = std::max(counts[0], counts[1]) > most;
     for (const std::size_t side : {0, 1}) {
       const auto count = static_cast<double>(counts[side]);
       sides_[side].reserve(std::min(counts[side], most));
@@ -62,9 +65,10 @@ class Sample {
       : Sample({a.size(), b.size()}, columns, [&](std::size_t side, std::size_t i) { return (side == 0 ? a : b)[i]; }) {
   }
 
-  [[nodiscard]] bool are_printed_floats() const;
-  /// For numbers from text: float32 if they show that.
+  /// For numbers from text. They are float32 only if their digits could hardly fit it by chance,
   [[nodiscard]] Steps steps() const;
+  /// but small ones that fit it lose next to nothing if they are counted in its steps.
+  [[nodiscard]] bool count_as_floats() const;
 
   /// `spread` is for the component of a vector, which has that of the whole.
   [[nodiscard]] Scale scale(Steps stored, double spread = 0) const;
@@ -73,7 +77,12 @@ class Sample {
   [[nodiscard]] static double diagonal(std::span<const Sample> axes);
 
  private:
+  [[nodiscard]] bool all(const auto& holds) const {
+    return std::ranges::all_of(sides_[0], holds) && std::ranges::all_of(sides_[1], holds);
+  }
+
   std::array<std::vector<double>, 2> sides_;
+  bool is_partial_ = false;
 };
 
 }  // namespace ordito::compare
