@@ -4,6 +4,13 @@
 #include "order/stops.hpp"
 #include "ordito/exact/detail/host_device.hpp"
 
+// Unrolled loops would take registers from the twin.
+#ifdef __CUDA_ARCH__
+#define ORDITO_KEEP_ROLLED _Pragma("unroll 1")
+#else
+#define ORDITO_KEEP_ROLLED
+#endif
+
 namespace ordito::order {
 
 /// A word and what is asked of it. Requests that have the same can be served together.
@@ -27,6 +34,12 @@ class Key {
   [[nodiscard]] ORDITO_HD bool is_wide() const { return has_size(3); }
   [[nodiscard]] ORDITO_HD u32 size() const { return is_wide() ? 3 : has_size(2) ? 2 : has_size(1) ? 1 : 0; }
   [[nodiscard]] ORDITO_HD bool merges() const { return !is(kFloatAdd, kCompareAndSwap, kLoad); }
+  /// A run of any request that the twin makes has one value of 32 bits, and no rank but that of its lanes.
+  [[nodiscard]] ORDITO_HD bool are_runs_short() const {
+    constexpr u32 kLong =
+        1U << kIncrement | 1U << kDecrement | 1U << kFloatAdd | 1U << kCompareAndSwap | 8 * kNeverByte;
+    return (traits_ & kLong) == kLong;
+  }
   [[nodiscard]] ORDITO_HD bool has_limit() const { return is(kIncrement, kDecrement); }
 
  private:

@@ -29,14 +29,6 @@ struct Gpu {
   INLINE u32 population(u32 bits) { return __popc(bits); }
 
   INLINE void sync(u32 lanes) { __syncwarp(lanes); }
-  /// After any other collective, lanes that came by different paths go on apart, and each further one is slow.
-  INLINE void unite(u32 lanes) {
-#ifdef V0
-    __syncwarp(lanes);
-#else
-    asm volatile("barrier.sync.aligned 1, 32;" ::: "memory");
-#endif
-  }
   INLINE u32 ballot(u32 lanes, bool holds) { return __ballot_sync(lanes, holds); }
   template <class T>
   INLINE u32 match(u32 lanes, T value) {
@@ -46,8 +38,11 @@ struct Gpu {
   INLINE T shuffle(u32 lanes, T value, u32 lane) {
     return __shfl_sync(lanes, value, lane);
   }
-  /// A barrier, which other warps may reach by another instruction.
-  INLINE u32 count(bool holds) {
+  /// A barrier that all the threads reach by one instruction. Unlike a collective, it makes one of lanes that have come
+  /// by different paths, after which each collective is several times faster.
+  INLINE u32 count(bool holds) { return __syncthreads_count(holds); }
+  /// One that other warps may reach by another instruction.
+  INLINE u32 count_apart(bool holds) {
     u32 sum;
     asm volatile("{ .reg .pred p; setp.ne.u32 p, %1, 0; barrier.red.popc.u32 %0, 0, p; }"
                  : "=r"(sum)
@@ -73,14 +68,10 @@ struct Gpu {
     if constexpr (sizeof(T) == 8) {
       asm volatile("ld.global.cg.u64 %0, [%1];" : "=l"(value) : "l"(place) : "memory");
     } else {
-      for (u32 k = 0; k < sizeof(T) / 16; ++k) {
-        u64 part[2];
-        asm volatile("ld.global.cg.v2.u64 {%0, %1}, [%2];"
-                     : "=l"(part[0]), "=l"(part[1])
-                     : "l"(reinterpret_cast<const uint4*>(place) + k)
-                     : "memory");
-        memcpy(reinterpret_cast<uint4*>(&value) + k, part, 16);
-      }
+      asm volatile("ld.global.cg.v2.u64 {%0, %1}, [%2];"
+                   : "=l"(value.first), "=l"(value.second)
+                   : "l"(place)
+                   : "memory");
     }
     return value;
   }
@@ -89,22 +80,13 @@ struct Gpu {
     __builtin_assume(__isGlobal(place));
     *place = value;
   }
-  /// Each acquire empties the multiprocessor's cache.
-  INLINE u64 peek(const u64* word) {
-#ifdef V1
-    return acquire(word);
-#endif
-    u64 value;
-    asm volatile("ld.relaxed.gpu.global.u64 %0, [%1];" : "=l"(value) : "l"(word) : "memory");
-    return value;
-  }
   INLINE u64 acquire(const u64* word) {
     u64 value;
     asm volatile("ld.acquire.gpu.global.u64 %0, [%1];" : "=l"(value) : "l"(word) : "memory");
     return value;
   }
-  INLINE void release(u64* word, u64 value) {
-    asm volatile("st.release.gpu.global.u64 [%0], %1;" ::"l"(word), "l"(value) : "memory");
+  INLINE void publish(u64* word, u64 value) {
+    asm volatile("st.relaxed.gpu.global.u64 [%0], %1;" ::"l"(word), "l"(value) : "memory");
   }
   INLINE void tell_host(u64* word, u64 value) {
     asm volatile("st.release.sys.global.u64 [%0], %1;" ::"l"(word), "l"(value) : "memory");
@@ -118,11 +100,11 @@ struct Gpu {
 #define REDUCTION(name, instruction) \
   INLINE void name(u64* word, u64 value) { asm volatile(instruction " [%0], %1;" ::"l"(word), "l"(value) : "memory"); }
 
-  ATOMIC(add, "atom.global.add.u64")
   ATOMIC(add_in_order, "atom.acq_rel.gpu.global.add.u64")
   ATOMIC(exchange, "atom.global.exch.b64")
   REDUCTION(add_unseen, "red.global.add.u64")
   REDUCTION(or_unseen, "red.global.or.b64")
+  REDUCTION(and_unseen, "red.global.and.b64")
   REDUCTION(raise, "red.global.max.u64")
 
   /// Another kernel may be at the word, so this is one real atomic. Gives the old value.
@@ -131,6 +113,8 @@ struct Gpu {
     using Wide = unsigned long long;
     const u64 word = key.address();
     if (key.is(kAdd)) return key.is_wide() ? atomicAdd(at<Wide>(word), run.value) : atomicAdd(at<u32>(word), run.value);
+    if (key.is(kExchange) && (key.is_wide() || key.has_size(2)))
+      return key.is_wide() ? atomicExch(at<Wide>(word), run.value) : atomicExch(at<u32>(word), run.value);
     if (key.is(kFloatSum, kFloatAdd)) {
       if (key.is_wide()) return bit_cast<u64>(atomicAdd(at<double>(word), bit_cast<double>(run.value)));
       return bit_cast<u32>(atomicAdd(at<float>(word), bit_cast<float>(static_cast<u32>(run.value))));

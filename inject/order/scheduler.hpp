@@ -1,4 +1,4 @@
-// Rounds. A launch's blocks are all resident, and take the program's blocks by a fixed stride. A thread stops at each
+// Rounds. A launch's blocks are all resident, and take the program's blocks in a fixed order. A thread stops at each
 // atomic whose order could be seen, and wherever it would wait for others. Once none runs, the requests are served in a
 // fixed order, by real atomics, and the threads go on.
 //
@@ -6,13 +6,13 @@
 // race between rounds. It ends, since every wait is a stop and the oldest request wins.
 #pragma once
 
-#include "order/servers.hpp"
+#include "order/lists.hpp"
 
 namespace ordito::order {
 
 template <class Machine>
-class Scheduler : Servers<Machine> {
-  using Base = Servers<Machine>;
+class Scheduler : Lists<Machine> {
+  using Base = Lists<Machine>;
   using Base::block;
   using Base::has;
   using Base::lanes;
@@ -24,16 +24,16 @@ class Scheduler : Servers<Machine> {
     block.work = work;
     block.finished = finished;
     block.number = number;
-    block.news = work != nullptr ? Machine::load(&work->news) : 0;
+    block.meeting = work != nullptr ? Machine::load(&work->meetings) : 0;
     block.blocks = blocks;
-    block.findings = block.turns = block.held = block.deep_rounds = block.lot = 0;
+    block.slot = block.news = block.findings = block.turns = block.held = block.deep_rounds = block.lot = 0;
     block.expects_counter = has(kHasCounter) ? 1 : 0;
     return lanes;
   }
 
   /// All the lanes of a warp come here together, from wherever they stopped, and leave together.
   ORDITO_HD Reply stop(u32 call, u64 address, u64 a, u64 b) const {
-    Machine::unite(lanes);
+    Machine::sync(lanes);
     const bool has_counted = call == kCounted;
     if (has_counted) call = kBarrier;
     const u32 stop = call % kMayWait;
@@ -46,17 +46,20 @@ class Scheduler : Servers<Machine> {
       if (Machine::ballot(lanes, goes) != 0) return {a, live, goes ? kGo : call};
     }
 
-    if (Machine::ballot(lanes, stop == kJoin) != 0 && Machine::ballot(lanes, call % (2 * kMayWait) == kRequest) == 0) {
+    if (!has(kNeverJoins) && Machine::ballot(lanes, stop == kJoin) != 0 &&
+        Machine::ballot(lanes, call % (2 * kMayWait) == kRequest) == 0) {
       const u32 first = at_first_place(stop == kJoin, static_cast<u32>(a));
       return (first >> Base::lane & 1) != 0 ? Reply{first, live, kGo} : Reply{a, live, call};
     }
 
-    const u32 at_barrier = has_counted ? static_cast<u32>(b) : Machine::count(stop == kBarrier);
+    const u32 at_barrier = has(kNoBarriers) ? 0
+                           : has_counted    ? static_cast<u32>(b)
+                                            : Machine::count_apart(stop == kBarrier);
     if (at_barrier == Machine::threads()) return {kWholeBlock, live, kGo};
     const bool is_shared = Base::is_shared(address);
     const u32 in_grid = has(kNeverGlobal) ? 0 : Machine::count(stop == kRequest && !is_shared);
     const u32 others = Machine::count(stop == kCollective || (stop == kRequest && is_shared));
-    Request request{stop == kRequest, Key(address, call, Base::traits), a, b, call >> kAgeShift};
+    Request request{stop == kRequest, Key(address, call, Base::traits), Base::cut(a), Base::cut(b), call >> kAgeShift};
     const u32 in_block = !has(kNeverShared) && others != 0 ? Base::serve_in_block(request) : 0;
     if (in_grid + others == 0 && at_barrier != 0) {
       const u32 sum = Machine::count(stop == kBarrier && a != 0);
@@ -83,7 +86,7 @@ class Scheduler : Servers<Machine> {
 
     // Lanes that were in step stay so.
     const bool is_whole = Machine::ballot(lanes, request.is_open) == 0;
-    if (request.is_open) return {a, live, call + (call >> 31 == 0 ? 1U << kAgeShift : 0)};
+    if (request.is_open) return {request.a, live, call + (call >> 31 == 0 ? 1U << kAgeShift : 0)};
     return {request.a, live, stop != kRequest && stop != kAnswered ? call : is_whole ? kGo : kAnswered};
   }
 

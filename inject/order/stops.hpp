@@ -66,7 +66,9 @@ enum Trait : u32 {
   kNeverShared = 1U << 19,
   kNeverGlobal = 1U << 20,
   kWholeWarps = 1U << 21,
-  kNeverByte = 1U << 22,  ///< This and the next three are for words of 1, 2, 4 and 8 bytes.
+  kNeverJoins = 1U << 22,
+  kNoBarriers = 1U << 23,
+  kNeverByte = 1U << 24,  ///< This and the next three are for words of 1, 2, 4 and 8 bytes.
   kAllSizes = 15 * kNeverByte,
 };
 /// Stands for them in the scheduler's PTX.
@@ -83,50 +85,38 @@ struct Run {
   u64 other;  ///< and this their limit. For a swap this is the new value.
 };
 
-/// The working memory of launches that follow one another. It starts as zeros up to `nodes`, and each leaves it ready.
+/// What is loaded or stored at once.
+struct alignas(16) Pair {
+  u64 first;
+  u64 second;
+};
+
+/// The working memory of launches that follow one another. It starts as zeros up to `lanes`, and each leaves it ready.
+/// What is read after a meeting while others write for the next is there twice, and what must also be cleared thrice.
 struct Work {
   static constexpr u32 kBuckets = kMostLanes;
 
-  /// A list of nodes, if it was begun for the meeting in the upper bits of `head`.
-  struct Bucket {
-    u64 head;
-    u64 length;
+  /// Of one meeting.
+  struct Tally {
+    alignas(128) u64 blocks;  ///< Those that have come, from bit 16 those that have left, and from 32 their findings.
+    // Of a counter.
+    alignas(128) u64 highest_key;
+    u64 lowest_key_inverted;
+    alignas(128) u64 start[2];  ///< The halves of its old value, each with bit 32 set.
+    alignas(128) u64 sums[kMostBlocks / 32];
   };
-  /// Each belongs to a lane, and has its number.
-  struct alignas(16) Node {
-    u64 key;
-    u64 value;
-    u64 other;
-    u32 rank;
-    u32 next;
-  };
-  /// A lane's place: after `before` among those that `leader` stands for. One that leads itself has the word's old
-  /// value in `before.value`, the rank that was served, and the word's new value in `before.other`.
-  struct alignas(16) Place {
-    u64 value;
-    u64 other;
-    u32 rank;
-    u32 leader;
-  };
-  struct alignas(16) Total {
-    u64 value;
-    u64 meeting;
+  /// A lane's node in a list, and its place among those that it is served with. Most need only the first of each.
+  struct Lane {
+    Pair nodes[2][2];
+    Pair place[2];
   };
 
-  alignas(128) u64 arrivals;  ///< The blocks at this meeting, and from bit 32 on those that have left.
-  alignas(128) u64 news;      ///< Of the last meeting.
-  alignas(128) u64 drawn;
-  alignas(128) u64 findings;  ///< Of this one.
-  alignas(128) u64 highest_key;
-  alignas(128) u64 lowest_key_inverted;
-  // A counter's adds by block, and by groups of 32 blocks. What is read after a meeting while others write for the
-  // next is there twice.
-  alignas(128) u64 sums[kMostBlocks / 32];
-  u64 starts[kMostBlocks / 32];
-  Total totals[2][kMostBlocks];
-  Bucket buckets[2][kBuckets];
-  Node nodes[2][kMostLanes];
-  Place places[kMostLanes];
+  Tally tallies[3];
+  alignas(128) u64 meetings;  ///< So far.
+  u64 drawn;
+  Pair totals[2][kMostBlocks];  ///< A block's adds to a counter, and the meeting after the one that they are for.
+  u64 heads[2][kBuckets];       ///< Of lists. One is empty unless its upper bits have that number too.
+  Lane lanes[kMostLanes];
 };
 
 }  // namespace ordito::order

@@ -369,7 +369,8 @@ Analysis analyse(const Module& module, const Function& kernel, bool others_add, 
 }
 
 bool is_harmless_callee(const std::string& name) {
-  return name == "vprintf" || name == "__assertfail" || name == "malloc" || name.starts_with("__internal_");
+  return name == "vprintf" || name == "__assertfail" || name == "malloc" || name == "cudaGraphSetConditional" ||
+         name.starts_with("__internal_");
 }
 
 bool is_scatter_of_xla(const std::string& kernel) {

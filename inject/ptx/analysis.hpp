@@ -31,7 +31,7 @@ struct Analysis {
 [[nodiscard]] Analysis analyse(const Module& module, const Function& kernel, bool others_add = false,
                                bool orders = false);
 
-/// CUDA's own: printf, assert, and the slow paths of its mathematics, which read constant tables.
+/// CUDA's own: printf, assert, a graph's condition, and the slow paths of its mathematics, which read constant tables.
 [[nodiscard]] bool is_harmless_callee(const std::string& name);
 /// XLA gives its atomics LLVM's default scope, that of the system. Nothing reads a result of XLA's before it is whole.
 [[nodiscard]] bool is_scatter_of_xla(const std::string& kernel);

@@ -132,8 +132,9 @@ std::string module_of(const Draft& twin, const Module& helpers, const Module& sc
     text += own;
   }
   const std::vector<const Item*> called = used_items(helpers, kernel.body);
+  const int registers = twin.requests.asks.empty() ? options.registers : options.registers_in_rounds;
   std::map<const Item*, std::string> directives;
-  if (preserves) directives = preserving(helpers, called, options.registers);
+  if (preserves) directives = preserving(helpers, called, registers);
   for (const Item* item : called) text += text_of(*item, leave_as_it_is, directives[item]);
   const std::string traits = std::to_string(twin.requests.traits);
   const auto put_traits = [&](Statement& s) {
@@ -143,7 +144,7 @@ std::string module_of(const Draft& twin, const Module& helpers, const Module& sc
   for (const Item* item : used_items(scheduler, kernel.body)) text += text_of(*item, put_traits);
   text += ".visible .entry " + kernel.name + std::string(protocol::kTwinSuffix) + "(";
   for (const std::string& each : kernel.parameters) text += (&each == kernel.parameters.data() ? "\n" : ",\n") + each;
-  text += ")\n" + attributes_of(kernel, options.registers) + "\n{\n" + for_any_gpu(kernel.body) + "}\n";
+  text += ")\n" + attributes_of(kernel, registers) + "\n{\n" + for_any_gpu(kernel.body) + "}\n";
   return text;
 }
 

@@ -21,6 +21,7 @@ struct TwinOptions {
   Purpose purpose = Purpose::twin;
   bool orders = false;  ///< It runs in rounds if the order of its atomics could be seen.
   bool has_whole_warps = false;
+  int registers_in_rounds = 0;
 
   [[nodiscard]] int architecture() const { return std::atoi(&target.at(3)); }
 };

@@ -110,7 +110,7 @@ u64 Pool::work() {
   const cuda::Relaxed relaxed;
   CUdeviceptr memory = 0;
   CALL(cuMemAlloc, &memory, sizeof(order::Work));
-  CALL(cuMemsetD8Async, memory, 0, offsetof(order::Work, nodes), owner_.own_stream);
+  CALL(cuMemsetD8Async, memory, 0, offsetof(order::Work, lanes), owner_.own_stream);
   CALL(cuStreamSynchronize, owner_.own_stream);
   return work_ = memory;
 }

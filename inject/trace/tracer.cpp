@@ -288,7 +288,7 @@ void Tracer::note_cure(const KernelLaunch& launch) try {
   const auto image = modules.source_of(launch.original()).image;
   if (image == nullptr) return;
   atomics::LoadedCode loaded(*image, function, 255);
-  loaded.request.orders = true;
+  loaded.request.registers_in_rounds = loaded.request.registers;
   const atomics::Plan plan = atomics::Sources(loaded.code, loaded.architecture)
                                  .plan_for(loaded.request, [](const std::string& ptx, int registers) {
                                    return registers == 0 ? atomics::assembled(ptx, 0) : ptx;

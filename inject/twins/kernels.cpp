@@ -63,7 +63,7 @@ std::shared_ptr<const Twin> loaded(const Plan& plan, CUfunction original, const 
         !variable.has_own_copy)
       throw Refusal(Reason::lost_variable, variable.name);
   }
-  CALL(cuModuleLoadData, &twin->module, plan.twin.data());
+  twin->module = loaded_module(plan.twin);
   CALL(cuModuleGetFunction, &twin->function, twin->module, (symbol + std::string(protocol::kTwinSuffix)).c_str());
   check_likeness(*twin, plan);
   watch_findings(symbol, *twin->findings.here);
@@ -207,17 +207,22 @@ std::shared_ptr<Kernels::Kernel> Kernels::kernel_of(CUfunction handle) {
 
 CUcontext Kernels::context_of(CUfunction handle) { return kernel_of(handle)->source.context; }
 
-Plan Kernels::plan_for(const Kernel& kernel, CUfunction original, int registers, bool orders, bool has_whole_warps) {
+Plan Kernels::plan_for(const Kernel& kernel, CUfunction original, Form form, int warps, bool has_whole_warps) {
   constexpr std::size_t kMostSources = 4;
-  auto [request, architecture, code] = LoadedCode(*kernel.source.image, original, registers);
-  request.orders = orders;
+  constexpr int kOfScheduler = 64;
+  // Some spilling costs less than running fewer threads at once.
+  const int own = attribute_of(original, CU_FUNC_ATTRIBUTE_NUM_REGS);
+  const int wanted = own + (own <= 32 ? 24 : 16);
+  auto [request, architecture, code] = LoadedCode(*kernel.source.image, original, registers_up_from(wanted, warps));
+  if (form != Form::unordered)
+    request.registers_in_rounds = registers_up_from(form == Form::tight ? own : std::max(wanted, kOfScheduler), warps);
   request.has_whole_warps = has_whole_warps;
   std::string image;
   for (const cuda::Code& piece : code)
     image += digest_of(piece.bytes) + (piece.fuses ? "+" : "-") + std::to_string(piece.narrowness);
   std::string key = image + request.symbol + " " + request.borrowing;
-  for (const int number :
-       {request.device, request.source, request.newest_version, request.registers, int{orders}, int{has_whole_warps}})
+  for (const int number : {request.device, request.source, request.newest_version, request.registers,
+                           request.registers_in_rounds, int{has_whole_warps}})
     key += " " + std::to_string(number);
   if (const std::optional<std::string> cached = read_cached(key)) return Plan::restored(*cached);
 
@@ -243,21 +248,21 @@ std::shared_ptr<const Twin> Kernels::twin_of(Kernel& kernel, const cuda::LaunchC
   if (!is_new) return known->second;
   const cuda::Relaxed relaxed;
   CUfunction original = cuda::function_of(call.function);
-  // Some spilling costs less than running fewer threads at once.
-  const int own = attribute_of(original, CU_FUNC_ATTRIBUTE_NUM_REGS);
-  const int wanted = getenv("XREGS") && form == Form::ordered ? std::max(own, atoi(getenv("XREGS")))
-                                                              : own + (form == Form::tight ? 0
-                                                                       : own <= 32         ? 24
-                                                                                           : 16);
-  const Plan plan =
-      plan_for(kernel, original, registers_up_from(wanted, warps), form != Form::unordered, has_whole_warps);
+  const Plan plan = plan_for(kernel, original, form, warps, has_whole_warps);
   if (plan.waits_for_other_work) leave_room();
   if ((plan.has_ptx && !plan.is_borrowed) || !has_own_switches(kernel.source.image->file)) {
     for (const Note& each : plan.notes) note(kernel.symbol, each);
   }
   if (kernel.twins.size() == 1) kernel.is_plain = plan.twin.empty();
-  if (!plan.twin.empty()) known->second = loaded(plan, original, kernel.symbol);
-  return known->second;
+  if (plan.twin.empty()) return nullptr;
+  try {
+    return known->second = loaded(plan, original, kernel.symbol);
+  } catch (const Refusal& refusal) {
+    if (!plan.has_order || refusal.note.reason == Reason::busy) throw;
+    note(kernel.symbol, refusal.note.of_order());
+    const Plan other = plan_for(kernel, original, Form::unordered, warps, false);
+    return other.twin.empty() ? nullptr : known->second = loaded(other, original, kernel.symbol);
+  }
 }
 
 std::shared_ptr<const Twin> Kernels::twin_for(const cuda::LaunchCall& call, const Note& obstacle) {

@@ -93,8 +93,7 @@ class Kernels {
   };
 
   [[nodiscard]] std::shared_ptr<Kernel> kernel_of(CUfunction handle);
-  [[nodiscard]] Plan plan_for(const Kernel& kernel, CUfunction original, int registers, bool orders,
-                              bool has_whole_warps);
+  [[nodiscard]] Plan plan_for(const Kernel& kernel, CUfunction original, Form form, int warps, bool has_whole_warps);
   [[nodiscard]] std::shared_ptr<const Twin> twin_of(Kernel& kernel, const cuda::LaunchCall& call, Form form);
 
   std::shared_mutex mutex_;

@@ -144,7 +144,7 @@ Plan Sources::plan_for(const Request& request, const Assembler& assemble) const 
   Plan ordered = plan_as_asked(request, assemble);
   if (!ordered.has_order || !ordered.twin.empty()) return ordered;
   Request unordered = request;
-  unordered.orders = false;
+  unordered.registers_in_rounds = 0;
   Plan plan = plan_as_asked(unordered, assemble);
   plan.waits_for_other_work = ordered.waits_for_other_work;
   const auto of_order = [](const Note& note) { return note.reason == Reason::counter || note.reason == Reason::lock; };
@@ -165,11 +165,12 @@ Plan Sources::plan_as_asked(const Request& request, const Assembler& assemble) c
   const ptx::Item& item = *module.find(request.symbol);
   const auto mentions = [&](std::string_view word) { return item.body.find(word) != std::string_view::npos; };
   const bool calls = mentions("call");
-  const bool may_wait =
-      request.orders && std::ranges::any_of(std::array{".volatile", ".acquire", ".relaxed"}, mentions);
+  const bool may_wait = request.registers_in_rounds != 0 &&
+                        std::ranges::any_of(std::array{".volatile", ".acquire", ".relaxed"}, mentions);
   if (!calls && !adds && !mentions("atom.") && !may_wait && !ptx::has_float_adds(item)) return plan;
 
-  source.options.orders = request.orders && !has_no_order(request.symbol);
+  source.options.orders = request.registers_in_rounds != 0 && !has_no_order(request.symbol);
+  source.options.registers_in_rounds = request.registers_in_rounds;
   source.options.has_whole_warps = request.has_whole_warps;
   source.options.others_add = calls && do_others_add(module);
   const ptx::Draft draft = ptx::draft_twin(module, item, source.options);
@@ -198,7 +199,9 @@ Plan Sources::plan_as_asked(const Request& request, const Assembler& assemble) c
     if (!draft.is_cured) return plan;
     if (request.device < 70) throw Refusal(Reason::old_gpu);
     if (plan.is_borrowed && !may_borrow(request, plan.has_order, is_same_code)) throw Refusal(Reason::other_ptx);
-    plan.twin = assemble(atomics::module_of(draft), request.registers);
+    // The driver gives back only code that it has linked, whose calls of the scheduler would take twice as long.
+    plan.twin = atomics::module_of(draft);
+    if (!plan.has_order) plan.twin = assemble(std::move(plan.twin), request.registers);
   } catch (const Refusal& refusal) {
     plan.notes.push_back(refusal.note);
   }

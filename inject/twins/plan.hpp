@@ -18,7 +18,7 @@ using protocol::Refusal;
 struct Plan {
   bool has_ptx = false;
   std::vector<Note> notes;  ///< Which adds stay as they are, and why.
-  std::string twin;         ///< As it was assembled. Empty if it has none.
+  std::string twin;         ///< As it was assembled, or as PTX if it runs in rounds. Empty if it has none.
   /// The PTX was written for another GPU than the code that runs.
   bool is_borrowed = false;
   bool adds_shared_memory = false;  ///< A few bytes of it.
@@ -58,8 +58,8 @@ class Sources {
     int source;  ///< and of the PTX that the running code was made from.
     int newest_version;
     int registers;
-    std::string borrowing;  ///< As in protocol::kBorrowPtx.
-    bool orders = false;
+    std::string borrowing;        ///< As in protocol::kBorrowPtx.
+    int registers_in_rounds = 0;  ///< If it is 0, atomics keep their own order.
     bool has_whole_warps = false;
   };
   /// From PTX to a cubin, with at most so many registers unless that is 0. It throws if it cannot.

@@ -21,6 +21,12 @@ std::string words_for_borrowing() {
   return given == nullptr ? "" : given;
 }
 
+void check_assembly(CUresult result, const char* log, const char* call) {
+  if (result != CUDA_SUCCESS && *log != 0)
+    throw Refusal(Reason::unassembled, std::string(log, std::strcspn(log, "\n")));
+  cuda::check(result, call);
+}
+
 }  // namespace
 
 LoadedCode::LoadedCode(const cuda::Image& image, CUfunction function, int registers)
@@ -33,6 +39,16 @@ LoadedCode::LoadedCode(const cuda::Image& image, CUfunction function, int regist
               words_for_borrowing()},
       architecture(cuda::attribute_of(function, CU_FUNC_ATTRIBUTE_BINARY_VERSION)),
       code(cuda::code_in(image.bytes, architecture, request.source)) {}
+
+CUmodule loaded_module(const std::string& code) {
+  std::array<char, 1024> log{};
+  std::array options{CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
+  std::array<void*, 2> values{log.data(), inject::at<void>(log.size() - 1)};
+  CUmodule module = nullptr;
+  check_assembly(DRIVER(cuModuleLoadDataEx)(&module, code.c_str(), 2, options.data(), values.data()), log.data(),
+                 "cuModuleLoadDataEx");
+  return module;
+}
 
 std::string assembled(std::string ptx, int registers) {
   std::array<char, 1024> log{};
@@ -48,9 +64,7 @@ std::string assembled(std::string ptx, int registers) {
   if (result == CUDA_SUCCESS) result = DRIVER(cuLinkComplete)(state, &cubin, &size);
   std::string bytes(static_cast<const char*>(cubin), size);
   DRIVER(cuLinkDestroy)(state);
-  if (result != CUDA_SUCCESS && log[0] != 0)
-    throw Refusal(Reason::unassembled, std::string(log.data(), std::strcspn(log.data(), "\n")));
-  cuda::check(result, "cuLinkComplete");
+  check_assembly(result, log.data(), "cuLinkComplete");
   return bytes;
 }
 

@@ -14,6 +14,9 @@ struct LoadedCode {
   std::vector<cuda::Code> code;
 };
 
+/// From a cubin or from PTX, into the current context.
+[[nodiscard]] CUmodule loaded_module(const std::string& code);
+
 /// By the driver, as a Sources::Assembler.
 [[nodiscard]] std::string assembled(std::string ptx, int registers);
 

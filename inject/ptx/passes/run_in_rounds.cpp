@@ -246,6 +246,7 @@ class RoundsWriter {
   }
 
   std::string join(const Statement& s) {
+    draft_.requests.traits &= ~order::kNeverJoins;
     return emitter_.fill(
         kJoinLanes, {{"LANES", s.operands[0]}, {"RANK", s.operands[1]}, {"STOP", stop(std::to_string(order::kJoin))}});
   }
@@ -288,6 +289,7 @@ class RoundsWriter {
   }
 
   std::string meet(Statement s) {
+    draft_.requests.traits &= ~order::kNoBarriers;
     const bool counts = s.has("red");
     const std::string holds = !counts ? "" : s.has("and") ? negated(s.operands.back()) : s.operands.back();
     const std::string vote = !counts           ? "mov.b64 %o_a, 0;"
@@ -334,8 +336,8 @@ class RoundsWriter {
 void run_in_rounds(Draft& draft) {
   Requests& requests = draft.requests;
   if (requests.asks.empty()) return;
-  requests.traits |=
-      order::kAllOperations | order::kAllSizes | (draft.options.has_whole_warps ? order::kWholeWarps : 0U);
+  requests.traits |= order::kAllOperations | order::kAllSizes | order::kNeverJoins | order::kNoBarriers |
+                     (draft.options.has_whole_warps ? order::kWholeWarps : 0U);
   draft.kernel.body = draft.emitter.body_of(RoundsWriter(draft).write());
   if (requests.rounds.may_wait) requests.traits &= ~(1U << order::kAdd | order::kNeverByte * 4);
   draft.is_cured = true;

@@ -51,7 +51,8 @@ def test_a_kernel_that_varies_in_any_process_fails_with_its_place_and_cure():
         ("xla_cuda_plugin.so", "noise", "no-ptx|", "XLA's kernels"),
         ("mine.so", "noise", "no-ptx|", "build it anew"),
         ("mine.so", "noise", "none|3|cp.reduce", "its adds by 'cp.reduce' stay"),
-        ("mine.so", "changed", "none|1|", "with a scan"),
+        ("mine.so", "changed", "order|", "gives its atomics a fixed order"),
+        ("mine.so", "changed", "none|14|it runs in clusters", "own order: it runs in clusters. For a counter"),
         ("mine.so", "changed", "none|", "racecheck"),
     ],
 )

@@ -244,6 +244,7 @@ class Grid {
 /// Others may run before each access to memory. Addresses below kSharedEnd are those of shared memory.
 struct Machine {
   static constexpr u64 kSharedEnd = 1 << 20;
+  static constexpr u64 kDrawn = 2 * kSharedEnd;
   static inline std::function<u64&(u64 address)> word_at;
 
   static inline u32 known = 0;
@@ -256,6 +257,7 @@ struct Machine {
   static u32 blocks() { return grid().blocks(); }
   static Block& shared() { return grid().shared(); }
   static bool is_shared(u64 address) { return address < kSharedEnd; }
+  static u64 address_of(const u64* /*drawn*/) { return kDrawn; }
   static u32 lowest(u32 bits) { return std::countr_zero(bits); }
   static u32 population(u32 bits) { return std::popcount(bits); }
 
@@ -267,6 +269,7 @@ struct Machine {
     return static_cast<T>(grid().collective(Grid::kShuffle, lanes, value, lane));
   }
   static u32 count(bool holds) { return grid().count(holds); }
+  static u32 count_apart(bool holds) { return count(holds); }
 
   template <class T>
   static T& reach(T* place) {
@@ -289,15 +292,19 @@ struct Machine {
     reach(place) = value;
   }
   static u64 acquire(const u64* word) { return grid().watch(word); }
-  static void release(u64* word, u64 value) {
+  static void publish(u64* word, u64 value) {
     store(word, value);
     grid().changed(word);
   }
   static void tell_host(u64* word, u64 value) { store(word, value); }
   static u64 exchange(u64* word, u64 value) { return std::exchange(reach(word), value); }
-  static u64 add(u64* word, u64 value) { return (reach(word) += value) - value; }
-  static u64 add_in_order(u64* word, u64 value) { return add(word, value); }
-  static void add_unseen(u64* word, u64 value) { add(word, value); }
+  static u64 add_in_order(u64* word, u64 value) {
+    const u64 old = (reach(word) += value) - value;
+    grid().changed(word);
+    return old;
+  }
+  static void add_unseen(u64* word, u64 value) { reach(word) += value; }
+  static void and_unseen(u64* word, u64 bits) { reach(word) &= bits; }
   static void or_unseen(u64* word, u64 bits) { reach(word) |= bits; }
   static void raise(u64* word, u64 value) {
     if (reach(word) < value) *word = value;

@@ -128,7 +128,7 @@ Outcome check(Shape shape, const Body& body, u32 traits = kAsksAgain) {
   Outcome first = launch(shape, chances[0], body);
   REQUIRE(first.fault == "");
   check_answers(first);
-  chances.back().traits |= traits_of(first, shape);
+  chances.back().traits |= traits_of(first, shape) & ((traits & kDrawsBlocks) != 0 ? ~kOnlyCounts : ~0U);
   for (u32 run = 1; run < chances.size(); ++run) {
     const Outcome other = launch(shape, chances.at(run), body);
     REQUIRE(other.fault == "");
@@ -305,6 +305,26 @@ TEST_CASE("a block can wait for the one before it") {
     };
     CHECK(check(shape, body, traits).cells[shape.blocks - 1] == shape.blocks);
   }
+}
+
+TEST_CASE("a block can wait for all the later ones, if they are drawn") {
+  const auto body = [](Thread& thread) {
+    while (thread.id() == 0 && thread.atomic(kAdd, {kGlobal, 0}, 0) < 8) continue;
+    if (thread.block > 0 && thread.index == 0) thread.atomic(kAdd, {kGlobal, 0}, 1);
+  };
+  CHECK(check({9, 3, 40}, body, kAsksAgain | kDrawsBlocks).cells[0] == 8);
+}
+
+TEST_CASE("lanes join at the first place that any has come to, but not those that may wait for them") {
+  check({2, 2, 40}, [](Thread& thread) {
+    const u32 warp = thread.index < 32 ? ~0U : 0xff;
+    for (u32 turn = 0; turn < thread.lane % 3; ++turn) thread.atomic(kAdd, {kGlobal, 0}, 1);
+    if (thread.lane % 2 == 0) Thread::expect(Thread::join(0) == (0x55555555 & warp), "not all of one path have met");
+    Thread::expect(Thread::join(1) == warp, "not all have met");
+    while (thread.lane == 0 && thread.atomic(kLoad, {kGlobal, 1 + thread.id() / 8}, 0, 0, kMayWait) == 0) continue;
+    if (thread.lane != 0) Thread::expect(Thread::join(2) == warp - 1, "they waited for one that waits");
+    if (thread.lane == 1) thread.atomic(kExchange, {kGlobal, 1 + thread.id() / 8}, 1);
+  });
 }
 
 TEST_CASE("a block that is held gives way to those that wait for its next") {

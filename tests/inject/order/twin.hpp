@@ -59,10 +59,10 @@ class Thread {
     if (!holds) Machine::grid().fail(fault);
   }
 
-  u64 atomic(Operation operation, Word word, u64 a = 0, u64 b = 0) {
+  u64 atomic(Operation operation, Word word, u64 a = 0, u64 b = 0, u32 marks = 0) {
     const u64 bits = ~u64{0} >> (64 - 8 * word.bytes);
     const u64 address = word.space == Space::kShared ? 8 * word.index : chance_.base + chance_.stride * word.index;
-    const u32 call = kRequest | operation << kOperationShift | Machine::lowest(word.bytes) << kSizeShift;
+    const u32 call = kRequest | marks | operation << kOperationShift | Machine::lowest(word.bytes) << kSizeShift;
     const u64 value = stop(call, address, a & bits, b & bits).value;
     const u64 answer = operation == kFloatSum ? 0 : value & bits;
     outcome_.accesses[id()].push_back({cell(word), word.bytes, operation, a & bits, b & bits, answer});
@@ -75,6 +75,8 @@ class Thread {
     const u64 old = Machine::exchange(&outcome_.cells[cell(word)], value);
     outcome_.accesses[id()].push_back({cell(word), word.bytes, kExchange, value, 0, old});
   }
+
+  static u64 join(u32 place) { return stop(kJoin, 0, place, 0).value; }
 
   void barrier() { static_cast<void>(arrive(false)); }
   u32 count(bool holds) {
@@ -131,6 +133,7 @@ inline Outcome launch(Shape shape, const Chance& chance, const std::function<voi
   const auto place = [&] { return Machine::block() * shape.threads + Machine::thread(); };
   Machine::known = chance.traits;
   Machine::word_at = [&](u64 address) -> u64& {
+    if (address == Machine::kDrawn) return work->drawn;
     if (Machine::is_shared(address))
       return outcome.cells.at(size_t{threads[place()]->block + 1} * kWords + address / 8);
     return outcome.cells.at((address - chance.base) / chance.stride);

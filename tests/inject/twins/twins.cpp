@@ -60,7 +60,7 @@ int main(int count, char** words) try {
                                             version,
                                             kRegisters,
                                             borrowing != nullptr ? borrowing : "",
-                                            std::getenv(protocol::kOrder) != nullptr,
+                                            std::getenv(protocol::kOrder) != nullptr ? kRegisters : 0,
                                             true};
     const auto assemble = [&](const std::string& ptx, int registers) {
       return registers == 0 ? assembled(ptx, gpu) : ptx;
