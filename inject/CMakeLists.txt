@@ -28,7 +28,8 @@ ordito_injected(ordito_libc
   libc/waits.cpp)
 target_link_options(ordito_libc PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/libc/versions.map)
 set_target_properties(ordito_libc PROPERTIES OUTPUT_NAME ordito_presets UNITY_BUILD OFF)
-target_compile_options(ordito_libc PRIVATE -fno-exceptions -ftls-model=initial-exec -U_FORTIFY_SOURCE)
+# Unoptimised, it would bring in the C++ library's own random_device beside ours.
+target_compile_options(ordito_libc PRIVATE -O2 -fno-exceptions -ftls-model=initial-exec -U_FORTIFY_SOURCE)
 
 foreach(file IN ITEMS python/sitecustomize.py python/ordito_frameworks.py python/ordito_jax.py python/ordito_seeds.py)
   configure_file(${file} ${support}/${file} COPYONLY)

@@ -116,7 +116,7 @@ struct Work {
   u64 drawn;
   Pair totals[2][kMostBlocks];  ///< A block's adds to a counter, and the meeting after the one that they are for.
   u64 heads[2][kBuckets];       ///< Of lists. One is empty unless its upper bits have that number too.
-  Lane lanes[kMostLanes];
+  Lane lanes[kMostLanes];       ///< Only those that the device has need be there.
 };
 
 }  // namespace ordito::order

@@ -109,7 +109,9 @@ u64 Pool::work() {
   const OwnCalls own;
   const cuda::Relaxed relaxed;
   CUdeviceptr memory = 0;
-  CALL(cuMemAlloc, &memory, sizeof(order::Work));
+  const u64 lanes = u64{1} * cuda::attribute_of_device(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT) *
+                    cuda::attribute_of_device(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR);
+  CALL(cuMemAlloc, &memory, offsetof(order::Work, lanes) + lanes * sizeof(order::Work::Lane));
   CALL(cuMemsetD8Async, memory, 0, offsetof(order::Work, lanes), owner_.own_stream);
   CALL(cuStreamSynchronize, owner_.own_stream);
   return work_ = memory;

@@ -63,9 +63,11 @@ bool name_what_stays(const std::string& source, const ptx::Module& module) {
     const bool has_adds = ptx::has_float_adds(item);
     adds = adds || has_adds || ptx::is_float_scan(item.name);
     std::vector<std::string> notes;
-    if (const ptx::TwinOptions options; item.kind == ptx::Item::Kind::kernel) {
-      for (const ptx::Note& note : ptx::draft_twin(module, item, options).notes)
-        notes.push_back(note.words(ptx::is_float_scan(item.name)));
+    if (item.kind == ptx::Item::Kind::kernel) {
+      const ptx::TwinOptions options{.orders = std::getenv(protocol::kOrder) != nullptr};
+      ptx::Draft draft = ptx::draft_twin(module, item, options);
+      if (!draft.is_cured && !draft.requests.asks.empty()) draft.notes = {draft.notes.back().of_order()};
+      for (const ptx::Note& note : draft.notes) notes.push_back(note.words(ptx::is_float_scan(item.name)));
     }
     if (item.kind == ptx::Item::Kind::function && has_adds && item.has(".visible"))
       notes = {"its adds stay as they are where another file calls it"};

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <fstream>
 #include <iomanip>
 #include <sstream>
 
@@ -36,8 +35,7 @@ bool may_borrow(const Sources::Request& request, bool has_order, const std::func
 
 std::string module_of(const ptx::Draft& draft) {
   static const ptx::Module kHelpers(ordito_helpers);
-  static const ptx::Module kScheduler(
-      getenv("XSCHED") ? (std::ostringstream() << std::ifstream(getenv("XSCHED")).rdbuf()).str() : ordito_scheduler);
+  static const ptx::Module kScheduler(ordito_scheduler);
   return ptx::module_of(draft, kHelpers, kScheduler);
 }
 

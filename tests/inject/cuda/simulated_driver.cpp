@@ -42,6 +42,8 @@ GIVES(cuMemAlloc, CUdeviceptr, 1ULL << 40, size_t)
 GIVES(cuMemHostGetDevicePointer, CUdeviceptr, reinterpret_cast<CUdeviceptr>(here), void* here, unsigned)
 GIVES(cuModuleGetFunction, CUfunction, (new CUfunc_st{module, name}), CUmodule module, const char* name)
 GIVES(cuModuleLoadData, CUmodule, new CUmod_st{static_cast<const char*>(image)}, const void* image)
+GIVES(cuModuleLoadDataEx, CUmodule, new CUmod_st{static_cast<const char*>(image)}, const void* image, unsigned,
+      CUjit_option*, void**)
 GIVES(cuStreamCreate, CUstream, nullptr, unsigned)
 
 #define GIVES_LAST(name, First, Result, value)      \

@@ -1,0 +1,62 @@
+"""The preset `order` without a GPU: which kernels run in rounds, and their twins as far as ptxas."""
+
+from pathlib import Path
+
+import generated_atomics
+import pytest
+from conftest import ordito, write
+from test_atomics import HERE, lines_of_twins, pytestmark  # noqa: F401
+
+HEADERS = "".join(f"#include <{name}>\n" for name in ["cuda_fp16.h", "cuda/atomic", "cooperative_groups.h"])
+APPEND = "b[atomicAdd(a, 1)] = threadIdx.x;"
+BODIES = {
+    "appends": (APPEND, "rounds"),
+    "counts": ("atomicAdd(a, 1); atomicMax(b, *a);", "plain"),
+    "adds": ("atomicAdd((float*)a, 1.f);", "twin"),
+    "adds_and_appends": ("atomicAdd((float*)b, 1.f);" + APPEND, "rounds"),
+    "adds_before_fence": ("atomicAdd((float*)a, 1.f); __threadfence(); *b = 1;", "rounds"),
+    "reads_sum": ("*b = atomicAdd((double*)a, 1.5);", "rounds"),
+    "locks": ("while (atomicCAS(a, 0, 1)); *b += 2; __threadfence(); atomicExch(a, 0);", "rounds"),
+    "swaps_half": ("*b = atomicCAS((unsigned short*)a, 0, 1);", "rounds"),
+    "sets_and_clears": ("atomicOr(a, b[threadIdx.x]); atomicAnd(a, *b);", "rounds"),
+    "loads_count": ("cuda::atomic_ref<int, cuda::thread_scope_device> r(*a); ++r; b[threadIdx.x] = r;", "rounds"),
+    "votes": ("if (*b > threadIdx.x) return;" + APPEND + "*a = __syncthreads_and(*b) + __any_sync(~0, *b);", "rounds"),
+    "coalesces": ("b[atomicAdd(a, cooperative_groups::coalesced_threads().size())] = 1;", "rounds"),
+    "sets_condition": ("atomicAdd((float*)a, 1.f); cudaGraphSetConditional(*b, 1);", "twin"),
+    "in_system": ("b[atomicAdd_system(a, 1)] = 1;", "system scope"),
+    "waits_for_host": ("while (!*(volatile int*)c);" + APPEND, "only the host or another kernel"),
+    "polls_by_add": ("while (!atomicAdd(c, 0));" + APPEND, "only the host or another kernel"),
+    "in_cluster": (APPEND + "cooperative_groups::this_cluster().sync();", "clusters"),
+    "named_barrier": (APPEND + 'asm volatile("bar.sync 1, 64;");', "a part of a block"),
+    "calls": ("*b = take(a);", "not inlined"),
+    "reads_half": ("*(__half*)b = atomicAdd((__half*)a, 1.f);", "'f16'"),
+}
+
+
+@pytest.fixture(autouse=True)
+def under_order(monkeypatch):
+    monkeypatch.setenv("ORDITO_ORDER", "1")
+
+
+def test_what_runs_in_rounds_and_what_is_named():
+    kernels = [
+        f'extern "C" __global__ void {k}(int* a, int* b, int* c) {{ {body} }}' for k, (body, _) in BODIES.items()
+    ]
+    write(
+        "k.cu", HEADERS + "__device__ __noinline__ int take(int* a) { return atomicAdd(a, 1); }\n" + "\n".join(kernels)
+    )
+    said = ordito("exec", "--preset", "order", "--", "nvcc", "-arch=sm_90", "-fatbin", "k.cu").stderr
+    found = {name: rest for name, *rest in lines_of_twins("k.fatbin")}
+    for name, (_, expected) in BODIES.items():
+        if expected in ("rounds", "plain", "twin"):
+            assert found[name] == [expected] and f": {name}: " not in said, name
+        else:
+            assert found[name][0] == "plain" and found[name][-1].startswith("its atomics keep their own order"), name
+            assert expected in found[name][-1] and f": {name}: {found[name][-1]}" in said, name
+
+
+@pytest.mark.parametrize("gpu", [75, 120])
+def test_the_twins_of_generated_kernels_assemble(gpu):
+    Path("k.cu").write_text(generated_atomics.program(gpu, 2))
+    ordito("exec", "--preset", "order", "--", "nvcc", "-std=c++17", f"-arch=sm_{gpu}", f"-I{HERE}", "-fatbin", "k.cu")
+    assert [line[1:] for line in lines_of_twins("k.fatbin", gpu) if "generated" in line[0]] == [["rounds"]] * 2
