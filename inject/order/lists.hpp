@@ -24,7 +24,7 @@ class Lists : public Servers<Machine> {
   ORDITO_HD bool serve_in_grid(Request& request) const {
     if (has(kOnlyCounts) || (Key(kAdd, Base::traits).is(kAdd) && block.expects_counter != 0)) {
       const u32 findings = Base::offer_adds(request);
-      if (has(kOnlyCounts) || (findings & kMixed) == 0) return findings != 0;
+      if (has(kOnlyCounts) || (findings & kMixed) == 0) return (findings & kCounter) != 0;
     }
     return serve_by_lists(request);
   }

@@ -7,9 +7,10 @@ namespace ordito::order {
 
 /// What blocks bring to a meeting, and hear of it, above a bit for each Operation that is asked for.
 enum Finding : u32 {
-  kCrowded = 1U << 16,  ///< A list is too long to walk.
-  kMixed = 1U << 17,    ///< Something else is asked for than adds to one counter.
-  kCounter = 1U << 18,  ///< Such adds are. They have been served, unless the requests are mixed.
+  kCrowded = 1U << 16,   ///< A list is too long to walk.
+  kMixed = 1U << 17,     ///< Something else is asked for than adds to one counter.
+  kCounter = 1U << 18,   ///< Such adds are. They have been served, unless the requests are mixed.
+  kNextWave = 1U << 19,  ///< From here on, a bit for the logarithm of how far off a block's next wave is.
 };
 
 /// The part of the scheduler that lies in a block's shared memory.
@@ -23,7 +24,11 @@ struct Block {
   u32 blocks;   ///< Of the program's launch.
   u32 findings;
   u32 turns;        ///< The warps that have yet to make their requests in shared memory.
-  u32 held;         ///< For so many more rounds it takes no next block, unless one is quiet.
+  u32 wave;         ///< How many of the program's blocks it has run.
+  u32 open_wave;    ///< The last whose requests are served. It is the same in all blocks,
+  u32 rounds;       ///< as are the rounds since it was opened,
+  u32 next_waves;   ///< and the bits of kNextWave in this one.
+  u32 is_held;      ///< It has asked, and takes no next block while its wave is the open one.
   u32 deep_rounds;  ///< So many more rounds expect crowded lists.
   u32 expects_counter;
   u32 next;
@@ -132,6 +137,7 @@ class Meetings {
     Machine::sync(lanes);
     if (lane != 0) return;
     block.news = findings;
+    block.next_waves |= findings / kNextWave;
     block.findings = 0;
     block.slot = slot == 2 ? 0 : slot + 1;
     ++block.meeting;

@@ -26,6 +26,7 @@ struct Gpu {
   INLINE bool is_shared(u64 address) { return __isShared(at<void>(address)) != 0; }
   INLINE u64 address_of(u64* word) { return reinterpret_cast<u64>(word); }
   INLINE u32 lowest(u32 bits) { return __ffs(bits) - 1; }
+  INLINE u32 highest(u32 bits) { return 31 - __clz(bits); }
   INLINE u32 population(u32 bits) { return __popc(bits); }
 
   INLINE void sync(u32 lanes) { __syncwarp(lanes); }

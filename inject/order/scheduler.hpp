@@ -26,7 +26,8 @@ class Scheduler : Lists<Machine> {
     block.number = number;
     block.meeting = work != nullptr ? Machine::load(&work->meetings) : 0;
     block.blocks = blocks;
-    block.slot = block.news = block.findings = block.turns = block.held = block.deep_rounds = block.lot = 0;
+    block.slot = block.news = block.findings = block.turns = block.deep_rounds = block.lot = 0;
+    block.wave = block.open_wave = block.rounds = block.next_waves = block.is_held = 0;
     block.expects_counter = has(kHasCounter) ? 1 : 0;
     return lanes;
   }
@@ -73,11 +74,11 @@ class Scheduler : Lists<Machine> {
     const bool draws = has(kDrawsBlocks) && has_ended && block.blocks > Machine::blocks();
     if (has_ended && !draws) {
       const bool has_next = block.work != nullptr && a + Machine::blocks() < block.blocks;
-      if (!has_next || block.held == 0) return take(has_next ? a + Machine::blocks() : kNoBlock);
+      if (!has_next || block.is_held == 0) return take(has_next ? a + Machine::blocks() : kNoBlock);
     }
     if (draws)
       request = {Machine::thread() == 0, Key(Machine::address_of(&block.work->drawn), kDraw, Base::traits), 1, 0, 0};
-    if (!has(kNeverGlobal) && (has_ended || in_grid != 0)) hold(in_grid != 0, Base::serve_in_grid(request));
+    if (!has(kNeverGlobal) && (has_ended || in_grid != 0)) serve_in_waves(request, in_grid != 0);
     if (draws) {
       if (Machine::thread() == 0) block.next = static_cast<u32>(request.a);
       Machine::count(false);
@@ -94,6 +95,7 @@ class Scheduler : Lists<Machine> {
   static constexpr u32 kDraw = kAdd << kOperationShift | 2 << kSizeShift;
 
   [[nodiscard]] ORDITO_HD Reply take(u64 next) const {
+    if (Machine::thread() == 0) ++block.wave;
     if (next < block.blocks) return {next, lanes, kGo};
     if (block.work != nullptr) Base::leave();
     return {kNoBlock, lanes, kGo};
@@ -107,12 +109,31 @@ class Scheduler : Lists<Machine> {
     }
   }
 
-  /// A block that has asked waits for the others before it takes its next, or long work would fall into every round.
-  /// The wait has a bound, since they may be waiting for that next one.
-  ORDITO_HD void hold(bool has_asked, bool has_any_asked) const {
-    constexpr u32 kLongestHold = 256;
-    if (Machine::thread() != 0 || !has(kAsksAgain) || has(kDrawsBlocks)) return;
-    block.held = has_asked ? kLongestHold : has_any_asked ? block.held - 1 : 0;
+  /// Programs may count on lists that come roughly in the order of the blocks, as nvdiffrast does. So the blocks that
+  /// are resident together are a wave, and one that has run ahead is not served before its wave opens. A block that has
+  /// asked does not run ahead, or long work would fall into every round. A wave that keeps asking may be waiting for
+  /// the next, which therefore opens after a while.
+  ORDITO_HD void serve_in_waves(Request& request, bool has_asked) const {
+    constexpr u32 kMostRounds = 256;
+    constexpr u32 kFarthest = 12;
+    if (has(kDrawsBlocks)) return static_cast<void>(Base::serve_in_grid(request));
+    const u32 ahead = block.wave > block.open_wave ? block.wave - block.open_wave : 0;
+    const bool is_put_off = ahead != 0 && request.is_open;
+    if (Machine::thread() == 0) {
+      const u32 distance = Machine::highest(ahead | 1);
+      Machine::shared_or(&block.findings, kNextWave << (distance < kFarthest ? distance : kFarthest));
+    }
+    request.is_open = request.is_open && !is_put_off;
+    const bool has_any_asked = Base::serve_in_grid(request);
+    request.is_open = request.is_open || is_put_off;
+    if (Machine::thread() != 0) return;
+    const bool stays = has(kAsksAgain) && has_any_asked && ++block.rounds < kMostRounds;
+    block.is_held = stays && ahead == 0 && (has_asked || block.is_held != 0) ? 1 : 0;
+    if (!stays) {
+      block.open_wave += 1U << Machine::lowest(block.next_waves);
+      block.rounds = 0;
+    }
+    block.next_waves = 0;
   }
 };
 

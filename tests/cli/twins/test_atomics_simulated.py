@@ -178,7 +178,7 @@ run(executable)
 
 def test_a_kernel_with_adds_that_takes_the_place_of_one_without_is_named():
     runs, said = launches_of("node(graph, plain), node(second, adds); update(one := instance(graph), second); run(one)")
-    assert runs == [["k"]] and "took the place of a kernel without such adds" in said
+    assert runs == [["k"]] and "took the place of another kind of kernel" in said
 
 
 def test_a_graph_that_allocates_keeps_one_rounding_which_the_program_does_not_see():

@@ -259,6 +259,7 @@ struct Machine {
   static bool is_shared(u64 address) { return address < kSharedEnd; }
   static u64 address_of(const u64* /*drawn*/) { return kDrawn; }
   static u32 lowest(u32 bits) { return std::countr_zero(bits); }
+  static u32 highest(u32 bits) { return std::bit_width(bits) - 1; }
   static u32 population(u32 bits) { return std::popcount(bits); }
 
   static void sync(u32 lanes) { grid().collective(Grid::kSync, lanes); }

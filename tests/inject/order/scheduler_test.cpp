@@ -162,6 +162,19 @@ TEST_CASE("a counter hands out each number once") {
   }
 }
 
+TEST_CASE("a list comes in the order of the blocks, however few of them ask") {
+  for (const u32 traits : {0U, u32{kAsksAgain}}) {
+    const auto body = [](Thread& thread) {
+      if (draw(thread.block) % 5 == 0 && thread.block / 40 != 1) thread.atomic(kAdd, {kGlobal, 0}, 1);
+    };
+    u64 next = 0;
+    for (const auto& accesses : check({120, 3, 2}, body, traits).accesses) {
+      if (!accesses.empty()) CHECK(accesses[0].answer == next++);
+    }
+    CHECK(next > 8);
+  }
+}
+
 TEST_CASE("counters repeat, whether many, crowded or one for each block") {
   check({9, 4, 50}, [](Thread& thread) {
     for (u64 turn = draw(thread.id()) % 4; turn > 0; --turn)
