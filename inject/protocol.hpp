@@ -80,6 +80,22 @@ struct Job {
   std::array<Claim, std::size_t{1} << 20> claims;
 };
 
+// Threads in turns. A list has commas between its words. One names a region if it is the region's id, such as
+// libmesh.so+0x1a40, or a part of its library's name, its symbol, its type or its caller.
+constexpr const char* kTurnsLibrary = "libordito_turns.so";
+/// The regions that take turns; if it is not set, those of `kAllRegions`.
+constexpr const char* kRegions = "ORDITO_REGIONS";
+constexpr const char* kAllRegions = "all";      ///< Of OpenMP and oneTBB, but no pool of POSIX threads.
+constexpr const char* kAlone = "ORDITO_ALONE";  ///< Those whose threads run one at a time, which hides a data race too.
+/// A file that gets these lines, with tabs between their words, and each once from a process:
+/// - `region`, its id, its kind (`openmp`, `tbb` or `threads`), the path of its file, the address of its function there
+/// in
+///   hexadecimal, the mangled type of what it runs, and the mangled name of its nearest exported caller. The last two
+///   may be `-`.
+/// - `shares`, an id: it has taken turns, or has had its work dealt out.
+/// - `note`, an id or a file's name, and why it may still vary.
+constexpr const char* kRegionLog = "ORDITO_REGION_LOG";
+
 // A trace.
 constexpr const char* kTraceFolder = "ORDITO_TRACE_FOLDER";
 constexpr const char* kTracePatience = "ORDITO_TRACE_PATIENCE";  ///< In milliseconds.
