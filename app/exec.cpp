@@ -20,8 +20,9 @@ class Exec final : public Command {
   }
 
  private:
-  Report run(Console& /*console*/) override {
+  Report run(Console& console) override {
     if (operands.empty()) fail("give the command after --, as in: ordito exec --preset threads -- ./export out.ply");
+    check_presets(choice_, console);
     const char* step = process::become(operands, presets::conditions_of(choice_));
     const char* cause = std::strerror(errno);
     fail("cannot {} {}: {}", step, excerpt(operands[0], 200), cause);

@@ -58,6 +58,7 @@ class Run final : public Command {
 
  private:
   Report run(Console& console) override {
+    check_presets(options_, console);
     options_.diff.pictures = wants_pictures();
     return report_of(run::perform(options_, console));
   }

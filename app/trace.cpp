@@ -25,7 +25,10 @@ class Trace final : public Command {
   }
 
  private:
-  Report run(Console& console) override { return report_of(trace::perform(options_, console)); }
+  Report run(Console& console) override {
+    check_presets(options_, console);
+    return report_of(trace::perform(options_, console));
+  }
 
   [[nodiscard]] Values own_files() const override {
     Values files;

@@ -7,11 +7,16 @@ foreach(target IN ITEMS ordito ordito_command)
   target_link_options(${target} PRIVATE LINKER:--disable-new-dtags)
   install(TARGETS ${target} LIBRARY NAMELINK_SKIP)
 endforeach()
+if(TARGET ordito_turns)  # It loads Zydis.
+  set_target_properties(ordito_turns PROPERTIES INSTALL_RPATH $ORIGIN/..)
+  target_link_options(ordito_turns PRIVATE LINKER:--disable-new-dtags)
+  install(CODE "set(modules MODULES $<TARGET_FILE:ordito_turns>)")
+endif()
 install(DIRECTORY kernels/include/ordito TYPE INCLUDE)
 
 install(CODE "set(folder \"\${CMAKE_INSTALL_PREFIX}/${CMAKE_INSTALL_LIBDIR}\")")
 install(CODE [[
-  file(GET_RUNTIME_DEPENDENCIES EXECUTABLES $<TARGET_FILE:ordito_command> LIBRARIES $<TARGET_FILE:ordito>
+  file(GET_RUNTIME_DEPENDENCIES EXECUTABLES $<TARGET_FILE:ordito_command> LIBRARIES $<TARGET_FILE:ordito> ${modules}
        PRE_EXCLUDE_REGEXES "^(ld-linux.*|lib(c|m|dl|rt|pthread|resolv|gcc_s|stdc..))[.]so" RESOLVED_DEPENDENCIES_VAR needed
        CONFLICTING_DEPENDENCIES_PREFIX twice)
   foreach(name IN LISTS twice_FILENAMES)  # The system has it, and so has a newer HDF5's prefix, whose copy serves both.

@@ -39,6 +39,17 @@ process::Conditions threads(const Choice& choice) {
   return conditions;
 }
 
+process::Conditions turns(const Choice& choice) {
+  process::Conditions conditions = choice.cpus > 1 ? threads(choice) : process::Conditions{};
+  if (!can_take_turns()) return conditions;
+  // Otherwise the number of threads follows the machine's load.
+  conditions.add({.environment = {{"OMP_DYNAMIC", "false"}, {"MKL_DYNAMIC", "false"}},
+                  .preloads = {support_file(protocol::kTurnsLibrary)}});
+  if (!choice.regions.empty()) conditions.environment[protocol::kRegions] = joined(choice.regions, ",");
+  if (!choice.alone.empty()) conditions.environment[protocol::kAlone] = joined(choice.alone, ",");
+  return conditions;
+}
+
 process::Conditions clock(const Choice& /*choice*/) {
   constexpr const char* kNewYear2020 = "1577836800";
   return with_library(
@@ -215,6 +226,12 @@ constexpr std::array kPresets{
             .summary_in = summary_of_threads,
             .if_noise = kUseAccumulator,
             .if_changed = kMayBeRace},
+    Control{.name = "turns",
+            .effect = "Gives the threads of OpenMP and oneTBB a fixed order, and lets them keep their cores",
+            .cause = "threads",
+            .summary = "the output depends on the timing of threads in a parallel region",
+            .conditions = turns,
+            .applies = [](const Situation&) { return false; }},  // It has a search of its own.
     Control{.name = "clock",
             .effect = "Stops the time of day at the start of 2020; sleeps and time-outs keep their length",
             .cause = "clock",
@@ -318,6 +335,8 @@ Controls rows_of(const Presets& presets) {
 
 Controls probes() { return {&kThreadLimit, &kFixedIds, &kFilledHeap}; }
 
+bool can_take_turns() { return has_support_file(protocol::kTurnsLibrary); }
+
 process::Conditions conditions_of(const Choice& choice) {
   process::Conditions all;
   for (const Preset preset : choice.presets) all.add(info_of(preset).conditions(choice));
@@ -333,6 +352,8 @@ std::string exec_line(const Choice& choice) {
   if (choice.seed != kDefaultSeed)
     words.insert(words.end(), {"--seed", choice.seed.value ? std::to_string(*choice.seed.value) : "-1"});
   if (choice.cpus != 1) words.insert(words.end(), {"--cpus", std::to_string(choice.cpus)});
+  if (!choice.regions.empty()) words.insert(words.end(), {"--regions", joined(choice.regions, ",")});
+  if (!choice.alone.empty()) words.insert(words.end(), {"--alone", joined(choice.alone, ",")});
   if (!choice.only.empty()) words.insert(words.end(), {"--only", choice.only});
   return shell_line(words) + " --";
 }

@@ -13,6 +13,7 @@ enum class Preset {
   hash_seed,
   addresses,
   threads,
+  turns,
   clock,
   timezone,
   locale,
@@ -41,8 +42,10 @@ constexpr Seed kDefaultSeed{1234};
 struct Choice {
   Presets presets;
   Seed seed = kDefaultSeed;
-  std::size_t cpus = 1;   ///< That `threads` shows.
-  std::string only = {};  ///< If given, chooses the programs that the presets act on.
+  std::size_t cpus = 1;                   ///< That `threads` shows, and `turns` if it is more than one.
+  std::string only = {};                  ///< If given, chooses the programs that the presets act on.
+  std::vector<std::string> regions = {};  ///< If given, only these take turns.
+  std::vector<std::string> alone = {};    ///< The regions whose threads run one at a time.
 };
 
 /// What `--why` knows when it asks a row whether it applies.
@@ -82,6 +85,8 @@ using Controls = std::vector<const Control*>;
 [[nodiscard]] Controls rows_of(const Presets& presets);
 /// Those that are tried when no preset cures.
 [[nodiscard]] Controls probes();
+/// The library of `turns` is built for x86-64 alone.
+[[nodiscard]] bool can_take_turns();
 [[nodiscard]] process::Conditions conditions_of(const Choice& choice);
 /// The words that go before a command.
 [[nodiscard]] std::string exec_line(const Choice& choice);

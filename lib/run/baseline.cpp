@@ -115,6 +115,8 @@ BaselineCheck Baseline::conclude(const Result& now) const {
   note_change(changes, "preset", presets::list_of(saved.options.presets), presets::list_of(now.options.presets));
   note_change(changes, "seed", saved.options.seed, now.options.seed);
   note_change(changes, "cpus", saved.options.cpus, now.options.cpus);
+  note_change(changes, "regions", saved.options.regions, now.options.regions);
+  note_change(changes, "alone", saved.options.alone, now.options.alone);
   note_change(changes, "only", saved.options.only, now.options.only);
   if (!changes.empty()) check.changed.emplace_back("options", "the options changed: " + joined(changes, "; "));
   if (const std::string change = hardware::change_between(saved.devices, now.devices); !change.empty())

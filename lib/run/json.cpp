@@ -18,6 +18,8 @@ void map_json(JsonForm& form, Options& options) {
   std::size_t cpus = options.cpus == 1 ? 0 : options.cpus;
   form.unless_empty("cpus", cpus);
   options.cpus = std::max<std::size_t>(cpus, 1);
+  form.unless_empty("regions", options.regions);
+  form.unless_empty("alone", options.alone);
   form.unless_empty("only", options.only);
   map_json(form, options.diff);
 }

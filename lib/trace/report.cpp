@@ -39,6 +39,8 @@ static void map_json(JsonForm& form, Options& options) {
   form("command", options.command);
   form.derived("preset", presets::list_of(options.presets));
   form("seed", options.seed);
+  form.unless_empty("regions", options.regions);
+  form.unless_empty("alone", options.alone);
   form.unless_empty("only", options.only);
   form("ignore_kernel", options.ignored);
 }
