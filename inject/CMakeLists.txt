@@ -31,6 +31,10 @@ set_target_properties(ordito_libc PROPERTIES OUTPUT_NAME ordito_presets UNITY_BU
 # Unoptimised, it would bring in the C++ library's own random_device beside ours.
 target_compile_options(ordito_libc PRIVATE -O2 -fno-exceptions -ftls-model=initial-exec -U_FORTIFY_SOURCE)
 
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  add_subdirectory(turns)
+endif()
+
 foreach(file IN ITEMS python/sitecustomize.py python/ordito_frameworks.py python/ordito_jax.py python/ordito_seeds.py)
   configure_file(${file} ${support}/${file} COPYONLY)
   install(FILES ${file} DESTINATION ${CMAKE_INSTALL_LIBDIR}/ordito/python)

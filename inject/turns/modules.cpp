@@ -1,0 +1,138 @@
+#include "turns/modules.hpp"
+
+#include <dlfcn.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstring>
+#include <filesystem>
+#include <vector>
+
+#include "basics.hpp"
+#include "turns/system.hpp"
+
+namespace ordito::turns {
+namespace {
+
+using inject::at;
+
+std::atomic<Module*> modules = nullptr;
+ORDITO_THREAD_LOCAL const Module* last_scope = nullptr;
+
+bool is_ours(void* address) {
+  Dl_info found{};
+  Dl_info own{};
+  return dladdr(address, &found) != 0 && dladdr(&modules, &own) != 0 && found.dli_fbase == own.dli_fbase;
+}
+
+/// libgomp has its locks in two versions, and an old C library gives the older.
+void* symbol_in(void* library, const char* name) {
+  void* found = std::strstr(name, "_lock") != nullptr ? dlvsym(library, name, "OMP_3.0") : nullptr;
+  return found != nullptr ? found : dlsym(library, name);
+}
+
+}  // namespace
+
+Module* Module::known(const void* address) {
+  Module* module = modules;
+  while (module != nullptr && !module->has(address)) module = module->next_;
+  return module;
+}
+
+/// All at once, since a region's threads may run while another holds the loader's lock.
+void Module::find_entries(bool is_program) {
+  void* library = is_program ? nullptr : dlopen(path.c_str(), RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
+  for (std::size_t i = 0; i < kEntries.size(); ++i) {
+    void* found = symbol_in(RTLD_NEXT, kEntries[i]);
+    if (found == nullptr && library != nullptr) found = symbol_in(library, kEntries[i]);
+    entries_[i] = found != nullptr && is_ours(found) ? nullptr : found;
+  }
+  dlerror();
+}
+
+Module& Module::of(const void* address) {
+  if (Module* module = known(address)) return *module;
+  struct Search {
+    std::uintptr_t address;
+    Module* module = nullptr;
+  } search{reinterpret_cast<std::uintptr_t>(address)};
+  const auto visit = [](dl_phdr_info* loaded, std::size_t /*size*/, void* data) {
+    Search& wanted = *static_cast<Search*>(data);
+    for (const ElfW(Phdr) & segment : std::span(loaded->dlpi_phdr, loaded->dlpi_phnum)) {
+      if (segment.p_type != PT_LOAD || wanted.address - loaded->dlpi_addr - segment.p_vaddr >= segment.p_memsz)
+        continue;
+      Module& module = *(wanted.module = new Module);
+      module.path = loaded->dlpi_name;
+      module.base = loaded->dlpi_addr;
+      module.segments = {loaded->dlpi_phdr, loaded->dlpi_phnum};
+      module.begin_ = loaded->dlpi_addr + segment.p_vaddr;
+      module.size_ = segment.p_memsz;
+      return 1;
+    }
+    return 0;
+  };
+  dl_iterate_phdr(visit, &search);
+  static auto* const kGenerated = new Module;
+  if (search.module == nullptr) return *kGenerated;
+  Module& module = *search.module;
+  module.find_entries(module.path.empty());
+  std::error_code ignored;
+  if (module.path.empty()) module.path = std::filesystem::read_symlink("/proc/self/exe", ignored);
+  // Of two threads that come at once, both get the first one's.
+  for (module.next_ = modules; known(address) == nullptr && !modules.compare_exchange_strong(module.next_, &module);)
+    continue;
+  return *known(address);
+}
+
+void Module::for_each_import(const std::function<void(std::string_view)>& visit) const {
+  std::array<std::uintptr_t, DT_NUM> values{};
+  for (const ElfW(Phdr) & segment : segments) {
+    for (const auto* each = at<const ElfW(Dyn)>(base + segment.p_vaddr);
+         segment.p_type == PT_DYNAMIC && each->d_tag != DT_NULL; ++each) {
+      if (each->d_tag < DT_NUM) values[each->d_tag] = each->d_un.d_ptr;
+    }
+  }
+  for (const auto& [table, bytes] : {std::pair{DT_JMPREL, DT_PLTRELSZ}, {DT_RELA, DT_RELASZ}}) {
+    if (values[table] < base) continue;  // The loader has made addresses of those that it uses.
+    for (const ElfW(Rela) & use : std::span(at<const ElfW(Rela)>(values[table]), values[bytes] / sizeof(ElfW(Rela)))) {
+      const ElfW(Sym)& symbol = at<const ElfW(Sym)>(values[DT_SYMTAB])[ELF64_R_SYM(use.r_info)];
+      if (symbol.st_name != 0 && symbol.st_shndx == SHN_UNDEF)
+        visit(at<const char>(values[DT_STRTAB]) + symbol.st_name);
+    }
+  }
+}
+
+bool Module::has_text(std::string_view text) const {
+  return std::ranges::any_of(segments, [&](const ElfW(Phdr) & segment) {
+    return segment.p_type == PT_LOAD && (segment.p_flags & (PF_R | PF_W)) == PF_R &&
+           memmem(at<char>(base + segment.p_vaddr), segment.p_filesz, text.data(), text.size()) != nullptr;
+  });
+}
+
+void note_scope(const Module& module) { last_scope = &module; }
+
+const Module& scope_of(const void* caller, Entry wanted) {
+  if (last_scope != nullptr && last_scope->has(caller) && last_scope->entry(wanted) != nullptr) return *last_scope;
+  if (const Module& module = Module::of(caller); module.entry(wanted) != nullptr) return *(last_scope = &module);
+  if (last_scope != nullptr && last_scope->entry(wanted) != nullptr) return *last_scope;
+  // Any library that can reach it.
+  std::vector<std::uintptr_t> others;
+  const auto visit = [](dl_phdr_info* loaded, std::size_t /*size*/, void* data) {
+    for (const ElfW(Phdr) & segment : std::span(loaded->dlpi_phdr, loaded->dlpi_phnum)) {
+      if (segment.p_type == PT_LOAD && (segment.p_flags & PF_X) != 0 &&
+          (std::strstr(loaded->dlpi_name, "omp") != nullptr || std::strstr(loaded->dlpi_name, "tbb") != nullptr))
+        static_cast<std::vector<std::uintptr_t>*>(data)->push_back(loaded->dlpi_addr + segment.p_vaddr);
+    }
+    return 0;
+  };
+  dl_iterate_phdr(visit, &others);
+  for (const std::uintptr_t address : others) {
+    if (const Module& module = Module::of(at<void>(address)); module.entry(wanted) != nullptr)
+      return *(last_scope = &module);
+  }
+  dprintf(STDERR_FILENO, "ordito: %s is called, but no library that is loaded has it\n",
+          kEntries[static_cast<std::size_t>(wanted)]);
+  _exit(127);
+}
+
+}  // namespace ordito::turns

@@ -1,0 +1,60 @@
+// The program and its libraries, as they are loaded.
+#pragma once
+
+#include <link.h>
+
+#include <array>
+#include <atomic>
+#include <functional>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "turns/entries.hpp"
+
+namespace ordito::turns {
+
+class Module {
+ public:
+  /// It stays loaded from then on. Code that was generated has one without a file.
+  [[nodiscard]] static Module& of(const void* address);
+  /// Null if it has not been asked for.
+  [[nodiscard]] static Module* known(const void* address);
+
+  /// A runtime's function, as the module's own reference would find it without us; else null. A wheel brings a runtime
+  /// of its own, which is out of the sight of RTLD_NEXT.
+  [[nodiscard]] void* entry(Entry which) const { return entries_[static_cast<std::size_t>(which)]; }
+  void for_each_import(const std::function<void(std::string_view)>& visit) const;
+  /// Among its constants.
+  [[nodiscard]] bool has_text(std::string_view text) const;
+  [[nodiscard]] std::string_view name() const { return std::string_view(path).substr(path.rfind('/') + 1); }
+  [[nodiscard]] bool has(const void* address) const {
+    return reinterpret_cast<std::uintptr_t>(address) - begin_ < size_;
+  }
+
+  std::string path = "generated code";
+  std::uintptr_t base = 0;
+  std::span<const ElfW(Phdr)> segments;
+  std::atomic<bool> takes_turns = false;  ///< Its mutexes and atomics do, since one of its regions does.
+  std::atomic<bool> has_started_threads = false;
+
+ private:
+  void find_entries(bool is_program);
+
+  std::uintptr_t begin_ = 0;
+  std::uintptr_t size_ = 0;
+  std::array<void*, kEntries.size()> entries_{};
+  Module* next_ = nullptr;
+};
+
+/// The module through which a call from `caller` reaches its runtime.
+[[nodiscard]] const Module& scope_of(const void* caller, Entry wanted);
+/// What a call reaches that left no caller to see, as one at the end of a function does.
+void note_scope(const Module& module);
+
+/// In a replacement: the function that `scope` would have had, with the replacement's type.
+#define ORDITO_ENTRY(scope, name, ...) reinterpret_cast<__VA_ARGS__>((scope).entry(ordito::turns::Entry::name))
+#define ORDITO_REAL_IN(scope, name) ORDITO_ENTRY(scope, name, decltype(&replaced_##name))
+#define ORDITO_SCOPE(name) ordito::turns::scope_of(__builtin_return_address(0), ordito::turns::Entry::name)
+
+}  // namespace ordito::turns
