@@ -62,6 +62,7 @@ std::vector<std::size_t> in_order_of_paths(const Marks& marked, const Blocks& bl
     if (marked[i]) ranked.emplace(-std::ranges::count(blocks.after(i), true), i);
   }
   std::vector<std::size_t> places;
+  places.reserve(ranked.size());
   for (const auto& [rank, place] : ranked) places.push_back(place);
   return places;
 }

@@ -19,7 +19,7 @@ namespace ordito::turns {
   ROW(omp_get_thread_num) ROW(omp_get_num_threads) ROW(omp_get_max_threads) ROW(omp_get_level) ROW(omp_get_active_level) \
   ROW(omp_get_max_active_levels) ROW(omp_get_cancellation) ROW(omp_get_schedule) \
   ORDITO_LOCKS(ROW, lock) ORDITO_LOCKS(ROW, nest_lock) ORDITO_LOCKS(ROW, lock_) ORDITO_LOCKS(ROW, nest_lock_) \
-  ROW(GOMP_parallel) ROW(GOMP_parallel_sections) ROW(GOMP_parallel_start) ROW(GOMP_parallel_reductions) \
+  ROW(GOMP_parallel) ROW(GOMP_parallel_sections) ROW(GOMP_parallel_loop_static) ROW(GOMP_parallel_start) ROW(GOMP_parallel_reductions) \
   ORDITO_PARALLEL_LOOP(ROW, dynamic) ORDITO_PARALLEL_LOOP(ROW, nonmonotonic_dynamic) ORDITO_PARALLEL_LOOP(ROW, guided) \
   ORDITO_PARALLEL_LOOP(ROW, nonmonotonic_guided) ORDITO_PARALLEL_LOOP(ROW, runtime) \
   ORDITO_PARALLEL_LOOP(ROW, nonmonotonic_runtime) ORDITO_PARALLEL_LOOP(ROW, maybe_nonmonotonic_runtime) \
@@ -66,24 +66,32 @@ enum class Entry { ORDITO_OPENMP_ENTRIES(ORDITO_AS_NAME) ORDITO_TBB_ENTRIES(ORDI
 constexpr auto kEntries =
     std::to_array<const char*>({ORDITO_OPENMP_ENTRIES(ORDITO_AS_TEXT) ORDITO_TBB_ENTRIES(ORDITO_AS_SYMBOL)});
 
+enum class Kind { openmp, tbb, threads };
+
 enum class Import {
   known,
   unordered,  ///< What it does keeps its own order.
   forbids,    ///< It would not work in a task that we run.
 };
 
-/// For a symbol that a module takes from others.
-inline Import judge_import(std::string_view symbol) {
+/// For a symbol that a module with that kind of region takes from others.
+inline Import judge_import(std::string_view symbol, Kind kind) {
   const auto has_any = [&](std::initializer_list<std::string_view> parts) {
     return std::ranges::any_of(parts,
                                [&](std::string_view part) { return symbol.find(part) != std::string_view::npos; });
   };
   if (std::ranges::find(kEntries, symbol) != kEntries.end()) return Import::known;
-  if (symbol.starts_with("_ZN3tbb6detail2r1")) {
+  if (has_any({"__atomic_compare", "__atomic_exchange", "__atomic_fetch", "_timedlock", "_clocklock"}) ||
+      symbol == "sem_wait")
+    return Import::unordered;
+  if (kind == Kind::threads) return symbol == "pthread_cancel" ? Import::forbids : Import::known;
+  if (kind == Kind::tbb) {
+    if (!symbol.starts_with("_ZN3tbb6detail2r1")) return Import::known;
     return has_any({"execution_data", "7suspend", "7observe"}) ? Import::forbids
            : has_any({"7enqueue", "6submit"})                  ? Import::unordered
                                                                : Import::known;
   }
+  if (has_any({"GOMP_target", "GOMP_loop_static_next"})) return Import::forbids;
   const bool is_harmless = has_any({"_static",         "taskwait",   "taskyield", "taskgroup",  "taskred",
                                     "task_reduction",  "wait_deps",  "master",    "masked",     "flush",
                                     "cancel",          "thread_num", "push_",     "serialized", "threadprivate",

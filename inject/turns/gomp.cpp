@@ -83,6 +83,14 @@ REPLACE(void, GOMP_parallel, (Body body, void* data, unsigned threads, unsigned 
   if (!run_region(scope, body, data, threads, flags)) REAL(GOMP_parallel)(body, data, threads, flags);
 }
 
+/// For schedule(auto). The body deals the loop out itself, and the compiler passes the flags in the chunk's place.
+REPLACE(void, GOMP_parallel_loop_static,
+        (Body body, void* data, unsigned threads, long from, long to, long step, long chunk, unsigned flags)) {
+  const Module& scope = scope_of_body(body);
+  if (!run_region(scope, body, data, threads, 0))
+    REAL(GOMP_parallel_loop_static)(body, data, threads, from, to, step, chunk, flags);
+}
+
 REPLACE(void, GOMP_parallel_sections, (Body body, void* data, unsigned threads, unsigned count, unsigned flags)) {
   const Module& scope = scope_of_body(body);
   if (!run_region(scope, body, data, threads, flags, Loop{1, 1, count}))

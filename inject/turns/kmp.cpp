@@ -102,7 +102,7 @@ struct Task {
 ORDITO_THREAD_LOCAL Task* running_task = nullptr;
 ORDITO_THREAD_LOCAL bool goes_on = false;
 
-bool has_run(const Module& scope, const Frame* frame, void* where, int thread, Task* task) {
+bool has_run(const Module& scope, Frame* frame, void* where, int thread, Task* task) {
   if (task == running_task) return goes_on = true;
   if (frame == nullptr || !frame->runs_task(false)) return false;
   using Mark = void (*)(void*, int, Task*);

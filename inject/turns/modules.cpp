@@ -19,10 +19,9 @@ using inject::at;
 std::atomic<Module*> modules = nullptr;
 ORDITO_THREAD_LOCAL const Module* last_scope = nullptr;
 
-bool is_ours(void* address) {
-  Dl_info found{};
-  Dl_info own{};
-  return dladdr(address, &found) != 0 && dladdr(&modules, &own) != 0 && found.dli_fbase == own.dli_fbase;
+bool is_own_code(const void* address) {
+  static const Module* const kOwn = Module::glimpse(reinterpret_cast<void*>(&note_scope)).release();
+  return kOwn->has(address);
 }
 
 /// libgomp has its locks in two versions, and an old C library gives the older.
@@ -40,18 +39,17 @@ Module* Module::known(const void* address) {
 }
 
 /// All at once, since a region's threads may run while another holds the loader's lock.
-void Module::find_entries(bool is_program) {
-  void* library = is_program ? nullptr : dlopen(path.c_str(), RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
+void Module::find_entries() {
+  void* library = is_program_ ? nullptr : dlopen(path.c_str(), RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
   for (std::size_t i = 0; i < kEntries.size(); ++i) {
     void* found = symbol_in(RTLD_NEXT, kEntries[i]);
     if (found == nullptr && library != nullptr) found = symbol_in(library, kEntries[i]);
-    entries_[i] = found != nullptr && is_ours(found) ? nullptr : found;
+    entries_[i] = is_own_code(found) ? nullptr : found;
   }
   dlerror();
 }
 
-Module& Module::of(const void* address) {
-  if (Module* module = known(address)) return *module;
+std::unique_ptr<Module> Module::glimpse(const void* address) {
   struct Search {
     std::uintptr_t address;
     Module* module = nullptr;
@@ -72,12 +70,22 @@ Module& Module::of(const void* address) {
     return 0;
   };
   dl_iterate_phdr(visit, &search);
-  static auto* const kGenerated = new Module;
-  if (search.module == nullptr) return *kGenerated;
-  Module& module = *search.module;
-  module.find_entries(module.path.empty());
+  std::unique_ptr<Module> module(search.module);
   std::error_code ignored;
-  if (module.path.empty()) module.path = std::filesystem::read_symlink("/proc/self/exe", ignored);
+  if (module && module->path.empty()) {
+    module->is_program_ = true;
+    module->path = std::filesystem::read_symlink("/proc/self/exe", ignored);
+  }
+  return module;
+}
+
+Module& Module::of(const void* address) {
+  if (Module* module = known(address)) return *module;
+  static auto* const kGenerated = new Module;
+  Module* const found = glimpse(address).release();
+  if (found == nullptr) return *kGenerated;
+  Module& module = *found;
+  module.find_entries();
   // Of two threads that come at once, both get the first one's.
   for (module.next_ = modules; known(address) == nullptr && !modules.compare_exchange_strong(module.next_, &module);)
     continue;
@@ -113,6 +121,8 @@ void note_scope(const Module& module) { last_scope = &module; }
 
 const Module& scope_of(const void* caller, Entry wanted) {
   if (last_scope != nullptr && last_scope->has(caller) && last_scope->entry(wanted) != nullptr) return *last_scope;
+  // A call that ends a region's function seems to be ours.
+  if (last_scope != nullptr && last_scope->entry(wanted) != nullptr && is_own_code(caller)) return *last_scope;
   if (const Module& module = Module::of(caller); module.entry(wanted) != nullptr) return *(last_scope = &module);
   if (last_scope != nullptr && last_scope->entry(wanted) != nullptr) return *last_scope;
   // Any library that can reach it.

@@ -6,6 +6,7 @@
 #include <array>
 #include <atomic>
 #include <functional>
+#include <memory>
 #include <span>
 #include <string>
 #include <string_view>
@@ -18,6 +19,8 @@ class Module {
  public:
   /// It stays loaded from then on. Code that was generated has one without a file.
   [[nodiscard]] static Module& of(const void* address);
+  /// Without its entries, and good only for now. It does not wait for a thread that is loading a library.
+  [[nodiscard]] static std::unique_ptr<Module> glimpse(const void* address);
   /// Null if it has not been asked for.
   [[nodiscard]] static Module* known(const void* address);
 
@@ -36,11 +39,11 @@ class Module {
   std::uintptr_t base = 0;
   std::span<const ElfW(Phdr)> segments;
   std::atomic<bool> takes_turns = false;  ///< Its mutexes and atomics do, since one of its regions does.
-  std::atomic<bool> has_started_threads = false;
 
  private:
-  void find_entries(bool is_program);
+  void find_entries();
 
+  bool is_program_ = false;
   std::uintptr_t begin_ = 0;
   std::uintptr_t size_ = 0;
   std::array<void*, kEntries.size()> entries_{};

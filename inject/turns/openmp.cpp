@@ -73,8 +73,12 @@ Frame* Frame::current(const Module& scope) {
 }
 
 /// Its body might wait for the lock, or for what comes after it.
-bool Frame::runs_task(bool is_detached) const {
-  if (self == nullptr) return false;
+bool Frame::runs_task(bool is_detached) {
+  constexpr std::uintptr_t kMostStack = 1 << 19;
+  if (self == nullptr || call.team->is_given_up()) return false;
+  const auto here = reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0));
+  first_task_ = std::max(first_task_, here);
+  if (first_task_ - here > kMostStack) call.team->give_up("its tasks lie too deep within each other");
   if (is_detached || self->holds_locks())
     call.team->give_up(is_detached ? "it has a detached task" : "it makes a task while it holds a lock");
   call.team->region->note_sharing();

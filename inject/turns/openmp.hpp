@@ -29,7 +29,7 @@ std::uint64_t count_iterations(bool goes_up, T begin, T end, std::uint64_t step)
 class Call {
  public:
   /// `body` is the function that the compiler has made of the region.
-  Call(const Module& scope, const void* body);
+  Call(const Module& runtime, const void* body);
   ~Call();
   Call(const Call&) = delete;
   Call& operator=(const Call&) = delete;
@@ -59,7 +59,7 @@ class Frame {
   /// False if the runtime's own barrier is needed, as it may have tasks.
   [[nodiscard]] bool meet() const { return self != nullptr && self->meet(); }
   /// Whether a task that is made now is to run at once.
-  [[nodiscard]] bool runs_task(bool is_detached) const;
+  [[nodiscard]] bool runs_task(bool is_detached);
 
   void start(const Loop& loop);
   /// The values at which its next chunk begins and ends. False if there is none.
@@ -76,6 +76,7 @@ class Frame {
  private:
   Frame* outer_;
   int level_;
+  std::uintptr_t first_task_ = 0;  ///< The highest place on the stack at which it has made one.
   Loop loop_;
   std::uint64_t chunks_ = 0;
   std::uint64_t chunk_ = 0;

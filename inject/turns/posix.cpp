@@ -5,6 +5,7 @@
 #include <cerrno>
 #include <memory>
 #include <mutex>
+#include <set>
 #include <typeinfo>
 #include <utility>
 #include <vector>
@@ -19,7 +20,7 @@ ORDITO_DECLARE_AS("pthread_mutex_unlock", int, replaced_pthread_mutex_unlock, (p
 
 namespace {
 
-ORDITO_THREAD_LOCAL std::array<pthread_mutex_t*, 32> held{};
+ORDITO_THREAD_LOCAL std::array<const volatile void*, 32> held{};
 ORDITO_THREAD_LOCAL std::size_t held_count = 0;
 
 bool is_in_turns(const void* caller) {
@@ -32,10 +33,37 @@ bool is_in_turns(const void* caller) {
 
 int try_to_lock(pthread_mutex_t* mutex) { return ORIGINAL(pthread_mutex_trylock)(mutex); }
 
-int note_if_locked(int error, pthread_mutex_t* mutex) {
+int note_if_locked(int error, const volatile void* lock) {
   if (error != 0 && error != EOWNERDEAD) return error;
-  held[held_count++] = mutex;
+  held[held_count++] = lock;
   self->note_lock();
+  return error;
+}
+
+template <class Lock>
+int lock_in_turn(int (*attempt)(Lock*), Lock* lock) {
+  int error = 0;
+  self->take_turn_when([&] { return (error = attempt(lock)) != EBUSY; });
+  return note_if_locked(error, lock);
+}
+
+template <class Lock>
+int try_in_turn(int (*attempt)(Lock*), Lock* lock) {
+  self->take_turn();
+  const int error = note_if_locked(attempt(lock), lock);
+  if (error == EBUSY) self->give_way();
+  self->end_turn();
+  return error;
+}
+
+int note_unlocked(int error, const volatile void* lock) {
+  for (std::size_t i = held_count; i-- > 0;) {
+    if (held[i] != lock) continue;
+    std::copy(held.begin() + i + 1, held.begin() + held_count, held.begin() + i);
+    --held_count;
+    if (self != nullptr) self->note_unlock();
+    break;
+  }
   return error;
 }
 
@@ -162,26 +190,33 @@ void leave_crew_if_alone() {
   delete std::exchange(crew, nullptr);
 }
 
+bool is_runtime(std::string_view name) {
+  return std::ranges::any_of(std::array{"libgomp", "libomp", "libiomp", "libtbb", "libordito"},
+                             [&](const char* start) { return name.starts_with(start); });
+}
+
+void name_if_hidden_runtime(const Module& module) {
+  static SpinLock mutex;
+  static auto* const kSeen = new std::set<std::string>;
+  if (const std::scoped_lock lock(mutex); !kSeen->insert(module.path).second) return;
+  if (module.name().starts_with("libtbb") && module.name().ends_with(".so.2"))
+    note_file(module, "it is a TBB from before 2021, whose tasks run in any order");
+  if (!is_runtime(module.name()) &&
+      std::ranges::any_of(std::array{"TBB Warning: ", "GOMP_SPINCOUNT", "KMP_FORKJOIN_BARRIER"},
+                          [&](const char* text) { return module.has_text(text); }))
+    note_file(module, "it has its runtime of TBB or OpenMP linked statically, so its regions take no turns");
+}
+
 /// Null for the threads of a runtime. std::thread starts all its own by one function, and gives that an object whose
 /// third virtual function runs them.
 Region* region_of_thread(void* (*routine)(void*), void* argument) {
-  Module& module = Module::of(reinterpret_cast<void*>(routine));
-  const std::string_view name = module.name();
-  if (name.starts_with("libstdc++")) {
-    const void* const* table = *static_cast<const void* const**>(argument);
-    return &Region::of(table[2], Kind::threads,
-                       table[-1] != nullptr ? static_cast<const std::type_info*>(table[-1])->name() : nullptr);
-  }
-  const bool is_runtime = std::ranges::any_of(std::array{"libgomp", "libomp", "libiomp", "libtbb", "libordito"},
-                                              [&](const char* start) { return name.starts_with(start); });
-  if (!module.has_started_threads.exchange(true)) {
-    if (name.starts_with("libtbb") && module.entry(Entry::execute_and_wait) == nullptr)
-      note_file(module, "it is a TBB from before 2021, whose tasks run in any order");
-    if (!is_runtime && std::ranges::any_of(std::array{"TBB Warning: ", "GOMP_SPINCOUNT", "KMP_FORKJOIN_BARRIER"},
-                                           [&](const char* text) { return module.has_text(text); }))
-      note_file(module, "it has its runtime of TBB or OpenMP linked statically, so its regions take no turns");
-  }
-  return is_runtime ? nullptr : &Region::of(reinterpret_cast<void*>(routine), Kind::threads);
+  const std::unique_ptr<Module> module = Module::glimpse(reinterpret_cast<void*>(routine));
+  if (module) name_if_hidden_runtime(*module);
+  if (!module || is_runtime(module->name()) || !are_threads_asked_for()) return nullptr;
+  if (!module->name().starts_with("libstdc++")) return &Region::of(reinterpret_cast<void*>(routine), Kind::threads);
+  const void* const* table = *static_cast<const void* const**>(argument);
+  return &Region::of(table[2], Kind::threads,
+                     table[-1] != nullptr ? static_cast<const std::type_info*>(table[-1])->name() : nullptr);
 }
 
 }  // namespace
@@ -236,34 +271,39 @@ REPLACE(int, pthread_join, (pthread_t thread, void** result)) {
   return error;
 }
 
+/// One that checks for errors must say so if its owner locks it again.
 REPLACE(int, pthread_mutex_lock, (pthread_mutex_t * mutex)) {
-  // One that checks for errors must say so if its owner locks it again.
-  if (!IS_IN_TURNS || (mutex->__data.__kind & 3) == PTHREAD_MUTEX_ERRORCHECK)
+  if (!IS_IN_TURNS ||
+      ((mutex->__data.__kind & 3) == PTHREAD_MUTEX_ERRORCHECK && mutex->__data.__owner == system_call(SYS_gettid)))
     return ORIGINAL(pthread_mutex_lock)(mutex);
-  int error = 0;
-  self->take_turn_when([&] { return (error = try_to_lock(mutex)) != EBUSY; });
-  return note_if_locked(error, mutex);
+  return lock_in_turn(try_to_lock, mutex);
 }
 
 extern "C" int replaced_pthread_mutex_trylock(pthread_mutex_t* mutex) {
-  if (!IS_IN_TURNS) return try_to_lock(mutex);
-  self->take_turn();
-  const int error = note_if_locked(try_to_lock(mutex), mutex);
-  if (error == EBUSY) self->give_way();
-  self->end_turn();
-  return error;
+  return IS_IN_TURNS ? try_in_turn(try_to_lock, mutex) : try_to_lock(mutex);
 }
 
 extern "C" int replaced_pthread_mutex_unlock(pthread_mutex_t* mutex) {
-  const int error = ORIGINAL(pthread_mutex_unlock)(mutex);
-  for (std::size_t i = held_count; i-- > 0;) {
-    if (held[i] != mutex) continue;
-    std::copy(held.begin() + i + 1, held.begin() + held_count--, held.begin() + i);
-    if (self != nullptr) self->note_unlock();
-    break;
-  }
-  return error;
+  return note_unlocked(ORIGINAL(pthread_mutex_unlock)(mutex), mutex);
 }
+
+// NOLINTBEGIN(bugprone-macro-parentheses)
+#define LOCK(Lock, take, attempt)                                                        \
+  REPLACE(int, attempt, (Lock * lock)) {                                                 \
+    return IS_IN_TURNS ? try_in_turn(ORIGINAL(attempt), lock) : ORIGINAL(attempt)(lock); \
+  }                                                                                      \
+  REPLACE(int, take, (Lock * lock)) {                                                    \
+    return IS_IN_TURNS ? lock_in_turn(ORIGINAL(attempt), lock) : ORIGINAL(take)(lock);   \
+  }
+#define UNLOCK(Lock, name) \
+  REPLACE(int, name, (Lock * lock)) { return note_unlocked(ORIGINAL(name)(lock), lock); }
+// NOLINTEND(bugprone-macro-parentheses)
+
+LOCK(pthread_rwlock_t, pthread_rwlock_rdlock, pthread_rwlock_tryrdlock)
+LOCK(pthread_rwlock_t, pthread_rwlock_wrlock, pthread_rwlock_trywrlock)
+LOCK(pthread_spinlock_t, pthread_spin_lock, pthread_spin_trylock)
+UNLOCK(pthread_rwlock_t, pthread_rwlock_unlock)
+UNLOCK(pthread_spinlock_t, pthread_spin_unlock)
 
 #define OF_CONDITIONS(name) ORIGINAL_OF_VERSION(name, "GLIBC_2.3.2")
 
@@ -300,13 +340,13 @@ REPLACE(int, sched_yield, ()) {
 }
 
 // The C library's generators have one state for all threads.
-#define GENERATOR(result, name)                   \
-  REPLACE(result, name, ()) {                     \
-    if (self == nullptr) return ORIGINAL(name)(); \
-    self->take_turn();                            \
-    const result value = ORIGINAL(name)();        \
-    self->end_atomic(true, false);                \
-    return value;                                 \
+#define GENERATOR(result, name)                     \
+  REPLACE(result, name, ()) {                       \
+    if (--free_swaps != 0) return ORIGINAL(name)(); \
+    self->begin_swap();                             \
+    const result value = ORIGINAL(name)();          \
+    self->end_atomic(true, false);                  \
+    return value;                                   \
   }
 GENERATOR(int, rand)
 GENERATOR(long, random)

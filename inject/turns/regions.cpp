@@ -62,9 +62,8 @@ std::string caller_in(const Module& module) {
 bool is_understood(const Module& module, Kind kind) {
   bool is_safe = true;
   module.for_each_import([&](std::string_view symbol) {
-    const Import use = judge_import(symbol);
-    const bool is_of_kind = symbol.starts_with("_ZN3tbb") ? kind == Kind::tbb : kind == Kind::openmp;
-    if (use == Import::known || !is_of_kind) return;
+    const Import use = judge_import(symbol, kind);
+    if (use == Import::known) return;
     is_safe = is_safe && use != Import::forbids;
     const std::string name = inject::short_name(inject::demangled(std::string(symbol)));
     say(std::string(module.name()), std::string(module.name()),
@@ -97,7 +96,8 @@ Region::Region(const void* function, Kind kind, const char* type) : module(Modul
          : has_word(protocol::kRegions, protocol::kAllRegions, names_it) ? Mode::in_turns
                                                                          : Mode::free;
   if (mode != Mode::free && !is_understood(module, kind)) mode = Mode::free;
-  if (mode == Mode::free) return;
+  // A pipeline's tasks are the runtime's own, and run on one thread.
+  if (mode == Mode::free || module.name().starts_with("libtbb")) return;
   if (const std::size_t left = patch_atomics(module, function); left > 0)
     note_file(module, "some of its atomic instructions cannot be reached");
   module.takes_turns = true;
@@ -121,6 +121,12 @@ void Region::note(const std::string& why) const { say(id_, name_, why); }
 
 void Region::log_sharing() {
   if (!shares_.exchange(true)) log("shares\t" + id_);
+}
+
+bool are_threads_asked_for() {
+  const auto is_name = [](std::string_view word) { return word != protocol::kAllRegions; };
+  return std::getenv(protocol::kRegionLog) != nullptr || has_word(protocol::kRegions, "", is_name) ||
+         has_word(protocol::kAlone, "", is_name);
 }
 
 void note_file(const Module& module, const std::string& why) {

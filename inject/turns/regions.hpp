@@ -7,7 +7,6 @@
 namespace ordito::turns {
 
 enum class Mode { free, in_turns, alone };
-enum class Kind { openmp, tbb, threads };
 
 class Region {
  public:
@@ -36,6 +35,8 @@ class Region {
   Region* next_ = nullptr;
 };
 
+/// Whether a pool of threads could be a region, or is to be logged as one.
+[[nodiscard]] bool are_threads_asked_for();
 /// For what is no region. It is not named if no region at all is to take turns.
 void note_file(const Module& module, const std::string& why);
 

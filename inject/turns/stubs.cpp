@@ -44,18 +44,26 @@ asm(R"(
   ret
 .endm
 ordito_hook ordito_before_atomic, ordito_begin_atomic
+ordito_hook ordito_before_swap, ordito_begin_swap
 ordito_hook ordito_after_atomic, ordito_end_atomic
 ordito_hook ordito_after_swap, ordito_end_swap
 )");
 
 extern "C" {
 void ordito_before_atomic();
+void ordito_before_swap();
 void ordito_after_atomic();
 void ordito_after_swap();
 
 [[gnu::used]] void ordito_begin_atomic() {
   const int error = errno;
   ordito::turns::self->take_turn();
+  errno = error;
+}
+
+[[gnu::used]] void ordito_begin_swap() {
+  const int error = errno;
+  ordito::turns::self->begin_swap();
   errno = error;
 }
 
@@ -131,13 +139,15 @@ std::string stub_for(const Site& site, Address stub) {
   const std::string above = "\x48\x8d\xa4\x24\x80\x00\x00\x00"s;  // lea rsp, [rsp + 128]
   // call [rip + 2]; jmp past the address.
   const auto call = [](void (*hook)()) { return "\xff\x15\x02\x00\x00\x00\xeb\x08"s + bytes_of(hook); };
-  const auto variable =
-      reinterpret_cast<char*>(site.is_swap ? &self_at_swaps : &self) - static_cast<char*>(__builtin_thread_pointer());
+  const std::string variable = bytes_of(
+      static_cast<std::int32_t>((site.is_swap ? reinterpret_cast<char*>(&free_swaps) : reinterpret_cast<char*>(&self)) -
+                                static_cast<char*>(__builtin_thread_pointer())));
 
-  // push rcx; mov rcx, fs:[variable]; jrcxz plain; pop rcx
-  code = below + "\x51\x64\x48\x8b\x0c\x25" + bytes_of(static_cast<std::int32_t>(variable)) + "\xe3\x00"s;
+  code = below + "\x51\x64\x48\x8b\x0c\x25" + variable;  // push rcx; mov rcx, fs:[variable]
+  // For a swap: lea rcx, [rcx - 1]; mov fs:[variable], rcx; jrcxz +2; jmp plain. Else: jrcxz plain.
+  code += site.is_swap ? "\x48\x8d\x49\xff\x64\x48\x89\x0c\x25" + variable + "\xe3\x02\xeb\x00"s : "\xe3\x00"s;
   const std::size_t branch = code.size();
-  code += "\x59" + call(ordito_before_atomic) + above;
+  code += "\x59" + call(site.is_swap ? ordito_before_swap : ordito_before_atomic) + above;  // pop rcx
   instruction();
   const std::size_t after = code.size();
   code += below + call(site.is_swap ? ordito_after_swap : ordito_after_atomic) + above;

@@ -25,7 +25,10 @@ long system_call(long number, A a = 0, B b = 0, C c = 0, D d = 0) {
   return number;
 }
 
-inline Nanoseconds nanoseconds_of(const timespec& time) { return time.tv_sec * 1000 * kMillisecond + time.tv_nsec; }
+inline Nanoseconds nanoseconds_of(const timespec& time) {
+  constexpr Nanoseconds kSecond = 1000 * kMillisecond;
+  return time.tv_sec >= kForever / kSecond ? kForever : time.tv_sec * kSecond + time.tv_nsec;
+}
 
 inline Nanoseconds time_by(clockid_t clock) {
   timespec time{};

@@ -11,6 +11,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <set>
 #include <typeinfo>
 #include <utility>
 #include <vector>
@@ -32,6 +33,15 @@ struct Waiter {
   std::atomic<std::uint64_t> references;
 };
 
+struct ContextHead {
+  std::uint64_t environment;
+  std::uint32_t is_cancelled;
+  std::uint8_t version;
+  bool has_environment : 1;
+  bool has_concurrent_wait : 1;
+  bool is_bound : 1;
+};
+
 class TbbTask {
  public:
   virtual ~TbbTask() = default;
@@ -39,11 +49,35 @@ class TbbTask {
   virtual TbbTask* cancel(Execution& execution) = 0;
 };
 
+ORDITO_DECLARE_AS(ORDITO_TBB_is_cancelled, bool, replaced_is_cancelled, (void*));
+
 namespace {
 
 struct Job {
   TbbTask* task;
   void* context;
+  void* parent = nullptr;  ///< The context of the task that made it.
+};
+
+/// The contexts of the tasks that a thread is in. A bound one is cancelled with its parent.
+struct Nesting {
+  void* context;
+  const Nesting* outer = nullptr;
+  const Nesting* parent = nullptr;
+
+  [[nodiscard]] static const Nesting* find(const Nesting* from, const void* context) {
+    while (from != nullptr && from->context != context) from = from->outer;
+    return from;
+  }
+
+  [[nodiscard]] bool is_cancelled(const Module& scope) const {
+    if (ORDITO_REAL_IN(scope, is_cancelled)(context)) return true;
+    if (parent == nullptr || (parent->context != context && !static_cast<ContextHead*>(context)->is_bound) ||
+        !parent->is_cancelled(scope))
+      return false;
+    ORDITO_ENTRY(scope, cancel, bool (*)(void*))(context);
+    return true;
+  }
 };
 
 const void* const* table_of(const TbbTask& task) { return *reinterpret_cast<const void* const* const*>(&task); }
@@ -89,19 +123,77 @@ struct Run {
   std::vector<Worker*> workers;
   std::size_t size = 0;
   std::atomic<int> at_work = 0;
-  bool is_running = false;
+  Run* next_spare = nullptr;
 };
 
 ORDITO_THREAD_LOCAL Worker* worker = nullptr;
-/// The threads that help this one. They stay for as long as the process does.
-ORDITO_THREAD_LOCAL Run* own_run = nullptr;
-ORDITO_THREAD_LOCAL bool has_tasks_in_pool = false;
+/// The same, while the thread is in another arena.
+ORDITO_THREAD_LOCAL Worker* away = nullptr;
+/// A run keeps its helpers, which stay for as long as the process does.
+Run* spare_runs = nullptr;
+SpinLock spare_runs_lock;
+/// The contexts in which the thread has given tasks to the library's own pool, until it waits for them.
+thread_local std::set<void*> groups_in_pool;
+
+/// The threads in an arena have numbers of their own, and a run of ours takes them all. So an arena that two threads
+/// are ever in at once is left to the library.
+class InArena {
+ public:
+  InArena(const Module& scope, void* arena) : arena_(arena), outer_(std::exchange(current_, this)) {
+    constexpr Nanoseconds kLongestWait = 20'000 * kMillisecond;
+    if (const std::scoped_lock lock(mutex_); true) {
+      use_ = &all()[arena];
+      if (use_->thread == nullptr) use_->thread = &current_;
+      ++use_->entries;
+      if (use_->thread == &current_) return;
+      use_->is_shared = true;
+    }
+    note_file(scope, "several threads enter one task_arena, where its tasks run in any order");
+    const Nanoseconds until = time_by(CLOCK_MONOTONIC) + kLongestWait;
+    while (use_->has_run && away == nullptr && time_by(CLOCK_MONOTONIC) < until) yield();
+  }
+  ~InArena() {
+    current_ = outer_;
+    const std::scoped_lock lock(mutex_);
+    if (--use_->entries == 0 && !use_->is_shared) all().erase(arena_);
+  }
+  InArena(const InArena&) = delete;
+  InArena& operator=(const InArena&) = delete;
+
+  /// Says whether the thread has the arena that it is in to itself.
+  static bool note_run(bool has_run) {
+    if (current_ == nullptr) return true;
+    const std::scoped_lock lock(mutex_);
+    if (!has_run || !current_->use_->is_shared) current_->use_->has_run = has_run;
+    return !current_->use_->is_shared;
+  }
+
+ private:
+  struct Use {
+    const void* thread = nullptr;
+    int entries = 0;
+    bool is_shared = false;
+    std::atomic<bool> has_run = false;
+  };
+
+  static std::map<void*, Use>& all() {
+    static auto* const kAll = new std::map<void*, Use>;
+    return *kAll;
+  }
+
+  static inline SpinLock mutex_;
+  static inline ORDITO_THREAD_LOCAL InArena* current_ = nullptr;
+  void* arena_;
+  InArena* outer_;
+  Use* use_ = nullptr;
+};
 
 class Worker {
  public:
   Worker(Run& of, int place) : run(of), number(place) {}
 
   void offer(Job job) {
+    job.parent = context();
     if (span_ == 1 || depth_ > 1 || table_of(*job.task) != run.table) {
       const std::scoped_lock lock(mutex_);
       jobs_.push_back(job);
@@ -169,10 +261,12 @@ class Worker {
     }
   }
 
+  [[nodiscard]] void* context() const { return nesting != nullptr ? nesting->context : nullptr; }
+
   Run& run;
   const int number;
   int slot = number;
-  void* context = nullptr;  ///< Of the task that it runs.
+  const Nesting* nesting = nullptr;
   std::string_view newest;  ///< Its last allocation.
   std::atomic<bool> has_begun = false;
 
@@ -196,17 +290,17 @@ class Worker {
   }
 
   void perform(Job job) {
-    void* const outer = std::exchange(context, job.context);
+    const Nesting own{job.context, nesting, Nesting::find(nesting, job.parent)};
+    nesting = &own;
     Execution execution{job.context, static_cast<std::uint16_t>(slot), 0xffff};
     while (job.task != nullptr) {
       try {
-        const bool is_cancelled = ORDITO_ENTRY(*run.scope, is_cancelled, bool (*)(void*))(job.context);
-        job.task = is_cancelled ? job.task->cancel(execution) : job.task->execute(execution);
+        job.task = own.is_cancelled(*run.scope) ? job.task->cancel(execution) : job.task->execute(execution);
       } catch (...) {
         if (ORDITO_ENTRY(*run.scope, cancel, bool (*)(void*))(job.context)) Failures::note(job.context);
       }
     }
-    context = outer;
+    nesting = own.outer;
   }
 
   std::optional<Job> take(std::size_t floor, void* of_context) {
@@ -261,7 +355,10 @@ class Worker {
 };
 
 [[gnu::constructor]] void forget_helpers_in_children() {
-  pthread_atfork(nullptr, nullptr, [] { own_run = nullptr; });
+  pthread_atfork(nullptr, nullptr, [] {
+    spare_runs = nullptr;
+    spare_runs_lock.unlock();
+  });
 }
 
 std::size_t setting(const Module& scope, int which) {
@@ -294,8 +391,12 @@ void run_algorithm(const Module& scope, Region& region, Job job, std::string_vie
   constexpr int kMostThreads = 0;
   const auto is = [&](std::string_view name) { return type.substr(0, type.find('I')).ends_with(name); };
   const bool splits = is("start_reduce") || is("start_for") || is("start_deterministic_reduce");
-  const bool is_beside_pool = has_tasks_in_pool || ORDITO_ENTRY(scope, current_context, void* (*)())() != nullptr;
-  Run& run = *(own_run != nullptr ? own_run : own_run = new Run);
+  const Nesting in_pool{job.parent = ORDITO_ENTRY(scope, current_context, void* (*)())()};
+  const bool is_beside_pool = !groups_in_pool.empty() || job.parent != nullptr;
+  Run* taken = nullptr;
+  if (const std::scoped_lock lock(spare_runs_lock); spare_runs != nullptr)
+    taken = std::exchange(spare_runs, spare_runs->next_spare);
+  Run& run = *(taken != nullptr ? taken : new Run);
   run.scope = &scope;
   run.table = table_of(*job.task);
   run.reduces = is("start_reduce");
@@ -309,15 +410,12 @@ void run_algorithm(const Module& scope, Region& region, Job job, std::string_vie
   Worker& leader = *run.workers[0];
   const int slot = ORDITO_ENTRY(scope, execution_slot, std::uint16_t(*)(const void*))(nullptr);
   leader.slot = run.size == 1 && slot < run.concurrency ? slot : 0;
-  run.is_running = true;
+  leader.nesting = job.parent != nullptr ? &in_pool : nullptr;
   leader.lead(job);
-  run.is_running = false;
+  leader.nesting = nullptr;
   if (run.team != nullptr) run.team->give_back();
-}
-
-void spawn_in_pool(const Module& scope) {
-  if (!std::exchange(has_tasks_in_pool, true))
-    note_file(scope, "the tasks of an outermost task_group or parallel_invoke run in any order");
+  const std::scoped_lock lock(spare_runs_lock);
+  run.next_spare = std::exchange(spare_runs, &run);
 }
 
 void wait_for_rest(const Module& scope, Waiter& waiter, void* context) {
@@ -336,25 +434,32 @@ void wait_for_rest(const Module& scope, Waiter& waiter, void* context) {
 REPLACE_TBB(void, execute_and_wait, (TbbTask & task, void* context, Waiter& waiter, void* waiters_context)) {
   const Module& scope = ORDITO_SCOPE(execute_and_wait);
   if (worker != nullptr) {
-    worker->perform_all({&task, context});
+    worker->perform_all({&task, context, worker->context()});
     worker->perform_group(waiter, waiters_context);
     return wait_for_rest(scope, waiter, waiters_context);
   }
   const char* type = table_of(task)[-1] != nullptr ? typeid(task).name() : "";
   // The third of its virtual functions is the one that runs it.
   Region& region = Region::of(table_of(task)[2], Kind::tbb, type);
-  const bool is_in_other_arena = own_run != nullptr && own_run->is_running;
-  if (region.mode == Mode::free || is_in_other_arena)
+  const bool has_environment = static_cast<ContextHead*>(context)->has_environment;
+  if (has_environment && region.mode != Mode::free) region.note("its context has floating-point settings of its own");
+  if (region.mode == Mode::free || away != nullptr || has_environment || !InArena::note_run(true))
     return ORDITO_REAL_IN(scope, execute_and_wait)(task, context, waiter, waiters_context);
   run_algorithm(scope, region, {&task, context}, type);
-  if (waiter.references != 0) has_tasks_in_pool = false;
+  InArena::note_run(false);
+  groups_in_pool.erase(waiters_context);
   wait_for_rest(scope, waiter, waiters_context);
 }
 
 REPLACE_TBB(void, wait, (Waiter & waiter, void* context)) {
   const Module& scope = ORDITO_SCOPE(wait);
   if (worker != nullptr) worker->perform_group(waiter, context);
-  if (worker == nullptr) has_tasks_in_pool = false;
+  if (worker == nullptr && away != nullptr) {
+    worker = away;
+    worker->perform_group(waiter, context);
+    worker = nullptr;
+  }
+  if (worker == nullptr) groups_in_pool.erase(context);
   ORDITO_REAL_IN(scope, wait)(waiter, context);
   Failures::rethrow(context);
 }
@@ -362,7 +467,8 @@ REPLACE_TBB(void, wait, (Waiter & waiter, void* context)) {
 REPLACE_TBB(void, spawn, (TbbTask & task, void* context)) {
   if (worker != nullptr) return worker->offer({&task, context});
   const Module& scope = ORDITO_SCOPE(spawn);
-  if (ORDITO_ENTRY(scope, current_context, void* (*)())() == nullptr) spawn_in_pool(scope);
+  if (ORDITO_ENTRY(scope, current_context, void* (*)())() == nullptr && groups_in_pool.insert(context).second)
+    note_file(scope, "the tasks of an outermost task_group or parallel_invoke run in any order");
   ORDITO_REAL_IN(scope, spawn)(task, context);
 }
 
@@ -376,7 +482,13 @@ REPLACE_TBB(std::uint16_t, execution_slot, (const Execution* execution)) {
 }
 
 REPLACE_TBB(void*, current_context, ()) {
-  return worker != nullptr ? worker->context : ORDITO_REAL_IN(ORDITO_SCOPE(current_context), current_context)();
+  return worker != nullptr ? worker->context() : ORDITO_REAL_IN(ORDITO_SCOPE(current_context), current_context)();
+}
+
+extern "C" bool replaced_is_cancelled(void* context) {
+  const Nesting* own = worker != nullptr ? Nesting::find(worker->nesting, context) : nullptr;
+  return own != nullptr ? own->is_cancelled(*worker->run.scope)
+                        : ORDITO_REAL_IN(ORDITO_SCOPE(is_cancelled), is_cancelled)(context);
 }
 
 REPLACE_TBB(int, max_concurrency, (void* arena)) {
@@ -402,10 +514,15 @@ REPLACE_TBB(void, deallocate_in_task, (void* pool, void* memory, std::size_t siz
 /// Within it, threads are numbered by the other arena, so its algorithms are the library's to run.
 REPLACE_TBB(void, execute_in_arena, (void* arena, void* function)) {
   const Module& scope = ORDITO_SCOPE(execute_in_arena);
-  if (worker == nullptr) return ORDITO_REAL_IN(scope, execute_in_arena)(arena, function);
-  note_file(scope, "it enters another arena within an algorithm, where its tasks run in any order");
-  const auto come_back = [](Worker* own) { worker = own; };
-  const std::unique_ptr<Worker, decltype(come_back)> own(std::exchange(worker, nullptr));
+  if (worker != nullptr)
+    note_file(scope, "it enters another arena within an algorithm, where its tasks run in any order");
+  const auto come_back = [before = away](Worker* own) {
+    worker = own;
+    away = before;
+  };
+  const std::unique_ptr<Worker, decltype(come_back)> own(std::exchange(worker, nullptr), come_back);
+  if (own) away = own.get();
+  const InArena inside(scope, arena);
   ORDITO_REAL_IN(scope, execute_in_arena)(arena, function);
 }
 

@@ -9,7 +9,7 @@
 namespace ordito::turns {
 
 ORDITO_THREAD_LOCAL Member* self = nullptr;
-ORDITO_THREAD_LOCAL Member* self_at_swaps = nullptr;
+ORDITO_THREAD_LOCAL std::uint64_t free_swaps = 0;
 
 namespace {
 
@@ -30,23 +30,24 @@ int real_cpus() {
 /// A signal's handler, or a hook that the scheduler itself reaches, must not stop the thread again.
 class InScheduler {
  public:
-  InScheduler() : member_(std::exchange(self, nullptr)), at_swaps_(std::exchange(self_at_swaps, nullptr)) {}
+  InScheduler() : member_(std::exchange(self, nullptr)), swaps_(std::exchange(free_swaps, 0)) {}
   ~InScheduler() {
     self = member_;
-    self_at_swaps = at_swaps_;
+    free_swaps = swaps_;
   }
   InScheduler(const InScheduler&) = delete;
   InScheduler& operator=(const InScheduler&) = delete;
 
  private:
   Member* member_;
-  Member* at_swaps_;
+  std::uint64_t swaps_;
 };
 
 [[gnu::constructor]] void forget_teams_in_children() {
   static_cast<void>(real_cpus());
   pthread_atfork(nullptr, nullptr, [] {
-    self = self_at_swaps = nullptr;
+    free_swaps = 0;
+    self = nullptr;
     spare = nullptr;
     spare_lock.unlock();
     threads_in_teams = 0;
@@ -66,7 +67,7 @@ void Member::wait(bool spins, bool watches) {
 
 void Member::stop(State state) {
   keeps_turn_ = false;
-  self_at_swaps = this;
+  free_swaps = 1;
   const InScheduler inside;
   if (const std::scoped_lock lock(team->lock_); team->is_given_up_) {
     return;
@@ -104,10 +105,16 @@ bool Member::meet() {
   return has_met_;
 }
 
+void Member::begin_swap() {
+  free_swaps = 1;
+  keeps_turn_ ? give_way() : take_turn();
+}
+
 /// A thread that swaps again and again, as in a scatter of floats, keeps its turn: a round for each would take far
 /// longer than one core does. A swap that fails is tried again at once, unless it keeps failing, as on a lock.
 void Member::end_atomic(bool is_swap, bool has_failed) {
-  constexpr int kFewSwaps = 8;  // More than the reductions of one loop make.
+  constexpr int kFewSwaps = 8;         // More than the reductions of one loop make.
+  constexpr int kMostSwaps = 1 << 16;  // It may be polling under a lock.
   constexpr int kFewFailures = 2;
   if (is_swap && has_failed) {
     if (++failures_ < kFewFailures) return;
@@ -117,7 +124,7 @@ void Member::end_atomic(bool is_swap, bool has_failed) {
   if (is_swap) failures_ = 0;
   if (is_swap && ++swaps_ > kFewSwaps) {
     keeps_turn_ = true;
-    self_at_swaps = nullptr;
+    free_swaps = kMostSwaps;
   }
   // An exchange or a count may be a try at a lock.
   constexpr int kLongestTurn = 1024;
@@ -131,7 +138,7 @@ void Member::end_atomic(bool is_swap, bool has_failed) {
 bool Member::sleep(clockid_t clock, Nanoseconds until) {
   swaps_ = 0;
   keeps_turn_ = false;
-  self_at_swaps = this;
+  free_swaps = 1;
   const InScheduler inside;
   std::unique_lock lock(team->lock_);
   if (is_woken_ && team->is_given_up_) return true;
@@ -274,12 +281,14 @@ void Team::begin(int number) {
   member.keeps_turn_ = false;
   member.wait(spins(), true);
   member.probe_.attach(epoch_);
-  self = self_at_swaps = &member;
+  self = &member;
+  free_swaps = 1;
 }
 
 void Team::leave() {
   Member& member = *self;
-  self = self_at_swaps = nullptr;
+  free_swaps = 0;
+  self = nullptr;
   Probe::detach();
   member.probe_.reset();
   const std::scoped_lock lock(lock_);

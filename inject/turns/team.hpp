@@ -37,6 +37,8 @@ class Member {
   /// After `Team::will_sleep`, until `Team::wake`. It then has a turn, unless the time by that clock has come first.
   [[nodiscard]] bool sleep(clockid_t clock = CLOCK_MONOTONIC, Nanoseconds until = kForever);
   void note_yield();
+  /// Before a swap that has used up `free_swaps`.
+  void begin_swap();
   /// After an atomic instruction.
   void end_atomic(bool is_swap, bool has_failed);
 
@@ -70,8 +72,8 @@ class Member {
 
 /// The calling thread's. Null outside a team, and while it is in the scheduler.
 extern ORDITO_THREAD_LOCAL Member* self;
-/// The same where an atomic instruction asks, but null while a compare-and-swap needs no turn of its own.
-extern ORDITO_THREAD_LOCAL Member* self_at_swaps;
+/// Each compare-and-swap takes 1 from it, and needs a turn if that leaves 0. So none does once it is 0.
+extern ORDITO_THREAD_LOCAL std::uint64_t free_swaps;
 
 class Team {
  public:
