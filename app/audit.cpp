@@ -3,6 +3,7 @@
 #include "base/text.hpp"
 #include "command.hpp"
 #include "device.hpp"
+#include "diff/convert.hpp"
 #include "formats/table.hpp"
 
 namespace ordito::app {
@@ -52,7 +53,8 @@ class Audit final : public Command {
          general ? "--ops" : "",
          Type::words,
          "LIST",
-         fmt::format("Of {}; or all (default: {})", joined(names, ", "), joined(defaults, ", ")),
+         fmt::format("Of {}; all; or none, for the defects alone (default: {})", joined(names, ", "),
+                     joined(defaults, ", ")),
          {[this](const std::string& text) { add_operation(lower_case(text)); }, general ? Values{} : Values{name}}});
     settings.add({"runs", "--runs", Type::value, "N", "Runs for each operation, device and mode",
                   count_into(options_.runs, 1, 1'000'000)});
@@ -72,6 +74,12 @@ class Audit final : public Command {
         .add({"save", "--save", Type::path, "FILE", "One operation's first output, as .npy or, for sample, .ply",
               into(options_.save)})
         .is_written = true;
+    settings.add({"ignore", "--ignore", Type::list, "GLOB", "Leave out these files of a folder; repeatable",
+                  into(options_.ignore)});
+    const auto converter = [](const std::string& text) { return diff::check_converter(text), text; };
+    settings.add({"convert", "--convert", Type::list, "GLOB=COMMAND",
+                  "Audit the mesh that COMMAND makes of {in} in {out}; repeatable",
+                  parsed_into(options_.convert, converter)});
     settings.add({"shard", "--shard", Type::value, "I/N", "Do the Ith of N shares of the inputs, I from 1 to N",
                   parsed_into(options_.shard, to_share)});
     settings.add({"resume", "--resume", Type::flag, "", "Take the files that the results folder notes as finished",
@@ -82,7 +90,8 @@ class Audit final : public Command {
   void add_operation(const std::string& typed) {
     const std::string& operation = name == "audit" ? typed : name;
     options_.all_operations = options_.all_operations || operation == "all";
-    if (operation != "all") options_.operations.push_back(&kernels::operation_named(operation));
+    options_.no_operations = options_.no_operations || operation == "none";
+    if (operation != "all" && operation != "none") options_.operations.push_back(&kernels::operation_named(operation));
   }
 
   void add_modes() {
@@ -113,10 +122,11 @@ class Audit final : public Command {
     settings.add({"fail_on", "--fail-on", Type::value, "WHAT", "broken (the mode on varies), any or never",
                   into(options_.fail_on)});
     settings.add({"require", "--require", Type::words, "LIST",
-                  "Fail a mesh that is not closed, manifold, oriented or clean",
+                  "Fail a mesh that is not closed, manifold, oriented, clean or solid",
                   parsed_into(options_.require, to_enum<audit::Requirement>)});
     settings.add({"baseline", "--baseline", Type::path, "FILE",
-                  "Fail if a mode-on result differs from this saved JSON report", into(options_.baseline)});
+                  "Fail if a mode-on result differs from this JSON report; with --ops none, if a defect is new",
+                  into(options_.baseline)});
   }
 
   Report run(Console& console) override {

@@ -64,7 +64,8 @@ ordito_part(data USES ordito_base
 target_include_directories(ordito_data PUBLIC ../kernels/plain ../kernels/include)
 
 ordito_part(geometry USES ordito_data TBB::tbb
-  SOURCES boundary.cpp defects.cpp distance.cpp edges.cpp same_shape.cpp triangulate.cpp)
+  SOURCES boundary.cpp crossings.cpp defects.cpp distance.cpp edges.cpp predicates.cpp same_shape.cpp seams.cpp
+          triangulate.cpp)
 
 ordito_part(formats USES ordito_geometry FastFloat::fast_float tinyobjloader::tinyobjloader ${yaml}
   ${CSV_LIBRARY} ${MESHOPT_LIBRARY} ${HDF5_HL_LIBRARY} ${HDF5_LIBRARY} ${SZIP_LIBRARY} ZLIB::ZLIB ${CMAKE_DL_LIBS}
@@ -130,7 +131,7 @@ target_compile_definitions(ordito_hardware PRIVATE
   "ORDITO_COMPILER=\"${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}\"" ORDITO_CUDA_VERSION="${cuda_version}")
 
 # The features. Only run knows others.
-ordito_part(audit GLUE USES ordito_render ordito_formats ordito_hardware
+ordito_part(audit GLUE USES ordito_diff ordito_hardware
   SOURCES audit.cpp auditor.cpp baseline.cpp document.cpp entries.cpp findings.cpp fragility.cpp input.cpp journal.cpp
           json.cpp listing.cpp merge.cpp pairing.cpp series.cpp)
 set_source_files_properties(audit/fragility.cpp audit/input.cpp

@@ -24,6 +24,8 @@ void check_inputs(const Options& options) {
   if (options.dtype == kernels::Dtype::float64 && options.obj_reader == formats::ObjReader::tinyobjloader)
     fail("tinyobjloader reads float32, so it cannot be used with --dtype float64");
   if (!options.require.empty() && options.on_arrays()) fail("--require is about meshes, not arrays");
+  if (options.no_operations && (options.on_arrays() || options.all_operations || !options.operations.empty()))
+    fail("--ops none gives a mesh's defects alone, so it goes with no arrays and no other operation");
   if (options.resume && options.journal.empty()) fail("--resume needs --results-dir, where finished files are noted");
 }
 

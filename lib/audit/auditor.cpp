@@ -21,6 +21,7 @@ std::vector<const Operation*> choose_operations(const Options& options) {
     return options.on_arrays() ? operation->on_arrays : operation->on_mesh;
   };
   std::vector<const Operation*> chosen;
+  if (options.no_operations) return chosen;
   for (const Operation* operation : kernels::operations()) {
     if (suits(operation) && (options.all_operations || (options.operations.empty() && operation->by_default)))
       chosen.push_back(operation);
@@ -85,6 +86,7 @@ struct Auditor::Work {
 
 Auditor::Auditor(const Options& options) : options_(options), operations_(choose_operations(options)) {
   check_save(options, operations_);
+  if (operations_.empty()) return;
   for (const hardware::DeviceId& id : hardware::resolve(options.devices, hardware::DeviceId::Kind::sim))
     devices_.push_back(hardware::open(id));
   std::random_device entropy;

@@ -1,5 +1,7 @@
 #include "audit/baseline.hpp"
 
+#include "audit/findings.hpp"
+#include "audit/listing.hpp"
 #include "base/text.hpp"
 
 namespace ordito::audit {
@@ -50,13 +52,24 @@ Faults faults_between(const Entry& before, const Entry& now) {
   return faults;
 }
 
+/// A mesh that the baseline lacks may have no defect.
+Faults defects_between(const std::optional<Entry>& before, const Entry& now) {
+  const auto defects_of = [](const Entry& entry) {
+    return entry.input.mesh.value_or(MeshFacts{}).defects.value_or(Defects{});
+  };
+  if (before && !defects_of(*before).shape)
+    return {{}, {"the baseline is of a release that did not count all of these defects; save it anew"}};
+  return {growth_between(before ? defects_of(*before) : Defects{}, defects_of(now)), {}, 1};
+}
+
 }  // namespace
 
 SavedAudit::SavedAudit(const Options& options, const Result& now, const std::vector<std::string>& paths)
     : path_(options.baseline),
       saved_(read_result(path_)),
       only_input_(paths.size() == 1),
-      hardware_change_(hardware::change_between(saved_.devices, now.devices)) {
+      of_defects_(options.no_operations),
+      hardware_change_(of_defects_ ? "" : hardware::change_between(saved_.devices, now.devices)) {
   std::set<std::string> saved_paths;
   for (std::size_t i = 0; i < saved_.entries.size(); ++i) {
     const Entry entry = saved_.entries[i];
@@ -65,6 +78,11 @@ SavedAudit::SavedAudit(const Options& options, const Result& now, const std::vec
     by_digest_.emplace(entry.input.digest, i);
   }
   pairing_ = pair_inputs(saved_paths, options.inputs, paths);
+  std::erase_if(pairing_.missing, [&](const std::string& path) {
+    return std::ranges::any_of(options.inputs, [&](const std::string& folder) {
+      return is_ignored(options, fs::path(path).lexically_relative(normal_path(folder)));
+    });
+  });
 
   std::vector<std::string> changes;
   note_change(changes, "seed", saved_.plan.seed, now.plan.seed);
@@ -88,7 +106,9 @@ std::optional<Entry> SavedAudit::saved_entry(const Entry& entry) const {
 void SavedAudit::check(Entry& entry) const {
   if (entry.error) return;
   const std::optional<Entry> before = saved_entry(entry);
-  const Faults faults = before ? faults_between(*before, entry) : Faults{{}, {"the baseline does not have this input"}};
+  const Faults faults = of_defects_ ? defects_between(before, entry)
+                        : before    ? faults_between(*before, entry)
+                                    : Faults{{}, {"the baseline does not have this input"}};
   Members<std::string> changed;
   if (before) {
     const std::string input = input_change(before->input, entry.input);
@@ -98,7 +118,7 @@ void SavedAudit::check(Entry& entry) const {
     changed = {{"input", input},
                {"options", options_change_},
                {"hardware", hardware_change_},
-               {"result", faults.differing.empty() ? "" : result}};
+               {"result", faults.differing.empty() || of_defects_ ? "" : result}};
     std::erase_if(changed, [](const auto& change) { return change.second.empty(); });
   }
   entry.baseline = {faults.compared, faults.differing.empty() && faults.uncompared.empty(), changed};

@@ -1,4 +1,5 @@
-// Holds an audit's mode-on results against a saved report. They must match on any hardware.
+// Holds an audit's mode-on results against a saved report. They must match on any hardware. With no operations,
+// it is the counts of defects that must not grow.
 #pragma once
 
 #include <map>
@@ -24,6 +25,7 @@ class SavedAudit {
   std::string path_;
   Result saved_;
   bool only_input_;
+  bool of_defects_;
   std::string options_change_;
   std::string hardware_change_;
   std::map<std::string, std::size_t> by_path_;

@@ -72,13 +72,17 @@ Row notes_of(const Entry& entry, kernels::Dtype dtype) {
     notes.push_back(fmt::format("{} had to be rounded to {}, by at most {}.", counted(rounded->count, "value"),
                                 name_of(dtype), shown_size(rounded->largest)));
   }
-  if (const auto& mesh = entry.input.mesh; mesh && mesh->defects && mesh->fragility) {
-    if (const Row phrases = phrases_of(*mesh->defects); !phrases.empty())
-      notes.push_back("It has " + joined(phrases, ", ") + ".");
-    std::ranges::move(sentences_of(*mesh->fragility), std::back_inserter(notes));
+  const MeshFacts mesh = entry.input.mesh.value_or(MeshFacts{});
+  if (const Row phrases = phrases_of(mesh.defects.value_or(Defects{})); !phrases.empty())
+    notes.push_back("It has " + joined(phrases, ", ") + ".");
+  if (const auto shape = mesh.defects.value_or(Defects{}).shape; shape && shape->sliver_faces > 0) {
+    Row numbers;
+    for (const std::uint64_t face : shape->first_slivers) numbers.push_back(std::to_string(face));
+    notes.push_back("Slivers, by the numbers of their faces from 0: " + some_of(numbers, shape->sliver_faces) + ".");
   }
+  if (mesh.fragility) std::ranges::move(sentences_of(*mesh.fragility), std::back_inserter(notes));
   if (!entry.baseline) return notes;
-  if (entry.baseline->matches) notes.emplace_back("The mode-on results match the baseline.");
+  if (entry.baseline->matches && !entry.results.empty()) notes.emplace_back("The mode-on results match the baseline.");
   for (const auto& [what, change] : entry.baseline->changed)
     notes.push_back("Since the baseline, " + shown(change) + ".");
   return notes;
@@ -121,8 +125,8 @@ void describe_in_full(const Entry& entry, kernels::Dtype dtype, Document& page) 
     std::vector<Row> rows{
         {"Operation", "Device", "Mode", "Distinct", "Result", "Error (ULPs)", "Time", "Cost", "Memory"}};
     for (const SeriesResult& result : entry.results) rows.push_back(result_row(result));
-    page.table(std::move(rows), "lllrlrrrr");
     page.list(notes_of(entry, dtype));
+    if (rows.size() > 1) page.table(std::move(rows), "lllrlrrrr");
     const std::size_t first_block = page.blocks.size();
     page.list(sampling_notes(entry));
     page.mark_varying_from(first_block);
@@ -157,7 +161,7 @@ std::string verdict_of(const Result& result) {
   if (result.baseline && !result.baseline->missing.empty())
     return fmt::format("{} of the baseline cannot be found.", counted(result.baseline->missing.size(), "input"));
   if (result.status() != Status::passed) {
-    if (inputs == 1 && result.status() == Status::failed && !plan.require.empty())
+    if (inputs == 1 && result.status() == Status::failed && (!plan.require.empty() || plan.modes.empty()))
       return varying(shown(result.entries[0].failures.at(0))) + ".";
     if (inputs == 1)
       return result.status() == Status::failed ? "results differ; see above."
@@ -168,6 +172,9 @@ std::string verdict_of(const Result& result) {
   }
   if (inputs == 0) return "this shard has no inputs.";
   const std::string all = inputs == 1 ? "" : " for all " + counted(inputs, "input");
+  if (plan.modes.empty() && result.baseline) return "no count of defects has grown since the baseline" + all + ".";
+  if (plan.modes.empty())
+    return plan.require.empty() ? "nothing was required; --require solid fails on defects." : "no operation ran.";
   if (result.baseline) return "the mode-on results match the baseline" + all + ".";
   if (plan.fail_on == FailOn::never) return "--fail-on never, so no results had to agree.";
   if (plan.runs == 1 && plan.devices.size() == 1) return "one run on one device, so nothing was compared.";
@@ -179,12 +186,14 @@ std::string verdict_of(const Result& result) {
 
 void describe_plan(const Result& result, Document& page) {
   const Plan& plan = result.plan;
-  std::string setting =
-      fmt::format("{} of each operation, {}.", counted(plan.runs, "run"),
-                  plan.seed.value ? fmt::format("seed {}", *plan.seed.value) : "each with its own seed");
+  std::string setting = plan.modes.empty() ? "The defects alone."
+                                           : fmt::format("{} of each operation, {}.", counted(plan.runs, "run"),
+                                                         plan.seed.value ? fmt::format("seed {}", *plan.seed.value)
+                                                                         : "each with its own seed");
   if (result.shard) setting += fmt::format(" Shard {} of {}.", result.shard->index, result.shard->count);
   if (result.resumed)
     setting += fmt::format(" {} had been finished before.", varying(counted(*result.resumed, "input")));
+  if (plan.modes.empty()) return page.paragraph(setting);
   page.paragraph(setting +
                  fmt::format(" Mode off is ordinary {} code; mode on is exact.", name_of(plan.usual_dtype())));
   if (result.entries.size() <= kMostInFull) {
@@ -200,7 +209,7 @@ void describe_entries(const Result& result, Document& page) {
   std::vector<Row> rows{{"Input", "Faces", "Defects", "Distinct, mode off", "Status", "Reason"}};
   std::array<std::size_t, 2> listed{};
   std::map<std::string, std::size_t> meshes_with;
-  for (std::size_t i = 0; i < count; ++i) {
+  for (const std::size_t i : rank(result.entries).worst_first) {
     const Entry entry = result.entries[i];
     const bool passed = entry.status == Status::passed;
     if (const auto& mesh = entry.input.mesh; mesh && mesh->defects) {
@@ -215,7 +224,9 @@ void describe_entries(const Result& result, Document& page) {
   }
   if (count <= kMostInFull) return;
   const std::size_t unlisted = count - (rows.size() - 1);
-  page.table(std::move(rows), "lrlrll");
+  const bool has_runs = !result.plan.modes.empty();
+  for (std::size_t i = 0; !has_runs && i < rows.size(); ++i) rows[i].erase(rows[i].begin() + 3);
+  page.table(std::move(rows), has_runs ? "lrlrll" : "lrlll");
   if (unlisted > 0) page.paragraph(fmt::format("The JSON report has {}.", counted(unlisted, "more input")));
   Row summary;
   for (const auto& [kind, meshes] : meshes_with) summary.push_back(fmt::format("{}: {}", kind, with_commas(meshes)));
@@ -226,7 +237,8 @@ void describe_left_out(const Result& result, Document& page) {
   Row lines;
   for (const LeftOut& group : result.left_out) {
     if (lines.size() == kMostOtherRows) break;
-    const char* reason = group.kind == LeftOut::kHidden ? "hidden" : "not a mesh format that ordito reads";
+    const bool is_format = group.kind != LeftOut::kHidden && group.kind != LeftOut::kIgnored;
+    const std::string reason = is_format ? "not a mesh format that ordito reads" : group.kind;
     lines.push_back(fmt::format("{} ({})", some_of(group.paths, group.count), reason));
   }
   if (const auto& baseline = result.baseline; baseline && !result.shard) {
@@ -251,11 +263,26 @@ void describe_missing(const Result& result, Document& page) {
 
 }  // namespace
 
+Ranking rank(const Entries& entries) {
+  std::vector<std::tuple<int, std::pair<int, std::uint64_t>>> gravities;
+  Ranking ranking;
+  for (std::size_t i = 0; i < entries.size(); ++i) {
+    const Entry entry = entries[i];
+    const int status = entry.status == Status::error ? 2 : entry.status == Status::failed ? 1 : 0;
+    const auto gravity = gravity_of(entry.input.mesh.value_or(MeshFacts{}).defects.value_or(Defects{}));
+    gravities.emplace_back(status, gravity);
+    ranking.worst_first.push_back(i);
+    ranking.flawed += status > 0 || gravity.first > 0 ? 1 : 0;
+  }
+  std::ranges::stable_sort(ranking.worst_first, std::greater{}, [&](std::size_t i) { return gravities[i]; });
+  return ranking;
+}
+
 Document describe(const Result& result) {
   Document page;
   page.pictures = result.pictures;
-  describe_plan(result, page);
   describe_entries(result, page);
+  describe_plan(result, page);
   describe_left_out(result, page);
   describe_missing(result, page);
   page.verdict = verdict_of(result);

@@ -11,23 +11,43 @@ struct Finding {
   std::string kind;
   std::string phrase;
   std::optional<Requirement> against;
+  std::uint64_t count;
 };
 
-std::vector<Finding> findings_in(const Defects& defects) {
+/// The gravest first, and also those that it does not have.
+std::vector<Finding> counts_in(const Defects& defects) {
   std::vector<Finding> all;
   const auto add = [&](std::uint64_t count, const char* one, const char* many, std::optional<Requirement> against) {
-    if (count > 0) all.push_back({many, counted(count, one, many), against});
+    all.push_back({many, counted(count, one, many), against, count});
   };
+  const ShapeDefects shape = defects.shape.value_or(ShapeDefects{});
+  all.push_back({"inward faces", "faces that point inwards (it is inside out)", Requirement::oriented,
+                 defects.inside_out ? 1U : 0U});
+  add(defects.inside_out && shape.inward_parts == 1 ? 0 : shape.inward_parts, "part that faces inwards",
+      "parts that face inwards", Requirement::oriented);
   add(defects.boundary_edges, "boundary edge", "boundary edges", Requirement::closed);
+  if (shape.seam_edges > 0) all.back().phrase += fmt::format(" (a weld would close {})", with_commas(shape.seam_edges));
   add(defects.non_manifold_edges, "non-manifold edge", "non-manifold edges", Requirement::manifold);
   add(defects.flipped_edges, "flipped edge", "flipped edges", Requirement::oriented);
-  if (defects.inside_out)
-    all.push_back({"inward faces", "faces that point inwards (it is inside out)", Requirement::oriented});
+  add(shape.intersecting_faces, "face that crosses another", "faces that cross", Requirement::solid);
+  add(shape.pinched_vertices, "pinched vertex", "pinched vertices", Requirement::manifold);
   add(defects.degenerate_faces, "degenerate face", "degenerate faces", Requirement::clean);
   add(defects.duplicate_faces, "duplicate face", "duplicate faces", Requirement::clean);
+  add(shape.sliver_faces, "sliver", "slivers", std::nullopt);
   add(defects.unused_vertices, "unused vertex", "unused vertices", std::nullopt);
-  if (defects.parts > 1) all.push_back({"several parts", counted(defects.parts, "part"), std::nullopt});
+  all.push_back({"several parts", counted(defects.parts, "part"), std::nullopt, defects.parts > 1 ? defects.parts : 0});
   return all;
+}
+
+std::vector<Finding> findings_in(const Defects& defects) {
+  std::vector<Finding> all = counts_in(defects);
+  std::erase_if(all, [](const Finding& finding) { return finding.count == 0; });
+  return all;
+}
+
+bool is_against(const Finding& finding, Requirement requirement) {
+  return finding.against == requirement ||
+         (requirement == Requirement::solid && finding.against && finding.against != Requirement::clean);
 }
 
 std::vector<std::string> each(const Defects& defects, std::string Finding::*text) {
@@ -69,12 +89,31 @@ std::vector<std::string> sentences_of(const Fragility& fragility) {
   return sentences;
 }
 
+std::pair<int, std::uint64_t> gravity_of(const Defects& defects) {
+  const std::vector<Finding> all = counts_in(defects);
+  const auto gravest = std::ranges::find_if(all, [](const Finding& finding) { return finding.count > 0; });
+  return {static_cast<int>(all.end() - gravest), gravest == all.end() ? 0 : gravest->count};
+}
+
+std::vector<std::string> growth_between(const Defects& before, const Defects& now) {
+  const std::vector<Finding> old = counts_in(before);
+  std::vector<std::string> sentences;
+  for (std::size_t i = 0; const Finding& finding : counts_in(now)) {
+    if (const std::uint64_t had = old[i++].count; finding.count > had)
+      sentences.push_back(fmt::format("it has {}, and had {} in the baseline", finding.phrase,
+                                      had > 0           ? with_commas(had)
+                                      : i == old.size() ? "one"
+                                                        : "none"));
+  }
+  return sentences;
+}
+
 std::vector<std::string> unmet(const std::vector<Requirement>& required, const Defects& defects) {
   std::vector<std::string> failures;
   for (const Requirement requirement : std::set(required.begin(), required.end())) {
     std::vector<std::string> reasons;
     for (const Finding& finding : findings_in(defects)) {
-      if (finding.against == requirement) reasons.push_back(finding.phrase);
+      if (is_against(finding, requirement)) reasons.push_back(finding.phrase);
     }
     if (!reasons.empty())
       failures.push_back(fmt::format("it is not {}: it has {}", name_of(requirement), joined(reasons, " and ")));

@@ -14,6 +14,10 @@ namespace ordito::audit {
 [[nodiscard]] std::vector<std::string> kinds_of(const Defects& defects);
 /// A sentence for each thing that float32 does wrong, with what helps.
 [[nodiscard]] std::vector<std::string> sentences_of(const Fragility& fragility);
+/// Greater for a mesh with a graver kind of defect, and then with more of those.
+[[nodiscard]] std::pair<int, std::uint64_t> gravity_of(const Defects& defects);
+/// A sentence for each count that has grown.
+[[nodiscard]] std::vector<std::string> growth_between(const Defects& before, const Defects& now);
 /// A failure for each requirement that the mesh does not meet.
 [[nodiscard]] std::vector<std::string> unmet(const std::vector<Requirement>& required, const Defects& defects);
 

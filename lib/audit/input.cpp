@@ -9,6 +9,7 @@
 #include "arith/random.hpp"
 #include "base/digest.hpp"
 #include "base/text.hpp"
+#include "diff/convert.hpp"
 #include "formats/load.hpp"
 
 namespace ordito::audit {
@@ -84,6 +85,24 @@ formats::LoadedMesh load_in_fitting_type(const std::string& path, const Options&
   return std::move(chosen);
 }
 
+formats::LoadedMesh load_through_converter(const std::string& path, const Options& options) {
+  const std::string* converter = diff::find_converter(options.convert, path);
+  if (converter == nullptr) return load_in_fitting_type(path, options);
+  return at_place(path, [&] {
+    const TemporaryFolder folder;
+    std::vector<fs::path> meshes;
+    for (const auto& [name, file] :
+         diff::convert(*converter, {Bytes(fs::path(path)), path, formats::Reading::geometry})) {
+      fs::create_directories((folder.path() / name).parent_path());
+      write_file(folder.path() / name, file.bytes.view());
+      if (formats::may_hold_surface(name)) meshes.push_back(folder.path() / name);
+    }
+    std::erase_if(meshes, [](const fs::path& file) { return !formats::is_mesh_file(file); });
+    if (meshes.size() != 1) fail("the converter must write one mesh into {{out}}, and wrote {}", meshes.size());
+    return load_in_fitting_type(meshes[0], options);
+  });
+}
+
 void describe_arrays(Input& input, std::optional<std::string> index) {
   input.on_arrays = true;
   input.facts.arrays = {std::move(index), input.numbers().size() / size_of(input.dtype), input.groups};
@@ -117,7 +136,7 @@ std::span<const std::byte> Input::numbers() const {
 }
 
 Input load_mesh_input(const std::string& path, const Options& options, bool check_closed) {
-  formats::LoadedMesh loaded = load_in_fitting_type(path, options);
+  formats::LoadedMesh loaded = load_through_converter(path, options);
   Input input;
   input.dtype = loaded.wide_vertices.empty() ? kernels::Dtype::float32 : kernels::Dtype::float64;
   if (input.dtype != options.usual_dtype()) input.facts.own_dtype = input.dtype;
@@ -131,6 +150,7 @@ Input load_mesh_input(const std::string& path, const Options& options, bool chec
     const Inspection found = inspect<T>(vertices, input.mesh.faces, loaded.origins, marks);
     faults = found.faults;
     facts.defects = found.defects;
+    if (options.no_operations) return;
     facts.fragility = fragility_of<T>(vertices, input.mesh.faces, faults.open + faults.inconsistent == 0, marks);
   };
   tbb::parallel_invoke([&] { input.doubles.empty() ? examine(input.mesh.vertices) : examine(input.doubles); },

@@ -7,6 +7,15 @@ static void map_json(JsonForm& form, Rounding& rounding) {
   form("largest", rounding.largest);
 }
 
+static void map_json(JsonForm& form, ShapeDefects& shape) {
+  form("intersecting_faces", shape.intersecting_faces);
+  form("pinched_vertices", shape.pinched_vertices);
+  form("inward_parts", shape.inward_parts);
+  form("seam_edges", shape.seam_edges);
+  form("sliver_faces", shape.sliver_faces);
+  form.unless_empty("first_slivers", shape.first_slivers);
+}
+
 static void map_json(JsonForm& form, Defects& defects) {
   form("boundary_edges", defects.boundary_edges);
   form("non_manifold_edges", defects.non_manifold_edges);
@@ -16,6 +25,7 @@ static void map_json(JsonForm& form, Defects& defects) {
   form("unused_vertices", defects.unused_vertices);
   form("parts", defects.parts);
   form("inside_out", defects.inside_out);
+  form.inlined("intersecting_faces", defects.shape);
 }
 
 }  // namespace ordito
@@ -139,6 +149,8 @@ void map_json(JsonForm& form, Plan& plan) {
   form("dtype", plan.dtype);
   form("fail_on", plan.fail_on);
   form.unless_empty("require", plan.require);
+  form.unless_empty("ignore", plan.ignore);
+  form.unless_empty("convert", plan.convert);
 }
 
 static void map_json(JsonForm& form, LeftOut& left_out) {
@@ -184,7 +196,12 @@ static void map_json(JsonForm& form, Result& result) {
 }
 
 render::Report report_of(const Result& result) {
-  render::Report report(result.command, result.status(), render::members_of(result), describe(result));
+  constexpr std::size_t kMostWorst = 20;
+  Json members = render::members_of(result);
+  const Ranking ranking = result.entries.size() > 1 ? rank(result.entries) : Ranking{};
+  for (const std::size_t i : std::span(ranking.worst_first).first(std::min(ranking.flawed, kMostWorst)))
+    members["worst"].push_back(result.entries[i].path);
+  render::Report report(result.command, result.status(), std::move(members), describe(result));
   report.input_count = result.entries.size();
   report.input = [entries = result.entries](std::size_t i) { return render::members_of(entries[i]); };
   return report;

@@ -12,6 +12,8 @@ struct Listing {
   std::map<std::string, LeftOut> left_out;  ///< By kind.
 };
 
+/// `name` starts at the folder that was given.
+[[nodiscard]] bool is_ignored(const Options& options, const fs::path& name);
 [[nodiscard]] Listing list_inputs(const Options& options);
 
 /// Equal on every machine that has the same files, and cheap enough for each shard to take of all of them.

@@ -9,11 +9,13 @@ namespace ordito::audit {
 
 enum class Modes { on, off, both };
 enum class FailOn { broken, any, never };
-enum class Requirement { closed, manifold, oriented, clean };
+enum class Requirement { closed, manifold, oriented, clean, solid };
 
 constexpr auto names_of(Modes /*unused*/) { return std::array{"on", "off", "both"}; }
 constexpr auto names_of(FailOn /*unused*/) { return std::array{"broken", "any", "never"}; }
-constexpr auto names_of(Requirement /*unused*/) { return std::array{"closed", "manifold", "oriented", "clean"}; }
+constexpr auto names_of(Requirement /*unused*/) {
+  return std::array{"closed", "manifold", "oriented", "clean", "solid"};
+}
 
 /// The options that a report stores as they are.
 struct Settings {
@@ -24,6 +26,8 @@ struct Settings {
   std::optional<kernels::Dtype> dtype;  ///< With none, a mesh that float32 would deform is read in float64.
   FailOn fail_on = FailOn::broken;
   std::vector<Requirement> require;
+  std::vector<std::string> ignore;   ///< Globs.
+  std::vector<std::string> convert;  ///< GLOB=COMMAND.
 
   [[nodiscard]] kernels::Dtype usual_dtype() const { return dtype.value_or(kernels::Dtype::float32); }
 };
@@ -40,6 +44,7 @@ struct Options : Settings {
   std::vector<std::string> inputs;                    ///< Meshes and folders.
   std::vector<const kernels::Operation*> operations;  ///< None gives those that run by default.
   bool all_operations = false;
+  bool no_operations = false;
   std::vector<hardware::DeviceId> devices;
   Modes modes = Modes::both;
   std::map<const kernels::Operation*, std::optional<Modes>> own_modes;  ///< These override `modes`.

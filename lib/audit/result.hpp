@@ -16,8 +16,9 @@ struct Plan : Settings {
 /// Files of a folder that were not audited.
 struct LeftOut {
   static constexpr const char* kHidden = "hidden";
+  static constexpr const char* kIgnored = "ignored";
 
-  std::string kind;  ///< An extension, or `kHidden`.
+  std::string kind;  ///< An extension, `kHidden` or `kIgnored`.
   std::size_t count = 0;
   std::vector<std::string> paths;  ///< The first hundred.
 };
@@ -60,6 +61,12 @@ struct Result {
 
 void map_json(JsonForm& form, Plan& plan);
 
+struct Ranking {
+  std::vector<std::size_t> worst_first;  ///< All the entries.
+  std::size_t flawed = 0;                ///< Those at its start that have a defect or did not pass.
+};
+
+[[nodiscard]] Ranking rank(const Entries& entries);
 [[nodiscard]] render::Document describe(const Result& result);
 [[nodiscard]] render::Report report_of(const Result& result);
 /// Errors name the file.

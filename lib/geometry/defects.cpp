@@ -3,84 +3,91 @@
 #include <oneapi/tbb/parallel_invoke.h>
 
 #include <algorithm>
-#include <optional>
+#include <map>
+#include <numeric>
 
 #include "arith/random.hpp"
-#include "arith/triangle.hpp"
+#include "geometry/crossings.hpp"
 #include "geometry/edges.hpp"
+#include "geometry/seams.hpp"
 #include "geometry/sets.hpp"
 
 namespace ordito {
 namespace {
 
 using Point = kernels::Vec3<double>;
-using Axis = double Point::*;
 
-/// Whether a triangle's shadow on the plane of two axes has exactly no area. The sum of the products is kept as terms
-/// that do not overlap, in a type whose range no product of doubles leaves.
-bool casts_no_shadow(const std::array<Point, 3>& corners, Axis u, Axis v) {
-  std::vector<long double> terms;
-  const auto add = [&](long double x) {
-    for (long double& term : terms) {
-      const long double sum = x + term;
-      const long double part = sum - x;
-      term = (x - (sum - part)) + (term - part);
-      x = sum;
+/// A polygon with a corner on a straight side may have been split into a triangle without area. The neighbours on that
+/// side would then touch the next triangle in the middle of an edge. So the two swap their diagonal.
+void unflatten(std::span<const Point> points, std::span<std::int32_t> corners, std::span<std::uint8_t> is_flat) {
+  std::map<Link, std::pair<std::size_t, std::int32_t>> waiting;  // By its long side, a flat one and its middle corner.
+  std::vector<std::size_t> sound;
+  for (std::size_t face = 0; face < is_flat.size(); ++face) {
+    std::array ends{corners[3 * face], corners[3 * face + 1], corners[3 * face + 2]};
+    std::ranges::sort(ends, {}, [&](std::size_t i) { return std::tie(points[i].x, points[i].y, points[i].z); });
+    if (is_flat[face] == 0) sound.push_back(face);
+    if (is_flat[face] != 0 && !repeats_a_corner(ends.data()))
+      waiting[{std::min(ends[0], ends[2]), std::max(ends[0], ends[2])}] = {face, ends[1]};
+  }
+  while (!sound.empty()) {
+    const std::size_t face = sound.back();
+    sound.pop_back();
+    for (std::size_t k = 0; k < 3; ++k) {
+      std::int32_t& from = corners[3 * face + k];
+      const std::int32_t to = corners[3 * face + (k + 1) % 3];
+      const auto found = waiting.extract({std::min(from, to), std::max(from, to)});
+      if (!found) continue;
+      const auto [flat, middle] = found.mapped();
+      std::ranges::copy(std::array{from, middle, corners[3 * face + (k + 2) % 3]}, &corners[3 * flat]);
+      from = middle;
+      is_flat[flat] = 0;
+      sound.insert(sound.end(), {face, flat});
+      break;
     }
-    terms.push_back(x);
-    std::erase(terms, 0.0L);
-  };
-  const auto add_product = [&](long double x, long double y) {
-    add(x * y);
-    add(std::fma(x, y, -(x * y)));
-  };
-  for (std::size_t k = 0; k < 3; ++k) {
-    add_product(corners[k].*u, corners[(k + 1) % 3].*v);
-    add_product(-(corners[k].*v), corners[(k + 1) % 3].*u);
   }
-  return terms.empty();
 }
 
-bool has_no_area(const std::array<Point, 3>& corners) {
-  constexpr std::array<std::pair<Axis, Axis>, 3> kPlanes{
-      {{&Point::x, &Point::y}, {&Point::y, &Point::z}, {&Point::z, &Point::x}}};
-  const Point e = corners[1] - corners[0];
-  const Point f = corners[2] - corners[0];
-  for (const auto& [u, v] : kPlanes) {
-    const double left = e.*u * f.*v;
-    const double right = e.*v * f.*u;
-    if (std::abs(left - right) > 1e-15 * (std::abs(left) + std::abs(right)) + 1e-300) return false;
-  }
-  return std::ranges::all_of(kPlanes, [&](auto plane) { return casts_no_shadow(corners, plane.first, plane.second); });
-}
-
-template <class T>
 class Inspector {
  public:
+  template <class T>
   Inspector(std::span<const T> vertices, std::span<const std::int32_t> faces, const Origins& origins, Marks* marks)
-      : vertices_(vertices),
+      : points_(vertices.size() / 3),
+        step_(std::numeric_limits<T>::epsilon()),
         origins_(origins),
         firsts_(firsts_at_positions(vertices)),
         faces_(renumbered(faces, firsts_)),
+        is_flat_(faces.size() / 3),
         degenerate_(faces.size() / 3),
-        marks_(marks) {}
+        fans_(faces.size()),
+        shells_(faces.size() / 3),
+        marks_(marks) {
+    for (std::size_t i = 0; i < points_.size(); ++i)
+      points_[i] = {vertices[3 * i], vertices[3 * i + 1], vertices[3 * i + 2]};
+  }
 
   Inspection run() {
-    std::optional<Edges> edges;
-    tbb::parallel_invoke([&] { edges.emplace(faces_, vertices_.size() / 3); },
-                         [&] { find_degenerate(), judge_faces(), count_parts(), find_duplicate_polygons(); });
-    edges->for_each([&](std::int32_t low, std::int32_t high, Edges::Uses uses) {
-      judge_edge(low, high, uses);
-      find_duplicates(low, high, uses);
-    });
-    found_.defects.inside_out = found_.defects.boundary_edges == 0 && is_negative_;
+    find_degenerate();
+    std::optional<crossings::Tree> tree;
+    std::vector<std::uint8_t> crosses;
+    tbb::parallel_invoke(
+        [&] {
+          crosses = tree.emplace(crossings::Faces{points_, faces_, origins_.polygons}, is_flat_).find_crossing();
+        },
+        [&] { judge_faces(), count_parts(), find_duplicate_polygons(), judge_edges(); });
+    for (std::size_t first = 0, end = 0; first < crosses.size(); first = end) {
+      end = end_of_polygon(first);
+      if (std::accumulate(&crosses[first], crosses.data() + end, 0) == 0) continue;
+      for (std::size_t face = first; face < end; ++face)
+        count_face(shape_.intersecting_faces, "faces that cross", &faces_[3 * face]);
+    }
+    if (tree) find_inward_parts(*tree);
+    found_.defects.inside_out = boundary_.empty() && is_negative_;
+    found_.defects.shape = shape_;
     return found_;
   }
 
  private:
-  [[nodiscard]] Point point(std::size_t corner) const {
-    return kernels::convert<double>(kernels::load_row(vertices_.data(), faces_[corner]));
-  }
+  [[nodiscard]] Point point(std::size_t corner) const { return points_[faces_[corner]]; }
 
   void count_edge(std::uint64_t& count, const char* name, std::int32_t low, std::int32_t high) {
     ++count;
@@ -96,10 +103,6 @@ class Inspector {
     return {point(3 * face), point(3 * face + 1), point(3 * face + 2)};
   }
 
-  [[nodiscard]] bool is_flat(std::size_t face) const {
-    return repeats_a_corner(&faces_[3 * face]) || has_no_area(corners_of(face));
-  }
-
   [[nodiscard]] bool are_of_one_polygon(std::size_t a, std::size_t b) const {
     return std::max(a, b) < origins_.polygons.size() && origins_.polygons[a] == origins_.polygons[b];
   }
@@ -109,14 +112,16 @@ class Inspector {
     return face + 1;
   }
 
-  /// A polygon with a corner on a straight side, or a side of no length, may be split into a triangle without area.
-  /// That is no defect.
+  /// A polygon is degenerate only if all its triangles are flat.
   void find_degenerate() {
+    for (std::size_t face = 0; face < is_flat_.size(); ++face)
+      is_flat_[face] = repeats_a_corner(&faces_[3 * face]) || exact::shadow_of(corners_of(face)).turn == 0 ? 1 : 0;
     for (std::size_t first = 0, end = 0; first < degenerate_.size(); first = end) {
       end = end_of_polygon(first);
-      bool has_area = false;
-      for (std::size_t face = first; !has_area && face < end; ++face) has_area = !is_flat(face);
-      for (std::size_t face = first; face < end; ++face) degenerate_[face] = !has_area;
+      const std::span flat(&is_flat_[first], end - first);
+      const auto count = static_cast<std::size_t>(std::ranges::count(flat, 1));
+      for (std::size_t face = first; face < end; ++face) degenerate_[face] = count == flat.size();
+      if (count > 0 && count < flat.size()) unflatten(points_, {&faces_[3 * first], 3 * flat.size()}, flat);
     }
   }
 
@@ -150,6 +155,16 @@ class Inspector {
     return are_of_one_polygon(face, face + 1) || are_of_one_polygon(face, face - 1);
   }
 
+  void note_if_sliver(std::size_t face, const exact::Triangle& c, double twice_area) {
+    constexpr double kThin = 1e-3;
+    constexpr std::size_t kMostNumbers = 100;
+    const auto squared = [](const Point& side) { return dot(side, side); };
+    if (twice_area >= kThin * std::max({squared(c[1] - c[0]), squared(c[2] - c[1]), squared(c[0] - c[2])})) return;
+    count_face(shape_.sliver_faces, "slivers", &faces_[3 * face]);
+    if (shape_.first_slivers.size() < kMostNumbers)
+      shape_.first_slivers.push_back(origins_.polygons.empty() ? face : origins_.polygons[face]);
+  }
+
   void judge_faces() {
     std::vector<std::array<std::int32_t, 3>> without_edges;
     long double volume = 0;
@@ -163,6 +178,7 @@ class Inspector {
       }
       const std::array corners = corners_of(i / 3);
       const Point normal = cross(corners[1] - corners[0], corners[2] - corners[0]);
+      if (!is_split_off(i / 3)) note_if_sliver(i / 3, corners, length(normal));
       const Point arm = corners[0] - point(0);
       volume += dot(arm, normal);
       magnitude += std::abs(arm.x * normal.x) + std::abs(arm.y * normal.y) + std::abs(arm.z * normal.z);
@@ -177,7 +193,7 @@ class Inspector {
 
   void count_parts() {
     enum Use : std::uint8_t { kNone, kAny, kWithArea };
-    std::vector<std::uint8_t> uses(vertices_.size() / 3, kNone);
+    std::vector<std::uint8_t> uses(points_.size(), kNone);
     Sets parts(uses.size());
     for (std::size_t i = 0; i < faces_.size(); ++i) {
       uses[faces_[i]] |= degenerate_[i / 3] ? kAny : kWithArea;
@@ -192,25 +208,109 @@ class Inspector {
     }
   }
 
-  void judge_edge(std::int32_t low, std::int32_t high, Edges::Uses uses) {
-    std::array<std::size_t, 2> all{};
-    std::array<std::size_t, 2> with_area{};
-    for (std::size_t i = 0; i < uses.size(); ++i) {
-      const Edges::Use use = uses[i];
-      if (i + 1 < uses.size() && is_diagonal(use, uses[i + 1], origins_.polygons)) {
-        ++i;
-        continue;
-      }
-      const std::size_t way = use.is_backwards() ? 1 : 0;
-      ++all[way];
-      with_area[way] += degenerate_[use.face()] ? 0 : 1;
+  void judge_edges() {
+    constexpr double kFewSteps = 4;
+    Edges(faces_, points_.size()).for_each([&](std::int32_t low, std::int32_t high, Edges::Uses uses) {
+      judge_edge(low, high, uses);
+      find_duplicates(low, high, uses);
+    });
+    std::vector<std::uint32_t> fans(points_.size());
+    double farthest = 0;
+    for (std::uint32_t corner = 0; corner < faces_.size(); ++corner) {
+      if (fans_.root(corner) != corner || repeats_a_corner(&faces_[corner - corner % 3])) continue;
+      const std::int32_t vertex = faces_[corner];
+      if (++fans[vertex] == 2) count_edge(shape_.pinched_vertices, "pinched vertices", vertex, vertex);
+      farthest = std::max({farthest, std::abs(point(corner).x), std::abs(point(corner).y), std::abs(point(corner).z)});
     }
-    if (all[0] != all[1]) ++(uses.size() % 2 != 0 ? found_.faults.open : found_.faults.inconsistent);
-    const std::size_t count = with_area[0] + with_area[1];
+    for (const auto& [low, high] : find_seams(points_, boundary_, kFewSteps * step_ * farthest))
+      count_edge(shape_.seam_edges, "seams", low, high);
+  }
+
+  [[nodiscard]] std::uint32_t corner_of(Edges::Use use, std::int32_t vertex) const {
+    const std::uint32_t first = 3 * use.face();
+    return first + (faces_[first] == vertex ? 0 : faces_[first + 1] == vertex ? 1 : 2);
+  }
+
+  /// Whether the faces on an edge all lie on each other, as those of a sheet with two sides do at its rim.
+  [[nodiscard]] bool are_one_sheet(std::int32_t low, std::int32_t high) const {
+    const auto from_edge = [&](Edges::Use use) {
+      const std::int32_t* corners = &faces_[std::size_t{3} * use.face()];
+      return exact::Triangle{points_[low], points_[high], points_[corners[0] ^ corners[1] ^ corners[2] ^ low ^ high]};
+    };
+    return std::ranges::none_of(sides_, [&](Edges::Use use) { return is_flat_[use.face()] != 0; }) &&
+           std::all_of(sides_.begin() + 1, sides_.end(),
+                       [&](Edges::Use use) { return exact::meet(from_edge(sides_[0]), from_edge(use), 2); });
+  }
+
+  void judge_edge(std::int32_t low, std::int32_t high, Edges::Uses uses) {
+    sides_.clear();
+    for (std::size_t i = 0; i < uses.size(); ++i) {
+      for (const std::int32_t end : {low, high}) fans_.join(corner_of(uses[0], end), corner_of(uses[i], end));
+      if (i > 0 && !sides_.empty() && sides_.back().bits == uses[i - 1].bits &&
+          is_diagonal(uses[i - 1], uses[i], origins_.polygons)) {
+        shells_.join(uses[i - 1].face(), uses[i].face());
+        sides_.pop_back();
+      } else {
+        sides_.push_back(uses[i]);
+      }
+    }
+    if (sides_.empty()) return;
+    const auto backwards = static_cast<std::size_t>(std::ranges::count_if(sides_, &Edges::Use::is_backwards));
+    const bool is_balanced = 2 * backwards == sides_.size();
+    if (!is_balanced) ++(sides_.size() % 2 != 0 ? found_.faults.open : found_.faults.inconsistent);
     Defects& defects = found_.defects;
-    if (count == 1) count_edge(defects.boundary_edges, "boundary edges", low, high);
-    if (count == 2 && with_area[0] != 1) count_edge(defects.flipped_edges, "flipped edges", low, high);
-    if (count > 2) count_edge(defects.non_manifold_edges, "non-manifold edges", low, high);
+    if (sides_.size() == 1 || are_one_sheet(low, high)) {
+      count_edge(defects.boundary_edges, "boundary edges", low, high);
+      boundary_.push_back({low, high});
+    }
+    if (sides_.size() == 2 && !is_balanced) count_edge(defects.flipped_edges, "flipped edges", low, high);
+    if (sides_.size() > 2) count_edge(defects.non_manifold_edges, "non-manifold edges", low, high);
+    if (sides_.size() == 2 && is_balanced) return shells_.join(sides_[0].face(), sides_[1].face());
+    for (const Edges::Use use : sides_) loose_ends_.emplace_back(low, use);
+  }
+
+  /// A shell hangs together by edges that have two faces. It is closed if its other edges pair up as well.
+  void find_inward_parts(const crossings::Tree& tree) {
+    struct Shell {
+      long double volume = 0;
+      long double magnitude = 0;
+      double largest = 0;
+      Point within{};
+      bool is_inward = true;
+    };
+    std::vector<std::uint32_t> labels(is_flat_.size());
+    std::vector<Shell> shells;
+    for (std::uint32_t face = 0; face < labels.size(); ++face) {
+      const std::uint32_t first = shells_.root(face);
+      labels[face] = first == face ? static_cast<std::uint32_t>(shells.size()) : labels[first];
+      Shell& shell = first == face ? shells.emplace_back() : shells[labels[face]];
+      const auto [a, b, c] = corners_of(face);
+      const Point normal = cross(b - a, c - a);
+      const Point arm = a - point(3 * std::size_t{first});
+      shell.volume += dot(arm, normal);
+      shell.magnitude += std::abs(arm.x * normal.x) + std::abs(arm.y * normal.y) + std::abs(arm.z * normal.z);
+      if (length(normal) <= shell.largest) continue;
+      shell.largest = length(normal);
+      // A little way in, since the face may lie on another part.
+      const double depth = 1e-6 / std::sqrt(shell.largest);
+      shell.within = {(a.x + b.x + c.x) / 3 + depth * normal.x, (a.y + b.y + c.y) / 3 + depth * normal.y,
+                      (a.z + b.z + c.z) / 3 + depth * normal.z};
+    }
+    for (Shell& shell : shells) shell.is_inward = shell.volume < -1e-15 * shell.magnitude;
+    std::map<std::tuple<std::uint32_t, std::int32_t, std::int32_t>, int> balances;
+    for (const auto& [low, use] : loose_ends_) {
+      if (shells[labels[use.face()]].is_inward)
+        balances[{labels[use.face()], low, use.high()}] += use.is_backwards() ? 1 : -1;
+    }
+    for (const auto& [edge, balance] : balances) shells[std::get<0>(edge)].is_inward &= balance == 0;
+    for (std::uint32_t label = 0; label < shells.size(); ++label) {
+      Shell& shell = shells[label];
+      shell.is_inward = shell.is_inward && tree.winding(shell.within, labels, label) <= 0;
+      shape_.inward_parts += shell.is_inward ? 1 : 0;
+    }
+    for (std::size_t face = 0; marks_ != nullptr && face < labels.size(); ++face) {
+      if (shells[labels[face]].is_inward) marks_->face("inward parts", &faces_[3 * face]);
+    }
   }
 
   /// A face is looked for on the edge between its two lower corners. A polygon's triangle is only an original here.
@@ -228,14 +328,23 @@ class Inspector {
     }
   }
 
-  std::span<const T> vertices_;
+  std::vector<Point> points_;
+  double step_;  ///< Of the stored type, at 1.
   const Origins& origins_;
   std::vector<std::int32_t> firsts_;
   std::vector<std::int32_t> faces_;
+  std::vector<std::uint8_t> is_flat_;
   std::vector<bool> degenerate_;
+  Sets fans_;  ///< Of corners.
+  Sets shells_;
   Marks* marks_;
   std::vector<std::pair<std::int32_t, bool>> tips_;
+  std::vector<Edges::Use> sides_;  ///< Of the edge that is being judged, without diagonals.
+  std::vector<Link> boundary_;
+  std::vector<std::pair<std::int32_t, Edges::Use>>
+      loose_ends_;  ///< The sides that join no shells, by their lower ends.
   bool is_negative_ = false;
+  ShapeDefects shape_;
   Inspection found_;
 };
 
@@ -244,7 +353,7 @@ class Inspector {
 template <class T>
 Inspection inspect(std::span<const T> vertices, std::span<const std::int32_t> faces, const Origins& origins,
                    Marks* marks) {
-  return Inspector<T>(vertices, faces, origins, marks).run();
+  return Inspector(vertices, faces, origins, marks).run();
 }
 
 template Inspection inspect(std::span<const float>, std::span<const std::int32_t>, const Origins&, Marks*);

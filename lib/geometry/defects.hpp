@@ -2,11 +2,22 @@
 // so that the seams of a textured mesh are not holes.
 #pragma once
 
+#include <optional>
+
 #include "geometry/triangulate.hpp"
 
 namespace ordito {
 
-/// Degenerate faces have no edges here, and belong to no part.
+/// The defects that edges alone do not show.
+struct ShapeDefects {
+  std::uint64_t intersecting_faces = 0;
+  std::uint64_t pinched_vertices = 0;
+  std::uint64_t inward_parts = 0;
+  std::uint64_t seam_edges = 0;
+  std::uint64_t sliver_faces = 0;
+  std::vector<std::uint64_t> first_slivers;  ///< Their numbers among the file's faces, from 0.
+};
+
 struct Defects {
   std::uint64_t boundary_edges = 0;
   std::uint64_t non_manifold_edges = 0;
@@ -16,6 +27,7 @@ struct Defects {
   std::uint64_t unused_vertices = 0;
   std::uint64_t parts = 0;
   bool inside_out = false;
+  std::optional<ShapeDefects> shape;  ///< A stored report may lack them.
 };
 
 /// The edges that keep a surface from enclosing a volume.

@@ -96,7 +96,8 @@ function sampleCaption(series) {
 
 const MARK_COLOURS = {
   "boundary edges": "#e07b00", "non-manifold edges": "#c2189b", "flipped edges": "#6a35d4", "degenerate faces": "#111111",
-  "duplicate faces": "#00928a", "unused vertices": "#7a4a1d", "starved faces": "#4f9a00",
+  "duplicate faces": "#00928a", "unused vertices": "#7a4a1d", "starved faces": "#4f9a00", "faces that cross": "#e0112b",
+  "pinched vertices": "#0b5fd6", "inward parts": "#8a8a00", seams: "#00a3d9", slivers: "#a0527a",
 };
 
 function markSwitch(scene, name, { segments, thinned }) {
@@ -125,7 +126,7 @@ function devicePictures(input, device) {
   }
   const charts = pairs.flatMap((pair) =>
     typeof pair[0].exact === "number" ? [valuesFigure(pair)] : pair[0].picture?.spread ? [spreadFigure(pair)] : []);
-  return [...parts, html("div", "row", ...charts, costFigure(pairs))];
+  return pairs.length === 0 ? parts : [...parts, html("div", "row", ...charts, costFigure(pairs))];
 }
 
 function auditSection(input) {
@@ -135,7 +136,7 @@ function auditSection(input) {
   const body = html("div", "");
   choice.onchange = () => body.replaceChildren(...devicePictures(input, choice.value));
   choice.onchange();
-  return html("section", "", html("h2", "", input.after ? "Pictures" : input.title, html("label", "", " on", choice)), body);
+  return html("section", "", html("h2", "", input.after ? "Pictures" : input.title, devices.length > 0 ? html("label", "", " on", choice) : ""), body);
 }
 
 const differenceTitle = (input) => html("h2", "", input.title + (input.run ? `, run ${input.run} against run 1` : ""));

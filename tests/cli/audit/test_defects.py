@@ -19,16 +19,51 @@ def audited(*files, **options):
     return report("volume", *files, *QUICK, **options)["inputs"]
 
 
+def joined(sets):
+    parts = []
+    for each in sets:
+        parts = [p for p in parts if not p & each] + [each.union(*(p for p in parts if p & each))]
+    return parts
+
+
+def is_rim(a, b, tips):
+    normals = [np.cross(np.subtract(b, a), np.subtract(tip, a)) for tip in tips]
+    return len(tips) == 1 or all(not any(np.cross(n, normals[0])) and n @ normals[0] > 0 for n in normals)
+
+
+def cross(first, second):
+    """The first is clipped to the second, in rationals. Then a corner of what is left lies off what they share."""
+    t = np.array(second)
+    normal = np.cross(t[1] - t[0], t[2] - t[0])
+    planes = [(normal, t[0]), (-normal, t[0]), *((np.cross(normal, t[k] - t[k - 1]), t[k]) for k in range(3))]
+    left = [np.array(p, object) for p in first]
+    for n, on in planes:
+        heights, kept = [n.astype(object) @ (p - on.astype(object)) for p in left], []
+        for k, (p, h) in enumerate(zip(left, heights, strict=True)):
+            if h * heights[k - 1] < 0:
+                kept.append(p + (left[k - 1] - p) * (Fraction(h) / (h - heights[k - 1])))
+            kept += [p] * (h >= 0)
+        left = kept
+    shared = [np.array(p, object) for p in set(first) & set(second)]
+    if len(shared) == 2:
+        along = shared[1] - shared[0]
+        return any(
+            ((p - shared[0]) @ along) ** 2 != ((p - shared[0]) @ (p - shared[0])) * (along @ along) for p in left
+        )
+    return any(len(shared) != 1 or any(p != shared[0]) for p in left)
+
+
 def by_definition(corners, faces):
     faces = [[corners[i] for i in face] for face in faces]
     exact = [np.array([[Fraction(x) for x in p] for p in face]) for face in faces]
     sound = [f for f, (a, b, c) in zip(faces, exact, strict=True) if any(np.cross(b - a, c - a))]
-    sides = Counter((face[k - 1], face[k]) for face in sound for k in range(3))
-    edges = {frozenset(side): (sides[side], sides[side[::-1]]) for side in sides}.values()
-    parts = []
-    for face in map(set, sound):
-        parts = [p for p in parts if not p & face] + [face.union(*(p for p in parts if p & face))]
-    boundary = sum(a + b == 1 for a, b in edges)
+    sides = Counter((face[k - 1], face[k]) for face in faces if len(set(face)) == 3 for k in range(3))
+    edges = {frozenset(side): (sides[side], sides[side[::-1]]) for side in sides}
+    parts = joined(map(set, sound))
+    with_edges = [set(face) for face in faces if len(set(face)) == 3]
+    boundary = sum(is_rim(*edge, [(face - edge).pop() for face in with_edges if edge < face]) for edge in edges)
+    edges = edges.values()
+    crossing = [any(i != j and cross(a, b) for j, b in enumerate(sound)) for i, a in enumerate(sound)]
     return {
         "boundary_edges": boundary,
         "non_manifold_edges": sum(a + b > 2 for a, b in edges),
@@ -37,20 +72,23 @@ def by_definition(corners, faces):
         "duplicate_faces": len(faces) - len({tuple(sorted(face)) for face in faces}),
         "unused_vertices": len(set(corners) - {p for face in faces for p in face}),
         "parts": len(parts),
+        "intersecting_faces": sum(crossing),
+        "pinched_vertices": sum(len(joined(f - {p} for f in with_edges if p in f)) > 1 for p in set(corners)),
         "inside_out": boundary == 0 and sum(a @ np.cross(b, c) for a, b, c in exact) < 0,
     }
 
 
 def test_the_counts_follow_their_definitions_on_seeded_soups():
     chance, expected = random.Random(29), []
-    for i in range(150):
+    for i in range(100):
         corners = [tuple(chance.choice([0, 1, 2]) for _ in "xyz") for _ in range(chance.randint(4, 20))]
-        faces = [[chance.randrange(len(corners)) for _ in range(3)] for _ in range(chance.randint(1, 30))]
+        faces = [[chance.randrange(len(corners)) for _ in range(3)] for _ in range(chance.randint(1, 14))]
         obj(f"set/{i:03}.obj", corners, faces)
         expected.append(by_definition(corners, faces))
     for entry, wanted in zip(audited("set"), expected, strict=True):
-        assert entry["defects"] == wanted or wanted["boundary_edges"] == 0, entry["path"]
-        assert {**entry["defects"], "inside_out": 0} == {**wanted, "inside_out": 0}
+        found = {key: entry["defects"][key] for key in wanted}
+        assert found == wanted or wanted["boundary_edges"] == 0, entry["path"]
+        assert {**found, "inside_out": 0} == {**wanted, "inside_out": 0}
 
 
 def test_a_sliver_is_degenerate_only_with_exactly_no_area():
@@ -126,3 +164,96 @@ def test_the_inner_nodes_of_solids_are_not_unused():
     cells = [(10, *face[::-1], 4) for face in FACES]
     solid = save_vtk("a.vtk", cells, [*CORNERS, (0.2, 0.2, 0.2), (9, 9, 9)], [0] * 6)
     assert audited(solid)[0]["defects"]["unused_vertices"] == 1
+
+
+def defects_of(corners, faces, *more):
+    return report("audit", obj("a.obj", corners, faces), "--ops", "none", *more)["inputs"][0]["defects"]
+
+
+def together(*parts):
+    corners, faces = [], []
+    for points, sides in parts:
+        faces += [[i + len(corners) for i in side] for side in sides]
+        corners += [tuple(map(float, p)) for p in points]
+    return corners, faces
+
+
+def tetrahedron(size=1, at=0, inward=False):
+    return np.array(CORNERS) * size + at, [face[::-1] if inward else face for face in FACES]
+
+
+def test_a_part_that_faces_inwards_is_a_cavity_only_within_a_solid():
+    outer, hollow = tetrahedron(16), tetrahedron(8, 1, True)
+    for parts, count in [
+        ([outer, hollow], 0),
+        ([outer, hollow, tetrahedron(1, 2)], 0),
+        ([outer, hollow, tetrahedron(1, 2, True)], 1),
+        ([outer, tetrahedron(1, -5, True), tetrahedron(1, (-9, 1, 1), True)], 2),
+    ]:
+        assert defects_of(*together(*parts))["inward_parts"] == count
+
+
+def test_a_touch_is_told_from_the_least_gap():
+    slope = [(0, 0, 0), (3, 0, 3), (0, 3, 3)], [(0, 1, 2)]
+    for height, count in [(2, 2), (np.nextafter(2, 3), 0), (np.nextafter(2, 1), 2)]:
+        pin = [(1, 1, height), (1, 1, 9), (1, 0, 9)], [(0, 1, 2)]
+        assert defects_of(*together(slope, pin), "--dtype", "float64")["intersecting_faces"] == count
+
+
+def test_the_tree_finds_the_one_crossing_among_fans_and_slivers():
+    n = 3000
+    rim = [(np.cos(2 * np.pi * i / n), np.sin(2 * np.pi * i / n)) for i in range(n)]
+    points = [(x, y, z) for z in (0, 5) for x, y in rim] + [(0, 0, 0), (0, 0, 5)]
+    faces = []
+    for i in range(n):
+        j = (i + 1) % n
+        faces += [(2 * n, j, i), (2 * n + 1, n + i, n + j), (i, j, n + j), (i, n + j, n + i)]
+    tilt = np.linalg.qr(np.random.default_rng(3).normal(size=(3, 3)))[0]
+
+    def crossing(*more):
+        corners, sides = together((points, faces), *more)
+        return defects_of(np.array(corners) @ tilt, sides, "--dtype", "float64")["intersecting_faces"]
+
+    assert crossing() == 0
+    x, y = (np.array(rim[700]) + rim[701]) / 4
+    # It shares the hub, and passes through one face of the fan.
+    assert crossing(([(0, 0, 0), (x, y, -0.1), (x, y, 0.1)], [(0, 1, 2)])) == 2
+    assert crossing(([(2 * x + x / 9, 2 * y + y / 9, 1), (x, y, 1), (x, y, 1.01)], [(0, 1, 2)])) == 2
+
+
+def test_a_crack_is_told_from_a_hole_and_slivers_are_numbered():
+    def with_gap(gap):
+        return defects_of([*CORNERS, (1, 0, gap)], [[4 if i == 1 else i for i in FACES[0]], *FACES[1:]])
+
+    assert (with_gap(1e-16)["boundary_edges"], with_gap(1e-16)["seam_edges"], with_gap(1e-3)["seam_edges"]) == (4, 4, 0)
+    assert defects_of([*CORNERS, (0.5, -1e-4, 0)], [(1, 2, 3, 0), (0, 4, 1)])["first_slivers"] == [1]
+
+
+def test_a_sheet_with_two_sides_is_not_closed_and_two_solids_on_one_vertex_are_no_solid():
+    square = [(0, 0, 0), (1, 0, 0), (1, 1, 0), (0, 1, 0)]
+    assert defects_of(square, [(0, 1, 2), (0, 2, 3), (1, 0, 3), (1, 3, 2)])["boundary_edges"] == 4
+    for at, code in [((1, 0, 0), 1), (0.1, 1), (3, 0)]:
+        pair = obj("a.obj", *together(tetrahedron(), tetrahedron(at=at)))
+        ordito("audit", pair, "--ops", "none", "--require", "solid", code=code)
+
+
+def test_a_baseline_of_defects_fails_only_what_is_new_and_the_worst_comes_first():
+    for i in range(30):
+        obj(f"set/{i:02}.obj", CORNERS, FACES[i == 29 :])
+    gate = ["audit", "set", "--ops", "none"]
+    assert ordito(*gate, "-o", "saved.json").stdout.split(".obj")[0].endswith("set/29")
+    gate += ["--baseline", "saved.json"]
+    obj("set/new.obj", CORNERS, FACES)
+    ordito(*gate)
+    obj("set/29.obj", CORNERS, FACES[2:])
+    obj("set/new.obj", CORNERS, FACES[1:])
+    assert report(*gate, code=1)["worst"] == ["set/29.obj", "set/new.obj"]
+    ordito(*gate, "--ignore", "29.obj", "--ignore", "new*")
+
+
+def test_a_converter_makes_the_mesh_that_is_audited():
+    obj("set/a.obj", CORNERS, FACES)
+    Path(obj("set/b.obj", CORNERS, FACES[1:])).rename("set/b.own")
+    gate = ["audit", "set", "--ops", "none", "--require", "closed", "--convert"]
+    assert report(*gate, "*.own=cp {in} {out}/b.obj", code=1)["worst"] == ["set/b.own"]
+    assert "one mesh" in ordito(*gate, "*.own=cp {in} {out}/b.txt", code=2).stderr

@@ -78,8 +78,8 @@ def test_junit_has_a_case_for_each_input_with_its_outcome():
     )
     (suite,) = junitparser.JUnitXml.fromfile("a.xml")
     assert (suite.tests, suite.failures, suite.errors) == (3, 1, 1)
-    assert [[type(result).__name__ for result in case.result] for case in suite] == [[], ["Failure"], ["Error"]]
-    assert next(iter(suite)).name == HOSTILE.replace("\n", "\\x0a").replace("\x1b", "\\x1b")
+    assert [[type(result).__name__ for result in case.result] for case in suite] == [["Error"], ["Failure"], []]
+    assert list(suite)[-1].name == HOSTILE.replace("\n", "\\x0a").replace("\x1b", "\\x1b")
     assert json.loads(Path("a.json").read_text())["inputs"][0]["path"] == HOSTILE
 
 
