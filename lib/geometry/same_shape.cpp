@@ -160,6 +160,29 @@ bool has_turned_patch(Build& build, const std::vector<float>& facing) {
   return std::ranges::any_of(votes, [](double vote) { return vote < 0; });
 }
 
+/// The edges at which two faces turn back on each other by more than that cosine says. A face that is thinner than
+/// `limit` has no direction to speak of.
+TriangleMesh sharp_edges(const std::vector<float>& vertices, const std::vector<std::int32_t>& faces, double cosine,
+                         double limit) {
+  std::vector<kernels::Vec3<double>> normals(faces.size() / 3);
+  for (std::size_t face = 0; face < normals.size(); ++face) {
+    const auto point = [&](std::size_t k) {
+      return kernels::convert<double>(kernels::load_row(vertices.data(), faces[3 * face + k % 3]));
+    };
+    const auto side = [&](std::size_t k) { return length(point(k + 1) - point(k)); };
+    const auto normal = cross(point(1) - point(0), point(2) - point(0));
+    if (length(normal) > limit * std::max({side(0), side(1), side(2)})) normals[face] = normal;
+  }
+  TriangleMesh sharp;
+  Edges(faces, vertices.size() / 3).for_each([&](std::int32_t low, std::int32_t high, Edges::Uses uses) {
+    if (uses.size() != 2 || uses[0].is_backwards() == uses[1].is_backwards()) return;
+    const auto& first = normals[uses[0].face()];
+    const auto& second = normals[uses[1].face()];
+    if (dot(first, second) < cosine * length(first) * length(second)) Build::add_segment(sharp, vertices, low, high);
+  });
+  return sharp;
+}
+
 class Judge {
  public:
   Judge(const Figure& a, const Figure& b, double limit, const std::array<double, 3>& origin)
@@ -171,10 +194,11 @@ class Judge {
     if (!shapes_[0]->is_surface) return gap_between(a, b, "the lines or points");
     const bool by_number = shapes_[0]->shares_vertices && shapes_[1]->shares_vertices;
     std::array<Build, 2> builds;
+    std::array<std::vector<std::int32_t>, 2> faces;
     for_both([&](std::size_t i) {
       const TriangleMesh& mesh = shapes_[i]->mesh;
-      builds[i] =
-          Build(mesh.vertices, by_number ? mesh.faces : welded<float>(mesh.vertices, mesh.faces), shapes_[i]->polygons);
+      faces[i] = by_number ? mesh.faces : welded<float>(mesh.vertices, mesh.faces);
+      builds[i] = Build(mesh.vertices, faces[i], shapes_[i]->polygons);
     });
     std::string found = difference_in_parts(builds[0].parts, builds[1].parts);
     for (std::size_t k = 0; k < kSeams.size() && found.empty(); ++k)
@@ -186,6 +210,12 @@ class Judge {
     if (builds[0].enclosed * builds[1].enclosed < 0) return "the whole is turned inside out";
     for (std::size_t i = 0; i < 2 && found.empty(); ++i) {
       if (has_turned_patch(builds[i], nearness_[i].facing)) found = "a piece of the surface faces the other way";
+      // A fold must be a sharp edge of the other as well.
+      const TriangleMesh folds = sharp_edges(shapes_[i]->mesh.vertices, faces[i], -0.9, limit_);
+      if (folds.faces.empty() || !found.empty()) continue;
+      const TriangleMesh creases = sharp_edges(shapes_[1 - i]->mesh.vertices, faces[1 - i], 0.5, 0);
+      if (creases.faces.empty() || bound_distance(folds, creases, limit_).beyond)
+        found = fmt::format("faces of the {} are folded over", i == 0 ? "first" : "second");
     }
     return found;
   }

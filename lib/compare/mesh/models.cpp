@@ -267,6 +267,7 @@ std::variant<Comparison, std::string> try_remeshed(Model& a, Model& b, const Tol
   result.kind = Kind::remeshed;
   result.first =
       fmt::format("other vertices and faces, on surfaces that are everywhere within {:.3g} of each other", limit);
+  result.notes = {"the first has " + size_in_words(a), "the second has " + size_in_words(b)};
   return result;
 }
 

@@ -4,9 +4,11 @@
 
 #include <bit>
 
+#include "arith/triangle.hpp"
 #include "base/text.hpp"
 #include "compare/fields.hpp"
 #include "geometry/boundary.hpp"
+#include "geometry/distance.hpp"
 #include "geometry/edges.hpp"
 #include "geometry/same_shape.hpp"
 #include "geometry/sets.hpp"
@@ -152,7 +154,58 @@ double diagonal_of_largest_part(const Model& model) {
   return largest;
 }
 
+std::vector<float> positions_from(const Model& model, const Origin& origin) {
+  std::vector<float> positions(3 * model.vertex_data.rows);
+  for (std::size_t i = 0; i < positions.size(); ++i) {
+    const double offset = model.vertex_data.columns[i % 3].values[i / 3] - origin[i % 3];
+    positions[i] = std::abs(offset) < 1e18 ? static_cast<float>(offset) : 1e18F;
+  }
+  return positions;
+}
+
+/// Its vertices that no cell uses, each as a face.
+std::vector<std::int32_t> loose_points_of(const Model& model) {
+  std::vector<bool> is_used(model.vertex_data.rows);
+  for (const std::int32_t vertex : model.faces.corners) is_used[vertex] = true;
+  std::vector<std::int32_t> faces;
+  for (std::int32_t vertex = 0; vertex < std::ssize(is_used); ++vertex) {
+    if (!is_used[vertex]) faces.insert(faces.end(), 3, vertex);
+  }
+  return faces;
+}
+
+/// One that a mesher has left behind on the surface does not count.
+bool has_stray_point(const Model& ours, const Model& theirs, double limit) {
+  std::vector<std::int32_t> loose = loose_points_of(ours);
+  if (loose.empty()) return false;
+  const Origin origin = Cutter(ours).corner_of(0);
+  TriangleMesh other{positions_from(theirs, origin), loose_points_of(theirs)};
+  std::ranges::copy(triangulate(surface_of(theirs, other.vertices), other.vertices), std::back_inserter(other.faces));
+  return other.faces.empty() || bound_distance({positions_from(ours, origin), std::move(loose)}, other, limit).beyond;
+}
+
 }  // namespace
+
+std::string size_in_words(const Model& model) {
+  const std::vector<float> positions = positions_from(model, Cutter(model).corner_of(0));
+  const std::vector<std::int32_t> faces = triangulate(surface_of(model, positions), positions);
+  double area = 0;
+  double volume = 0;
+  for (std::size_t i = 0; i < faces.size(); i += 3) {
+    const auto point = [&](std::size_t k) {
+      return kernels::convert<double>(kernels::load_row(positions.data(), faces[i + k]));
+    };
+    const auto normal = cross(point(1) - point(0), point(2) - point(0));
+    area += length(normal) / 2;
+    volume += dot(point(0), normal) / 6;
+  }
+  bool is_closed = !faces.empty();
+  Edges(welded<float>(positions, faces), model.vertex_data.rows)
+      .for_each([&](std::int32_t, std::int32_t, Edges::Uses uses) { is_closed = is_closed && uses.size() % 2 == 0; });
+  return fmt::format("{}, {}, an area of {:.6g}{}", counted(model.vertex_data.rows, "vertex", "vertices"),
+                     counted(model.faces.size(), model.cell_types.empty() ? "face" : "cell"), area,
+                     is_closed ? fmt::format(" and a volume of {:.6g}", volume) : "");
+}
 
 double distance_limit(const Model& a, const Model& b, const Tolerance& tolerance) {
   const double share = tolerance.is_given() ? tolerance.relative.value_or(0) : 1e-5;
@@ -195,7 +248,7 @@ std::string why_not_remeshed(const Model& a, const Model& b, double limit) {
                  ? fmt::format("{}, in the region of {} {}", found, a.cell_types.empty() ? "face" : "cell", cells[0])
                  : found;
   }
-  return "";
+  return has_stray_point(a, b, limit) || has_stray_point(b, a, limit) ? "a point that no face uses has moved" : "";
 }
 
 }  // namespace ordito::compare

@@ -12,4 +12,7 @@ namespace ordito::compare {
 /// is compared with its namesake. Only the vertices and faces are looked at, not the rest of the models.
 [[nodiscard]] std::string why_not_remeshed(const Model& a, const Model& b, double limit);
 
+/// Its counts, its area and any volume. It must have faces.
+[[nodiscard]] std::string size_in_words(const Model& model);
+
 }  // namespace ordito::compare

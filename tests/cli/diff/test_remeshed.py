@@ -153,3 +153,21 @@ def test_one_inner_cell_that_is_turned_is_a_change():
     flags = "--allow", "remeshed", "--abs", 0.01
     assert kind(cube("a.vtk", False), cube("b.vtk", True), *flags) == "remeshed"
     assert kind("a.vtk", cube("b.vtk", True, turn=True), *flags) == "changed"
+
+
+def test_folded_faces_and_moved_loose_points_are_no_other_mesh_of_one_shape():
+    def sheet(name, middle, *loose):
+        corners = [(0, 0, 0), (4, 0, 0), (4, 4, 0), (0, 4, 0), (1, 2, 0), middle, *loose]
+        return obj(name, corners, [(0, 1, 5), (0, 5, 4), (1, 2, 5), (2, 3, 5), (3, 4, 5), (3, 0, 4)])
+
+    def against(*loose):
+        return [
+            obj("a.obj", [(0, 0, 0), (4, 0, 0), (4, 4, 0), (0, 4, 0), *loose], [(0, 1, 2, 3)]),
+            "--allow",
+            "remeshed",
+        ]
+
+    passed = ordito("diff", sheet("b.obj", (3, 2, 0), (9, 9, 9), (1, 1, 0)), *against((9, 9, 9))).stdout
+    assert "8 vertices, 6 faces, an area of 16" in passed
+    assert "folded over" in ordito("diff", sheet("b.obj", (0.5, 2.2, 0)), *against(), code=1).stdout
+    assert "has moved" in ordito("diff", sheet("b.obj", (3, 2, 0), (9, 9, 8)), *against((9, 9, 9)), code=1).stdout
