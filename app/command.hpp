@@ -71,6 +71,7 @@ class Command {
 /// `audit`, and one for each operation.
 [[nodiscard]] std::vector<std::unique_ptr<Command>> audit_commands();
 [[nodiscard]] std::unique_ptr<Command> diff_command();
+[[nodiscard]] std::unique_ptr<Command> sort_command();
 [[nodiscard]] std::unique_ptr<Command> run_command();
 [[nodiscard]] std::unique_ptr<Command> exec_command();
 [[nodiscard]] std::unique_ptr<Command> trace_command();

@@ -70,8 +70,8 @@ void declare(CLI::App& parser, Command& command) {
 
 int run(Values arguments, Terminal& terminal) {
   Commands commands = audit_commands();
-  for (const auto make : {diff_command, run_command, exec_command, trace_command, math_command, merge_command,
-                          docs_command, ops_command, devices_command, formats_command, presets_command})
+  for (const auto make : {diff_command, sort_command, run_command, exec_command, trace_command, math_command,
+                          merge_command, docs_command, ops_command, devices_command, formats_command, presets_command})
     commands.push_back(make());
 
   CLI::App parser("", "ordito");

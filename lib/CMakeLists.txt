@@ -130,7 +130,8 @@ endif()
 target_compile_definitions(ordito_hardware PRIVATE
   "ORDITO_COMPILER=\"${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}\"" ORDITO_CUDA_VERSION="${cuda_version}")
 
-# The features. Only run knows others.
+# The features. Only run knows others, and audit the converters of diff.
+ordito_part(sort USES ordito_render ordito_formats SOURCES orders.cpp records.cpp sort.cpp)
 ordito_part(audit GLUE USES ordito_diff ordito_hardware
   SOURCES audit.cpp auditor.cpp baseline.cpp document.cpp entries.cpp findings.cpp fragility.cpp input.cpp journal.cpp
           json.cpp listing.cpp merge.cpp pairing.cpp series.cpp)
