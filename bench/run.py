@@ -17,6 +17,7 @@ import order
 import programs
 import table
 import trace_cost
+import turns
 from measurement import Measurement
 
 # Each part, and the Python modules that it needs.
@@ -28,6 +29,7 @@ PARTS = {
     "fit": ["torch"],
     "atomics": [],
     "order": [],
+    "turns": [],
     "cpu": [],
     "python": ["igl", "numpy"],
     "read": [],
@@ -94,6 +96,8 @@ def main() -> None:
             measurements += atomics.measure(ordito, folder)
         if "order" in parts:
             measurements += order.measure(ordito, folder)
+        if "turns" in parts:
+            measurements += turns.measure(ordito, folder)
         if "rows" in parts:
             measurements += importlib.import_module("rows").measure(arguments.build / "kernels/libordito.so")
         sys.path.append(str(arguments.build / "support/python"))
