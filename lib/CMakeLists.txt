@@ -109,7 +109,7 @@ ordito_part(presets GLUE USES ordito_process
 file(RELATIVE_PATH installed_support ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/ordito)
 set_source_files_properties(presets/support.cpp PROPERTIES COMPILE_DEFINITIONS ORDITO_SUPPORT="${installed_support}")
 ordito_part(search GLUE USES ordito_compare ordito_presets
-  SOURCES search.cpp)
+  SOURCES regions.cpp search.cpp)
 
 ordito_part(render GLUE USES ordito_geometry ${yaml} PkgConfig::RE2
   SOURCES document.cpp html.cpp json.cpp junit.cpp markdown.cpp preview.cpp report.cpp secrets.cpp text.cpp
@@ -143,7 +143,7 @@ ordito_part(trace GLUE USES ordito_render ordito_presets ordito_replay PkgConfig
 ordito_part(run GLUE USES ordito_diff ordito_hardware ordito_outputs ordito_search ordito_trace
   SOURCES baseline.cpp document.cpp json.cpp kept.cpp machine.cpp run.cpp runner.cpp update.cpp
           variation.cpp why/document.cpp why/elsewhere.cpp why/inquirer.cpp why/kernels.cpp why/pairing.cpp
-          why/steps.cpp why/trials.cpp why/wording.cpp)
+          why/regions.cpp why/steps.cpp why/trials.cpp why/wording.cpp)
 ordito_part(math GLUE USES ordito_compare ordito_render ordito_formats ordito_hardware PkgConfig::MPFR
   SOURCES arguments.cpp document.cpp functions.cpp json.cpp math.cpp)
 ordito_part(docblocks GLUE USES ordito_render ordito_kernels ordito_process PkgConfig::CMARK

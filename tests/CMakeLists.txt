@@ -19,7 +19,7 @@ ordito_tests(lib_tests
 target_include_directories(lib_tests PRIVATE lib)
 target_link_libraries(lib_tests PRIVATE ordito_compare ordito_formats)
 if(NOT ORDITO_SANITIZE)  # The search reads no file.
-  target_sources(lib_tests PRIVATE lib/search/search_test.cpp)
+  target_sources(lib_tests PRIVATE lib/search/regions_test.cpp lib/search/search_test.cpp)
   target_link_libraries(lib_tests PRIVATE ordito_search)
 endif()
 target_compile_definitions(lib_tests PRIVATE TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")

@@ -231,7 +231,8 @@ constexpr std::array kPresets{
             .cause = "threads",
             .summary = "the output depends on the timing of threads in a parallel region",
             .conditions = turns,
-            .applies = [](const Situation&) { return false; }},  // It has a search of its own.
+            .applies = [](const Situation&) { return false; },  // It has a search of its own.
+            .if_noise = kUseAccumulator},
     Control{.name = "clock",
             .effect = "Stops the time of day at the start of 2020; sleeps and time-outs keep their length",
             .cause = "clock",

@@ -1,11 +1,51 @@
 #include "presets/tally.hpp"
 
+#include <algorithm>
+#include <ranges>
+
 #include "base/text.hpp"
 #include "protocol.hpp"
 
 namespace ordito::presets {
 
+namespace {
+
+fs::path regions_beside(const fs::path& file) { return file.string() + "-regions"; }
+
+void take_regions(const fs::path& file, Tally& tally) {
+  if (!fs::exists(file)) return;
+  const Bytes bytes(file);
+  for (const std::string_view line : split_lines(bytes.view())) {
+    std::vector<std::string> words;
+    for (const auto word : std::views::split(trimmed(line), '\t')) words.emplace_back(word.begin(), word.end());
+    std::ranges::replace(words, std::string("-"), std::string());
+    if (words.size() < 2) continue;
+    const auto known = tally.regions.find(words[1]);
+    if (words[0] == "region" && words.size() == 7) {
+      tally.regions.emplace(words[1], Region{words[1], words[2] == "threads", words[3],
+                                             std::strtoull(words[4].c_str(), nullptr, 16), words[5], words[6]});
+    } else if (words[0] == "shares" && known != tally.regions.end()) {
+      known->second.shares = true;
+    } else if (words[0] == "note" && words.size() == 3) {
+      tally.unordered.insert(words[1] + " may still vary: " + words[2]);
+      if (known != tally.regions.end()) known->second.notes.insert(words[2]);
+    }
+  }
+  fs::remove(file);
+}
+
+}  // namespace
+
+void merge(Regions& regions, const Regions& more) {
+  for (const auto& [id, region] : more) {
+    Region& known = regions.emplace(id, region).first->second;
+    known.shares = known.shares || region.shares;
+    known.notes.insert(region.notes.begin(), region.notes.end());
+  }
+}
+
 void Tally::add_programs(const Tally& other) {
+  unordered.insert(other.unordered.begin(), other.unordered.end());
   started.insert(other.started.begin(), other.started.end());
   loaded.insert(other.loaded.begin(), other.loaded.end());
   bypassing.insert(other.bypassing.begin(), other.bypassing.end());
@@ -23,7 +63,11 @@ std::vector<std::string> Tally::unreached() const {
   return {names.begin(), names.end()};
 }
 
-process::Conditions tallied_in(const fs::path& file) { return {{{protocol::kTally, file}}}; }
+process::Conditions tallied_in(const fs::path& file) {
+  fs::remove(file);
+  fs::remove(regions_beside(file));
+  return {{{protocol::kTally, file}, {protocol::kRegionLog, regions_beside(file)}}};
+}
 
 Tally take_tally(const fs::path& file, const fs::path& program) {
   namespace event = protocol::event;
@@ -37,6 +81,7 @@ Tally take_tally(const fs::path& file, const fs::path& program) {
   fs::remove(file);
 
   Tally tally;
+  take_regions(regions_beside(file), tally);
   tally.processes = counts[event::kProcess].size();
   for (const auto& [process, count] : counts[event::kThread]) tally.threads += count;
   tally.imported_torch = counts.contains(event::kTorch);

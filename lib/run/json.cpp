@@ -60,6 +60,17 @@ static void map_json(JsonForm& form, Step& step) {
   form.unless_empty("notes", step.notes);
 }
 
+static void map_json(JsonForm& form, Region& region) {
+  form("id", region.id);
+  form("function", region.function);
+  form("library", region.library);
+  form.unless_empty("where", region.where);
+  form.unless_empty("caller", region.caller);
+  form("data_race", region.is_race);
+  form("needed", region.is_needed);
+  form.unless_empty("notes", region.notes);
+}
+
 static void map_json(JsonForm& form, Cost& cost) {
   form("plain_seconds", cost.plain);
   form("cured_seconds", cost.cured);
@@ -74,6 +85,7 @@ static void map_json(JsonForm& form, Inquiry& inquiry) {
   form("doubt", inquiry.doubt);
   form.varies(true);
   form("steps", inquiry.steps);
+  form.unless_empty("regions", inquiry.regions);
   form.unless_empty("prepared", inquiry.prepared);
   form("cost", inquiry.cost);
   form.unless_empty("notes", inquiry.notes);

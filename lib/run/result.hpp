@@ -53,6 +53,18 @@ struct Step {
   std::vector<std::string> notes = {};
 };
 
+/// A parallel region that varies.
+struct Region {
+  std::string id;
+  std::string function = {};  ///< The type that it runs, its symbol, its caller or its id: the first that is known.
+  std::string library;
+  std::string where = {};
+  std::string caller;
+  bool is_race = false;
+  bool is_needed = false;  ///< Otherwise it was only not ruled out.
+  std::vector<std::string> notes;
+};
+
 /// The seconds of a run.
 struct Cost {
   double plain = 0;
@@ -63,6 +75,7 @@ struct Inquiry {
   std::vector<Step> steps;
   std::vector<std::string> prepared;  ///< What --prepare did not write alike before each run.
   std::vector<Cause> causes;
+  std::vector<Region> regions;
   std::vector<Trial> trials;
   std::optional<std::string> advice;          ///< A line for a shell.
   std::optional<std::string> partial_advice;  ///< One that only lessens the difference,

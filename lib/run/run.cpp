@@ -103,6 +103,7 @@ class Repeater {
   }
 
   void check_reach(Console& console) {
+    if (!seen_.unordered.empty()) console.warn(render::some_of({seen_.unordered.begin(), seen_.unordered.end()}));
     const bool loads_library = presets::conditions_of(options_).preloads_library(protocol::kLibrary);
     const bool varies = std::ranges::any_of(varied_by(options_), &Variable::needs_library);
     if (const std::vector<std::string> alone(seen_.listing_alone.begin(), seen_.listing_alone.end()); !alone.empty()) {

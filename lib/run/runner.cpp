@@ -111,7 +111,6 @@ void Runner::prepare(std::size_t number) {
   taken_.start_run();
   // {out} has the same path in every run, so a program that prints or stores it does not differ by that.
   fs::create_directory(out());
-  fs::remove(folder_.path() / "tally");
   const bool starts_watching = number == 2 && !leftovers_;
   const std::map<fs::path, outputs::Stamp> left = starts_watching ? left_by_runs() : decltype(left){};
   outputs_->prepare(withheld_);

@@ -190,7 +190,13 @@ class Search {
 
 }  // namespace
 
-std::size_t runs_to_trust(const Evidence& evidence) { return runs_for(kChanceToTrust, evidence, std::nullopt, 0); }
+std::size_t runs_to_trust(const Evidence& evidence, std::optional<Kind> tolerated) {
+  return runs_for(kChanceToTrust, evidence, tolerated, 0);
+}
+
+std::size_t runs_to_look(const Evidence& evidence, std::optional<Kind> tolerated) {
+  return runs_for(kChanceToLook, evidence, tolerated, 0);
+}
 
 void find_cure(const Evidence& evidence, const Controls& suspects, const Controls& probes, const MakeTrial& trial,
                Finding& finding) {

@@ -18,14 +18,8 @@ std::string place_of(const std::string& file, const std::string& line) {
   return (near.empty() || *near.begin() == ".." ? file : near.string()) + ":" + line;
 }
 
-struct Caller {
-  std::string function;
-  std::string place;
-  bool is_users = false;  ///< It has a line, which is not in a header of the system or of CUDA.
-};
+}  // namespace
 
-/// Each frame gives a caller, after one for each function that is inlined there. binutils reads symbols that are not
-/// exported, and lines.
 std::vector<Caller> looked_up(std::span<const NativeFrame> frames) {
   const TemporaryFolder folder;
   process::Launch launch{{"addr2line", "-a", "-C", "-f", "-i", "-e", frames[0].object},
@@ -36,7 +30,8 @@ std::vector<Caller> looked_up(std::span<const NativeFrame> frames) {
   std::vector<Caller> bare;
   for (const NativeFrame& frame : frames) {
     launch.command.push_back(fmt::format("{:#x}", frame.offset));
-    bare.push_back({"", fmt::format("{}+{:#x}", fs::path(frame.object).filename().string(), frame.offset)});
+    bare.push_back(
+        {"", fmt::format("{}+{:#x}", fs::path(frame.object).filename().string(), frame.offset), false, bare.size()});
   }
   try {
     if (process::is_interrupted() || process::run_child(launch).exit_code != 0) return bare;
@@ -58,11 +53,14 @@ std::vector<Caller> looked_up(std::span<const NativeFrame> frames) {
     if (std::string file, line; RE2::PartialMatch(lines[i + 1], R"(^(.*):([1-9]\d*))", &file, &line)) {
       caller.place = place_of(file, line);
       caller.is_users = !RE2::PartialMatch(
-          file, R"(^/usr/(include|lib)/|-packages/|\.stub\.c$|/include/+(cccl|cub|thrust|cuda|crt|c\+\+)[/_])");
+          file,
+          R"(^/usr/(include|lib)/|-packages/|\.stub\.c$|/include/+(cccl|cub|thrust|cuda|crt|oneapi|tbb|c\+\+)[/_])");
     }
   }
   return found;
 }
+
+namespace {
 
 /// The static runtime, and the stubs that nvcc makes for a kernel.
 bool is_plumbing(const std::string& function, const std::string& kernel) {
@@ -76,7 +74,7 @@ void find_native_callers(std::span<const NativeFrame> frames, const std::string&
     std::size_t count = 1;
     while (count < frames.size() && frames[count].object == frames[0].object) ++count;
     if (fs::path(frames[0].object).filename().string().starts_with("libc.so")) break;
-    for (const auto& [function, place, is_users] : looked_up(frames.first(count))) {
+    for (const auto& [function, place, is_users, frame] : looked_up(frames.first(count))) {
       if (is_plumbing(function, kernel)) {
         variation.callers.clear();
         variation.where.clear();

@@ -31,6 +31,28 @@ void describe_steps(const Result& result, const std::vector<Step>& steps, Docume
   page.mark_varying_from(first_block);
 }
 
+void describe_regions(const std::vector<Region>& regions, Document& page) {
+  const auto cut = [](const std::string& name) {
+    return shown(name.size() > 160 ? name.substr(0, 157) + "..." : name);
+  };
+  const std::size_t first_block = page.blocks.size();
+  for (const Region& region : regions) {
+    page.paragraph(
+        fmt::format("The parallel region {} {}:", shown(region.id), region.is_needed ? "varies" : "may vary"));
+    Row lines;
+    if (region.function != region.id && region.function != region.caller) lines.push_back(cut(region.function));
+    if (!region.caller.empty()) lines.push_back("under " + cut(region.caller));
+    lines.push_back("in " + shown(region.library) + (region.where.empty() ? "" : ", at " + shown(region.where)));
+    for (const std::string& note : region.notes) lines.push_back("It cannot take turns in full: " + shown(note) + ".");
+    if (region.is_race) {
+      lines.push_back("This is a data race: it repeats only when its threads run one at a time, as with --alone " +
+                      shown(region.id) + ". ThreadSanitizer would show the accesses.");
+    }
+    page.list(lines);
+  }
+  page.mark_varying_from(first_block);
+}
+
 }  // namespace
 
 void describe_inquiry(const Result& result, Document& page) {
@@ -49,6 +71,7 @@ void describe_inquiry(const Result& result, Document& page) {
   for (const Cause& cause : inquiry.causes) {
     for (const trace::Kernel& kernel : cause.kernels) trace::describe_culprit(kernel, page);
   }
+  describe_regions(inquiry.regions, page);
   if (causes.empty()) {
     page.paragraph(inquiry.interrupted ? "Interrupted before a cause was certain."
                                        : "Cause not found: no trial removed the difference.");

@@ -7,8 +7,15 @@
 #include "process/interrupt.hpp"
 #include "protocol.hpp"
 #include "run/variation.hpp"
+#include "search/regions.hpp"
 
 namespace ordito::run {
+
+using presets::Preset;
+
+static bool is_under(const search::Experiment& experiment, Preset preset) {
+  return std::ranges::count(experiment.controls, &info_of(preset)) > 0;
+}
 
 Inquirer::Inquirer(Runner& runner, Result& result, const Drift& drift, Console& console)
     : runner_(runner), result_(result), drift_(drift), console_(console) {
@@ -48,9 +55,33 @@ void Inquirer::search_host() {
   for (const presets::Preset given : options_.presets) suspects.erase(given);
   const auto observe = [&](const search::Experiment& experiment) {
     const Trial trial = trial_of(experiment);
-    return search::Observation{trial.outcome, trial.runs.value_or(0), trial.kind, trials_.tally(), trials_.failing()};
+    return search::Observation{
+        trial.outcome,
+        trial.runs.value_or(0),
+        trial.kind,
+        trials_.tally(),
+        trials_.failing(),
+        trial.seconds,
+        experiment.runs > 1 && is_under(experiment, Preset::threads) && trials_.change_by(trial, result_.groups)};
   };
+  const bool has_cores = !options_.presets.contains(Preset::threads) || options_.cpus > 1;
+  const bool tries_turns = presets::can_take_turns() && has_cores;
+  if (tries_turns && find_regions(evidence_, {.only = options_.only}, observe, finding_)) return;
   find_cure(evidence_, rows_of(suspects), presets::probes(), observe, finding_);
+
+  // Where threads are one cause of several, their regions show once the others are cured.
+  search::Experiment others = finding_.cure;
+  const presets::Control& one_core = info_of(Preset::threads);
+  const std::size_t of_threads = std::erase_if(others.controls, [&](const presets::Control* row) {
+    return std::string_view(row->cause) == one_core.cause && row != one_core.cheaper;
+  });
+  if (tries_turns && finding_.end == search::Finding::End::cured && of_threads > 0 && !others.controls.empty()) {
+    search::Finding closer;
+    if (!find_regions(evidence_, others, observe, closer)) return;
+    closer.heir = finding_.heir;
+    closer.misses_steps = finding_.misses_steps;
+    finding_ = closer;
+  }
 }
 
 Trial Inquirer::trial_of(const search::Experiment& experiment) {
@@ -61,6 +92,9 @@ Trial Inquirer::trial_of(const search::Experiment& experiment) {
   }
   std::string id = list_of(experiment.controls);
   if (const std::size_t cpus = choice_of(experiment).cpus; cpus != options_.cpus) id += fmt::format(" --cpus {}", cpus);
+  if (is_under(experiment, Preset::turns))
+    id += experiment.regions.empty() ? ", idle" : fmt::format(" --regions {}", fmt::join(experiment.regions, ","));
+  if (!experiment.alone.empty()) id += fmt::format(" --alone {}", fmt::join(experiment.alone, ","));
   if (experiment.only != options_.only) id += " --only " + shell_line(std::span(&experiment.only, 1));
   Trial trial = trials_.make({id, id, setting_for(experiment)}, conditions_for(experiment), experiment.runs);
   const bool is_smallest = smallest_cure_.empty() || experiment.controls.size() < smallest_cure_.size();
@@ -75,6 +109,18 @@ presets::Choice Inquirer::choice_of(const search::Experiment& experiment) const 
     if (const auto preset = value_named<presets::Preset>(control->name)) choice.presets.insert(*preset);
     if (control->adjust != nullptr) control->adjust(choice, evidence_.situation);
   }
+  if (!is_under(experiment, Preset::turns)) return choice;
+  if (evidence_.situation.varied.contains(Preset::threads) && choice.cpus == 1)
+    choice.cpus = evidence_.situation.usable_cpus;
+  choice.regions.assign(experiment.regions.begin(), experiment.regions.end());
+  choice.alone.assign(experiment.alone.begin(), experiment.alone.end());
+  // What the user has cured stays cured.
+  if (options_.presets.contains(Preset::turns)) {
+    const std::vector<std::string> users =
+        options_.regions.empty() ? std::vector<std::string>{protocol::kAllRegions} : options_.regions;
+    choice.regions.insert(choice.regions.end(), users.begin(), users.end());
+    choice.alone.insert(choice.alone.end(), options_.alone.begin(), options_.alone.end());
+  }
   return choice;
 }
 
@@ -85,14 +131,18 @@ process::Conditions Inquirer::conditions_for(const search::Experiment& experimen
   for (const presets::Control* control : experiment.controls) {
     if (control->is_probe() || control->tried_with_secret_seed) conditions.add(control->conditions({{}, secret_}));
   }
+  if (is_under(experiment, Preset::turns) && choice.regions.empty()) conditions.environment[protocol::kRegions] = "";
   return presets::confined(conditions, experiment.only);
 }
 
-/// Empty if a probe is among the controls.
+/// Empty if a probe is among the controls, or the library of turns only watches.
 std::string Inquirer::setting_for(const search::Experiment& experiment) const {
   if (std::ranges::any_of(experiment.controls, &presets::Control::is_probe)) return "";
   presets::Choice choice = choice_of(experiment);
+  if (is_under(experiment, Preset::turns) && choice.regions.empty()) return "";
   if (choice.only != options_.only && !options_.presets.empty()) return exec_line(options_) + " " + exec_line(choice);
+  if (!is_under(experiment, Preset::turns))
+    std::tie(choice.regions, choice.alone) = std::tie(options_.regions, options_.alone);
   choice.presets.insert(options_.presets.begin(), options_.presets.end());
   return exec_line(choice);
 }

@@ -31,6 +31,9 @@ class Inquirer {
   bool blame_kernels();
   void try_curing_kernels();
 
+  // regions.cpp
+  void word_regions();
+
   // wording.cpp
   void word_finding();
   void word_cure();

@@ -17,6 +17,7 @@ void Inquirer::word_finding() {
   }
   if (finding_.end == End::cured) {
     word_cure();
+    word_regions();
   } else if (finding_.end != End::unfinished && culprits_.is_order) {
     found_.causes.push_back({"threads", "workers that run side by side write in the order in which they finish", ""});
     note("Give the step one worker, as with make -j1, or each worker a file of its own.");
@@ -42,7 +43,7 @@ void Inquirer::word_cure() {
     std::erase_if(found_.causes, [&](const Cause& same) { return same.id == row->cause; });
     found_.causes.push_back({row->cause, summary, "", cure.controls.size() > 1});
     for (const char* text : {row->caveat, kind == Kind::noise ? row->if_noise : nullptr,
-                             kind == Kind::changed ? row->if_changed : nullptr}) {
+                             kind == Kind::changed && finding_.regions.empty() ? row->if_changed : nullptr}) {
       if (text != nullptr && std::ranges::count(found_.notes, text) == 0) note(text);
     }
   }
