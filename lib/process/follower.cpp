@@ -142,9 +142,11 @@ void Follower::handle(pid_t thread, int status) {
     case PTRACE_EVENT_SECCOMP:
       enter_call(thread, known->second);
       break;
+    case PTRACE_EVENT_CLONE:
+      recorder_.note_thread();
+      [[fallthrough]];
     case PTRACE_EVENT_FORK:
     case PTRACE_EVENT_VFORK:
-    case PTRACE_EVENT_CLONE:
       if (const pid_t child = thread_in_event(thread); child > 0) adopt(child, step);
       break;
     case PTRACE_EVENT_EXEC:

@@ -36,6 +36,7 @@ static void map_json(JsonForm& form, Record& record) {
   form("steps", record.steps);
   form("media", record.media);
   form("products", record.products);
+  form("has_threads", record.has_threads);
 }
 
 // CBOR, because names need not be UTF-8.

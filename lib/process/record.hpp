@@ -43,6 +43,7 @@ struct Record {
   std::vector<Step> steps;
   std::vector<Medium> media;
   std::vector<Product> products;
+  bool has_threads = false;  ///< Some program started one.
 };
 
 void write_record(Record& record, const fs::path& folder);

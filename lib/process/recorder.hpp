@@ -25,6 +25,7 @@ class Recorder {
   [[nodiscard]] std::size_t start_step(pid_t process, std::optional<std::size_t> parent);
   void end_step(std::size_t step);
   void note_hidden_input(std::size_t step) { record_.steps[step].has_hidden_inputs = true; }
+  void note_thread() { record_.has_threads = true; }
 
   void read(const Use& use);
   /// Pipes and the ends of shared files are streams, of which a step's part must be taken as it is written: then this

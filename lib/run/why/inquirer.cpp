@@ -65,7 +65,7 @@ void Inquirer::search_host() {
         experiment.runs > 1 && is_under(experiment, Preset::threads) && trials_.change_by(trial, result_.groups)};
   };
   const bool has_cores = !options_.presets.contains(Preset::threads) || options_.cpus > 1;
-  const bool tries_turns = presets::can_take_turns() && has_cores;
+  const bool tries_turns = presets::can_take_turns() && has_cores && culprits_.may_have_threads;
   if (tries_turns && find_regions(evidence_, {.only = options_.only}, observe, finding_)) return;
   find_cure(evidence_, rows_of(suspects), presets::probes(), observe, finding_);
 

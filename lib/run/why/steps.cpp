@@ -329,6 +329,7 @@ Culprits find_steps(Runner& runner, const Result& result, const diff::Options& g
     const Runner::Outcome outcome = runner.follow(1, records.path() / "first", timeout);
     guard.after_first_run();
     const Followed first = take_record(runner, outcome, records.path() / "first");
+    found.may_have_threads = first.record.has_threads;
     if (first.record.steps.size() == 1) {
       found.steps.push_back(whole_command(result));
       return found;
@@ -346,7 +347,9 @@ Culprits find_steps(Runner& runner, const Result& result, const diff::Options& g
       for (const diff::FileDifference& file : differences.files) {
         if (file.status != Status::passed) walk.start_from(file);
       }
-      return walk.culprits();
+      found = walk.culprits();
+      found.may_have_threads = first.record.has_threads;
+      return found;
     }
     found.notes.push_back(
         fmt::format("No step is named, since {} passed while they were followed.", counted(most_runs, "run")));

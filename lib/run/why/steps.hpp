@@ -13,6 +13,7 @@ struct Culprits {
   std::vector<std::pair<Step, std::string>> heirs;
   std::optional<Json> graph;
   std::vector<std::string> notes;
+  bool may_have_threads = true;
 };
 
 /// Follows runs until two fail the gate, but no more than `most_runs`.

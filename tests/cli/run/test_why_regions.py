@@ -22,7 +22,7 @@ PROGRAM = """#include <omp.h>
 #include <mutex>
 #include <thread>
 #include <vector>
-volatile long order;
+volatile long order = 9;
 long squares[8];
 std::mutex mutex;
 void dawdle() { unsigned char r; getrandom(&r, 1, 0); usleep(r * 40); }
@@ -37,7 +37,7 @@ int main() {
   gather();
   FILE* count = fopen("count", "a");
   fputc('.', count);
-  printf("%08ld %ld\\n", order, squares[7]);
+  printf("%ld %ld\\n", order, squares[7]);
 }
 """
 LINE = PROGRAM.splitlines().index("  BODY") + 1
@@ -80,7 +80,7 @@ def test_a_pool_joins_by_its_id():
 
 
 def test_regions_are_named_beside_another_cause():
-    found = why(LOCKED, "-g", before="date +%s%N; OMP_THREAD_LIMIT=${OMP_THREAD_LIMIT:-8} ")
+    found = why(LOCKED, "-g", before="date +%s%N; ")
     assert {cause["id"] for cause in found["causes"]} == {"clock", "threads"}
     assert [region["where"] for region in found["regions"]] == [f"program.cpp:{LINE}"]
 

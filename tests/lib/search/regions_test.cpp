@@ -30,10 +30,12 @@ struct Threaded {
     Observation seen{.outcome = Outcome::equal, .runs = 1, .seconds = has_one_core ? one_core_seconds : 1};
     bool varies = has_other_cause;
     for (auto [id, region] : has_one_core ? presets::Regions{} : regions) {
-      const bool in_turns = it.regions.contains(id) || (it.regions.contains("all") && !region.is_pool);
+      const auto is_in = [&](const Ids& list) {
+        return list.contains(region.is_pool ? id : "all") || list.contains(id);
+      };
+      const bool in_turns = is_in(it.regions);
       if (faults[id] == Fault::stalls && in_turns) return {};
-      varies =
-          varies || (faults[id] == Fault::order && !in_turns) || (faults[id] == Fault::race && !it.alone.contains(id));
+      varies = varies || (faults[id] == Fault::order && !in_turns) || (faults[id] == Fault::race && !is_in(it.alone));
       region.shares = region.shares && in_turns;
       seen.tally.regions[id] = region;
     }
