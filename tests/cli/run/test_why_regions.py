@@ -16,7 +16,6 @@ pytestmark = [
 
 # Eight threads note the order in which they come. Each sleeps for a time of its own, so that it differs on one CPU too.
 PROGRAM = """#include <omp.h>
-#include <sys/random.h>
 #include <unistd.h>
 #include <cstdio>
 #include <mutex>
@@ -25,7 +24,7 @@ PROGRAM = """#include <omp.h>
 volatile long order = 9;
 long squares[8];
 std::mutex mutex;
-void dawdle() { unsigned char r; getrandom(&r, 1, 0); usleep(r * 40); }
+void dawdle() { usleep(__builtin_ia32_rdtsc() % 251 * 40); }
 void arrive(int thread) { order = order * 10 + thread; }
 extern "C" void neighbour() {}
 extern "C" void gather() {
