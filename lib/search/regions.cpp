@@ -127,7 +127,11 @@ class RegionSearch {
       }
       time_one_core(seen.seconds);
       if (is_long) spent_ = 0;
-      if (narrow_down(suspects, too_few, is_long)) return confirm(finding);
+      if (!narrow_down(suspects, too_few, is_long)) continue;
+      if (!confirm(finding)) return false;
+      // The preset as it comes needs no id, and also cures a region that varies too seldom to have shown.
+      if (wide.size() == 1 && !one_core_seconds_) finding.cure = under(wide, seen.runs);
+      return true;
     }
     return false;
   }

@@ -33,7 +33,7 @@ void describe_steps(const Result& result, const std::vector<Step>& steps, Docume
 
 void describe_regions(const std::vector<Region>& regions, Document& page) {
   const auto cut = [](const std::string& name) {
-    return shown(name.size() > 160 ? name.substr(0, 157) + "..." : name);
+    return shown(name.size() > 240 ? name.substr(0, 237) + "..." : name);
   };
   const std::size_t first_block = page.blocks.size();
   for (const Region& region : regions) {

@@ -140,6 +140,7 @@ std::string Inquirer::setting_for(const search::Experiment& experiment) const {
   if (std::ranges::any_of(experiment.controls, &presets::Control::is_probe)) return "";
   presets::Choice choice = choice_of(experiment);
   if (is_under(experiment, Preset::turns) && choice.regions.empty()) return "";
+  if (choice.regions == std::vector<std::string>{protocol::kAllRegions}) choice.regions.clear();
   if (choice.only != options_.only && !options_.presets.empty()) return exec_line(options_) + " " + exec_line(choice);
   if (!is_under(experiment, Preset::turns))
     std::tie(choice.regions, choice.alone) = std::tie(options_.regions, options_.alone);

@@ -1,4 +1,6 @@
 // Names the parallel regions that the search has found.
+#include <re2/re2.h>
+
 #include "base/text.hpp"
 #include "demangled.hpp"
 #include "run/why/inquirer.hpp"
@@ -9,11 +11,10 @@ namespace {
 
 /// Fills in `function`, if a symbol starts at the region's address, and `where`.
 void look_up(const presets::Region& logged, Region& region) {
-  // A task or a thread starts in a header of its library, and reaches the user's lines a little later.
-  constexpr std::uint64_t kLookAhead = 256;
-  std::vector<trace::NativeFrame> frames;
-  for (std::uint64_t step = 0; step <= kLookAhead; ++step)
-    frames.push_back({logged.file, logged.address + step - 1, ""});
+  // A task or a thread starts in a header of its library, and reaches the user's lines later.
+  constexpr std::uint64_t kLookAhead = 8192;
+  std::vector<trace::NativeFrame> frames{{logged.file, logged.address - 1, ""}};
+  for (std::uint64_t step = 0; step < kLookAhead; step += 4) frames.push_back({logged.file, logged.address + step, ""});
   const std::vector<trace::Caller> callers = trace::looked_up(frames);
   std::vector<std::string> functions(frames.size());
   std::vector<std::string> places(frames.size());
@@ -40,6 +41,7 @@ Region region_of(const search::VaryingRegion& found) {
     constexpr std::string_view kLead = "typeinfo name for ";
     const std::string type = inject::demangled("_ZTS" + logged.type);
     region.function = type.starts_with(kLead) ? type.substr(kLead.size()) : logged.type;
+    RE2::GlobalReplace(&region.function, R"(tbb::detail::d\d+::)", "tbb::");
   }
   if (region.function.empty()) region.function = region.caller.empty() ? region.id : region.caller;
   return region;
@@ -59,9 +61,9 @@ void Inquirer::word_regions() {
     note("The search ran out of runs, so some of the regions may not need the cure.");
   // The trial has passed, so this only looks it up.
   const Trial trial = trial_of(*finding_.in_turns);
-  if (finding_.cure.regions.empty()) {
-    note(fmt::format("The preset threads was faster here. The runs also pass under '{}', where one took {}.",
-                     trial.setting, render::shown_seconds(trial.seconds)));
+  if (finding_.cure.regions != finding_.in_turns->regions) {
+    note(fmt::format("The runs also pass under '{}', where one of them took {}.", trial.setting,
+                     render::shown_seconds(trial.seconds)));
   }
   note(std::string("A region's id changes when its file is built again.") +
        (finding_.in_turns->alone.empty() ? "" : " Running a region alone only hides what is wrong with it."));

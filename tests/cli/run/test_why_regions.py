@@ -62,7 +62,7 @@ def test_the_region_is_named_by_its_line_within_40_runs(body, is_race):
     [region] = found["regions"]
     assert (region["library"], region["where"], region["data_race"]) == ("program", f"program.cpp:{LINE}", is_race)
     assert "gather" in region["function"] and [cause["id"] for cause in found["causes"]] == ["threads"]
-    assert f"--regions {region['id']} " in found["advice"] and ("--alone" in found["advice"]) == is_race
+    assert "--preset turns " in found["advice"] and (f"--alone {region['id']} " in found["advice"]) == is_race
     path = {**os.environ, "PATH": f"{os.path.dirname(BINARY)}:{os.environ['PATH']}"}
     assert len({subprocess.check_output(found["advice"], shell=True, env=path) for _ in range(4)}) == 1
 
@@ -109,3 +109,10 @@ def test_without_its_library_the_command_runs_as_it_did():
         ["./ordito", "exec", "--preset", "turns", *shell("echo $OMP_DYNAMIC.")], capture_output=True, text=True
     )
     assert done.stdout == ".\n" and "may still vary" in done.stderr
+
+
+def test_run_says_what_took_no_turns(monkeypatch):
+    monkeypatch.setenv("OMP_CANCELLATION", "true")
+    body = PARALLEL + '{ _Pragma("omp cancel parallel") }'
+    subprocess.run(["c++", "-fopenmp", write("a.cpp", PROGRAM.replace("BODY", body)), "-o", "cancels"], check=True)
+    assert "cancels may still vary" in ordito("run", "--runs", 2, "--preset", "turns", "--", "./cancels").stderr

@@ -95,7 +95,8 @@ TEST_CASE_FIXTURE(Threaded, "one region of many is named within 40 runs, whereve
         add(fmt::format("{:02}", i), i == guilty ? fault : Fault::none, fault == Fault::order);
       const Ids expected{fmt::format("{:02}", guilty)};
       CHECK(search() == expected);
-      CHECK(finding.cure.regions == expected);
+      CHECK(finding.in_turns.value().regions == expected);
+      CHECK(finding.cure.regions == (fault == Fault::race ? expected : Ids{"all"}));
       CHECK(finding.cure.alone == (fault == Fault::race ? expected : Ids{}));
       CHECK(runs <= 40);
     }
