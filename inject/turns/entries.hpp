@@ -51,11 +51,15 @@ namespace ordito::turns {
 #define ORDITO_TBB_deallocate "_ZN3tbb6detail2r110deallocateERNS0_2d117small_object_poolEPvm"
 #define ORDITO_TBB_deallocate_in_task "_ZN3tbb6detail2r110deallocateERNS0_2d117small_object_poolEPvmRKNS2_14execution_dataE"
 #define ORDITO_TBB_execute_in_arena "_ZN3tbb6detail2r17executeERNS0_2d115task_arena_baseERNS2_13delegate_baseE"
+#define ORDITO_TBB_submit "_ZN3tbb6detail2r16submitERNS0_2d14taskERNS2_18task_group_contextEPNS1_5arenaEm"
+#define ORDITO_TBB_enqueue "_ZN3tbb6detail2r17enqueueERNS0_2d14taskEPNS2_15task_arena_baseE"
+#define ORDITO_TBB_enqueue_in_group "_ZN3tbb6detail2r17enqueueERNS0_2d14taskERNS2_18task_group_contextEPNS2_15task_arena_baseE"
+#define ORDITO_TBB_finalize "_ZN3tbb6detail2r18finalizeERNS0_2d121task_scheduler_handleEl"
 
 #define ORDITO_TBB_ENTRIES(ROW) \
   ROW(execute_and_wait) ROW(wait) ROW(spawn) ROW(spawn_in_slot) ROW(execution_slot) ROW(current_context) ROW(max_concurrency) \
   ROW(active_value) ROW(is_cancelled) ROW(cancel) ROW(allocate) ROW(allocate_in_task) ROW(deallocate) ROW(deallocate_in_task) \
-  ROW(execute_in_arena)
+  ROW(execute_in_arena) ROW(submit) ROW(enqueue) ROW(enqueue_in_group) ROW(finalize)
 // clang-format on
 
 #define ORDITO_AS_NAME(name) name,
@@ -86,10 +90,8 @@ inline Import judge_import(std::string_view symbol, Kind kind) {
     return Import::unordered;
   if (kind == Kind::threads) return symbol == "pthread_cancel" ? Import::forbids : Import::known;
   if (kind == Kind::tbb) {
-    if (!symbol.starts_with("_ZN3tbb6detail2r1")) return Import::known;
-    return has_any({"execution_data", "7suspend", "7observe"}) ? Import::forbids
-           : has_any({"7enqueue", "6submit"})                  ? Import::unordered
-                                                               : Import::known;
+    const bool is_of_tbb = symbol.starts_with("_ZN3tbb6detail2r1");
+    return is_of_tbb && has_any({"execution_data", "7suspend", "7observe"}) ? Import::forbids : Import::known;
   }
   if (has_any({"GOMP_target", "GOMP_loop_static_next"})) return Import::forbids;
   const bool is_harmless = has_any({"_static",         "taskwait",   "taskyield", "taskgroup",  "taskred",

@@ -51,6 +51,25 @@ bool drops_reference(std::span<const Instruction> body, std::size_t place, bool 
          (is_of_node && std::any_of(test, after.end(), asks_for_more));
 }
 
+/// Whether these bytes could be an exchange with memory, and then a use of what it gave.
+bool may_be_used_exchange(const unsigned char* code) {
+  const unsigned mode = code[1] >> 6;
+  const unsigned own = code[1] >> 3 & 7;
+  const bool has_index = (code[1] & 7) == 4;
+  const bool is_far = mode == 2 || (mode == 0 && (code[has_index ? 2 : 1] & 7) == 5);
+  const unsigned char* next = code + (has_index ? 3 : 2) + (is_far ? 4 : mode);
+  if (mode == 3 || code[-1] == 0x0f) return false;
+  next += (*next & 0xf0) == 0x40 ? 1 : 0;
+  next += *next == 0x0f ? 1 : 0;
+  const auto is = [&](std::string_view opcodes) {
+    return opcodes.find(static_cast<char>(*next)) != std::string_view::npos;
+  };
+  // test, mov and cmp from it; movzx, and arithmetic with a number on it; the same on rax, and a return.
+  return (is("\x84\x85\x88\x89\x38\x39") && (next[1] >> 3 & 7) == own) ||
+         (is("\x38\x39\x3a\x3b\x63\x80\x81\x83\xb6\xb7\xf6") && (next[1] & 0xc7) == (0xc0 | own)) ||
+         (own == 0 && is("\x24\x3c\x3d\x5d\x98\xa8\xc3\xc9"));
+}
+
 /// The table for unwinding lists the functions even of a stripped file.
 class Functions {
  public:
@@ -104,6 +123,13 @@ class Functions {
       if (code[opcode] == '\x0f' &&
           std::string_view("\xb0\xb1\xc0\xc1\xc7\xab\xb3\xba").find(code[opcode + 1]) != std::string_view::npos)
         patch(reinterpret_cast<std::uintptr_t>(&code[place]), 0);
+    }
+    for (const char opcode : {'\x86', '\x87'}) {
+      for (std::size_t place = 1;
+           (place = code.find(opcode, place)) != std::string_view::npos && place + 12 < code.size(); ++place) {
+        if (may_be_used_exchange(reinterpret_cast<const unsigned char*>(&code[place])))
+          patch(reinterpret_cast<std::uintptr_t>(&code[place]), 0);
+      }
     }
   }
 

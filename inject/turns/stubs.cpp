@@ -171,27 +171,38 @@ void replace_code(std::uintptr_t address, const std::string& bytes) {
   asm volatile("mfence\n movw %1, (%0)" ::"r"(address), "r"(head) : "memory");
 }
 
-}  // namespace
-
-bool redirect(const Site& site) {
+/// Prefixes before the jump leave more of its bytes to what follows, so that it leads elsewhere.
+bool redirect_after(const Site& site, unsigned prefixes) {
   constexpr unsigned kJump = 5;
-  const auto next = static_cast<Address>(site.address + kJump);
-  const unsigned own = std::min(site.length, kJump);
+  const std::uintptr_t jump = site.address + prefixes;
+  const auto next = static_cast<Address>(jump + kJump);
+  const unsigned own = std::min(site.length - prefixes, kJump);
   std::int32_t fixed = 0;
-  std::memcpy(reinterpret_cast<char*>(&fixed) + own - 1, inject::at<char>(site.address + own), kJump - own);
+  std::memcpy(reinterpret_cast<char*>(&fixed) + own - 1, inject::at<char>(jump + own), kJump - own);
   const Address reach = site.distance_at != 0 ? kReach / 2 : kReach;
   const Address stub = own == kJump ? room_between(next - reach, next + reach)
                                     : room_between(next + fixed, next + fixed + (Address{1} << 8 * (own - 1)) - 1);
   const Address back = next - stub;
   const std::uintptr_t page = site.address / kPage * kPage;
   const auto protect = [&](int more) {
-    return mprotect(inject::at<void>(page), site.address + own - page, PROT_READ | PROT_EXEC | more) == 0;
+    return mprotect(inject::at<void>(page), jump + own - page, PROT_READ | PROT_EXEC | more) == 0;
   };
   if (stub == 0 || back - kStubBytes < INT32_MIN || back + kStubBytes > INT32_MAX || !protect(PROT_WRITE)) return false;
   const std::string code = stub_for(site, stub);
   std::ranges::copy(code, inject::at<char>(stub));
-  replace_code(site.address, ("\xe9" + bytes_of(static_cast<std::int32_t>(stub - next))).substr(0, own));
+  replace_code(site.address, std::string(prefixes, '\x48') +
+                                 ("\xe9" + bytes_of(static_cast<std::int32_t>(stub - next))).substr(0, own));
   return protect(0);
+}
+
+}  // namespace
+
+bool redirect(const Site& site) {
+  const unsigned tries = site.length < 5 ? site.length : 1;
+  for (unsigned prefixes = 0; prefixes < tries; ++prefixes) {
+    if (redirect_after(site, prefixes)) return true;
+  }
+  return false;
 }
 
 }  // namespace ordito::turns

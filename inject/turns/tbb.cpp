@@ -129,7 +129,7 @@ struct Run {
 ORDITO_THREAD_LOCAL Worker* worker = nullptr;
 /// The same, while the thread is in another arena.
 ORDITO_THREAD_LOCAL Worker* away = nullptr;
-/// A run keeps its helpers, which stay for as long as the process does.
+/// A run keeps its helpers.
 Run* spare_runs = nullptr;
 SpinLock spare_runs_lock;
 /// The contexts in which the thread has given tasks to the library's own pool, until it waits for them.
@@ -199,9 +199,10 @@ class Worker {
       jobs_.push_back(job);
       return;
     }
-    Worker& right = *run.workers[number + span_ / 2];
-    right.span_ = span_ - span_ / 2;
-    span_ /= 2;
+    // A static partitioner gives the left part the larger half.
+    Worker& right = *run.workers[number + span_ - span_ / 2];
+    right.span_ = span_ / 2;
+    span_ -= right.span_;
     right.first_ = job;
     // A right part gets a sum of its own only if its left one has not ended. So we wait until it has written that into
     // the node between them, which was allocated last, or is further on.
@@ -249,12 +250,20 @@ class Worker {
       look_for_stall();
   }
 
-  [[noreturn]] void help() {
+  /// The library ends only once no thread knows it.
+  void retire() {
+    is_retired_ = true;
+    gate_.open();
+    pthread_join(thread, nullptr);
+  }
+
+  void help() {
     for (bool spins = false;;) {
       if (!gate_.pass(std::exchange(spins, false), kPatience)) {
         look_for_stall();
         continue;
       }
+      if (is_retired_) return;
       spins = run.team->spins();
       std::fesetenv(&run.environment);
       work();
@@ -265,6 +274,7 @@ class Worker {
 
   Run& run;
   const int number;
+  pthread_t thread{};
   int slot = number;
   const Nesting* nesting = nullptr;
   std::string_view newest;  ///< Its last allocation.
@@ -350,6 +360,7 @@ class Worker {
   int span_ = 1;  ///< It and the next threads are its to give away.
   int depth_ = 0;
   int stalls_ = 0;
+  bool is_retired_ = false;
   SpinLock mutex_;
   std::vector<Job> jobs_;
 };
@@ -373,11 +384,9 @@ std::size_t hire(Run& run, std::size_t size) {
     auto* helper = new Worker(run, static_cast<int>(run.workers.size()));
     pthread_attr_t form;
     pthread_attr_init(&form);
-    pthread_attr_setdetachstate(&form, PTHREAD_CREATE_DETACHED);
     pthread_attr_setstacksize(&form, setting(*run.scope, kStackSize));
-    pthread_t thread{};
-    const auto help = [](void* own) -> void* { static_cast<Worker*>(own)->help(); };
-    const bool has_failed = helper->number > 0 && pthread_create(&thread, &form, help, helper) != 0;
+    const auto help = [](void* own) -> void* { return static_cast<Worker*>(own)->help(), nullptr; };
+    const bool has_failed = helper->number > 0 && pthread_create(&helper->thread, &form, help, helper) != 0;
     pthread_attr_destroy(&form);
     if (has_failed) break;
     run.workers.push_back(helper);
@@ -413,6 +422,10 @@ void run_algorithm(const Module& scope, Region& region, Job job, std::string_vie
   leader.nesting = job.parent != nullptr ? &in_pool : nullptr;
   leader.lead(job);
   leader.nesting = nullptr;
+  // A sort ends its look at the order so, whoever finds it wrong.
+  if (run.team != nullptr && ORDITO_REAL_IN(scope, is_cancelled)(job.context) &&
+      type.find("pretest") == std::string_view::npos)
+    region.note("it has thrown or was cancelled, and timing decides how far its other threads came");
   if (run.team != nullptr) run.team->give_back();
   const std::scoped_lock lock(spare_runs_lock);
   run.next_spare = std::exchange(spare_runs, &run);
@@ -441,8 +454,11 @@ REPLACE_TBB(void, execute_and_wait, (TbbTask & task, void* context, Waiter& wait
   const char* type = table_of(task)[-1] != nullptr ? typeid(task).name() : "";
   // The third of its virtual functions is the one that runs it.
   Region& region = Region::of(table_of(task)[2], Kind::tbb, type);
-  const bool has_environment = static_cast<ContextHead*>(context)->has_environment;
-  if (has_environment && region.mode != Mode::free) region.note("its context has floating-point settings of its own");
+  // The library runs tasks under the settings that it found at its start, or that their context has.
+  const auto rounding = [] { return __builtin_ia32_stmxcsr() >> 6; };
+  static const unsigned kFirstRounding = rounding();
+  const bool has_environment = static_cast<ContextHead*>(context)->has_environment || rounding() != kFirstRounding;
+  if (has_environment && region.mode != Mode::free) region.note("it has floating-point settings of its own");
   if (region.mode == Mode::free || away != nullptr || has_environment || !InArena::note_run(true))
     return ORDITO_REAL_IN(scope, execute_and_wait)(task, context, waiter, waiters_context);
   run_algorithm(scope, region, {&task, context}, type);
@@ -475,6 +491,27 @@ REPLACE_TBB(void, spawn, (TbbTask & task, void* context)) {
 REPLACE_TBB(void, spawn_in_slot, (TbbTask & task, void* context, std::uint16_t slot)) {
   worker != nullptr ? worker->offer({&task, context})
                     : ORDITO_REAL_IN(ORDITO_SCOPE(spawn_in_slot), spawn_in_slot)(task, context, slot);
+}
+
+// NOLINTBEGIN(bugprone-macro-parentheses)
+#define IN_POOL(name, parameters, ...)                                                             \
+  REPLACE_TBB(void, name, parameters) {                                                            \
+    const Module& scope = ORDITO_SCOPE(name);                                                      \
+    if (static std::atomic<bool> is_named; !is_named && !is_named.exchange(true))                  \
+      note_file(scope, "the tasks of a flow graph, and those that it enqueues, run in any order"); \
+    ORDITO_REAL_IN(scope, name)(__VA_ARGS__);                                                      \
+  }
+// NOLINTEND(bugprone-macro-parentheses)
+IN_POOL(submit, (void* task, void* context, void* arena, std::uintptr_t flags), task, context, arena, flags)
+IN_POOL(enqueue, (void* task, void* arena), task, arena)
+IN_POOL(enqueue_in_group, (void* task, void* context, void* arena), task, context, arena)
+
+REPLACE_TBB(bool, finalize, (void* handle, std::intptr_t mode)) {
+  Run* run = nullptr;
+  if (const std::scoped_lock lock(spare_runs_lock); mode != 0) run = std::exchange(spare_runs, nullptr);
+  for (; run != nullptr; run = run->next_spare)
+    std::for_each(run->workers.begin() + 1, run->workers.end(), [](Worker* each) { each->retire(); });
+  return ORDITO_REAL_IN(ORDITO_SCOPE(finalize), finalize)(handle, mode);
 }
 
 REPLACE_TBB(std::uint16_t, execution_slot, (const Execution* execution)) {
