@@ -115,4 +115,6 @@ def test_run_says_what_took_no_turns(monkeypatch):
     monkeypatch.setenv("OMP_CANCELLATION", "true")
     body = PARALLEL + '{ _Pragma("omp cancel parallel") }'
     subprocess.run(["c++", "-fopenmp", write("a.cpp", PROGRAM.replace("BODY", body)), "-o", "cancels"], check=True)
-    assert "cancels may still vary" in ordito("run", "--runs", 2, "--preset", "turns", "--", "./cancels").stderr
+    assert (
+        "may still vary: OMP_CANCELLATION" in ordito("run", "--runs", 2, "--preset", "turns", "--", "./cancels").stderr
+    )
