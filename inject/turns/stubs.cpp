@@ -118,7 +118,7 @@ Address room_between(Address low, Address high) {
   return 0;
 }
 
-/// Outside a team it costs one look at a variable of the thread, which leaves the flags alone.
+/// Outside a team it costs one look at a variable of the thread.
 std::string stub_for(const Site& site, Address stub) {
   const auto original = static_cast<Address>(site.address);
   std::string code;
@@ -143,17 +143,18 @@ std::string stub_for(const Site& site, Address stub) {
       static_cast<std::int32_t>((site.is_swap ? reinterpret_cast<char*>(&free_swaps) : reinterpret_cast<char*>(&self)) -
                                 static_cast<char*>(__builtin_thread_pointer())));
 
-  code = below + "\x51\x64\x48\x8b\x0c\x25" + variable;  // push rcx; mov rcx, fs:[variable]
-  // For a swap: lea rcx, [rcx - 1]; mov fs:[variable], rcx; jrcxz +2; jmp plain. Else: jrcxz plain.
-  code += site.is_swap ? "\x48\x8d\x49\xff\x64\x48\x89\x0c\x25" + variable + "\xe3\x02\xeb\x00"s : "\xe3\x00"s;
+  // A swap sets the flags anyway: dec qword fs:[variable]; jnz plain.
+  // Else: push rcx; mov rcx, fs:[variable]; jrcxz plain; pop rcx.
+  code = site.is_swap ? "\x64\x48\xff\x0c\x25" + variable + "\x75\x00"s
+                      : below + "\x51\x64\x48\x8b\x0c\x25" + variable + "\xe3\x00"s;
   const std::size_t branch = code.size();
-  code += "\x59" + call(site.is_swap ? ordito_before_swap : ordito_before_atomic) + above;  // pop rcx
+  code += (site.is_swap ? below + call(ordito_before_swap) : "\x59" + call(ordito_before_atomic)) + above;
   instruction();
   const std::size_t after = code.size();
   code += below + call(site.is_swap ? ordito_after_swap : ordito_after_atomic) + above;
   go_back();
   code[branch - 1] = static_cast<char>(code.size() - branch);
-  code += "\x59" + above;
+  if (!site.is_swap) code += "\x59" + above;
   instruction();
   // A thread that keeps its turn must hear of a swap that fails: jnz after.
   if (site.is_swap) code += "\x75" + bytes_of(static_cast<std::int8_t>(after - code.size() - 2));
