@@ -30,25 +30,35 @@ struct Instruction {
   }
 };
 
+/// Libraries whose headers put counts of references into a module.
+struct Counters {
+  bool of_tbb;     ///< After the link in a node of its trees.
+  bool of_cython;  ///< In its views of memory.
+};
+
 /// It takes 1 away and asks only whether that left 0, as the last owner of a pointer does. Who that is changes no
-/// result. oneTBB asks whether it left more, of the count that follows the link in a node of its trees.
-bool drops_reference(std::span<const Instruction> body, std::size_t place, bool has_tbb) {
+/// result. Those libraries ask whether more are left, and Cython also as it adds 1.
+bool counts_references(std::span<const Instruction> body, std::size_t place, Counters counters) {
   constexpr std::size_t kNear = 4;
   const auto before = body.first(place).last(std::min(place, kNear));
   const auto after = body.subspan(place + 1).first(std::min(body.size() - place - 1, kNear));
+  const auto adds = [&](int number) {
+    return std::ranges::any_of(before, [&](const Instruction& each) {
+      return each.is(ZYDIS_MNEMONIC_MOV, ZYDIS_MNEMONIC_OR) && each.has_number(number);
+    });
+  };
+  const ZydisDecodedInstruction& count = body[place].code;
+  const bool asks_for_more = count.raw.rex.W == 0 && std::ranges::any_of(after, [](const Instruction& each) {
+                               return each.is(ZYDIS_MNEMONIC_JLE, ZYDIS_MNEMONIC_JNLE);
+                             });
+  if (asks_for_more && counters.of_cython && count.raw.disp.value == 0x38) return adds(1) || adds(-1);
   const auto test = std::ranges::find_if(after, [](const Instruction& each) {
     return each.is(ZYDIS_MNEMONIC_DEC) || (each.is(ZYDIS_MNEMONIC_CMP, ZYDIS_MNEMONIC_SUB) && each.has_number(1)) ||
            (each.is(ZYDIS_MNEMONIC_ADD) && each.has_number(-1));
   });
-  const bool takes_one = std::ranges::any_of(before, [](const Instruction& each) {
-    return each.is(ZYDIS_MNEMONIC_MOV, ZYDIS_MNEMONIC_OR) && each.has_number(-1);
-  });
-  if (!takes_one || after.end() - test < 2) return false;
-  const ZydisDecodedInstruction& count = body[place].code;
-  const bool is_of_node = has_tbb && count.raw.disp.value == 8 && count.raw.rex.W == 0;
-  const auto asks_for_more = [](const Instruction& each) { return each.is(ZYDIS_MNEMONIC_JLE, ZYDIS_MNEMONIC_JNLE); };
-  return test[1].is(ZYDIS_MNEMONIC_JZ, ZYDIS_MNEMONIC_JNZ) ||
-         (is_of_node && std::any_of(test, after.end(), asks_for_more));
+  return adds(-1) && after.end() - test > 1 &&
+         (test[1].is(ZYDIS_MNEMONIC_JZ, ZYDIS_MNEMONIC_JNZ) ||
+          (asks_for_more && counters.of_tbb && count.raw.disp.value == 8));
 }
 
 /// Whether these bytes could be an exchange with memory, and then a use of what it gave.
@@ -73,7 +83,10 @@ bool may_be_used_exchange(const unsigned char* code) {
 /// The table for unwinding lists the functions even of a stripped file.
 class Functions {
  public:
-  explicit Functions(const Module& module) : has_tbb_(module.entry(Entry::execute_and_wait) != nullptr) {
+  explicit Functions(const Module& module)
+      : counters_{
+            module.entry(Entry::execute_and_wait) != nullptr,
+            module.name().find(".cpython-") != std::string_view::npos && module.has_text("Acquisition count is")} {
     ZydisDecoderInit(&decoder_, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
     ZydisDecoderEnableMode(&decoder_, ZYDIS_DECODER_MODE_MINIMAL, ZYAN_TRUE);
     const auto segment = std::ranges::find(module.segments, ElfW(Word){PT_GNU_EH_FRAME}, &ElfW(Phdr)::p_type);
@@ -152,7 +165,7 @@ class Functions {
       const bool is_swap =
           is_locked && each.is(ZYDIS_MNEMONIC_CMPXCHG, ZYDIS_MNEMONIC_CMPXCHG8B, ZYDIS_MNEMONIC_CMPXCHG16B);
       const bool exchanges = each.is(ZYDIS_MNEMONIC_XCHG) && (code.opcode | 1) == 0x87 && code.raw.modrm.mod != 3;
-      const bool counts = is_locked && each.is(ZYDIS_MNEMONIC_XADD) && !drops_reference(body, place, has_tbb_);
+      const bool counts = is_locked && each.is(ZYDIS_MNEMONIC_XADD) && !counts_references(body, place, counters_);
       if (!is_swap && !exchanges && !counts && !(is_locked && each.is(ZYDIS_MNEMONIC_BTS, ZYDIS_MNEMONIC_BTR)))
         continue;
       const bool is_relative = code.raw.modrm.mod == 0 && code.raw.modrm.rm == 5;
@@ -163,7 +176,7 @@ class Functions {
     return callees;
   }
 
-  bool has_tbb_;
+  Counters counters_;
   ZydisDecoder decoder_{};
   std::uintptr_t index_ = 0;
   std::span<const Row> rows_;
