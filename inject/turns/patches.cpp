@@ -61,23 +61,8 @@ bool counts_references(std::span<const Instruction> body, std::size_t place, Cou
           (asks_for_more && counters.of_tbb && count.raw.disp.value == 8));
 }
 
-/// Whether these bytes could be an exchange with memory, and then a use of what it gave.
-bool may_be_used_exchange(const unsigned char* code) {
-  const unsigned mode = code[1] >> 6;
-  const unsigned own = code[1] >> 3 & 7;
-  const bool has_index = (code[1] & 7) == 4;
-  const bool is_far = mode == 2 || (mode == 0 && (code[has_index ? 2 : 1] & 7) == 5);
-  const unsigned char* next = code + (has_index ? 3 : 2) + (is_far ? 4 : mode);
-  if (mode == 3 || code[-1] == 0x0f) return false;
-  next += (*next & 0xf0) == 0x40 ? 1 : 0;
-  next += *next == 0x0f ? 1 : 0;
-  const auto is = [&](std::string_view opcodes) {
-    return opcodes.find(static_cast<char>(*next)) != std::string_view::npos;
-  };
-  // test, mov and cmp from it; movzx, and arithmetic with a number on it; the same on rax, and a return.
-  return (is("\x84\x85\x88\x89\x38\x39") && (next[1] >> 3 & 7) == own) ||
-         (is("\x38\x39\x3a\x3b\x63\x80\x81\x83\xb6\xb7\xf6") && (next[1] & 0xc7) == (0xc0 | own)) ||
-         (own == 0 && is("\x24\x3c\x3d\x5d\x98\xa8\xc3\xc9"));
+bool is_exchange(const ZydisDecodedInstruction& code) {
+  return code.mnemonic == ZYDIS_MNEMONIC_XCHG && (code.opcode | 1) == 0x87 && code.raw.modrm.mod != 3;
 }
 
 /// The table for unwinding lists the functions even of a stripped file.
@@ -127,6 +112,19 @@ class Functions {
     std::int32_t frame;
   };
 
+  /// Decoding falls into step within a few instructions, wherever it starts.
+  [[nodiscard]] bool seems_to_exchange(std::string_view code, std::size_t place) const {
+    return std::ranges::any_of(std::array<std::size_t, 2>{23, 32}, [&](std::size_t back) {
+      ZydisDecodedInstruction last{};
+      for (std::size_t next = place - std::min(place, back); next <= place;
+           next += std::max<std::size_t>(last.length, 1)) {
+        if (!ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&decoder_, nullptr, &code[next], code.size() - next, &last)))
+          last = {};
+      }
+      return is_exchange(last);
+    });
+  }
+
   /// To decode all of a large library takes seconds, so its bytes say which functions could have such an instruction.
   void patch_locked(std::string_view code) {
     for (std::size_t place = 0; (place = code.find('\xf0', place)) != std::string_view::npos && place + 6 < code.size();
@@ -139,8 +137,8 @@ class Functions {
     }
     for (const char opcode : {'\x86', '\x87'}) {
       for (std::size_t place = 1;
-           (place = code.find(opcode, place)) != std::string_view::npos && place + 12 < code.size(); ++place) {
-        if (may_be_used_exchange(reinterpret_cast<const unsigned char*>(&code[place])))
+           (place = code.find(opcode, place)) != std::string_view::npos && place + 1 < code.size(); ++place) {
+        if (code[place - 1] != '\x0f' && (code[place + 1] & 0xc0) != 0xc0 && seems_to_exchange(code, place))
           patch(reinterpret_cast<std::uintptr_t>(&code[place]), 0);
       }
     }
@@ -164,9 +162,8 @@ class Functions {
       const bool is_locked = std::memchr(at<char>(address), 0xf0, code.raw.prefix_count) != nullptr;
       const bool is_swap =
           is_locked && each.is(ZYDIS_MNEMONIC_CMPXCHG, ZYDIS_MNEMONIC_CMPXCHG8B, ZYDIS_MNEMONIC_CMPXCHG16B);
-      const bool exchanges = each.is(ZYDIS_MNEMONIC_XCHG) && (code.opcode | 1) == 0x87 && code.raw.modrm.mod != 3;
       const bool counts = is_locked && each.is(ZYDIS_MNEMONIC_XADD) && !counts_references(body, place, counters_);
-      if (!is_swap && !exchanges && !counts && !(is_locked && each.is(ZYDIS_MNEMONIC_BTS, ZYDIS_MNEMONIC_BTR)))
+      if (!is_swap && !is_exchange(code) && !counts && !(is_locked && each.is(ZYDIS_MNEMONIC_BTS, ZYDIS_MNEMONIC_BTR)))
         continue;
       const bool is_relative = code.raw.modrm.mod == 0 && code.raw.modrm.rm == 5;
       // A function that does not decode to its end may hold data.

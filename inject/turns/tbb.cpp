@@ -192,17 +192,17 @@ class Worker {
  public:
   Worker(Run& of, int place) : run(of), number(place) {}
 
-  void offer(Job job) {
+  /// A range gives its right part the larger half, and a partitioner that names slots its left one.
+  void offer(Job job, bool names_slot) {
     job.parent = context();
     if (span_ == 1 || depth_ > 1 || table_of(*job.task) != run.table) {
       const std::scoped_lock lock(mutex_);
       jobs_.push_back(job);
       return;
     }
-    // A static partitioner gives the left part the larger half.
-    Worker& right = *run.workers[number + span_ - span_ / 2];
-    right.span_ = span_ / 2;
-    span_ -= right.span_;
+    const int kept = (span_ + (names_slot ? 1 : 0)) / 2;
+    Worker& right = *run.workers[number + kept];
+    right.span_ = std::exchange(span_, kept) - kept;
     right.first_ = job;
     // A right part gets a sum of its own only if its left one has not ended. So we wait until it has written that into
     // the node between them, which was allocated last, or is further on.
@@ -481,7 +481,7 @@ REPLACE_TBB(void, wait, (Waiter & waiter, void* context)) {
 }
 
 REPLACE_TBB(void, spawn, (TbbTask & task, void* context)) {
-  if (worker != nullptr) return worker->offer({&task, context});
+  if (worker != nullptr) return worker->offer({&task, context}, false);
   const Module& scope = ORDITO_SCOPE(spawn);
   if (ORDITO_ENTRY(scope, current_context, void* (*)())() == nullptr && groups_in_pool.insert(context).second)
     note_file(scope, "the tasks of an outermost task_group or parallel_invoke run in any order");
@@ -489,7 +489,7 @@ REPLACE_TBB(void, spawn, (TbbTask & task, void* context)) {
 }
 
 REPLACE_TBB(void, spawn_in_slot, (TbbTask & task, void* context, std::uint16_t slot)) {
-  worker != nullptr ? worker->offer({&task, context})
+  worker != nullptr ? worker->offer({&task, context}, true)
                     : ORDITO_REAL_IN(ORDITO_SCOPE(spawn_in_slot), spawn_in_slot)(task, context, slot);
 }
 

@@ -114,7 +114,7 @@ void Member::begin_swap() {
 /// longer than one core does. A swap that fails is tried again at once, unless it keeps failing, as on a lock.
 void Member::end_atomic(bool is_swap, bool has_failed) {
   constexpr int kFewSwaps = 8;         // More than the reductions of one loop make.
-  constexpr int kMostSwaps = 1 << 16;  // It may be polling under a lock.
+  constexpr int kMostSwaps = 1 << 20;  // It may be polling under a lock.
   constexpr int kFewFailures = 2;
   if (is_swap && has_failed) {
     if (++failures_ < kFewFailures) return;

@@ -8,6 +8,7 @@
 #include "base/text.hpp"
 #include "compare/fields.hpp"
 #include "geometry/boundary.hpp"
+#include "geometry/crossings.hpp"
 #include "geometry/distance.hpp"
 #include "geometry/edges.hpp"
 #include "geometry/same_shape.hpp"
@@ -174,14 +175,30 @@ std::vector<std::int32_t> loose_points_of(const Model& model) {
   return faces;
 }
 
-/// One that a mesher has left behind on the surface does not count.
+void drop_enclosed(TriangleMesh& loose, const TriangleMesh& surface) {
+  const auto point_of = [](const TriangleMesh& mesh, std::size_t i) {
+    return kernels::convert<double>(kernels::load_row(mesh.vertices.data(), i));
+  };
+  std::vector<exact::Point> points(surface.vertex_count());
+  for (std::size_t i = 0; i < points.size(); ++i) points[i] = point_of(surface, i);
+  const crossings::Tree tree({points, surface.faces, {}}, std::vector<std::uint8_t>(surface.face_count()));
+  const std::vector<std::uint32_t> labels(surface.face_count());
+  std::erase_if(loose.faces,
+                [&](std::int32_t vertex) { return tree.winding(point_of(loose, vertex), labels, 1) != 0; });
+}
+
+/// One that a mesher has left behind on the surface, or among solid cells, does not count.
 bool has_stray_point(const Model& ours, const Model& theirs, double limit) {
-  std::vector<std::int32_t> loose = loose_points_of(ours);
-  if (loose.empty()) return false;
+  TriangleMesh loose{{}, loose_points_of(ours)};
+  if (loose.faces.empty()) return false;
   const Origin origin = Cutter(ours).corner_of(0);
-  TriangleMesh other{positions_from(theirs, origin), loose_points_of(theirs)};
-  std::ranges::copy(triangulate(surface_of(theirs, other.vertices), other.vertices), std::back_inserter(other.faces));
-  return other.faces.empty() || bound_distance({positions_from(ours, origin), std::move(loose)}, other, limit).beyond;
+  loose.vertices = positions_from(ours, origin);
+  TriangleMesh other{positions_from(theirs, origin), {}};
+  other.faces = triangulate(surface_of(theirs, other.vertices), other.vertices);
+  if (std::ranges::any_of(theirs.cell_types, [](CellType type) { return type.form >= Form::tetrahedron; }))
+    drop_enclosed(loose, other);
+  std::ranges::copy(loose_points_of(theirs), std::back_inserter(other.faces));
+  return !loose.faces.empty() && (other.faces.empty() || bound_distance(loose, other, limit).beyond);
 }
 
 }  // namespace

@@ -70,7 +70,8 @@ def assert_repeats(*command):
     runs.append(run(*TURNS, *command, cpus=[max(os.sched_getaffinity(0))]))
     with load() as cpus:
         runs.append(run(*TURNS, *command, cpus=cpus))
-    assert [notes for _, notes in runs if NOTE in notes] == []
+    # What those cases print does not depend on how far the other threads came.
+    assert [line for _, notes in runs for line in notes.splitlines() if NOTE in line and "has thrown" not in line] == []
     assert [each[0] for each in zip(*(lines for lines, _ in runs), strict=True) if len(set(each)) > 1] == [], command
 
 
