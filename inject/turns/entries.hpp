@@ -84,7 +84,8 @@ inline Import judge_import(std::string_view symbol, Kind kind) {
     return std::ranges::any_of(parts,
                                [&](std::string_view part) { return symbol.find(part) != std::string_view::npos; });
   };
-  if (std::ranges::find(kEntries, symbol) != kEntries.end()) return Import::known;
+  if (has_any({"GOMP_", "__kmpc_", "_ZN3tbb"}) && std::ranges::find(kEntries, symbol) != kEntries.end())
+    return Import::known;
   if (has_any({"__atomic_compare", "__atomic_exchange", "__atomic_fetch", "_timedlock", "_clocklock"}) ||
       symbol == "sem_wait")
     return Import::unordered;

@@ -38,7 +38,8 @@ class Module {
   std::string path = "generated code";
   std::uintptr_t base = 0;
   std::span<const ElfW(Phdr)> segments;
-  std::atomic<bool> takes_turns = false;  ///< Its mutexes and atomics do, since one of its regions does.
+  std::atomic<bool> takes_turns = false;      ///< Its mutexes and atomics do, since one of its regions does.
+  std::array<std::atomic<int>, 3> is_safe{};  ///< For each kind of region: 1 or -1, once its imports have been read.
 
  private:
   void find_entries();

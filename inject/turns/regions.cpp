@@ -59,7 +59,9 @@ std::string caller_in(const Module& module) {
 }
 
 /// Says whether its regions of that kind can take turns, and names what in it cannot.
-bool is_understood(const Module& module, Kind kind) {
+bool is_understood(Module& module, Kind kind) {
+  std::atomic<int>& known = module.is_safe.at(static_cast<std::size_t>(kind));
+  if (known != 0) return known > 0;
   bool is_safe = true;
   module.for_each_import([&](std::string_view symbol) {
     const Import use = judge_import(symbol, kind);
@@ -70,6 +72,7 @@ bool is_understood(const Module& module, Kind kind) {
         "it calls " + name +
             (use == Import::forbids ? ", so its regions take no turns" : ", whose order is not fixed"));
   });
+  known = is_safe ? 1 : -1;
   return is_safe;
 }
 

@@ -159,3 +159,19 @@ def test_a_loaded_library_may_bring_its_runtime_under_another_name():
 )
 def test_what_is_left_of_tbb_is_right_and_named(way, words):
     assert_is_right_and_named(words, build("g++", HERE / "tbb_by_hand.cpp", "-O0", f"-DWAY={way}", "-ltbb"), 4)
+
+
+def test_corners_of_the_runtimes_stay_right():
+    program = build("g++", HERE / "corners.cpp", "-fopenmp", "-ltbb")
+    for corner in ["arena", "cancel", "wait", "finalize", "callers", "rounding", "chain", "poll"]:
+        assert run(*TURNS, "--", program, corner)[0] == run(program, corner)[0]
+    assert_repeats("--", program, "shared")
+
+
+def test_a_library_may_have_a_region_while_it_is_loaded():
+    source = "int count;\n__attribute__((constructor)) void start(void) {\n#pragma omp parallel num_threads(3)\n"
+    build(
+        "gcc", write("early.c", source + "#pragma omp critical\n++count;\n}\n"), "-O2", "-shared", "-fPIC", name="a.so"
+    )
+    script = "import ctypes as c; print(c.c_int.in_dll(c.CDLL('./a.so'), 'count').value, 'right', sep='\\t')"
+    assert run(*TURNS, "--", sys.executable, "-c", script)[0] == ["3\tright"]
