@@ -4,6 +4,7 @@
 #include <tbb/parallel_for.h>
 #include <tbb/task_group.h>
 
+#include <array>
 #include <cfenv>
 #include <cstdio>
 #include <filesystem>
