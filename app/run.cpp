@@ -20,6 +20,8 @@ class Run final : public Command {
     settings.add({"command", "", Type::list, "", "", into(options_.command)});
     settings.add({"output", "--output", Type::list, "PATH",
                   "A file, folder or glob that the command writes; repeatable", into(options_.outputs)});
+    settings.add({"input", "--input", Type::path, "MESH",
+                  "Each run gets a copy of it as {in}, which --vary may shuffle or move", into(options_.input)});
     settings.add({"runs", "--runs", Type::value, "N", "Runs", count_into(options_.runs, 1, 1'000'000)});
     settings.add(
         {"no_stdout", "--no-stdout", Type::flag, "", "Do not compare standard output", into(options_.no_stdout)});
@@ -37,7 +39,8 @@ class Run final : public Command {
     settings.add({"why", "--why", Type::flag, "",
                   "Look for the step that drifts, the cause, and the preset that cures it", into(options_.why)});
     settings.add({"vary", "--vary", Type::words, "LIST",
-                  "What differs between the runs: threads, clock, timezone, locale, listing, cpu-features, or all",
+                  "What differs between the runs: threads, clock, timezone, locale, listing, cpu-features, or all of "
+                  "those; input-order, input-pose",
                   parsed_into(options_.vary, to_enum<run::Vary>)});
     add_presets(settings, options_);
     Setting& keep = settings.add({"keep", "--keep", Type::path, "FOLDER",
@@ -64,7 +67,7 @@ class Run final : public Command {
   }
 
   [[nodiscard]] Values own_files() const override {
-    Values files{options_.baseline};
+    Values files{options_.baseline, options_.input};
     for (const std::string& output : options_.outputs) files.push_back(fs::path(options_.directory) / output);
     for (const fs::path& path : outputs::paths_named(options_.command, options_.directory)) files.push_back(path);
     return files;

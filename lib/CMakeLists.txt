@@ -131,7 +131,7 @@ target_compile_definitions(ordito_hardware PRIVATE
   "ORDITO_COMPILER=\"${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}\"" ORDITO_CUDA_VERSION="${cuda_version}")
 
 # The features. Only run knows others, and audit the converters of diff.
-ordito_part(sort USES ordito_render ordito_formats SOURCES orders.cpp records.cpp sort.cpp)
+ordito_part(sort USES ordito_render ordito_formats SOURCES orders.cpp pose.cpp records.cpp sort.cpp)
 ordito_part(audit GLUE USES ordito_diff ordito_hardware
   SOURCES audit.cpp auditor.cpp baseline.cpp document.cpp entries.cpp findings.cpp fragility.cpp input.cpp journal.cpp
           json.cpp listing.cpp merge.cpp pairing.cpp series.cpp)
@@ -142,8 +142,8 @@ ordito_part(diff GLUE USES ordito_compare ordito_render ordito_formats ordito_pr
           series.cpp unmatched.cpp walk.cpp)
 ordito_part(trace GLUE USES ordito_render ordito_presets ordito_replay PkgConfig::RE2
   SOURCES advice.cpp callers.cpp journals.cpp report.cpp trace.cpp)
-ordito_part(run GLUE USES ordito_diff ordito_hardware ordito_outputs ordito_search ordito_trace
-  SOURCES baseline.cpp document.cpp json.cpp kept.cpp machine.cpp run.cpp runner.cpp update.cpp
+ordito_part(run GLUE USES ordito_diff ordito_hardware ordito_outputs ordito_search ordito_sort ordito_trace
+  SOURCES baseline.cpp document.cpp input.cpp json.cpp kept.cpp machine.cpp run.cpp runner.cpp update.cpp
           variation.cpp why/document.cpp why/elsewhere.cpp why/inquirer.cpp why/kernels.cpp why/pairing.cpp
           why/regions.cpp why/steps.cpp why/trials.cpp why/wording.cpp)
 ordito_part(math GLUE USES ordito_compare ordito_render ordito_formats ordito_hardware PkgConfig::MPFR

@@ -17,6 +17,9 @@ void describe_variation(const Result& result, Document& page) {
     if (!result.options.presets.contains(variable.preset) || !result.options.only.empty())
       varied.emplace_back(variable.plural);
   }
+  for (const Vary what : std::set(result.options.vary.begin(), result.options.vary.end())) {
+    if (what > Vary::all) varied.emplace_back(what == Vary::input_order ? "orders of the input" : "poses of the input");
+  }
   const std::vector<std::string>& unreached = result.left_out.unreached;
   if (!varied.empty()) {
     const std::string but = unreached.empty() ? "" : ", but for " + some_of(unreached) + ", which --vary cannot reach";

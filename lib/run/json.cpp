@@ -14,6 +14,7 @@ void map_json(JsonForm& form, Options& options) {
       options.presets.insert(preset);
   }
   form.unless_empty("vary", options.vary);
+  form.unless_empty("input", options.input);
   form("seed", options.seed);
   std::size_t cpus = options.cpus == 1 ? 0 : options.cpus;
   form.unless_empty("cpus", cpus);

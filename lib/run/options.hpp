@@ -6,10 +6,11 @@
 
 namespace ordito::run {
 
-enum class Vary { threads, clock, timezone, locale, listing, cpu_features, all };
+enum class Vary { threads, clock, timezone, locale, listing, cpu_features, all, input_order, input_pose };
 
 constexpr auto names_of(Vary /*unused*/) {
-  return std::array{"threads", "clock", "timezone", "locale", "listing", "cpu-features", "all"};
+  return std::array{"threads",      "clock", "timezone",    "locale",    "listing",
+                    "cpu-features", "all",   "input-order", "input-pose"};
 }
 
 struct Options : presets::Choice {
@@ -17,6 +18,7 @@ struct Options : presets::Choice {
 
   std::vector<std::string> command;
   std::vector<std::string> outputs;
+  std::string input;  ///< A mesh, of which each run gets a copy.
   std::string directory = ".";
   std::string prepare;  ///< For a shell, before each run.
   std::size_t runs = 8;
@@ -33,6 +35,7 @@ struct Options : presets::Choice {
   std::vector<fs::path> baseline_files;  ///< Resolved. Another update may write them meanwhile.
   diff::Options diff;
 
+  /// Of the machine's conditions.
   [[nodiscard]] bool varies(Vary what) const {
     return std::ranges::count(vary, what) + std::ranges::count(vary, Vary::all) > 0;
   }

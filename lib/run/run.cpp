@@ -114,14 +114,14 @@ class Repeater {
         console.warn("the preset listing does not reach " + cause);
     }
     if (varies || loads_library) unreached_ = seen_.unreached();
-    if (!varies && !loads_library && !options_.vary.empty())
+    if (!varies && !loads_library && !varied_by(options_).empty())
       unreached_.assign(seen_.cleared.begin(), seen_.cleared.end());
     if (unreached_.empty()) return;
     const std::string cause = fmt::format(
         "{}: a program that is linked statically, has privileges, is written in Go or is given a cleared environment "
         "goes past our library",
         render::some_of(unreached_));
-    const bool is_missed = varies || (!options_.vary.empty() && !seen_.cleared.empty());
+    const bool is_missed = varies || (!varied_by(options_).empty() && !seen_.cleared.empty());
     if (is_missed && result_.repeats == Status::passed) fail("--vary cannot reach {}", cause);
     if (loads_library) console.warn("the presets do not reach " + cause);
   }

@@ -45,9 +45,11 @@ std::vector<std::string> outputs_elsewhere(const Options& options) {
 
 }  // namespace
 
-std::vector<std::string> command_for(const Options& options, std::size_t number, const std::string& out) {
+std::vector<std::string> command_for(const Options& options, std::size_t number, const std::string& out,
+                                     const std::string& in) {
   std::vector<std::string> command = options.command;
   for (std::string& word : command) word = replaced(replaced(word, kRun, std::to_string(number)), kOut, out);
+  for (std::string& word : command) word = options.input.empty() ? word : replaced(word, kIn, in);
   return command;
 }
 
@@ -73,6 +75,7 @@ Runner::Runner(const Options& options, Console& console)
       console_(console),
       uses_out_folder_(std::any_of(options.command.begin(), options.command.end(),
                                    [](const std::string& word) { return word.find(kOut) != std::string::npos; })),
+      input_(options),
       taken_(folder_, resolved(options.directory), console) {
   if (options.no_stdout && options.outputs.empty() && !uses_out_folder_) {
     fail("with --no-stdout there is nothing to compare; give --output, or {{out}} in an argument");
@@ -111,6 +114,7 @@ void Runner::prepare(std::size_t number) {
   taken_.start_run();
   // {out} has the same path in every run, so a program that prints or stores it does not differ by that.
   fs::create_directory(out());
+  input_.place(number, folder_.path() / "in");
   const bool starts_watching = number == 2 && !leftovers_;
   const std::map<fs::path, outputs::Stamp> left = starts_watching ? left_by_runs() : decltype(left){};
   outputs_->prepare(withheld_);
@@ -176,11 +180,11 @@ std::vector<std::string> Runner::cached() {
 }
 
 process::Launch Runner::launch_of(std::size_t number, std::optional<double> timeout) const {
-  process::Launch launch{command_for(options_, number, named_out()), options_.directory, folder_.path() / "stdout",
-                         folder_.path() / "stderr"};
+  process::Launch launch{command_for(options_, number, named_out(), named_in()), options_.directory,
+                         folder_.path() / "stdout", folder_.path() / "stderr"};
   launch.timeout = options_.timeout ? options_.timeout : timeout;
   launch.linger = options_.linger.value_or(Options::kLinger);
-  if (!options_.vary.empty()) launch.conditions.add(presets::with_library());  // It tells who is not reached.
+  if (!varied_by(options_).empty()) launch.conditions.add(presets::with_library());  // It tells who is not reached.
   for (const Variable& variable : varied_by(options_)) launch.conditions.add(variable.conditions(number));
   launch.conditions.add(presets::conditions_of(options_));
   return launch;
@@ -235,6 +239,7 @@ Runner::Outcome Runner::run(std::size_t number, const process::Conditions& condi
   }
   check(ending);
   collect(before, store);
+  input_.restore(number, store);
   Outcome outcome = outcome_of(store, options_.diff.ignore);
   outcome.seconds = ending.seconds;
   outcome.tally = presets::take_tally(folder_.path() / "tally", launch.command[0]);
@@ -322,20 +327,20 @@ void Runner::collect(const outputs::Snapshot& before, const fs::path& store) {
     diff::refuse_empty_data(store / name, name);
     if (fs::is_symlink(store / name) || fs::is_empty(store / name)) continue;
     wrote_something_ = true;
-    if (uses_out_folder_) unname_out(store / name);
+    if (uses_out_folder_ || !options_.input.empty()) unname_out(store / name);
   }
 }
 
-/// {out} has another path each time that ordito starts, so in text the placeholder stands for it.
+/// {out} and {in} have other paths each time that ordito starts, so in text the placeholders stand for them.
 void Runner::unname_out(const fs::path& file) const {
   const Bytes bytes(file);
   if (bytes.view().find('\0') != std::string_view::npos) return;
-  const std::array<std::string, 2> paths{named_out(), out()};
+  const std::array<std::string, 3> paths{named_out(), out(), named_in()};
   if (std::ranges::none_of(paths,
                            [&](const std::string& path) { return bytes.view().find(path) != std::string::npos; }))
     return;
   std::string text(bytes.view());
-  for (const std::string& path : paths) text = replaced(text, path, std::string(kOut));
+  for (const std::string& path : paths) text = replaced(text, path, std::string(&path == &paths.back() ? kIn : kOut));
   fs::remove(file);
   write_file(file, text);
 }

@@ -13,6 +13,7 @@
 #include "presets/tally.hpp"
 #include "process/child.hpp"
 #include "process/standard_input.hpp"
+#include "run/input.hpp"
 #include "run/run.hpp"
 
 namespace ordito::run {
@@ -46,6 +47,7 @@ class Runner {
   /// For a report: from the working folder, or from {out}.
   [[nodiscard]] std::string name_of(const fs::path& path) const;
 
+  [[nodiscard]] Input& input() { return input_; }
   [[nodiscard]] Machine machine() const { return libraries_.machine(); }
 
   /// Run 1, after which it is settled which of the user's files at the outputs' places the runs get.
@@ -75,6 +77,9 @@ class Runner {
   [[nodiscard]] fs::path out() const { return folder_.path() / "out"; }
   /// The same folder, by a path that a shell takes as one plain word.
   [[nodiscard]] fs::path named_out() const { return link_ ? link_->path() / "to/out" : out(); }
+  [[nodiscard]] fs::path named_in() const {
+    return named_out().parent_path() / "in" / fs::path(options_.input).filename();
+  }
   [[nodiscard]] process::Launch launch_of(std::size_t number, std::optional<double> timeout) const;
   void clear();
   void prepare(std::size_t number);
@@ -91,6 +96,7 @@ class Runner {
   const Options& options_;
   Console& console_;
   bool uses_out_folder_;
+  Input input_;
   TemporaryFolder folder_;
   std::optional<TemporaryFolder> link_;
   outputs::Taken taken_;
@@ -120,7 +126,8 @@ class Runner {
 [[nodiscard]] Runner::Outcome outcome_of(const fs::path& store, const diff::Ignore& ignore);
 
 /// The user's command, with the placeholders filled in.
-[[nodiscard]] std::vector<std::string> command_for(const Options& options, std::size_t number, const std::string& out);
+[[nodiscard]] std::vector<std::string> command_for(const Options& options, std::size_t number, const std::string& out,
+                                                   const std::string& in);
 
 /// Holds the last of a series of runs back until the clock's second has changed, so that a timestamp shows.
 class SecondGuard {

@@ -9,6 +9,7 @@
 #include <numeric>
 #include <ostream>
 
+#include "arith/random.hpp"
 #include "base/error.hpp"
 #include "base/names.hpp"
 
@@ -256,6 +257,26 @@ Order canonical_order(const Records& file) {
   Ranking ranking(file, order.numbers);
   order.faces = ranking.sorted();
   order.starts = std::move(ranking.starts());
+  return order;
+}
+
+Order shuffled_order(const Records& file, std::uint64_t seed) {
+  std::uint64_t draws = seed << 40;
+  const auto draw = [&](std::size_t count) { return static_cast<std::uint32_t>(kernels::mix(++draws) % count); };
+  const auto permutation = [&](std::size_t count) {
+    Numbers numbers(count);
+    std::iota(numbers.begin(), numbers.end(), 0);
+    for (; count > 1; --count) std::swap(numbers[count - 1], numbers[draw(count)]);
+    return numbers;
+  };
+  Order order;
+  for (const Pool& pool : file.pools) order.numbers.push_back(permutation(pool.records.size()));
+  order.faces = permutation(file.faces.size());
+  std::ranges::stable_sort(order.faces, {}, [&](std::uint32_t face) { return file.faces[face].section; });
+  for (std::size_t face = 0; face < file.faces.size(); ++face) {
+    const std::size_t corners = file.slots_of(face).size() / file.pools.size();
+    order.starts.push_back(corners > 0 && file.sections[file.faces[face].section].rotates ? draw(corners) : 0);
+  }
   return order;
 }
 

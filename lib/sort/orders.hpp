@@ -17,6 +17,8 @@ struct Order {
 
 /// The same for all files that differ only in order.
 [[nodiscard]] Order canonical_order(const Records& file);
+/// The same on every machine for that seed.
+[[nodiscard]] Order shuffled_order(const Records& file, std::uint64_t seed);
 void write_records(std::ostream& out, const Records& file, const Order& order);
 
 }  // namespace ordito::sort

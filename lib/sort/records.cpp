@@ -28,9 +28,20 @@ Text finish_record(Scanner& scanner, const char* start) {
   return trimmed({start, scanner.position()});
 }
 
-std::array<double, 3> read_position(Scanner& scanner) {
-  return {scanner.real<double>("a coordinate"), scanner.real<double>("a coordinate"),
-          scanner.real<double>("a coordinate")};
+/// Null if they are not wanted.
+using Triples = std::vector<Triple>*;
+
+std::array<double, 3> read_triple(Scanner& scanner, Triples triples, bool is_position = true) {
+  std::array<double, 3> values{};
+  Triple triple{{}, is_position};
+  for (std::size_t k = 0; k < 3; ++k) {
+    scanner.has_word();
+    const char* start = scanner.position();
+    values[k] = scanner.real<double>("a coordinate");
+    triple.numbers[k] = {start, scanner.position()};
+  }
+  if (triples != nullptr) triples->push_back(triple);
+  return values;
 }
 
 /// A word that is a whole number.
@@ -44,7 +55,7 @@ std::pair<std::int64_t, Text> read_number(Scanner& scanner, const char* what) {
 
 class ObjReader {
  public:
-  Records read(Text bytes) {
+  Records read(Text bytes, Triples triples) {
     file_.pools.resize(3);
     file_.ending = ending_of(bytes);
     file_.first_number = 1;
@@ -55,7 +66,8 @@ class ObjReader {
       const Text keyword = has_word ? scanner.word() : "";
       const auto place_among = [&](const auto& words) { return std::ranges::find(words, keyword) - words.begin(); };
       if (const auto pool = place_among(std::array<Text, 3>{"v", "vt", "vn"}); pool < 3) {
-        if (pool == 0) file_.pools[0].positions.push_back(read_position(scanner));
+        if (pool == 0) file_.pools[0].positions.push_back(read_triple(scanner, triples));
+        if (pool == 2 && triples != nullptr) read_triple(scanner, triples, false);
         file_.pools[pool].records.push_back(finish_record(scanner, start));
       } else if (keyword == "f" || keyword == "l" || keyword == "p") {
         read_face(scanner, start, keyword[0]);
@@ -128,7 +140,7 @@ class ObjReader {
   std::map<Key, std::size_t>::iterator last_ = sections_.end();
 };
 
-Records read_off(Text bytes) {
+Records read_off(Text bytes, Triples triples) {
   Records file;
   file.ending = ending_of(bytes);
   file.pools.resize(1);
@@ -154,7 +166,8 @@ Records read_off(Text bytes) {
   };
   for (std::int64_t i = 0; i < vertices; ++i) {
     const char* start = next_record();
-    file.pools[0].positions.push_back(read_position(scanner));
+    file.pools[0].positions.push_back(read_triple(scanner, triples));
+    if (keyword.find('N') != Text::npos) read_triple(scanner, triples, false);
     file.pools[0].records.push_back(finish_record(scanner, start));
   }
   for (std::int64_t i = 0; i < faces; ++i) {
@@ -171,7 +184,7 @@ Records read_off(Text bytes) {
   return file;
 }
 
-Records read_stl(Text bytes) {
+Records read_stl(Text bytes, Triples triples) {
   constexpr std::size_t kHeader = 84;
   constexpr std::size_t kFacet = 50;
   Records file;
@@ -186,6 +199,10 @@ Records read_stl(Text bytes) {
     for (std::size_t at = kHeader; at < bytes.size(); at += kFacet) {
       for (const char* x : {&bytes[at + 12], &bytes[at + 24], &bytes[at + 36]})
         add_corner({x, 12}, {load<float>(x), load<float>(x + 4), load<float>(x + 8)}, &bytes[at]);
+      for (std::size_t x = at; triples != nullptr && x < at + 48; x += 12)
+        triples->push_back({{bytes.substr(x, 4), bytes.substr(x + 4, 4), bytes.substr(x + 8, 4)},
+                            x > at,
+                            Binary{Scalar::f32, std::endian::little}});
       file.add_face(bytes.substr(at, kFacet), file.slots.size() - 3, 0);
     }
     file.sections = {{}};
@@ -210,10 +227,12 @@ Records read_stl(Text bytes) {
       first = file.slots.size();
     } else if (start == nullptr) {
       scanner.fail("{} stands outside a facet", excerpt(word));
+    } else if (keyword == "normal" && triples != nullptr) {
+      read_triple(scanner, triples, false);
     } else if (keyword == "vertex") {
       scanner.has_word();
       const char* numbers = scanner.position();
-      const std::array position = read_position(scanner);
+      const std::array position = read_triple(scanner, triples);
       add_corner({numbers, scanner.position()}, position, start);
     } else if (keyword == "endfacet") {
       done = scanner.position();
@@ -227,7 +246,8 @@ Records read_stl(Text bytes) {
 
 class PlyReader {
  public:
-  explicit PlyReader(Text bytes) : header_(formats::read_ply_header(bytes)), rest_(header_.body), scanner_(rest_) {
+  PlyReader(Text bytes, Triples triples)
+      : header_(formats::read_ply_header(bytes)), rest_(header_.body), scanner_(rest_), triples_(triples) {
     file_.pieces = {{std::string(bytes.data(), rest_.data())}};
     file_.ending = header_.order ? "" : ending_of(bytes);
     file_.pools.resize(1);
@@ -249,16 +269,18 @@ class PlyReader {
   }
 
  private:
-  enum Role { kX, kY, kZ, kCorners, kTexture, kOther };
+  enum Role { kX, kY, kZ, kNormalX, kNormalY, kNormalZ, kCorners, kTexture, kOther };
 
   std::vector<Role> roles_of(const formats::PlyElement& element, const std::string& owner) {
     std::vector<Role> roles;
     for (const formats::PlyProperty& property : element.properties) {
       const std::string name = lower_case(property.name);
-      const std::size_t axis = owner == "vertex" && name.size() == 1 ? Text("xyz").find(name) : Text::npos;
+      constexpr std::array<Text, 6> kAxes{"x", "y", "z", "nx", "ny", "nz"};
+      const auto axis = std::ranges::find(kAxes, name) - kAxes.begin();
       const bool is_list = property.count_type.has_value();
       const bool is_of_face = owner == "face" && is_list;
-      roles.push_back(axis != Text::npos                                                   ? static_cast<Role>(axis)
+      roles.push_back(axis < 6 && !is_list && (owner == "vertex" || (owner == "face" && axis > kZ))
+                          ? static_cast<Role>(axis)
                       : is_of_face && (name == "vertex_indices" || name == "vertex_index") ? kCorners
                       : is_of_face && name == "texcoord"                                   ? kTexture
                                                                                            : kOther);
@@ -304,12 +326,19 @@ class PlyReader {
       return file_.slots[first + corner * width + pool];
     };
     std::array<double, 3> place{};
+    std::array vectors{Triple{}, Triple{{}, false}};
     std::array<std::size_t, 2> counts{};
     for (std::size_t k = 0; k < roles.size(); ++k) {
       const formats::PlyProperty& property = element.properties[k];
       if (!property.count_type) {
-        const double value = read_value(property.type).first;
+        const auto [value, bytes] = read_value(property.type);
         if (roles[k] <= kZ) place[roles[k]] = value;
+        if (roles[k] > kNormalZ || triples_ == nullptr) continue;
+        Triple& triple = vectors[roles[k] / 3];
+        if (triple.binary && triple.binary->type != property.type)
+          fail("its coordinates have different types, so they are not turned");
+        triple.numbers[roles[k] % 3] = bytes;
+        if (header_.order) triple.binary = {property.type, *header_.order};
         continue;
       }
       const std::size_t count = counts[roles[k] == kTexture ? 1 : 0] = read_whole(*property.count_type).first;
@@ -324,6 +353,9 @@ class PlyReader {
         file_.pools[1].records.emplace_back(pair, position());
       }
     }
+    for (const Triple& triple : vectors) {
+      if (triples_ != nullptr && std::ranges::none_of(triple.numbers, &Text::empty)) triples_->push_back(triple);
+    }
     if (counts[1] != 0 && counts[1] != 2 * counts[0])
       fail("a face does not have two texture coordinates for each corner");
     if (!header_.order && scanner_.has_word()) scanner_.fail("the line has more than one row, so it is not sorted");
@@ -337,16 +369,17 @@ class PlyReader {
   formats::PlyHeader header_;
   Text rest_;
   Scanner scanner_;
+  Triples triples_;
   Records file_;
 };
 
-Records read_by_name(const fs::path& path, Text bytes) {
+Records read_by_name(const fs::path& path, Text bytes, Triples triples) {
   const std::string extension = lower_case(path.extension().string());
-  if (extension == ".obj") return ObjReader().read(bytes);
-  if (extension == ".ply") return PlyReader(bytes).read();
-  if (extension == ".stl") return read_stl(bytes);
-  if (extension == ".off") return read_off(bytes);
-  fail("only OBJ, PLY, STL and OFF can be put in another order, and not {}", excerpt(extension));
+  if (!has_records(path))
+    fail("only OBJ, PLY, STL and OFF can be put in another order or pose, and not {}", excerpt(extension));
+  if (extension == ".obj") return ObjReader().read(bytes, triples);
+  if (extension == ".ply") return PlyReader(bytes, triples).read();
+  return extension == ".stl" ? read_stl(bytes, triples) : read_off(bytes, triples);
 }
 
 }  // namespace
@@ -356,16 +389,21 @@ void Records::add_face(std::string_view bytes, std::size_t first_slot, std::size
   faces.push_back({bytes, static_cast<std::uint32_t>(first_slot), static_cast<std::uint32_t>(section)});
 }
 
-Records read_records(const fs::path& path, std::string_view bytes) {
+bool has_records(const fs::path& path) {
+  return std::ranges::count(std::array<Text, 4>{".obj", ".ply", ".stl", ".off"},
+                            lower_case(path.extension().string())) > 0;
+}
+
+Records read_records(const fs::path& path, std::string_view bytes, std::vector<Triple>* triples) {
   try {
-    Records file = read_by_name(path, bytes);
+    Records file = read_by_name(path, bytes, triples);
     for (std::size_t i = 0; i < file.slots.size(); ++i) {
       const Slot& slot = file.slots[i];
       const std::size_t count = file.pools[i % file.pools.size()].records.size();
       if (slot.size > 0 && slot.record >= count)
         fail("a face has the index {}, and there are only {} of those", slot.record + file.first_number, count);
     }
-    if (file.pools[0].records.empty()) fail("it has no vertices");
+    if (file.pools[0].records.empty() && triples == nullptr) fail("it has no vertices");
     return file;
   } catch (const formats::TextError& error) {
     fail("line {}: {}", formats::line_number(bytes, error.position()), error.what());

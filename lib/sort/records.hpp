@@ -36,11 +36,19 @@ struct Face {
   std::uint32_t section = 0;
 };
 
+struct Binary {
+  Scalar type;
+  std::endian order;
+};
+
+/// The three numbers of a position or a normal, where they stand in the file.
+struct Triple {
+  std::array<std::string_view, 3> numbers{};
+  bool is_position = true;
+  std::optional<Binary> binary = {};
+};
+
 struct Records {
-  struct Binary {
-    Scalar type;
-    std::endian order;
-  };
   /// What is written, in order: some text, and then a pool, the faces or nothing.
   struct Piece {
     std::string text;
@@ -83,7 +91,10 @@ struct Records {
   }
 };
 
+/// By its name.
+[[nodiscard]] bool has_records(const fs::path& path);
 /// They refer to `bytes`. Throws for a file with anything that cannot be carried over to another order.
-[[nodiscard]] Records read_records(const fs::path& path, std::string_view bytes);
+[[nodiscard]] Records read_records(const fs::path& path, std::string_view bytes,
+                                   std::vector<Triple>* triples = nullptr);
 
 }  // namespace ordito::sort

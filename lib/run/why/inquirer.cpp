@@ -33,7 +33,7 @@ Inquirer::Inquirer(Runner& runner, Result& result, const Drift& drift, Console& 
 
 Inquiry Inquirer::run() {
   try {
-    blame_kernels() ? try_curing_kernels() : search_host();
+    if (!blame_input()) blame_kernels() ? try_curing_kernels() : search_host();
     trials_.end_plainly();
   } catch (const process::Interrupted&) {
     found_.interrupted = true;
@@ -41,6 +41,34 @@ Inquiry Inquirer::run() {
   found_.prepared.assign(runner_.prepared_otherwise().begin(), runner_.prepared_otherwise().end());
   word_finding();
   return found_;
+}
+
+/// Says whether the runs pass on one input. If not, the rest of the search is made on that.
+bool Inquirer::blame_input() {
+  const std::set<Vary> varied = std::exchange(runner_.input().varied, {});
+  if (varied.empty()) return false;
+  const auto trial_with = [&](const std::string& id, std::size_t runs) {
+    return trials_.make({id, id, ""}, {}, runs).outcome;
+  };
+  const Trial::Outcome on_one = trial_with("the same input", runs_to_trust(evidence_));
+  if (on_one == Trial::Outcome::differs)
+    note("The runs differ on one and the same input too. Once that is cured, vary the input again.");
+  if (on_one != Trial::Outcome::equal) return false;
+  for (const Vary what : varied) {
+    runner_.input().varied = {what};
+    if (varied.size() > 1 &&
+        trial_with(fmt::format("{} alone", name_of(what)), options_.runs) != Trial::Outcome::differs)
+      continue;
+    const bool is_order = what == Vary::input_order;
+    found_.causes.push_back({name_of(what),
+                             is_order ? "the output depends on the order of the input's vertices and faces"
+                                      : "the output depends on where the input lies, or how it is turned",
+                             ""});
+    if (is_order)
+      note("Give the tool what 'ordito sort IN OUT' makes of its input, which is the same for every order.");
+  }
+  runner_.input().varied = {};
+  return true;
 }
 
 void Inquirer::search_host() {

@@ -16,6 +16,7 @@ class Inquirer {
   void note(const std::string& text) { found_.notes.push_back(text); }
 
   // inquirer.cpp
+  [[nodiscard]] bool blame_input();
   void search_host();
   Trial trial_of(const search::Experiment& experiment);
   [[nodiscard]] presets::Choice choice_of(const search::Experiment& experiment) const;

@@ -16,10 +16,10 @@ std::string one_line(const Error& error) {
 }
 
 std::string advice_for(const Options& options, const std::string& setting) {
-  const std::vector<std::string> command = command_for(options, 1, "ordito-out");
+  const std::vector<std::string> command = command_for(options, 1, "ordito-out", options.input);
   std::string line;
   if (options.directory != ".") line += "cd " + shell_line(std::span(&options.directory, 1)) + " && ";
-  if (command != command_for(options, 1, "")) line += "mkdir -p ordito-out && ";
+  if (command != command_for(options, 1, "", options.input)) line += "mkdir -p ordito-out && ";
   return line + setting + " " + shell_line(render::masked(command));
 }
 

@@ -24,6 +24,13 @@ void Inquirer::word_finding() {
   } else if (finding_.end == End::nothing_helps) {
     word_what_is_open();
   }
+  const auto is_shuffled_mesh = [](const diff::FileDifference& file) {
+    return file.kind == diff::Kind::reordered && sort::has_records(file.path);
+  };
+  if (result_.kind == diff::Kind::reordered && std::ranges::any_of(result_.groups, [&](const Group& group) {
+        return group.files && std::ranges::any_of(*group.files, is_shuffled_mesh);
+      }))
+    note("Only the order differs. 'ordito sort IN OUT' after the tool gives such a mesh the same bytes in every run.");
   if (found_.interrupted && !smallest_cure_.empty())
     note("The fewest presets that made the runs pass so far: " + list_of(smallest_cure_) + ".");
   if (trials_.last_was_random())
