@@ -78,7 +78,7 @@ class Surface {
     build(1, faces_);
   }
 
-  /// Calls `visit` with points that are spread evenly by area.
+  /// Calls `visit` with points that are spread evenly by area, near ones after each other.
   template <class Visit>
   void sample(const Visit& visit) const {
     constexpr int kSamples = 10'000;
@@ -86,8 +86,8 @@ class Surface {
     double total = 0;
     for (std::uint32_t face = 0; face < faces_.size(); ++face) total += area_of(corners_of(face));
     double passed = 0;
-    for (std::uint32_t face = 0, taken = 0; face < faces_.size(); ++face) {
-      const Triangle c = corners_of(face);
+    for (std::uint32_t taken = 0; const Face& face : faces_) {
+      const Triangle c = corners_of(face.number);
       for (passed += area_of(c); taken + 0.5 < passed / total * kSamples; ++taken) {
         // Roberts's R2 sequence, folded into the triangle.
         const double u = std::fmod(0.5 + taken * 0.7548776662466927, 1);
@@ -192,19 +192,24 @@ SurfaceDistance one_way(const Surface& from, const Surface& to) {
   double largest = 0;
   double sum = 0;
   double count = 0;
-  from.sample([&](const Point& point) {
+  // From within a large ball all faces are nearly as near. But a distance shrinks by no more than the point moves.
+  Point anchor{};
+  double at_anchor = 0;
+  const auto measure = [&](const Point& point, double harmless) {
+    constexpr double kCloseEnough = 1.0005;
+    const double least = std::max(0.0, at_anchor - length(point - anchor));
     search.from = point;
+    search.enough = std::max(harmless, std::pow(kCloseEnough * least, 2));
     to.find(search);
+    if (search.distance > search.enough) std::tie(anchor, at_anchor) = std::pair(point, std::sqrt(search.distance));
     largest = std::max(largest, search.distance);
+  };
+  from.sample([&](const Point& point) {
+    measure(point, 0);
     sum += search.distance;
     ++count;
   });
-  from.visit_corners([&](const Point& point) {
-    search.from = point;
-    search.enough = largest;
-    to.find(search);
-    largest = std::max(largest, search.distance);
-  });
+  from.visit_corners([&](const Point& point) { measure(point, largest); });
   return {std::sqrt(largest), std::sqrt(sum / count)};
 }
 

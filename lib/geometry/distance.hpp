@@ -7,6 +7,7 @@
 
 namespace ordito {
 
+/// Each may be too large by 1 part in 2,000.
 struct SurfaceDistance {
   double largest = 0;  ///< From any corner of either, or any of the samples, to the other surface.
   double rms = 0;      ///< Over 10,000 points of each, spread evenly by area.
