@@ -25,7 +25,13 @@ def verdicts(said):
 
 def test_mesh_gate():
     said = run("mesh-gate")
-    assert "PASSED: closed, manifold, oriented, clean" in said and "of 2 inputs, 2 failed" in said
+    assert "PASSED: solid, clean" in said and "of 2 inputs, 2 failed" in said
+
+
+def test_decimator():
+    pytest.importorskip("igl", reason="skipped: libigl is not installed")
+    said = run("decimator")
+    assert verdicts(said) == ["FAILED", "PASSED"] and "input-order: " in said
 
 
 @needs("make")
