@@ -11,6 +11,7 @@ static void map_json(JsonForm& form, ShapeDefects& shape) {
   form("intersecting_faces", shape.intersecting_faces);
   form("pinched_vertices", shape.pinched_vertices);
   form("inward_parts", shape.inward_parts);
+  form("nested_parts", shape.nested_parts);
   form("seam_edges", shape.seam_edges);
   form("sliver_faces", shape.sliver_faces);
   form.unless_empty("first_slivers", shape.first_slivers);

@@ -80,7 +80,7 @@ class Inspector {
       for (std::size_t face = first; face < end; ++face)
         count_face(shape_.intersecting_faces, "faces that cross", &faces_[3 * face]);
     }
-    if (tree) find_inward_parts(*tree);
+    if (tree) judge_shells(*tree);
     found_.defects.inside_out = boundary_.empty() && is_negative_;
     found_.defects.shape = shape_;
     return found_;
@@ -270,13 +270,15 @@ class Inspector {
   }
 
   /// A shell hangs together by edges that have two faces. It is closed if its other edges pair up as well.
-  void find_inward_parts(const crossings::Tree& tree) {
+  void judge_shells(const crossings::Tree& tree) {
     struct Shell {
       long double volume = 0;
       long double magnitude = 0;
       double largest = 0;
-      Point within{};
-      bool is_inward = true;
+      Point centre{};  ///< Of its largest face.
+      Point normal{};
+      bool is_closed = true;
+      const char* fault = nullptr;
     };
     std::vector<std::uint32_t> labels(is_flat_.size());
     std::vector<Shell> shells;
@@ -291,25 +293,32 @@ class Inspector {
       shell.magnitude += std::abs(arm.x * normal.x) + std::abs(arm.y * normal.y) + std::abs(arm.z * normal.z);
       if (length(normal) <= shell.largest) continue;
       shell.largest = length(normal);
-      // A little way in, since the face may lie on another part.
-      const double depth = 1e-6 / std::sqrt(shell.largest);
-      shell.within = {(a.x + b.x + c.x) / 3 + depth * normal.x, (a.y + b.y + c.y) / 3 + depth * normal.y,
-                      (a.z + b.z + c.z) / 3 + depth * normal.z};
+      shell.centre = {(a.x + b.x + c.x) / 3, (a.y + b.y + c.y) / 3, (a.z + b.z + c.z) / 3};
+      shell.normal = normal;
     }
-    for (Shell& shell : shells) shell.is_inward = shell.volume < -1e-15 * shell.magnitude;
-    std::map<std::tuple<std::uint32_t, std::int32_t, std::int32_t>, int> balances;
-    for (const auto& [low, use] : loose_ends_) {
-      if (shells[labels[use.face()]].is_inward)
-        balances[{labels[use.face()], low, use.high()}] += use.is_backwards() ? 1 : -1;
+    const auto edge_of = [&](const auto& end) {
+      return std::tuple(end.first, end.second.high(), labels[end.second.face()]);
+    };
+    std::ranges::sort(loose_ends_, {}, edge_of);
+    for (auto end = loose_ends_.begin(); end != loose_ends_.end();) {
+      const auto edge = edge_of(*end);
+      int balance = 0;
+      for (; end != loose_ends_.end() && edge_of(*end) == edge; ++end) balance += end->second.is_backwards() ? 1 : -1;
+      shells[std::get<2>(edge)].is_closed &= balance == 0;
     }
-    for (const auto& [edge, balance] : balances) shells[std::get<0>(edge)].is_inward &= balance == 0;
     for (std::uint32_t label = 0; label < shells.size(); ++label) {
       Shell& shell = shells[label];
-      shell.is_inward = shell.is_inward && tree.winding(shell.within, labels, label) <= 0;
-      shape_.inward_parts += shell.is_inward ? 1 : 0;
+      if (!shell.is_closed || !(std::abs(shell.volume) > 1e-15 * shell.magnitude)) continue;
+      const bool is_inward = shell.volume < 0;
+      // A little way in, since the face may lie on another part.
+      const double depth = (is_inward ? -1e-6 : 1e-6) / std::sqrt(shell.largest);
+      const Point within = shell.centre - Point{depth * shell.normal.x, depth * shell.normal.y, depth * shell.normal.z};
+      if ((tree.winding(within, labels, label) > 0) == is_inward) continue;
+      shell.fault = is_inward ? "inward parts" : "nested parts";
+      ++(is_inward ? shape_.inward_parts : shape_.nested_parts);
     }
     for (std::size_t face = 0; marks_ != nullptr && face < labels.size(); ++face) {
-      if (shells[labels[face]].is_inward) marks_->face("inward parts", &faces_[3 * face]);
+      if (const char* fault = shells[labels[face]].fault) marks_->face(fault, &faces_[3 * face]);
     }
   }
 

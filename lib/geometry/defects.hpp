@@ -13,6 +13,7 @@ struct ShapeDefects {
   std::uint64_t intersecting_faces = 0;
   std::uint64_t pinched_vertices = 0;
   std::uint64_t inward_parts = 0;
+  std::uint64_t nested_parts = 0;
   std::uint64_t seam_edges = 0;
   std::uint64_t sliver_faces = 0;
   std::vector<std::uint64_t> first_slivers;  ///< Their numbers among the file's faces, from 0.

@@ -12,18 +12,18 @@ std::string stored_as(T value, std::endian order) {
   return {bytes.begin(), bytes.end()};
 }
 
-/// Text that is not moved keeps its digits, and 0 gets no sign.
+/// Text that is not moved keeps its digits, and 0 turns its sign too.
 std::string changed(std::string_view number, const Triple& triple, double sign, double move) {
   if (triple.binary) {
     const auto [type, order] = *triple.binary;
     if (type != Scalar::f32 && type != Scalar::f64) fail("its coordinates are {}, which are not turned", name_of(type));
-    const double value = sign * load(type, number.data(), order) + move;
+    const double value = sign * load(type, number.data(), order) + (move != 0 ? move : -0.0);
     return type == Scalar::f32 ? stored_as(static_cast<float>(value), order) : stored_as(value, order);
   }
   const auto value = formats::Scanner(number).real<double>("a coordinate");
   if (move != 0) return fmt::format("{}", sign * value + move);
-  if (sign > 0 && value != 0) return std::string(number);
-  return (value > 0 ? "-" : "") + std::string(number.substr(number[0] == '-' || number[0] == '+' ? 1 : 0));
+  if (sign > 0) return std::string(number);
+  return (number[0] == '-' ? "" : "-") + std::string(number.substr(number[0] == '-' || number[0] == '+' ? 1 : 0));
 }
 
 }  // namespace

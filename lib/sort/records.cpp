@@ -79,6 +79,7 @@ class ObjReader {
         const Text line = trimmed({start, scanner.position()});
         if (line.starts_with("#MRGB")) scanner.fail("painted colours cannot be carried over to another order");
         if (!line.empty()) top.append(line).append(file_.ending);
+        if (line.ends_with('\\')) top.append(file_.ending);  // Some readers join the next line to it.
       } else {
         scanner.fail("{} cannot be carried over to another order", excerpt(keyword));
       }
@@ -252,6 +253,9 @@ class PlyReader {
     file_.ending = header_.order ? "" : ending_of(bytes);
     file_.pools.resize(1);
     file_.sections = {{}};
+    const std::vector<Text> words = split_words(file_.pieces[0].text);
+    if (const auto rows = std::ranges::find(words, "num_rows"); words.end() - rows > 1)
+      refuse_grid(formats::word_as_number(rows[1]).value_or(0));
   }
 
   Records read() {
@@ -270,6 +274,11 @@ class PlyReader {
 
  private:
   enum Role { kX, kY, kZ, kNormalX, kNormalY, kNormalZ, kCorners, kTexture, kOther };
+
+  /// As PCL writes an organised cloud.
+  static void refuse_grid(double rows) {
+    if (rows > 1) fail("its points are a grid of {} rows, which cannot be carried over to another order", rows);
+  }
 
   std::vector<Role> roles_of(const formats::PlyElement& element, const std::string& owner) {
     std::vector<Role> roles;
@@ -333,6 +342,7 @@ class PlyReader {
       if (!property.count_type) {
         const auto [value, bytes] = read_value(property.type);
         if (roles[k] <= kZ) place[roles[k]] = value;
+        if (roles[k] == kOther && property.name == "viewporty" && file_.faces.empty()) refuse_grid(value);
         if (roles[k] > kNormalZ || triples_ == nullptr) continue;
         Triple& triple = vectors[roles[k] / 3];
         if (triple.binary && triple.binary->type != property.type)

@@ -97,7 +97,8 @@ function sampleCaption(series) {
 const MARK_COLOURS = {
   "boundary edges": "#e07b00", "non-manifold edges": "#c2189b", "flipped edges": "#6a35d4", "degenerate faces": "#111111",
   "duplicate faces": "#00928a", "unused vertices": "#7a4a1d", "starved faces": "#4f9a00", "faces that cross": "#e0112b",
-  "pinched vertices": "#0b5fd6", "inward parts": "#8a8a00", seams: "#00a3d9", slivers: "#a0527a",
+  "pinched vertices": "#0b5fd6", "inward parts": "#8a8a00", "nested parts": "#5b6b7a", seams: "#00a3d9",
+  slivers: "#a0527a",
 };
 
 function markSwitch(scene, name, { segments, thinned }) {

@@ -193,6 +193,13 @@ def test_a_part_that_faces_inwards_is_a_cavity_only_within_a_solid():
         assert defects_of(*together(*parts))["inward_parts"] == count
 
 
+def test_a_turned_cavity_and_a_mesh_without_area_are_no_solids():
+    gate = ["--ops", "none", "--require", "solid"]
+    ordito("audit", obj("a.obj", *together(tetrahedron(16), tetrahedron(8, 1, True), tetrahedron(1, 2))), *gate)
+    ordito("audit", obj("a.obj", *together(tetrahedron(16), tetrahedron(8, 1))), *gate, code=1)
+    ordito("audit", obj("a.obj", CORNERS, [(0, 1, 1)]), *gate, code=1)
+
+
 def test_a_touch_is_told_from_the_least_gap():
     slope = [(0, 0, 0), (3, 0, 3), (0, 3, 3)], [(0, 1, 2)]
     for height, count in [(2, 2), (np.nextafter(2, 3), 0), (np.nextafter(2, 1), 2)]:

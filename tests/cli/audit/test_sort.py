@@ -100,6 +100,7 @@ def test_groups_lines_and_comments_are_kept():
     [
         ("a.obj", "v 0 0 0\nv 1 0 0\ncurv 0 1 1 2\n", "line 3: 'curv'"),
         ("a.obj", "v 0 0 0\nf 1 1 2\n", "the index 2"),
+        ("a.ply", "ply\nformat ascii 1.0\nobj_info num_rows 2\nend_header\n", "a grid of 2 rows"),
         ("a.glb", "", "not '.glb'"),
         ("a.ply", "ply\nformat ascii 1.0\nelement edge 1\nproperty int vertex1\nend_header\n0\n", "'vertex1'"),
     ],

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from conftest import BINARY, ordito, refusal, report, write
 
-MESH = "mtllib a.mtl\n" + "".join(f"v {i % 4} {i // 4} {i * i % 7 / 8}\n" for i in range(16)) + "vn 0.6 0 0.8\n"
+MESH = "mtllib a.mtl\n" + "".join(f"v {i % 4} {i // 4} {i * i % 7 / 8}\n" for i in range(16)) + "vn 0.6 -0 0.8\n"
 MESH += "".join(f"f {i}//1 {i + 1}//1 {i + 5}//1\n" for i in range(1, 12) if i % 4)
 TOOL = """
 import os, sys
