@@ -94,7 +94,7 @@ ordito_part(compare USES ordito_geometry PkgConfig::RE2
   SOURCES bytes.cpp comparison.cpp contents.cpp fields.cpp graphs.cpp rule.cpp scale.cpp tables.cpp
           match/cells.cpp match/key_tree.cpp match/match_nodes.cpp match/match_rows.cpp
           mesh/align.cpp mesh/match_faces.cpp mesh/match_facets.cpp mesh/match_sorted.cpp mesh/models.cpp
-          mesh/remeshed.cpp mesh/solids.cpp mesh/surface.cpp
+          mesh/remeshed.cpp mesh/similarity.cpp mesh/solids.cpp mesh/surface.cpp
           tensor/images.cpp tensor/partners.cpp tensor/parts.cpp tensor/tensor_rows.cpp
           tensor/tensor_rules.cpp tensor/tensors.cpp
           text/text_line.cpp text/texts.cpp text/trees.cpp)

@@ -9,6 +9,7 @@
 #include "compare/mesh/match_facets.hpp"
 #include "compare/mesh/match_sorted.hpp"
 #include "compare/mesh/remeshed.hpp"
+#include "compare/mesh/similarity.hpp"
 #include "compare/mesh/solids.hpp"
 #include "compare/mesh/surface.hpp"
 #include "compare/tables.hpp"
@@ -356,6 +357,9 @@ Comparison compare_models(Model a, Model b, const Tolerance& tolerance, bool wan
   }
   if (a.faces.size() != b.faces.size() && !tolerance.retriangulated && !tolerance.remeshed)
     result.may_be_appearance = false;
+  if (result.kind == Kind::changed && !tolerance.kind_only) {
+    if (std::string steps = similarity_between(a, b); !steps.empty()) result.notes.push_back(std::move(steps));
+  }
   // Where only a simulation's fields moved, its surface is not worth finding.
   const bool may_be_apart = a.cell_types.empty() || result.restructured || result.spread.has_moved_positions();
   if (result.kind == Kind::changed && !tolerance.kind_only && may_be_apart && a.faces.size() > 0 && b.faces.size() > 0)

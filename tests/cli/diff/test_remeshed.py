@@ -171,3 +171,13 @@ def test_folded_faces_and_moved_loose_points_are_no_other_mesh_of_one_shape():
     assert "8 vertices, 6 faces, an area of 16" in passed
     assert "folded over" in ordito("diff", sheet("b.obj", (0.5, 2.2, 0)), *against(), code=1).stdout
     assert "has moved" in ordito("diff", sheet("b.obj", (3, 2, 0), (9, 9, 8)), *against((9, 9, 9)), code=1).stdout
+
+
+def test_a_mesh_that_was_only_moved_turned_or_scaled_is_changed_by_just_that():
+    def said(change):
+        return ordito("diff", obj("a.obj"), obj("b.obj", [change(*p) for p in CORNERS]), code=1).stdout
+
+    steps = "scaled by 1000 and then turned by 90 degrees about (0, 0, 1) and then moved by (5, 0, -2)"
+    assert steps in said(lambda x, y, z: (5 - 1000 * y, 1000 * x, 1000 * z - 2))
+    assert "first, turned by 180 degrees about (1, 0, 0)\n" in said(lambda x, y, z: (x, -y, -z))
+    assert "those of the first" not in said(lambda x, y, z: (x, y, 2 * z))

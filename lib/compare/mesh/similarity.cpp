@@ -1,0 +1,88 @@
+#include "compare/mesh/similarity.hpp"
+
+#include <fmt/format.h>
+
+#include <numbers>
+
+#include "arith/triangle.hpp"
+#include "base/text.hpp"
+
+namespace ordito::compare {
+namespace similarity {
+
+using Point = kernels::Vec3<double>;
+using Axes = std::array<Point, 3>;
+
+constexpr double kShare = 1e-5;
+
+static Point times(double factor, const Point& p) { return {factor * p.x, factor * p.y, factor * p.z}; }
+
+static Point vertex_of(const Model& model, std::size_t i) {
+  const std::deque<Column>& xyz = model.vertex_data.columns;
+  return {xyz[0].values[i], xyz[1].values[i], xyz[2].values[i]};
+}
+
+/// From the first vertex towards two others.
+static Axes axes_of(const Model& model, std::size_t second, std::size_t third) {
+  const Point along = vertex_of(model, second) - vertex_of(model, 0);
+  const Point normal = cross(along, vertex_of(model, third) - vertex_of(model, 0));
+  const Point x = times(1 / length(along), along);
+  const Point z = times(1 / length(normal), normal);
+  return {x, cross(z, x), z};
+}
+
+/// What is under `least` is rounding.
+static std::string in_words(const Point& p, double least) {
+  const auto number = [&](double x) { return std::abs(x) < least ? 0 : x; };
+  return fmt::format("({:.5g}, {:.5g}, {:.5g})", number(p.x), number(p.y), number(p.z));
+}
+
+/// Of the turn that takes the axes of space to these.
+static std::string turn_in_words(const Axes& to) {
+  const Point sine = times(0.5, {to[1].z - to[2].y, to[2].x - to[0].z, to[0].y - to[1].x});
+  const double cosine = (to[0].x + to[1].y + to[2].z - 1) / 2;
+  const double angle = std::atan2(length(sine), cosine);
+  if (angle < kShare) return "";
+  // In half a turn, the axis lies midway between any vector and its image.
+  const Point midway = std::ranges::max({to[0] - Point{-1, 0, 0}, to[1] - Point{0, -1, 0}, to[2] - Point{0, 0, -1}}, {},
+                                        [](const Point& p) { return dot(p, p); });
+  const Point axis = cosine < 0 && length(sine) < 1e-3 ? midway : sine;
+  return fmt::format("turned by {:.5g} degrees about {}", angle * 180 / std::numbers::pi,
+                     in_words(times(1 / length(axis), axis), kShare));
+}
+
+}  // namespace similarity
+
+std::string similarity_between(const Model& a, const Model& b) {
+  namespace s = similarity;
+  const std::size_t count = a.vertex_data.rows;
+  if (count < 4 || count != b.vertex_data.rows || a.faces != b.faces ||
+      std::min(a.vertex_data.columns.size(), b.vertex_data.columns.size()) < 3)
+    return "";
+  const auto arm = [](const Model& model, std::size_t i) { return s::vertex_of(model, i) - s::vertex_of(model, 0); };
+  const auto farthest = [&](const auto& distance) {
+    std::size_t best = 0;
+    for (std::size_t i = 1; i < count; ++i) best = distance(i) > distance(best) ? i : best;
+    return best;
+  };
+  const std::size_t second = farthest([&](std::size_t i) { return length(arm(a, i)); });
+  const std::size_t third = farthest([&](std::size_t i) { return length(cross(arm(a, i), arm(a, second))); });
+  const s::Axes from = s::axes_of(a, second, third);
+  const s::Axes to = s::axes_of(b, second, third);
+  const auto turned = [&](const s::Point& p) {
+    return s::times(dot(p, from[0]), to[0]) - s::times(-dot(p, from[1]), to[1]) - s::times(-dot(p, from[2]), to[2]);
+  };
+  const double scale = length(arm(b, second)) / length(arm(a, second));
+  const double limit = s::kShare * length(arm(b, second));
+  for (std::size_t i = 0; i < count; ++i) {
+    if (!(length(s::times(scale, turned(arm(a, i))) - arm(b, i)) <= limit)) return "";
+  }
+  const s::Point move = s::vertex_of(b, 0) - s::times(scale, turned(s::vertex_of(a, 0)));
+  std::vector<std::string> steps{std::abs(scale - 1) > s::kShare ? fmt::format("scaled by {:.5g}", scale) : "",
+                                 s::turn_in_words({turned({1, 0, 0}), turned({0, 1, 0}), turned({0, 0, 1})}),
+                                 length(move) > limit ? "moved by " + s::in_words(move, limit / 2) : ""};
+  std::erase(steps, "");
+  return steps.empty() ? "" : "the vertices of the second are those of the first, " + joined(steps, " and then ");
+}
+
+}  // namespace ordito::compare
