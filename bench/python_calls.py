@@ -1,7 +1,9 @@
 """The package's calls on the host, by the CPU time of all threads, beside NumPy's and beside their narrower forms."""
 
+import json
 import statistics
 import time
+import timeit
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -10,6 +12,7 @@ import igl
 import numpy as np
 
 import ordito_audit
+import programs
 from measurement import Measurement
 from obj_rows import rows_of
 
@@ -21,6 +24,28 @@ def cpu_seconds(work: Callable[[], object]) -> float:
         work()
         times.append(time.process_time() - start)
     return statistics.median(times[2:])
+
+
+def other_sizes(random: np.random.Generator) -> Iterator[Measurement]:
+    few, places = random.standard_normal(100), random.integers(0, 10, 100)
+    for operation, others in (ordito_audit.sum, ()), (ordito_audit.cumsum, ()), (ordito_audit.scatter, (places, 10)):
+        for method, work in ("ordito", partial(operation, few, *others)), ("np.sum", partial(np.sum, few)):
+            seconds = cpu_seconds(partial(timeit.timeit, work, number=1000)) / 1000
+            yield Measurement(f"Python {operation.__name__} of 100", method, seconds)
+    density = np.exp(-(random.uniform(0, 26, 10**6) ** 2))
+    for name, values in ("10M", random.standard_normal(10**7)), ("1M of all exponents", density):
+        for groups in 10**5, 10**6:
+            index, job = random.integers(0, groups, len(values)), f"Python scatter, {name} into {groups:,}"
+            yield Measurement(job, "ordito", cpu_seconds(partial(ordito_audit.scatter, values, index, groups)))
+            yield Measurement(job, "np.bincount", cpu_seconds(partial(np.bincount, index, values, groups)))
+
+
+def openmp_sums(folder: Path) -> Iterator[Measurement]:
+    here, program = Path(__file__).resolve().parent, folder / "openmp_sum"
+    programs.run(
+        "g++", "-std=c++17", "-O2", "-fopenmp", f"-I{here}/../kernels/include", here / "openmp_sum.cpp", "-o", program
+    )
+    return (Measurement(**json.loads(line)) for line in programs.run(program).output.splitlines())
 
 
 def measure(mesh: Path) -> Iterator[Measurement]:
@@ -40,6 +65,8 @@ def measure(mesh: Path) -> Iterator[Measurement]:
         for work, ours, peer, theirs in pairs:
             yield Measurement(f"Python {work}, {dtype}", "ordito", cpu_seconds(ours))
             yield Measurement(f"Python {work}, {dtype}", peer, cpu_seconds(theirs))
+    yield from other_sizes(random)
+    yield from openmp_sums(mesh.parent)
     lines = mesh.read_text().splitlines()
     wide = rows_of(lines, "v ", "float64"), rows_of(lines, "f ", "int64") - 1
     narrow = wide[0].astype("float32"), wide[1].astype("int32")
@@ -53,3 +80,4 @@ def measure(mesh: Path) -> Iterator[Measurement]:
         work = f"Python normals by Topology, {vertices.dtype}"
         yield Measurement(work, "ordito", cpu_seconds(partial(ordito_audit.normals, vertices, topology)))
         yield Measurement(work, "libigl", libigl)
+        yield Measurement(work, "no Topology", cpu_seconds(partial(ordito_audit.normals, vertices, narrow[1])))

@@ -1,7 +1,5 @@
-#include <cstdint>
 #include <cstdio>
-#include <ordito/exact/accumulator.hpp>
-#include <vector>
+#include <ordito/exact/sum.hpp>
 
 int main() {
   constexpr int kCount = 1000000;
@@ -11,11 +9,9 @@ int main() {
 #pragma omp parallel for reduction(+ : reduced)
   for (int i = 0; i < kCount; ++i) reduced += term(i);
 
-  using Sums = ordito::exact::Accumulator<double>;
-  std::vector<std::uint64_t> memory(Sums::bytes(1) / 8 + 1);
-  const Sums sums(memory.data(), 1);
-#pragma omp parallel for
-  for (int i = 0; i < kCount; ++i) sums.add(0, term(i));
+  ordito::exact::Sum<double> exact;
+#pragma omp parallel for reduction(+ : exact)
+  for (int i = 0; i < kCount; ++i) exact += term(i);
 
-  std::printf("reduction %.17g  exact %.17g\n", reduced, sums.take(0));
+  std::printf("reduction %.17g  exact %.17g\n", reduced, exact.value());
 }

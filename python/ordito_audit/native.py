@@ -82,7 +82,7 @@ def installed() -> Installed:
 
 
 @cache
-def _library() -> ctypes.CDLL:
+def loaded() -> ctypes.CDLL:
     library = ctypes.CDLL(str(installed().library))
     library.ordito_last_error.restype = ctypes.c_char_p
     return library
@@ -92,7 +92,7 @@ def _library() -> ctypes.CDLL:
 def merged(shape: tuple[int, ...], strides: tuple[int, ...], row_axes: int) -> tuple[int, int, int, int] | None:
     """The rows, the columns and their strides, unless the elements must be copied first."""
     axes, out = c_int64 * len(shape), Array()
-    fits = _library().ordito_merge_axes(len(shape), axes(*shape), axes(*strides), row_axes, ctypes.byref(out))
+    fits = loaded().ordito_merge_axes(len(shape), axes(*shape), axes(*strides), row_axes, ctypes.byref(out))
     return (out.rows, out.columns, out.row_stride, out.column_stride) if fits else None
 
 
@@ -145,7 +145,7 @@ _LEND = ctypes.cast(_LENDER, c_void_p).value
 
 def call(name: str, gpu: Gpu | None, flags: int, *arguments: object) -> None:
     """Structures are passed by their addresses."""
-    function = getattr(_library(), name)
+    function = getattr(loaded(), name)
     passed = [ctypes.byref(each) if isinstance(each, ctypes.Structure) else each for each in arguments]
     if gpu is None:
         status = function(*passed, ctypes.byref(Call(flags)))
@@ -164,10 +164,10 @@ def call(name: str, gpu: Gpu | None, flags: int, *arguments: object) -> None:
         if loan.error is not None:
             raise loan.error
     if status != 0:
-        raise _ERRORS.get(status, RuntimeError)(_library().ordito_last_error().decode())
+        raise _ERRORS.get(status, RuntimeError)(loaded().ordito_last_error().decode())
 
 
 def release_scratch() -> None:
     """Frees the GPU memory that the library keeps from call to call. It waits for the calls that use that."""
-    if _library().ordito_release_scratch() != 0:
-        raise RuntimeError(_library().ordito_last_error().decode())
+    if loaded().ordito_release_scratch() != 0:
+        raise RuntimeError(loaded().ordito_last_error().decode())

@@ -4,7 +4,7 @@ import math
 import operator
 from typing import Any, TypeVar, cast
 
-from . import native
+from . import native, small
 from .arrays import FLOATS, INTEGERS, Operand, autograd, is_tracked
 
 Array = TypeVar("Array")
@@ -20,6 +20,8 @@ def count_of(name: str, value: Any, limit: int) -> int:
 
 def sum(values: Array) -> Array:
     """The exact sum of all the values, rounded once, as an array without axes."""
+    if (quick := small.sum(values)) is not None:
+        return cast(Array, quick)
     if is_tracked(values):
         return cast(Array, autograd().Sum.apply(sum, values))
     terms = Operand("values", values, FLOATS)
@@ -30,6 +32,8 @@ def sum(values: Array) -> Array:
 
 def cumsum(values: Array) -> Array:
     """Element i is the exact sum of the values up to and including i, rounded once. Several axes count as one."""
+    if (quick := small.cumsum(values)) is not None:
+        return cast(Array, quick)
     if is_tracked(values):
         return cast(Array, autograd().Cumsum.apply(cumsum, values))
     terms = Operand("values", values, FLOATS).contiguous()
@@ -43,6 +47,8 @@ def scatter(values: Array, index: Any, groups: int, *, check: bool = True) -> Ar
 
     On a GPU the check of the index waits for the stream. Without it a bad index leaves the result unspecified.
     """
+    if (quick := small.scatter(values, index, groups)) is not None:
+        return cast(Array, quick)
     if is_tracked(values):
         return cast(Array, autograd().Scatter.apply(scatter, values, index, groups, check))
     terms = Operand("values", values, FLOATS)

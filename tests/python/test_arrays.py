@@ -279,3 +279,40 @@ def test_what_autograd_would_get_wrong_is_refused_or_kept_from_it():
     faces[:] = 0
     assert torch.autograd.grad(area, vertices)[0][1].tolist() == [1, 0, 0]
     assert torch.autograd.grad(sums[1], vertices)[0][:, 0].tolist() == [0, 1, 0, 0]
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("groups", [1, 40, 200_000])
+def test_group_sums_over_all_exponents_with_ties_and_cancelling(dtype, groups):
+    random, info = np.random.default_rng(2), np.finfo(dtype)
+    # Each sum of the first two is a tie, which only the third, far below, decides.
+    ties = np.array([1, info.eps / 2, 0])[None] + [0, 0, 1] * random.choice([-1, 0, 1], (300, 1)) * info.tiny
+    wide = random.normal(size=3000) * 2.0 ** random.integers(info.minexp - 9, info.maxexp - 20, 3000)
+    places = random.integers(0, min(groups, 600), 3000)
+    for values, index in [
+        (ties.ravel(), np.arange(900) // 3 % groups),
+        (wide, places),
+        (np.r_[wide, ties.ravel(), -wide], np.r_[places, np.arange(900) // 3 % groups, places]),
+    ]:
+        order = random.permutation(len(index))
+        values, index = values[order].astype(dtype), index[order]
+        sums = oa.scatter(values, index, groups)
+        for group in range(min(groups, 600)):
+            total = sum(map(Fraction, values[index == group].tolist()), Fraction())
+            near = np.array(float(total), dtype)
+            around = [np.nextafter(near, -np.inf, dtype=dtype), near, np.nextafter(near, np.inf, dtype=dtype)]
+            best = min(around, key=lambda x: (abs(Fraction(float(x)) - total), int(x.view(f"u{dtype[1]}")) % 2))
+            assert sums[group] == best
+
+
+@pytest.mark.parametrize("device", ["cpu", "cuda"])
+def test_the_gradient_of_a_volume_keeps_its_digits_far_from_the_origin(device):
+    torch = torch_on_gpu() if device == "cuda" else module("torch")
+    far = torch.tensor(
+        CORNER * 0.37 + [1000.1, 2000.2, -3000.3], dtype=torch.float32, device=device, requires_grad=True
+    )
+    faces = torch.tensor(FACES, device=device)
+    oa.volume(far, faces).backward()
+    near = (far.detach().double() - far[0].detach()).requires_grad_()
+    (torch.linalg.det(near[faces]).sum() / 6).backward()
+    assert (far.grad - near.grad).abs().max() < 1e-7 * near.grad.abs().max()

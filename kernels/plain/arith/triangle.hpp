@@ -16,6 +16,15 @@ ORDITO_HD Vec3<T> operator-(const Vec3<T>& a, const Vec3<T>& b) {
 }
 
 template <class T>
+ORDITO_HD Vec3<T> operator+(const Vec3<T>& a, const Vec3<T>& b) {
+  return {a.x + b.x, a.y + b.y, a.z + b.z};
+}
+
+ORDITO_HD Vec3<double> times(const Vec3<double>& v, double factor) {
+  return {v.x * factor, v.y * factor, v.z * factor};
+}
+
+template <class T>
 ORDITO_HD Vec3<T> cross(const Vec3<T>& e, const Vec3<T>& f) {
   return {e.y * f.z - e.z * f.y, e.z * f.x - e.x * f.z, e.x * f.y - e.y * f.x};
 }

@@ -2,8 +2,19 @@
 
 #include <oneapi/tbb/parallel_for.h>
 #include <oneapi/tbb/task_arena.h>
+#include <sys/mman.h>
 
 namespace ordito::kernels {
+
+Memory HostBackend::allocate(std::size_t bytes) {
+  // Fresh memory costs more in page faults than most sums do, unless its pages are huge.
+  constexpr std::size_t kHugePage = 2 << 20;
+  const std::size_t alignment = bytes >= 2 * kHugePage ? kHugePage : 64;
+  void* const memory = std::aligned_alloc(alignment, divide_up(bytes + 1, alignment) * alignment);
+  if (memory == nullptr) throw OutOfMemory("out of host memory: cannot allocate " + std::to_string(bytes) + " bytes");
+  if (alignment == kHugePage) madvise(memory, bytes, MADV_HUGEPAGE);
+  return {memory, std::free};
+}
 
 void run_blocks(std::size_t count, std::size_t size, BlockWork* call, const void* work) {
   using Blocks = tbb::blocked_range<std::size_t>;

@@ -55,12 +55,7 @@ class HostBackend {
   /// These run alike on every back end of the host.
   void start(const LibraryJob& job);
 
-  static Memory allocate(std::size_t bytes) {
-    constexpr std::align_val_t kLine{64};
-    void* memory = operator new(bytes, kLine, std::nothrow);
-    if (memory == nullptr) throw OutOfMemory("out of host memory: cannot allocate " + std::to_string(bytes) + " bytes");
-    return {memory, [](void* block) { operator delete(block, kLine); }};
-  }
+  static Memory allocate(std::size_t bytes);
 
   static Memory upload(std::span<const std::byte> bytes) { return {Memory{}, const_cast<std::byte*>(bytes.data())}; }
 

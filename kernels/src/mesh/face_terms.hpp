@@ -24,10 +24,6 @@ struct FaceNormal {
   }
 };
 
-ORDITO_HD Vec3<double> times(const Vec3<double>& v, double factor) {
-  return {v.x * factor, v.y * factor, v.z * factor};
-}
-
 /// Replaces each vertex's sum of normals with the gradient by that sum.
 template <class T>
 struct BeforeNormalising {
@@ -45,6 +41,29 @@ struct BeforeNormalising {
 };
 
 template <class T>
+struct VolumeGradients {
+  MeshOf<T> mesh;
+  const T* upstream;
+
+  ORDITO_HD Vec3<Vec3<double>> operator()(std::size_t face) const {
+    const TriangleOf<T> t = mesh.triangle(face);
+    const auto a = convert<double>(t.a);
+    const auto b = convert<double>(t.b);
+    const auto c = convert<double>(t.c);
+    const double g = static_cast<double>(upstream[0]) / 6;
+    return {times(cross(b, c - b), g), times(cross(c, a - c), g), times(cross(a, b - a), g)};
+  }
+};
+
+template <class T>
+struct Narrow {
+  const double* from;
+  T* to;
+
+  ORDITO_HD void operator()(std::size_t i) const { to[i] = with_one_nan(static_cast<T>(from[i])); }
+};
+
+template <class T>
 struct CornerGradients {
   using Kind = GatherJob::Kind;
 
@@ -57,11 +76,6 @@ struct CornerGradients {
     const auto a = convert<double>(t.a);
     const auto b = convert<double>(t.b);
     const auto c = convert<double>(t.c);
-    if (kind == Kind::volume_backward) {
-      const double g = static_cast<double>(upstream[0]) / 6;
-      return {convert<T>(times(cross(b, c - b), g)), convert<T>(times(cross(c, a - c), g)),
-              convert<T>(times(cross(a, b - a), g))};
-    }
     const Vec3<double> h = by_normal(t);
     return {convert<T>(cross(b - c, h)), convert<T>(cross(c - a, h)), convert<T>(cross(a - b, h))};
   }

@@ -3,6 +3,7 @@
 
 #include "mesh/checks.hpp"
 #include "mesh/face_terms.hpp"
+#include "primitives/row_sums.hpp"
 #include "primitives/sorted_sums.hpp"
 #include "task.hpp"
 
@@ -24,6 +25,7 @@ struct CornerRows {
   using Term = T;
   static constexpr bool kMayDrop = false;
   static constexpr u32 kAbreast = 1;
+  static constexpr bool kIsOneRun = true;
 
   const T* stored;
   T* out;
@@ -31,6 +33,20 @@ struct CornerRows {
   [[nodiscard]] ORDITO_HD const T* address_of(u32 corner) const {
     return stored + std::size_t{corner / kShared} * kColumns;
   }
+
+#ifndef __CUDACC__
+  /// A processor takes a row at once, and asks for the terms of the vertices to come. It says whether the sums are
+  /// exact.
+  ORDITO_HD bool add_on_host(const i32* order, Places places, u32 rows, PairSum (&sums)[kColumns]) const {
+    constexpr u32 kAhead = 96;
+    RowSums<T> row_sums;
+    for (u32 place = places.begin; place < places.end; ++place) {
+      __builtin_prefetch(address_of(order[lesser(place + kAhead, rows - 1)]));
+      row_sums.add(address_of(order[place]));
+    }
+    return row_sums.give(places.end - places.begin, sums);
+  }
+#endif
 
   template <int kWidth>
   [[nodiscard]] ORDITO_HD Run<T, kWidth> terms(u32 corner, u32 column) const {
@@ -69,10 +85,12 @@ template <int kColumns, bool kNormalises = false, class Backend, class F, class 
 void gather(Backend& backend, const Grouping& corners, const F& f, T* out) {
   using Stored = decltype(f(0));
   constexpr u32 kShared = 3 * kColumns * sizeof(T) / sizeof(Stored);
-  auto* const terms = backend.template scratch<Stored>(corners.rows / 3);
+  auto* const terms = backend.template scratch<Stored>(corners.rows / 3 + 3);  // The host reads four terms at a time.
   backend.for_each(corners.rows / 3, StoreFaceTerms<F>{f, terms});
-  const CornerRows<T, kColumns, kShared, kNormalises> rows{reinterpret_cast<const T*>(terms), out};
+  // A processor is quicker with two short loops, of which it can overlap more turns.
+  const CornerRows<T, kColumns, kShared, kNormalises && Backend::kIsGpu> rows{reinterpret_cast<const T*>(terms), out};
   sum_groups<kColumns>(backend, rows, corners, kColumns);
+  if constexpr (kNormalises && !Backend::kIsGpu) backend.for_each(corners.index.groups, Normalise<T, Mode::exact>{out});
 }
 
 template <class T, class Backend>
@@ -89,6 +107,12 @@ void gather_as(Backend& backend, GatherJob::Kind kind, const Job& job) {
   T* const out = job.out_as<T>();
   if (kind == Kind::vertex_areas) return gather<1>(backend, corners, ThirdOfArea<T>{mesh}, out);
   if (kind == Kind::normals) return gather<3, true>(backend, corners, FaceNormal<T>{mesh}, out);
+  if (kind == Kind::volume_backward) {
+    // Far from the origin the terms are much larger than their sum, so they are not rounded to T.
+    auto* const sums = backend.template scratch<double>(3 * mesh.vertex_count);
+    gather<3>(backend, corners, VolumeGradients<T>{mesh, upstream}, sums);
+    return backend.for_each(3 * mesh.vertex_count, Narrow<T>{sums, out});
+  }
   if (kind == Kind::normals_backward) {
     T* const sums = backend.template scratch<T>(3 * mesh.vertex_count);
     gather<3>(backend, corners, FaceNormal<T>{mesh}, sums);

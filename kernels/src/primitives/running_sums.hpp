@@ -7,11 +7,6 @@
 
 namespace ordito::kernels {
 
-template <class T>
-ORDITO_HD bool have_same_bits(T a, T b) {
-  return bit_cast<typename Format<T>::Bits>(a) == bit_cast<typename Format<T>::Bits>(b);
-}
-
 /// A sum that lies within about `slack` of high + low.
 struct BoundedSum {
   double high;

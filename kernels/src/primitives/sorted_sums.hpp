@@ -109,11 +109,9 @@ struct SumRows {
 
   ORDITO_HD void add(Places places, u32 column, PairSum (&sums)[kWidth]) const {
     constexpr u32 kAtOnce = 4;
-#ifndef __CUDA_ARCH__
-    if constexpr (requires { s.source.address_of(0); }) {
-      constexpr u32 kAhead = 96;
-      for (u32 place = places.begin + kAhead; place < lesser(places.end + kAhead, s.rows); ++place)
-        __builtin_prefetch(s.source.address_of(s.order[place]));
+#ifndef __CUDACC__
+    if constexpr (requires { s.source.add_on_host(s.order, places, s.rows, sums); }) {
+      if (s.source.add_on_host(s.order, places, s.rows, sums)) return;
     }
 #endif
     for (u32 place = places.begin; place < places.end; place += kAtOnce) {
@@ -142,7 +140,8 @@ struct SumRows {
 
   ORDITO_HD void operator()(std::size_t item) const {
     if (!s.is_whole()) return;
-    const u32 runs = s.columns / kWidth;
+    const u32 runs = requires { Rows::kIsOneRun; }
+    ? 1 : s.columns / kWidth;
     const u32 rank = static_cast<u32>(item) / Rows::kAbreast;
     const u32 owner = rank / runs * Rows::kAbreast + static_cast<u32>(item) % Rows::kAbreast;
     const u32 column = rank % runs * kWidth;

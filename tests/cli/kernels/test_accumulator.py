@@ -5,6 +5,8 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import numpy as np
+import pytest
 from conftest import ROOT, needs, write
 
 INCLUDE = f"-I{ROOT}/kernels/include"
@@ -45,6 +47,42 @@ def test_fast_math_on_the_host_changes_no_bit():
     subprocess.run(["c++", *flags, write("sums.cpp", HOST), "-o", "sums"], check=True)
     # Just past the tie between 2^24 and 2^24 + 2, and three of the least subnormal.
     assert subprocess.check_output("./sums", text=True) == "4b800001 3"
+
+
+SUMS = """
+#include <cstdio>
+#include <ordito/exact/sum.hpp>
+#include <vector>
+int main() {
+  std::vector<TYPE> values(1 << 16);
+  values.resize(std::fread(values.data(), sizeof(TYPE), values.size(), stdin));
+  ordito::exact::Sum<TYPE> sum;
+#pragma omp parallel for reduction(+ : sum) num_threads(3)
+  for (const TYPE value : values) sum += value;
+  const TYPE total = sum.value();
+  std::fwrite(&total, sizeof total, 1, stdout);
+}
+"""
+
+
+@pytest.mark.parametrize(("name", "dtype"), [("float", "f4"), ("double", "f8")])
+def test_a_sum_is_an_exact_reduction_of_openmp(name, dtype):
+    flags = ["-std=c++17", "-O2", "-ffast-math", "-fopenmp", "-Wall", "-Wextra", "-Werror", INCLUDE, f"-DTYPE={name}"]
+    subprocess.run(["c++", *flags, write("sums.cpp", SUMS), "-o", "sums"], check=True)
+    info, random = np.finfo(dtype), np.random.default_rng(1)
+    wide = (random.normal(size=9000) * 2.0 ** random.integers(info.minexp - 9, info.maxexp - 9, 9000)).astype(dtype)
+    least, below_two = info.smallest_subnormal, 2 - info.eps
+    for values, expected in [
+        ([], 0),
+        ([*wide, 1, info.eps / 2, least, *-wide], 1 + info.eps),
+        ([below_two] * 32768, below_two * 32768),
+        ([info.max] * 9000 + [-info.max] * 9000 + [-least] * 9000, -least * 9000),
+        ([1, -np.inf, -np.inf], -np.inf),
+        ([np.inf, -np.inf], np.nan),
+        ([np.nan] * 2048, np.nan),
+    ]:
+        total = subprocess.check_output("./sums", input=np.array(values, dtype).tobytes())
+        assert total == np.array(expected, dtype).tobytes()
 
 
 @needs("nvcc")

@@ -95,7 +95,7 @@ class Cpu : public HostBackend {
   template <Mode kMode, class F, class T>
   void scatter_add(std::size_t count, const F& f, std::size_t slots, T* out) {
     if constexpr (kMode == Mode::exact) {
-      scatter_into<Either<kSame<T, double>, DoubleCells, ExactCells>>(count, f, slots, out);
+      scatter_into<ExactCells<Either<kSame<T, double>, DoubleHead, FloatHead>>>(count, f, slots, out);
     } else {
       scatter_into<OrdinaryCells<T>>(count, f, slots, out);
     }
@@ -161,6 +161,8 @@ class Cpu : public HostBackend {
   template <class Cells, class F, class T>
   void scatter_into(std::size_t count, const F& f, std::size_t slots, T* out) {
     constexpr std::size_t kMostCopies = 64;
+    constexpr bool kIsOfArray = ChecksIndex<F> && decltype(f(0))::kCount == 1;
+    constexpr std::size_t kCached = 1 << 17;
     const std::size_t stride = divide_up(slots + 1, 16) * 16;  // Copies share no cache line.
     std::size_t copies = lesser(kMostCopies, count / greater(kBlock, 4 * stride));
     if (copies < 8) copies = 1;
@@ -168,6 +170,8 @@ class Cpu : public HostBackend {
     Cells cells(*this, copies * stride);
     if (copies == 1 && count > 8 * kBlock && thread_count() > 3) {
       add_by_owner(count, f, cells);
+    } else if (kIsOfArray && slots > kCached && copies == 1) {
+      if constexpr (kIsOfArray) add_ahead(count, f, cells, slots);
     } else if (count > 0) {
       for_blocks(count, divide_up(count, copies), [&](std::size_t copy, std::size_t begin, std::size_t end) {
         for_terms<Cells>(f, begin, end, cells.adder(copy * stride));
@@ -176,10 +180,25 @@ class Cpu : public HostBackend {
     for_blocks(slots, kBlock / copies, [&](std::size_t, std::size_t begin, std::size_t end) {
       for (std::size_t slot = begin; slot < end; ++slot) {
         for (std::size_t copy = 1; copy < copies; ++copy) cells.merge(slot, copy * stride + slot);
-        out[slot] = cells.template round<T>(slot);
+        cells.round(slot, out[slot]);
       }
     });
-    note_transient(cells.transient_bytes());
+    if constexpr (Cells::kIsExact) {
+      cells.settle(slots, out, [&](const auto& add) { for_terms<OrdinaryCells<T>>(f, 0, count, add); });
+      note_transient(cells.transient_bytes());
+    }
+  }
+
+  /// An exact add has so many instructions that the processor would wait for few cells at a time. So each is asked for
+  /// early.
+  template <class Cells, class F>
+  static void add_ahead(std::size_t count, const F f, Cells& cells, std::size_t slots) {
+    constexpr std::size_t kAhead = 48;
+    const auto add = cells.adder(0);
+    for (std::size_t i = 0; i < count; ++i) {
+      if (i + kAhead < count) __builtin_prefetch(cells.address_of(lesser<std::size_t>(f(i + kAhead).slot[0], slots)));
+      if (const auto item = f(i); is_to_be_added(f, item.slot[0])) add(item.slot[0], item.value[0]);
+    }
   }
 
   /// In rounds: threads sort blocks of terms by the owner of their slot, then each owner adds what it was sent.

@@ -6,6 +6,20 @@
 
 namespace ordito::kernels {
 
+template <class T>
+ORDITO_HD bool have_same_bits(T a, T b) {
+  return bit_cast<typename Format<T>::Bits>(a) == bit_cast<typename Format<T>::Bits>(b);
+}
+
+/// Of the two doubles around sum + error, the one whose last bit is set. That keeps what a second rounding needs to
+/// know.
+ORDITO_HD double rounded_to_odd(double sum, double error) {
+  const u64 bits = bit_cast<u64>(sum);
+  const u64 is_inexact = error != 0 ? 1 : 0;
+  const u64 is_beyond = (bits ^ bit_cast<u64>(error)) >> 63;
+  return bit_cast<double>((bits - (is_inexact & is_beyond)) | is_inexact);
+}
+
 /// A sum in two doubles, which is exact unless its terms span about a hundred bits. It knows when it is not.
 struct PairSum {
   double high;
@@ -46,10 +60,7 @@ struct PairSum {
     if constexpr (sizeof(T) == 8) {
       return sum;
     } else {
-      // Rounding to odd keeps what a second rounding needs to know.
-      u64 bits = bit_cast<u64>(sum);
-      const double error = low == 0 ? 0 : rounding_error(high, low, sum);
-      if (error != 0 && (bits & 1) == 0) bits += (error > 0) == (sum > 0) ? 1 : ~u64{0};
+      const u64 bits = bit_cast<u64>(rounded_to_odd(sum, low == 0 ? 0 : rounding_error(high, low, sum)));
       if constexpr (sizeof(T) == 4) return narrowed(bit_cast<double>(bits));
       if (sum == 0) return {};
       return Format<T>::nearest(sum < 0, bits << 11 | u64{1} << 63,
