@@ -426,8 +426,9 @@ LeftOut Runner::finish(const std::set<std::string>& spare) {
 
 void SecondGuard::after_first_run() {
   // The kernel's coarse clock, which time() reads, may lag by a tick.
-  next_second_ =
-      std::chrono::ceil<std::chrono::seconds>(std::chrono::system_clock::now()) + std::chrono::milliseconds(20);
+  const auto now = std::chrono::system_clock::now();
+  next_second_ = std::chrono::steady_clock::now() + (std::chrono::ceil<std::chrono::seconds>(now) - now) +
+                 std::chrono::milliseconds(20);
 }
 
 void SecondGuard::before_last_run() const { std::this_thread::sleep_until(next_second_); }

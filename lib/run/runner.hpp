@@ -136,7 +136,7 @@ class SecondGuard {
   void before_last_run() const;
 
  private:
-  std::chrono::system_clock::time_point next_second_;
+  std::chrono::steady_clock::time_point next_second_;  ///< The time of day may be set back meanwhile.
 };
 
 }  // namespace ordito::run
