@@ -64,8 +64,8 @@ ordito_part(data USES ordito_base
 target_include_directories(ordito_data PUBLIC ../kernels/plain ../kernels/include)
 
 ordito_part(geometry USES ordito_data TBB::tbb
-  SOURCES boundary.cpp crossings.cpp defects.cpp distance.cpp edges.cpp predicates.cpp same_shape.cpp seams.cpp
-          triangulate.cpp)
+  SOURCES boundary.cpp crossings.cpp defects.cpp distance.cpp edges.cpp flats.cpp predicates.cpp same_shape.cpp
+          seams.cpp triangulate.cpp)
 
 ordito_part(formats USES ordito_geometry FastFloat::fast_float tinyobjloader::tinyobjloader ${yaml}
   ${CSV_LIBRARY} ${MESHOPT_LIBRARY} ${HDF5_HL_LIBRARY} ${HDF5_LIBRARY} ${SZIP_LIBRARY} ZLIB::ZLIB ${CMAKE_DL_LIBS}

@@ -78,9 +78,7 @@ void do_both(std::size_t size, const First& first, const Second& second) {
   second();
 }
 
-Point scaled(const Point& p, double by) { return {p.x * by, p.y * by, p.z * by}; }
-
-Point unit(const Point& p) { return scaled(p, 1 / std::hypot(p.x, p.y, p.z)); }
+Point unit(const Point& p) { return times(p, 1 / std::hypot(p.x, p.y, p.z)); }
 
 Bounds bounds_of(const Triangle& corners, const Point& origin) {
   Bounds bounds;

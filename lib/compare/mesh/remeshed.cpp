@@ -66,12 +66,17 @@ std::optional<Regions> regions_of(const Model& model, const std::vector<std::str
   return regions;
 }
 
+Origin position_in(const Model& model, std::size_t vertex) {
+  const std::deque<Column>& xyz = model.vertex_data.columns;
+  return {xyz[0].values[vertex], xyz[1].values[vertex], xyz[2].values[vertex]};
+}
+
+Origin corner_of(const Model& model, Row cell) { return position_in(model, model.faces[cell][0]); }
+
 /// Takes regions out of a model, in time that follows from their own size.
 class Cutter {
  public:
   explicit Cutter(const Model& model) : model_(model), numbers_(model.vertex_data.rows, -1) {}
-
-  [[nodiscard]] Origin corner_of(Row cell) const { return position(model_.faces[cell][0]); }
 
   /// None for solids that overlap.
   std::optional<Figure> cut(const std::vector<Row>& cells, std::uint64_t dimension, const Origin& origin) {
@@ -85,7 +90,7 @@ class Cutter {
           numbers_[vertex] = static_cast<std::int32_t>(taken.size());
           taken.push_back(vertex);
           for (std::size_t k = 0; k < 3; ++k)
-            shape.mesh.vertices.push_back(static_cast<float>(position(vertex)[k] - origin[k]));
+            shape.mesh.vertices.push_back(static_cast<float>(position_in(model_, vertex)[k] - origin[k]));
         }
         region.faces.corners.push_back(numbers_[vertex]);
       }
@@ -105,11 +110,6 @@ class Cutter {
   }
 
  private:
-  [[nodiscard]] Origin position(std::size_t vertex) const {
-    const std::deque<Column>& xyz = model_.vertex_data.columns;
-    return {xyz[0].values[vertex], xyz[1].values[vertex], xyz[2].values[vertex]};
-  }
-
   static std::vector<std::int32_t> segments_of(const Model& region) {
     constexpr std::uint16_t kLastPoint = 2;
     std::vector<std::int32_t> faces;
@@ -191,7 +191,7 @@ void drop_enclosed(TriangleMesh& loose, const TriangleMesh& surface) {
 bool has_stray_point(const Model& ours, const Model& theirs, double limit) {
   TriangleMesh loose{{}, loose_points_of(ours)};
   if (loose.faces.empty()) return false;
-  const Origin origin = Cutter(ours).corner_of(0);
+  const Origin origin = corner_of(ours, 0);
   loose.vertices = positions_from(ours, origin);
   TriangleMesh other{positions_from(theirs, origin), {}};
   other.faces = triangulate(surface_of(theirs, other.vertices), other.vertices);
@@ -204,7 +204,7 @@ bool has_stray_point(const Model& ours, const Model& theirs, double limit) {
 }  // namespace
 
 std::string size_in_words(const Model& model) {
-  const std::vector<float> positions = positions_from(model, Cutter(model).corner_of(0));
+  const std::vector<float> positions = positions_from(model, corner_of(model, 0));
   const std::vector<std::int32_t> faces = triangulate(surface_of(model, positions), positions);
   double area = 0;
   double volume = 0;
@@ -252,7 +252,7 @@ std::string why_not_remeshed(const Model& a, const Model& b, double limit) {
   Cutter first(a);
   Cutter second(b);
   for (const auto& [key, cells] : *ours) {
-    const Origin origin = first.corner_of(cells[0]);
+    const Origin origin = corner_of(a, cells[0]);
     const std::optional<Figure> x = first.cut(cells, key[0], origin);
     const std::optional<Figure> y = second.cut(theirs->at(key), key[0], origin);
     if (!x || !y) return fmt::format("cells of the {} are tangled, turned or overlap", x ? "second" : "first");

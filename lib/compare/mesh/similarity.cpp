@@ -15,8 +15,6 @@ using Axes = std::array<Point, 3>;
 
 constexpr double kShare = 1e-5;
 
-static Point times(double factor, const Point& p) { return {factor * p.x, factor * p.y, factor * p.z}; }
-
 static Point vertex_of(const Model& model, std::size_t i) {
   const std::deque<Column>& xyz = model.vertex_data.columns;
   return {xyz[0].values[i], xyz[1].values[i], xyz[2].values[i]};
@@ -26,8 +24,8 @@ static Point vertex_of(const Model& model, std::size_t i) {
 static Axes axes_of(const Model& model, std::size_t second, std::size_t third) {
   const Point along = vertex_of(model, second) - vertex_of(model, 0);
   const Point normal = cross(along, vertex_of(model, third) - vertex_of(model, 0));
-  const Point x = times(1 / length(along), along);
-  const Point z = times(1 / length(normal), normal);
+  const Point x = times(along, 1 / length(along));
+  const Point z = times(normal, 1 / length(normal));
   return {x, cross(z, x), z};
 }
 
@@ -39,7 +37,7 @@ static std::string in_words(const Point& p, double least) {
 
 /// Of the turn that takes the axes of space to these.
 static std::string turn_in_words(const Axes& to) {
-  const Point sine = times(0.5, {to[1].z - to[2].y, to[2].x - to[0].z, to[0].y - to[1].x});
+  const Point sine = times(Point{to[1].z - to[2].y, to[2].x - to[0].z, to[0].y - to[1].x}, 0.5);
   const double cosine = (to[0].x + to[1].y + to[2].z - 1) / 2;
   const double angle = std::atan2(length(sine), cosine);
   if (angle < kShare) return "";
@@ -48,7 +46,7 @@ static std::string turn_in_words(const Axes& to) {
                                         [](const Point& p) { return dot(p, p); });
   const Point axis = cosine < 0 && length(sine) < 1e-3 ? midway : sine;
   return fmt::format("turned by {:.5g} degrees about {}", angle * 180 / std::numbers::pi,
-                     in_words(times(1 / length(axis), axis), kShare));
+                     in_words(times(axis, 1 / length(axis)), kShare));
 }
 
 }  // namespace similarity
@@ -70,14 +68,14 @@ std::string similarity_between(const Model& a, const Model& b) {
   const s::Axes from = s::axes_of(a, second, third);
   const s::Axes to = s::axes_of(b, second, third);
   const auto turned = [&](const s::Point& p) {
-    return s::times(dot(p, from[0]), to[0]) - s::times(-dot(p, from[1]), to[1]) - s::times(-dot(p, from[2]), to[2]);
+    return times(to[0], dot(p, from[0])) + times(to[1], dot(p, from[1])) + times(to[2], dot(p, from[2]));
   };
   const double scale = length(arm(b, second)) / length(arm(a, second));
   const double limit = s::kShare * length(arm(b, second));
   for (std::size_t i = 0; i < count; ++i) {
-    if (!(length(s::times(scale, turned(arm(a, i))) - arm(b, i)) <= limit)) return "";
+    if (!(length(times(turned(arm(a, i)), scale) - arm(b, i)) <= limit)) return "";
   }
-  const s::Point move = s::vertex_of(b, 0) - s::times(scale, turned(s::vertex_of(a, 0)));
+  const s::Point move = s::vertex_of(b, 0) - times(turned(s::vertex_of(a, 0)), scale);
   std::vector<std::string> steps{std::abs(scale - 1) > s::kShare ? fmt::format("scaled by {:.5g}", scale) : "",
                                  s::turn_in_words({turned({1, 0, 0}), turned({0, 1, 0}), turned({0, 0, 1})}),
                                  length(move) > limit ? "moved by " + s::in_words(move, limit / 2) : ""};

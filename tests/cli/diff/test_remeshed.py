@@ -1,9 +1,10 @@
 """The same shape, meshed again."""
 
 import itertools
+import subprocess
 
 import numpy as np
-from conftest import ordito, write
+from conftest import BINARY, ordito, write
 from mesh_files import CORNERS, FACES, gltf, lines, obj, ply
 from pairs import kind_both_ways as kind
 from vtk_files import save_vtk
@@ -181,3 +182,20 @@ def test_a_mesh_that_was_only_moved_turned_or_scaled_is_changed_by_just_that():
     assert steps in said(lambda x, y, z: (5 - 1000 * y, 1000 * x, 1000 * z - 2))
     assert "first, turned by 180 degrees about (1, 0, 0)\n" in said(lambda x, y, z: (x, -y, -z))
     assert "those of the first" not in said(lambda x, y, z: (x, y, 2 * z))
+
+
+def fan(rim, start):
+    n = len(rim)
+    return list(rim), [(start, (start + i) % n, (start + i + 1) % n) for i in range(1, n - 1)]
+
+
+def tilted_rim(n):
+    angles = 2 * np.pi * np.arange(n) / n
+    return [tuple(np.cos(a) * np.array([0.6, 0.8, 0]) + np.sin(a) * np.array([0.48, -0.36, 0.8])) for a in angles]
+
+
+def test_fans_from_other_corners_take_little_time():
+    write("a.obj", obj(*fan(tilted_rim(20_000), 0)))
+    write("b.obj", obj(*fan(tilted_rim(20_001), 5000)))
+    with_limit = ["sh", "-c", 'ulimit -t 30; exec "$@"', "-", BINARY]  # Face by face it takes an hour.
+    subprocess.run([*with_limit, "diff", "a.obj", "b.obj", "--allow", "remeshed", "--abs", "1e-4"], check=True)
