@@ -16,13 +16,6 @@ audit::Modes to_modes(const std::string& text) {
   return to_enum<audit::Modes>(word);
 }
 
-audit::Share to_share(const std::string& text) {
-  const std::size_t slash = text.find('/');
-  if (slash == std::string::npos) fail("expected I/N, such as 2/8, not {}", excerpt(text));
-  const std::size_t count = to_count(text.substr(slash + 1), 1, 1'000'000);
-  return {to_count(text.substr(0, slash), 1, count), count};
-}
-
 class Audit final : public Command {
  public:
   Audit(const std::string& command, const std::string& about, const std::string& example)
@@ -80,8 +73,7 @@ class Audit final : public Command {
     settings.add({"convert", "--convert", Type::list, "GLOB=COMMAND",
                   "Audit the mesh that COMMAND makes of {in} in {out}; repeatable",
                   parsed_into(options_.convert, converter)});
-    settings.add({"shard", "--shard", Type::value, "I/N", "Do the Ith of N shares of the inputs, I from 1 to N",
-                  parsed_into(options_.shard, to_share)});
+    take_shard(options_.shard, "inputs");
     settings.add({"resume", "--resume", Type::flag, "", "Take the files that the results folder notes as finished",
                   into(options_.resume)});
   }
@@ -135,6 +127,10 @@ class Audit final : public Command {
       if (fs::equivalent(file, options_.save, ignored)) fail("--save would replace {}, which this command reads", file);
     }
     options_.pictures = wants_pictures();
+    if (const std::optional<AsJob>& job = as_job()) {
+      options_.baseline = job->baseline;
+      if (job->updates) return report_of(audit::update_baseline(options_, console));
+    }
     if (has_results_folder()) options_.journal = in_results("finished", ".jsonl");
     return report_of(audit::perform(options_, console));
   }
@@ -145,10 +141,6 @@ class Audit final : public Command {
     files.insert(files.end(), options_.inputs.begin(), options_.inputs.end());
     files.insert(files.end(), {options_.values, options_.index, options_.baseline});
     return files;
-  }
-
-  [[nodiscard]] std::string results_suffix() const override {
-    return options_.shard ? fmt::format("-{}-of-{}", options_.shard->index, options_.shard->count) : "";
   }
 
   audit::Options options_;

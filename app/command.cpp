@@ -57,10 +57,39 @@ void Command::take_specs(const std::string& operands_key) {
                                 "Read settings from YAML; flags and key=value arguments win over it", into(spec_)});
   spec.in_spec = false;
   spec.is_single = true;
-  settings
-      .add({"results_dir", "--results-dir", Type::path, "FOLDER",
-            "Save every report, and a spec that repeats this command", into(results_folder_)})
-      .is_written = true;
+  take_results_folder();
+}
+
+void Command::take_results_folder() {
+  const char* help =
+      operands_key_.empty() ? "Save every report" : "Save every report, and a spec that repeats this command";
+  settings.add({"results_dir", "--results-dir", Type::path, "FOLDER", help, into(results_folder_)}).is_written = true;
+}
+
+void Command::take_shard(std::optional<Share>& shard, const char* items) {
+  const auto store = [this, &shard](const std::string& text) {
+    const std::size_t slash = text.find('/');
+    if (slash == std::string::npos) fail("expected I/N, such as 2/8, not {}", excerpt(text));
+    const std::size_t count = to_count(text.substr(slash + 1), 1, 1'000'000);
+    shard = {to_count(text.substr(0, slash), 1, count), count};
+    results_suffix_ = fmt::format("-{}-of-{}", shard->index, count);
+  };
+  settings.add({"shard",
+                "--shard",
+                Type::value,
+                "I/N",
+                fmt::format("Do the Ith of N shares of the {}, I from 1 to N", items),
+                {store}});
+}
+
+void Command::take_error_code() {
+  const auto store = [this](const std::string& text) { *error_code = static_cast<int>(to_count(text, 1, 255)); };
+  settings.add({"error_code",
+                "--error-code",
+                Type::value,
+                "N",
+                "The exit code in place of 2; git bisect run wants 125",
+                {store}});
 }
 
 void Command::take_threads() {
@@ -68,10 +97,18 @@ void Command::take_threads() {
       {"threads", "--threads", Type::value, "N", "CPU threads (default: all cores)", count_into(threads_, 1, 4096)});
 }
 
-bool Command::wants_pictures() const { return std::any_of(outputs_.begin(), outputs_.end(), render::is_page); }
+bool Command::wants_pictures() const {
+  return as_job_ ? as_job_->pictures : std::ranges::any_of(outputs_, render::is_page);
+}
+
+Report Command::run_as_job(const AsJob& job, Console& console) {
+  as_job_ = job;
+  for (const Setting& setting : settings.all()) render::note_secrets(setting.values);
+  return on_threads(threads_, [&] { return run(console); });
+}
 
 fs::path Command::in_results(const std::string& stem, const std::string& extension) const {
-  return fs::path(results_folder_) / (stem + results_suffix() + extension);
+  return fs::path(results_folder_) / (stem + results_suffix_ + extension);
 }
 
 void Command::resolve(const std::optional<Values>& tail) {
@@ -202,7 +239,8 @@ Status Command::execute(const std::optional<Values>& tail, Terminal& terminal) {
   terminal.clear_progress();
 
   // Files first: a reader that closes the pipe early must not cost them.
-  if (has_results_folder()) write_file(in_results("resolved-spec", ".yaml"), resolved_spec(settings));
+  if (has_results_folder() && !operands_key_.empty())
+    write_file(in_results("resolved-spec", ".yaml"), resolved_spec(settings));
   for (const fs::path& output : outputs_) {
     fs::create_directories(resolved(output).parent_path());
     render::save(result, output);

@@ -92,7 +92,7 @@ std::string overview(const Commands& commands) {
   for (const kernels::Operation* operation : kernels::operations()) operations.emplace_back(operation->name);
   return "Shows that geometry, simulation or training results change from run to run, finds why, and cures it.\n"
          "Usage: ordito COMMAND [OPTIONS]; 'ordito COMMAND --help' has the options.\n" +
-         group(commands, "Check and cure your own program", {"run", "trace", "exec"}, true) +
+         group(commands, "Check and cure your own program", {"run", "check", "trace", "exec"}, true) +
          group(commands, "Check and sort files", {"diff", "audit", "sort"}, true) +
          group(commands, "Audit one operation", operations, false) +
          group(commands, "Other checks", {"math", "merge", "docs"}, true) +

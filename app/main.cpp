@@ -68,10 +68,12 @@ void declare(CLI::App& parser, Command& command) {
   }
 }
 
-int run(Values arguments, Terminal& terminal) {
+/// `error_code` is set also if it throws.
+int run(Values arguments, Terminal& terminal, int& error_code) {
   Commands commands = audit_commands();
-  for (const auto make : {diff_command, sort_command, run_command, exec_command, trace_command, math_command,
-                          merge_command, docs_command, ops_command, devices_command, formats_command, presets_command})
+  for (const auto make :
+       {diff_command, sort_command, run_command, check_command, exec_command, trace_command, math_command,
+        merge_command, docs_command, ops_command, devices_command, formats_command, presets_command})
     commands.push_back(make());
 
   CLI::App parser("", "ordito");
@@ -79,6 +81,7 @@ int run(Values arguments, Terminal& terminal) {
   parser.require_subcommand(0, 1);
   Values names{"completion"};
   for (const auto& command : commands) {
+    command->error_code = &error_code;
     declare(parser, *command);
     names.push_back(command->name);
   }
@@ -114,7 +117,9 @@ int run(Values arguments, Terminal& terminal) {
          parser.get_subcommands().empty() ? "" : parser.get_subcommands()[0]->get_name() + " ");
   }
   for (const auto& command : commands) {
-    if (parser.got_subcommand(command->name)) return static_cast<int>(command->execute(tail, terminal));
+    if (!parser.got_subcommand(command->name)) continue;
+    const Status status = command->execute(tail, terminal);
+    return status == Status::error ? error_code : static_cast<int>(status);
   }
   if (completion->parsed()) return (std::cout << completion_script(commands, shell)).flush() ? 0 : kCouldNotCheck;
   std::cerr << parser.help();
@@ -142,8 +147,9 @@ int main(int argc, char** argv) {
   });
   ordito::render::note_secrets({argv + 1, argv + argc});
   ordito::app::Terminal terminal;
+  int error_code = ordito::app::kCouldNotCheck;
   try {
-    return ordito::app::run({argv + 1, argv + argc}, terminal);
+    return ordito::app::run({argv + 1, argv + argc}, terminal, error_code);
   } catch (const ordito::process::Interrupted& interrupt) {
     terminal.error("interrupted");
     std::signal(interrupt.signal, SIG_DFL);
@@ -153,5 +159,5 @@ int main(int argc, char** argv) {
   } catch (const std::exception& error) {
     terminal.error(error.what());
   }
-  return ordito::app::kCouldNotCheck;
+  return error_code;
 }

@@ -1,5 +1,6 @@
 #include "audit/merge.hpp"
 
+#include "check/check.hpp"
 #include "command.hpp"
 
 namespace ordito::app {
@@ -7,7 +8,9 @@ namespace {
 
 class Merge final : public Command {
  public:
-  Merge() : Command("merge", "Join the reports of an audit's shards", "ordito merge results/ -o report.json") {
+  Merge()
+      : Command("merge", "Join the reports of the shards of an audit or a check",
+                "ordito merge results/ -o report.json") {
     operands_name = "REPORT";
     operands_help = "The shards' JSON reports, or results folders that hold them";
   }
@@ -17,6 +20,9 @@ class Merge final : public Command {
 
   Report run(Console& console) override {
     if (operands.empty()) fail("merge needs the shards' reports, or their results folder");
+    const Values reports = audit::shard_reports(operands);
+    if (at_place(reports[0], [&] { return render::read_report(reports[0], [](const Json&) {}).command; }) == "check")
+      return report_of(check::merge(reports));
     return report_of(audit::merge(operands, console));
   }
 };

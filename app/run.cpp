@@ -1,5 +1,6 @@
 #include "run/run.hpp"
 
+#include "check/check.hpp"
 #include "command.hpp"
 #include "outputs/folder_watch.hpp"
 #include "presets.hpp"
@@ -38,10 +39,15 @@ class Run final : public Command {
                   "Where the command runs, and --output is relative to", into(options_.directory)});
     settings.add({"why", "--why", Type::flag, "",
                   "Look for the step that drifts, the cause, and the preset that cures it", into(options_.why)});
-    settings.add({"vary", "--vary", Type::words, "LIST",
-                  "What differs between the runs: threads, clock, timezone, locale, listing, cpu-features, or all of "
-                  "those; input-order, input-pose",
-                  parsed_into(options_.vary, to_enum<run::Vary>)});
+    settings.add(
+        {"vary", "--vary", Type::words, "LIST",
+         "What differs between the runs: threads, clock, timezone, locale, listing, cpu-features, heap, or all of "
+         "those; input-order, input-pose",
+         parsed_into(options_.vary, to_enum<run::Vary>)});
+    Setting& each = settings.add({"each", "--each", Type::value, "NAME=A,B,C",
+                                  "{NAME} takes each value in turn, and all must give the same result",
+                                  parsed_into(options_.each, run::Each::parse)});
+    each.is_single = each.is_named = true;
     add_presets(settings, options_);
     Setting& keep = settings.add({"keep", "--keep", Type::path, "FOLDER",
                                   "Keep one output of each distinct group in this new folder", into(options_.keep)});
@@ -57,12 +63,19 @@ class Run final : public Command {
               into(options_.update_baseline)})
         .in_spec = false;
     add_tolerances(settings, options_.diff);
+    take_error_code();
   }
 
  private:
   Report run(Console& console) override {
     check_presets(options_, console);
     options_.diff.pictures = wants_pictures();
+    if (const std::optional<AsJob>& job = as_job()) {
+      options_.baseline = job->baseline;
+      options_.update_baseline = job->updates;
+      if (job->updates) options_.keep = job->baseline.parent_path() / "files";
+      options_.baseline_files = {resolved(check::kBaselines)};
+    }
     return report_of(run::perform(options_, console));
   }
 

@@ -51,7 +51,7 @@ Setting* Settings::find(const std::string& key) {
   std::string name = key;
   std::replace(name.begin(), name.end(), '-', '_');
   for (Setting& setting : all_) {
-    if (setting.in_spec && setting.key == name) return &setting;
+    if (setting.in_spec && setting.key == (setting.is_named ? name.substr(0, name.find('.')) : name)) return &setting;
   }
   return nullptr;
 }
@@ -78,6 +78,8 @@ void Settings::fill(const std::vector<Assignment>& assignments) {
     }
     if (!setting->origin.empty() || assignment.values.empty()) continue;
     setting->values = assignment.values;
+    if (setting->is_named && assignment.key != setting->key)
+      setting->values = {assignment.key.substr(setting->key.size() + 1) + "=" + joined(assignment.values, ",")};
     setting->origin = fmt::format("{}: {}", assignment.origin, assignment.key);
   }
 }

@@ -38,6 +38,7 @@ struct Setting {
   bool is_written = false;  ///< It names a file or folder that the command writes.
   bool is_repeated = true;  ///< False for what a resolved spec leaves out, since it would refuse to do it twice.
   bool is_single = false;   ///< A second one on the command line is refused, since the first would be dropped.
+  bool is_named = false;    ///< Its NAME=A,B may be `{NAME: [A, B]}` in a spec.
 
   Values values = {};
   std::string origin = {};  ///< Where the values came from, for errors; empty if they are the default.

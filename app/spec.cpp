@@ -2,6 +2,8 @@
 
 #include <yaml-cpp/yaml.h>
 
+#include <set>
+
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
@@ -35,10 +37,26 @@ Values values_of(const YAML::Node& node) {
   return values;
 }
 
+/// With those that `<<` brings from other maps.
+std::vector<std::pair<YAML::Node, YAML::Node>> members_in(const YAML::Node& map, int depth = 0) {
+  std::vector<std::pair<YAML::Node, YAML::Node>> members;
+  for (const auto& member : map) {
+    const YAML::Node& value = member.second;
+    if (member.first.Scalar() != "<<" || !value.IsMap() || depth == kDeepestKey) {
+      members.emplace_back(member.first, value);
+      continue;
+    }
+    for (const auto& merged : members_in(value, depth + 1)) {
+      if (!map[merged.first.Scalar()]) members.push_back(merged);
+    }
+  }
+  return members;
+}
+
 /// Aliases could nest a small file into a huge tree, so the depth and the number of keys are limited.
 void flatten(const YAML::Node& map, const std::string& prefix, int depth, const std::string& path,
              std::vector<Assignment>& out) {
-  for (const auto& member : map) {
+  for (const auto& member : members_in(map)) {
     const int line = member.first.Mark().line + 1;
     const std::string key = prefix + member.first.Scalar();
     if (depth == kDeepestKey || out.size() > 1000)
@@ -51,27 +69,73 @@ void flatten(const YAML::Node& map, const std::string& prefix, int depth, const 
   }
 }
 
+YAML::Node map_in(const std::string& path) {
+  const Bytes bytes(path);
+  if (bytes.view().size() > kLargestSpec) fail("the spec is past the limit of 16 MiB");
+  // yaml-cpp takes a lone CR, which YAML counts as a line break, for part of a value.
+  std::string text(bytes.view());
+  if (text.find('\n') == std::string::npos) std::replace(text.begin(), text.end(), '\r', '\n');
+  std::vector<YAML::Node> documents;
+  for (const YAML::Node& document : parse(text)) {
+    if (!document.IsNull()) documents.push_back(document);
+  }
+  if (documents.empty()) fail("the spec is empty");
+  if (documents.size() > 1)
+    fail("line {}: a spec is one YAML document, and a second starts here", documents[1].Mark().line + 1);
+  if (!documents[0].IsMap())
+    fail("line {}: a spec is a map of keys to values, such as 'runs: 64'", documents[0].Mark().line + 1);
+  return documents[0];
+}
+
+std::vector<Assignment> assignments_in(const YAML::Node& map, const std::string& path) {
+  if (!map.IsMap() && !map.IsNull()) fail("line {}: expected keys and values, such as 'runs: 4'", map.Mark().line + 1);
+  std::vector<Assignment> assignments;
+  flatten(map, "", 0, path, assignments);
+  return assignments;
+}
+
+std::vector<JobSpec> jobs_in(const YAML::Node& map, const std::string& path) {
+  if (!map.IsMap())
+    fail("line {}: 'jobs' has a name and a spec for each job, as in 'export: {{command: [./export]}}'",
+         map.Mark().line + 1);
+  std::vector<JobSpec> jobs;
+  std::set<std::string> seen;
+  for (const auto& member : map) {
+    const std::string& name = member.first.Scalar();
+    const int line = member.first.Mark().line + 1;
+    if (name.empty() || name.find_first_of(".-") == 0 || name.find_first_of("/\\") != std::string::npos ||
+        printable(name) != name)
+      fail("line {}: a job's name is that of a folder, so it cannot be {}", line, excerpt(name));
+    if (!seen.insert(lower_case(name)).second) fail("line {}: there is a job {} already", line, excerpt(name));
+    jobs.push_back({name, fmt::format("{}: line {}", path, line), assignments_in(member.second, path)});
+  }
+  return jobs;
+}
+
 }  // namespace
 
 std::vector<Assignment> read_spec(const std::string& path) {
+  return at_place(path, [&] { return assignments_in(map_in(path), path); });
+}
+
+JobSpecs read_jobs(const std::string& path) {
   return at_place(path, [&] {
-    const Bytes bytes(path);
-    if (bytes.view().size() > kLargestSpec) fail("the spec is past the limit of 16 MiB");
-    // yaml-cpp takes a lone CR, which YAML counts as a line break, for part of a value.
-    std::string text(bytes.view());
-    if (text.find('\n') == std::string::npos) std::replace(text.begin(), text.end(), '\r', '\n');
-    std::vector<YAML::Node> documents;
-    for (const YAML::Node& document : parse(text)) {
-      if (!document.IsNull()) documents.push_back(document);
+    JobSpecs specs;
+    std::set<std::string> seen;
+    for (const auto& member : map_in(path)) {
+      const std::string& key = member.first.Scalar();
+      const int line = member.first.Mark().line + 1;
+      if (!seen.insert(key).second) fail("line {}: {} is given twice", line, excerpt(key));
+      if (key == "defaults") {
+        specs.defaults = assignments_in(member.second, path);
+      } else if (key == "jobs") {
+        specs.jobs = jobs_in(member.second, path);
+      } else {
+        fail("line {}: unknown key {}; the file has 'jobs', and may have 'defaults'", line, excerpt(key));
+      }
     }
-    if (documents.empty()) fail("the spec is empty");
-    if (documents.size() > 1)
-      fail("line {}: a spec is one YAML document, and a second starts here", documents[1].Mark().line + 1);
-    if (!documents[0].IsMap())
-      fail("line {}: a spec is a map of keys to values, such as 'runs: 64'", documents[0].Mark().line + 1);
-    std::vector<Assignment> assignments;
-    flatten(documents[0], "", 0, path, assignments);
-    return assignments;
+    if (specs.jobs.empty()) fail("it has no jobs");
+    return specs;
   });
 }
 

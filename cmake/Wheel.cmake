@@ -5,14 +5,13 @@ set_target_properties(ordito_command PROPERTIES INSTALL_RPATH $ORIGIN/../lib)
 foreach(target IN ITEMS ordito ordito_command)
   # The older kind of path also serves the libraries' own needs.
   target_link_options(${target} PRIVATE LINKER:--disable-new-dtags)
-  install(TARGETS ${target} LIBRARY NAMELINK_SKIP)
+  install(TARGETS ${target} EXPORT ordito-targets LIBRARY NAMELINK_SKIP)
 endforeach()
 if(TARGET ordito_turns)  # It loads Zydis.
   set_target_properties(ordito_turns PROPERTIES INSTALL_RPATH $ORIGIN/..)
   target_link_options(ordito_turns PRIVATE LINKER:--disable-new-dtags)
   install(CODE "set(modules MODULES $<TARGET_FILE:ordito_turns>)")
 endif()
-install(DIRECTORY kernels/include/ordito TYPE INCLUDE)
 
 install(CODE "set(folder \"\${CMAKE_INSTALL_PREFIX}/${CMAKE_INSTALL_LIBDIR}\")")
 install(CODE [[

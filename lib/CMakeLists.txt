@@ -100,8 +100,8 @@ ordito_part(compare USES ordito_geometry PkgConfig::RE2
           text/text_line.cpp text/texts.cpp text/trees.cpp)
 
 ordito_part(process GLUE USES ordito_base ordito_protocol
-  SOURCES child.cpp conditions.cpp descendants.cpp follower.cpp interrupt.cpp record.cpp recorder.cpp standard_input.cpp
-          supervisor.cpp)
+  SOURCES child.cpp conditions.cpp descendants.cpp follower.cpp holder.cpp interrupt.cpp record.cpp recorder.cpp
+          standard_input.cpp supervisor.cpp tracee.cpp)
 ordito_part(outputs GLUE USES ordito_process
   SOURCES backups.cpp caches.cpp folder_watch.cpp leftovers.cpp outputs.cpp place.cpp rescue.cpp reservation.cpp room.cpp
           shelter.cpp snapshot.cpp taken.cpp)
@@ -142,10 +142,12 @@ ordito_part(diff GLUE USES ordito_compare ordito_render ordito_formats ordito_pr
           series.cpp unmatched.cpp walk.cpp)
 ordito_part(trace GLUE USES ordito_render ordito_presets ordito_replay PkgConfig::RE2
   SOURCES advice.cpp callers.cpp journals.cpp report.cpp trace.cpp)
-ordito_part(run GLUE USES ordito_diff ordito_hardware ordito_outputs ordito_search ordito_sort ordito_trace
-  SOURCES baseline.cpp document.cpp input.cpp json.cpp kept.cpp machine.cpp run.cpp runner.cpp update.cpp
-          variation.cpp why/document.cpp why/elsewhere.cpp why/inquirer.cpp why/kernels.cpp why/pairing.cpp
+ordito_part(run GLUE USES ordito_diff ordito_hardware ordito_outputs ordito_search ordito_sort ordito_trace PkgConfig::RE2
+  SOURCES baseline.cpp document.cpp each.cpp input.cpp json.cpp kept.cpp machine.cpp run.cpp runner.cpp update.cpp
+          variation.cpp why/clues.cpp why/document.cpp why/elsewhere.cpp why/inquirer.cpp why/kernels.cpp why/pairing.cpp
           why/regions.cpp why/steps.cpp why/trials.cpp why/wording.cpp)
+ordito_part(check GLUE USES ordito_render ordito_process
+  SOURCES check.cpp report.cpp)
 ordito_part(math GLUE USES ordito_compare ordito_render ordito_formats ordito_hardware PkgConfig::MPFR
   SOURCES arguments.cpp document.cpp functions.cpp json.cpp math.cpp)
 ordito_part(docblocks GLUE USES ordito_render ordito_kernels ordito_process PkgConfig::CMARK

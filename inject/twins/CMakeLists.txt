@@ -60,4 +60,4 @@ target_compile_options(ordito_exact_atomics INTERFACE
   "$<$<COMPILE_LANGUAGE:CUDA>:--cicc-prefix=\"${compiler}\";--ptxas-prefix=\"${compiler}\">")
 target_link_libraries(ordito_exact_atomics INTERFACE ${CMAKE_DL_LIBS})
 add_dependencies(ordito_exact_atomics ordito_atomics_compiler ordito_atomics)
-install(TARGETS ordito_exact_atomics EXPORT ordito-config)
+install(TARGETS ordito_exact_atomics EXPORT ordito-targets)

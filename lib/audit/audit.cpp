@@ -11,6 +11,7 @@
 #include "formats/table.hpp"
 #include "hardware/devices.hpp"
 #include "render/preview.hpp"
+#include "render/writers.hpp"
 
 namespace ordito::audit {
 namespace {
@@ -116,6 +117,15 @@ class DatasetAudit {
 Result perform(const Options& options, Console& console) {
   check_inputs(options);
   return DatasetAudit(options, list_inputs(options), console).run();
+}
+
+Result update_baseline(Options options, Console& console) {
+  const fs::path path = std::exchange(options.baseline, "");
+  Result result = perform(options, console);
+  if (result.status() != Status::passed || (is_present(path) && gates_alike(read_result(path), result))) return result;
+  fs::create_directories(path.parent_path());
+  render::save(report_of(result), path);
+  return result;
 }
 
 }  // namespace ordito::audit

@@ -8,4 +8,7 @@ namespace ordito::audit {
 
 [[nodiscard]] Result perform(const Options& options, Console& console);
 
+/// Audits without the baseline. If that passes, it becomes the baseline, unless that has the same results.
+[[nodiscard]] Result update_baseline(Options options, Console& console);
+
 }  // namespace ordito::audit

@@ -54,15 +54,30 @@ Faults faults_between(const Entry& before, const Entry& now) {
 
 /// A mesh that the baseline lacks may have no defect.
 Faults defects_between(const std::optional<Entry>& before, const Entry& now) {
-  const auto defects_of = [](const Entry& entry) {
-    return entry.input.mesh.value_or(MeshFacts{}).defects.value_or(Defects{});
-  };
-  if (before && !defects_of(*before).shape)
+  if (before && !before->defects().shape)
     return {{}, {"the baseline is of a release that did not count all of these defects; save it anew"}};
-  return {growth_between(before ? defects_of(*before) : Defects{}, defects_of(now)), {}, 1};
+  return {growth_between(before ? before->defects() : Defects{}, now.defects()), {}, 1};
 }
 
 }  // namespace
+
+bool gates_alike(const Result& a, const Result& b) {
+  const auto essence = [](const Entry& entry) {
+    std::set<std::string> bits;
+    for (const SeriesResult& each : entry.results) {
+      if (each.exact) bits.insert(each.operation + each.digest + each.faces_digest);
+    }
+    return std::tuple(entry.path, entry.input.digest, entry.defects().shape.has_value(), bits);
+  };
+  bool alike = a.entries.size() == b.entries.size() && a.plan.seed == b.plan.seed && a.plan.samples == b.plan.samples;
+  for (std::size_t i = 0; alike && i < a.entries.size(); ++i) {
+    const Entry before = a.entries[i];
+    const Entry now = b.entries[i];
+    alike = essence(before) == essence(now) && growth_between(before.defects(), now.defects()).empty() &&
+            growth_between(now.defects(), before.defects()).empty();
+  }
+  return alike;
+}
 
 SavedAudit::SavedAudit(const Options& options, const Result& now, const std::vector<std::string>& paths)
     : path_(options.baseline),

@@ -9,6 +9,9 @@
 
 namespace ordito::audit {
 
+/// Whether the two have the same in all that a baseline is asked for.
+[[nodiscard]] bool gates_alike(const Result& a, const Result& b);
+
 class SavedAudit {
  public:
   /// `now` has the new audit's plan and devices. `paths` are the files that the options' inputs gave.

@@ -269,7 +269,7 @@ Ranking rank(const Entries& entries) {
   for (std::size_t i = 0; i < entries.size(); ++i) {
     const Entry entry = entries[i];
     const int status = entry.status == Status::error ? 2 : entry.status == Status::failed ? 1 : 0;
-    const auto gravity = gravity_of(entry.input.mesh.value_or(MeshFacts{}).defects.value_or(Defects{}));
+    const auto gravity = gravity_of(entry.defects());
     gravities.emplace_back(status, gravity);
     ranking.worst_first.push_back(i);
     ranking.flawed += status > 0 || gravity.first > 0 ? 1 : 0;

@@ -107,6 +107,8 @@ struct Entry {
   std::vector<Agreement> agreement = {};
   std::vector<std::string> failures = {};
   std::optional<BaselineCheck> baseline = {};
+
+  [[nodiscard]] Defects defects() const { return input.mesh ? input.mesh->defects.value_or(Defects{}) : Defects{}; }
 };
 
 void map_json(JsonForm& form, SeriesResult& result);

@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "base/share.hpp"
 #include "formats/source.hpp"
 #include "hardware/devices.hpp"
 
@@ -30,11 +31,6 @@ struct Settings {
   std::vector<std::string> convert;  ///< GLOB=COMMAND.
 
   [[nodiscard]] kernels::Dtype usual_dtype() const { return dtype.value_or(kernels::Dtype::float32); }
-};
-
-struct Share {
-  std::size_t index = 0;  ///< From 1.
-  std::size_t count = 0;
 };
 
 struct Options : Settings {

@@ -93,6 +93,7 @@ struct Spread {
 struct Heat {
   TriangleMesh mesh;
   std::vector<float> values;
+  TriangleMesh second;
 };
 
 /// An excess as a float that is still above 0 if it was.

@@ -74,6 +74,8 @@ FileDifference judge(const std::string& path, Found& found, const Options& optio
   if (comparison.heat && !comparison.heat->values.empty()) {
     pictures.push_back(
         {{"title", path}, {"mesh", render::mesh_preview(comparison.heat->mesh, comparison.heat->values)}});
+    if (comparison.heat->second.vertex_count() > 0)
+      pictures.back()["second"] = render::mesh_preview(comparison.heat->second);
   }
   return file;
 }

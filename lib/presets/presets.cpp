@@ -24,12 +24,6 @@ process::Conditions hash_seeds(const Choice& /*choice*/) {
   return {{{"PYTHONHASHSEED", "0"}, {"PERL_HASH_SEED", "0"}, {"QT_HASH_SEED", "0"}}};
 }
 
-process::Conditions filled_heap(const Choice& /*choice*/) {
-  // The thread's cache hands blocks out without filling them.
-  constexpr const char* kFill = "glibc.malloc.tcache_count=0:glibc.malloc.perturb=255";
-  return {{{"GLIBC_TUNABLES", before_users(kFill, "GLIBC_TUNABLES", ":")}}};
-}
-
 process::Conditions threads(const Choice& choice) {
   process::Conditions conditions = seeing_cpus(choice.cpus);
   if (choice.cpus > 1) conditions.add(for_pretended_cpus());
@@ -143,7 +137,7 @@ bool if_seen(const Situation& now) {
 constexpr const char* kOfClock = "the output holds the date or time, or is seeded by it";
 constexpr const char* kOfThreads = "the output depends on the number of threads or their timing";
 constexpr const char* kUseAccumulator =
-    "For a sum, <ordito/exact/accumulator.hpp> gives the same bits on any number of threads, and keeps the cores.";
+    "For a sum, <ordito/exact/sum.hpp> gives the same bits on any number of threads, and keeps the cores.";
 constexpr const char* kMayBeRace =
     "The runs differ by more than noise or order, so this may be a data race, which one thread only hides. "
     "ThreadSanitizer would show it.";
@@ -151,7 +145,7 @@ constexpr const char* kMayBeRace =
 constexpr Control kFilledHeap{.name = "filled-heap",
                               .cause = "unset-memory",
                               .summary = "the output holds uninitialised memory, such as a structure's padding",
-                              .conditions = filled_heap,
+                              .conditions = [](const Choice&) { return filling_heap(0); },
                               .caveat =
                                   "That is a bug, which fixed addresses would only hide. Valgrind's Memcheck or "
                                   "MemorySanitizer shows the place."};
@@ -183,6 +177,60 @@ constexpr Control kTickingClock{.name = "ticking-clock",
                                     "Take the time out of its output, "
                                     "or give --ignore-lines."};
 
+constexpr const char* kOfRandom =
+    "the program draws on the system's random source, as for a missing seed or a generated identifier";
+constexpr const char* kOfKeyedTables =
+    "a random seed only reorders the output, as when a hash table is walked, or a list shuffled";
+constexpr const char* kMaySumTable =
+    "The runs differ only by noise, as when numbers are summed in the order of a hash table.";
+
+constexpr Control kKernelRandom{
+    .name = "kernel-random",
+    .cause = "random",
+    .summary = kOfRandom,
+    .conditions = [](const Choice& choice) { return process::Conditions{.held = {.seed = choice.seed.value}}; },
+    .likelihood = [](const Clues& clues) { return clues.is_static && !clues.is_noise ? 6 : 0; },
+    .caveat = "It takes the kernel's start-up bytes, or asks the kernel itself as Go does, so no preset reaches it.",
+    .if_noise = kMaySumTable,
+    .of_tables = kOfKeyedTables};
+
+constexpr Control kKernelDate{
+    .name = "kernel-date",
+    .cause = "clock",
+    .summary = kOfClock,
+    .conditions = [](const Choice&) { return process::Conditions{.held = {.date = true}}; },
+    .likelihood = [](const Clues& clues) { return clues.is_static && clues.shows_date ? 10 : 0; },
+    .caveat = "It asks the kernel itself, so the preset clock does not reach it. Take the time out of its output."};
+
+constexpr Control kSteadyTimers{
+    .name = "steady-timers",
+    .cause = "elapsed-time",
+    .summary = "the output depends on a measured time, from the monotonic clock, the CPU's time or the cycle counter",
+    .conditions = [](const Choice&) { return process::Conditions{.held = {.timers = true}}; },
+    .likelihood =
+        [](const Clues& clues) { return clues.shows_duration                   ? 8
+                                        : clues.is_noise && clues.workers == 0 ? 4
+                                                                               : 1; },
+    .caveat =
+        "No preset can fix that safely. Give a search a limit of steps in place of a time limit, and a generator a "
+        "seed. Where "
+        "code is chosen by timing, have it estimated or stored, as with FFTW_ESTIMATE or FFTW's wisdom.",
+    .of_tables =
+        "a seed from the clock only reorders the output, as that of Java's Set.of and Map.of, or of another hash "
+        "table"};
+
+process::Conditions steady_memory(const Choice& /*choice*/) {
+  static const std::string kOnce(Bytes("/proc/meminfo").view());
+  return {.held = {.meminfo = kOnce}};
+}
+
+constexpr Control kSteadyMemory{
+    .name = "steady-memory",
+    .cause = "free-memory",
+    .summary = "the output depends on how much memory is free, as when that sets the size of a batch",
+    .conditions = steady_memory,
+    .caveat = "Give the program a size of its own."};
+
 constexpr Control kAllCpus{.name = "threads",
                            .effect = "Shows the program the same number of CPUs everywhere",
                            .cause = "threads",
@@ -207,7 +255,12 @@ constexpr std::array kPresets{
             .effect = "Fixes the hash seeds of Python, Perl and Qt",
             .cause = "hash-seed",
             .summary = "sets or dictionaries are walked in an order that a random hash seed decides",
-            .conditions = hash_seeds},
+            .conditions = hash_seeds,
+            .likelihood =
+                [](const Clues& clues) {
+                  return !clues.seeds_hashes ? 0 : clues.only_reorders ? 9 : clues.is_noise ? 3 : 6;
+                },
+            .part_of = "random"},
     Control{
         .name = "addresses",
         .effect = "Turns address randomisation off, as setarch -R does",
@@ -216,12 +269,14 @@ constexpr std::array kPresets{
             "the output depends on memory addresses, as when a container is ordered by pointer, or the stack is read "
             "uninitialised",
         .conditions = [](const Choice&) { return process::Conditions{.fixed_addresses = true}; },
+        .likelihood = [](const Clues& clues) { return clues.shows_pointer ? 9 : 3; },
         .hides = &kFilledHeap},  // Memory that was never set mostly holds old pointers.
     Control{.name = "threads",
             .effect = "Shows the program one CPU, and runs it on one",
             .cause = "threads",
             .summary = kOfThreads,
             .conditions = threads,
+            .likelihood = [](const Clues& clues) { return clues.workers > 0 && clues.is_noise ? 4 : 0; },
             .cheaper = &kAllCpus,
             .summary_in = summary_of_threads,
             .if_noise = kUseAccumulator,
@@ -238,6 +293,9 @@ constexpr std::array kPresets{
             .cause = "clock",
             .summary = kOfClock,
             .conditions = clock,
+            .likelihood = [](const Clues& clues) { return clues.shows_date       ? 9
+                                                          : clues.shows_duration ? 7
+                                                                                 : 2; },
             .stand_in = &kTickingClock},
     Control{.name = "timezone",
             .effect = "Sets the time zone to UTC",
@@ -268,7 +326,8 @@ constexpr std::array kPresets{
             .cause = "temp-names",
             .summary = "the output holds a temporary file's name",
             .conditions = [](const Choice&) { return per_process(protocol::kTemporaryNames); },
-            .applies = if_seen<&Tally::made_temporary_names>},
+            .applies = if_seen<&Tally::made_temporary_names>,
+            .part_of = "random"},
     Control{.name = "gpu-libraries",
             .effect = "Asks cuBLAS, TensorFlow, XLA and Triton for algorithms that repeat",
             .cause = "gpu-libraries",
@@ -281,7 +340,8 @@ constexpr std::array kPresets{
         .summary = "PyTorch uses algorithms that do not repeat, or a generator of Python, NumPy or PyTorch has no seed",
         .conditions = torch,
         // Without PyTorch it only seeds Python, which `random` does for any language.
-        .applies = if_seen<&Tally::imported_torch>},
+        .applies = if_seen<&Tally::imported_torch>,
+        .part_of = "random"},
     Control{.name = "atomics",
             .effect = "Makes the floating-point atomicAdd exact in CUDA kernels, and their scans repeat",
             .cause = "gpu-kernels",
@@ -299,17 +359,21 @@ constexpr std::array kPresets{
             .cause = "gpu-streams",
             .summary = "the output depends on the order of work on different streams, as when a wait is missing",
             .conditions = [](const Choice&) { return switched_on("CUDA_LAUNCH_BLOCKING"); }},
-    Control{
-        .name = "random",
-        .effect = "Feeds the system's random source from the seed; never for programs that make keys",
-        .cause = "random",
-        .summary = "the program draws on the system's random source, as for a missing seed or a generated identifier",
-        .conditions = random,
-        .applies = [](const Situation& now) { return now.choice.seed.value.has_value(); },
-        .caveat = "Under the preset random, keys, tokens and identifiers become predictable, and the same in every "
-                  "job. If the "
-                  "program makes any, give it a seed of its own instead.",
-        .tried_with_secret_seed = true},
+    Control{.name = "random",
+            .effect = "Feeds the system's random source from the seed; never for programs that make keys",
+            .cause = "random",
+            .summary = kOfRandom,
+            .conditions = random,
+            .applies = [](const Situation& now) { return now.choice.seed.value.has_value(); },
+            .likelihood = [](const Clues& clues) { return !clues.draws     ? 0
+                                                          : clues.is_noise ? 2
+                                                                           : kLikely; },
+            .caveat = "Under the preset random, keys, tokens and identifiers become predictable, and the same in every "
+                      "job. If the "
+                      "program makes any, give it a seed of its own instead.",
+            .if_noise = kMaySumTable,
+            .tried_with_secret_seed = true,
+            .of_tables = kOfKeyedTables},
 };
 
 }  // namespace
@@ -334,7 +398,15 @@ Controls rows_of(const Presets& presets) {
   return rows;
 }
 
-Controls probes() { return {&kThreadLimit, &kFixedIds, &kFilledHeap}; }
+Controls probes() {
+  return {&kThreadLimit, &kFixedIds, &kFilledHeap, &kKernelRandom, &kKernelDate, &kSteadyTimers, &kSteadyMemory};
+}
+
+const char* const kSortTables =
+    "If a hash table is walked, sort its keys first, or take a container with an order: BTreeMap or IndexMap in Rust, "
+    "TreeMap or "
+    "LinkedHashMap in Java, sorted keys in Go, maintain_order in Polars. A table that is keyed by addresses needs keys "
+    "of its own.";
 
 bool can_take_turns() { return has_support_file(protocol::kTurnsLibrary); }
 

@@ -48,12 +48,29 @@ struct Choice {
   std::vector<std::string> alone = {};    ///< The regions whose threads run one at a time.
 };
 
+/// What was seen of the outputs and of the steps that drift. It only decides what is tried first, and how it is worded.
+struct Clues {
+  bool only_reorders = false;
+  bool is_noise = false;
+  bool shows_date = false;
+  bool shows_pointer = false;
+  bool shows_duration = false;
+  bool seeds_hashes = false;  ///< It is Python or Perl.
+  bool draws = false;         ///< On the random source, by more than its runtime does.
+  bool is_static = false;
+  std::size_t workers = 0;  ///< The most threads and forks at once, beside the first.
+};
+
+/// A guess that is worth a trial before the parallel regions are looked at.
+constexpr int kLikely = 5;
+
 /// What `--why` knows when it asks a row whether it applies.
 struct Situation {
   Choice choice;        ///< The user's.
   Presets varied = {};  ///< Those that hold still what --vary changes.
   std::size_t usable_cpus = 1;
   std::optional<Tally> tally = {};  ///< Once a run has been made under all the presets.
+  Clues clues = {};
 };
 
 /// A row of the table: a preset, or a probe. A probe shows a cause, but would hide a fault or could change a right
@@ -65,15 +82,18 @@ struct Control {
   const char* summary;           ///< Of that cause.
   process::Conditions (*conditions)(const Choice& choice) = nullptr;
   bool (*applies)(const Situation& now) = [](const Situation&) { return true; };
-  const Control* cheaper = nullptr;                                ///< A form of it that is advised if that cures too.
-  const Control* hides = nullptr;                                  ///< A probe that has the true cause if it cures too.
-  const Control* stand_in = nullptr;                               ///< A probe for programs that fail under it.
+  int (*likelihood)(const Clues& clues) = [](const Clues&) { return 0; };  ///< Above 0, it is tried alone first.
+  const char* part_of = nullptr;      ///< The name of a wider preset that cures its cause too.
+  const Control* cheaper = nullptr;   ///< A form of it that is advised if that cures too.
+  const Control* hides = nullptr;     ///< A probe that has the true cause if it cures too.
+  const Control* stand_in = nullptr;  ///< A probe for programs that fail under it.
   void (*adjust)(Choice& choice, const Situation& now) = nullptr;  ///< What makes it the cheaper form.
   const char* (*summary_in)(const Situation& now) = nullptr;       ///< Where a search can say more than `summary`.
   const char* caveat = nullptr;
   const char* if_noise = nullptr;    ///< Said too, if the runs differed by noise,
   const char* if_changed = nullptr;  ///< or by more than noise or order.
   bool tried_with_secret_seed = false;
+  const char* of_tables = nullptr;  ///< The summary where it only reorders. The cause is then that of `hash-seed`.
 
   [[nodiscard]] bool is_probe() const { return effect == nullptr; }
 };
@@ -85,6 +105,8 @@ using Controls = std::vector<const Control*>;
 [[nodiscard]] Controls rows_of(const Presets& presets);
 /// Those that are tried when no preset cures.
 [[nodiscard]] Controls probes();
+/// What authors do about the order of a hash table.
+extern const char* const kSortTables;
 /// The library of `turns` is built for x86-64 alone.
 [[nodiscard]] bool can_take_turns();
 [[nodiscard]] process::Conditions conditions_of(const Choice& choice);

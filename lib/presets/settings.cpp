@@ -1,5 +1,7 @@
 #include "presets/settings.hpp"
 
+#include <fmt/format.h>
+
 #include "presets/support.hpp"
 #include "process/child.hpp"
 #include "protocol.hpp"
@@ -25,7 +27,10 @@ process::Conditions with_library(const process::Conditions& settings) {
 }
 
 process::Conditions confined(const process::Conditions& conditions, const std::string& only) {
-  return only.empty() ? conditions : with_library({.only = only, .confined = {conditions}});
+  if (only.empty()) return conditions;
+  process::Conditions outer{.only = only, .confined = {conditions}, .held = conditions.held};
+  outer.held.only = only;
+  return with_library(outer);
 }
 
 process::Conditions seeing_cpus(std::size_t count) {
@@ -46,6 +51,12 @@ process::Conditions in_zone(const std::string& zone) { return {{{"TZ", zone}}}; 
 
 process::Conditions in_locale(const std::string& locale) {
   return {{{"LC_ALL", locale}, {"LANG", locale}, {"LANGUAGE", ""}}};
+}
+
+process::Conditions filling_heap(std::uint8_t byte) {
+  // The thread's cache hands blocks out without filling them. glibc fills with the complement.
+  const std::string fill = fmt::format("glibc.malloc.tcache_count=0:glibc.malloc.perturb={}", 255 - byte);
+  return {{{"GLIBC_TUNABLES", before_users(fill, "GLIBC_TUNABLES", ":")}}};
 }
 
 process::Conditions listing_folders(std::size_t order) {

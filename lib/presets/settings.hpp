@@ -24,6 +24,9 @@ namespace ordito::presets {
 [[nodiscard]] process::Conditions in_zone(const std::string& zone);
 [[nodiscard]] process::Conditions in_locale(const std::string& locale);
 
+/// What malloc gives is full of this byte, which is not 255.
+[[nodiscard]] process::Conditions filling_heap(std::uint8_t byte);
+
 constexpr std::size_t kSorted = 1;
 constexpr std::size_t kReversed = 2;
 /// Any higher number is a shuffle of its own.

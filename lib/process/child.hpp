@@ -23,6 +23,8 @@ struct Launch {
   std::function<void()> while_waiting = {};  ///< Called many times a second.
   int standard_input = -1;                   ///< A descriptor, in place of an empty one.
   fs::path record = {};  ///< If given, the steps are followed, and their Record goes into this folder.
+
+  [[nodiscard]] bool is_followed() const { return !record.empty() || conditions.held.is_any(); }
 };
 
 struct Ending {

@@ -136,6 +136,13 @@ void Conditions::add(const Conditions& more) {
   preloads.insert(more.preloads.begin(), more.preloads.end());
   if (more.cpus > 0) cpus = more.cpus;
   fixed_addresses = fixed_addresses || more.fixed_addresses;
+  if (!more.held.is_any()) return;
+  held = {more.held.seed ? more.held.seed : held.seed,
+          held.timers || more.held.timers,
+          held.date || more.held.date,
+          more.held.meminfo.empty() ? held.meminfo : more.held.meminfo,
+          more.held.only,
+          more.held.is_idle};
 }
 
 const char* become(std::span<const std::string> command, const Conditions& conditions) {

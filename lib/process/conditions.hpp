@@ -3,12 +3,25 @@
 
 #include <filesystem>
 #include <map>
+#include <optional>
 #include <set>
 #include <span>
 #include <string>
 #include <vector>
 
 namespace ordito::process {
+
+/// Answers of the kernel that are made the same in every run, by following the command. That is for trials alone.
+struct Held {
+  std::optional<std::uint64_t> seed = {};  ///< Of its start-up bytes and its random source.
+  bool timers = false;                     ///< The monotonic and CPU clocks, and the cycle counter.
+  bool date = false;
+  std::string meminfo = {};  ///< What /proc/meminfo is to say. The free memory of sysinfo stands too.
+  std::string only = {};     ///< Chooses programs by their command lines.
+  bool is_idle = false;      ///< The command stops at the same places, and gets the true answers.
+
+  [[nodiscard]] bool is_any() const { return seed || timers || date || !meminfo.empty(); }
+};
 
 struct Conditions {
   std::map<std::string, std::string> environment = {};  ///< Added to ours.
@@ -17,6 +30,7 @@ struct Conditions {
   std::set<std::filesystem::path> preloads = {};  ///< Libraries of ours.
   std::string only = {};                          ///< Chooses programs by their command lines.
   std::vector<Conditions> confined = {};          ///< For those programs and their descendants alone.
+  Held held = {};
 
   [[nodiscard]] bool preloads_library(std::string_view name) const;
   /// Where both set something, `more` wins.

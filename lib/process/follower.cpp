@@ -2,6 +2,7 @@
 
 #include <linux/audit.h>
 #include <linux/filter.h>
+#include <linux/futex.h>
 #include <linux/seccomp.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
@@ -9,7 +10,6 @@
 #include <sys/ptrace.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
-#include <sys/uio.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -54,10 +54,11 @@ constexpr std::array kCalls{Call{SYS_read, 0, kNone},
                             Call{SYS_tee, 0, 1},
                             Call{SYS_copy_file_range, 0, 2},
                             Call{SYS_io_uring_setup, kNone, kNone},
+                            Call{SYS_getrandom, kNone, kNone},
                             Call{SYS_mmap, 4, 4},
                             Call{SYS_ioctl, 2, 0}};
 
-std::vector<sock_filter> filter() {
+std::vector<sock_filter> filter(const Launch& launch) {
   const auto load = [](std::size_t offset) {
     return sock_filter{BPF_LD | BPF_W | BPF_ABS, 0, 0, static_cast<std::uint32_t>(offset)};
   };
@@ -67,20 +68,27 @@ std::vector<sock_filter> filter() {
   const auto argument = [&](std::size_t place) { return load(offsetof(seccomp_data, args) + 8 * place); };
   const sock_filter allow{BPF_RET, 0, 0, SECCOMP_RET_ALLOW};
   const sock_filter stop{BPF_RET, 0, 0, SECCOMP_RET_TRACE};
-  std::vector<sock_filter> code{
-      load(offsetof(seccomp_data, arch)), jump(BPF_JEQ, kArchitecture, 1, 0), allow, load(offsetof(seccomp_data, nr)),
-      // The loader maps libraries with MAP_DENYWRITE, after it has read their start.
-      jump(BPF_JEQ, SYS_mmap, 0, 4), argument(3), jump(BPF_JSET, MAP_ANONYMOUS | MAP_DENYWRITE, 0, 1), allow, stop,
-      jump(BPF_JEQ, SYS_ioctl, 0, 4), argument(1), jump(BPF_JEQ, kCloneFile, 1, 0), allow, stop};
-  for (const Call& call : kCalls) code.insert(code.end(), {jump(BPF_JEQ, call.number, 0, 1), stop});
+  std::vector<sock_filter> code{load(offsetof(seccomp_data, arch)), jump(BPF_JEQ, kArchitecture, 1, 0), allow,
+                                load(offsetof(seccomp_data, nr))};
+  for (const std::uint32_t call : Holder::calls_for(launch.conditions.held)) {
+    if (call != SYS_futex) {
+      code.insert(code.end(), {jump(BPF_JEQ, call, 0, 1), stop});
+      continue;
+    }
+    // Of its many forms, this one waits until a time.
+    const sock_filter form{BPF_ALU | BPF_AND | BPF_K, 0, 0, static_cast<std::uint32_t>(FUTEX_CMD_MASK)};
+    code.insert(code.end(),
+                {jump(BPF_JEQ, call, 0, 5), argument(1), form, jump(BPF_JEQ, FUTEX_WAIT_BITSET, 1, 0), allow, stop});
+  }
+  if (!launch.record.empty()) {
+    // The loader maps libraries with MAP_DENYWRITE, after it has read their start.
+    code.insert(code.end(),
+                {jump(BPF_JEQ, SYS_mmap, 0, 4), argument(3), jump(BPF_JSET, MAP_ANONYMOUS | MAP_DENYWRITE, 0, 1), allow,
+                 stop, jump(BPF_JEQ, SYS_ioctl, 0, 4), argument(1), jump(BPF_JEQ, kCloneFile, 1, 0), allow, stop});
+    for (const Call& call : kCalls) code.insert(code.end(), {jump(BPF_JEQ, call.number, 0, 1), stop});
+  }
   code.push_back(allow);
   return code;
-}
-
-__ptrace_syscall_info call_of(pid_t thread) {
-  __ptrace_syscall_info call{};
-  ptrace(PTRACE_GET_SYSCALL_INFO, thread, sizeof call, &call);
-  return call;
 }
 
 /// 0 if the thread was killed meanwhile.
@@ -90,17 +98,18 @@ pid_t thread_in_event(pid_t thread) {
   return static_cast<pid_t>(other);
 }
 
-iovec remote(std::uint64_t address, std::size_t size) {
-  return {reinterpret_cast<void*>(address), size};  // NOLINT(performance-no-int-to-ptr)
-}
-
 }  // namespace
 
-bool Follower::submit() {
-  std::vector<sock_filter> code = filter();
+Follower::Follower(const Launch& launch) : holder_(launch.conditions.held) {
+  if (!launch.record.empty()) recorder_.emplace(launch);
+}
+
+bool Follower::submit(const Launch& launch) {
+  std::vector<sock_filter> code = filter(launch);
   const sock_fprog program{static_cast<unsigned short>(code.size()), code.data()};
   return prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
-         syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_SPEC_ALLOW, &program) == 0;
+         syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_SPEC_ALLOW, &program) == 0 &&
+         Holder::submit(launch.conditions.held);
 }
 
 bool Follower::attach(pid_t child) {
@@ -112,20 +121,31 @@ bool Follower::attach(pid_t child) {
   files.rlim_cur = files.rlim_max;
   setrlimit(RLIMIT_NOFILE, &files);
   if (ptrace(PTRACE_SEIZE, child, nullptr, kOptions) != 0) return false;
-  adopt(child, std::nullopt);
+  adopt(child, {});
   return true;
 }
 
-void Follower::adopt(pid_t child, std::optional<std::size_t> step) {
-  threads_[child] = {step};
-  if (step) ++living_[*step];
+void Follower::adopt(pid_t child, const Thread& thread) {
+  threads_[child] = thread;
+  if (thread.step && recorder_) recorder_->note_living(*thread.step, ++living_[*thread.step]);
   if (const auto early = early_.extract(child)) handle(child, early.mapped());
 }
 
 void Follower::drop(pid_t thread) {
   const auto gone = threads_.extract(thread);
   const std::optional<std::size_t> step = gone ? gone.mapped().step : std::nullopt;
-  if (step && --living_[*step] == 0) recorder_.end_step(*step);
+  if (step && recorder_ && --living_[*step] == 0) recorder_->end_step(*step);
+}
+
+void Follower::note_exec(pid_t id) {
+  const pid_t former = thread_in_event(id);  // Its id before, if it was not the first thread.
+  Thread thread = threads_.at(threads_.contains(former) ? former : id);
+  drop(former);
+  drop(id);
+  if (recorder_) thread.step = recorder_->start_step(id, thread.step);
+  thread.writing.reset();
+  holder_.start_program(id, thread.held);
+  adopt(id, thread);
 }
 
 void Follower::handle(pid_t thread, int status) {
@@ -136,67 +156,72 @@ void Follower::handle(pid_t thread, int status) {
     return;
   }
   if (!WIFSTOPPED(status)) return drop(thread);
-  const std::optional<std::size_t> step = known->second.step;
-  long signal = 0;
+  Thread& state = known->second;
+  int signal = 0;
   switch (status >> 16) {
     case PTRACE_EVENT_SECCOMP:
-      enter_call(thread, known->second);
+      if (recorder_) enter_call(thread, state, *recorder_);
+      holder_.enter_call(thread, state.held);
       break;
     case PTRACE_EVENT_CLONE:
-      recorder_.note_thread();
+      if (recorder_) recorder_->note_thread();
       [[fallthrough]];
     case PTRACE_EVENT_FORK:
     case PTRACE_EVENT_VFORK:
-      if (const pid_t child = thread_in_event(thread); child > 0) adopt(child, step);
+      if (const pid_t child = thread_in_event(thread); child > 0)
+        adopt(child, {state.step, {}, holder_.child_of(state.held)});
       break;
     case PTRACE_EVENT_EXEC:
-      drop(thread_in_event(thread));  // Its id before, if it was not the first thread.
-      drop(thread);
-      adopt(thread, recorder_.start_step(thread, step));
+      note_exec(thread);
       break;
     case PTRACE_EVENT_STOP:
       if (WSTOPSIG(status) != SIGTRAP) return static_cast<void>(ptrace(PTRACE_LISTEN, thread, nullptr, nullptr));
       break;
     default:
       if (WSTOPSIG(status) == (SIGTRAP | 0x80)) {
-        leave_call(thread, known->second);
-      } else {
-        signal = WSTOPSIG(status);
+        if (recorder_) leave_call(thread, state, *recorder_);
+        holder_.leave_call(thread, state.held);
+      } else if (WSTOPSIG(status) != SIGSEGV || !holder_.answer_fault(thread, state.held)) {
+        tracee::hide_ignored_signal(thread, signal = WSTOPSIG(status));
       }
   }
-  ptrace(threads_.at(thread).writing ? PTRACE_SYSCALL : PTRACE_CONT, thread, nullptr, signal);
+  const bool awaits_end = threads_.at(thread).writing || threads_.at(thread).held.call;
+  ptrace(awaits_end ? PTRACE_SYSCALL : PTRACE_CONT, thread, nullptr, long{signal});
 }
 
-void Follower::enter_call(pid_t id, Thread& thread) {
-  const auto seen = call_of(id).seccomp;
+void Follower::enter_call(pid_t id, Thread& thread, Recorder& recorder) {
+  const auto seen = tracee::call_of(id).seccomp;
   const auto* call = std::ranges::find(kCalls, seen.nr, &Call::number);
   if (!thread.step || call == kCalls.end()) return;
   const auto use = [&](int place) { return Recorder::Use{*thread.step, id, static_cast<int>(seen.args[place])}; };
-  if (call->number == SYS_io_uring_setup) recorder_.note_hidden_input(*thread.step);
-  if (call->reads != kNone) recorder_.read(use(call->reads));
+  if (call->number == SYS_io_uring_setup) recorder.note_hidden_input(*thread.step);
+  if (call->number == SYS_getrandom) recorder.note_draw(*thread.step, seen.args[1]);
+  if (call->reads != kNone) recorder.read(use(call->reads));
   const bool only_reads =
       call->number == SYS_mmap && ((seen.args[2] & PROT_WRITE) == 0 || (seen.args[3] & MAP_SHARED) == 0);
   if (call->writes == kNone || only_reads) return;
   const bool is_vector = call->number == SYS_writev;
-  if (const auto product = recorder_.write(use(call->writes), call->number == SYS_write || is_vector))
+  if (const auto product = recorder.write(use(call->writes), call->number == SYS_write || is_vector))
     thread.writing = {*product, seen.args[1], is_vector ? std::min<std::uint64_t>(seen.args[2], IOV_MAX) : 0};
 }
 
-void Follower::leave_call(pid_t id, Thread& thread) {
+void Follower::leave_call(pid_t id, Thread& thread, Recorder& recorder) {
   const std::optional<Writing> writing = std::exchange(thread.writing, std::nullopt);
-  const std::int64_t written = call_of(id).exit.rval;
+  const std::int64_t written = tracee::call_of(id).exit.rval;
   if (!writing || written <= 0) return;
-  std::vector<iovec> pieces{remote(writing->address, written)};
+  std::vector<std::array<std::uint64_t, 2>> pieces{
+      {writing->address, static_cast<std::uint64_t>(written)}};  // As iovec.
   if (writing->vectors > 0) {
     pieces.resize(writing->vectors);
-    const iovec here{pieces.data(), pieces.size() * sizeof(iovec)};
-    const iovec there = remote(writing->address, here.iov_len);
-    process_vm_readv(id, &here, 1, &there, 1, 0);
+    tracee::read(id, writing->address, pieces.data(), pieces.size() * sizeof pieces[0]);
   }
   std::string bytes(written, '\0');
-  const iovec here{bytes.data(), bytes.size()};
-  process_vm_readv(id, &here, 1, pieces.data(), pieces.size(), 0);
-  recorder_.append(writing->product, bytes);
+  for (std::size_t done = 0; const auto& [address, size] : pieces) {
+    const std::size_t part = std::min<std::size_t>(size, bytes.size() - done);
+    tracee::read(id, address, bytes.data() + done, part);
+    done += part;
+  }
+  recorder.append(writing->product, bytes);
 }
 
 void Follower::finish() {
@@ -208,7 +233,7 @@ void Follower::finish() {
   for (pid_t id = 0; (id = waitpid(-1, &status, __WALL)) > 0;) {
     if (WIFSTOPPED(status)) kill(id, SIGKILL);
   }
-  recorder_.finish();
+  if (recorder_) recorder_->finish();
 }
 
 }  // namespace ordito::process

@@ -1,17 +1,19 @@
-// Follows a command's processes with ptrace. A seccomp filter stops them only where they read or write, so static
+// Follows a command's processes with ptrace. A seccomp filter stops them only where they read or write, or ask
+// for what is held still, so static
 // programs are followed like any other.
 #pragma once
 
+#include "process/holder.hpp"
 #include "process/recorder.hpp"
 
 namespace ordito::process {
 
 class Follower {
  public:
-  explicit Follower(const Launch& launch) : recorder_(launch) {}
+  explicit Follower(const Launch& launch);
 
   /// For the child, once `attach` has returned. On failure `errno` is set.
-  [[nodiscard]] static bool submit();
+  [[nodiscard]] static bool submit(const Launch& launch);
   [[nodiscard]] bool attach(pid_t child);
 
   /// Takes what waitpid said of a thread, and lets it go on.
@@ -31,14 +33,17 @@ class Follower {
   struct Thread {
     std::optional<std::size_t> step;
     std::optional<Writing> writing = {};
+    Holder::Thread held = {};
   };
 
-  void adopt(pid_t child, std::optional<std::size_t> step);
+  void adopt(pid_t child, const Thread& thread);
+  void note_exec(pid_t id);
   void drop(pid_t thread);
-  void enter_call(pid_t id, Thread& thread);
-  void leave_call(pid_t id, Thread& thread);
+  static void enter_call(pid_t id, Thread& thread, Recorder& recorder);
+  static void leave_call(pid_t id, Thread& thread, Recorder& recorder);
 
-  Recorder recorder_;
+  std::optional<Recorder> recorder_;
+  Holder holder_;
   std::map<pid_t, Thread> threads_;
   std::map<std::size_t, std::size_t> living_;  ///< How many threads each step has.
   std::map<pid_t, int> early_;                 ///< The status of those that came before their parent's word of them.

@@ -19,6 +19,9 @@ class InterruptScope {
   InterruptScope(const InterruptScope&) = delete;
   InterruptScope& operator=(const InterruptScope&) = delete;
 
+  /// For a child that goes on as a command of its own: signals end it at once again, until it has a scope itself.
+  static void leave_after_fork();
+
  private:
   std::map<int, struct sigaction> outer_;
 };

@@ -1,5 +1,10 @@
 #include "process/record.hpp"
 
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "base/digest.hpp"
+
 namespace ordito::process {
 
 static void map_json(JsonForm& form, Medium& medium) {
@@ -30,6 +35,11 @@ static void map_json(JsonForm& form, Step& step) {
   form("environment", step.environment);
   form("inputs", step.inputs);
   form("has_hidden_inputs", step.has_hidden_inputs);
+  form("program", step.program);
+  form("is_static", step.is_static);
+  form("largest_draw", step.largest_draw);
+  form("most_at_once", step.most_at_once);
+  form("files", step.files);
 }
 
 static void map_json(JsonForm& form, Record& record) {
@@ -37,6 +47,13 @@ static void map_json(JsonForm& form, Record& record) {
   form("media", record.media);
   form("products", record.products);
   form("has_threads", record.has_threads);
+}
+
+std::string state_of(const std::string& path) {
+  std::string start(1 << 16, '\0');
+  const Descriptor file(open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
+  start.resize(std::max<ssize_t>(read(file.number(), start.data(), start.size()), 0));
+  return digest(start) + std::to_string(lseek(file.number(), 0, SEEK_END));
 }
 
 // CBOR, because names need not be UTF-8.

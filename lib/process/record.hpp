@@ -37,6 +37,12 @@ struct Step {
   std::string environment = {};  ///< A digest.
   std::vector<Input> inputs = {};
   bool has_hidden_inputs = false;  ///< It read from a socket, or used io_uring.
+  std::string program = {};        ///< Its file's name.
+  bool is_static = false;
+  std::size_t largest_draw = 0;  ///< In bytes, from the system's random source.
+  std::size_t most_at_once = 0;  ///< Threads and forks.
+  /// The files from before the run that it read, each with its `state_of`.
+  std::vector<std::pair<std::string, std::string>> files = {};
 };
 
 struct Record {
@@ -45,6 +51,9 @@ struct Record {
   std::vector<Product> products;
   bool has_threads = false;  ///< Some program started one.
 };
+
+/// Another after most changes to a file, also to one of /proc.
+[[nodiscard]] std::string state_of(const std::string& path);
 
 void write_record(Record& record, const fs::path& folder);
 [[nodiscard]] Record read_record(const fs::path& folder);

@@ -1,33 +1,21 @@
 #include "process/recorder.hpp"
 
+#include <elf.h>
 #include <fcntl.h>
 #include <sys/sendfile.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
 
-#include <fstream>
 #include <set>
 
 #include "base/digest.hpp"
+#include "process/tracee.hpp"
 
 namespace ordito::process {
 namespace {
 
-std::string link_of(const Recorder::Use& use) { return fmt::format("/proc/{}/fd/{}", use.thread, use.descriptor); }
-
-std::string target_of(const std::string& link) {
-  constexpr std::string_view kDeleted = " (deleted)";
-  std::error_code ignored;
-  std::string path = fs::read_symlink(link, ignored);
-  if (path.ends_with(kDeleted)) path.resize(path.size() - kDeleted.size());
-  return path;
-}
-
-std::vector<std::string> words_in(pid_t process, const char* file) {
-  std::ifstream stream(fmt::format("/proc/{}/{}", process, file));
-  std::vector<std::string> words;
-  for (std::string word; std::getline(stream, word, '\0');) words.push_back(word);
-  return words;
-}
+using tracee::target_of;
+using tracee::words_in;
 
 /// Without our own variables, which are others in each run.
 std::string environment_of(pid_t process) {
@@ -37,21 +25,6 @@ std::string environment_of(pid_t process) {
     if (!entry.starts_with("ORDITO_")) all += entry + '\0';
   }
   return digest(all);
-}
-
-struct Place {
-  off_t position = 0;
-  bool appends = false;
-};
-
-/// proc(5): "pos: DECIMAL", and then "flags: OCTAL".
-Place place_of(const Recorder::Use& use) {
-  std::string key;
-  off_t position = 0;
-  unsigned flags = 0;
-  std::ifstream(fmt::format("/proc/{}/fdinfo/{}", use.thread, use.descriptor)) >> key >> position >> key >> std::oct >>
-      flags;
-  return {position, (flags & O_APPEND) != 0};
 }
 
 Descriptor open_copy(const fs::path& path, int flags) {
@@ -69,6 +42,9 @@ Recorder::Recorder(const Launch& launch)
 std::size_t Recorder::start_step(pid_t process, std::optional<std::size_t> parent) {
   record_.steps.push_back({words_in(process, "cmdline"), parent, ++now_, environment_of(process)});
   if (record_.steps.back().command.empty()) record_.steps.back().command.emplace_back("?");
+  record_.steps.back().program = fs::path(target_of(fmt::format("/proc/{}/exe", process))).filename();
+  record_.steps.back().is_static =
+      tracee::get<std::uint64_t>(process, tracee::auxiliary_entry(process, AT_BASE) + 8) == 0;
   note_read(record_.steps.size() - 1, fmt::format("/proc/{}/exe", process));
   return record_.steps.size() - 1;
 }
@@ -81,7 +57,15 @@ void Recorder::end_step(std::size_t step) {
   for (const std::size_t medium : own) settle(medium);
 }
 
-void Recorder::read(const Use& use) { note_read(use.step, link_of(use)); }
+void Recorder::note_draw(std::size_t step, std::size_t bytes) {
+  record_.steps[step].largest_draw = std::max(record_.steps[step].largest_draw, bytes);
+}
+
+void Recorder::note_living(std::size_t step, std::size_t threads) {
+  record_.steps[step].most_at_once = std::max(record_.steps[step].most_at_once, threads);
+}
+
+void Recorder::read(const Use& use) { note_read(use.step, tracee::link_of(use.thread, use.descriptor)); }
 
 void Recorder::note_read(std::size_t step, const std::string& link) {
   struct stat status {};
@@ -90,6 +74,14 @@ void Recorder::note_read(std::size_t step, const std::string& link) {
   const auto known = media_.find({status.st_dev, status.st_ino});
   if (S_ISFIFO(status.st_mode))
     return add_input(step, known == media_.end() ? new_medium(status, link) : known->second);
+  if (S_ISCHR(status.st_mode) && (status.st_rdev == makedev(1, 8) || status.st_rdev == makedev(1, 9)))
+    note_draw(step, 256);
+  if (S_ISREG(status.st_mode) && known == media_.end() &&
+      older_.insert({step, {status.st_dev, status.st_ino}}).second) {
+    const auto [state, is_new] = states_.try_emplace(target_of(link));
+    if (is_new) state->second = state_of(state->first);
+    record_.steps[step].files.emplace_back(*state);
+  }
   if (known == media_.end() || status.st_size == 0) return;
   const auto pending = pending_.find(known->second);
   if (pending != pending_.end() && record_.products[pending->second.product].step != step) settle(known->second);
@@ -117,7 +109,7 @@ std::size_t Recorder::new_product(std::size_t step, std::size_t medium) {
 }
 
 std::optional<std::size_t> Recorder::write(const Use& use, bool shows_bytes) {
-  const std::string link = link_of(use);
+  const std::string link = tracee::link_of(use.thread, use.descriptor);
   struct stat status {};
   if (stat(link.c_str(), &status) != 0 || (!S_ISREG(status.st_mode) && !S_ISFIFO(status.st_mode))) return std::nullopt;
   const auto known = media_.find({status.st_dev, status.st_ino});
@@ -134,7 +126,8 @@ std::optional<std::size_t> Recorder::write(const Use& use, bool shows_bytes) {
   const bool is_stream = S_ISFIFO(status.st_mode) || record_.media[medium].path == standard_output_;
   // It is also empty while another step's first write is on its way.
   if (!is_stream && status.st_size == 0 && filled_.contains(medium)) medium = new_medium(status, link);
-  const Place place = is_stream || !shows_bytes ? Place{-1} : place_of(use);
+  const tracee::Place place =
+      is_stream || !shows_bytes ? tracee::Place{-1} : tracee::place_of(use.thread, use.descriptor);
   if (is_stream || place.appends || (!record_.media[medium].products.empty() && place.position == status.st_size)) {
     const auto [stream, is_new] = streams_.try_emplace({use.step, medium});
     if (is_new) stream->second = new_product(use.step, medium);

@@ -25,6 +25,8 @@ class Recorder {
   [[nodiscard]] std::size_t start_step(pid_t process, std::optional<std::size_t> parent);
   void end_step(std::size_t step);
   void note_hidden_input(std::size_t step) { record_.steps[step].has_hidden_inputs = true; }
+  void note_draw(std::size_t step, std::size_t bytes);
+  void note_living(std::size_t step, std::size_t threads);
   void note_thread() { record_.has_threads = true; }
 
   void read(const Use& use);
@@ -58,6 +60,8 @@ class Recorder {
   Record record_;
   std::uint64_t now_ = 0;
   std::map<Inode, std::size_t> media_;
+  std::set<std::pair<std::size_t, Inode>> older_;  ///< The files from before the run that each step has read.
+  std::map<std::string, std::string> states_;
   std::set<std::size_t> filled_;                                        ///< Media to which a write has ended.
   std::map<std::size_t, Pending> pending_;                              ///< By medium.
   std::map<std::pair<std::size_t, std::size_t>, std::size_t> streams_;  ///< Products, by step and medium.

@@ -38,7 +38,7 @@ const char* enter(const Launch& launch) {
   }
   if (launch.standard_input >= 0 && dup2(launch.standard_input, 0) < 0) return "pass on the input of";
   if (chdir(launch.directory.c_str()) != 0) return "enter the folder for";
-  if (!launch.record.empty() && !Follower::submit()) return "filter the system calls of";
+  if (launch.is_followed() && !Follower::submit(launch)) return "filter the system calls of";
   return become(launch.command, launch.conditions);
 }
 
@@ -55,7 +55,7 @@ class Supervisor {
     sigemptyset(&signals);
     sigaddset(&signals, SIGCHLD);
     endings_ = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
-    if (!launch.record.empty()) follower_.emplace(launch);
+    if (launch.is_followed()) follower_.emplace(launch);
   }
 
   Account run() {

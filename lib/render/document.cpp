@@ -61,4 +61,34 @@ const char* verdict_word(Status status) {
   return status == Status::passed ? "PASSED" : status == Status::failed ? "FAILED" : "NOT CHECKED";
 }
 
+/// What is read may have been edited, and must still be plain text.
+static void map_text(JsonForm& form, const char* key, std::string& text) {
+  form(key, text = without_marks(text));
+  text = printable(text);
+}
+
+static void map_json(JsonForm& form, Block& block) {
+  form("type", block.type);
+  form("rows", block.rows);
+  form.unless_empty("alignment", block.alignment);
+  form.unless_empty("varies", block.varies);
+  for (Row& row : block.rows) {
+    row.resize(block.type == Block::Type::table ? block.alignment.size() : 1);
+    for (std::string& cell : row) cell = printable(without_marks(cell));
+  }
+}
+
+static void map_json(JsonForm& form, Check& check) {
+  map_text(form, "name", check.name);
+  form("status", check.status);
+  map_text(form, "message", check.message);
+}
+
+void map_json(JsonForm& form, Document& page) {
+  map_text(form, "verdict", page.verdict);
+  form.unless_empty("blocks", page.blocks);
+  form.unless_empty("checks", page.checks);
+  form.unless_empty("pictures", page.pictures);
+}
+
 }  // namespace ordito::render

@@ -3,8 +3,7 @@
 
 #include <optional>
 
-#include "base/json.hpp"
-#include "base/status.hpp"
+#include "base/json_form.hpp"
 #include "render/varying.hpp"
 
 namespace ordito::render {
@@ -17,11 +16,13 @@ using Pictures = std::vector<Json>;
 struct Block {
   enum class Type { heading, paragraph, list, table, code };
 
-  Type type;
-  std::vector<Row> rows;       ///< A table's first row is its header. The other types have one cell to a row.
+  Type type = Type::paragraph;
+  std::vector<Row> rows = {};  ///< A table's first row is its header. The other types have one cell to a row.
   std::string alignment = {};  ///< For each column of a table, l or r.
   bool varies = false;         ///< The whole block may be different in the next run.
 };
+
+constexpr auto names_of(Block::Type /*unused*/) { return std::array{"heading", "paragraph", "list", "table", "code"}; }
 
 /// One test case for a CI system.
 struct Check {
@@ -46,6 +47,9 @@ struct Document {
   void table(std::vector<Row> rows, const std::string& alignment);
   void mark_varying_from(std::size_t first_block);
 };
+
+/// For a report that `merge` makes part of another.
+void map_json(JsonForm& form, Document& page);
 
 /// A user's text for a cell or a sentence: printable, and cut if very long.
 [[nodiscard]] std::string shown(const std::string& text);

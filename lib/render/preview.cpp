@@ -15,7 +15,7 @@ namespace ordito::render {
 namespace {
 
 constexpr std::size_t kMostVertices = 65'000;
-constexpr std::size_t kMostFaces = 140'000;
+constexpr std::size_t kMostFaces = 120'000;
 
 using Face = std::array<std::uint16_t, 3>;
 

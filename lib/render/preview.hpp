@@ -6,7 +6,7 @@
 
 namespace ordito::render {
 
-/// A report shows at most this many meshes, which keeps its page under 10 MB.
+/// A report shows at most this many meshes, or pairs of them, which keeps its page under 10 MB.
 constexpr std::size_t kMostPreviews = 3;
 
 /// A large mesh is reduced by merging the vertices in each cell of a grid. A merged vertex keeps the highest `heat`.

@@ -202,7 +202,7 @@ void remove_secrets(Report& report) {
       }
     }
     for (Check& check : page.checks) {
-      for (std::string* text : {&check.name, &check.message}) replace_all(secrets, *text);
+      for (std::string* text : {&check.suite, &check.name, &check.message}) replace_all(secrets, *text);
     }
   });
 }

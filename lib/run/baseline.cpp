@@ -42,7 +42,9 @@ bool Baseline::passes(const Runner::Outcome& outcome) {
 
 void Baseline::add(const Runner::Outcome& outcome, render::Pictures& pictures) {
   if (has_digest_of(outcome)) return;
+  const std::size_t first_picture = pictures.size();
   std::optional<diff::Differences> best = nearest(outcome, pictures);
+  for (Json& picture : std::span(pictures).subspan(first_picture)) picture["baseline"] = true;
   matches_ = matches_ && best && best->status == Status::passed;
   for (const diff::FileDifference& file : best ? best->files : std::vector<diff::FileDifference>{}) {
     if (file.details && file.status == Status::passed)
@@ -52,7 +54,24 @@ void Baseline::add(const Runner::Outcome& outcome, render::Pictures& pictures) {
 }
 
 bool Baseline::is_same_as(const Result& now) const {
-  return matches_ && !worst_ && render::members_of(saved_.options) == render::members_of(now.options);
+  const bool only_drifts = saved_.groups.size() > 1 && now.groups.size() > 1 && saved_.named_files == now.named_files;
+  return matches_ && (!worst_ || only_drifts) && render::members_of(saved_.options) == render::members_of(now.options);
+}
+
+bool Baseline::keeps_files_in(const fs::path& folder) const {
+  return !folder.empty() && std::ranges::any_of(saved_.groups, [&](const Group& group) {
+    const std::optional<fs::path> found =
+        find_kept(group, options_.baseline, saved_.options.diff.ignore, views_.path() / "found");
+    return group.kept && resolved(found.value_or(*group.kept).parent_path()) == resolved(folder);
+  });
+}
+
+std::vector<std::string> Baseline::changed_inputs(const Result& now) const {
+  std::vector<std::string> names;
+  for (const auto& [name, digest] : now.named_files) {
+    if (saved_.named_files.contains(name) && saved_.named_files.at(name) != digest) names.push_back(name);
+  }
+  return names;
 }
 
 std::set<std::string> Baseline::digests() const {
@@ -101,23 +120,31 @@ std::vector<std::string> Baseline::notes_on_spread() const {
   return notes;
 }
 
+std::vector<std::string> Baseline::changed_options(const Options& now) const {
+  std::vector<std::string> changes;
+  note_change(changes, "command", saved_.options.command, now.command);
+  note_change(changes, "output", saved_.options.outputs, now.outputs);
+  note_change(changes, "prepare", saved_.options.prepare, now.prepare);
+  note_change(changes, "no_stdout", saved_.options.no_stdout, now.no_stdout);
+  note_change(changes, "preset", presets::list_of(saved_.options.presets), presets::list_of(now.presets));
+  note_change(changes, "seed", saved_.options.seed, now.seed);
+  note_change(changes, "cpus", saved_.options.cpus, now.cpus);
+  note_change(changes, "regions", saved_.options.regions, now.regions);
+  note_change(changes, "alone", saved_.options.alone, now.alone);
+  note_change(changes, "only", saved_.options.only, now.only);
+  return changes;
+}
+
 BaselineCheck Baseline::conclude(const Result& now) const {
   const Result& saved = saved_;
   BaselineCheck check;
   check.matches = matches_;
   if (worst_) std::tie(check.kind, check.files) = std::pair(worst_->kind, worst_->files);
   if (saved.options.runs > 1) check.notes = notes_on_spread();
-  std::vector<std::string> changes;
-  note_change(changes, "command", saved.options.command, now.options.command);
-  note_change(changes, "output", saved.options.outputs, now.options.outputs);
-  note_change(changes, "prepare", saved.options.prepare, now.options.prepare);
-  note_change(changes, "no_stdout", saved.options.no_stdout, now.options.no_stdout);
-  note_change(changes, "preset", presets::list_of(saved.options.presets), presets::list_of(now.options.presets));
-  note_change(changes, "seed", saved.options.seed, now.options.seed);
-  note_change(changes, "cpus", saved.options.cpus, now.options.cpus);
-  note_change(changes, "regions", saved.options.regions, now.options.regions);
-  note_change(changes, "alone", saved.options.alone, now.options.alone);
-  note_change(changes, "only", saved.options.only, now.options.only);
+  if (const std::vector<std::string> inputs = changed_inputs(now); !inputs.empty())
+    check.changed.emplace_back("input",
+                               render::some_of(inputs) + (inputs.size() == 1 ? " has changed" : " have changed"));
+  const std::vector<std::string> changes = changed_options(now.options);
   if (!changes.empty()) check.changed.emplace_back("options", "the options changed: " + joined(changes, "; "));
   if (const std::string change = hardware::change_between(saved.devices, now.devices); !change.empty())
     check.changed.emplace_back("hardware", change);

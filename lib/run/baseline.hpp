@@ -19,7 +19,13 @@ class Baseline {
   [[nodiscard]] bool matches() const { return matches_; }
   [[nodiscard]] const Result& saved() const { return saved_; }
 
-  /// Whether the runs had the saved options, and wrote only saved bytes.
+  [[nodiscard]] bool keeps_files_in(const fs::path& folder) const;
+  /// The files that both commands name, and whose bytes are others now.
+  [[nodiscard]] std::vector<std::string> changed_inputs(const Result& now) const;
+  [[nodiscard]] std::vector<std::string> changed_options(const Options& now) const;
+
+  /// Whether the runs had the saved options, and wrote only saved bytes, or from the saved inputs only drifted as
+  /// allowed.
   [[nodiscard]] bool is_same_as(const Result& now) const;
 
   /// Those of the first saved run's files.

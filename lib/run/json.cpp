@@ -2,6 +2,18 @@
 
 namespace ordito::run {
 
+static void map_json(JsonForm& form, Each& each) {
+  form("name", each.name);
+  form("values", each.values);
+}
+
+static void map_json(JsonForm& form, Value& value) {
+  form("value", value.value);
+  form("distinct", value.distinct);
+  form("kind", value.kind);
+  form("drift", value.drift);
+}
+
 void map_json(JsonForm& form, Options& options) {
   form.required("command", options.command);
   form("output", options.outputs);
@@ -14,6 +26,7 @@ void map_json(JsonForm& form, Options& options) {
       options.presets.insert(preset);
   }
   form.unless_empty("vary", options.vary);
+  form("each", options.each);
   form.unless_empty("input", options.input);
   form("seed", options.seed);
   std::size_t cpus = options.cpus == 1 ? 0 : options.cpus;
@@ -129,6 +142,8 @@ static void map_json(JsonForm& form, Result& result) {
   form.derived("distinct", result.groups.size());
   form.required("groups", result.groups);
   form.varies(false);
+  form.unless_empty("each", result.each);
+  form.unless_empty("named_files", result.named_files);
   form("rate_ruled_out", result.rate_ruled_out);
   form.inlined("causes", result.inquiry);
   form("torch_warnings", result.torch_warnings);

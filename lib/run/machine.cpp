@@ -1,6 +1,7 @@
 #include "run/machine.hpp"
 
 #include <gnu/libc-version.h>
+#include <unistd.h>
 
 #include <fstream>
 
@@ -38,6 +39,8 @@ void map_json(JsonForm& form, Machine& machine) {
   form("locale", machine.locale);
   form("threads", machine.threads);
   form("libraries", machine.libraries);
+  form.unless_empty("folder", machine.folder);
+  form.unless_empty("memory_gib", machine.memory);
 }
 
 const std::set<std::string>& cpu_features() {
@@ -81,6 +84,7 @@ Machine LibraryWatch::machine() const {
     machine.libraries.emplace(printable(name.substr(0, name.find_first_of(".-"))), version_of(library));
   }
   machine.libraries["libc"] = fmt::format("glibc {}", gnu_get_libc_version());
+  machine.memory = static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) + (1L << 29)) >> 30;
   return machine;
 }
 

@@ -14,6 +14,8 @@ struct Machine {
   std::map<std::string, std::string> locale;     ///< By category.
   std::map<std::string, std::string> threads;    ///< Variables that set a count.
   std::map<std::string, std::string> libraries;  ///< A version for each name.
+  std::string folder = {};                       ///< That the command ran in.
+  std::size_t memory = 0;                        ///< In GiB.
 };
 
 void map_json(JsonForm& form, Machine& machine);

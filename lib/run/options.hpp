@@ -6,12 +6,22 @@
 
 namespace ordito::run {
 
-enum class Vary { threads, clock, timezone, locale, listing, cpu_features, all, input_order, input_pose };
+enum class Vary { threads, clock, timezone, locale, listing, cpu_features, heap, all, input_order, input_pose };
 
 constexpr auto names_of(Vary /*unused*/) {
-  return std::array{"threads",      "clock", "timezone",    "locale",    "listing",
-                    "cpu-features", "all",   "input-order", "input-pose"};
+  return std::array{"threads",      "clock", "timezone", "locale",      "listing",
+                    "cpu-features", "heap",  "all",      "input-order", "input-pose"};
 }
+
+/// --each: something that should not matter.
+struct Each {
+  std::string name;
+  std::vector<std::string> values;
+
+  /// From NAME=A,B,C.
+  [[nodiscard]] static Each parse(const std::string& text);
+  [[nodiscard]] std::string mark() const { return "{" + name + "}"; }
+};
 
 struct Options : presets::Choice {
   static constexpr double kLinger = 5;
@@ -29,11 +39,15 @@ struct Options : presets::Choice {
   std::optional<double> linger;
   bool why = false;
   std::vector<Vary> vary;
+  std::optional<Each> each;
   std::string keep;
   std::string baseline;
   bool update_baseline = false;
   std::vector<fs::path> baseline_files;  ///< Resolved. Another update may write them meanwhile.
   diff::Options diff;
+
+  /// `runs` for each value of `each`.
+  [[nodiscard]] std::size_t all_runs() const { return runs * (each ? each->values.size() : 1); }
 
   /// Of the machine's conditions.
   [[nodiscard]] bool varies(Vary what) const {
@@ -47,6 +61,10 @@ void map_json(JsonForm& form, Options& options);
 inline void mask_secrets(Options& options) {
   options.command = render::masked(options.command);
   options.prepare = render::masked(options.prepare);
+  if (options.each) {
+    for (std::string& value : options.each->values)
+      value = render::masked(options.each->name + "=" + value).substr(options.each->name.size() + 1);
+  }
   options.diff.mask_secrets();
 }
 

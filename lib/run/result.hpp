@@ -24,6 +24,15 @@ struct Group {
   std::vector<diff::Series> series = {};
 };
 
+/// The runs with one value of --each.
+struct Value {
+  std::string value;
+  std::size_t distinct = 0;
+  diff::Kind kind = diff::Kind::identical;   ///< Of its first run, against that of the first value.
+  diff::Kind drift = diff::Kind::identical;  ///< The gravest among its own runs.
+  Status repeats = Status::passed;
+};
+
 struct Cause {
   std::string id;
   std::string summary;
@@ -103,7 +112,7 @@ struct LeftOut {
 
 struct BaselineCheck {
   bool matches = false;
-  Members<std::string> changed;    ///< Of options, hardware and result, a sentence each.
+  Members<std::string> changed;    ///< Of input, options, hardware and result, a sentence each.
   std::optional<diff::Kind> kind;  ///< The gravest against the kept files, where they were compared.
   std::optional<std::vector<diff::FileDifference>> files;
   std::vector<std::string> notes;
@@ -116,7 +125,9 @@ struct Result {
   diff::Kind kind = diff::Kind::identical;
   Status repeats = Status::passed;  ///< The runs against each other.
   std::vector<Group> groups;
-  std::optional<std::string> error;  ///< Why the runs could not be finished.
+  std::vector<Value> each;
+  std::map<std::string, std::string> named_files;  ///< A digest of each that the command names, and no run wrote.
+  std::optional<std::string> error;                ///< Why the runs could not be finished.
   std::optional<double> rate_ruled_out;
   std::optional<Inquiry> inquiry;
   std::optional<std::vector<std::string>> torch_warnings;

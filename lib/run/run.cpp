@@ -4,6 +4,7 @@
 #include "process/interrupt.hpp"
 #include "protocol.hpp"
 #include "run/baseline.hpp"
+#include "run/each.hpp"
 #include "run/kept.hpp"
 #include "run/update.hpp"
 #include "run/variation.hpp"
@@ -15,7 +16,8 @@ namespace {
 void check_options(const Options& options) {
   if (options.command.empty())
     fail("give the command after --, as in: ordito run --output out.ply -- ./export out.ply");
-  if (options.runs < 2 && options.baseline.empty())
+  check_each(options);
+  if (options.all_runs() < 2 && options.baseline.empty())
     fail("one run has nothing to be compared with; give --runs 2 or more, or --baseline");
   if (!fs::is_directory(options.directory)) fail("--directory {} is not a folder", options.directory);
   static_cast<void>(presets::conditions_of(options));
@@ -42,16 +44,19 @@ class Repeater {
     Drift drift;
     SecondGuard guard;
     std::map<std::string, std::size_t> places;
-    for (std::size_t number = 1; number <= options_.runs; ++number) {
-      console.progress(fmt::format("run {} of {}", number, options_.runs),
-                       static_cast<double>(number - 1) / static_cast<double>(options_.runs));
-      if (number == options_.runs && groups.size() == 1) guard.before_last_run();
+    const std::size_t runs = options_.all_runs();
+    for (std::size_t number = 1; number <= runs; ++number) {
+      console.progress(fmt::format("run {} of {}", number, runs),
+                       static_cast<double>(number - 1) / static_cast<double>(runs));
+      const std::size_t turn = (number - 1) % options_.runs + 1;
+      runner_.choose_value((number - 1) / options_.runs);
+      // With values, each one's runs span a second, or a timestamp would seem to depend on them.
+      if (options_.each ? turn == options_.runs : number == runs && groups.size() == 1) guard.before_last_run();
       const Runner::Outcome outcome = at_place(
-          fmt::format("run {}", number), [&] { return number == 1 ? runner_.run_first() : runner_.run(number, {}); });
-      if (number == 1) {
-        guard.after_first_run();
-        check_first(outcome, console);
-      }
+          run_name(options_, number), [&] { return number == 1 ? runner_.run_first() : runner_.run(turn, {}); });
+      if (turn == 1) guard.after_first_run();
+      if (options_.each) hold_against_value(turn, outcome);
+      if (number == 1) check_first(outcome, console);
       seen_.add_programs(outcome.tally);
       if (!options_.only.empty() && !outcome.tally.chose_a_program)
         fail("--only {} matches no program that run {} started", excerpt(options_.only), number);
@@ -59,9 +64,11 @@ class Repeater {
       if (!places.contains(outcome.digest)) places[outcome.digest] = place_for(number, outcome);
       Group& group = groups[places[outcome.digest]];
       group.runs.push_back(number);
-      drift.mean_seconds += outcome.seconds / static_cast<double>(options_.runs);
+      if (options_.each && turn == 1) result_.each.back().kind = group.kind.value_or(diff::Kind::identical);
+      drift.mean_seconds += outcome.seconds / static_cast<double>(runs);
       drift.slowest_seconds = std::max(drift.slowest_seconds, outcome.seconds);
     }
+    runner_.choose_value(0);
     if (!runner_.wrote_something()) {
       fail(
           "the command printed nothing and left no output that holds anything, so nothing was compared; name what it "
@@ -70,7 +77,7 @@ class Repeater {
     check_reach(console);
     check_independence();
     // With 95% confidence. For many runs this is the rule of three, 3 / N.
-    if (groups.size() == 1) result_.rate_ruled_out = 1 - std::pow(0.05, 1 / static_cast<double>(options_.runs));
+    if (groups.size() == 1) result_.rate_ruled_out = 1 - std::pow(0.05, 1 / static_cast<double>(runs));
     return drift;
   }
 
@@ -100,6 +107,26 @@ class Repeater {
     const diff::Differences found = diff::compare_folders(outcome.store, outcome.store, options_.diff, none);
     if (found.unmatched) throw Error(*found.unmatched);
     ignored_ = found.ignored;
+  }
+
+  void hold_against_value(std::size_t turn, const Runner::Outcome& outcome) {
+    const fs::path first = runner_.retained("value");
+    if (turn == 1) {
+      result_.each.push_back({render::masked(options_.each->name + "=" + options_.each->values[result_.each.size()])
+                                  .substr(options_.each->name.size() + 1)});
+      digests_of_value_.clear();
+      remove_tree(first);
+      fs::copy(outcome.store, first, fs::copy_options::recursive | fs::copy_options::copy_symlinks);
+    }
+    Value& value = result_.each.back();
+    if (!digests_of_value_.insert(outcome.digest).second || ++value.distinct == 1) return;
+    diff::Options gate = options_.diff;
+    gate.pictures = false;
+    const diff::Differences found = diff::compare_folders(first, outcome.store, gate, result_.pictures);
+    value.drift = graver(value.drift, found.kind);
+    value.repeats = std::max(value.repeats, found.status);
+    result_.kind = graver(result_.kind, found.kind);
+    result_.repeats = std::max(result_.repeats, found.status);
   }
 
   void check_reach(Console& console) {
@@ -188,6 +215,7 @@ class Repeater {
   std::vector<std::string> reused_;
   std::vector<std::string> cached_;
   std::set<std::string> kept_digests_;
+  std::set<std::string> digests_of_value_;
   bool imported_torch_ = false;
 };
 
@@ -200,7 +228,10 @@ Result run_and_keep(const Options& options, Baseline* baseline, Console& console
   try {
     const Drift drift = repeater.run_all(console);
     result.machine = runner.machine();
-    if (options.why && result.repeats == Status::failed) {
+    result.named_files = runner.named_files();
+    if (options.why && result.repeats == Status::failed && options.each && result.each[0].repeats == Status::passed) {
+      result.inquiry = blame_values(result);
+    } else if (options.why && result.repeats == Status::failed) {
       result.inquiry = find_causes(runner, result, drift, console);
     } else if (options.why) {
       const bool has_moved = baseline != nullptr && !baseline->matches() && result.repeats == Status::passed;
@@ -234,11 +265,13 @@ Result perform(const Options& given, Console& console) {
   std::optional<Update> update;
   if (given.update_baseline) {
     options.keep = update.emplace(given).staging();
-    options.baseline_files = update->files();
+    std::ranges::copy(update->files(), std::back_inserter(options.baseline_files));
   }
-  check_options(options);
   std::optional<Baseline> baseline;
   if (!options.baseline.empty() && (!update || is_present(options.baseline))) baseline.emplace(options);
+  // One spec serves to update a baseline, and to check against it.
+  if (baseline && !update && baseline->keeps_files_in(options.keep)) options.keep.clear();
+  check_options(options);
   Result result = run_and_keep(options, baseline ? &*baseline : nullptr, console);
   mask_secrets(result.options);
   // Only now, so that we hold no GPU while the command runs.

@@ -43,12 +43,27 @@ std::vector<std::string> outputs_elsewhere(const Options& options) {
   return names;
 }
 
+std::string filled(std::string text, const Options& options, std::size_t number, const std::string& out,
+                   std::size_t value) {
+  if (options.each) text = replaced(text, options.each->mark(), options.each->values.at(value));
+  return replaced(replaced(text, kRun, std::to_string(number)), kOut, out);
+}
+
+/// Reports are committed. So that of a short file, which may be a password, is too short to confirm a guess.
+std::string digest_for_report(const fs::path& path) try {
+  const std::uintmax_t size = fs::file_size(path);
+  if (size > std::uintmax_t{1} << 30) return fmt::format("{} bytes", size);
+  return file_digest(path).substr(0, size < 256 ? 4 : std::string::npos);
+} catch (const std::exception&) {
+  return "unreadable";
+}
+
 }  // namespace
 
 std::vector<std::string> command_for(const Options& options, std::size_t number, const std::string& out,
-                                     const std::string& in) {
+                                     const std::string& in, std::size_t value) {
   std::vector<std::string> command = options.command;
-  for (std::string& word : command) word = replaced(replaced(word, kRun, std::to_string(number)), kOut, out);
+  for (std::string& word : command) word = filled(word, options, number, out, value);
   for (std::string& word : command) word = options.input.empty() ? word : replaced(word, kIn, in);
   return command;
 }
@@ -115,7 +130,7 @@ void Runner::prepare(std::size_t number) {
   // {out} has the same path in every run, so a program that prints or stores it does not differ by that.
   fs::create_directory(out());
   input_.place(number, folder_.path() / "in");
-  const bool starts_watching = number == 2 && !leftovers_;
+  const bool starts_watching = !is_trying_first_ && !leftovers_;
   const std::map<fs::path, outputs::Stamp> left = starts_watching ? left_by_runs() : decltype(left){};
   outputs_->prepare(withheld_);
   if (!options_.prepare.empty()) run_preparation(number);
@@ -128,7 +143,7 @@ void Runner::prepare(std::size_t number) {
 }
 
 void Runner::run_preparation(std::size_t number) {
-  const std::string line = replaced(replaced(options_.prepare, kRun, std::to_string(number)), kOut, named_out());
+  const std::string line = filled(options_.prepare, options_, number, named_out(), value_);
   process::Launch launch{
       {"/bin/sh", "-c", line}, options_.directory, folder_.path() / "prepared", folder_.path() / "stderr"};
   launch.timeout = options_.timeout;
@@ -180,7 +195,7 @@ std::vector<std::string> Runner::cached() {
 }
 
 process::Launch Runner::launch_of(std::size_t number, std::optional<double> timeout) const {
-  process::Launch launch{command_for(options_, number, named_out(), named_in()), options_.directory,
+  process::Launch launch{command_for(options_, number, named_out(), named_in(), value_), options_.directory,
                          folder_.path() / "stdout", folder_.path() / "stderr"};
   launch.timeout = options_.timeout ? options_.timeout : timeout;
   launch.linger = options_.linger.value_or(Options::kLinger);
@@ -409,6 +424,29 @@ fs::path Runner::retain(const Outcome& outcome, const std::string& name) {
   remove_tree(path);
   fs::rename(outcome.store, path);
   return path;
+}
+
+Machine Runner::machine() const {
+  Machine machine = libraries_.machine();
+  machine.folder = printable(resolved(options_.directory).string());
+  return machine;
+}
+
+std::map<std::string, std::string> Runner::named_files() const {
+  std::vector<std::string> words{options_.prepare, options_.input.empty() ? "" : fs::absolute(options_.input)};
+  for (std::size_t value = 0; value < options_.all_runs() / options_.runs; ++value)
+    std::ranges::copy(command_for(options_, 1, "", "", value), std::back_inserter(words));
+  const std::map<fs::path, outputs::Stamp> written = watch_->written();
+  std::map<std::string, std::string> digests;
+  for (const fs::path& path : outputs::paths_named(words, options_.directory)) {
+    const std::string name = from_directory(path);
+    const bool is_product =
+        outputs_->is_sheltered(path) ? std::ranges::count(left_out_.inputs, name) == 0 : written.contains(path);
+    if (std::error_code ignored; !is_product && fs::is_regular_file(path, ignored))
+      digests[printable(is_within(path.parent_path(), options_.directory) ? name : path.string())] =
+          digest_for_report(path);
+  }
+  return digests;
 }
 
 LeftOut Runner::finish(const std::set<std::string>& spare) {

@@ -48,7 +48,11 @@ class Runner {
   [[nodiscard]] std::string name_of(const fs::path& path) const;
 
   [[nodiscard]] Input& input() { return input_; }
-  [[nodiscard]] Machine machine() const { return libraries_.machine(); }
+  [[nodiscard]] Machine machine() const;
+  /// For the runs from now on: the place of a value of --each.
+  void choose_value(std::size_t value) { value_ = value; }
+  /// After the runs: a digest of each file that the command names, and that it has not written.
+  [[nodiscard]] std::map<std::string, std::string> named_files() const;
 
   /// Run 1, after which it is settled which of the user's files at the outputs' places the runs get.
   [[nodiscard]] Outcome run_first();
@@ -116,6 +120,7 @@ class Runner {
   std::set<fs::path> side_files_;
   std::map<fs::path, fs::path> copies_;  ///< Of the last run's outputs.
   fs::path record_;                      ///< Only while a run is followed.
+  std::size_t value_ = 0;
   LibraryWatch libraries_;
   LeftOut left_out_;
   bool wrote_something_ = false;
@@ -127,7 +132,7 @@ class Runner {
 
 /// The user's command, with the placeholders filled in.
 [[nodiscard]] std::vector<std::string> command_for(const Options& options, std::size_t number, const std::string& out,
-                                                   const std::string& in);
+                                                   const std::string& in, std::size_t value = 0);
 
 /// Holds the last of a series of runs back until the clock's second has changed, so that a timestamp shows.
 class SecondGuard {

@@ -48,7 +48,7 @@ bool is_own(const fs::path& folder, const fs::path& report, const std::string& k
 Update::Update(const Options& options) : options_(options), name_(options.keep), folder_(options.keep) {
   if (options.baseline.empty()) fail("--update-baseline needs --baseline FILE.json");
   if (fs::path(options.baseline).extension() != ".json") fail("{}: a baseline's name ends in .json", options.baseline);
-  if (options.runs < 2) fail("--update-baseline needs --runs 2 or more, to see that they repeat");
+  if (options.all_runs() < 2) fail("--update-baseline needs --runs 2 or more, to see that they repeat");
   fs::create_directories(resolved(options.baseline).parent_path());
   check_writable(options.baseline);
   const Descriptor held = lock();

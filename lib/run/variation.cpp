@@ -105,6 +105,9 @@ Conditions instructions(std::size_t run) {
   return presets::using_at_most(is_between ? presets::Instructions::v3 : presets::Instructions::v2);
 }
 
+/// As a float these bytes are about 12 and -2e-16, and as an integer or a pointer none is small.
+Conditions heap(std::size_t run) { return run == 1 ? Conditions{} : presets::filling_heap(run % 2 == 0 ? 0x41 : 0xa5); }
+
 constexpr std::array kVariables{
     Variable{Vary::threads, Preset::threads, "numbers of CPUs", true, threads},
     Variable{Vary::clock, Preset::clock, "dates", true, clock},
@@ -112,7 +115,8 @@ constexpr std::array kVariables{
     Variable{Vary::locale, Preset::locale, "locales", false, locale, nullptr, limit_of_locale},
     Variable{Vary::listing, Preset::listing, "orders of folder entries", true, listing},
     Variable{Vary::cpu_features, Preset::cpu_features, "instruction sets", false, instructions,
-             obstacle_to_instructions, limit_of_instructions}};
+             obstacle_to_instructions, limit_of_instructions},
+    Variable{Vary::heap, std::nullopt, "bytes in unset heap memory", false, heap}};
 
 const char* obstacle_to(const Variable& variable, const Options& options) {
   if (options.runs < 2) return "run 1 has this machine's own conditions, so give --runs 2 or more";
@@ -143,8 +147,8 @@ std::vector<std::string> limits_of_variation(const Options& options) {
     if (!options.varies(variable.what)) continue;
     if (const char* obstacle = obstacle_to(variable, options)) {
       limits.push_back(fmt::format("--vary {} was left out: {}.", name_of(variable.what), obstacle));
-    } else if (options.presets.contains(variable.preset)) {
-      limits.push_back(fmt::format("The preset {} held that still{}.", name_of(variable.preset),
+    } else if (variable.is_held_by(options)) {
+      limits.push_back(fmt::format("The preset {} held that still{}.", name_of(variable.what),
                                    options.only.empty() ? "" : " for the programs of --only"));
     } else if (variable.limit != nullptr && variable.limit() != nullptr) {
       limits.emplace_back(variable.limit());

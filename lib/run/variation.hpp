@@ -7,7 +7,7 @@ namespace ordito::run {
 
 struct Variable {
   Vary what;
-  presets::Preset preset;  ///< That holds it still.
+  std::optional<presets::Preset> preset;  ///< That holds it still.
   const char* plural;
   bool needs_library;
   process::Conditions (*conditions)(std::size_t run);  ///< Run 1 has the machine's own.
@@ -15,6 +15,8 @@ struct Variable {
   const char* (*obstacle)() = nullptr;
   /// A sentence on what it does not reach here; null if nothing.
   const char* (*limit)() = nullptr;
+
+  [[nodiscard]] bool is_held_by(const Options& options) const { return preset && options.presets.contains(*preset); }
 };
 
 [[nodiscard]] std::span<const Variable> variables();

@@ -59,6 +59,26 @@ class Search {
     if (finding_.end == End::cured && only_.empty() && !evidence_.steps.empty()) look_past_steps();
   }
 
+  bool guess(Controls guesses, int least) {
+    constexpr std::size_t kMostGuesses = 4;
+    suspects_ = guesses;
+    const auto likelihood = [&](const Control* one) { return one->applies(now_) ? one->likelihood(now_.clues) : 0; };
+    std::erase_if(guesses, [&](const Control* one) { return likelihood(one) < least; });
+    std::ranges::stable_sort(guesses, std::ranges::greater{}, likelihood);
+    guesses.resize(std::min(guesses.size(), kMostGuesses));
+    if (only_.empty()) only_ = evidence_.steps;
+    const auto cures = [&](const Control* one) { return passes({one}, to_trust()); };
+    const auto found = std::ranges::find_if(guesses, cures);
+    if (found == guesses.end()) return false;
+    now_.tally = finding_.tally = last_.tally;
+    const auto narrower = std::ranges::find_if(suspects_, [&](const Control* one) {
+      return one->part_of != nullptr && std::string_view(one->part_of) == (*found)->name && one->applies(now_) &&
+             cures(one);
+    });
+    finding_.end = confirm({narrower == suspects_.end() ? *found : *narrower});
+    return finding_.end == End::cured;
+  }
+
  private:
   [[nodiscard]] std::size_t to_look() const { return runs_for(kChanceToLook, evidence_, tolerated_, later_passes_); }
   [[nodiscard]] std::size_t to_trust() const { return runs_for(kChanceToTrust, evidence_, tolerated_, later_passes_); }
@@ -83,7 +103,11 @@ class Search {
   /// Those under which the program fails are left out from here on.
   bool cure_together(Controls& some, const Controls& beside) {
     if (!some.empty() && outcome_of(together(beside, some), to_look()) == Outcome::not_made)
-      std::erase_if(some, [&](const Control* one) { return outcome_of({one}, 1) == Outcome::not_made; });
+      std::erase_if(some, [&](const Control* one) {
+        const bool fails = outcome_of({one}, 1) == Outcome::not_made;
+        if (fails) finding_.left_out.push_back(one);
+        return fails;
+      });
     return !some.empty() && passes(together(beside, some), to_look());
   }
 
@@ -100,7 +124,9 @@ class Search {
   }
 
   bool probes_cure() {
-    if (!cure_together(probes_, suspects_)) return false;
+    const bool cures = cure_together(probes_, suspects_);
+    finding_.all_was_held = last_.outcome == Outcome::differs;
+    if (!cures) return false;
     suspects_ = together(suspects_, probes_);
     return true;
   }
@@ -164,8 +190,11 @@ class Search {
 
   /// The cure works on the whole command, and not on the steps that were named.
   void look_past_steps() {
-    const bool can_be_advised = std::ranges::none_of(finding_.cure.controls, &Control::is_probe);
-    for (std::size_t heir = 0; can_be_advised && heir < evidence_.heirs.size(); ++heir) {
+    // Only the presets have been tried on those.
+    only_ = evidence_.steps;
+    if (std::ranges::any_of(finding_.cure.controls, &Control::is_probe) && passes(finding_.cure.controls, to_look()))
+      return;
+    for (std::size_t heir = 0; heir < evidence_.heirs.size(); ++heir) {
       only_ = evidence_.heirs[heir];
       if (only_.empty() || !passes(finding_.cure.controls, to_trust())) continue;
       finding_.cure.only = only_;
@@ -196,6 +225,14 @@ std::size_t runs_to_trust(const Evidence& evidence, std::optional<Kind> tolerate
 
 std::size_t runs_to_look(const Evidence& evidence, std::optional<Kind> tolerated) {
   return runs_for(kChanceToLook, evidence, tolerated, 0);
+}
+
+bool guess_cure(const Evidence& evidence, const Controls& candidates, int least, const MakeTrial& trial,
+                Finding& finding) {
+  // What --vary changes leaves no clue.
+  if (evidence.situation.varied.empty() && Search(evidence, trial, finding).guess(candidates, least)) return true;
+  finding = {};
+  return false;
 }
 
 void find_cure(const Evidence& evidence, const Controls& suspects, const Controls& probes, const MakeTrial& trial,

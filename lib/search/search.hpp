@@ -66,6 +66,8 @@ struct Finding {
   std::optional<std::size_t> heir = {};  ///< The one on which alone the cure works.
   bool misses_steps = false;             ///< It works on the whole command, and on no step that was named.
   presets::Tally tally = {};             ///< Under all the presets.
+  bool all_was_held = false;  ///< The runs differed under all the presets and probes that they can run under.
+  Controls left_out = {};     ///< Those that they cannot.
   std::vector<VaryingRegion> regions = {};
   std::optional<Experiment> in_turns = {};  ///< What cures those, also where `cure` is a cheaper one.
 };
@@ -78,6 +80,10 @@ using MakeTrial = std::function<Observation(const Experiment&)>;
 [[nodiscard]] std::size_t runs_to_trust(const Evidence& evidence, std::optional<Kind> tolerated = {});
 /// Likewise, once in 20.
 [[nodiscard]] std::size_t runs_to_look(const Evidence& evidence, std::optional<Kind> tolerated = {});
+
+/// Tries those alone that the clues make at least so likely, the likeliest first. Says whether one cures.
+[[nodiscard]] bool guess_cure(const Evidence& evidence, const Controls& candidates, int least, const MakeTrial& trial,
+                              Finding& finding);
 
 /// Earlier `suspects` are preferred, and `probes` are tried if those do not cure. If a trial throws, `finding` has what
 /// was known by then.

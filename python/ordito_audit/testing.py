@@ -6,6 +6,7 @@ import os
 import re
 import subprocess
 import tempfile
+import zipfile
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -137,6 +138,38 @@ def compare(
     left_out: set[str] = set()
     first, second = snapshot(a, globs, left_out), snapshot(b, globs, left_out)
     found = _diff_with_itself(first, flags) if first == second else _diff_snapshots({"a": first, "b": second}, flags)
+    return _with_left_out(found, left_out)
+
+
+def store(result: object, file: Path, globs: Sequence[str]) -> None:
+    """Whole or not at all. A file that has the same bytes is left alone."""
+    contents = archive(snapshot(result, globs))
+    if not file.exists() or file.read_bytes() != contents:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        new = file.with_name(f".{file.name}.{os.getpid()}")
+        new.write_bytes(contents)
+        new.replace(file)
+
+
+def compare_with_stored(
+    file: Path,
+    result: object,
+    globs: Sequence[str],
+    allow: str | Iterable[str],
+    apart: str | Iterable[str],
+    **tolerances: Tolerance,
+) -> Comparison:
+    """`file` is one that `store` has written."""
+    try:
+        with zipfile.ZipFile(file) as members:
+            stored = {name: members.read(name) for name in members.namelist()}
+    except zipfile.BadZipFile as error:
+        raise ValueError(f"{file} is damaged, or only a pointer of Git LFS: {error}") from None
+    left_out: set[str] = set()
+    now, flags = snapshot(result, globs, left_out), _flags(allow, apart, **tolerances)
+    found = (
+        _diff_with_itself(now, flags) if now == stored else _diff_snapshots({"stored": stored, "result": now}, flags)
+    )
     return _with_left_out(found, left_out)
 
 

@@ -365,9 +365,12 @@ Comparison compare_models(Model a, Model b, const Tolerance& tolerance, bool wan
   if (result.kind == Kind::changed && !tolerance.kind_only && may_be_apart && a.faces.size() > 0 && b.faces.size() > 0)
     result.distance = distance_between(a, b);
   if (want_heat && result.kind > Kind::metadata) {
-    std::vector<float> positions = rounded_positions(a.vertex_data);
-    std::vector<std::int32_t> triangles = triangles_of(a, positions);
-    result.heat = Heat{{std::move(positions), std::move(triangles)}, std::move(heat)};
+    const auto mesh_of = [](const Model& model) {
+      TriangleMesh mesh{rounded_positions(model.vertex_data), {}};
+      mesh.faces = triangles_of(model, mesh.vertices);
+      return mesh;
+    };
+    result.heat = Heat{mesh_of(a), std::move(heat), mesh_of(b)};
   }
   return result;
 }

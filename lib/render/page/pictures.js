@@ -171,10 +171,13 @@ function growthSection(input) {
 function differenceSection(input) {
   if (input.pixels) return pixelSection(input);
   if (input.steps) return growthSection(input);
-  const scene = new Scene(input.mesh);
-  const view = figure(scene.addView(), "The first mesh. Grey is the same, amber differs within the tolerance, and red differs beyond it or has no partner.");
-  scene.draw();
-  return html("section", "", differenceTitle(input), view, meshNote(input.mesh));
+  const meshes = input.second ? [input.mesh, input.second] : [input.mesh];
+  const scenes = meshes.map((mesh) => new Scene(mesh, meshes.filter((other) => other !== mesh)));
+  const [first, second] = input.baseline ? ["Before", "After"] : ["The first mesh", "The second"];
+  const captions = [`${first}. Grey is the same, amber differs within the tolerance, and red differs beyond it or has no partner.`, `${second}.`];
+  const views = scenes.map((scene, k) => figure(Object.assign(scene, { turnsWith: scenes }).addView(), captions[k]));
+  for (const scene of scenes) scene.draw();
+  return html("section", "", differenceTitle(input), html("div", "row", ...views), meshNote(input.mesh));
 }
 
 function traceSection({ kernels, all }) {

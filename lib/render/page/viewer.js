@@ -7,24 +7,29 @@ function decode(text, Type) {
 
 const LEVEL_COLOURS = [[196, 203, 214], [240, 170, 40], [214, 40, 40]];
 
-/** A mesh in the unit cube, and the camera that all its views share. */
+/** A mesh in the unit cube, and the camera that all its views share. The cube holds its `others` too. */
 class Scene {
-  constructor(mesh) {
-    this.mesh = mesh;
-    this.positions = Float32Array.from(decode(mesh.positions, Uint16Array), (x) => x / 65535);
+  constructor(mesh, others = []) {
+    const all = [mesh, ...others];
+    this.low = [0, 1, 2].map((k) => Math.min(...all.map((each) => each.low[k])));
+    this.size = Math.max(...all.flatMap((each) => each.low.map((x, k) => x + each.size - this.low[k])));
+    const inCube = (each) => Float32Array.from(decode(each.positions, Uint16Array),
+      (x, i) => (each.low[i % 3] - this.low[i % 3] + (each.size * x) / 65535) / this.size);
+    this.positions = inCube(mesh);
     this.faces = decode(mesh.faces, Uint16Array);
     this.levels = decode(mesh.levels, Uint8Array);
     this.centre = [0, 0, 0];
-    this.positions.forEach((x, i) => (this.centre[i % 3] = Math.max(this.centre[i % 3], x / 2)));
+    for (const each of all) inCube(each).forEach((x, i) => (this.centre[i % 3] = Math.max(this.centre[i % 3], x / 2)));
     this.radius = Math.hypot(...this.centre) || 1;
     this.camera = { yaw: 0.35, pitch: 0.3, zoom: 1.2 };
     this.views = [];
     this.layers = [];
+    this.turnsWith = [this];
   }
 
   /** Points of the file's space, in the unit cube. */
   place(text) {
-    return decode(text, Float32Array).map((x, i) => (x - this.mesh.low[i % 3]) / this.mesh.size);
+    return decode(text, Float32Array).map((x, i) => (x - this.low[i % 3]) / this.size);
   }
 
   /** x and y in pixels, and z towards the eye. */
@@ -118,8 +123,8 @@ class Scene {
     this.views.push({ canvas, points: this.place(picture?.points ?? ""), segments: this.place(picture?.segments ?? "") });
     const move = (event, right, down, zoom) => {
       event.preventDefault();
-      this.camera = { yaw: this.camera.yaw + right, pitch: this.camera.pitch + down, zoom: this.camera.zoom * zoom };
-      this.draw();
+      const camera = { yaw: this.camera.yaw + right, pitch: this.camera.pitch + down, zoom: this.camera.zoom * zoom };
+      for (const scene of this.turnsWith) Object.assign(scene, { camera }).draw();
     };
     const arrows = { ArrowLeft: [-0.2, 0], ArrowRight: [0.2, 0], ArrowUp: [0, -0.2], ArrowDown: [0, 0.2] };
     canvas.onpointermove = (event) => event.buttons && move(event, event.movementX / 120, event.movementY / 120, 1);

@@ -98,13 +98,14 @@ class MachineInquirer {
       for (const Difference& each : differences) found_.notes.push_back("Since the baseline, " + each.text + ".");
       const std::string libraries = changes_between(was->libraries, result_.machine->libraries, nullptr);
       if (!libraries.empty()) found_.notes.push_back("Libraries differ, which no trial can undo: " + libraries + ".");
-      if (found_.notes.empty())
+      if (found_.notes.empty() && was->folder == result_.machine->folder)
         found_.notes.emplace_back("Nothing that the baseline records of its machine differs here.");
     } else {
       found_.notes.emplace_back("The baseline has no record of its machine. Save it anew for that.");
     }
     try {
-      if (!blame_differences(differences)) try_what_is_not_recorded(differences);
+      if (!blame_differences(differences) && !blame_job()) try_what_is_not_recorded(differences);
+      if (found_.causes.empty() && was && result_.machine) note_place(*was, *result_.machine);
     } catch (const process::Interrupted&) {
       found_.interrupted = true;
     }
@@ -125,6 +126,31 @@ class MachineInquirer {
       made.reason = one_line(error);
       return {result_.groups[0].digest, false};
     }
+  }
+
+  /// Says whether the job itself is another.
+  bool blame_job() {
+    const Row files = baseline_.changed_inputs(result_);
+    const Row options = baseline_.changed_options(result_.options);
+    if (!files.empty())
+      found_.causes.push_back(
+          {"input", "the command names " + render::some_of(files) + ", which changed since the baseline", ""});
+    if (!options.empty()) found_.notes.push_back("Since the baseline, the " + joined(options, "; the ") + ".");
+    return !files.empty();
+  }
+
+  /// Every checkout has its own of these, and few results depend on them.
+  void note_place(const Machine& was, const Machine& now) {
+    if (!was.folder.empty() && was.folder != now.folder) {
+      found_.notes.push_back(
+          fmt::format("The working folder was {}, and is {}. If its path gets into the output, or into the order of a "
+                      "table, run both in one place.",
+                      was.folder, now.folder));
+    }
+    if (was.memory != 0 && was.memory != now.memory)
+      found_.notes.push_back(
+          fmt::format("The machine had {} GiB of memory, and has {}. Some programs size their batches by that.",
+                      was.memory, now.memory));
   }
 
   bool restores(const std::vector<Difference>& differences) {
@@ -153,16 +179,18 @@ class MachineInquirer {
 
   void try_what_is_not_recorded(const std::vector<Difference>& differences) {
     for (const Variable& variable : variables()) {
+      if (!variable.preset) continue;
+      const Preset preset = *variable.preset;
       const bool is_unknown = !baseline_.saved().machine || variable.what == Vary::listing ||
                               variable.what == Vary::clock ||
-                              std::ranges::count(differences, variable.preset, &Difference::preset) > 0;
-      if (!is_unknown || result_.options.presets.contains(variable.preset)) continue;
+                              std::ranges::count(differences, preset, &Difference::preset) > 0;
+      if (!is_unknown || result_.options.presets.contains(preset)) continue;
       const auto [digest, passes] = trial(fmt::format("other {}", variable.plural), variable.conditions(2));
-      if (passes) return blame({variable.preset});
+      if (passes) return blame({preset});
       if (result_.groups.size() == 1 && digest != result_.groups[0].digest) {
         found_.notes.push_back(
             fmt::format("The output changes with other {}, so that may be the cause. The preset {} holds them still.",
-                        variable.plural, name_of(variable.preset)));
+                        variable.plural, name_of(preset)));
       }
     }
   }

@@ -6,6 +6,7 @@
 #include "presets/settings.hpp"
 #include "process/interrupt.hpp"
 #include "protocol.hpp"
+#include "run/each.hpp"
 #include "run/variation.hpp"
 #include "search/regions.hpp"
 
@@ -25,10 +26,14 @@ Inquirer::Inquirer(Runner& runner, Result& result, const Drift& drift, Console& 
   secret_ = {std::uint64_t{source()} << 32 | source()};
   evidence_ = {.situation = {.choice = options_, .usable_cpus = process::usable_cpus()}, .kind = result.kind};
   for (const Variable& variable : variables()) {
-    if (options_.varies(variable.what)) evidence_.situation.varied.insert(variable.preset);
+    if (options_.varies(variable.what) && variable.preset) evidence_.situation.varied.insert(*variable.preset);
   }
-  for (const Group& group : result.groups)
-    evidence_.groups.push_back({group.runs.size(), group.status == Status::passed, group.kind});
+  // With --each, the search is made on the first value.
+  if (!result.each.empty()) evidence_.kind = result.each[0].drift;
+  for (const Group& group : result.groups) {
+    const std::size_t runs = std::ranges::count_if(group.runs, [&](std::size_t run) { return run <= options_.runs; });
+    if (runs > 0) evidence_.groups.push_back({runs, group.status == Status::passed, group.kind});
+  }
 }
 
 Inquiry Inquirer::run() {
@@ -71,11 +76,32 @@ bool Inquirer::blame_input() {
   return true;
 }
 
+void Inquirer::gather_clues() {
+  // What comes out of later steps may be graver than what the cause did.
+  kind_ = found_.steps.empty() ? evidence_.kind : diff::Kind::identical;
+  for (const Step& step : found_.steps) {
+    for (const diff::Kind each : step.kinds) kind_ = graver(kind_, each);
+  }
+  presets::Clues& clues = evidence_.situation.clues;
+  clues.only_reorders = kind_ == diff::Kind::reordered || kind_ == diff::Kind::reordered_noise;
+  clues.is_noise = kind_ == diff::Kind::noise;
+  lines_.add_to(clues);
+  for (const process::Step& step : culprits_.seen) {
+    const bool seeds_hashes = step.program.starts_with("python") || step.program.starts_with("perl");
+    clues.seeds_hashes = clues.seeds_hashes || seeds_hashes;
+    // glibc takes 8 bytes for its heap, and Python 24 for its hashes.
+    clues.draws = clues.draws || (step.largest_draw > 8 && !(seeds_hashes && step.largest_draw == 24));
+    clues.is_static = clues.is_static || step.is_static;
+    clues.workers = std::max(clues.workers + 1, step.most_at_once) - 1;
+  }
+}
+
 void Inquirer::search_host() {
   culprits_ = find_steps(runner_, result_, gate_, runs_to_trust(evidence_), 20 + 4 * drift_.timeout(), console_);
   found_.steps = culprits_.steps;
   found_.notes.insert(found_.notes.end(), culprits_.notes.begin(), culprits_.notes.end());
   if (culprits_.graph && options_.diff.pictures) result_.pictures.insert(result_.pictures.begin(), *culprits_.graph);
+  gather_clues();
   evidence_.steps = culprits_.only;
   for (const auto& [step, only] : culprits_.heirs) evidence_.heirs.push_back(only);
 
@@ -94,7 +120,11 @@ void Inquirer::search_host() {
   };
   const bool has_cores = !options_.presets.contains(Preset::threads) || options_.cpus > 1;
   const bool tries_turns = presets::can_take_turns() && has_cores && culprits_.may_have_threads;
+  presets::Controls candidates = rows_of(suspects);
+  std::ranges::copy(presets::probes(), std::back_inserter(candidates));
+  if (guess_cure(evidence_, candidates, presets::kLikely, observe, finding_)) return;
   if (tries_turns && find_regions(evidence_, {.only = options_.only}, observe, finding_)) return;
+  if (guess_cure(evidence_, candidates, 1, observe, finding_)) return;
   find_cure(evidence_, rows_of(suspects), presets::probes(), observe, finding_);
 
   // Where threads are one cause of several, their regions show once the others are cured.
@@ -115,6 +145,12 @@ void Inquirer::search_host() {
 Trial Inquirer::trial_of(const search::Experiment& experiment) {
   if (experiment.tolerated) trials_.tolerate(*experiment.tolerated);
   if (experiment.is_placebo) {
+    if (process::Held held = conditions_for(experiment).held; held.is_any()) {
+      held.is_idle = true;
+      const process::Conditions idle{.held = held};
+      return trials_.make({"followed", "only followed", ""},
+                          loads_library(experiment) ? presets::with_library(idle) : idle, experiment.runs);
+    }
     if (!loads_library(experiment)) return trials_.make({"none", "no preset", ""}, {}, experiment.runs);
     return trials_.make({"none", "only our library, idle", ""}, presets::with_library(), experiment.runs);
   }
@@ -178,6 +214,16 @@ std::string Inquirer::setting_for(const search::Experiment& experiment) const {
 
 bool Inquirer::loads_library(const search::Experiment& experiment) const {
   return conditions_for(experiment).preloads_library(protocol::kLibrary);
+}
+
+Inquiry blame_values(const Result& result) {
+  Inquiry found;
+  const std::string name = result.options.each.value_or(Each{}).name;
+  if (depends_on_value(result)) found.causes.push_back({"each", "the output depends on " + name, ""});
+  if (const std::vector<std::string> values = drifting_values(result); !values.empty())
+    found.notes.push_back(
+        fmt::format("The search is made on the first value, which repeats. Put {} first.", excerpt(values[0])));
+  return found;
 }
 
 Inquiry find_causes(Runner& runner, Result& result, const Drift& drift, Console& console) {

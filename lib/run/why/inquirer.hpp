@@ -1,6 +1,7 @@
 // The search for causes, as it meets real programs.
 #pragma once
 
+#include "run/why/clues.hpp"
 #include "run/why/steps.hpp"
 #include "run/why/trials.hpp"
 #include "run/why/why.hpp"
@@ -17,6 +18,7 @@ class Inquirer {
 
   // inquirer.cpp
   [[nodiscard]] bool blame_input();
+  void gather_clues();
   void search_host();
   Trial trial_of(const search::Experiment& experiment);
   [[nodiscard]] presets::Choice choice_of(const search::Experiment& experiment) const;
@@ -39,6 +41,7 @@ class Inquirer {
   void word_finding();
   void word_cure();
   void word_what_is_open();
+  [[nodiscard]] std::vector<std::string> unsteady_files() const;
   void advise(const Trial& trial);
 
   Runner& runner_;
@@ -51,6 +54,8 @@ class Inquirer {
   Trials trials_{runner_, gate_, drift_.timeout(), found_.trials, console_};
   search::Evidence evidence_;
   Culprits culprits_;
+  UnsteadyLines lines_{runner_, result_};
+  diff::Kind kind_ = result_.kind;  ///< Of what the steps that drift wrote.
   search::Finding finding_;
   /// The user has not asked for the preset, so no key that a trial makes may be one that others can compute.
   Seed secret_;

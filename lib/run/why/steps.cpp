@@ -71,7 +71,10 @@ class Walk {
 
   [[nodiscard]] Culprits culprits() const {
     Culprits found;
-    for (const auto& [number, step] : blamed_) found.steps.push_back(step);
+    for (const auto& [number, step] : blamed_) {
+      found.steps.push_back(step);
+      found.seen.push_back(a_.steps[number]);
+    }
     found.only = pattern(blamed_);
     for (const auto& heir : heirs_) found.heirs.emplace_back(heir.second, pattern({heir}));
     found.is_order = is_order_;
@@ -330,6 +333,7 @@ Culprits find_steps(Runner& runner, const Result& result, const diff::Options& g
     guard.after_first_run();
     const Followed first = take_record(runner, outcome, records.path() / "first");
     found.may_have_threads = first.record.has_threads;
+    found.seen = first.record.steps;
     if (first.record.steps.size() == 1) {
       found.steps.push_back(whole_command(result));
       return found;

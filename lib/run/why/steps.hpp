@@ -1,6 +1,7 @@
 // Finds the programs of a command that wrote other bytes from equal inputs.
 #pragma once
 
+#include "process/record.hpp"
 #include "run/runner.hpp"
 
 namespace ordito::run {
@@ -14,6 +15,7 @@ struct Culprits {
   std::optional<Json> graph;
   std::vector<std::string> notes;
   bool may_have_threads = true;
+  std::vector<process::Step> seen;  ///< What the steps that drift did; if none is named, all of them.
 };
 
 /// Follows runs until two fail the gate, but no more than `most_runs`.

@@ -39,7 +39,9 @@ Trial Trials::make(Trial trial, const process::Conditions& conditions, std::size
 }
 
 void Trials::run(Trial& trial, const process::Conditions& conditions, std::size_t runs) {
-  const auto is_seeded = [](const process::Conditions& some) { return some.environment.contains(protocol::kRandom); };
+  const auto is_seeded = [](const process::Conditions& some) {
+    return some.environment.contains(protocol::kRandom) || (some.held.seed && !some.held.is_idle);
+  };
   const bool is_random = is_seeded(conditions) || std::ranges::any_of(conditions.confined, is_seeded);
   last_was_random_ = last_was_random_ || is_random;
   last_was_plain_ = false;

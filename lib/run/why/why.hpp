@@ -20,6 +20,9 @@ struct Drift {
 /// the result's pictures.
 [[nodiscard]] Inquiry find_causes(Runner& runner, Result& result, const Drift& drift, Console& console);
 
+/// For --each, where the runs of the first value agree.
+[[nodiscard]] Inquiry blame_values(const Result& result);
+
 /// For runs that agree with each other, but not with a baseline that may come from another machine.
 [[nodiscard]] Inquiry find_causes_elsewhere(Runner& runner, const Result& result, const Drift& drift,
                                             Baseline& baseline, Console& console);

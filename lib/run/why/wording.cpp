@@ -24,6 +24,12 @@ void Inquirer::word_finding() {
   } else if (finding_.end == End::nothing_helps) {
     word_what_is_open();
   }
+  const auto is_of_time = [](const Cause& cause) { return cause.id == "elapsed-time" || cause.id == "clock"; };
+  if (found_.causes.empty() ? evidence_.situation.clues.shows_duration
+                            : std::ranges::all_of(found_.causes, is_of_time)) {
+    if (const std::optional<std::string> advice = lines_.advice(gate_))
+      found_.notes.insert(found_.notes.begin(), *advice);
+  }
   const auto is_shuffled_mesh = [](const diff::FileDifference& file) {
     return file.kind == diff::Kind::reordered && sort::has_records(file.path);
   };
@@ -39,18 +45,19 @@ void Inquirer::word_finding() {
 
 void Inquirer::word_cure() {
   using diff::Kind;
-  // What comes out of later steps may be graver than what the cause did.
-  Kind kind = found_.steps.empty() ? result_.kind : Kind::identical;
-  for (const Step& step : found_.steps) {
-    for (const Kind each : step.kinds) kind = graver(kind, each);
-  }
+  const bool only_reorders = evidence_.situation.clues.only_reorders;
   const search::Experiment& cure = finding_.cure;
   for (const presets::Control* row : cure.controls) {
     const char* summary = row->summary_in != nullptr ? row->summary_in(evidence_.situation) : row->summary;
-    std::erase_if(found_.causes, [&](const Cause& same) { return same.id == row->cause; });
-    found_.causes.push_back({row->cause, summary, "", cure.controls.size() > 1});
-    for (const char* text : {row->caveat, kind == Kind::noise ? row->if_noise : nullptr,
-                             kind == Kind::changed && finding_.regions.empty() ? row->if_changed : nullptr}) {
+    const bool is_of_tables = only_reorders && row->of_tables != nullptr;
+    const std::string id = is_of_tables ? info_of(presets::Preset::hash_seed).cause : row->cause;
+    const bool may_be_table = is_of_tables || (only_reorders && row == &info_of(presets::Preset::addresses));
+    std::erase_if(found_.causes, [&](const Cause& same) { return same.id == id; });
+    found_.causes.push_back({id, is_of_tables ? row->of_tables : summary, "", cure.controls.size() > 1});
+    for (const char* text :
+         {may_be_table ? presets::kSortTables : nullptr, is_of_tables && row->is_probe() ? nullptr : row->caveat,
+          kind_ == Kind::noise ? row->if_noise : nullptr,
+          kind_ == Kind::changed && finding_.regions.empty() ? row->if_changed : nullptr}) {
       if (text != nullptr && std::ranges::count(found_.notes, text) == 0) note(text);
     }
   }
@@ -73,21 +80,54 @@ void Inquirer::word_cure() {
   if (const Trial trial = trial_of(cure); !trial.setting.empty()) advise(trial);
 }
 
+/// Those that the steps read, and that have changed since. A process's own files in /proc went with it.
+std::vector<std::string> Inquirer::unsteady_files() const {
+  std::set<std::string> names;
+  for (const process::Step& step : culprits_.seen) {
+    for (const auto& [path, state] : step.files) {
+      const bool is_held = path == "/proc/meminfo" && finding_.all_was_held;
+      if (!is_held && fs::exists(path) && process::state_of(path) != state) names.insert(runner_.name_of(path));
+    }
+  }
+  return {names.begin(), names.end()};
+}
+
 void Inquirer::word_what_is_open() {
   const presets::Tally& tally = finding_.tally;
-  if (!tally.clock_runner.empty())
-    note("The clock is not ruled out: it had to run, since " + tally.clock_runner + " kept reading it.");
-  if (const render::Row unreached = tally.unreached(); tally.processes > 0 && !unreached.empty())
-    note("Threads, the clock and the random source are not ruled out in " + render::some_of(unreached) +
-         ", which our library does not reach.");
-  if (tally.processes == 0) {
-    note(
-        "Threads, the clock and the random source are not ruled out: the command loaded no library of ours, as when "
-        "it is linked statically.");
+  const presets::Clues& clues = evidence_.situation.clues;
+  const std::vector<std::string> files = unsteady_files();
+  const bool has_sockets = std::ranges::any_of(culprits_.seen, &process::Step::has_hidden_inputs);
+  render::Row open;
+  for (const presets::Control* row : finding_.left_out) {
+    if (std::string_view(row->cause) != "threads" && std::ranges::count(open, row->cause) == 0)
+      open.emplace_back(row->cause);
+  }
+  if (!files.empty()) note("It read " + render::some_of(files) + ", which changed during the search.");
+  if (has_sockets) note("It read from a socket or through io_uring, so the difference may come from outside.");
+  if (!open.empty())
+    note("Not ruled out, since the command did not run with it held still: " + joined(open, ", ") + ".");
+  if (!finding_.all_was_held) {
+    if (const render::Row unreached = tally.unreached(); tally.processes == 0 || !unreached.empty())
+      note("Threads, the clock and the random source are not ruled out in " +
+           (unreached.empty() ? "the command" : render::some_of(unreached)) + ", which our library does not reach.");
+  }
+  if (finding_.all_was_held && files.empty() && open.empty() && !has_sockets && clues.workers > 1) {
+    found_.causes.push_back(
+        {"threads",
+         fmt::format("it runs {} workers whatever the number of CPUs, and differs with all else held still",
+                     clues.workers),
+         ""});
+    note("Give it one worker, or make each task independent of the worker that takes it, as with a seed of its own.");
   } else if (tally.threads > 0 || tally.processes > 1) {
     note(fmt::format("Threads are not ruled out: seeing one CPU, the command still started {} and {}.",
-                     counted(tally.threads, "thread"), counted(tally.processes - 1, "process", "processes")));
+                     counted(tally.threads, "thread"),
+                     counted(std::max<std::size_t>(tally.processes, 1) - 1, "process", "processes")));
   }
+  if (clues.only_reorders) note(std::string("Only the order differs. ") + presets::kSortTables);
+  if (found_.causes.empty() && files.empty() && !has_sockets)
+    note(
+        "No file that it read has changed. What no trial holds still is the times and inodes of files, the CPU's own "
+        "RDRAND, and devices.");
   if (result_.machine && result_.machine->libraries.contains("libmpi"))
     note("It uses MPI, where a receive from MPI_ANY_SOURCE takes messages in the order in which the ranks send them.");
 }

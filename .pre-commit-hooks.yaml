@@ -1,0 +1,15 @@
+# Both use the ordito that is installed.
+- id: ordito-check
+  name: ordito check
+  description: Runs the jobs of ordito.yaml against their baselines.
+  entry: ordito check
+  language: system
+  pass_filenames: false
+  always_run: true
+- id: ordito-meshes
+  name: ordito audit
+  description: Fails a staged mesh that is no solid. Give other requirements as `args`.
+  entry: ordito audit --ops none
+  args: [--require, solid]
+  language: system
+  files: (?i)\.(obj|ply|stl|off|glb|gltf|3mf)$

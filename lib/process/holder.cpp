@@ -1,0 +1,179 @@
+#include "process/holder.hpp"
+
+#include <elf.h>
+#include <linux/futex.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <sys/sysinfo.h>
+#include <sys/times.h>
+
+#include <algorithm>
+
+#include "base/digest.hpp"
+
+namespace ordito::process {
+namespace {
+
+constexpr std::int64_t kSecond = 1'000'000'000;
+#ifdef SYS_time
+constexpr std::uint32_t kTimeCall = SYS_time;
+#else
+constexpr std::uint32_t kTimeCall = SYS_gettimeofday;
+#endif
+
+bool is_date(std::uint64_t clock) {
+  const auto id = static_cast<clockid_t>(clock);
+  return id == CLOCK_REALTIME || id == CLOCK_REALTIME_COARSE || id == CLOCK_TAI;
+}
+
+/// The dates start with 2020.
+std::int64_t start_of(std::uint64_t clock) { return (is_date(clock) ? 1'577'836'800 : 10) * kSecond; }
+
+/// A millisecond passes with each read. Later it is more, so that a long time limit is reached in good time.
+std::int64_t read_clock(Holder::Thread& thread) {
+  return thread.now += kSecond / 1000 * (1 + std::min<std::int64_t>(thread.reads++ / 4096, 99));
+}
+
+timespec as_timespec(std::int64_t time) { return {time / kSecond, time % kSecond}; }
+timeval as_timeval(std::int64_t time) { return {time / kSecond, time % kSecond / 1000}; }
+
+/// Within 150 years of the epoch.
+std::int64_t nanoseconds_of(const timespec& time) {
+  return std::clamp<std::int64_t>(time.tv_sec, 0, 4 * kSecond) * kSecond + time.tv_nsec;
+}
+
+std::int64_t real_time(std::uint64_t clock) {
+  timespec time{};
+  clock_gettime(static_cast<clockid_t>(clock), &time);
+  return nanoseconds_of(time);
+}
+
+struct Wait {
+  std::uint64_t clock;
+  std::uint64_t deadline;  ///< Its address.
+};
+
+/// For a call that waits until a time.
+std::optional<Wait> wait_of(const Holder::Call& call) {
+  const auto& given = call.arguments;
+  if (call.number == SYS_clock_nanosleep && (given[1] & TIMER_ABSTIME) != 0) return Wait{given[0], given[2]};
+  if (call.number != SYS_futex || given[3] == 0) return std::nullopt;
+  return Wait{static_cast<std::uint64_t>((given[1] & FUTEX_CLOCK_REALTIME) != 0 ? CLOCK_REALTIME : CLOCK_MONOTONIC),
+              given[3]};
+}
+
+}  // namespace
+
+std::vector<std::uint32_t> Holder::calls_for(const Held& held) {
+  std::vector<std::uint32_t> calls;
+  if (held.seed || !held.meminfo.empty()) calls = {SYS_read, SYS_getrandom, SYS_sysinfo};
+  if (held.timers || held.date)
+    calls.insert(calls.end(), {SYS_clock_gettime, SYS_gettimeofday, kTimeCall, SYS_getrusage, SYS_times,
+                               SYS_clock_nanosleep, SYS_futex});
+  return calls;
+}
+
+bool Holder::submit(const Held& held) {
+  return !held.timers || prctl(PR_SET_TSC, PR_TSC_SIGSEGV) == 0 || errno == EINVAL;  // Other processors lack it.
+}
+
+bool Holder::holds_clock(std::uint64_t clock) const { return is_date(clock) ? held_.date : held_.timers; }
+
+std::uint64_t Holder::draw(Thread& thread) const {
+  return std::stoull(digest(bytes_of(std::array{held_.seed.value_or(0), thread.draws++})).substr(0, 16), nullptr, 16);
+}
+
+void Holder::fill(pid_t id, Thread& thread, std::uint64_t address, std::size_t bytes) const {
+  std::vector<std::uint64_t> words(bytes / 8 + 1);
+  for (std::uint64_t& word : words) word = draw(thread);
+  tracee::write(id, address, words.data(), bytes);
+}
+
+Holder::Thread Holder::child_of(Thread& parent) const { return {parent.is_chosen, draw(parent), parent.now}; }
+
+void Holder::start_program(pid_t id, Thread& thread) const {
+  thread.call.reset();
+  if (!held_.is_any()) return;
+  thread.is_chosen = thread.is_chosen || held_.only.empty() || is_chosen(held_.only, tracee::words_in(id, "cmdline"));
+  // Without the vDSO, it has to ask the kernel itself.
+  tracee::put<std::uint64_t>(id, tracee::auxiliary_entry(id, AT_SYSINFO_EHDR), AT_IGNORE);
+  if (const std::uint64_t entry = tracee::auxiliary_entry(id, AT_RANDOM); entry != 0 && held_.seed && holds(thread))
+    fill(id, thread, tracee::get<std::uint64_t>(id, entry + 8), 16);
+}
+
+void Holder::enter_call(pid_t id, Thread& thread) const {
+  if (!holds(thread)) return;
+  const auto seen = tracee::call_of(id).seccomp;
+  Call call{seen.nr, {seen.args[0], seen.args[1], seen.args[2], seen.args[3]}};
+  if (call.number == SYS_read) {
+    const auto descriptor = static_cast<int>(seen.args[0]);
+    const std::string file = tracee::target_of(tracee::link_of(id, descriptor));
+    if (file == "/proc/meminfo" && !held_.meminfo.empty()) {
+      call.position = tracee::place_of(id, descriptor).position;
+    } else if (!held_.seed || (file != "/dev/urandom" && file != "/dev/random")) {
+      return;
+    }
+  } else if (call.number == SYS_futex || call.number == SYS_clock_nanosleep) {
+    // The wait keeps its length.
+    const std::optional<Wait> wait = wait_of(call);
+    if (!wait || !holds_clock(wait->clock)) return;
+    call.deadline = tracee::get<timespec>(id, wait->deadline);
+    const std::int64_t length = nanoseconds_of(call.deadline) - start_of(wait->clock) - thread.now;
+    tracee::put(id, wait->deadline, as_timespec(real_time(wait->clock) + std::max<std::int64_t>(length, 0)));
+  }
+  thread.call = call;
+}
+
+void Holder::leave_call(pid_t id, Thread& thread) const {
+  const std::optional<Call> call = std::exchange(thread.call, std::nullopt);
+  if (!call) return;
+  const std::int64_t result = tracee::call_of(id).exit.rval;
+  const auto& given = call->arguments;
+  if (const std::optional<Wait> wait = wait_of(*call)) {
+    tracee::put(id, wait->deadline, call->deadline);
+    if (result == (call->number == SYS_futex ? -ETIMEDOUT : 0))
+      thread.now = std::max(thread.now, nanoseconds_of(call->deadline) - start_of(wait->clock));
+    return;
+  }
+  if (result < 0) return;
+  const auto is = [&](std::uint64_t number, bool is_held) { return call->number == number && is_held; };
+  if (is(SYS_read, call->position >= 0)) {
+    const std::string part = held_.meminfo.substr(std::min<std::size_t>(call->position, held_.meminfo.size()), result);
+    tracee::write(id, given[1], part.data(), part.size());
+  } else if (is(SYS_read, true) || is(SYS_getrandom, held_.seed.has_value())) {
+    fill(id, thread, given[call->number == SYS_read ? 1 : 0], result);
+  } else if (is(SYS_sysinfo, !held_.meminfo.empty())) {
+    auto info = tracee::get<struct sysinfo>(id, given[0]);
+    info.freeram = info.totalram / 2;
+    info.freeswap = info.totalswap;
+    info.sharedram = info.bufferram = 0;
+    tracee::put(id, given[0], info);
+  } else if (is(SYS_clock_gettime, holds_clock(given[0]))) {
+    tracee::put(id, given[1], as_timespec(start_of(given[0]) + read_clock(thread)));
+  } else if (is(SYS_gettimeofday, held_.date)) {
+    tracee::put(id, given[0], as_timeval(start_of(CLOCK_REALTIME) + read_clock(thread)));
+  } else if (is(kTimeCall, held_.date)) {
+    const std::int64_t seconds = (start_of(CLOCK_REALTIME) + read_clock(thread)) / kSecond;
+    tracee::put(id, given[0], seconds);
+    tracee::set_result(id, seconds);
+  } else if (is(SYS_getrusage, held_.timers)) {
+    rusage usage{};
+    usage.ru_utime = as_timeval(read_clock(thread));
+    tracee::write(id, given[1], &usage, 2 * sizeof(timeval));
+  } else if (is(SYS_times, held_.timers)) {
+    const clock_t ticks = read_clock(thread) / (kSecond / 100);
+    tracee::put(id, given[0], tms{ticks, 0, 0, 0});
+    tracee::set_result(id, ticks);
+  }
+}
+
+bool Holder::answer_fault(pid_t id, Thread& thread) const {
+  if (!held_.timers) return false;
+  Thread after = thread;
+  if (!tracee::answer_cycle_counter(id, holds(thread) ? read_clock(after) : real_time(CLOCK_MONOTONIC))) return false;
+  thread = after;
+  return true;
+}
+
+}  // namespace ordito::process
