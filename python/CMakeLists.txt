@@ -5,7 +5,15 @@ set(built ${PROJECT_BINARY_DIR}/support/python)
 foreach(file IN LISTS sources)
   configure_file(${file} ${built}/${file} COPYONLY)
 endforeach()
-add_dependencies(ordito_command ordito)
+
+# The kernels for PyTorch. Python's symbols are found when it loads them.
+add_library(ordito_torch MODULE
+  torch_kernels/indexing.cpp torch_kernels/layers.cpp torch_kernels/module.cpp torch_kernels/run.cpp
+  torch_kernels/tensor.cpp)
+ordito_settings(ordito_torch GLUE)
+target_link_libraries(ordito_torch PRIVATE ordito ${CMAKE_DL_LIBS})
+set_target_properties(ordito_torch PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${built}/ordito_audit/pytorch)
+add_dependencies(ordito_command ordito ordito_torch)
 
 function(write_paths file package command_folder library_folder)
   file(RELATIVE_PATH command ${package} ${command_folder}/ordito)
@@ -19,6 +27,7 @@ function(install_package name folder)
   write_paths(${paths} ${whole} ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
   install(DIRECTORY ordito_audit/ DESTINATION ${folder} PATTERN __pycache__ EXCLUDE)
   install(FILES ${paths} DESTINATION ${folder})
+  install(TARGETS ordito_torch DESTINATION ${folder}/pytorch)
 endfunction()
 
 write_paths(${built}/ordito_audit/paths.txt ${built}/ordito_audit ${PROJECT_BINARY_DIR} ${PROJECT_BINARY_DIR}/kernels)

@@ -11,13 +11,13 @@ from pathlib import Path
 
 import pytest
 
-from ordito_audit import exact_torch, native
+from ordito_audit import exact_torch
 
 torch = pytest.importorskip("torch", "2.9", reason="skipped: torch is not installed")
 F = torch.nn.functional
 from torch.utils.checkpoint import checkpoint  # noqa: E402
 
-from ordito_audit.pytorch import layers, replace, settings  # noqa: E402
+from ordito_audit.pytorch import groups, layers, replace, settings  # noqa: E402
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 needs_gpu = pytest.mark.skipif(DEVICE == "cpu", reason="skipped: there is no GPU")
@@ -28,17 +28,25 @@ torch.manual_seed(0)
 
 @contextmanager
 def replaced():
-    """It fails if the library is not called, or if anything goes to PyTorch's kernel."""
-    calls, call = [], native.call
+    """It fails if none of our kernels gives a result, or if one declines."""
+    calls = []
+
+    def watched(kernel, *arguments, **options):
+        result = kernel(*arguments, **options)
+        calls.append(result is not NotImplemented)
+        return result
+
     with pytest.MonkeyPatch.context() as patch, warnings.catch_warnings():
-        patch.setattr(native, "call", lambda *arguments: calls.append(call(*arguments)))
+        for _, kernels in replace.SWITCHES.values():
+            for operator, kernel in kernels.items():
+                patch.setitem(kernels, operator, partial(watched, kernel))
         warnings.filterwarnings("error", ".*no exact kernel")
         replace.use(replace.SWITCHES, DEVICE.upper())
         try:
             yield
         finally:
             replace.use(None)
-    assert calls
+    assert any(calls)
 
 
 def exact_settings():
@@ -249,8 +257,8 @@ def test_adds_count_the_old_value_exactly():
     terms = torch.tensor([1e30, 1, 1e-30, -1], device=DEVICE)
     index = torch.ones(4, dtype=torch.long, device=DEVICE)
     with replaced():
-        for groups in 2, 5_000_000:
-            old = torch.full((groups,), -1e30, device=DEVICE)
+        for count in 2, 5_000_000:
+            old = torch.full((count,), -1e30, device=DEVICE)
             for new in old.index_add(0, index, terms), old.scatter_add(0, index, terms), old.put(index, terms, True):
                 assert new[1] == terms[2] and (new != old).sum() == 1
         assert index.byte().bincount(torch.cat([terms[:3], -terms[:1]]), 3).tolist() == [0, 1, 0]
@@ -393,7 +401,7 @@ def test_a_fault_of_ours_is_not_taken_for_declining(fault, monkeypatch):
     with replaced():
         x.index_add(0, index, x)
         with monkeypatch.context() as patch, pytest.raises(fault, match="ours"):
-            patch.setattr(native, "call", broken)
+            patch.setattr(groups, "dense_copy", broken)
             x.index_add(0, index, x)
 
 
@@ -422,9 +430,9 @@ def test_the_cpu_and_the_gpu_agree(dtype):
     shapes = (2, 9, 100, 100), (2, 9, 12, 12), (2, 100, 100, 2)
     inputs, found = inputs_of(shapes, getattr(torch, dtype)), []
     for upstream, x, grid in inputs, [each.cuda() for each in inputs]:
-        results = [layers.upsample_backward(layers.CUBIC, None, upstream, [100, 100], list(x.shape), False)]
+        results = [groups.compiled.upsample_backward(layers.CUBIC, None, upstream, [100, 100], list(x.shape), False)]
         for mode, padding in itertools.product(range(3), range(3)):
-            results += layers.grid_backward(None, upstream, x, grid, mode, padding, False, [True, True])
+            results += groups.compiled.grid_backward(None, upstream, x, grid, mode, padding, False, [True, True])
         found.append([each.cpu() for each in results])
     assert all(map(torch.equal, *found))
 

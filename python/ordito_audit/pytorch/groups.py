@@ -1,35 +1,84 @@
-"""Adds rows into the groups of a tensor, which is what all the indexing operations come to."""
+"""Loads the kernels of python/torch_kernels as `compiled`. They call back here for their arithmetic on tensors."""
 
+import ctypes
 import math
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from .. import native
-from .registry import TYPES, call, require, require_alike
+from .registry import Declined, require  # noqa: F401  The kernels raise it.
+
+TYPES = torch.float16, torch.bfloat16, torch.float32, torch.float64, torch.int32, torch.int64  # By ordito_type.
+
+compiled = SimpleNamespace()
+ctypes.CDLL(str(native.installed().library))  # The kernels need it, and have no path to it.
+ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.py_object, ctypes.py_object)(
+    ("ordito_give_kernels", ctypes.PyDLL(str(Path(__file__).with_name("libordito_torch.so"))))
+)(compiled, sys.modules[__name__])
 
 
-def _matrix(tensor: Tensor) -> native.Array:
-    return native.Array(tensor.data_ptr(), TYPES[tensor.dtype], *tensor.shape, *tensor.stride())
+def dense_copy(tensor: Tensor) -> Tensor:
+    return tensor.clone(memory_format=torch.contiguous_format)
 
 
-def scatter_into(out: Tensor, index: Tensor, rows: Tensor, flags: int = 0) -> Tensor:
-    """As in PyTorch, a bad index fails an assertion on the GPU."""
-    places = native.Array(index.data_ptr(), TYPES[index.dtype], index.shape[0], 1, index.stride(0), 1)
-    call("ordito_scatter", out, flags | native.ASSERT, _matrix(rows), places, _matrix(out))
-    return out
+def wrapped(index: Tensor, size: int) -> Tensor:
+    require(index.dtype in TYPES[4:], "its index is not of integers")
+    return index.long().add(index < 0, alpha=size)
 
 
-def _add(sums: Tensor, index: Tensor, rows: Tensor) -> None:
-    if sums.numel() <= max(16 * rows.numel(), 1 << 22):
-        scatter_into(sums, index, rows, native.ACCUMULATE)
-        return
-    # Few of many groups, as in a table of embeddings: each is summed at its first place in the sorted index.
+def as_one_index(target: Tensor, indices: list[Tensor | None]) -> tuple[list[int], Tensor]:
+    """The axes that the indices name, and places in all of those together."""
+    flat: list[Tensor | None] = []
+    shape, device = target.shape, target.device
+    for each in indices:
+        if each is not None and each.dtype in (torch.bool, torch.uint8):
+            require(each.dim() and each.shape == shape[len(flat) :][: each.dim()], "its mask does not fit")
+            flat += each.nonzero().unbind(1)
+        else:
+            flat.append(each)
+    given = {axis: each.to(device) for axis, each in enumerate(flat) if each is not None}
+    require(given and len(flat) <= len(shape), "its indices do not fit")
+    first, *later = given
+    index = wrapped(given[first], shape[first])
+    for axis in later:
+        size = shape[axis]
+        inner = wrapped(given[axis], size)
+        index = torch.where((inner >= 0) & (inner < size), index.clamp(-1, target.numel()) * size + inner, -1)
+    return list(given), index
+
+
+def in_batches(index: Tensor, groups: int) -> Tensor:
+    """Each row of the index gets groups of its own. Looking its numbers up checks them."""
+    rows = index.shape[:-1]
+    numbers = torch.arange(max(groups, math.prod(rows)), device=index.device)
+    checked = numbers.as_strided((*rows, groups), (0,) * len(rows) + (1,)).gather(-1, index)
+    return checked.add_(numbers[: math.prod(rows)].view(*rows, 1), alpha=groups)
+
+
+def padded_places(pad: Any, like: Tensor, space: tuple[int, ...], padding: list[int]) -> Any:
+    return pad(torch.arange(math.prod(space), device=like.device).view(1, *space), padding)
+
+
+def add_into_few(sums: Tensor, index: Tensor, rows: Tensor) -> None:
+    """Few of many groups, as in a table of embeddings: each is summed at its first place in the sorted index."""
     taken = index.sort().values
-    few = scatter_into(
-        sums.index_select(0, taken), torch.searchsorted(taken, index.contiguous()), rows, native.ACCUMULATE
-    )
+    few = compiled.scatter_into(sums.index_select(0, taken), torch.searchsorted(taken, index.contiguous()), rows, True)
     sums[taken] = few[torch.searchsorted(taken, taken)]
+
+
+def add_by_place(target: Tensor, axes: int, index: Tensor, source: Tensor) -> None:
+    """For a target that overlaps itself: each place in its memory is a group of one column."""
+    span = 1 + sum((size - 1) * stride for size, stride in zip(target.shape, target.stride(), strict=True))
+    places = torch.arange(span, device=target.device).as_strided(target.shape, target.stride())
+    chosen = places.reshape(math.prod(target.shape[:axes]), -1).index_select(0, index.reshape(-1))
+    memory, chosen, source = target.as_strided((span,), (1,)), chosen.view(-1), source.reshape(-1)
+    if compiled.index_add(False, None, memory, 0, chosen, source) is NotImplemented:
+        memory.index_add_(0, chosen, source)
 
 
 def _products(old: Tensor, index: Tensor, rows: Tensor, counts: Tensor, include_self: bool) -> Tensor:
@@ -39,71 +88,14 @@ def _products(old: Tensor, index: Tensor, rows: Tensor, counts: Tensor, include_
     return torch.where(counts > 0, products * old if include_self else products, old)
 
 
-def _reduced(old: Tensor, index: Tensor, rows: Tensor, reduce: str, include_self: bool) -> Tensor:
+def reduced(old: Tensor, index: Tensor, rows: Tensor, reduce: str, include_self: bool) -> Tensor:
     is_mean = reduce == "mean"
     wide = torch.promote_types(old.dtype, torch.float32)
     ones = rows.new_ones((), dtype=torch.float64 if reduce == "prod" else wide).expand(rows.shape[0], 1)
-    counts = scatter_into(ones.new_empty((old.shape[0], 1)), index, ones)
+    counts = compiled.scatter_into(ones.new_empty((old.shape[0], 1)), index, ones, False)
     if reduce == "prod":
         return _products(old.to(wide), index, rows.to(wide), counts, include_self)
     dtype = wide if is_mean else old.dtype  # A sum may overflow a narrow type where its mean does not.
     sums = old.to(dtype, copy=True, memory_format=torch.contiguous_format)
-    scatter_into(sums, index, rows.to(dtype), native.ACCUMULATE if include_self else 0)
+    compiled.scatter_into(sums, index, rows.to(dtype), include_self)
     return torch.where(counts > 0, sums / (counts + include_self) if is_mean else sums, old)
-
-
-def may_overlap(tensor: Tensor) -> bool:
-    """False if each axis steps over all those with shorter steps, so that no two elements share a place."""
-    reach = 0
-    for stride, size in () if tensor.is_contiguous() else sorted(zip(tensor.stride(), tensor.shape, strict=True)):
-        if size > 1 and stride <= reach:
-            return True
-        reach += (size - 1) * stride
-    return False
-
-
-def _by_place(target: Tensor, axes: int, index: Tensor, source: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """The same adds, with each place in the target's memory as a group of one column."""
-    span = 1 + sum((size - 1) * stride for size, stride in zip(target.shape, target.stride(), strict=True))
-    places = torch.arange(span, device=target.device).as_strided(target.shape, target.stride())
-    chosen = places.reshape(math.prod(target.shape[:axes]), -1).index_select(0, index.reshape(-1))
-    return target.as_strided((span, 1), (1, 1)), chosen.view(-1), source.reshape(-1, 1)
-
-
-def add_rows(
-    target: Tensor, axes: int, index: Tensor, source: Tensor, reduce: str = "sum", include_self: bool = True
-) -> None:
-    """The first `axes` axes of the target number its groups. The source has the index's axes, and then the others."""
-    require(source.dtype == target.dtype and source.device == target.device, "its tensors differ in type or device")
-    require(index.dtype in (torch.int32, torch.int64) and index.device == target.device, "its index does not fit")
-    require(source.shape == index.shape + target.shape[axes:], "its shapes do not fit")
-    require(
-        0 not in target.stride()
-        or all(size <= 1 or stride for size, stride in zip(target.shape, target.stride(), strict=True)),
-        "it is expanded",
-    )
-    if source.numel() == 0:
-        return
-    require(target.numel() > 0, "it has no groups")
-    if source.untyped_storage().data_ptr() == target.untyped_storage().data_ptr():
-        source = source.clone()
-    if may_overlap(target):  # PyTorch's deterministic kernels add into a copy, and so lose terms there.
-        require(include_self and reduce == "sum", "it overlaps")
-        (target, index, source), axes = _by_place(target, axes, index, source), 1
-        if not target.is_floating_point() and not target.is_complex():
-            target.index_add_(0, index, source)
-            return
-    if target.is_complex():
-        require(not target.is_conj() and reduce != "prod", "it is a conjugate view, or a complex product")
-        target, source = torch.view_as_real(target), torch.view_as_real(source.resolve_conj())
-    require_alike(target)
-    sums, rows = target, source
-    if (axes, index.dim(), target.dim()) != (1, 1, 2):
-        columns = math.prod(target.shape[axes:])
-        sums, rows, index = target.reshape(-1, columns), source.reshape(-1, columns), index.reshape(-1)
-    if reduce != "sum" or not include_self:
-        sums = _reduced(sums, index, rows, reduce, include_self)
-    else:
-        _add(sums, index, rows)
-    if sums.data_ptr() != target.data_ptr():
-        target.copy_(sums.view(target.shape))

@@ -7,38 +7,14 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .groups import add_rows
 from .indexing import scatter
 from .registry import require, require_alike, switch
 
 MAX_MODE = 2
 
-pad = switch("pad", "The backward pass of `pad` by reflection and replication")
 fractional_pool = switch("fractional_pool", "The backward passes of fractional max pooling")
 unpool = switch("unpool", "`max_unpool`, where the last of several values for one place wins")
 ties = switch("ties", "`median` and `kthvalue` along an axis, which give the first index of their value")
-
-
-def pad_backward(reflects: bool, own: Any, upstream: Tensor, input: Tensor, padding: list[int]) -> Any:
-    axes = len(padding) // 2
-    if input.numel() == 0:
-        return NotImplemented
-    places = torch.zeros((), dtype=torch.int64, device=input.device)
-    for axis in range(-axes, 0):
-        size, before, after = input.shape[axis], padding[-2 * axis - 2], padding[-2 * axis - 1]
-        along = torch.arange(-before, size + after, device=input.device)
-        along = size - 1 - (size - 1 - along.abs()).abs() if reflects else along.clamp(0, size - 1)
-        places = places[..., None] * size + along
-    require(upstream.shape == input.shape[:-axes] + places.shape, "its shapes do not fit")
-    out = input.new_zeros(input.shape)
-    planes = math.prod(input.shape[:-axes])
-    add_rows(out.view(planes, -1).T, 1, places.view(-1), upstream.reshape(planes, -1).T)
-    return out
-
-
-# Reflection in two axes comes here as that in three, unless PyTorch's deterministic kernel is right for it.
-pad.kernel("reflection_pad1d_backward", "reflection_pad3d_backward")(partial(pad_backward, True))
-pad.kernel(*(f"replication_pad{axes}d_backward" for axes in (1, 2, 3)))(partial(pad_backward, False))
 
 
 @fractional_pool.kernel("fractional_max_pool2d_backward", "fractional_max_pool3d_backward")

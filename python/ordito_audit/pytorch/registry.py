@@ -2,16 +2,13 @@
 
 import warnings
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 import torch
 
-from .. import native
-from ..arrays import FLOATS, library
-
 Function = TypeVar("Function", bound=Callable[..., Any])
-TYPES = {getattr(torch, name): code for name, code in native.TYPES.items()}
-FLOAT_TYPES = {getattr(torch, name) for name in FLOATS}
+FLOAT_TYPES = torch.float16, torch.bfloat16, torch.float32, torch.float64
 
 
 class Switch(NamedTuple):
@@ -51,21 +48,11 @@ def require_alike(first: torch.Tensor, *others: torch.Tensor) -> None:
         require(other.dtype == first.dtype and other.device == first.device, "its tensors differ in type or device")
 
 
-def call(function: str, place: torch.Tensor, flags: int, *arguments: object) -> None:
-    try:
-        native.call(function, library("torch").gpu(place.get_device()) if place.is_cuda else None, flags, *arguments)
-    except native.PastLimit as error:
-        raise Declined(str(error)) from None
-
-
 def in_place_of(operator: str, kernel: Callable[..., Any], original: Callable[..., Any]) -> Callable[..., Any]:
     """What a kernel declines goes to PyTorch's. A kernel writes only as it ends."""
 
     def run(keys: object, *arguments: Any, **options: Any) -> Any:
-        def own(*others: Any, **other_options: Any) -> Any:
-            return original(keys, *others, **other_options)
-
-        reason = None
+        own, reason = partial(original, keys), None
         try:
             if (result := kernel(own, *arguments, **options)) is not NotImplemented:
                 return result

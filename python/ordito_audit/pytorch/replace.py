@@ -16,7 +16,10 @@ from .settings import override
 
 _in_use: list[Any] = []
 _decompositions: Any = import_module("torch._decomp.decompositions")
-_decomposed = {name: getattr(_decompositions, name) for name in ("_upsample_linear_vec", "upsample_bicubic2d_vec")}
+_decomposed = {
+    name: getattr(_decompositions, name)
+    for name in ("_upsample_linear_vec", "upsample_bicubic2d_vec", "_replication_pad")
+}
 
 
 def _native_linear(input: torch.Tensor, *arguments: Any) -> Any:
@@ -75,6 +78,8 @@ def use(switches: Collection[str] | None, key: str = "CUDA") -> None:
     if "interpolate" in switches:
         _decompositions._upsample_linear_vec = _native_linear
         _decompositions.upsample_bicubic2d_vec = torch.ops.aten.upsample_bicubic2d.vec
+    if "pad" in switches:  # In that mode `pad` would index along each axis.
+        _decompositions._replication_pad = lambda input, padding: torch._C._nn.pad(input, padding, "replicate")
 
 
 def support_table() -> str:
