@@ -15,6 +15,7 @@ import diff_formats
 import diff_shapes
 import order
 import programs
+import steps
 import table
 import trace_cost
 import turns
@@ -27,6 +28,7 @@ PARTS = {
     "rows": ["torch"],
     "layers": ["torch"],
     "fit": ["torch"],
+    "steps": ["torch"],
     "atomics": [],
     "order": [],
     "turns": [],
@@ -46,7 +48,7 @@ def choose_parts(asked: list[str], has_gpu: bool) -> list[str]:
     chosen = []
     for part in asked or PARTS:
         lacking = [name for name in PARTS[part] if importlib.util.find_spec(name) is None]
-        if part in ("gpu", "torch", "rows", "layers", "fit", "atomics", "order", "trace") and not has_gpu:
+        if part in ("gpu", "torch", "rows", "layers", "fit", "steps", "atomics", "order", "trace") and not has_gpu:
             lacking.append("a GPU")
         if part == "formats" and shutil.which("h5diff") is None:
             lacking.append("h5diff")
@@ -92,6 +94,8 @@ def main() -> None:
             measurements += diff_shapes.measure(ordito, folder)
         if "trace" in parts:
             measurements += trace_cost.measure(ordito, folder, arguments.trace)
+        if "steps" in parts:
+            measurements += steps.measure(ordito)
         if "atomics" in parts:
             measurements += atomics.measure(ordito, folder)
         if "order" in parts:

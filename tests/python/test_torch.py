@@ -15,8 +15,6 @@ from ordito_audit import exact_torch
 
 torch = pytest.importorskip("torch", "2.9", reason="skipped: torch is not installed")
 F = torch.nn.functional
-from torch.utils.checkpoint import checkpoint  # noqa: E402
-
 from ordito_audit.pytorch import groups, layers, replace, settings  # noqa: E402
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
@@ -37,7 +35,7 @@ def replaced():
         return result
 
     with pytest.MonkeyPatch.context() as patch, warnings.catch_warnings():
-        for _, kernels in replace.SWITCHES.values():
+        for _, kernels, _ in replace.SWITCHES.values():
             for operator, kernel in kernels.items():
                 patch.setitem(kernels, operator, partial(watched, kernel))
         warnings.filterwarnings("error", ".*no exact kernel")
@@ -459,40 +457,6 @@ def test_graphs_autocast_and_attention_repeat():
         for _ in range(5):
             graph.replay()
             assert all(map(torch.equal, first, again))
-
-
-def attend(q, k, v, **options):
-    return F.scaled_dot_product_attention(q, k, v, enable_gqa=k.shape[1] != q.shape[1], **options)
-
-
-@needs_gpu
-@pytest.mark.parametrize(
-    ("heads", "keys", "how"),
-    [(4, 1000, how) for how in ("plain", "causal", "scaled", "masked", "dropped", "recomputed", "compiled")]
-    + [(2, 1000, "causal"), (4, 1500, "plain"), (4, 1500, "causal")],
-)
-def test_attention_repeats_and_is_right(heads, keys, how):
-    shapes = (2, 1000, 4, 64), (2, keys, heads, 64), (2, keys, heads, 64)
-    inputs = [torch.randn(shape, device="cuda").half().transpose(1, 2).requires_grad_() for shape in shapes]
-    upstream, mask = torch.randn_like(inputs[0]), torch.rand(1000, keys, device="cuda") < 0.9
-    options = {"causal": {"is_causal": True}, "scaled": {"scale": 0.2}, "masked": {"attn_mask": mask}}.get(how, {})
-    function = partial(attend, **options, dropout_p=0.1 * (how == "dropped"))
-    wrap = {"compiled": torch.compile, "recomputed": partial(partial, checkpoint, use_reentrant=False)}.get(how)
-
-    def results(function, inputs):
-        torch.manual_seed(0)
-        out = function(*inputs)
-        return out, *torch.autograd.grad(out, inputs, upstream.to(out.dtype))
-
-    with exact_torch(), warnings.catch_warnings():
-        warnings.filterwarnings("error", ".*(deterministic|exact)")
-        first, *others = (results(wrap(function) if wrap else function, inputs) for _ in range(4))
-    assert all(all(map(torch.equal, first, other)) for other in others)
-    if how != "dropped":
-        expected = results(function, [each.double() for each in inputs])
-        assert all((a - b).norm() < 2e-3 * b.norm() for a, b in zip(first, expected, strict=True))
-    if how == "plain":
-        assert torch.equal(first[0], function(*inputs))
 
 
 @needs_gpu

@@ -34,7 +34,8 @@ def strictly(own: Any, *arguments: Any, **options: Any) -> Any:
 @attention.kernel("_scaled_dot_product_efficient_attention_backward")
 def after_efficient(own: Any, upstream: Tensor, *saved: Any, scale: float | None = None) -> Any:
     """When strict, PyTorch's gives each head to one block of threads."""
-    query, key, value, mask, out, log_sums, _, _, dropout, wanted, is_causal = (*saved, False)[:11]
+    query, key, value, mask, out, log_sums, _, _, dropout, wanted = saved[:10]
+    is_causal = any(saved[10:])
     if dropout > 0 or upstream is None or not tiled.covers(query, key, value):
         return strictly(own, upstream, *saved, scale=scale)
     gradients, for_mask = [tiled.by_rows(each) for each in (query, key, value)], None
@@ -82,15 +83,16 @@ def keep_from_cudnn(library: Any, key: str) -> None:
     switches = torch.backends.cuda
 
     def attend(keys: object, *arguments: Any, **options: Any) -> Any:
-        call = (*arguments, *(None, 0.0, False)[len(arguments) - 3 :])
+        call: Any = (*arguments, *(None, 0.0, False)[len(arguments) - 3 :])
         is_tracked = torch.is_grad_enabled() and any(each.requires_grad for each in arguments[:3])
-        is_covered = is_tracked and tiled.covers(*arguments[:3])
+        has_odd_mask = call[3] is not None and call[3].dtype not in (torch.bool, call[0].dtype)
+        is_covered = is_tracked and not has_odd_mask and tiled.covers(*arguments[:3])
         if is_covered and call[3] is not None and call[3].dtype == torch.bool:
             # For cuDNN, PyTorch would hide keys by a finite number, and a query that sees none would get a result.
             call = (*call[:3], torch.where(call[3], 0, call[0].new_full((), -torch.inf)), *call[4:])
         with _one_at_a_time:
             if is_covered and _takes_dropout(call, options):
-                return tiled.with_dropout(*call, options.get("scale"))
+                return tiled.with_dropout(call, options.get("scale"))
             is_followed = not is_tracked or (is_covered and call[4] == 0) or _suits_flash(*call)
             if is_followed or not (switches.cudnn_sdp_enabled() and switches.math_sdp_enabled()):
                 return original(keys, *call, **options)

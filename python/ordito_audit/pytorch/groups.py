@@ -16,7 +16,7 @@ from .registry import Declined, require  # noqa: F401  The kernels raise it.
 TYPES = torch.float16, torch.bfloat16, torch.float32, torch.float64, torch.int32, torch.int64  # By ordito_type.
 
 compiled = SimpleNamespace()
-ctypes.CDLL(str(native.installed().library))  # The kernels need it, and have no path to it.
+native.loaded()  # The kernels need it, and have no path to it.
 ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.py_object, ctypes.py_object)(
     ("ordito_give_kernels", ctypes.PyDLL(str(Path(__file__).with_name("libordito_torch.so"))))
 )(compiled, sys.modules[__name__])

@@ -14,6 +14,7 @@ FLOAT_TYPES = torch.float16, torch.bfloat16, torch.float32, torch.float64
 class Switch(NamedTuple):
     covers: str
     kernels: dict[str, Callable[..., Any]]
+    layout: str = ""  # How the name of its dispatch key begins.
 
     def kernel(self, *operators: str) -> Callable[[Function], Function]:
         """A kernel gets PyTorch's own first. It returns NotImplemented where that repeats anyway."""
@@ -28,8 +29,8 @@ class Switch(NamedTuple):
 SWITCHES: dict[str, Switch] = {}
 
 
-def switch(name: str, covers: str) -> Switch:
-    return SWITCHES.setdefault(name, Switch(covers, {}))
+def switch(name: str, covers: str, layout: str = "") -> Switch:
+    return SWITCHES.setdefault(name, Switch(covers, {}, layout))
 
 
 class Declined(Exception):

@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 
-from . import attention, ctc, indexing, layers, picks  # noqa: F401  They fill the registry.
+from . import attention, ctc, indexing, layers, picks, sparse  # noqa: F401  They fill the registry.
 from .registry import SWITCHES, in_place_of
 from .repairs import repairs
 from .settings import override
@@ -65,14 +65,14 @@ def use(switches: Collection[str] | None, key: str = "CUDA") -> None:
         return
     library = torch.library.Library("aten", "IMPL")
     _in_use.append(library)
-    kernels: dict[str, Any] = {}
+    kernels: dict[tuple[str, str], Any] = {}
     for each in repairs, *(SWITCHES[name] for name in switches):
         for operator, kernel in each.kernels.items():
-            if _has_kernel(operator, key):
-                below = kernels.get(operator) or torch.library.get_kernel(f"aten::{operator}", key).call_boxed
-                kernels[operator] = in_place_of(operator, kernel, below)
-    for operator, kernel in kernels.items():
-        override(library, operator, kernel, key, with_keyset=True)
+            if _has_kernel(*(place := (operator, each.layout + key))):
+                below = kernels.get(place) or torch.library.get_kernel(f"aten::{operator}", place[1]).call_boxed
+                kernels[place] = in_place_of(operator, kernel, below)
+    for (operator, whole_key), kernel in kernels.items():
+        override(library, operator, kernel, whole_key, with_keyset=True)
     if "attention" in switches:
         attention.keep_from_cudnn(library, key)
     if "interpolate" in switches:
@@ -84,7 +84,7 @@ def use(switches: Collection[str] | None, key: str = "CUDA") -> None:
 
 def support_table() -> str:
     rows = ["| Switch | Covers | Operators of `aten` |", "| --- | --- | --- |"]
-    for name, (covers, kernels) in sorted(SWITCHES.items()):  # Not in the order of the imports.
+    for name, (covers, kernels, _) in sorted(SWITCHES.items()):  # Not in the order of the imports.
         rows.append(f"| `{name}` | {covers} | {', '.join(f'`{operator}`' for operator in kernels)} |")
     return "\n".join(rows)
 

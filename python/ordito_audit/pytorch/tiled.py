@@ -15,6 +15,7 @@ TILES = {
     (4, False): (64, 32, 4, 1),
     (4, True): (32, 32, 4, 2),
 }
+LONGEST_ROW = 1 << 24  # Offsets within a tile have 32 bits.
 
 
 @cache
@@ -29,19 +30,28 @@ def _kernels(device: int) -> Any:
     return import_module(".tiles", __package__)
 
 
+def kernels_for(tensor: Tensor) -> Any:
+    return _kernels(tensor.device.index) if tensor.is_cuda else None
+
+
 def covers(query: Tensor, key: Tensor, value: Tensor) -> bool:
     """Of the calls that PyTorch gives to a fused kernel."""
-    if not query.is_cuda or any(each.is_nested or each.dim() != 4 or 0 in each.shape for each in (query, key, value)):
+    if any(each.is_nested or each.dim() != 4 or 0 in each.shape for each in (query, key, value)):
         return False
-    if key.shape[:3] != value.shape[:3] or key.shape[0] != query.shape[0] or max(key.shape[3], value.shape[3]) > 128:
+    (batch, heads, _, _), width = query.shape, max(key.shape[3], value.shape[3])
+    if key.shape[:3] != value.shape[:3] or key.shape[0] != batch or width > 128:
         return False
-    return _kernels(query.device.index) is not None
+    if batch * heads * width >= LONGEST_ROW or key.shape[2] >= LONGEST_ROW - 16:  # A result is never copied.
+        return False
+    return kernels_for(query) is not None
 
 
-def _strided(tensor: Tensor | None) -> tuple[Any, ...] | None:
+def _strided(tensor: Tensor | None, alignment: int = 16) -> tuple[Any, ...] | None:
+    """A copy if need be. PyTorch's fused kernels take only heads whose bytes are a multiple of 16."""
     if tensor is None:
         return None
-    if tensor.stride(3) != 1 or tensor.stride(2) >= 1 << 23:  # Offsets within a tile have 32 bits.
+    batch, head, row, column = tensor.stride()
+    if column != 1 or row >= LONGEST_ROW or (batch | head | row) * tensor.element_size() % alignment:
         tensor = tensor.contiguous()
     return tensor, *tensor.stride()[:3]
 
@@ -62,7 +72,7 @@ class Attention(NamedTuple):
         """Each has a kernel's name, and the arguments that are its own."""
         batch, heads, queries, width = self.query.shape
         _, shared_heads, keys, values = self.value.shape
-        mask = None if self.mask is None else _strided(self.mask.expand(batch, heads, queries, keys))
+        mask = None if self.mask is None else _strided(self.mask.expand(batch, heads, queries, keys), 1)
         inputs = _strided(self.query), _strided(self.key), _strided(self.value), mask, self.draws
         threshold = min(round(self.dropout * 2**32), 2**32 - 1) - 2**31
         scale = width**-0.5 if self.scale is None else self.scale
@@ -144,9 +154,8 @@ class _Dropped(torch.autograd.Function):
         return *gradients, *[None] * 5
 
 
-def with_dropout(
-    query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, dropout: float, is_causal: bool, scale: float | None
-) -> Any:
+def with_dropout(call: tuple[Any, ...], scale: float | None) -> Any:
+    query, key, value, mask, dropout, is_causal = call
     shape = (*query.shape[:2], query.shape[2] + key.shape[2])
     draws = torch.randint(-(2**31), 2**31 - 1, shape, dtype=torch.int32, device=query.device)
     return _Dropped.apply(query, key, value, mask, is_causal, scale, draws, dropout)

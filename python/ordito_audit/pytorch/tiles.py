@@ -1,7 +1,7 @@
-"""Attention in Triton, with no atomics: one program owns each tile of a result, and adds its terms in a fixed order.
+"""Kernels in Triton, with no atomics: one program owns each tile of a result, and adds its terms in a fixed order.
 
-A tensor comes as its address and the strides of its batch, heads and rows. Its last axis is dense. In the code that
-both backward kernels share, `i` numbers queries and `j` keys, each along either axis of the tile.
+A tensor of attention comes as its address and the strides of its batch, heads and rows. Its last axis is dense. `i`
+numbers queries and `j` keys, each along either axis of the tile.
 """
 
 import triton
@@ -9,6 +9,11 @@ import triton.language as tl
 
 LOG2_E = tl.constexpr(1.4426950408889634)
 INFINITY = tl.constexpr(float("inf"))
+
+
+@triton.constexpr_function
+def _padded(width):
+    return max(16, 1 << (width - 1).bit_length())
 
 
 @triton.jit
@@ -21,9 +26,11 @@ def _place(length, heads, TILE: tl.constexpr, FROM_END: tl.constexpr):
 
 @triton.jit
 def _rows(tensor, batch, head, first, length, TILE: tl.constexpr, WIDTH: tl.constexpr):
-    rows, columns = tl.arange(0, TILE)[:, None], tl.arange(0, max(16, triton.next_power_of_2(WIDTH)))[None, :]
-    start = tensor[0] + batch * tensor[1] + head * tensor[2] + tl.cast(first, tl.int64) * tensor[3]
-    return start + (rows * tensor[3] + columns), (rows < length - first) & (columns < WIDTH)
+    rows, columns = tl.arange(0, TILE)[:, None], tl.arange(0, _padded(WIDTH))[None, :]
+    unit: tl.constexpr = 128 // tensor[0].dtype.element_ty.primitive_bitwidth  # Rows are aligned, and this says so.
+    step = tensor[3] // unit * unit
+    start = tensor[0] + (batch * tensor[1] + head * tensor[2]) // unit * unit + tl.cast(first, tl.int64) * step
+    return start + (rows * step + columns), (rows < length - first) & (columns < WIDTH)
 
 
 @triton.jit
@@ -93,7 +100,7 @@ def forward(
     i = rows[:, None]
     q = _load(query, batch, head, first, queries, OWN, WIDTH)
     largest, sums = tl.full((OWN,), -3.4028234e38, tl.float32), tl.zeros((OWN,), tl.float32)
-    total = tl.zeros((OWN, max(16, triton.next_power_of_2(VALUES))), tl.float32)
+    total = tl.zeros((OWN, _padded(VALUES)), tl.float32)
     for start in range(0, tl.minimum(keys, first + OWN) if CAUSAL else keys, STEP):
         k = _load(key, batch, head // GROUP, start, keys, STEP, WIDTH)
         is_at_edge = start + STEP > (tl.minimum(keys, first) if CAUSAL else keys)
@@ -181,3 +188,18 @@ def by_key(
         for_keys = _dot((weights * (pulls - means)).to(q.dtype), q, for_keys)
     _store(key_gradient, batch, head, first, keys, for_keys * scale, WIDTH)
     _store(value_gradient, batch, head, first, keys, for_values * gain, VALUES)
+
+
+@triton.jit
+def sparse_product(starts, places, values, dense, out, columns, STEP: tl.constexpr, WIDTH: tl.constexpr):
+    """Of a CSR matrix. All its tensors are dense, and come without strides."""
+    count = tl.cdiv(columns, WIDTH)
+    row, column = (tl.program_id(0) // count).to(tl.int64), tl.program_id(0) % count * WIDTH + tl.arange(0, WIDTH)
+    total = tl.zeros((STEP, WIDTH), tl.float64 if out.dtype.element_ty == tl.float64 else tl.float32)
+    end = tl.load(starts + row + 1)
+    for start in range(tl.load(starts + row), end, STEP):
+        entries = start + tl.arange(0, STEP)[:, None]
+        addresses = dense + tl.load(places + entries, entries < end, 0).to(tl.int64) * columns + column[None, :]
+        taken = tl.load(addresses, (entries < end) & (column[None, :] < columns), 0.0)
+        total += tl.load(values + entries, entries < end, 0.0).to(total.dtype) * taken.to(total.dtype)
+    tl.store(out + row * columns + column, tl.sum(total, 0), column < columns)
