@@ -133,7 +133,7 @@ def operators() -> dict[str, Work]:
 
 def seconds_of(work: Work, calls: int, waits: bool) -> float:
     times = []
-    for _ in range(15):
+    for _ in range(7):
         torch.cuda.synchronize()
         start = time.perf_counter()
         for _ in range(calls):
@@ -175,4 +175,4 @@ if __name__ == "__main__":
             work, is_host = make(), name.startswith("host")
             first, *others = (result_of(work) for _ in range(3))
             row = {"work": name, "size": float(first.norm()), "repeats": all(map(first.equal, others))}
-            print(json.dumps({**row, "seconds": seconds_of(work, 40 if is_host else 3, not is_host)}), flush=True)
+            print(json.dumps({**row, "seconds": seconds_of(work, 40 if is_host else 10, not is_host)}), flush=True)

@@ -52,6 +52,8 @@ TARGETS = [
     (r"diff, .*, (identical|metadata)", "cmp, on an equal pair", 2),
     (r"diff, .* HDF5, .*", "h5diff", 1),
     (r"diff, VTU .*", "fieldcompare", 1),
+    (r"step, .*", "no preset", 1.8),
+    (r"(attention|host's time), .*", "no preset", 1.5),
     (r"attention by grid_sample", "PyTorch's default", 1.3),
     (r"interpolate .*, (bi|tri)linear", "PyTorch's default", 1.2),
     (r".*", "PyTorch's default", 1.5),

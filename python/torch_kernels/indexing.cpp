@@ -29,6 +29,8 @@ void scatter_rows(const Tensor& sums, const Tensor& index, const Tensor& rows, s
   const ordito_array values = rows.array();
   const ordito_array places = index.array();
   const ordito_array out = sums.array();
+  // Scratch that the library keeps needs no launches to clear it, but PyTorch cannot have it back. This is under 7 MB.
+  if (sums.count() <= 1 << 16) flags |= ORDITO_KEEP_ZEROS;
   run(sums, flags | ORDITO_ASSERT,
       [&](const ordito_call* call) { return ordito_scatter(&values, &places, &out, call); });
 }
@@ -138,7 +140,7 @@ Object sum_into(const Arguments& arguments) {
   const Tensor values(arguments[0]);
   const Tensor out(arguments[1]);
   const ordito_array terms{values.data, values.type, values.count(), 1, 1, 1};
-  run(out, 0, [&](const ordito_call* call) { return ordito_sum(&terms, out.data, call); });
+  run(out, ORDITO_KEEP_ZEROS, [&](const ordito_call* call) { return ordito_sum(&terms, out.data, call); });
   return out.object;
 }
 

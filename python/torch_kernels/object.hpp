@@ -8,7 +8,6 @@
 #include <utility>
 #include <vector>
 
-// NOLINTBEGIN(readability-identifier-naming, bugprone-reserved-identifier, google-runtime-int)
 extern "C" {
 struct PyObject;
 struct PyThreadState;
@@ -46,7 +45,6 @@ int PyTuple_SetItem(PyObject*, std::ptrdiff_t, PyObject*);
 const char* PyUnicode_AsUTF8AndSize(PyObject*, std::ptrdiff_t*);
 PyObject* PyUnicode_InternFromString(const char*);
 }
-// NOLINTEND(readability-identifier-naming, bugprone-reserved-identifier, google-runtime-int)
 
 namespace ordito::pytorch {
 
@@ -118,7 +116,7 @@ class Object {
   [[nodiscard]] Object member(const char* name) const { return owned(PyObject_GetAttr(pointer_, Object(name).get())); }
 
   template <class... Arguments>
-  Object call(const char* method, const Arguments&... arguments) const {  // NOLINT(modernize-use-nodiscard)
+  Object call(const char* method, const Arguments&... arguments) const {
     return owned(PyObject_CallMethodObjArgs(pointer_, Object(method).get(), Object(arguments).get()..., nullptr));
   }
 

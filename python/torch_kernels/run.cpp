@@ -58,7 +58,7 @@ void* lend(std::size_t bytes, void* user) {
     const auto size = static_cast<std::int64_t>(bytes);
     address = loan.addresses.emplace_back(loan.core.call("_cuda_cudaCachingAllocator_raw_alloc", size, loan.stream))
                   .integer();
-  } catch (const Raised&) {  // NOLINT(bugprone-empty-catch)
+  } catch (const Raised&) {  // The address stays null.
   }
   loan.thread = PyEval_SaveThread();
   return reinterpret_cast<void*>(address);  // NOLINT(performance-no-int-to-ptr)

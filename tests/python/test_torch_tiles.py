@@ -112,9 +112,10 @@ def test_a_mask_gets_its_gradient(dtype, shape):
     assert_near(found, attend, *inputs)
 
 
-@pytest.mark.parametrize("how", ["wide", "float32 dropout", "flash", "without Triton"])
+@pytest.mark.parametrize("how", ["wide", "short", "float32 dropout", "flash", "without Triton"])
 def test_what_our_kernels_do_not_cover_repeats_too(how, monkeypatch):
-    inputs = heads_of(torch.float32 if "32" in how else torch.float16, width=192 if how == "wide" else 64)
+    sizes = {"wide": {"width": 192}, "short": {"queries": 100}}.get(how, {})
+    inputs = heads_of(torch.float32 if "32" in how else torch.float16, **sizes)
     function = partial(attend, dropout_p=0.1 * ("dropout" in how))
     if how == "without Triton":
         monkeypatch.setattr(tiled, "_kernels", lambda _: None)

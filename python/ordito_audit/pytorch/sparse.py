@@ -25,7 +25,8 @@ def addmm(own: Any, old: Tensor, matrix: Tensor, dense: Tensor, *, beta: Any = 1
         return NotImplemented
     old, matrix, product = old.expand(rows, columns), matrix.to_sparse_csr(), dense.new_empty((rows, columns))
     parts = (each.contiguous() for each in (matrix.crow_indices(), matrix.col_indices(), matrix.values(), dense))
+    width = 16 if columns <= 16 else 64
     with torch.cuda.device(dense.get_device()):
-        kernels.sparse_product[(rows * -(-columns // 64),)](*parts, product, columns, 32, 64, num_warps=2)
+        kernels.sparse_product[(rows * -(-columns // width),)](*parts, product, columns, 8, width, num_warps=1)
     out.resize_(rows, columns)
     return torch.mul(product, alpha, out=out) if beta == 0 else torch.add(old * beta, product, alpha=alpha, out=out)

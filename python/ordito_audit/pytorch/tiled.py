@@ -15,6 +15,9 @@ TILES = {
     (4, False): (64, 32, 4, 1),
     (4, True): (32, 32, 4, 2),
 }
+# Below it PyTorch's repeatable kernels end sooner than ours are launched. They may give a whole head to one
+# multiprocessor, so a few heads take them as long as 128.
+FEWEST_SCORES = 1 << 24
 LONGEST_ROW = 1 << 24  # Offsets within a tile have 32 bits.
 
 
@@ -36,10 +39,13 @@ def kernels_for(tensor: Tensor) -> Any:
 
 def covers(query: Tensor, key: Tensor, value: Tensor) -> bool:
     """Of the calls that PyTorch gives to a fused kernel."""
-    if any(each.is_nested or each.dim() != 4 or 0 in each.shape for each in (query, key, value)):
+    if query.is_nested or key.is_nested or value.is_nested or not query.dim() == key.dim() == value.dim() == 4:
         return False
-    (batch, heads, _, _), width = query.shape, max(key.shape[3], value.shape[3])
-    if key.shape[:3] != value.shape[:3] or key.shape[0] != batch or width > 128:
+    batch, heads, queries, _ = query.shape
+    if max(batch * heads, 128) * queries * key.shape[2] < FEWEST_SCORES:
+        return False
+    width = max(key.shape[3], value.shape[3])
+    if key.shape[:3] != value.shape[:3] or key.shape[0] != batch or width > 128 or 0 in (*query.shape, *value.shape):
         return False
     if batch * heads * width >= LONGEST_ROW or key.shape[2] >= LONGEST_ROW - 16:  # A result is never copied.
         return False

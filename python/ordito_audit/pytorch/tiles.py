@@ -197,7 +197,7 @@ def sparse_product(starts, places, values, dense, out, columns, STEP: tl.constex
     row, column = (tl.program_id(0) // count).to(tl.int64), tl.program_id(0) % count * WIDTH + tl.arange(0, WIDTH)
     total = tl.zeros((STEP, WIDTH), tl.float64 if out.dtype.element_ty == tl.float64 else tl.float32)
     end = tl.load(starts + row + 1)
-    for start in range(tl.load(starts + row), end, STEP):
+    for start in tl.range(tl.load(starts + row), end, STEP, num_stages=4):
         entries = start + tl.arange(0, STEP)[:, None]
         addresses = dense + tl.load(places + entries, entries < end, 0).to(tl.int64) * columns + column[None, :]
         taken = tl.load(addresses, (entries < end) & (column[None, :] < columns), 0.0)
