@@ -390,6 +390,20 @@ def test_adds_into_overlapping_views_keep_every_term(add, dtype):
     assert signal.tolist() == [[0, 1, 1, 2, 2, 2, 2, 2, 2, 1, 1, 0]] * 2
 
 
+def test_the_compiler_does_not_trace_our_kernels():
+    x, index, graphs = torch.ones(2, device=DEVICE), torch.zeros(2, dtype=torch.long, device=DEVICE), []
+
+    @partial(torch.compiler.disable, recursive=False)
+    def step():
+        heads = torch.ones(1, 1, 8, 8, device=DEVICE, requires_grad=True)
+        return x.put(index, x, True), F.scaled_dot_product_attention(heads, heads, heads)
+
+    with replaced():
+        compiled = torch.compile(lambda: step(), backend=lambda graph, _: graphs.append(graph) or graph)
+        assert compiled()[0].tolist() == [3, 1]
+    assert not graphs
+
+
 @pytest.mark.parametrize("fault", [RuntimeError, ValueError, IndexError])
 def test_a_fault_of_ours_is_not_taken_for_declining(fault, monkeypatch):
     def broken(*arguments):

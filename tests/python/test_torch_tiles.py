@@ -61,7 +61,7 @@ def repeated(function, *inputs):
 
 def assert_near(found, function, *inputs):
     expected = results(function, *(each.double() for each in inputs))
-    errors = [float((a - b).norm() / b.norm()) for a, b in zip(found, expected, strict=True)]
+    errors = [((a - b).norm() / b.norm()).item() for a, b in zip(found, expected, strict=True)]
     assert all(error < TOLERANCES[found[0].dtype] for error in errors), errors
 
 
@@ -138,6 +138,32 @@ def test_a_mask_is_followed_under_autocast_and_in_wrappers(how):
     with cured():
         found = repeated(WRAPPERS[how](narrowed), *inputs)
     assert_near(found, function, *inputs)
+
+
+@pytest.mark.parametrize("dropout", [0.0, 1e-9])
+def test_compiled_attention_takes_any_length(dropout):
+    function = partial(attend, dropout_p=dropout)
+    compiled = torch.compile(lambda q, k, v, mask: function(q, k, v, mask), dynamic=True)
+    with cured():
+        for length in 1000, 808, 40:
+            inputs, mask = heads_of(torch.float16, length, length), mask_of("by key", length, length)
+            assert_near(results(partial(compiled, mask=mask), *inputs), partial(attend, mask=mask), *inputs)
+
+
+def test_a_transform_of_torch_func_gets_the_same_gradient():
+    (q, k, v), function = heads_of(torch.float16), partial(attend, mask=mask_of("boolean", 1000, 1000))
+    with cured():
+        found = torch.func.grad(lambda q: function(q, k, v).square().sum())(q)
+        assert torch.equal(found, torch.autograd.grad(function(q.requires_grad_(), k, v).square().sum(), q)[0])
+
+
+@pytest.mark.parametrize("dropout", [0.0, 1e-9])
+def test_the_least_float_hides_a_key(dropout):
+    inputs, allowed = heads_of(torch.bfloat16), mask_of("boolean", 1000, 1000)
+    mask = torch.where(allowed, 0, torch.finfo(torch.bfloat16).min)
+    with cured():
+        found = repeated(partial(attend, mask=mask, dropout_p=dropout), *inputs)
+    assert_near(found, partial(attend, mask=allowed), *inputs)
 
 
 def kept_by(function, q, k, v):

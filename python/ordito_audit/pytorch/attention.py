@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from . import tiled
-from .registry import require, switch
+from .registry import never_compiled, require, switch
 from .settings import set_mode
 
 attention = switch("attention", "Repeatable backward passes of `scaled_dot_product_attention`")
@@ -82,6 +82,7 @@ def keep_from_cudnn(library: Any, key: str) -> None:
     original = torch.library.get_kernel("aten::scaled_dot_product_attention", f"Autograd{key}").call_boxed
     switches = torch.backends.cuda
 
+    @never_compiled
     def attend(keys: object, *arguments: Any, **options: Any) -> Any:
         call: Any = (*arguments, *(None, 0.0, False)[len(arguments) - 3 :])
         is_tracked = torch.is_grad_enabled() and any(each.requires_grad for each in arguments[:3])

@@ -49,9 +49,17 @@ def require_alike(first: torch.Tensor, *others: torch.Tensor) -> None:
         require(other.dtype == first.dtype and other.device == first.device, "its tensors differ in type or device")
 
 
+def never_compiled(function: Function) -> Function:
+    """After a graph break, `torch.compile` would trace a kernel. `torch.compiler.disable` imports the compiler."""
+    frames = torch._C._dynamo.eval_frame
+    frames.set_code_exec_strategy(function.__code__, frames._FrameExecStrategy(*[frames._FrameAction.SKIP] * 2))
+    return function
+
+
 def in_place_of(operator: str, kernel: Callable[..., Any], original: Callable[..., Any]) -> Callable[..., Any]:
     """What a kernel declines goes to PyTorch's. A kernel writes only as it ends."""
 
+    @never_compiled
     def run(keys: object, *arguments: Any, **options: Any) -> Any:
         own, reason = partial(original, keys), None
         try:
