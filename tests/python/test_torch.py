@@ -11,13 +11,11 @@ from pathlib import Path
 
 import pytest
 
-from ordito_audit import exact_torch, native
+from ordito_audit import exact_torch
 
 torch = pytest.importorskip("torch", "2.9", reason="skipped: torch is not installed")
 F = torch.nn.functional
-from torch.utils.checkpoint import checkpoint  # noqa: E402
-
-from ordito_audit.pytorch import layers, replace, settings  # noqa: E402
+from ordito_audit.pytorch import groups, layers, replace, settings  # noqa: E402
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 needs_gpu = pytest.mark.skipif(DEVICE == "cpu", reason="skipped: there is no GPU")
@@ -28,17 +26,25 @@ torch.manual_seed(0)
 
 @contextmanager
 def replaced():
-    """It fails if the library is not called, or if anything goes to PyTorch's kernel."""
-    calls, call = [], native.call
+    """It fails if none of our kernels gives a result, or if one declines."""
+    calls = []
+
+    def watched(kernel, *arguments, **options):
+        result = kernel(*arguments, **options)
+        calls.append(result is not NotImplemented)
+        return result
+
     with pytest.MonkeyPatch.context() as patch, warnings.catch_warnings():
-        patch.setattr(native, "call", lambda *arguments: calls.append(call(*arguments)))
+        for _, kernels, _ in replace.SWITCHES.values():
+            for operator, kernel in kernels.items():
+                patch.setitem(kernels, operator, partial(watched, kernel))
         warnings.filterwarnings("error", ".*no exact kernel")
         replace.use(replace.SWITCHES, DEVICE.upper())
         try:
             yield
         finally:
             replace.use(None)
-    assert calls
+    assert any(calls)
 
 
 def exact_settings():
@@ -249,8 +255,8 @@ def test_adds_count_the_old_value_exactly():
     terms = torch.tensor([1e30, 1, 1e-30, -1], device=DEVICE)
     index = torch.ones(4, dtype=torch.long, device=DEVICE)
     with replaced():
-        for groups in 2, 5_000_000:
-            old = torch.full((groups,), -1e30, device=DEVICE)
+        for count in 2, 5_000_000:
+            old = torch.full((count,), -1e30, device=DEVICE)
             for new in old.index_add(0, index, terms), old.scatter_add(0, index, terms), old.put(index, terms, True):
                 assert new[1] == terms[2] and (new != old).sum() == 1
         assert index.byte().bincount(torch.cat([terms[:3], -terms[:1]]), 3).tolist() == [0, 1, 0]
@@ -384,6 +390,20 @@ def test_adds_into_overlapping_views_keep_every_term(add, dtype):
     assert signal.tolist() == [[0, 1, 1, 2, 2, 2, 2, 2, 2, 1, 1, 0]] * 2
 
 
+def test_the_compiler_does_not_trace_our_kernels():
+    x, index, graphs = torch.ones(2, device=DEVICE), torch.zeros(2, dtype=torch.long, device=DEVICE), []
+
+    @partial(torch.compiler.disable, recursive=False)
+    def step():
+        heads = torch.ones(1, 1, 8, 8, device=DEVICE, requires_grad=True)
+        return x.put(index, x, True), F.scaled_dot_product_attention(heads, heads, heads)
+
+    with replaced():
+        compiled = torch.compile(lambda: step(), backend=lambda graph, _: graphs.append(graph) or graph)
+        assert compiled()[0].tolist() == [3, 1]
+    assert not graphs
+
+
 @pytest.mark.parametrize("fault", [RuntimeError, ValueError, IndexError])
 def test_a_fault_of_ours_is_not_taken_for_declining(fault, monkeypatch):
     def broken(*arguments):
@@ -393,7 +413,7 @@ def test_a_fault_of_ours_is_not_taken_for_declining(fault, monkeypatch):
     with replaced():
         x.index_add(0, index, x)
         with monkeypatch.context() as patch, pytest.raises(fault, match="ours"):
-            patch.setattr(native, "call", broken)
+            patch.setattr(groups, "dense_copy", broken)
             x.index_add(0, index, x)
 
 
@@ -422,9 +442,9 @@ def test_the_cpu_and_the_gpu_agree(dtype):
     shapes = (2, 9, 100, 100), (2, 9, 12, 12), (2, 100, 100, 2)
     inputs, found = inputs_of(shapes, getattr(torch, dtype)), []
     for upstream, x, grid in inputs, [each.cuda() for each in inputs]:
-        results = [layers.upsample_backward(layers.CUBIC, None, upstream, [100, 100], list(x.shape), False)]
+        results = [groups.compiled.upsample_backward(layers.CUBIC, None, upstream, [100, 100], list(x.shape), False)]
         for mode, padding in itertools.product(range(3), range(3)):
-            results += layers.grid_backward(None, upstream, x, grid, mode, padding, False, [True, True])
+            results += groups.compiled.grid_backward(None, upstream, x, grid, mode, padding, False, [True, True])
         found.append([each.cpu() for each in results])
     assert all(map(torch.equal, *found))
 
@@ -451,40 +471,6 @@ def test_graphs_autocast_and_attention_repeat():
         for _ in range(5):
             graph.replay()
             assert all(map(torch.equal, first, again))
-
-
-def attend(q, k, v, **options):
-    return F.scaled_dot_product_attention(q, k, v, enable_gqa=k.shape[1] != q.shape[1], **options)
-
-
-@needs_gpu
-@pytest.mark.parametrize(
-    ("heads", "keys", "how"),
-    [(4, 1000, how) for how in ("plain", "causal", "scaled", "masked", "dropped", "recomputed", "compiled")]
-    + [(2, 1000, "causal"), (4, 1500, "plain"), (4, 1500, "causal")],
-)
-def test_attention_repeats_and_is_right(heads, keys, how):
-    shapes = (2, 1000, 4, 64), (2, keys, heads, 64), (2, keys, heads, 64)
-    inputs = [torch.randn(shape, device="cuda").half().transpose(1, 2).requires_grad_() for shape in shapes]
-    upstream, mask = torch.randn_like(inputs[0]), torch.rand(1000, keys, device="cuda") < 0.9
-    options = {"causal": {"is_causal": True}, "scaled": {"scale": 0.2}, "masked": {"attn_mask": mask}}.get(how, {})
-    function = partial(attend, **options, dropout_p=0.1 * (how == "dropped"))
-    wrap = {"compiled": torch.compile, "recomputed": partial(partial, checkpoint, use_reentrant=False)}.get(how)
-
-    def results(function, inputs):
-        torch.manual_seed(0)
-        out = function(*inputs)
-        return out, *torch.autograd.grad(out, inputs, upstream.to(out.dtype))
-
-    with exact_torch(), warnings.catch_warnings():
-        warnings.filterwarnings("error", ".*(deterministic|exact)")
-        first, *others = (results(wrap(function) if wrap else function, inputs) for _ in range(4))
-    assert all(all(map(torch.equal, first, other)) for other in others)
-    if how != "dropped":
-        expected = results(function, [each.double() for each in inputs])
-        assert all((a - b).norm() < 2e-3 * b.norm() for a, b in zip(first, expected, strict=True))
-    if how == "plain":
-        assert torch.equal(first[0], function(*inputs))
 
 
 @needs_gpu

@@ -2,21 +2,19 @@
 
 import warnings
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 import torch
 
-from .. import native
-from ..arrays import FLOATS, library
-
 Function = TypeVar("Function", bound=Callable[..., Any])
-TYPES = {getattr(torch, name): code for name, code in native.TYPES.items()}
-FLOAT_TYPES = {getattr(torch, name) for name in FLOATS}
+FLOAT_TYPES = torch.float16, torch.bfloat16, torch.float32, torch.float64
 
 
 class Switch(NamedTuple):
     covers: str
     kernels: dict[str, Callable[..., Any]]
+    layout: str = ""  # How the name of its dispatch key begins.
 
     def kernel(self, *operators: str) -> Callable[[Function], Function]:
         """A kernel gets PyTorch's own first. It returns NotImplemented where that repeats anyway."""
@@ -31,8 +29,8 @@ class Switch(NamedTuple):
 SWITCHES: dict[str, Switch] = {}
 
 
-def switch(name: str, covers: str) -> Switch:
-    return SWITCHES.setdefault(name, Switch(covers, {}))
+def switch(name: str, covers: str, layout: str = "") -> Switch:
+    return SWITCHES.setdefault(name, Switch(covers, {}, layout))
 
 
 class Declined(Exception):
@@ -51,21 +49,19 @@ def require_alike(first: torch.Tensor, *others: torch.Tensor) -> None:
         require(other.dtype == first.dtype and other.device == first.device, "its tensors differ in type or device")
 
 
-def call(function: str, place: torch.Tensor, flags: int, *arguments: object) -> None:
-    try:
-        native.call(function, library("torch").gpu(place.get_device()) if place.is_cuda else None, flags, *arguments)
-    except native.PastLimit as error:
-        raise Declined(str(error)) from None
+def never_compiled(function: Function) -> Function:
+    """After a graph break, `torch.compile` would trace a kernel. `torch.compiler.disable` imports the compiler."""
+    frames = torch._C._dynamo.eval_frame
+    frames.set_code_exec_strategy(function.__code__, frames._FrameExecStrategy(*[frames._FrameAction.SKIP] * 2))
+    return function
 
 
 def in_place_of(operator: str, kernel: Callable[..., Any], original: Callable[..., Any]) -> Callable[..., Any]:
     """What a kernel declines goes to PyTorch's. A kernel writes only as it ends."""
 
+    @never_compiled
     def run(keys: object, *arguments: Any, **options: Any) -> Any:
-        def own(*others: Any, **other_options: Any) -> Any:
-            return original(keys, *others, **other_options)
-
-        reason = None
+        own, reason = partial(original, keys), None
         try:
             if (result := kernel(own, *arguments, **options)) is not NotImplemented:
                 return result

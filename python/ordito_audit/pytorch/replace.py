@@ -9,14 +9,17 @@ from typing import Any
 
 import torch
 
-from . import attention, ctc, indexing, layers, picks  # noqa: F401  They fill the registry.
+from . import attention, ctc, indexing, layers, picks, sparse  # noqa: F401  They fill the registry.
 from .registry import SWITCHES, in_place_of
 from .repairs import repairs
 from .settings import override
 
 _in_use: list[Any] = []
 _decompositions: Any = import_module("torch._decomp.decompositions")
-_decomposed = {name: getattr(_decompositions, name) for name in ("_upsample_linear_vec", "upsample_bicubic2d_vec")}
+_decomposed = {
+    name: getattr(_decompositions, name)
+    for name in ("_upsample_linear_vec", "upsample_bicubic2d_vec", "_replication_pad")
+}
 
 
 def _native_linear(input: torch.Tensor, *arguments: Any) -> Any:
@@ -62,24 +65,26 @@ def use(switches: Collection[str] | None, key: str = "CUDA") -> None:
         return
     library = torch.library.Library("aten", "IMPL")
     _in_use.append(library)
-    kernels: dict[str, Any] = {}
+    kernels: dict[tuple[str, str], Any] = {}
     for each in repairs, *(SWITCHES[name] for name in switches):
         for operator, kernel in each.kernels.items():
-            if _has_kernel(operator, key):
-                below = kernels.get(operator) or torch.library.get_kernel(f"aten::{operator}", key).call_boxed
-                kernels[operator] = in_place_of(operator, kernel, below)
-    for operator, kernel in kernels.items():
-        override(library, operator, kernel, key, with_keyset=True)
+            if _has_kernel(*(place := (operator, each.layout + key))):
+                below = kernels.get(place) or torch.library.get_kernel(f"aten::{operator}", place[1]).call_boxed
+                kernels[place] = in_place_of(operator, kernel, below)
+    for (operator, whole_key), kernel in kernels.items():
+        override(library, operator, kernel, whole_key, with_keyset=True)
     if "attention" in switches:
         attention.keep_from_cudnn(library, key)
     if "interpolate" in switches:
         _decompositions._upsample_linear_vec = _native_linear
         _decompositions.upsample_bicubic2d_vec = torch.ops.aten.upsample_bicubic2d.vec
+    if "pad" in switches:  # In that mode `pad` would index along each axis.
+        _decompositions._replication_pad = lambda input, padding: torch._C._nn.pad(input, padding, "replicate")
 
 
 def support_table() -> str:
     rows = ["| Switch | Covers | Operators of `aten` |", "| --- | --- | --- |"]
-    for name, (covers, kernels) in sorted(SWITCHES.items()):  # Not in the order of the imports.
+    for name, (covers, kernels, _) in sorted(SWITCHES.items()):  # Not in the order of the imports.
         rows.append(f"| `{name}` | {covers} | {', '.join(f'`{operator}`' for operator in kernels)} |")
     return "\n".join(rows)
 
