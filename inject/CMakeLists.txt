@@ -62,7 +62,8 @@ add_library(ordito_ptx STATIC
   cuda/cubin.cpp cuda/image.cpp ptx/analysis.cpp ptx/flow.cpp ptx/in_step.cpp ptx/module.cpp ptx/origins.cpp ptx/requests.cpp ptx/scopes.cpp
   ptx/statement.cpp ptx/stretches.cpp ptx/twin.cpp ptx/waits.cpp
   ptx/passes/add_in_place_of_swaps.cpp ptx/passes/bind_variables.cpp ptx/passes/fix_look_back.cpp
-  ptx/passes/group_adds.cpp ptx/passes/note_roundings.cpp ptx/passes/put_off_adds.cpp ptx/passes/run_in_rounds.cpp)
+  ptx/passes/group_adds.cpp ptx/passes/note_roundings.cpp ptx/passes/put_off_adds.cpp ptx/passes/run_in_rounds.cpp
+  ptx/passes/wide_words.cpp)
 ordito_settings(ordito_ptx)
 set_target_properties(ordito_ptx PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_include_directories(ordito_ptx PUBLIC . ../kernels/plain ../kernels/include)

@@ -109,7 +109,7 @@ class Analyser {
         origins_(module, kernel, values_),
         waits_(body_, blocks_, values_) {}
 
-  Analysis run(bool orders) {
+  Analysis run(bool orders, int shared_room) {
     for (const Statement& s : body_) {
       if (s.effect == Effect::call) note_call(s);
       if (adds_in_bulk(s)) note(Reason::bulk_adds, s.words[0] + "." + s.words[1]);
@@ -120,6 +120,7 @@ class Analyser {
     if (adds_under_lock()) note(Reason::lock);
     adds_ = marks([&](const Statement& s) { return s.is_float_add() && can_wait(s); });
     choose_shared();
+    choose_wide(shared_room);
     try {
       if (std::ranges::count(adds_, true) > 0) give_roles();
     } catch (const Refusal& refusal) {
@@ -141,6 +142,7 @@ class Analyser {
     for (std::size_t i = 0; i < body_.size(); ++i) {
       if (adds_[i]) result_.pointers.merge(origins_.origin_of(body_[i]).arguments);
     }
+    find_early();
     result_.depends_on_order = std::ranges::any_of(body_, [&](const Statement& s) { return is_ordered(s, values_); });
     plan_in_step();
     if (splits_carry()) throw Refusal(Reason::carry);
@@ -253,6 +255,26 @@ class Analyser {
     }
   }
 
+  /// A word can have another form only if each of its uses is known, is of whole words, and races with no add.
+  void choose_wide(int room) {
+    result_.wide.resize(body_.size());
+    if (!result_.puts_off_shared || shared_sums_.may_be_anything || shared_sums_.shared.contains("")) return;
+    std::vector<std::string> wide(body_.size());
+    std::map<std::string, Layout> variables;
+    for (const Statement& s : body_) {
+      if (!s.is_access() || !may_touch_shared_sum(s)) continue;
+      const std::set<std::string> names = origins_.origin_of(s).shared;
+      const bool fits = adds_[place_of(s)] ? s.has("f32") : !s.is_strong() && !s.has("cg") && s.bytes() % 4 == 0;
+      if (!fits || names.size() != 1 || !origins_.always_has_variable(s)) return;
+      const std::string& name = wide[place_of(s)] = *names.begin();
+      variables[name] = origins_.layout_of(name);
+    }
+    for (const auto& [name, layout] : variables) room -= static_cast<int>(layout.bytes + layout.alignment);
+    if (room < 0) return;
+    result_.wide = std::move(wide);
+    result_.wide_variables = std::move(variables);
+  }
+
   /// An offset stays within its variable, as the languages demand. So another variable has none of the sums.
   [[nodiscard]] bool may_touch_shared_sum(const Statement& s) const {
     if (!result_.puts_off_shared || !may_be_shared(s)) return false;
@@ -270,18 +292,30 @@ class Analyser {
   void find_followers() {
     const Marks adds = marks([&](const Statement& s) { return adds_[place_of(s)] && may_be_global(s); });
     followers_ = blocks_.after(adds);
+    result_.turns = blocks_.turns_around(adds);
     const bool is_told = std::ranges::any_of(body_, [&](const Statement& s) {
       const bool tells = meets_others(s) || (s.writes_memory() && s.is_strong() && !adds[place_of(s)]);
       return (followers_[place_of(s)] && tells) || (adds[place_of(s)] && s.releases());
     });
     // Otherwise a thread that has added tells only by ending, and none then waits at a place before all the adds.
-    const Marks learnt = blocks_.after(marks([&](const Statement& s) {
+    learnt_ = blocks_.after(marks([&](const Statement& s) {
       if (!meets_others(s) && !waits_.listens(s)) return false;
       if (is_told) return true;
       const Marks later = blocks_.after(place_of(s));
       return !std::ranges::equal(adds, later, std::less_equal<bool>());
     }));
-    for (std::size_t i = 0; i < body_.size(); ++i) followers_[i] = followers_[i] || learnt[i];
+    for (std::size_t i = 0; i < body_.size(); ++i) followers_[i] = followers_[i] || learnt_[i];
+  }
+
+  /// Lanes that are in step at a statement are in the same turn of each loop around it. So in the first, they know of
+  /// no add that only another turn leads from. That is all the turns that most loops over a grid have.
+  void find_early() {
+    const bool has_jumps = std::ranges::any_of(body_, [](const Statement& s) { return s.is("brx"); });
+    result_.turns.early = marks([&](const Statement& s) {
+      const std::size_t i = place_of(s);
+      return result_.turns.early[i] && role_is(s, Role::access) && !has_jumps && !learnt_[i] && !s.is_strong() &&
+             !waits_.listens(s) && !may_touch_shared_sum(s);
+    });
   }
 
   void refuse_obstacle(const Statement& s, bool follows, bool has_ordered_adds) {
@@ -334,8 +368,9 @@ class Analyser {
     const Marks is_read = blocks_.before(
         marks([&](const Statement& s) { return s.reads_memory() && role_is(s, Role::access) && may_be_shared(s); }),
         syncs_in(body_));
-    result_.is_read_in_step =
-        marks([&](const Statement& s) { return role_is(s, Role::add) && may_be_shared(s) && is_read[place_of(s)]; });
+    result_.is_read_in_step = marks([&](const Statement& s) {
+      return role_is(s, Role::add) && may_be_shared(s) && is_read[place_of(s)] && result_.wide_variables.empty();
+    });
   }
 
   [[nodiscard]] bool splits_carry() const {
@@ -355,17 +390,19 @@ class Analyser {
   std::map<std::string, Reach> reaches_;
   Marks adds_;
   Marks followers_;
+  Marks learnt_;  ///< Those of them that may know of another thread's add.
   Origin shared_sums_;
   Analysis result_;
 };
 
 }  // namespace
 
-Analysis analyse(const Module& module, const Function& kernel, bool others_add, bool orders) {
+Analysis analyse(const Module& module, const Function& kernel, bool others_add, bool orders, int shared_room) {
   const auto matters = [&](const Statement& s) {
     return s.effect == Effect::atomic || s.effect == Effect::call || adds_in_bulk(s) || (orders && s.is_strong());
   };
-  return std::ranges::any_of(kernel.body, matters) ? Analyser(module, kernel, others_add).run(orders) : Analysis{};
+  return std::ranges::any_of(kernel.body, matters) ? Analyser(module, kernel, others_add).run(orders, shared_room)
+                                                   : Analysis{};
 }
 
 bool is_harmless_callee(const std::string& name) {

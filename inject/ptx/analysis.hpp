@@ -22,14 +22,19 @@ struct Analysis {
   bool depends_on_order = false;     ///< Of its other atomics.
   Places pointers;                   ///< That the adds go through, as far as they are known.
   Marks is_read_in_step;             ///< Adds in shared memory that another lane may read with no barrier between.
+  /// Those that have all the sums in shared memory, if their words can be kept as in sums/wide_word.hpp.
+  std::map<std::string, Layout> wide_variables;
+  std::vector<std::string> wide;  ///< For each statement the one of those that it uses, or nothing.
+  /// Its early accesses can meet a sum only once their thread has begun a loop again.
+  Blocks::Turns turns;
   Requests requests;
   Steps steps;
 };
 
 /// `others_add` says whether code that is linked with the module has such adds in its functions. With `orders`, the
-/// kernel is to run in rounds if that matters.
+/// kernel is to run in rounds if that matters. `shared_room` has the bytes of shared memory that sums may take.
 [[nodiscard]] Analysis analyse(const Module& module, const Function& kernel, bool others_add = false,
-                               bool orders = false);
+                               bool orders = false, int shared_room = 0);
 
 /// CUDA's own: printf, assert, a graph's condition, and the slow paths of its mathematics, which read constant tables.
 [[nodiscard]] bool is_harmless_callee(const std::string& name);

@@ -1,6 +1,7 @@
 #include "ptx/flow.hpp"
 
 #include <algorithm>
+#include <map>
 
 namespace ordito::ptx {
 namespace {
@@ -61,6 +62,66 @@ Marks Blocks::after(std::size_t statement, const Marks& stops) const {
   Marks one(blocks_.back().end);
   one[statement] = true;
   return after(one, stops);
+}
+
+std::vector<Blocks::Loop> Blocks::loops() const {
+  std::map<std::size_t, std::vector<std::size_t>> ends_by_head;
+  std::vector<bool> is_seen(blocks_.size());
+  std::vector<bool> is_open(blocks_.size());
+  for (std::vector<std::pair<std::size_t, std::size_t>> path{{0, 0}}; !path.empty();) {
+    const auto [from, done] = path.back();
+    is_seen[from] = true;
+    is_open[from] = done < blocks_[from].next.size();
+    if (!is_open[from]) {
+      path.pop_back();
+      continue;
+    }
+    const std::size_t to = blocks_[from].next[path.back().second++];
+    if (is_open[to]) ends_by_head[to].push_back(from);
+    if (!is_seen[to]) path.emplace_back(to, 0);
+  }
+  std::vector<Loop> found;
+  for (const auto& [head, ends] : ends_by_head) {
+    Loop loop{head, ends, std::vector<bool>(blocks_.size())};
+    loop.has[head] = true;
+    for (std::vector<std::size_t> open = ends; !open.empty();) {
+      const std::size_t number = open.back();
+      open.pop_back();
+      if (!loop.has[number]) open.insert(open.end(), blocks_[number].previous.begin(), blocks_[number].previous.end());
+      loop.has[number] = true;
+    }
+    if (head == 0 || !loop.has[0]) found.push_back(std::move(loop));
+  }
+  return found;
+}
+
+Blocks::Turns Blocks::turns_around(const Marks& marked) const {
+  const auto statements_of = [&](const Loop& loop) {
+    Marks inside;
+    for (std::size_t k = 0; k < blocks_.size(); ++k) inside.resize(blocks_[k].end, loop.has[k]);
+    return inside;
+  };
+  std::vector<Loop> all = loops();
+  std::erase_if(all, [&](const Loop& loop) {
+    return std::ranges::equal(marked, statements_of(loop), [](bool is, bool inside) { return !is || !inside; });
+  });
+  Turns turns{Marks(marked.size()), Marks(marked.size()), Marks(marked.size())};
+  for (const Loop& loop : all) {
+    for (const std::size_t end : loop.ends) {
+      const Block& last = blocks_[end];
+      if (last.next.back() == loop.head) turns.jumps_back[last.end - 1] = true;
+      if (last.next.front() == loop.head) turns.falls_back[last.end - 1] = true;
+    }
+    Blocks once = *this;
+    for (const Loop& outer : all) {
+      if (!outer.has[loop.head]) continue;
+      for (const std::size_t end : outer.ends) std::erase(once.blocks_[end].next, outer.head);
+    }
+    const Marks inside = statements_of(loop);
+    const Marks later = once.after(marked);
+    for (std::size_t i = 0; i < marked.size(); ++i) turns.early[i] = turns.early[i] || (inside[i] && !later[i]);
+  }
+  return turns;
 }
 
 Marks carrying(std::span<const Statement> body) {

@@ -36,7 +36,23 @@ class Blocks {
     return after(statement, stops)[statement];
   }
 
+  /// Of the loops that have a marked statement.
+  struct Turns {
+    Marks jumps_back;  ///< Such a loop begins again if this is a branch, and is taken,
+    Marks falls_back;  ///< or if the thread goes on from here in the text.
+    Marks early;       ///< Those that a marked one leads to only by another turn of a loop that they lie in.
+  };
+  [[nodiscard]] Turns turns_around(const Marks& marked) const;
+
  private:
+  struct Loop {
+    std::size_t head;
+    std::vector<std::size_t> ends = {};
+    std::vector<bool> has = {};  ///< One for each block.
+  };
+
+  /// Those that are entered at their head alone.
+  [[nodiscard]] std::vector<Loop> loops() const;
   [[nodiscard]] Marks spread(const Marks& marked, const Marks& stops, bool forward) const;
 
   std::vector<Block> blocks_;

@@ -67,10 +67,10 @@ std::vector<std::size_t> in_order_of_paths(const Marks& marked, const Blocks& bl
   return places;
 }
 
-/// Gives `fast` if the lanes are all here, and else `slow`. Both may use %o_here, which then has them.
-std::string unless_together(const std::string& label, const std::string& fast, const std::string& slow) {
-  return "activemask.b32 %o_here;\nsetp.ne.u32 %o_apart, %o_here, %o_step;\n@!%o_apart bra " + label + "_fast;\n" +
-         slow + "bra " + label + ";\n" + label + "_fast:\n" + fast + label + ":\n";
+/// Gives `first`, and then `slow` unless the lanes were all here for that.
+std::string unless_together(const std::string& label, const std::string& first, const std::string& slow) {
+  return "activemask.b32 %o_here;\n" + first + "setp.ne.u32 %o_apart, %o_here, %o_step;\n@!%o_apart bra " + label +
+         ";\n" + slow + label + ":\n";
 }
 
 /// It also drops the lanes that have ended.
@@ -78,16 +78,16 @@ std::string wait(const std::string& label) {
   return unless_together(label, "", "bar.warp.sync %o_step;\nvote.sync.ballot.b32 %o_step, %o_apart, %o_step;\n");
 }
 
+/// A guarded activemask has only the lanes whose guard holds. A vote among some lanes takes many times as long.
 std::string narrow(const std::string& label, const Statement& branch) {
   std::string index = branch.is("brx") ? "match.any.sync.b32 %o_step, " + branch.operands.at(0) + ", %o_step;\n" : "";
   if (branch.guard.empty()) return index;
   const std::string condition = names_in(branch.guard).at(0);
-  const auto sides = [&](const std::string& lanes) {
-    return "vote.sync.ballot.b32 %o_yes, " + condition + ", " + lanes + ";\nvote.sync.ballot.b32 %o_no, !" + condition +
-           ", " + lanes + ";\n";
-  };
-  return unless_together(label, sides("%o_here"), sides("%o_step")) + "selp.b32 %o_step, %o_yes, %o_no, " + condition +
-         ";\n" + index;
+  const std::string sides = "@" + condition + " activemask.b32 %o_yes;\n@!" + condition + " activemask.b32 %o_yes;\n";
+  return unless_together(label, sides,
+                         "vote.sync.ballot.b32 %o_yes, " + condition + ", %o_step;\nvote.sync.ballot.b32 %o_no, !" +
+                             condition + ", %o_step;\nselp.b32 %o_yes, %o_yes, %o_no, " + condition + ";\n") +
+         "mov.b32 %o_step, %o_yes;\n" + index;
 }
 
 /// Meets the whole warp as often as a register says.

@@ -33,6 +33,22 @@ bool Origins::is_shared_variable(const std::string& name) const {
   return local_shared_.contains(name) || (variable != nullptr && variable->has(".shared"));
 }
 
+Layout Origins::layout_of(const std::string& name) const {
+  std::string text = split(local_shared_.contains(name) ? local_shared_.at(name) : module_.find(name)->head, ',').at(0);
+  std::ranges::replace_if(
+      text, [](char c) { return !is_in_name(c); }, ' ');
+  const std::vector<std::string> words = split(text, ' ');
+  Layout layout;
+  for (std::size_t k = 1; k < words.size(); ++k) {
+    const std::string& word = words[k];
+    if (word == name) continue;
+    const std::size_t number = std::strtoull(&word[word[0] == 'v' ? 1 : 0], nullptr, 0);
+    (words[k - 1] == "align" ? layout.alignment : layout.bytes) *=
+        std::max<std::size_t>({number, bytes_of_type(word), 1});
+  }
+  return layout;
+}
+
 bool Origins::always_has_variable(const Statement& access) const {
   std::vector<const Statement*> makers;
   std::set<std::string> others = values_.trace_back(access.address(), [&](const Statement& s) {

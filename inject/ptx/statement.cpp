@@ -261,6 +261,17 @@ std::string with_lanes(const Statement& s, const std::string& lanes) {
   return start + text + " }\n";
 }
 
+std::string in_local_memory(Statement access, const std::string& variable) {
+  const std::string opcode = access.words[0];
+  access.guard.clear();
+  std::erase_if(access.words,
+                [](const std::string& word) { return bytes_of_type(word) == 0 && word != "v2" && word != "v4"; });
+  access.words.insert(access.words.begin(), {opcode, "local"});
+  access.operands.resize(2);
+  access.operands[opcode == "ld" ? 1 : 0] = "[" + variable + "]";
+  return access.rewritten().text + "\n";
+}
+
 bool is_in_name(char c) {
   return is_digit(c) || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_' || c == '$' || c == '%';
 }

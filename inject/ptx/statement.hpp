@@ -78,6 +78,9 @@ struct Statement {
 }
 /// An activemask, or a shuffle or a vote from before Volta, for the lanes that a register has.
 [[nodiscard]] std::string with_lanes(const Statement& statement, const std::string& lanes);
+/// A load or a store, without its guard, of a local variable. It may be of a vector, or have a wider register than its
+/// type, and memory converts as it would.
+[[nodiscard]] std::string in_local_memory(Statement access, const std::string& variable);
 
 [[nodiscard]] bool is_in_name(char c);
 /// The registers, labels, parameters and variables in a piece of text.

@@ -22,6 +22,7 @@ struct TwinOptions {
   bool orders = false;  ///< It runs in rounds if the order of its atomics could be seen.
   bool has_whole_warps = false;
   int registers_in_rounds = 0;
+  int shared_room = 0;  ///< The bytes of shared memory that it may take for sums.
 
   [[nodiscard]] int architecture() const { return std::atoi(&target.at(3)); }
 };
@@ -45,7 +46,7 @@ struct Draft {
   std::vector<const Item*> used = {};    ///< Of the module.
   std::vector<Variable> variables = {};  ///< It takes their addresses after the kernel's arguments.
   Places pointers = {};                  ///< That its adds go through, as far as they are known.
-  bool adds_shared_memory = false;       ///< A few bytes of it.
+  int shared_bytes = 0;                  ///< That its sums add.
   bool depends_on_order = false;         ///< Of its other atomics.
   /// The arrays in which a scan's blocks publish, which a twin leaves otherwise than its kernel. They have
   /// `state_bytes` for each block, and for 32 more.

@@ -22,6 +22,16 @@ ORDITO_HD T load_volatile(const T* cell) {
 #endif
 }
 
+/// As new as a plain load: it has what the threads of the block did before a barrier.
+template <class T>
+ORDITO_HD T load_cached(const T* cell) {
+#ifdef __CUDA_ARCH__
+  return __ldca(cell);
+#else
+  return load_volatile(cell);
+#endif
+}
+
 template <class T>
 ORDITO_HD T load_acquire(const T* cell) {
 #ifdef __CUDA_ARCH__
@@ -62,8 +72,6 @@ ORDITO_HD u64 exchange(u64* cell, u64 value) {
   return __atomic_exchange_n(cell, value, __ATOMIC_SEQ_CST);
 #endif
 }
-
-ORDITO_HD void set_atomically(u32* cell, u32 bits) { shared_or(reinterpret_cast<i32*>(cell), static_cast<i32>(bits)); }
 
 /// Replaces a value with `change(value)` at one stroke, and returns the old one.
 template <class T, class Change>

@@ -117,13 +117,6 @@ u64 Pool::work() {
   return work_ = memory;
 }
 
-u32 Pool::site_for(u64 key) {
-  auto* found = std::ranges::find(sites_, key);
-  if (found == sites_.end()) found = &sites_[next_site_++ % kSites];
-  *found = key;
-  return 1U << (found - sites_.begin());
-}
-
 protocol::Helper Pool::rounding(u32 site, Findings* findings) const {
   return {owner_.rounder,
           protocol::kRounderBlocks,

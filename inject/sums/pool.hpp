@@ -38,8 +38,6 @@ class Pool {
   Pool(Pools& owner, CUstream stream);
 
   [[nodiscard]] u64 address() const { return memory_; }
-  /// The bit for a kernel with its pointers. The same one keeps its bit until many others have come.
-  [[nodiscard]] u32 site_for(u64 key);
 
   /// The working memory of twins that run in rounds, which is made for the first.
   [[nodiscard]] u64 work();
@@ -73,8 +71,6 @@ class Pool {
   Supply::Extent first_{};
   std::mutex growth_;
   std::vector<cuda::Span> extents_;
-  std::array<u64, kSites> sites_{};
-  u32 next_site_ = 0;
 };
 
 /// Those of one context. It is never destroyed: what it holds ends with the context.

@@ -25,11 +25,11 @@ __device__ __noinline__ void round_slowly(u64 cells, const Header& header, u32 c
 
 /// Says whether this thread found a sum. All its loads are under way together, and then all its swaps.
 template <class T>
-__device__ __forceinline__ bool round_page(u64 cells, const Header& header) {
+__device__ __forceinline__ bool round_page(u64 cells, u64 key) {
   using Bits = typename Format<T>::Bits;
-  const u64 lows = header.low;
-  const bool is_plain = header.rests == 0 && header.key < kSharedKeys;
-  Bits* const words = at<Bits>(header.key) + threadIdx.x;
+  Header& header = header_of(cells);
+  Bits* const words = at<Bits>(key) + threadIdx.x;
+  u64* const highs = at<u64>(cells) + threadIdx.x;
   u64 high[kEach];
   u64 low[kEach];
   Bits old[kEach];
@@ -37,23 +37,24 @@ __device__ __forceinline__ bool round_page(u64 cells, const Header& header) {
   u32 used = 0;
   u32 left = 0;
 #pragma unroll
-  for (u32 k = 0; k < kEach; ++k) {
-    high[k] = __ldcg(at<u64>(cells) + k * kRounderThreads + threadIdx.x);
-    low[k] = lows == 0 ? kUnused : __ldcg(at<u64>(lows) + k * kRounderThreads + threadIdx.x);
-  }
+  for (u32 k = 0; k < kEach; ++k) high[k] = __ldcg(highs + k * kRounderThreads);
+  const u64 lows = __ldcg(&header.low);
+  const bool is_plain = __ldcg(&header.rests) == 0 && key < kSharedKeys;
 #pragma unroll
   for (u32 k = 0; k < kEach; ++k) {
-    if (high[k] != kUnused || low[k] != kUnused) used |= 1U << k;
-    old[k] = is_plain && (used >> k & 1) != 0 ? __ldcg(words + k * kRounderThreads) : 0;
+    low[k] = lows == 0 ? kUnused : __ldcg(at<u64>(lows) + k * kRounderThreads + threadIdx.x);
+    old[k] = is_plain && high[k] != kUnused ? __ldcg(words + k * kRounderThreads) : 0;
+    used |= high[k] != kUnused ? 1U << k : 0;
   }
 #pragma unroll
   for (u32 k = 0; k < kEach; ++k) {
     found[k] = old[k];
-    if (is_plain && (used >> k & 1) == 0) continue;
+    if (!is_plain || (high[k] == kUnused && low[k] != kUnused)) left |= 1U << k;
+    if (((used & ~left) >> k & 1) == 0) continue;
     PairSum sum{bit_cast<double>(high[k]), 0};
     if (low[k] != kUnused) sum.add(bit_cast<double>(low[k]));
     sum.add(widened(bit_cast<T>(old[k])));
-    if (is_plain && sum.decides<T>()) {
+    if (sum.decides<T>()) {
       found[k] = swap_if(words + k * kRounderThreads, old[k], bit_cast<Bits>(sum.round<T>()));
     } else {
       left |= 1U << k;
@@ -61,44 +62,92 @@ __device__ __forceinline__ bool round_page(u64 cells, const Header& header) {
   }
 #pragma unroll
   for (u32 k = 0; k < kEach; ++k) {
-    const u32 slot = k * kRounderThreads + threadIdx.x;
     if (found[k] != old[k]) left |= 1U << k;
     if ((left >> k & 1) != 0) continue;
-    if (high[k] != kUnused) at<u64>(cells)[slot] = kUnused;
-    if (low[k] != kUnused) at<u64>(lows)[slot] = kUnused;
+    if (high[k] != kUnused) highs[k * kRounderThreads] = kUnused;
+    if (low[k] != kUnused) at<u64>(lows)[k * kRounderThreads + threadIdx.x] = kUnused;
   }
+  if (threadIdx.x == 0) header.has_moved = 0;
   if (left != 0) round_slowly<T>(cells, header, left);
   return used != 0;
 }
 
-/// What the twin has left in the shadow. It is read early, since the last block's loads would delay the whole stream.
+/// Of the entries that are this block's. Neighbouring pages go to different blocks. Gives the number of pages.
+__device__ __forceinline__ u32 round_marked(Shadow& shadow, u32 site) {
+  __shared__ u64 cells[kEntriesOfBlock];
+  __shared__ u64 keys[kEntriesOfBlock];
+  __shared__ u32 types[kEntriesOfBlock];
+  __shared__ u32 entries[kEntriesOfBlock];
+  __shared__ u32 count;
+  const u32 entry = threadIdx.x * kRounderBlocks + blockIdx.x;
+  Page page{};
+  if (threadIdx.x < kEntriesOfBlock) page = shadow.table[entry];
+  if (page.mark == site) shadow.table[entry].mark = 0;
+  if (threadIdx.x == 0) count = 0;
+  u32 rounded = 0;
+  for (bool has_page = page.mark == site && page.tag != 0; const u32 pages = __syncthreads_count(has_page);) {
+    if (has_page) {
+      const u32 place = atomicAdd(&count, 1) - rounded;
+      cells[place] = page.cells;
+      keys[place] = key_of(page.tag, entry);
+      entries[place] = entry;
+      types[place] = type_in(page.tag);
+    }
+    const u64 next = has_page ? page.next : 0;
+    __syncthreads();
+    for (u32 i = 0; i < pages; ++i) {
+      bool is_used = false;
+      with_type(types[i], [&]<class T>(T) { is_used = round_page<T>(cells[i], keys[i]); });
+      if (is_used) shadow.table[entries[i]].mark = site;
+    }
+    rounded += pages;
+    has_page = next != 0;
+    page = has_page ? *at<Page>(next) : Page{};
+  }
+  return rounded;
+}
+
+/// What the twin has left in the shadow.
 struct Outcome {
   Findings findings;
   u64 used;
-  u64 most_pages;
-
-  /// Pages of earlier launches are forgotten once they take far more room than any one launch has needed.
-  __device__ bool is_stale() const {
-    constexpr u64 kSpareBlocks = 4096;
-    return findings.ran_out != 0 || (used > kSpareBlocks && used > 8 * most_pages);
-  }
+  bool has_grown;
 };
 
-__device__ void report(Shadow& shadow, const Outcome& outcome, Findings* findings) {
-  if (findings != nullptr && outcome.findings.rounded_early != 0) findings->rounded_early = 1;
-  if (findings != nullptr && outcome.findings.added_plainly != 0) findings->added_plainly = 1;
-  if (findings != nullptr && outcome.findings.ran_out != 0) findings->ran_out = 1;
+__device__ void report(Shadow& shadow, Findings found, Findings* findings) {
+  if (findings != nullptr && found.rounded_early != 0) findings->rounded_early = 1;
+  if (findings != nullptr && found.added_plainly != 0) findings->added_plainly = 1;
+  if (findings != nullptr && found.ran_out != 0) findings->ran_out = 1;
+  shadow.rounded_early = shadow.added_plainly = 0;
+}
+
+/// A launch that has made pages is often followed by another, all of whose threads would wait while one fills each.
+/// Gives the number of the first block that is not filled.
+__device__ u64 fill_ahead(const Shadow& shadow, u64 used) {
+  const u64 end = lesser(used + kRounderBlocks, greater(shadow.first.end, shadow.supplied));
+  if (const u64 number = used + blockIdx.x; number >= shadow.filled && number < end) {
+    u64* const cells = at<u64>(shadow.block_at(number));
+    for (u32 slot = threadIdx.x; slot < kCells; slot += kRounderThreads) cells[slot] = kUnused;
+  }
+  return end;
+}
+
+/// Says whether the pages are to be forgotten: they take far more room than any one launch has needed.
+__device__ bool settle(Shadow& shadow, const Outcome& outcome, u64 pages, u64 filled) {
+  constexpr u64 kSpareBlocks = 4096;
   if (outcome.used > shadow.first.end) {
     shadow.supply->most_key = shadow.most_key;
     shadow.supply->least_key = ~shadow.least_key_inverted;
   }
-  shadow.most_pages = outcome.most_pages;
-  shadow.progress = shadow.rounded_early = shadow.added_plainly = 0;
+  shadow.most_pages = greater(shadow.most_pages, pages);
+  shadow.settled = outcome.used;
+  shadow.filled = filled;
+  return outcome.findings.ran_out != 0 || (outcome.used > kSpareBlocks && outcome.used > 8 * shadow.most_pages);
 }
 
 __device__ void forget_pages(Shadow& shadow) {
   for (u32 i = threadIdx.x; i < kEntries; i += kRounderThreads) shadow.table[i] = {};
-  if (threadIdx.x == 0) shadow.used = shadow.spare = shadow.ran_out = 0;
+  if (threadIdx.x == 0) shadow.used = shadow.settled = shadow.filled = shadow.spare = shadow.ran_out = 0;
   fence();
   __syncthreads();
 }
@@ -112,16 +161,10 @@ extern "C" __global__ void ordito_start_shadow(Shadow* shadow, Supply::Extent fi
   shadow->supply = supply;
 }
 
-/// Rounds the sums of a site's pages into place. A page without any is no longer the site's. `findings` may be null.
-extern "C" __global__ void __launch_bounds__(kRounderThreads, 2)
+/// Rounds the sums of a site's pages into place. `findings` may be null.
+extern "C" __global__ void __launch_bounds__(kRounderThreads, 1024 / kRounderThreads)
     ordito_round_sums(Shadow* shadow, u32 site, Findings* findings, u64 number) {
-  __shared__ Page* pages[kEntriesOfBlock];
-  __shared__ u64 cells[kEntriesOfBlock];
-  __shared__ u32 types[kEntriesOfBlock];
-  __shared__ u32 count;
   __shared__ Outcome outcome;
-  if (threadIdx.x == 0) count = 0;
-  __syncthreads();
 #if __CUDA_ARCH__ >= 900
   cudaGridDependencySynchronize();
 #endif
@@ -129,46 +172,27 @@ extern "C" __global__ void __launch_bounds__(kRounderThreads, 2)
   if (reports) {
     outcome = {{shadow->rounded_early, shadow->added_plainly, shadow->ran_out},
                static_cast<u64>(shadow->used),
-               shadow->most_pages};
+               shadow->used != shadow->settled};
+    if (blockIdx.x == 0) report(*shadow, outcome.findings, findings);
   }
-  // Neighbouring pages go to different blocks.
-  Page* next = threadIdx.x < kEntriesOfBlock ? &shadow->table[threadIdx.x * kRounderBlocks + blockIdx.x] : nullptr;
-  u32 rounded = 0;
-  for (bool has_more = true; has_more;) {
-    if (next != nullptr) {
-      const Page page = *next;
-      if ((page.sites & site) != 0) {
-        const u32 place = atomicAdd(&count, 1);
-        pages[place] = next;
-        cells[place] = page.cells;
-        types[place] = type_in(page.tag);
-      }
-      next = at<Page>(page.next);
-    }
-    has_more = __syncthreads_or(next != nullptr) != 0;
-    for (u32 i = 0; i < count; ++i) {
-      const Header& header = header_of(cells[i]);
-      bool is_used = false;
-      with_type(types[i], [&]<class T>(T) { is_used = round_page<T>(cells[i], header); });
-      is_used = __syncthreads_or(is_used || header.key >= kSharedKeys) != 0;
-      if (!is_used && threadIdx.x == 0) pages[i]->sites &= ~site;
-      rounded += is_used ? 1 : 0;
-    }
-    __syncthreads();
-    if (threadIdx.x == 0) count = 0;
-    __syncthreads();
-  }
+  const u32 rounded = round_marked(*shadow, site);
 
+  // Finding the last block takes about as long as rounding a page.
+  const bool has_changed = outcome.has_grown || outcome.findings.ran_out != 0;
+  if (!has_changed && number == 0) return;
+  const u64 filled = has_changed ? fill_ahead(*shadow, outcome.used) : 0;
+  __syncthreads();
   bool is_last = false;
+  bool is_stale = false;
   if (reports) {
     constexpr u64 kOneBlock = u64{1} << 32;
     fence();
     const u64 progress =
         shared_add(reinterpret_cast<i64*>(&shadow->progress), i64(kOneBlock + rounded)) + kOneBlock + rounded;
     is_last = progress / kOneBlock == kRounderBlocks;
-    outcome.most_pages = greater(outcome.most_pages, progress % kOneBlock);
-    if (is_last) report(*shadow, outcome, findings);
+    if (is_last) shadow->progress = 0;
+    is_stale = is_last && has_changed && settle(*shadow, outcome, progress % kOneBlock, filled);
   }
-  if (__syncthreads_or(is_last && outcome.is_stale()) != 0) forget_pages(*shadow);
+  if (has_changed && __syncthreads_or(is_stale) != 0) forget_pages(*shadow);
   if (is_last && number != 0) shadow->supply->finished = number;
 }

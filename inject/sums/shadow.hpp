@@ -2,7 +2,8 @@
 //
 // A table leads from a page of the program's memory to a block with a double for each of its words. What that double
 // rounds away goes to a second one, and what the second does to a long integer. Pages stay in the table between
-// launches. Each has a bit for every site, which is a kernel with its arguments, that has added to it of late.
+// launches. An add marks its page's entry with its site, which is a number for the arrays that its launch adds to. The
+// mark stays for as long as each such launch leaves a sum there, so that the next need not write it.
 #pragma once
 
 #include "ordito/exact/detail/elements.hpp"
@@ -18,8 +19,6 @@ constexpr u64 kBlockBytes = 8 * kCells;
 constexpr u64 kChunkBytes = 64 * kBlockBytes;
 constexpr u64 kBlocksOfChunk = 63;
 constexpr u32 kEntries = 1 << 16;
-constexpr u32 kSites = 31;
-constexpr u32 kChained = 1U << kSites;
 /// A cell that is not in use holds -0, which no sum of terms gives.
 constexpr u64 kUnused = u64{1} << 63;
 /// Shared memory is known by addresses from here on, which no other memory has.
@@ -30,6 +29,8 @@ ORDITO_HD u32 page_bits(u32 type) { return 12 + size_bits(type); }
 ORDITO_HD u32 slot_of(u64 key, u32 type) { return static_cast<u32>(key >> size_bits(type)) % kCells; }
 ORDITO_HD u32 type_in(u32 tag) { return tag / 2 % 4; }
 ORDITO_HD u32 tag_of(u64 key, u32 type) { return static_cast<u32>(key >> page_bits(type) >> 16) * 8 + 2 * type + 1; }
+/// Of the first word of the page with that tag, whose entry has that number.
+ORDITO_HD u64 key_of(u32 tag, u32 entry) { return (u64{tag / 8} * kEntries + entry) << page_bits(type_in(tag)); }
 
 template <class Use>
 ORDITO_HD void with_type(u32 type, const Use& use) {
@@ -42,7 +43,7 @@ ORDITO_HD void with_type(u32 type, const Use& use) {
 /// An entry of the table, which is all zero while it is free. Pages whose entry is taken are chained to it.
 struct alignas(32) Page {
   u32 tag;
-  u32 sites;  ///< With kChained once there is a next.
+  u32 mark;  ///< Of an entry: the site whose sums it, or a page in its chain, may have.
   u64 cells;
   u64 next;
   u32 lock;
@@ -53,8 +54,9 @@ struct alignas(512) Header {
   Page page;  ///< If it is chained.
   u64 key;    ///< Of the first word.
   u32 type;
-  u64 low;    ///< The block of second doubles, or 0.
-  u64 rests;  ///< A block with the address of a LongSum for each word that has one, or 0.
+  u32 has_moved;  ///< Set before a sum is taken out during the launch.
+  u64 low;        ///< The block of second doubles, or 0.
+  u64 rests;      ///< A block with the address of a LongSum for each word that has one, or 0.
   u32 lock;
 };
 
@@ -96,7 +98,10 @@ struct Shadow {
   Page table[kEntries];
   i64 used;        ///< Blocks.
   u64 spare;       ///< The number of the block for the next long sum, above kOffsetBits of its offset there.
-  u64 most_pages;  ///< That one launch has used.
+  i64 settled;     ///< What `used` was after the last rounding.
+  u64 supplied;    ///< The blocks that are known to be there, beyond the first extent.
+  u64 filled;      ///< Free blocks before this one hold kUnused already.
+  u64 most_pages;  ///< Of the launches that have made new ones.
   u64 most_key;
   u64 least_key_inverted;
 
@@ -111,18 +116,26 @@ struct Shadow {
 
   Supply::Extent first;
   Supply* supply;
+  Supply::Extent extents[Supply::kMostExtents];  ///< A copy of those up to `supplied`.
 
   /// The whole of an add. A word's address is its key, less `to_key` if it lies in shared memory.
   ORDITO_HD void add(u64 to_key, u32 site, u64 key, u32 type, double x) {
-    Page* page = page_for(key, type);
-    if (page == nullptr) return add_to_word(to_key, key, type, x);
-    if ((load_volatile(&page->sites) & site) == 0) set_atomically(&page->sites, site);
-    const u64 cell = load_volatile(&page->cells) + u64{8} * slot_of(key, type);
+    Page& entry = entry_of(key, type);
+    // Words that are added to together often lie in two pages that are there.
+    u64 cells = load_cached(&entry.tag) == tag_of(key, type) ? load_cached(&entry.cells) : 0;
+    if (cells == 0) {
+      const Page* page = page_for(key, type);
+      if (page == nullptr) return add_to_word(to_key, key, type, x);
+      cells = load_volatile(&page->cells);
+      fence();
+    }
+    if (load_cached(&entry.mark) != site) store_volatile(&entry.mark, site);
+    const u64 cell = cells + u64{8} * slot_of(key, type);
     const bool is_huge = may_overflow_sums(x) && is_finite(x);
     if (is_huge) keep_long(to_key, cell, x);
     const double term = is_huge ? 0 : x;
-    keep(to_key, cell, add_atomically(cell, term), term);
-    fence();
+    const double old = add_atomically(cell, term);
+    if (is_lost(rounding_error(old, term, old + term))) keep(to_key, cell, old, term);
   }
 
   /// Keeps what a word's double, which held `old`, could not take of `x`.
@@ -142,15 +155,53 @@ struct Shadow {
     keep_long(to_key, cell, rounding_error(old, x, old + x));
   }
 
+  /// Whether an access to these bytes must be preceded by `before_access`. In a page with sums, most words that a
+  /// kernel uses plainly have none. A cell is also unused once its sum has been taken out, but `has_moved` is set
+  /// before that. Unless it `is_strong`, an access need not see past the cache.
+  ORDITO_HD bool may_have_sums(u64 key, u32 bytes, u32 type, bool is_strong) {
+    if (key >= kSharedKeys) return true;
+    ORDITO_UNROLL_UP_TO(1)
+    for (const u64 end = key + bytes; key < end; key = ((key >> page_bits(type)) + 1) << page_bits(type)) {
+      const u64 cells = cells_of(key, type);
+      if (cells == 0) continue;
+      const u32 last = ((end - 1) ^ key) >> page_bits(type) == 0 ? slot_of(end - 1, type) : kCells - 1;
+      ORDITO_UNROLL_UP_TO(1)
+      for (u32 slot = slot_of(key, type); slot <= last; ++slot) {
+        const u64* cell = at<u64>(cells) + slot;
+        if ((is_strong ? load_volatile(cell) : load_cached(cell)) != kUnused) return true;
+      }
+      if (load_volatile(&header_of(cells).has_moved) != 0) return true;
+    }
+    return false;
+  }
+
   /// Comes before an access that may follow adds to the same bytes, and rounds their sums into place.
   template <class T>
   ORDITO_HD void before_access(u64 to_key, u64 key, u32 bytes, u32 type) {
-    const Page* page = find(key, type);
-    if (page == nullptr) return;
-    const u64 cells = load_volatile(&page->cells);
-    const u32 end = slot_of(key + bytes - 1, type) + 1;
+    const Page* page = nullptr;
     ORDITO_UNROLL_UP_TO(1)
-    for (u32 slot = slot_of(key, type); slot < end; ++slot) move_early<T>(to_key, cells + u64{8} * slot);
+    for (u64 word = key / sizeof(T) * sizeof(T); word < key + bytes; word += sizeof(T)) {
+      if (word <= key || slot_of(word, type) == 0) page = find(word, type);
+      if (page != nullptr) move_early<T>(to_key, load_volatile(&page->cells) + u64{8} * slot_of(word, type));
+    }
+  }
+
+  /// The long sum of a float's word, with whatever it has; 0 if there is no room.
+  ORDITO_HD u64 long_sum_for(u64 key) {
+    const Page* page = page_for(key, kFloat);
+    return page == nullptr ? 0 : long_sum_of(load_volatile(&page->cells) + u64{8} * slot_of(key, kFloat), kFloat);
+  }
+
+  /// It must be known to be there.
+  ORDITO_HD u64 block_at(u64 number) const {
+    Supply::Extent extent = first;
+    u64 begin = 0;
+    for (u32 k = 0; number >= extent.end; ++k) {
+      begin = extent.end;
+      extent = {load_volatile(&extents[k].chunks), load_volatile(&extents[k].end)};
+    }
+    number -= begin;
+    return extent.chunks + number / kBlocksOfChunk * kChunkBytes + (1 + number % kBlocksOfChunk) * kBlockBytes;
   }
 
   ORDITO_HD u32 take_slot(u32 hint) {
@@ -196,17 +247,10 @@ struct Shadow {
   /// 0 if the host gives none.
   ORDITO_HD_COLD u64 new_block(u64 filling) {
     if (load_volatile(&ran_out) != 0) return 0;
-    auto number = static_cast<u64>(shared_add(&used, i64{1}));
-    Supply::Extent extent = first;
-    u64 begin = 0;
-    if (number >= extent.end && !wait_for_block(number)) return 0;
-    for (u32 k = 0; number >= extent.end; ++k) {
-      begin = extent.end;
-      extent = {load_volatile(&supply->extents[k].chunks), load_volatile(&supply->extents[k].end)};
-    }
-    number -= begin;
-    const u64 block =
-        extent.chunks + number / kBlocksOfChunk * kChunkBytes + (1 + number % kBlocksOfChunk) * kBlockBytes;
+    const auto number = static_cast<u64>(shared_add(&used, i64{1}));
+    if (number >= greater(first.end, load_acquire(&supplied)) && !wait_for_block(number)) return 0;
+    const u64 block = block_at(number);
+    if (filling == kUnused && number < filled) return block;
     struct alignas(16) Pair {
       u64 cells[2];
     };
@@ -224,6 +268,12 @@ struct Shadow {
       const u64 blocks = load_volatile(&supply->blocks);
       if (blocks > number) {
         fence_system();
+        for (u64 k = 0, end = first.end; end < blocks; ++k) {
+          store_volatile(&extents[k].chunks, load_volatile(&supply->extents[k].chunks));
+          store_volatile(&extents[k].end, end = load_volatile(&supply->extents[k].end));
+        }
+        fence();
+        raise_atomically(&supplied, blocks);
         return true;
       }
       if (blocks != seen) since = nanoseconds();
@@ -246,6 +296,16 @@ struct Shadow {
   }
 
   ORDITO_HD Page& entry_of(u64 key, u32 type) { return table[(key >> page_bits(type)) % kEntries]; }
+
+  /// Those of the word's page, or 0. It leaves the cache as it is.
+  ORDITO_HD u64 cells_of(u64 key, u32 type) {
+    const Page* page = &entry_of(key, type);
+    const u64 cells = load_cached(&page->tag) == tag_of(key, type) ? load_cached(&page->cells) : 0;
+    if (cells != 0) return cells;
+    while (page != nullptr && load_volatile(&page->tag) != tag_of(key, type))
+      page = at<Page>(load_volatile(&page->next));
+    return page == nullptr ? 0 : load_volatile(&page->cells);
+  }
 
   ORDITO_HD Page* find(u64 key, u32 type) {
     Page* page = &entry_of(key, type);
@@ -271,7 +331,8 @@ struct Shadow {
     header.page = {tag_of(key, type), 0, cells, 0, 0};
     header.key = key >> page_bits(type) << page_bits(type);
     header.type = type;
-    header.low = header.rests = header.lock = 0;
+    header.low = type == kDouble ? new_block(kUnused) : 0;  // Nearly every add of a double is rounded.
+    header.rests = header.lock = header.has_moved = 0;
     if (key < kSharedKeys) {
       raise_atomically(&most_key, key);
       raise_atomically(&least_key_inverted, ~key);
@@ -283,8 +344,6 @@ struct Shadow {
     Page* last = &entry;
     while (load_volatile(&last->next) != 0) last = at<Page>(load_volatile(&last->next));
     publish(&last->next, reinterpret_cast<u64>(&header.page));
-    fence();
-    set_atomically(&entry.sites, kChained);
   }
 
   /// All zero; 0 if there is no room.
@@ -312,12 +371,17 @@ struct Shadow {
     return sum;
   }
 
-  ORDITO_HD_COLD void keep_long(u64 to_key, u64 cell, double x) {
+  ORDITO_HD u64 long_sum_of(u64 cell, u32 type) {
     Header& header = header_of(cell);
-    const u32 type = load_volatile(&header.type);
     const u64 rests = block_in(header.rests, header.lock, 0);
     const u32 bytes = type == kDouble ? sizeof(LongSum<double>) : sizeof(LongSum<float>);
-    const u64 rest = rests == 0 ? 0 : long_sum_in(at<u64>(rests + cell % kBlockBytes), bytes);
+    return rests == 0 ? 0 : long_sum_in(at<u64>(rests + cell % kBlockBytes), bytes);
+  }
+
+  ORDITO_HD_COLD void keep_long(u64 to_key, u64 cell, double x) {
+    const Header& header = header_of(cell);
+    const u32 type = load_volatile(&header.type);
+    const u64 rest = long_sum_of(cell, type);
     if (rest == 0)
       return add_to_word(to_key, load_volatile(&header.key) + (cell % kBlockBytes / 8 << size_bits(type)), type, x);
     if (type == kDouble) at<LongSum<double>>(rest)->add_shared(x);
@@ -346,7 +410,7 @@ struct Shadow {
   /// Another thread that finds the sum gone must wait until it is in the word.
   template <class T>
   ORDITO_HD void move_early(u64 to_key, u64 cell) {
-    const Header& header = header_of(cell);
+    Header& header = header_of(cell);
     const u64 low_block = load_volatile(&header.low);
     const u64 rests = load_volatile(&header.rests);
     u64* const low = low_block == 0 ? nullptr : at<u64>(low_block + cell % kBlockBytes);
@@ -359,7 +423,8 @@ struct Shadow {
       return;
     }
     const u64 key = load_volatile(&header.key) + cell % kBlockBytes / 8 * sizeof(T);
-    if (key < kSharedKeys) store_volatile(&rounded_early, 1U);  // Before the cell is unused again.
+    if (key < kSharedKeys) store_volatile(&rounded_early, 1U);
+    store_volatile(&header.has_moved, 1U);
     while (!try_lock(gate)) pause(100);
     const auto high_part = bit_cast<double>(exchange(at<u64>(cell), kUnused));
     const auto low_part = bit_cast<double>(low == nullptr ? kUnused : exchange(low, kUnused));

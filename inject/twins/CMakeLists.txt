@@ -1,6 +1,6 @@
 file(GLOB arithmetic ../../kernels/include/ordito/exact/detail/*.hpp ../order/*.hpp)
 function(compile_for_gpu output source)
-  add_custom_command(OUTPUT ${output} DEPENDS ${source} ../basics.hpp ../protocol.hpp ../sums/atomic.hpp ../sums/shadow.hpp sparse_product.hpp ${arithmetic}
+  add_custom_command(OUTPUT ${output} DEPENDS ${source} ../basics.hpp ../protocol.hpp ../sums/atomic.hpp ../sums/shadow.hpp ../sums/wide_word.hpp sparse_product.hpp ${arithmetic}
     COMMAND ${CMAKE_CUDA_COMPILER} -std=c++20 --fmad=false -Wno-deprecated-gpu-targets ${ARGN}
             $<$<BOOL:${ORDITO_WERROR}>:--Werror=all-warnings> -I.. -I../../kernels/include ${source} -o ${output}
     WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR} COMMAND_EXPAND_LISTS)

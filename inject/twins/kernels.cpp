@@ -17,6 +17,8 @@ namespace {
 
 using cuda::attribute_of;
 
+constexpr int kMostStaticShared = 48 << 10;
+
 /// Each quarter of a multiprocessor has 512 registers for each lane, and runs a quarter of a block's warps.
 int warps_of_quarter(unsigned threads) { return static_cast<int>(divide_up(std::max(threads, 1U), 4 * 32U)); }
 
@@ -34,8 +36,8 @@ void check_likeness(const Twin& twin, const Plan& plan) {
   constexpr int kOwnBytes = 128;
   const int more = attribute_of(twin.function, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES) -
                    attribute_of(twin.original, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES);
-  const int own_bytes =
-      (plan.adds_shared_memory ? kOwnBytes : 0) + (plan.has_order ? kOwnBytes + int{sizeof(order::Block)} : 0);
+  const int own_bytes = (plan.shared_bytes > 0 ? kOwnBytes + plan.shared_bytes : 0) +
+                        (plan.has_order ? kOwnBytes + int{sizeof(order::Block)} : 0);
   const int most_threads = attribute_of(twin.original, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
   const bool is_alike = more >= 0 && more <= own_bytes && (plan.most_threads == 0 || plan.most_threads == most_threads);
   if (plan.is_borrowed && !is_alike) throw Refusal(Reason::other_blocks);
@@ -170,14 +172,14 @@ void Replacement::take_twin(const Twin& twin, Pool& pool) {
   copy_attributes(twin, launch_.grid);
   if (twin.has_order) argument_.blocks = launch_.grid.blocks;
   if (twin.rounds.is_in_grid) make_resident(twin, pool);
-  u64 key = reinterpret_cast<u64>(twin.function);
+  u64 key = twin.pointers.empty() ? reinterpret_cast<u64>(twin.function) : 0;
   for (const auto& [argument, offset] : twin.pointers) {
     u64 pointer = 0;
     if (offset + sizeof pointer <= twin.parameters[argument].size)
       std::memcpy(&pointer, static_cast<char*>(arguments_[argument]) + offset, sizeof pointer);
     key = kernels::mix(key) + pointer;
   }
-  if (argument_.site == 0 && twin.has_sums) argument_.site = pool.site_for(key);
+  if (argument_.site == 0 && twin.has_sums) argument_.site = static_cast<u32>(kernels::mix(key)) | 1;
   for (const CUdeviceptr& address : twin.variables) arguments_.push_back(const_cast<CUdeviceptr*>(&address));
   arguments_.push_back(&argument_);
   launch_ = {twin.function, launch_.grid, arguments_.data(), nullptr, attributes_};
@@ -207,7 +209,8 @@ std::shared_ptr<Kernels::Kernel> Kernels::kernel_of(CUfunction handle) {
 
 CUcontext Kernels::context_of(CUfunction handle) { return kernel_of(handle)->source.context; }
 
-Plan Kernels::plan_for(const Kernel& kernel, CUfunction original, Form form, int warps, bool has_whole_warps) {
+Plan Kernels::plan_for(const Kernel& kernel, CUfunction original, Shape shape) {
+  const auto [form, warps, has_whole_warps, has_shared_room] = shape;
   constexpr std::size_t kMostSources = 4;
   constexpr int kOfScheduler = 64;
   // Some spilling costs less than running fewer threads at once.
@@ -217,12 +220,15 @@ Plan Kernels::plan_for(const Kernel& kernel, CUfunction original, Form form, int
   if (form != Form::unordered)
     request.registers_in_rounds = registers_up_from(form == Form::tight ? own : std::max(wanted, kOfScheduler), warps);
   request.has_whole_warps = has_whole_warps;
+  constexpr int kOwnShared = 1 << 10;
+  if (has_shared_room)
+    request.shared_room = kMostStaticShared - kOwnShared - attribute_of(original, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES);
   std::string image;
   for (const cuda::Code& piece : code)
     image += digest_of(piece.bytes) + (piece.fuses ? "+" : "-") + std::to_string(piece.narrowness);
   std::string key = image + request.symbol + " " + request.borrowing;
   for (const int number : {request.device, request.source, request.newest_version, request.registers,
-                           request.registers_in_rounds, int{has_whole_warps}})
+                           request.registers_in_rounds, int{has_whole_warps}, request.shared_room})
     key += " " + std::to_string(number);
   if (const std::optional<std::string> cached = read_cached(key)) return Plan::restored(*cached);
 
@@ -241,14 +247,18 @@ Plan Kernels::plan_for(const Kernel& kernel, CUfunction original, Form form, int
 std::shared_ptr<const Twin> Kernels::twin_of(Kernel& kernel, const cuda::LaunchCall& call, Form form) {
   unsigned long long context = 0;
   CALL(cuCtxGetId, nullptr, &context);
-  const int warps = warps_of_quarter(call.grid.threads_of_block());
-  const bool has_whole_warps = form != Form::unordered && call.grid.threads_of_block() % 32 == 0;
+  const int dynamic = static_cast<int>(call.grid.shared_bytes);
+  const Shape shape{
+      form, warps_of_quarter(call.grid.threads_of_block()),
+      form != Form::unordered && call.grid.threads_of_block() % 32 == 0,
+      dynamic == 0 || dynamic + kMostStaticShared <=
+                          cuda::attribute_of_device(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)};
   const std::scoped_lock lock(kernel.mutex);
-  const auto [known, is_new] = kernel.twins.try_emplace({context, warps, has_whole_warps, form});
+  const auto [known, is_new] = kernel.twins.try_emplace({context, shape});
   if (!is_new) return known->second;
   const cuda::Relaxed relaxed;
   CUfunction original = cuda::function_of(call.function);
-  const Plan plan = plan_for(kernel, original, form, warps, has_whole_warps);
+  const Plan plan = plan_for(kernel, original, shape);
   if (plan.waits_for_other_work) leave_room();
   if ((plan.has_ptx && !plan.is_borrowed) || !has_own_switches(kernel.source.image->file)) {
     for (const Note& each : plan.notes) note(kernel.symbol, each);
@@ -260,7 +270,7 @@ std::shared_ptr<const Twin> Kernels::twin_of(Kernel& kernel, const cuda::LaunchC
   } catch (const Refusal& refusal) {
     if (!plan.has_order || refusal.note.reason == Reason::busy) throw;
     note(kernel.symbol, refusal.note.of_order());
-    const Plan other = plan_for(kernel, original, Form::unordered, warps, false);
+    const Plan other = plan_for(kernel, original, {Form::unordered, shape.warps, false, shape.has_shared_room});
     return other.twin.empty() ? nullptr : known->second = loaded(other, original, kernel.symbol);
   }
 }
@@ -296,7 +306,7 @@ void Kernels::forget(void* handle) {
   for (const std::shared_ptr<Kernel>& kernel : gone) {
     for (const auto& [key, twin] : kernel->twins) {
       unsigned long long context = 0;
-      if (twin != nullptr && DRIVER(cuCtxGetId)(nullptr, &context) == CUDA_SUCCESS && context == std::get<0>(key))
+      if (twin != nullptr && DRIVER(cuCtxGetId)(nullptr, &context) == CUDA_SUCCESS && context == key.first)
         DRIVER(cuModuleUnload)(twin->module);
     }
   }

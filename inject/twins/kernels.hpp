@@ -83,17 +83,26 @@ class Kernels {
     tight,  ///< Ordered, with so few registers that as many blocks fit as of the kernel.
   };
 
+  /// What a twin must know of its launch.
+  struct Shape {
+    Form form;
+    int warps;  ///< Of a block, on each quarter of a multiprocessor.
+    bool has_whole_warps;
+    bool has_shared_room;  ///< For as much static shared memory as any kernel may have.
+
+    auto operator<=>(const Shape&) const = default;
+  };
+
   struct Kernel {
     cuda::Modules::Source source;
     std::string symbol;
     std::atomic<bool> is_plain = false;
     std::mutex mutex;
-    /// By context, by the size of its block, whether that is of whole warps, and by its form.
-    std::map<std::tuple<u64, int, bool, Form>, std::shared_ptr<const Twin>> twins;
+    std::map<std::pair<u64, Shape>, std::shared_ptr<const Twin>> twins;  ///< By context.
   };
 
   [[nodiscard]] std::shared_ptr<Kernel> kernel_of(CUfunction handle);
-  [[nodiscard]] Plan plan_for(const Kernel& kernel, CUfunction original, Form form, int warps, bool has_whole_warps);
+  [[nodiscard]] Plan plan_for(const Kernel& kernel, CUfunction original, Shape shape);
   [[nodiscard]] std::shared_ptr<const Twin> twin_of(Kernel& kernel, const cuda::LaunchCall& call, Form form);
 
   std::shared_mutex mutex_;

@@ -55,7 +55,7 @@ int most_threads_of(const ptx::Function& kernel) {
 std::string Plan::saved() const {
   std::ostringstream out;
   out.imbue(std::locale::classic());
-  out << has_ptx << ' ' << is_borrowed << ' ' << adds_shared_memory << ' ' << has_sums << ' ' << has_order << ' '
+  out << has_ptx << ' ' << is_borrowed << ' ' << shared_bytes << ' ' << has_sums << ' ' << has_order << ' '
       << rounds.is_in_grid << ' ' << rounds.may_wait << ' ' << waits_for_other_work << ' ' << most_threads << ' '
       << notes.size() << ' ' << variables.size() << ' ' << pointers.size();
   for (const Note& note : notes) out << ' ' << static_cast<int>(note.reason) << ' ' << std::quoted(note.detail);
@@ -72,7 +72,7 @@ Plan Plan::restored(const std::string& bytes) {
   std::size_t notes = 0;
   std::size_t variables = 0;
   std::size_t pointers = 0;
-  in >> plan.has_ptx >> plan.is_borrowed >> plan.adds_shared_memory >> plan.has_sums >> plan.has_order >>
+  in >> plan.has_ptx >> plan.is_borrowed >> plan.shared_bytes >> plan.has_sums >> plan.has_order >>
       plan.rounds.is_in_grid >> plan.rounds.may_wait >> plan.waits_for_other_work >> plan.most_threads >> notes >>
       variables >> pointers;
   plan.notes.resize(notes);
@@ -172,10 +172,11 @@ Plan Sources::plan_as_asked(const Request& request, const Assembler& assemble) c
   source.options.orders = request.registers_in_rounds != 0 && !has_no_order(request.symbol);
   source.options.registers_in_rounds = request.registers_in_rounds;
   source.options.has_whole_warps = request.has_whole_warps;
+  source.options.shared_room = request.shared_room;
   source.options.others_add = calls && do_others_add(module);
   const ptx::Draft draft = ptx::draft_twin(module, item, source.options);
   plan.notes = draft.notes;
-  plan.adds_shared_memory = draft.adds_shared_memory;
+  plan.shared_bytes = draft.shared_bytes;
   plan.has_sums = draft.has_sums;
   plan.has_order = !draft.requests.asks.empty();
   plan.rounds = draft.requests.rounds;

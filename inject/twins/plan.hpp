@@ -21,9 +21,9 @@ struct Plan {
   std::string twin;         ///< As it was assembled, or as PTX if it runs in rounds. Empty if it has none.
   /// The PTX was written for another GPU than the code that runs.
   bool is_borrowed = false;
-  bool adds_shared_memory = false;  ///< A few bytes of it.
-  bool has_sums = false;            ///< So it needs a rounding.
-  bool has_order = false;           ///< That matters. If it has a twin, that runs in rounds.
+  int shared_bytes = 0;    ///< That its sums add.
+  bool has_sums = false;   ///< So it needs a rounding.
+  bool has_order = false;  ///< That matters. If it has a twin, that runs in rounds.
   ptx::Rounds rounds;
   bool waits_for_other_work = false;
   int most_threads = 0;  ///< Of a block, if the PTX bounds them.
@@ -61,6 +61,7 @@ class Sources {
     std::string borrowing;        ///< As in protocol::kBorrowPtx.
     int registers_in_rounds = 0;  ///< If it is 0, atomics keep their own order.
     bool has_whole_warps = false;
+    int shared_room = 0;  ///< As in ptx::TwinOptions.
   };
   /// From PTX to a cubin, with at most so many registers unless that is 0. It throws if it cannot.
   using Assembler = std::function<std::string(std::string ptx, int registers)>;

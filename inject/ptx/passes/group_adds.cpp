@@ -110,8 +110,9 @@ std::vector<Grouping> group_adds(const Function& kernel, const Analysis& analysi
     }
     // Such an add is made at once if its word turns out to lie in shared memory.
     const bool is_alone = s.space == Space::generic && analysis.has_shared_pointers && !analysis.puts_off_shared;
-    if (last != nullptr && (is_alone || s.guard != last->guard || type_of(s) != type_of(*last) ||
-                            terms + count_terms(s) > kMostTermsOfGroup))
+    if (last != nullptr &&
+        (is_alone || s.guard != last->guard || type_of(s) != type_of(*last) ||
+         analysis.wide[i] != analysis.wide[last - kernel.body.data()] || terms + count_terms(s) > kMostTermsOfGroup))
       end_group();
     places[i].begins = last == nullptr;
     places[i].follows = last != nullptr && combined(addresses.of(s.address()), addresses.of(last->address()),
@@ -125,6 +126,71 @@ std::vector<Grouping> group_adds(const Function& kernel, const Analysis& analysi
   }
   end_group();
   return places;
+}
+
+// Later accesses are watched with the first, so no add, and no way to learn of one, may lie between them.
+std::vector<Watch> group_accesses(const Function& kernel, const Analysis& analysis) {
+  constexpr std::int64_t kMostBytes = 64;
+  std::vector<Watch> watches(kernel.body.size());
+  Offsets offsets;
+  std::map<std::tuple<std::size_t, Space, bool>, std::pair<std::size_t, std::uint64_t>> firsts;
+  for (std::size_t i = 0; i < kernel.body.size(); ++i) {
+    const Statement& s = kernel.body[i];
+    const Steps& steps = analysis.steps;
+    const bool is_watched = analysis.roles[i] == Role::access && analysis.wide[i].empty();
+    const bool is_plain =
+        !s.is_collective() && !s.is_strong() && !s.has("cg") && (s.effect == Effect::none || s.is_access());
+    if (!is_plain || (!steps.empty() && (steps.waits_before[i] || (i > 0 && steps.waits_after[i - 1])))) firsts.clear();
+    const auto [base, offset] = is_watched ? offsets.of(s.address()) : Offsets::Value{};
+    offsets.pass(s);
+    if (!is_watched) continue;
+    watches[i] = {0, s.bytes()};
+    if (!is_plain || !s.guard.empty() || s.address().find('-') < s.address().find('+')) continue;
+    const auto [first, is_new] = firsts.try_emplace({base, s.space, analysis.turns.early[i]}, i, offset);
+    Watch& watch = watches[first->second.first];
+    const auto begin = static_cast<std::int64_t>(offset - first->second.second);
+    const Watch both{std::min(watch.begin, begin), std::max(watch.end, begin + s.bytes())};
+    if (is_new || begin > watch.end || begin + s.bytes() < watch.begin || both.bytes() > kMostBytes) {
+      first->second = {i, offset};
+    } else {
+      watch = both;
+      watches[i] = {};
+    }
+  }
+  return watches;
+}
+
+Trial trial_from(std::size_t first, const Function& kernel, const Analysis& analysis, const StepCode& steps) {
+  Trial trial{first};
+  std::set<std::string> inputs;
+  std::set<std::string> made;
+  std::set<std::string> loaded;
+  const auto has_any_of = [](const std::set<std::string>& set, const std::vector<std::string>& names) {
+    return std::ranges::any_of(names, [&](const std::string& name) { return set.contains(name); });
+  };
+  for (std::size_t i = first; i < kernel.body.size(); ++i) {
+    const Statement& s = kernel.body[i];
+    const bool computes = s.is_any({"add", "sub",  "mul", "mad", "fma", "div", "neg", "abs", "min",  "max", "mov",
+                                    "cvt", "cvta", "shl", "shr", "and", "or",  "xor", "not", "setp", "selp"}) &&
+                          !s.has("cc");
+    const bool loads = s.is("ld") && !s.is_strong() && !s.has("cg") && analysis.wide[i].empty();
+    const bool is_next = i == first || (steps.before[i].empty() && steps.after[i - 1].empty());
+    if (!is_next || !(computes || loads) || !s.guard.empty() || analysis.turns.early[i]) break;
+    const bool depends = has_any_of(loaded, s.read());
+    const bool may_be_global = s.space == Space::global || (s.space == Space::generic && s.is_access());
+    for (const std::string& name : s.read()) {
+      if (!made.contains(name)) inputs.insert(name);
+    }
+    if (has_any_of(inputs, s.written()) || (loads && depends && !may_be_global)) break;
+    if (loads && s.has("param") && !argument_read_by(s, kernel)) break;
+    if (loads && depends) trial.dependent.insert(i);
+    for (const std::string& name : s.written()) {
+      made.insert(name);
+      if (depends || analysis.roles[i] == Role::access) loaded.insert(name);
+    }
+    if (analysis.roles[i] == Role::access) trial.last = i;
+  }
+  return trial;
 }
 
 }  // namespace ordito::ptx

@@ -1,11 +1,14 @@
 // Writes the body of a twin from the snippets.
 #include <algorithm>
 #include <bit>
+#include <utility>
 
 #include "ptx/passes/group_adds.hpp"
 #include "ptx/passes/passes.hpp"
 #include "ptx/passes/snippets.hpp"
+#include "ptx/passes/wide_words.hpp"
 #include "ptx/terms.hpp"
+#include "sums/wide_word.hpp"
 
 namespace ordito::ptx {
 namespace {
@@ -31,11 +34,14 @@ class TwinWriter {
         kernel_(kernel),
         analysis_(analysis),
         values_(kernel.body),
+        wide_(analysis, emitter),
+        watches_(group_accesses(kernel, analysis)),
+        has_shared_keys_(analysis.puts_off_shared && wide_.empty()),
         can_merge_(architecture >= 80),
         can_start_next_(architecture >= 90) {
     for (std::size_t i = 0; i < kernel.body.size(); ++i) {
-      if (analysis.roles[i] == Role::add) types_.insert(type_of(kernel.body[i]));
-      watches_ = watches_ || analysis.roles[i] == Role::access;
+      if (analysis.roles[i] == Role::add && analysis.wide[i].empty()) types_.insert(type_of(kernel.body[i]));
+      has_accesses_ = has_accesses_ || analysis.roles[i] == Role::access;
     }
   }
 
@@ -44,17 +50,21 @@ class TwinWriter {
     std::string text = steps.start + std::string(kStart);
     // The rounding then waits on the device, once the twin's last block has begun.
     if (can_start_next_) text += "griddepcontrol.launch_dependents;\n";
-    if (analysis_.puts_off_shared) text += fill(kTakeSlot, {{"SHARED_KEYS", to_string(atomics::kSharedKeys)}});
+    if (analysis_.puts_off_shared) text += move_in();
     for (std::size_t i = 0; i < kernel_.body.size(); ++i) {
+      text += steps.before[i];
+      if (analysis_.roles[i] == Role::access) text += take_accesses(i, steps);
       const Statement& s = kernel_.body[i];
       const Role role = analysis_.roles[i];
-      text += steps.before[i];
-      if (role == Role::access) text += emitter_.unless_skipped(s.guard, watch(s));
+      const std::string turn = "mov.pred %o_turned, 1;\n";
+      if (s.effect == Effect::branch && analysis_.turns.jumps_back[i])
+        text += (s.guard.empty() ? "" : "@" + s.guard + " ") + turn;
       if (role == Role::meeting)
         text += emitter_.unless_skipped(s.guard, s.effect == Effect::leave ? leave() : finish());
-      text += role == Role::add ? take_add(s, places[i]) : steps.itself[i];
+      if (role == Role::add) text += take_add(s, analysis_.wide[i], places[i]);
+      if (role == Role::none || role == Role::meeting) text += steps.itself[i];
       if (places[i].ends && analysis_.is_read_in_step[i]) text += finish();
-      text += steps.after[i];
+      text += steps.after[i] + (analysis_.turns.falls_back[i] ? turn : "");
     }
     return text + leave();
   }
@@ -76,46 +86,104 @@ class TwinWriter {
   [[nodiscard]] std::string key_of(const Statement& s, const std::string& key) const {
     std::string text = generic_address(key, s, values_);
     const std::string to_key = "add.s64 " + key + ", " + key + ", %o_to_key;\n";
-    if (s.space == Space::shared) return text + to_key;
-    if (s.space == Space::generic && analysis_.puts_off_shared)
-      text += "isspacep.shared %o_p, " + key + ";\n@%o_p " + to_key;
+    if (s.space == Space::shared && has_shared_keys_) return text + to_key;
+    if (s.space == Space::generic && has_shared_keys_) text += "isspacep.shared %o_p, " + key + ";\n@%o_p " + to_key;
     return text;
   }
 
-  /// Goes to `clear` if the access at %o_key, whose page has been found, has no sum to wait for.
-  std::string pass_if_untouched(const Statement& s, Type type, const std::string& clear) {
-    constexpr unsigned kMostCells = 4;
-    const unsigned cells = std::max(s.bytes() >> atomics::size_bits(type), 1U);
-    if (cells > kMostCells || (s.space != Space::global && analysis_.puts_off_shared)) return "";
-    std::string tests;
-    for (unsigned k = 0; k < cells; ++k) {
-      tests += "ld" + freshness_of(s) + ".global.u64 %o_wide, [%o_cell+" + to_string(8 * k) +
-               "];\nsetp.eq.and.u64 %o_q, %o_wide, " + to_string(atomics::kUnused) + "U, %o_q;\n";
+  std::string move_in() {
+    const std::string slot =
+        has_shared_keys_ ? std::string(kTakeSlot) : "mov.u32 %o_t, " + to_string(atomics::kNoSlot) + ";\n";
+    const std::string text = fill(kMoveIn, {{"CLEAR", wide_.clear()}, {"SLOT", slot}});
+    return has_shared_keys_
+               ? text +
+                     fill(kFindKeys, {{"ROOM", std::string(kRoom)}, {"SHARED_KEYS", to_string(atomics::kSharedKeys)}})
+               : text;
+  }
+
+  /// Leaves `i` at the last statement that it has taken.
+  std::string take_accesses(std::size_t& i, const StepCode& steps) {
+    const Statement& s = kernel_.body[i];
+    if (!analysis_.wide[i].empty())
+      return emitter_.unless_skipped(s.guard, key_of(s, "%o_key") + wide_.access(analysis_.wide[i], s));
+    return analysis_.turns.early[i] ? by_turn(i, steps) : by_marks(i, steps);
+  }
+
+  std::string by_marks(std::size_t& i, const StepCode& steps) {
+    const Trial trial = has_shared_keys_ ? Trial{i} : trial_from(i, kernel_, analysis_, steps);
+    std::string first;
+    std::string again;
+    unsigned probes = 0;
+    for (std::size_t k = std::exchange(i, trial.last); k <= trial.last; ++k) {
+      again += watch(k) + steps.itself[k];
+      Statement s = kernel_.body[k];
+      if (trial.dependent.contains(k)) {  // A word that lacks its sum could lead anywhere.
+        first += generic_address("%o_mine", s, values_) + "selp.b64 %o_mine, %o_mine, %o_shadow, %o_clear;\n";
+        s.operands.at(1) = "[%o_mine]";
+        s = s.rewritten();
+      }
+      for (const Type type : watches_[k].bytes() > 0 ? types_ : std::set<Type>())
+        first += first_key(k) + probe(k, type);
+      first += s.text + "\n";
+      probes += watches_[k].bytes() > 0 ? 1 : 0;
     }
-    return fill(kUntouched, {{"CELL", of_page(kCellInPage, "%o_key", type)},
-                             {"TESTS", tests},
-                             {"ROUNDED_EARLY", to_string(offsetof(atomics::Shadow, rounded_early))},
-                             {"CLEAR", clear}});
+    return probes < 2 || types_.empty() ? again : fill(kByMarks, {{"FIRST", first}, {"AGAIN", again}});
   }
 
-  static std::string freshness_of(const Statement& s) {
-    return (s.is_strong() || (s.is("ld") && s.has("cg"))) && s.space != Space::shared ? ".volatile" : "";
+  /// From an early access to the last of those that follow it with nothing but plain work between.
+  std::string by_turn(std::size_t& i, const StepCode& steps) {
+    std::size_t last = i;
+    for (std::size_t k = i + 1; k < kernel_.body.size() && steps.after[k - 1].empty() && steps.before[k].empty(); ++k) {
+      const Statement& s = kernel_.body[k];
+      const bool is_plain = !s.words.empty() && s.effect == Effect::none && !s.is_collective() && !s.has("param");
+      const bool reads_argument = argument_read_by(s, kernel_).has_value();
+      if (analysis_.turns.early[k]) last = k;
+      if (k != last && (!(is_plain || reads_argument) || steps.itself[k] != s.text + "\n")) break;
+    }
+    std::string first;
+    std::string later;
+    for (std::size_t k = std::exchange(i, last); k <= last; ++k) {
+      first += steps.itself[k];
+      later += watch(k) + steps.itself[k];
+    }
+    return first == later ? first : fill(kByTurn, {{"FIRST", first}, {"LATER", later}});
   }
 
-  std::string watch(const Statement& s) {
-    std::string text = key_of(s, "%o_key");
+  static bool is_fresh(const Statement& s) {
+    return (s.is_strong() || (s.is("ld") && s.has("cg"))) && s.space != Space::shared;
+  }
+
+  /// Puts that of the first byte that is watched into %o_key.
+  [[nodiscard]] std::string first_key(std::size_t i) const {
+    return key_of(kernel_.body[i], "%o_key") + "add.s64 %o_key, %o_key, " + to_string(watches_[i].begin) + ";\n";
+  }
+
+  std::string probe(std::size_t i, Type type) {
+    const Statement& s = kernel_.body[i];
+    const std::int64_t bytes = watches_[i].bytes();
+    return fill(kProbe, {{"ENTRY", of_page(kEntry, "%o_key", type)},
+                         {"FRESH", is_fresh(s) ? ".volatile" : ""},
+                         {"CROSSES", bytes > s.bytes() ? test_page("%o_key", type, bytes, "%o_clear") : ""}});
+  }
+
+  std::string watch(std::size_t i) {
+    if (watches_[i].bytes() == 0) return "";
+    std::string text = first_key(i);
     for (const Type type : types_) {
-      const std::string clear = emitter_.new_label();
-      text += fill(kWatch, {{"ENTRY", of_page(kEntry, "%o_key", type)},
-                            {"TAG", of_page(kTag, "%o_key", type)},
-                            {"FRESH", freshness_of(s)},
-                            {"UNTOUCHED", pass_if_untouched(s, type, clear)},
+      text += fill(kWatch, {{"PROBE", probe(i, type)},
+                            {"STRONG", is_fresh(kernel_.body[i]) ? "1" : "0"},
                             {"FINISH", finish()},
-                            {"BYTES", to_string(s.bytes())},
-                            {"TYPE", to_string(type)},
-                            {"CLEAR", clear}});
+                            {"BYTES", to_string(watches_[i].bytes())},
+                            {"TYPE", to_string(type)}});
     }
-    return text;
+    return emitter_.unless_skipped(kernel_.body[i].guard, text);
+  }
+
+  /// Lowers `flag` unless the bytes lie in one page.
+  static std::string test_page(const std::string& key, Type type, std::int64_t bytes, const std::string& flag) {
+    const unsigned page = 1U << atomics::page_bits(type);
+    return "cvt.u32.u64 %o_t, " + key + ";\nand.b32 %o_t, %o_t, " + to_string(page - 1) + ";\nsetp.le.and.u32 " + flag +
+           ", %o_t, " + to_string(page - bytes) + ", " + flag + ";\n";
   }
 
   std::string test_loss(const std::string& old, const std::string& term) {
@@ -149,12 +217,16 @@ class TwinWriter {
   /// A single add's atomic returns long after it is issued. So what it lost is looked at only when its registers are
   /// needed again, or when another thread could tell.
   std::string finish() {
+    if (types_.empty()) return "";
     return keep_loss("%o_held_cell", "%o_held_old", "%o_held_term") + "mov.f64 %o_held_term, 0d0000000000000000;\n";
   }
 
   std::string leave() {
-    return finish() +
-           (analysis_.puts_off_shared ? fill(kGiveSlot, {{"SLOTS", to_string(offsetof(atomics::Shadow, slots))}}) : "");
+    if (!analysis_.puts_off_shared) return finish();
+    // The helpers of wide words end with a fence of their own.
+    return finish() + fill(kMoveOut, {{"ORDER", has_shared_keys_ ? "acq_rel" : "relaxed"},
+                                      {"NO_SLOT", to_string(atomics::kNoSlot)},
+                                      {"SLOTS", to_string(offsetof(atomics::Shadow, slots))}});
   }
 
   /// With +0 for -0, which marks a double that is not in use.
@@ -182,7 +254,7 @@ class TwinWriter {
   }
 
   /// Copies an add's terms and addresses, and after the last of its group adds them all.
-  std::string take_add(const Statement& s, const Grouping& place) {
+  std::string take_add(const Statement& s, const std::string& variable, const Grouping& place) {
     std::string text;
     if (place.begins) {
       runs_.clear();
@@ -194,6 +266,7 @@ class TwinWriter {
         text = (s.guard[0] == '!' ? "not.pred %o_on, " + s.guard.substr(1) : "mov.pred %o_on, " + s.guard) + ";\n";
     }
     type_ = type_of(s);
+    variable_ = variable;
     const std::string key = numbered("%o_a", terms_);
     const bool is_known = place.surely_follows;
     text += (is_known ? "" : key_of(s, key)) + load_terms(s, terms_);
@@ -221,8 +294,12 @@ class TwinWriter {
   }
 
   std::string add_group() {
+    std::string text;
+    for (unsigned k = 0; k < terms_ && !variable_.empty(); ++k)
+      text += load_key("%o_mine", k) + as_double("%o_term", k) + wide_.add(variable_, "%o_mine", "%o_term");
+    if (!variable_.empty()) return text;
     const std::string end = emitter_.new_label();
-    std::string text = can_merge_ && !lanes_differ_ && type_ != atomics::kDouble ? merge(end) : "";
+    if (can_merge_ && !lanes_differ_ && type_ != atomics::kDouble) text = merge(end);
     for (const Run& run : runs_) text += add_run(run);
     return text + end + ":\n";
   }
@@ -280,7 +357,7 @@ class TwinWriter {
                          {"TERMS", to_string(terms_)},
                          {"DEAL", deal()},
                          // A lane must see what another added for it.
-                         {"MEET", watches_ ? finish() + "bar.warp.sync %o_lanes;" : ""},
+                         {"MEET", has_accesses_ ? finish() + "bar.warp.sync %o_lanes;" : ""},
                          {"RESTS", rests},
                          {"END", end}});
   }
@@ -327,12 +404,8 @@ class TwinWriter {
   std::string find_run(const Run& run) {
     const std::string key = "%o_mine";
     std::string text = load_key(key, run.first) + "mov.pred %o_fits, 1;\n";
-    if (run.count > 1) {
-      const unsigned page = 1U << atomics::page_bits(type_);
-      text += "cvt.u32.u64 %o_t, " + key + ";\nand.b32 %o_t, %o_t, " + to_string(page - 1) +
-              ";\nsetp.le.u32 %o_fits, %o_t, " + to_string(page - run.count * size()) + ";\n" +
-              test_neighbours(run, "%o_fits");
-    }
+    if (run.count > 1)
+      text += test_page(key, type_, std::int64_t{run.count} * size(), "%o_fits") + test_neighbours(run, "%o_fits");
     std::string copies;
     for (unsigned k = 0; k < run.count; ++k) {
       copies += load_key(numbered("%o_c", k), run.first + k) + as_double(numbered("%o_e", k), run.first + k);
@@ -398,13 +471,17 @@ class TwinWriter {
   const Function& kernel_;
   const Analysis& analysis_;
   Values values_;
+  WideWords wide_;
+  std::vector<Watch> watches_;
+  bool has_shared_keys_;  ///< Sums in shared memory wait in the shadow.
   bool can_merge_;
   bool can_start_next_;
-  std::set<Type> types_;
-  bool watches_ = false;
+  std::set<Type> types_;  ///< Of the sums in the shadow.
+  bool has_accesses_ = false;
 
   // The group that is being gathered.
   Type type_ = atomics::kFloat;
+  std::string variable_;  ///< If its words are wide.
   std::vector<Run> runs_;
   std::vector<unsigned>
       anchors_;  ///< For each term, the first from which its word surely follows. Only those have a key.
@@ -418,7 +495,8 @@ class TwinWriter {
 void put_off_adds(Draft& draft) {
   if (draft.options.purpose != Purpose::twin) return;
   const std::vector<Statement>& body = draft.kernel.body;
-  const Analysis analysis = analyse(draft.module, draft.kernel, draft.options.others_add, draft.options.orders);
+  const Analysis analysis =
+      analyse(draft.module, draft.kernel, draft.options.others_add, draft.options.orders, draft.options.shared_room);
   draft.notes.insert(draft.notes.end(), analysis.notes.begin(), analysis.notes.end());
   const Requests& requests = draft.requests = analysis.requests;
   if (!requests.asks.empty() && requests.obstacle.reason != Reason::none)
@@ -429,6 +507,7 @@ void put_off_adds(Draft& draft) {
     if (requests.asks[i] || requests.polls[i])
       steps.itself[i].insert(0, !requests.asks[i] ? kPolls : requests.polls[i] ? kAsksAndPolls : kAsks);
   }
+  const WideWords wide(analysis, draft.emitter);
   std::string text;
   if (analysis.roles.empty()) {
     text = steps.start;
@@ -437,9 +516,10 @@ void put_off_adds(Draft& draft) {
     text = TwinWriter(draft.kernel, analysis, draft.options.architecture(), draft.emitter).write(steps);
     draft.is_cured = draft.has_sums = true;
     draft.pointers = analysis.pointers;
-    draft.adds_shared_memory = analysis.puts_off_shared;
+    if (analysis.puts_off_shared) draft.shared_bytes = int{sizeof(atomics::Tenant)} + wide.bytes();
   }
   draft.kernel.body = draft.emitter.body_of(text);
+  if (draft.has_sums) wide.rename_in(draft.kernel.body);
 }
 
 }  // namespace ordito::ptx

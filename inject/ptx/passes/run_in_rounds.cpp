@@ -257,18 +257,6 @@ class RoundsWriter {
     return emitter_.fill(kPoll, {{"WORD", word}, {"STOP", stop(request_for(order::kLoad, 4, true), "%o_at")}});
   }
 
-  /// A load or a store may be of a vector, or have a wider register than its type. Memory converts as it would.
-  static std::string in_own_word(const Statement& s) {
-    Statement local = s;
-    local.guard.clear();
-    std::erase_if(local.words,
-                  [](const std::string& word) { return bytes_of_type(word) == 0 && word != "v2" && word != "v4"; });
-    local.words.insert(local.words.begin(), {s.words[0], "local"});
-    local.operands.resize(2);
-    local.operands[s.is("ld") ? 1 : 0] = "[ordito_word]";
-    return local.rewritten().text + "\n";
-  }
-
   std::string ask(const Statement& s, bool polls) {
     const std::string bits = std::to_string(8 * s.bytes());
     const std::string narrow = s.bytes() == 8 ? "%o_b" : s.bytes() == 4 ? "%o_t" : "%o_h";
@@ -278,11 +266,11 @@ class RoundsWriter {
     };
     std::string text = generic_address("%o_at", s, values_);
     if (s.is("ld")) text += "mov.b64 %o_a, 0;\n";
-    if (s.is("st")) text += in_own_word(s) + "ld.local.u" + bits + " %o_a, [ordito_word];\n";
+    if (s.is("st")) text += in_local_memory(s, "ordito_word") + "ld.local.u" + bits + " %o_a, [ordito_word];\n";
     if (s.effect == Effect::atomic) text += widened("%o_a", s.operands.at(s.is("atom") ? 2 : 1));
     if (s.has("cas")) text += widened("%o_b", s.operands.at(3));
     text += stop(request_for(operation_of(s, values_), s.bytes(), polls), "%o_at", s.has("cas") ? "%o_b" : "0");
-    if (s.is("ld")) return text + "st.local.u" + bits + " [ordito_word], %o_a;\n" + in_own_word(s);
+    if (s.is("ld")) return text + "st.local.u" + bits + " [ordito_word], %o_a;\n" + in_local_memory(s, "ordito_word");
     if (!s.is("atom") || s.operands[0] == "_") return text;
     return text + "cvt.u" + bits + ".u64 " + narrow + ", %o_a;\nmov.b" + bits + " " + s.operands[0] + ", " + narrow +
            ";\n";

@@ -11,30 +11,46 @@ namespace ordito::ptx::snippets {
 constexpr std::string_view kStart = R"(
 .reg .b64 %o_shadow, %o_to_key, %o_key, %o_wide, %o_entry, %o_cell, %o_mine, %o_a<12>, %o_c<4>, %o_held_cell;
 .reg .b64 %o_lows, %o_in_chunk;
-.reg .b32 %o_site, %o_tag, %o_seen, %o_sites, %o_low, %o_high, %o_t, %o_u, %o_lanes, %o_count, %o_place, %o_next;
+.reg .b32 %o_site, %o_zero, %o_tag, %o_seen, %o_mark, %o_low, %o_high, %o_t, %o_u, %o_lanes, %o_count, %o_place, %o_next;
 .reg .b32 %o_limit, %o_magic, %o_fine, %o_my_magic, %o_my_high, %o_my_low, %o_left;
 .reg .b16 %o_half<2>;
 .reg .f32 %o_x<12>, %o_y<4>, %o_f, %o_g, %o_h;
 .reg .f64 %o_d<12>, %o_e<4>, %o_old<4>, %o_sum, %o_part, %o_term, %o_held_old, %o_held_term, %o_error, %o_earlier;
-.reg .pred %o_on, %o_p, %o_q, %o_fits, %o_merged, %o_swapped;
+.reg .pred %o_on, %o_p, %o_q, %o_fits, %o_merged, %o_swapped, %o_turned, %o_clear;
 ld.param.u64 %o_shadow, [ordito_argument];
 ld.param.u32 %o_site, [ordito_argument+8];
+ld.param.u32 %o_zero, [ordito_argument+12];
+mov.pred %o_turned, 0;
 mov.b64 %o_to_key, 0;
 mov.b64 %o_held_cell, 0;
 mov.f64 %o_held_old, 0d0000000000000000;
 mov.f64 %o_held_term, 0d0000000000000000;
 )";
 
-/// A block's shared memory gets addresses of its own in the shadow, for as long as one of its threads lives.
-constexpr std::string_view kTakeSlot = R"(
-.shared .align 8 .b8 ordito_block[8];
-mov.u32 %o_t, %tid.x;
+/// Makes the block's atomics::Tenant, with the slot that #SLOT leaves in %o_t. #CLEAR has the thread's number in
+/// %o_place, and their count in %o_count.
+constexpr std::string_view kMoveIn = R"(
+.shared .align 8 .b8 ordito_tenant[8];
+mov.u32 %o_count, %ntid.y;
+mov.u32 %o_t, %tid.z;
 mov.u32 %o_u, %tid.y;
-or.b32 %o_t, %o_t, %o_u;
-mov.u32 %o_u, %tid.z;
-or.b32 %o_t, %o_t, %o_u;
-setp.ne.u32 %o_p, %o_t, 0;
+mad.lo.u32 %o_place, %o_t, %o_count, %o_u;
+mov.u32 %o_t, %ntid.x;
+mov.u32 %o_u, %tid.x;
+mad.lo.u32 %o_place, %o_place, %o_t, %o_u;
+mov.u32 %o_u, %ntid.z;
+mul.lo.u32 %o_count, %o_count, %o_t;
+mul.lo.u32 %o_count, %o_count, %o_u;
+#CLEAR
+setp.ne.u32 %o_p, %o_place, 0;
 @%o_p bra $Ltaken;
+#SLOT
+st.shared.v2.u32 [ordito_tenant], {%o_t, %o_count};
+$Ltaken:
+barrier.sync 0;
+)";
+
+constexpr std::string_view kTakeSlot = R"(
 {
 .param .b64 ordito_shadow_param;
 .param .b32 ordito_slot_param;
@@ -42,32 +58,34 @@ st.param.b64 [ordito_shadow_param], %o_shadow;
 call (ordito_slot_param), ordito_take_slot, (ordito_shadow_param);
 ld.param.b32 %o_t, [ordito_slot_param];
 }
-st.shared.u32 [ordito_block], %o_t;
-mov.u32 %o_t, %ntid.x;
-mov.u32 %o_u, %ntid.y;
-mul.lo.u32 %o_t, %o_t, %o_u;
-mov.u32 %o_u, %ntid.z;
-mul.lo.u32 %o_t, %o_t, %o_u;
-st.shared.u32 [ordito_block+4], %o_t;
-$Ltaken:
-barrier.sync 0;
-ld.shared.u32 %o_t, [ordito_block];
-mad.lo.u32 %o_t, %o_t, 2, 1;
+)";
+
+/// Leaves in %o_u more than the size of the block's shared memory.
+constexpr std::string_view kRoom = R"(
 mov.u32 %o_u, %total_smem_size;
 add.u32 %o_u, %o_u, 127;
 and.b32 %o_u, %o_u, -64;
+)";
+
+/// A block's shared memory gets addresses of its own in the shadow, for as long as one of its threads lives.
+constexpr std::string_view kFindKeys = R"(
+ld.shared.u32 %o_t, [ordito_tenant];
+mad.lo.u32 %o_t, %o_t, 2, 1;
+#ROOM
 mov.b64 %o_to_key, #SHARED_KEYS;
 mad.wide.u32 %o_to_key, %o_t, %o_u, %o_to_key;
-cvta.shared.u64 %o_wide, ordito_block;
+cvta.shared.u64 %o_wide, ordito_tenant;
 and.b64 %o_wide, %o_wide, -64;
 sub.u64 %o_to_key, %o_to_key, %o_wide;
 )";
 
-constexpr std::string_view kGiveSlot = R"(
-atom.acq_rel.cta.shared.add.u32 %o_t, [ordito_block+4], -1;
+constexpr std::string_view kMoveOut = R"(
+atom.#ORDER.cta.shared.add.u32 %o_t, [ordito_tenant+4], -1;
 setp.ne.u32 %o_p, %o_t, 1;
 @%o_p bra $Lgiven;
-ld.shared.u32 %o_t, [ordito_block];
+ld.volatile.shared.u32 %o_t, [ordito_tenant];
+setp.eq.u32 %o_p, %o_t, #NO_SLOT;
+@%o_p bra $Lgiven;
 mad.wide.u32 %o_wide, %o_t, 4, %o_shadow;
 st.release.gpu.global.u32 [%o_wide+#SLOTS], 0;
 $Lgiven:
@@ -89,29 +107,32 @@ cvt.u32.u64 %o_tag, %o_wide;
 mad.lo.u32 %o_tag, %o_tag, 8, #TAG;
 )";
 
-/// Comes before an access. The cache is as new as a plain one needs: what a thread of the block did before a barrier,
-/// the others see.
-constexpr std::string_view kWatch = R"(
+/// Lowers %o_clear if the bytes at %o_key may have sums; #CROSSES does if they lie in two pages. The cache is as new as
+/// a plain access needs: what a thread of the block did before a barrier, the others see.
+constexpr std::string_view kProbe = R"(
 #ENTRY
-or.b32 %o_u, %o_site, 0x80000000;
-ld#FRESH.global.u32 %o_sites, [%o_entry+4];
-and.b32 %o_t, %o_sites, %o_u;
+ld#FRESH.global.u32 %o_mark, [%o_entry+4];
+setp.ne.and.u32 %o_clear, %o_mark, %o_site, %o_clear;
+#CROSSES
+)";
+
+/// Comes before an access.
+constexpr std::string_view kWatch = R"(
+mov.pred %o_clear, 1;
+#PROBE
+@%o_clear bra $Lclear;
+{
+.param .b64 ordito_shadow_param, ordito_key_param;
+.param .b32 ordito_bytes_param, ordito_strong_param, ordito_answer_param;
+st.param.b64 [ordito_shadow_param], %o_shadow;
+st.param.b64 [ordito_key_param], %o_key;
+st.param.b32 [ordito_bytes_param], #BYTES;
+st.param.b32 [ordito_strong_param], #STRONG;
+call (ordito_answer_param), ordito_may_have_sums_#TYPE, (ordito_shadow_param, ordito_key_param, ordito_bytes_param, ordito_strong_param);
+ld.param.b32 %o_t, [ordito_answer_param];
+}
 setp.eq.u32 %o_p, %o_t, 0;
-@%o_p bra #CLEAR;
-#TAG
-$Lagain:
-ld#FRESH.global.v4.u32 {%o_seen, %o_sites, %o_low, %o_high}, [%o_entry];
-setp.eq.u32 %o_p, %o_seen, %o_tag;
-@%o_p bra $Lfound;
-ld#FRESH.global.u64 %o_entry, [%o_entry+16];
-setp.ne.u64 %o_p, %o_entry, 0;
-@%o_p bra $Lagain;
-bra #CLEAR;
-$Lfound:
-and.b32 %o_t, %o_sites, %o_site;
-setp.eq.u32 %o_p, %o_t, 0;
-@%o_p bra #CLEAR;
-#UNTOUCHED
+@%o_p bra $Lclear;
 #FINISH
 {
 .param .b64 ordito_shadow_param, ordito_to_key_param, ordito_key_param;
@@ -122,20 +143,26 @@ st.param.b64 [ordito_key_param], %o_key;
 st.param.b32 [ordito_bytes_param], #BYTES;
 call ordito_before_access_#TYPE, (ordito_shadow_param, ordito_to_key_param, ordito_key_param, ordito_bytes_param);
 }
-#CLEAR:
+$Lclear:
 )";
 
-/// In a page with sums, most words that a kernel uses plainly have none, and the call would empty the cache. A cell is
-/// also unused once its sum has been taken out, but the shadow's `rounded_early` is set before that.
-constexpr std::string_view kUntouched = R"(
-#CELL
-mov.pred %o_q, 1;
-#TESTS
-@!%o_q bra $Ltouched;
-ld.volatile.global.u32 %o_t, [%o_shadow+#ROUNDED_EARLY];
-setp.eq.u32 %o_q, %o_t, 0;
-@%o_q bra #CLEAR;
-$Ltouched:
+/// The same statements twice. Watches would keep the assembler from making several loads at once.
+constexpr std::string_view kByTurn = R"(
+@%o_turned bra $Llater;
+#FIRST
+bra $Ldone;
+$Llater:
+#LATER
+$Ldone:
+)";
+
+/// The same for loads that an add may precede. They are made anew if one of their pages turns out to be marked.
+constexpr std::string_view kByMarks = R"(
+mov.pred %o_clear, 1;
+#FIRST
+@%o_clear bra $Ldone;
+#AGAIN
+$Ldone:
 )";
 
 /// The double of the word at #KEY, in the page whose doubles begin at %o_low and %o_high.
@@ -152,11 +179,11 @@ constexpr std::string_view kCell = R"(
 #ENTRY
 #TAG
 $Lagain:
-ld.global.v4.u32 {%o_seen, %o_sites, %o_low, %o_high}, [%o_entry];
+ld.global.v4.u32 {%o_seen, %o_mark, %o_low, %o_high}, [%o_entry];
+setp.ne.u32 %o_p, %o_mark, %o_site;
+@%o_p st.global.u32 [%o_entry+4], %o_site;
 #CELL
-and.b32 %o_t, %o_sites, %o_site;
 setp.eq.and.u32 %o_p, %o_seen, %o_tag, %o_fits;
-setp.ne.and.u32 %o_p, %o_t, 0, %o_p;
 @%o_p bra $Lfound;
 ld.global.u64 %o_entry, [%o_entry+16];
 setp.ne.u64 %o_p, %o_entry, 0;
@@ -243,7 +270,7 @@ and.b64 %o_lows, #CELL, -#CHUNK_BYTES;
 and.b64 %o_in_chunk, #CELL, #CHUNK_BYTES-#BLOCK_BYTES;
 shr.u64 %o_in_chunk, %o_in_chunk, #HEADER_SHIFT;
 add.s64 %o_lows, %o_lows, %o_in_chunk;
-ld.volatile.global.u64 %o_lows, [%o_lows+#LOW];
+ld.global.u64 %o_lows, [%o_lows+#LOW];
 setp.eq.u64 %o_q, %o_lows, 0;
 @%o_q bra $Lnone;
 and.b64 %o_in_chunk, #CELL, #BLOCK_BYTES-1;
@@ -264,8 +291,7 @@ $Lnone:
 constexpr std::string_view kMerge = R"(
 activemask.b32 %o_lanes;
 mov.u32 %o_t, %laneid;
-shr.u32 %o_u, %o_site, 31;
-mad.lo.u32 %o_lanes, %o_t, %o_u, %o_lanes;
+mad.lo.u32 %o_lanes, %o_t, %o_zero, %o_lanes;
 match.all.sync.b64 %o_t|%o_merged, %o_a0, %o_lanes;
 popc.b32 %o_count, %o_lanes;
 setp.ge.and.u32 %o_merged, %o_count, #FEWEST, %o_merged;

@@ -38,6 +38,32 @@ __global__ void add_in_shared_memory(const float* values, const int* words, floa
   for (int k = threadIdx.x; k < kWords; k += blockDim.x) sums[blockIdx.x * kWords + k] = own[k];
 }
 
+__global__ void add_in_dynamic_memory(const float* values, const int* words, float* sums) {
+  extern __shared__ float given[];
+  for (int k = threadIdx.x; k < kWords; k += blockDim.x) given[k] = 1;
+  __syncthreads();
+  for (int i = threadIdx.x; i < kItems; i += blockDim.x) atomicAdd(&given[words[i]], values[i]);
+  __syncthreads();
+  for (int k = threadIdx.x; k < kWords; k += blockDim.x) sums[blockIdx.x * kWords + k] = given[k];
+}
+
+/// Each row has three sums and other bits, and is stored and loaded as a whole. The second sum outgrows a double.
+__global__ void reuse_shared_rows(uint4* out) {
+  __shared__ uint4 rows[8];
+  float* const sums = reinterpret_cast<float*>(&rows[threadIdx.x % 8]);
+  const int place = threadIdx.x / 8;
+  for (unsigned turn = 0; turn < 3; ++turn) {
+    if (place == 0) rows[threadIdx.x] = {__float_as_uint(0x1p25F), __float_as_uint(turn), 0, 0xfff80001 + turn};
+    __syncthreads();
+    atomicAdd(sums, 1.0F);
+    atomicAdd(sums + 1, place == 0 ? 1e30F : place == 31 ? -1e30F : 1.0F);
+    atomicAdd(sums + 2, turn == 1 && place == 5 ? -INFINITY : 0.5F);
+    __syncthreads();
+    if (place == 7) out[(blockIdx.x * 3 + turn) * 8 + threadIdx.x % 8] = rows[threadIdx.x % 8];
+    __syncthreads();
+  }
+}
+
 __constant__ float factor;
 __device__ float in_module[kWords];
 __global__ void add_to_variable(const float* values, const int* words) {
@@ -68,6 +94,23 @@ __global__ void read_and_overwrite(float* sums, float* view, float* seen) {
   if (threadIdx.x == 0) view[blockIdx.x] = 7;
   __syncthreads();
   atomicAdd(&sums[blockIdx.x], 2.0F);
+}
+
+/// Each turn reads three words that the last one added to. Some of those lie in two pages.
+__global__ void double_in_turns(float3* points, float3* view, int turns) {
+  ITEM;
+#pragma unroll 1
+  for (int turn = 0; turn < turns; ++turn) {
+    const float3 seen = view[i];
+    atomicAdd(&points[i].x, seen.x), atomicAdd(&points[i].y, seen.y), atomicAdd(&points[i].z, seen.z);
+  }
+}
+
+/// Without its sum, the word would lead far outside the table.
+__global__ void follow_sum(float* places, float* view, float* table, float* seen) {
+  ITEM;
+  atomicAdd(&places[i], 0x1p40F);
+  seen[i] = table[static_cast<long long>(view[i]) + i % 7];
 }
 
 __global__ void wait_for_sum(float* sum) {
@@ -203,6 +246,17 @@ int main(int, char** argv) {
          float* sums = filled(right.size(), 0);
          for (int k = 0; k < 2; ++k) add_in_shared_memory<<<300, 256>>>(values, words, sums);
          expect(sums, right, "sums in shared memory");
+         sums = filled(right.size(), 0);
+         add_in_dynamic_memory<<<300, 256, 4 * kWords>>>(values, words, sums);
+         expect(sums, right, "sums in dynamic shared memory");
+         std::vector<uint4> rows;
+         for (unsigned k = 0; k < 2000 * 3; ++k)
+           rows.insert(
+               rows.end(), 8,
+               {0x4c000008, 0x41f00000 + k % 3 * 0x80000, k % 3 == 1 ? 0xff800000 : 0x41800000, 0xfff80001 + k % 3});
+         uint4* out = upload(std::vector<uint4>(rows.size()));
+         reuse_shared_rows<<<2000, 256>>>(out);
+         expect(out, rows, "rows of shared memory");
        }},
       {"variables",
        [&] {
@@ -238,6 +292,17 @@ int main(int, char** argv) {
          read_and_overwrite<<<kItems / 256, 256>>>(sums, sums, seen);
          expect(seen, std::vector<float>(kItems, 259), "the sums that were read");
          expect(sums, std::vector<float>(kItems / 256, 519), "the sums that were overwritten");
+         auto* points = reinterpret_cast<float3*>(filled(3 * kItems, 1));
+         double_in_turns<<<kItems / 256, 256>>>(points, points, 5);
+         expect(&points->x, std::vector<float>(3 * kItems, 32), "the sums that later turns read");
+         std::vector<float> table{3, 1, 4, 1, 5, 9, 2}, due;
+         for (int i = 0; i < kItems; ++i) due.push_back(table[i % 7]);
+         for (const bool is_same : {false, true}) {
+           float* places = filled(kItems, -0x1p40F);
+           seen = filled(kItems, 0);
+           follow_sum<<<kItems / 256, 256>>>(places, is_same ? places : filled(kItems, 0), upload(table), seen);
+           expect(seen, due, "what the sums lead to");
+         }
          wait_for_sum<<<16, 64>>>(sum);
          expect(sum, {1024}, "the sum that was waited for");
          float2* particles = upload(std::vector(256, float2{1, 1}));

@@ -80,19 +80,24 @@ class Kernel:
         self.labels = 0
         self.may_have_left = False
         self.ways_out = []
+        self.is_tame = seed % 2 == 1  # Its loads are plain, and its sums can mostly stay in shared memory.
+        turns = seed % 4 == 1  # It begins with a loop, of which only a later turn can meet a sum.
         types = ["f32", "f32", "f32", "f64", "f16"] + ["bf16"] * (gpu >= 90)
         self.rows = [Row("all", False, self.random.choice(types))]
         for owner in "thread", "warp", "block":
             # A block's sum could pass 256, where bfloat16 has no odd numbers.
             own_types = types if owner == "thread" else types[:5]
             self.rows += [
-                Row(owner, shared, self.random.choice(own_types))
+                Row(owner, shared, "f32" if shared and self.is_tame else self.random.choice(own_types))
                 for shared in (False, True)
-                if self.by(0.6 - 0.3 * shared)
+                if self.by(0.3 if shared and not self.is_tame else 0.7) and not (shared and turns)
             ]
         self.lines = [START.format(shared=256 + ROW * MOST_THREADS, most=MOST_THREADS, seed=seed, **PLACES)]
         self.clear_shared()
         self.first_step = len(self.lines)
+        own = [row for row in self.rows if row.owner == "thread"]
+        if own and turns:
+            self.loop(0, False, [self.load, self.store, self.load, self.add], own[0])
         self.steps(self.random.randint(3, 14), depth=0, is_uniform=True)
         if self.by(0.04):
             self.let_last_thread_look()
@@ -147,7 +152,7 @@ class Kernel:
             self.draw(spread)
             self.emit("mov.u64 %all, variable;" if self.by(0.1) else f"add.u64 %all, %memory, {PLACES['all']};")
             self.emit(f"mad.wide.u32 %all, %r0, {ROW}, %all;")
-        if row.is_shared and self.by(0.1):  # One of two addresses, and this one comes from memory.
+        if row.is_shared and not self.is_tame and self.by(0.1):  # One of two addresses, and this one comes from memory.
             self.emit(f"st.local.u32 [stash], %s_{row.owner}; ld.local.u32 %r3, [stash];")
             self.emit("setp.lt.u32 %p, %id, 100000; mov.u32 %r1, spare; selp.b32 %r3, %r3, %r1, %p;")
             return ".shared", lambda offset: f"[%r3+{offset}]"
@@ -191,8 +196,8 @@ class Kernel:
 
     def load(self, row):
         space, at = self.place(row)
-        opcode = "ld" + self.random.choice(["", "", ".volatile"]) + space
-        form = self.random.choice(["u8", "u16", "u32", "u32", "v4"])
+        opcode = "ld" + self.random.choice(["", "", ".volatile" * (not self.is_tame)]) + space
+        form = self.random.choice(["u8", "u16", "u32", "u32", "v4"][2 * self.is_tame :])
         if form == "v4":
             self.emit(f"{opcode}.v4.u32 {{%v0, %v1, %v2, %v3}}, {at(self.random.choice([0, 16]))};")
             return self.note("%v0", "%v1", "%v2", "%v3")
@@ -319,12 +324,14 @@ class Kernel:
         self.ways_out.pop()
         self.emit(f"{end}:")
 
-    def loop(self, depth, is_uniform):
+    def loop(self, depth, is_uniform, first_steps=(), row=None):
         start = self.label()
         self.draw(3)
         self.emit(f"mov.u32 %left{depth}, {'1' if is_uniform else '%r0'};", f"{start}:", '.pragma "nounroll";')
         turn, end, outer = self.label(), self.label(), self.ways_out
         self.ways_out = [] if is_uniform else [*outer, turn, end]
+        for step in first_steps:
+            step(row)
         self.steps(self.random.randint(1, 3), depth + 1, is_uniform)
         self.ways_out = outer
         self.emit(f"{turn}: setp.ne.u32 %p, %left{depth}, 0; sub.u32 %left{depth}, %left{depth}, 1;")

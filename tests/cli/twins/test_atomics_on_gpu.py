@@ -57,6 +57,8 @@ def test_sums_are_exact_and_nothing_is_said(start, words):
             [
                 "use_old_value may still vary: an add through argument 1",
                 "read_and_overwrite may still vary: it reads or writes",
+                "double_in_turns may still vary: it reads or writes",
+                "follow_sum may still vary: it reads or writes",
                 "wait_for_sum may still vary: its adds stay",
             ],
         ),

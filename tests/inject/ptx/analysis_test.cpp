@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "ptx/passes/group_adds.hpp"
 #include "ptx/passes/passes.hpp"
 
 namespace ordito::ptx {
@@ -16,6 +17,8 @@ constexpr std::string_view kStart = R"(
 .address_size 64
 .shared .b8 sums[64];
 .shared .b8 others[64];
+.shared .align 16 .v2 .f32 table[3][5];
+.extern .shared .b8 dynamic[];
 .extern .func elsewhere();
 .extern .func cudaLaunchDeviceV2();
 .func peek() { ld.global.f32 %x, [%a]; ret; }
@@ -26,14 +29,14 @@ constexpr std::string_view kStart = R"(
 )";
 
 /// ADD in the body stands for an ordinary add.
-Analysis analysed(std::string body) {
+Analysis analysed(std::string body, int shared_room = 0) {
   for (std::size_t at = 0; (at = body.find("ADD")) != std::string::npos;)
     body.replace(at, 3, "red.global.add.f32 [%a], %x");
   const Module module(std::string(kStart) + body + "}");
   const TwinOptions options;
   Draft draft{module, options, read_function(module, *module.find("k"))};
   add_in_place_of_swaps(draft);
-  return analyse(module, draft.kernel);
+  return analyse(module, draft.kernel, false, false, shared_room);
 }
 
 /// A letter for each statement: + is put off, w is watched, m meets other threads.
@@ -95,6 +98,81 @@ TEST_CASE("only accesses that may follow an add are watched") {
   CHECK(roles_of("ld.volatile.global.f32 %x, [%b]; ADD;") == "w+");
   // Other threads may read on the far side of the barrier.
   CHECK(roles_of("@%p bra $other; ADD; bar.sync 1; ret; $other: bar.sync 1; ld.global.f32 %x, [%a];").back() == 'w');
+}
+
+TEST_CASE("in the first turn of its loops an access is watched only if an add may lie before it") {
+  // An access that is early is e, t is a branch to a next turn, and f is followed by one.
+  const auto turns_of = [](const std::string& body) {
+    const Blocks::Turns turns = analysed("mov.u32 %r, 0;" + body).turns;
+    std::string letters;
+    for (std::size_t i = 1; i < turns.early.size(); ++i)
+      letters += turns.early[i] ? 'e' : turns.jumps_back[i] ? 't' : turns.falls_back[i] ? 'f' : '.';
+    return letters;
+  };
+  const std::string read = "ld.global.f32 %x, [%b];";
+  CHECK(turns_of("$a: " + read + "ADD;" + read + "@%p bra $a;") == ".e..t");
+  CHECK(turns_of("$a: " + read + "$b: " + read + "ADD; @%p bra $b; @%q bra $a;") == ".e.e.tt");
+  CHECK(turns_of("bra $a; $b: ADD; @%p bra $out; $a: " + read + "bra $b; $out:") == "...f.e..");
+  // Lanes that leave a loop at once meet those that have added in it.
+  CHECK(turns_of("$a: @%p bra $out; ADD; bra $a; $out: " + read) == "...t..");
+  CHECK(turns_of("$a: $b: @%p bra $out; ADD; bra $b; $out: " + read + "@%q bra $a;") == "....t..t");
+  CHECK(turns_of("ADD; $a: " + read + "ADD; @%p bra $a;") == "....t");
+  // Others may be in a later turn.
+  CHECK(turns_of("$a: bar.sync 0;" + read + "ADD; @%p bra $a;") == "....t");
+  CHECK(turns_of("$a: ld.volatile.global.f32 %x, [%b]; ADD; @%p bra $a;") == "...t");
+  CHECK(turns_of("@%q bra $b; $a: " + read + "$b: ADD; @%p bra $a;") == "......");
+}
+
+TEST_CASE("neighbouring accesses are watched as one, and no byte between others is") {
+  const auto watches_of = [](const std::string& accesses) {
+    const std::string body = "red.global.add.f32 [%a], %x;" + accesses;
+    const Module module(std::string(kStart) + body + "}");
+    std::string text;
+    for (const Watch& watch : group_accesses(read_function(module, *module.find("k")), analysed(body))) {
+      if (watch.end != watch.begin) text += std::to_string(watch.begin) + ":" + std::to_string(watch.end) + " ";
+    }
+    return text;
+  };
+  const std::string first = "ld.global.f32 %x, [%b+4];";
+  const std::string next = "ld.global.f32 %y, [%b+8];";
+  CHECK(watches_of(first + "add.s64 %c, %b, 8; ld.global.v2.f32 {%y, %z}, [%c]; ld.global.f32 %w, [%b];") == "-4:12 ");
+  CHECK(watches_of(first + "ld.global.f32 %y, [%b+12];") == "0:4 0:4 ");
+  for (const char* between : {"red.global.add.f32 [%a], %x;", "bar.sync 0;", "$on:", "mov.u64 %b, %c;", "@%p "})
+    CHECK_MESSAGE(watches_of(first + between + next) == "0:4 0:4 ", std::string(between));
+}
+
+TEST_CASE("loads are tried together only as far as they can be made again") {
+  const auto trial_of = [](const std::string& rest) {
+    const std::string body = "red.global.add.f32 [%a], %x; ld.global.u32 %r, [%b];" + rest;
+    const Module module(std::string(kStart) + body + "}");
+    const Function kernel = read_function(module, *module.find("k"));
+    const Analysis analysis = analysed(body);
+    Emitter emitter;
+    return trial_from(1, kernel, analysis, code_for(kernel.body, analysis.steps, emitter));
+  };
+  const std::string next = "ld.global.f32 %y, [%c];";
+  const Trial gather =
+      trial_of("mad.wide.u32 %d, %r, 4, %c;" + next + "ld.global.nc.f32 %z, [%d];" + next + "add.f32 %y, %y, %z;");
+  CHECK((gather.last == 5 && gather.dependent == std::set<std::size_t>{4}));
+  for (const char* between :
+       {"add.s64 %b, %b, 4;", "add.f32 %z, %z, %x;", "st.global.f32 [%d], %x;", "st.local.f32 [%d], %x;",
+        "@%p mov.f32 %z, %x;", "ld.shared.f32 %z, [%r];", "ld.volatile.global.f32 %z, [%d];", "trap;", "$on:"})
+    CHECK_MESSAGE(trial_of(between + next).last == 1, std::string(between));
+}
+
+TEST_CASE("sums stay in shared memory if each use of their variable is known, plain and of whole words") {
+  const auto is_wide = [](const std::string& more, int room = 1024) {
+    return !analysed("red.shared.add.f32 [sums], %x; bar.sync 0;" + more, room).wide_variables.empty();
+  };
+  CHECK(is_wide("ld.shared.v2.f32 {%x, %y}, [sums+8]; st.shared.u64 [sums], %b; ld.shared.u8 %r, [others];"));
+  CHECK(!is_wide("", 63));
+  for (const char* more : {"ld.shared.u8 %r, [sums];", "st.volatile.shared.f32 [sums], %x;",
+                           "atom.shared.exch.b32 %r, [sums], 0;", "red.shared.add.f64 [sums+8], %d;",
+                           "red.shared.add.f32 [dynamic], %x;", "ld.local.u32 %r, [%b]; ld.shared.f32 %x, [%r];",
+                           "mov.u32 %o, others; mov.u32 %r, sums; selp.b32 %s, %o, %r, %p; ld.shared.f32 %x, [%s];"})
+    CHECK_MESSAGE(!is_wide(more), std::string(more));
+  const Layout layout = analysed("red.shared.add.f32 [table], %x;", 1024).wide_variables.at("table");
+  CHECK((layout.bytes == 120 && layout.alignment == 16));
 }
 
 TEST_CASE("a thread learns of another's add wherever it meets it, or listens") {

@@ -7,6 +7,7 @@
 #include <ordito/exact/accumulator.hpp>
 
 #include "harness.hpp"
+#include "sums/wide_word.hpp"
 
 namespace {
 
@@ -30,8 +31,10 @@ class HostShadow {
   /// What rounding.cu does.
   template <class T>
   void round() {
-    for (const Page& entry : shadow->table) {
+    for (Page& entry : shadow->table) {
+      if (std::exchange(entry.mark, 0) == 0) continue;
       for (const Page* page = &entry; page != nullptr && page->tag != 0; page = at<Page>(page->next)) {
+        CHECK(key_of(page->tag, &entry - shadow->table) == header_of(page->cells).key);
         for (u32 slot = 0; slot < kCells; ++slot)
           Shadow::round<T>(header_of(page->cells), slot, std::exchange(at<u64>(page->cells)[slot], kUnused));
       }
@@ -120,6 +123,43 @@ TEST_CASE("a plain access finds its word's sum in place, and other words keep th
   host.add(&words[0], 1.0F);
   host.round<float>();
   CHECK(bits(words) == bits(std::array{11.0F, -0.0F, 0.0F, 5.0F}));
+}
+
+TEST_CASE("bytes that lie in two pages find the sums of both, and only their own") {
+  std::vector<float> words(std::size_t{3} * kCells);
+  float* const second = at<float>(divide_up(reinterpret_cast<u64>(&words[4]), 4 * kCells) * 4 * kCells);
+  HostShadow host(1);
+  for (const int k : {-3, -1, 0, 2}) host.add(second + k, 1.0F);
+  const auto key = [&](int k) { return reinterpret_cast<u64>(second + k); };
+  CHECK((!host.shadow->may_have_sums(key(-2), 4, kFloat, false) &&
+         !host.shadow->may_have_sums(key(3), 64, kFloat, false)));
+  CHECK(
+      (host.shadow->may_have_sums(key(1), 8, kFloat, false) && host.shadow->may_have_sums(key(-2), 16, kFloat, false)));
+  CHECK(host.shadow->may_have_sums(key(-1), 8, kFloat, true));
+  host.shadow->before_access<float>(0, key(-2), 16, kFloat);
+  CHECK(host.shadow->may_have_sums(key(-1), 4, kFloat, true));  // Another thread must wait for the word.
+  CHECK(std::ranges::equal(std::span(second - 3, 6), std::array{0, 0, 1, 1, 0, 0}));
+}
+
+TEST_CASE("a wide word has the exact sum since its last store, whatever its long sum held before") {
+  constexpr std::size_t kWords = Problem<float>::kWords;
+  struct Memory {
+    Tenant tenant{kNoSlot, 1};
+    std::array<u64, kWords> words;
+  };
+  const auto memory = std::make_unique<Memory>();
+  HostShadow host(1);
+  for (const int span : {4, 60, 300}) {
+    const Problem<float> problem(span);
+    for (std::size_t i = 0; i < kWords; ++i) memory->words[i] = kStored | bit_cast<u32>(problem.values[i]);
+    problem.add_all([&](i32 word, float x) {
+      WideWord(&memory->words[word]).add(*host.shadow, memory->tenant, sizeof(Memory), 5, x);
+    });
+    std::vector<float> sums;
+    for (u64& word : memory->words) sums.push_back(WideWord(&word).value());
+    CHECK(problem.is_right(sums));
+  }
+  CHECK((std::ranges::count(host.shadow->slots, 1U) == 1 && host.shadow->slots[memory->tenant.slot] == 1));
 }
 
 TEST_CASE("a shadow that is used up says so, and loses no term") {

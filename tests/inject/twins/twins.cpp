@@ -44,6 +44,7 @@ std::string assembled(const std::string& ptx, int gpu) {
 
 int main(int count, char** words) try {
   constexpr int kRegisters = 64;
+  constexpr int kSharedRoom = 24 << 10;
   if (count < 4) throw std::runtime_error("usage: twins IMAGE ARCHITECTURE FOLDER [SOURCE [VERSION]]");
   const std::string bytes = contents_of(words[1]);
   const int gpu = std::stoi(words[2]);
@@ -61,7 +62,8 @@ int main(int count, char** words) try {
                                             kRegisters,
                                             borrowing != nullptr ? borrowing : "",
                                             std::getenv(protocol::kOrder) != nullptr ? kRegisters : 0,
-                                            true};
+                                            true,
+                                            kSharedRoom};
     const auto assemble = [&](const std::string& ptx, int registers) {
       return registers == 0 ? assembled(ptx, gpu) : ptx;
     };

@@ -1,0 +1,168 @@
+#include "ptx/passes/wide_words.hpp"
+
+#include <algorithm>
+
+#include "ptx/passes/snippets.hpp"
+#include "ptx/scopes.hpp"
+#include "sums/wide_word.hpp"
+
+namespace ordito::ptx {
+namespace {
+
+constexpr std::string_view kDeclareWide = R"(
+.reg .b32 %o_word;
+.reg .b64 %o_bits, %o_found;
+.local .align 32 .b8 ordito_words[32];
+)";
+
+constexpr std::string_view kClearWide = R"(
+.shared .align #ALIGNMENT .b8 #VARIABLE[#BYTES];
+shl.b32 %o_t, %o_place, 3;
+$Lnext:
+.pragma "nounroll";
+setp.ge.u32 %o_p, %o_t, #BYTES;
+@%o_p bra $Lcleared;
+mov.u32 %o_u, #VARIABLE;
+add.u32 %o_u, %o_u, %o_t;
+st.shared.u64 [%o_u], #STORED;
+mad.lo.u32 %o_t, %o_count, 8, %o_t;
+bra $Lnext;
+$Lcleared:
+)";
+
+/// A word lies twice as far from its variable's start.
+constexpr std::string_view kFindWide = R"(
+cvta.to.shared.u64 %o_bits, #KEY;
+cvt.u32.u64 %o_word, %o_bits;
+mov.u32 %o_t, #VARIABLE;
+add.u32 %o_word, %o_word, %o_word;
+sub.u32 %o_word, %o_word, %o_t;
+)";
+
+/// The hardware's own add is such a loop too. The tests fail for a long sum's address, and for all that is not finite.
+constexpr std::string_view kAddWide = R"(
+ld.volatile.shared.b64 %o_found, [%o_word];
+$Lagain:
+.pragma "nounroll";
+mov.b64 %o_bits, %o_found;
+mov.b64 {%o_f, %o_t}, %o_bits;
+mov.b64 %o_earlier, %o_bits;
+setp.eq.u32 %o_p, %o_t, #STORED_HALF;
+@%o_p cvt.f64.f32 %o_earlier, %o_f;
+add.rn.f64 %o_sum, %o_earlier, #TERM;
+sub.rn.f64 %o_part, %o_sum, %o_earlier;
+setp.eq.f64 %o_p, %o_part, #TERM;
+sub.rn.f64 %o_part, %o_sum, #TERM;
+setp.eq.and.f64 %o_p, %o_part, %o_earlier, %o_p;
+@!%o_p bra $Lrare;
+atom.shared.cas.b64 %o_found, [%o_word], %o_bits, %o_sum;
+setp.ne.u64 %o_q, %o_found, %o_bits;
+@%o_q bra $Lagain;
+bra $Ladded;
+$Lrare:
+#ROOM
+{
+.param .b64 ordito_shadow_param, ordito_tenant_param, ordito_word_param, ordito_term_param;
+.param .b32 ordito_room_param;
+st.param.b64 [ordito_shadow_param], %o_shadow;
+cvta.shared.u64 %o_bits, ordito_tenant;
+st.param.b64 [ordito_tenant_param], %o_bits;
+st.param.b32 [ordito_room_param], %o_u;
+cvt.u64.u32 %o_bits, %o_word;
+cvta.shared.u64 %o_bits, %o_bits;
+st.param.b64 [ordito_word_param], %o_bits;
+st.param.f64 [ordito_term_param], #TERM;
+call ordito_add_wide, (ordito_shadow_param, ordito_tenant_param, ordito_room_param, ordito_word_param, ordito_term_param);
+}
+$Ladded:
+)";
+
+constexpr std::string_view kLoadWide = R"(
+ld.shared.f64 %o_sum, [%o_word+2*#OFFSET];
+mov.b64 {%o_f, %o_t}, %o_sum;
+setp.ne.u32 %o_p, %o_t, #STORED_HALF;
+@%o_p cvt.rn.f32.f64 %o_f, %o_sum;
+setp.lt.u32 %o_p, %o_t, #LONG_HALF;
+@%o_p bra $Lread;
+{
+.param .b64 ordito_word_param;
+.param .b32 ordito_value_param;
+cvt.u64.u32 %o_bits, %o_word;
+add.s64 %o_bits, %o_bits, 2*#OFFSET;
+cvta.shared.u64 %o_bits, %o_bits;
+st.param.b64 [ordito_word_param], %o_bits;
+call (ordito_value_param), ordito_read_wide, (ordito_word_param);
+ld.param.f32 %o_f, [ordito_value_param];
+}
+$Lread:
+st.local.f32 [ordito_words+#OFFSET], %o_f;
+)";
+
+constexpr std::string_view kStoreWide = R"(
+ld.local.b32 %o_t, [ordito_words+#OFFSET];
+st.shared.v2.b32 [%o_word+2*#OFFSET], {%o_t, #STORED_HALF};
+)";
+
+}  // namespace
+
+int WideWords::bytes() const {
+  std::size_t sum = 0;
+  for (const auto& [variable, layout] : variables_) sum += layout.bytes + layout.alignment;
+  return static_cast<int>(sum);
+}
+
+std::string WideWords::name_of(const std::string& variable) const {
+  return "ordito_wide_" + std::to_string(std::distance(variables_.begin(), variables_.find(variable)));
+}
+
+std::string WideWords::clear() const {
+  std::string text(empty() ? "" : kDeclareWide);
+  for (const auto& [variable, layout] : variables_)
+    text += emitter_.fill(kClearWide, {{"VARIABLE", name_of(variable)},
+                                       {"ALIGNMENT", std::to_string(std::max<std::size_t>(layout.alignment, 8))},
+                                       {"BYTES", std::to_string(layout.bytes / 4 * 8)},
+                                       {"STORED", std::to_string(atomics::kStored)}});
+  return text;
+}
+
+std::string WideWords::find(const std::string& variable, const std::string& key) const {
+  return emitter_.fill(kFindWide, {{"KEY", key}, {"VARIABLE", name_of(variable)}});
+}
+
+std::string WideWords::add(const std::string& variable, const std::string& key, const std::string& term) const {
+  return find(variable, key) + emitter_.fill(kAddWide, {{"TERM", term},
+                                                        {"STORED_HALF", std::to_string(atomics::kStored >> 32)},
+                                                        {"ROOM", std::string(snippets::kRoom)}});
+}
+
+std::string WideWords::access(const std::string& variable, const Statement& s) const {
+  std::string words;
+  for (unsigned offset = 0; offset < s.bytes(); offset += 4)
+    words +=
+        emitter_.fill(s.is("ld") ? kLoadWide : kStoreWide, {{"OFFSET", std::to_string(offset)},
+                                                            {"STORED_HALF", std::to_string(atomics::kStored >> 32)},
+                                                            {"LONG_HALF", std::to_string(atomics::kLong >> 32)}});
+  const std::string own = in_local_memory(s, "ordito_words");
+  return find(variable, "%o_key") + (s.is("ld") ? words + own : own + words);
+}
+
+void WideWords::rename_in(std::vector<Statement>& body) const {
+  for (const auto& each : variables_) {
+    const std::string name = name_of(each.first);
+    const auto own =
+        std::ranges::find_if(body, [&](const Statement& s) { return shared_declared_by(s) == each.first; });
+    // The assembler would keep its room. Others may be declared after it.
+    if (own != body.end() && own->text.find(',') == std::string::npos) {
+      body.erase(own);
+    } else if (own != body.end()) {
+      const std::size_t comma = own->text.find(',');
+      *own = Statement(own->text.substr(0, own->text.rfind(each.first, comma)) + own->text.substr(comma + 1));
+    }
+    for (Statement& s : body) {
+      if (s.text.find(each.first) != std::string::npos)
+        rename(s, [&](std::string_view word) { return word == each.first ? &name : nullptr; });
+    }
+  }
+}
+
+}  // namespace ordito::ptx
