@@ -217,6 +217,121 @@ __global__ void accumulate_groups(const float* values, const int* groups, ordito
   sums.add(groups[i], values[i]);
 }
 
+// Whole steps. Their kernels loop over a grid, as those of Warp do.
+#define FOR_EACH(i, count) for (int i = blockIdx.x * blockDim.x + threadIdx.x; i < (count); i += gridDim.x * blockDim.x)
+
+__device__ void add(float3* to, float weight, float3 x) {
+  atomicAdd(&to->x, weight * x.x), atomicAdd(&to->y, weight * x.y), atomicAdd(&to->z, weight * x.z);
+}
+
+/// The step is captured once, and its graph is timed.
+void measure_step(const char* name, std::size_t count, const std::function<void(float*, cudaStream_t)>& step) {
+  cudaGraphExec_t ready = nullptr;
+  measure(name, count, [&](float* result) {
+    if (ready == nullptr) {
+      cudaGraph_t graph;
+      check(cudaStreamBeginCapture(cudaStreamPerThread, cudaStreamCaptureModeRelaxed));
+      step(result, cudaStreamPerThread);
+      check(cudaStreamEndCapture(cudaStreamPerThread, &graph));
+      check(cudaGraphInstantiate(&ready, graph, 0));
+    }
+    check(cudaGraphLaunch(ready, nullptr));
+  });
+}
+
+__global__ void pull_springs(const int2* springs, int count, const float3* points, float3* moves) {
+  FOR_EACH(i, count) {
+    const int2 ends = springs[i];
+    const float3 a = points[ends.x], b = points[ends.y], along{b.x - a.x, b.y - a.y, b.z - a.z};
+    const float pull = 0.1F * (1 - rnorm3df(along.x, along.y, along.z));
+    add(moves + ends.x, pull, along);
+    add(moves + ends.y, -pull, along);
+  }
+}
+
+__global__ void move_points(float* points, float* moves, int count) {
+  FOR_EACH(i, count) points[i] += moves[i], moves[i] = 0;
+}
+
+/// Forty Jacobi iterations over the springs of a square.
+void measure_cloth(const char* name, int side) {
+  std::vector<float> points;
+  std::vector<int2> springs;
+  for (int i = 0; i < side * side; ++i) {
+    points.insert(points.end(), {1.2F * (i % side), 1.2F * (i / side), uniform(0, 0.2F)});
+    if (i % side > 0) springs.push_back({i - 1, i});
+    if (i >= side) springs.push_back({i - side, i});
+  }
+  const int words = points.size(), count = springs.size();
+  measure_step(name, words,
+               [=, start = upload(points), ends = upload(springs), moves = upload(std::vector<float>(words))](
+                   float* now, cudaStream_t stream) {
+                 check(cudaMemcpyAsync(now, start, 4 * words, cudaMemcpyDefault, stream));
+                 for (int k = 0; k < 40; ++k) {
+                   pull_springs<<<count / 256 + 1, 256, 0, stream>>>(ends, count, reinterpret_cast<float3*>(now),
+                                                                     reinterpret_cast<float3*>(moves));
+                   move_points<<<words / 256 + 1, 256, 0, stream>>>(now, moves, words);
+                 }
+               });
+}
+
+constexpr int kCells = 32, kNodes = (kCells + 1) * (kCells + 1) * (kCells + 1);
+
+/// A cell takes the divergence out of its corners' velocities. Cells of one colour share none.
+__global__ void relax_cells(int colour, const float* lightness, float3* velocities) {
+  constexpr int kHalf = kCells / 2, kRow = kCells + 1;
+  const auto offset = [](int k) { return (k / 4 * kRow + k / 2 % 2) * kRow + k % 2; };
+  const auto outward = [](int k) { return float3{k / 4 - 0.5F, k / 2 % 2 - 0.5F, k % 2 - 0.5F}; };
+  FOR_EACH(i, kHalf * kHalf * kHalf) {
+    const int first = 2 * ((i / kHalf / kHalf * kRow + i / kHalf % kHalf) * kRow + i % kHalf) + offset(colour);
+    float divergence = 0;
+    for (int k = 0; k < 8; ++k) {
+      const float3 v = velocities[first + offset(k)], n = outward(k);
+      divergence += v.x * n.x + v.y * n.y + v.z * n.z;
+    }
+    for (int k = 0; k < 8; ++k)
+      add(velocities + first + offset(k), -divergence / 6 * lightness[first + offset(k)], outward(k));
+  }
+}
+
+constexpr int kPixels = 8 * 512 * 512;
+
+/// The lanes of one triangle gather their terms in a shared word, and the first passes the total on to a corner.
+__global__ void shade_backward(const int* triangles, const float* weights, const float* upstream, float* by_corner) {
+  __shared__ float totals[64];
+  const int pixel = blockIdx.x * 64 + threadIdx.x, triangle = triangles[pixel];
+  const unsigned peers = __match_any_sync(~0U, triangle), first = threadIdx.x / 32 * 32 + __ffs(peers) - 1;
+#pragma unroll 1
+  for (int channel = 0; channel < 3; ++channel) {
+    for (int corner = 0; corner < 3; ++corner) {
+      const float term = upstream[3 * pixel + channel] * weights[3 * pixel + corner];
+      if (threadIdx.x == first) totals[first] = 0;
+      __syncwarp();
+      atomicAdd(totals + first, term);
+      __syncwarp();
+      if (threadIdx.x == first) atomicAdd(by_corner + 3 * (triangle / 2 + corner) + channel, totals[first]);
+    }
+  }
+}
+
+void measure_steps() {
+  measure_cloth("a step of cloth, 4k points", 64);
+  measure_cloth("a step of cloth, 260k points", 512);
+  measure_step("a step of Gauss-Seidel, 33k cells", 3 * kNodes,
+               [start = random_floats(3 * kNodes, -1, 1), lightness = random_floats(kNodes, 0.5F, 1)](
+                   float* now, cudaStream_t stream) {
+                 check(cudaMemcpyAsync(now, start, 12 * kNodes, cudaMemcpyDefault, stream));
+                 for (int k = 0; k < 80; ++k)
+                   relax_cells<<<128, 32, 0, stream>>>(k % 8, lightness, reinterpret_cast<float3*>(now));
+               });
+  std::vector<int> triangles(kPixels);
+  for (int pixel = 0; pixel < kPixels; ++pixel)
+    triangles[pixel] = (pixel / 32 * 3 + static_cast<int>(uniform(0, 5))) % 6000;
+  measure("shading backward, by shared words", 3 * 3003,
+          [a = upload(triangles), b = random_floats(3 * kPixels, 0, 1), c = random_floats(3 * kPixels, -1, 1)](
+              float* sums) { shade_backward<<<kPixels / 64, 64>>>(a, b, c, sums); });
+}
+
 int main() {
   measure_splats("splatting, 1M small splats", 1'000'000, 3);
   measure_splats("splatting, 200k large splats", 200'000, 20);
@@ -257,4 +372,6 @@ int main() {
     accumulate_groups<<<kValues / 256, 256>>>(values, groups, exact);
     check(ordito::exact::round(exact, sums));
   });
+
+  measure_steps();
 }
