@@ -76,7 +76,7 @@ void UnsteadyLines::add_to(presets::Clues& clues) const {
   clues.shows_duration = shows(R"((?i)time|elapsed|took|\d *[num]?s(ec(ond)?s?)?\b)");
 }
 
-std::optional<std::string> UnsteadyLines::advice(const diff::Options& gate) const {
+std::optional<std::string> UnsteadyLines::advice(const diff::Options& gate) const try {
   if (lines_.empty() || shapes_.size() > kMostUnsteady) return std::nullopt;
   const std::string pattern = joined(std::vector(shapes_.begin(), shapes_.end()), "|");
   const RE2 sought(pattern, RE2::Quiet);
@@ -89,13 +89,14 @@ std::optional<std::string> UnsteadyLines::advice(const diff::Options& gate) cons
   wider.ignore.lines.push_back(pattern);
   for (const fs::path& other : others_) {
     render::Pictures none;
-    const diff::Differences found = diff::compare_folders(first_, other, wider, none);
-    if (found.status != Status::passed || found.ignored.is_everything) return std::nullopt;
+    if (diff::compare_folders(first_, other, wider, none).status != Status::passed) return std::nullopt;
   }
   return fmt::format("Only {} like {} {}. If {} no result, add: --ignore-lines {}",
                      lines_.size() == 1 ? "a line" : counted(lines_.size(), "line"), excerpt(lines_[0], 120),
                      lines_.size() == 1 ? "differs" : "differ", lines_.size() == 1 ? "that is" : "those are",
                      shell_line(std::span(&pattern, 1)));
+} catch (const Error&) {
+  return std::nullopt;  // Nothing would be left to compare.
 }
 
 }  // namespace ordito::run
