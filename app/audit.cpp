@@ -39,28 +39,29 @@ class Audit final : public Command {
       names.emplace_back(operation->name);
       if (operation->by_default) defaults.emplace_back(operation->name);
     }
+    Values choices{"all", "none"};
+    choices.insert(choices.end(), names.begin(), names.end());
     const bool general = name == "audit";
     settings.add({"inputs", "", Type::paths, "", "", into(options_.inputs)});
-    settings.add(
-        {"ops",
-         general ? "--ops" : "",
-         Type::words,
-         "LIST",
-         fmt::format("Of {}; all; or none, for the defects alone (default: {})", joined(names, ", "),
-                     joined(defaults, ", ")),
-         {[this](const std::string& text) { add_operation(lower_case(text)); }, general ? Values{} : Values{name}}});
+    settings.add({"ops",
+                  general ? "--ops" : "",
+                  Type::words,
+                  "LIST",
+                  fmt::format("Of {}; all; or none, for the defects alone (default: {})", joined(names, ", "),
+                              joined(defaults, ", ")),
+                  {[this](const std::string& text) { add_operation(lower_case(text)); },
+                   general ? Values{} : Values{name}, choices}});
     settings.add({"runs", "--runs", Type::value, "N", "Runs for each operation, device and mode",
                   count_into(options_.runs, 1, 1'000'000)});
     settings.add({"device", "--device", Type::words, "LIST",
                   "Of cpu, sim, cuda, cuda:N (default: cpu and every GPU, or cpu,sim)",
-                  parsed_into(options_.devices, hardware::DeviceId::parse)});
+                  offering({"cpu", "sim", "cuda"}, parsed_into(options_.devices, hardware::DeviceId::parse))});
     settings.add({"sample.seed", "--seed", Type::value, "S", "Below 0, each run draws its own",
                   seed_into(options_.seed, UINT64_MAX)});
     settings.add({"sample.samples", "--samples", Type::value, "N", "Points for sample and gradient",
                   count_into(options_.samples, 1, kernels::kMaxSamples)});
     settings.add({"dtype", "--dtype", Type::value, "TYPE",
-                  "float32 or float64 (default: float32, unless that would deform a mesh)",
-                  parsed_into(options_.dtype, to_enum<kernels::Dtype>)});
+                  "float32 or float64 (default: float32, unless that would deform a mesh)", into(options_.dtype)});
     settings.add({"obj_reader", "--obj-reader", Type::value, "NAME",
                   "ordito, or tinyobjloader to see the mesh as that loads it", into(options_.obj_reader)});
     settings
@@ -88,12 +89,12 @@ class Audit final : public Command {
 
   void add_modes() {
     settings.add({"deterministic", "--deterministic", Type::value, "MODE", "on, off or both",
-                  parsed_into(options_.modes, to_modes, name_of<audit::Modes>)});
+                  offering(all_names<audit::Modes>(), parsed_into(options_.modes, to_modes, name_of<audit::Modes>))});
     for (const kernels::Operation* operation : kernels::operations()) {
       settings.add({fmt::format("{}.deterministic", operation->name),
                     fmt::format("--{}-deterministic", operation->name), Type::value, "MODE",
                     "Overrides --deterministic for this operation",
-                    parsed_into(options_.own_modes[operation], to_modes)});
+                    offering(all_names<audit::Modes>(), parsed_into(options_.own_modes[operation], to_modes))});
     }
   }
 
@@ -114,8 +115,7 @@ class Audit final : public Command {
     settings.add({"fail_on", "--fail-on", Type::value, "WHAT", "broken (the mode on varies), any or never",
                   into(options_.fail_on)});
     settings.add({"require", "--require", Type::words, "LIST",
-                  "Fail a mesh that is not closed, manifold, oriented, clean or solid",
-                  parsed_into(options_.require, to_enum<audit::Requirement>)});
+                  "Fail a mesh that is not closed, manifold, oriented, clean or solid", into(options_.require)});
     settings.add({"baseline", "--baseline", Type::path, "FILE",
                   "Fail if a mode-on result differs from this JSON report; with --ops none, if a defect is new",
                   into(options_.baseline)});

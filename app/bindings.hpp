@@ -53,24 +53,35 @@ template <class Place>
       [](Seed seed) { return seed.value ? std::to_string(*seed.value) : "-1"; });
 }
 
+[[nodiscard]] inline Binding offering(Values choices, Binding binding) {
+  binding.choices = std::move(choices);
+  return binding;
+}
+
 template <Named Enum>
-[[nodiscard]] Enum to_one_of(const std::string& text, const std::vector<Enum>& choices) {
-  Values names(choices.size());
-  std::transform(choices.begin(), choices.end(), names.begin(), name_of<Enum>);
-  return choices[static_cast<std::size_t>(std::find(names.begin(), names.end(), to_choice(text, names)) -
-                                          names.begin())];
+[[nodiscard]] Values all_names(const Values& more = {}) {
+  const auto names = names_of(Enum{});
+  Values all(names.begin(), names.end());
+  all.insert(all.end(), more.begin(), more.end());
+  return all;
 }
 
 template <Named Enum>
 [[nodiscard]] Enum to_enum(const std::string& text) {
-  std::vector<Enum> all;
-  while (all.size() < names_of(Enum{}).size()) all.push_back(static_cast<Enum>(all.size()));
-  return to_one_of(text, all);
+  return value_named<Enum>(to_choice(text, all_names<Enum>())).value_or(Enum{});
 }
 
 template <Named Enum>
 [[nodiscard]] Binding into(Enum& place) {
-  return parsed_into(place, to_enum<Enum>, name_of<Enum>);
+  return offering(all_names<Enum>(), parsed_into(place, to_enum<Enum>, name_of<Enum>));
+}
+
+/// For an optional one, or a list.
+template <class Place>
+requires Named<typename Place::value_type>
+[[nodiscard]] Binding into(Place& place) {
+  using Enum = typename Place::value_type;
+  return offering(all_names<Enum>(), parsed_into(place, to_enum<Enum>));
 }
 
 }  // namespace ordito::app

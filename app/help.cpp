@@ -29,38 +29,53 @@ std::vector<std::pair<std::string, const Setting*>> flags_of(const Command& comm
   return flags;
 }
 
-/// What follows `--`, and whatever is no flag, is left to the shell.
+/// What follows `--`, and whatever is no flag or choice, is left to the shell. A list is completed after its last
+/// comma.
 std::string bourne_script(const Commands& commands, bool is_zsh) {
   std::string names = "completion";
   std::string cases = fmt::format("    completion) known='{}' ;;\n", kShells);
+  std::string values;
   for (const auto& command : commands) {
     names += " " + command->name;
     cases += "    " + command->name + ") flags='--help";
-    for (const auto& [flag, setting] : flags_of(*command)) cases += " " + flag;
+    for (const auto& [flag, setting] : flags_of(*command)) {
+      cases += " " + flag;
+      if (const Values& choices = setting->binding.choices; !choices.empty())
+        values += fmt::format("    '{} {}') known='{}' ;;\n", command->name, flag, joined(choices, " "));
+    }
     cases += "' ;;\n";
   }
   const char* script = is_zsh ? R"(#compdef ordito
 _ordito() {{
-  local known= flags= word=${{words[CURRENT]}}
+    local known= flags= word=${{words[CURRENT]}} flag=${{words[CURRENT-1]}}
+  [[ " ${{words[1,CURRENT-1]}} " != *" -- "* ]] || {{ _files; return; }}
+  [[ $word != --*=* ]] || flag=${{word%%=*}} word=
   case ${{words[2]}} in
 {0}  esac
+  case "${{words[2]}} $flag" in
+{2}  esac
   ((CURRENT > 2)) || known='{1}' flags='--help --version'
-  [[ $word == -* && " ${{words[1,CURRENT-1]}} " != *" -- "* ]] && known=$flags
-  if [[ -n $known ]]; then compadd -- ${{=known}}; else _files; fi
+  [[ $word != -* ]] || known=$flags
+  if [[ -n $known ]]; then compset -P '*[,=]'; compadd -- ${{=known}}; else _files; fi
 }}
 if [[ ${{funcstack[1]}} == _ordito ]]; then _ordito; else compdef _ordito ordito; fi
 )"
                               : R"(_ordito() {{
-  local known= flags= word=${{COMP_WORDS[COMP_CWORD]}}
+    local known= flags= word=${{COMP_WORDS[COMP_CWORD]}} flag=${{COMP_WORDS[COMP_CWORD-1]}}
+  [[ " ${{COMP_WORDS[*]:0:COMP_CWORD}} " != *" -- "* ]] || return 0
+  [[ $flag != = ]] || flag=${{COMP_WORDS[COMP_CWORD-2]}}
+  [[ $word != = ]] || word=
   case ${{COMP_WORDS[1]}} in
 {0}  esac
+  case "${{COMP_WORDS[1]}} $flag" in
+{2}  esac
   ((COMP_CWORD > 1)) || known='{1}' flags='--help --version'
-  [[ $word == -* && " ${{COMP_WORDS[*]:0:COMP_CWORD}} " != *" -- "* ]] && known=$flags
-  mapfile -t COMPREPLY < <(compgen -W "$known" -- "$word")
+  [[ $word != -* ]] || known=$flags
+  mapfile -t COMPREPLY < <(compgen -P "${{word%"${{word##*,}}"}}" -W "$known" -- "${{word##*,}}")
 }}
 complete -o default -F _ordito ordito
 )";
-  return fmt::format(fmt::runtime(script), cases, names);
+  return fmt::format(fmt::runtime(script), cases, names, values);
 }
 
 std::string fish_script(const Commands& commands) {
@@ -77,9 +92,11 @@ std::string fish_script(const Commands& commands) {
     script += fmt::format("complete -c ordito -f -n __fish_use_subcommand -a {} -d {}\n", command->name,
                           in_quotes(command->summary));
     for (const auto& [flag, setting] : flags_of(*command)) {
-      script +=
-          fmt::format("complete -c ordito -n '__fish_seen_subcommand_from {}' -l {}{} -d {}\n", command->name,
-                      flag.substr(2), setting->type == Setting::Type::flag ? "" : " -r", in_quotes(setting->help));
+      std::string value = setting->type == Setting::Type::flag ? "" : " -r";
+      if (const Values& choices = setting->binding.choices; !choices.empty())
+        value = fmt::format(R"( -x -a '(__fish_complete_list , "string join \n {}")')", joined(choices, " "));
+      script += fmt::format("complete -c ordito -n '__fish_seen_subcommand_from {}' -l {}{} -d {}\n", command->name,
+                            flag.substr(2), value, in_quotes(setting->help));
     }
   }
   return script;

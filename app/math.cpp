@@ -34,10 +34,9 @@ class Math final : public Command {
     settings.add(
         {"points", "--points", Type::value, "N", "Points of a sweep", count_into(options_.points, 4, 100'000'000)});
     settings.add({"device", "--device", Type::words, "LIST", "Of cpu, cuda, cuda:N (default: cpu and every GPU)",
-                  parsed_into(options_.devices, hardware::DeviceId::parse)});
+                  offering({"cpu", "cuda"}, parsed_into(options_.devices, hardware::DeviceId::parse))});
     settings.add({"variant", "--variant", Type::words, "LIST",
-                  "Of standard, intrinsic, product (default: all that there are)",
-                  parsed_into(options_.variants, to_enum<math::Variant>)});
+                  "Of standard, intrinsic, product (default: all that there are)", into(options_.variants)});
     settings.add({"warn_only", "--warn-only", Type::flag, "",
                   "Warn, and go on, where a device lacks a variant that was asked for", into(options_.warn_only)});
     settings.add({"max_ulps", "--max-ulps", Type::value, "N", "Fail on a larger error",

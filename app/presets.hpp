@@ -18,9 +18,11 @@ inline void add_presets(Settings& settings, presets::Choice& choice) {
        "LIST",
        "Settings that cure a cause: gpu for any GPU program, or some of " + presets::list_of(presets::all_presets()),
        {[&choice](const std::string& text) {
-         choice.presets.merge(text == presets::kGpu ? presets::gpu_presets()
-                                                    : presets::Presets{to_enum<presets::Preset>(text)});
-       }}});
+          choice.presets.merge(text == presets::kGpu ? presets::gpu_presets()
+                                                     : presets::Presets{to_enum<presets::Preset>(text)});
+        },
+        {},
+        all_names<presets::Preset>({std::string(presets::kGpu)})}});
   settings.add({"seed", "--seed", Type::value, "S", "The presets' seed; below 0 the torch preset seeds nothing",
                 seed_into(choice.seed, INT64_MAX)});
   settings.add({"cpus", "--cpus", Type::value, "N", "How many CPUs the presets threads and turns show",

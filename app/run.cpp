@@ -43,7 +43,7 @@ class Run final : public Command {
         {"vary", "--vary", Type::words, "LIST",
          "What differs between the runs: threads, clock, timezone, locale, listing, cpu-features, heap, or all of "
          "those; input-order, input-pose",
-         parsed_into(options_.vary, to_enum<run::Vary>)});
+         into(options_.vary)});
     Setting& each = settings.add({"each", "--each", Type::value, "NAME=A,B,C",
                                   "{NAME} takes each value in turn, and all must give the same result",
                                   parsed_into(options_.each, run::Each::parse)});

@@ -16,6 +16,7 @@ using Values = std::vector<std::string>;
 struct Binding {
   std::function<void(const std::string& value)> store;  ///< Called for each value, and throws on a bad one.
   Values otherwise = {};                                ///< The default, as it would be typed.
+  Values choices = {};                                  ///< What a shell offers for it.
 };
 
 struct Setting {

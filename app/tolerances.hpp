@@ -23,13 +23,10 @@ template <class T, class Parse>
 
 inline void add_tolerances(Settings& settings, diff::Options& options) {
   using Type = Setting::Type;
-  using diff::Kind;
-  const auto allowed = [](const std::string& text) {
-    return to_one_of<Kind>(text, {Kind::metadata, Kind::reordered, Kind::noise, Kind::retriangulated, Kind::remeshed});
-  };
-  settings.add({"allow", "--allow", Type::words, "LIST",
-                "Kinds that pass, of metadata, reordered, noise, retriangulated, remeshed",
-                parsed_into(options.allow, allowed)});
+  const Values kinds{"metadata", "reordered", "noise", "retriangulated", "remeshed"};
+  const auto allowed = [kinds](const std::string& text) { return to_enum<diff::Kind>(to_choice(text, kinds)); };
+  settings.add({"allow", "--allow", Type::words, "LIST", "Kinds that pass, of " + joined(kinds, ", "),
+                offering(kinds, parsed_into(options.allow, allowed))});
   settings.add({"geometry_only", "--geometry-only", Type::flag, "", "Of meshes, compare only positions and connections",
                 into(options.tolerance.geometry_only)});
   const auto pattern = [](const std::string& text) { return diff::check_pattern(text), text; };
