@@ -341,6 +341,7 @@ constexpr std::array kPresets{
         .conditions = torch,
         // Without PyTorch it only seeds Python, which `random` does for any language.
         .applies = if_seen<&Tally::imported_torch>,
+        .likelihood = [](const Clues& clues) { return clues.loads_torch && !clues.only_reorders ? 7 : 0; },
         .part_of = "random"},
     Control{.name = "atomics",
             .effect = "Makes the floating-point atomicAdd exact in CUDA kernels, and their scans repeat",

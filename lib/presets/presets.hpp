@@ -56,7 +56,8 @@ struct Clues {
   bool shows_pointer = false;
   bool shows_duration = false;
   bool seeds_hashes = false;  ///< It is Python or Perl.
-  bool draws = false;         ///< On the random source, by more than its runtime does.
+  bool loads_torch = false;
+  bool draws = false;  ///< On the random source, by more than its runtime does.
   bool is_static = false;
   std::size_t workers = 0;  ///< The most threads and forks at once, beside the first.
 };

@@ -142,7 +142,8 @@ void Conditions::add(const Conditions& more) {
           held.date || more.held.date,
           more.held.meminfo.empty() ? held.meminfo : more.held.meminfo,
           more.held.only,
-          more.held.is_idle};
+          more.held.is_idle,
+          more.held.plain_seconds};
 }
 
 const char* become(std::span<const std::string> command, const Conditions& conditions) {

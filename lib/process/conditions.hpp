@@ -19,6 +19,7 @@ struct Held {
   std::string meminfo = {};  ///< What /proc/meminfo is to say. The free memory of sysinfo stands too.
   std::string only = {};     ///< Chooses programs by their command lines.
   bool is_idle = false;      ///< The command stops at the same places, and gets the true answers.
+  double plain_seconds = 1;  ///< What a run takes otherwise. It sets the pace of the clocks.
 
   [[nodiscard]] bool is_any() const { return seed || timers || date || !meminfo.empty(); }
 };

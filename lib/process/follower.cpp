@@ -75,10 +75,10 @@ std::vector<sock_filter> filter(const Launch& launch) {
       code.insert(code.end(), {jump(BPF_JEQ, call, 0, 1), stop});
       continue;
     }
-    // Of its many forms, this one waits until a time.
+    // Of its many forms, these two wait with a limit.
     const sock_filter form{BPF_ALU | BPF_AND | BPF_K, 0, 0, static_cast<std::uint32_t>(FUTEX_CMD_MASK)};
-    code.insert(code.end(),
-                {jump(BPF_JEQ, call, 0, 5), argument(1), form, jump(BPF_JEQ, FUTEX_WAIT_BITSET, 1, 0), allow, stop});
+    code.insert(code.end(), {jump(BPF_JEQ, call, 0, 6), argument(1), form, jump(BPF_JEQ, FUTEX_WAIT, 2, 0),
+                             jump(BPF_JEQ, FUTEX_WAIT_BITSET, 1, 0), allow, stop});
   }
   if (!launch.record.empty()) {
     // The loader maps libraries with MAP_DENYWRITE, after it has read their start.
@@ -105,6 +105,8 @@ Follower::Follower(const Launch& launch) : holder_(launch.conditions.held) {
 }
 
 bool Follower::submit(const Launch& launch) {
+  // LeakSanitizer uses ptrace itself, and would fail the program.
+  setenv("LSAN_OPTIONS", (environment_value("LSAN_OPTIONS") + ":detect_leaks=0").c_str(), 1);
   std::vector<sock_filter> code = filter(launch);
   const sock_fprog program{static_cast<unsigned short>(code.size()), code.data()};
   return prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&

@@ -1,6 +1,5 @@
 // Follows a command's processes with ptrace. A seccomp filter stops them only where they read or write, or ask
-// for what is held still, so static
-// programs are followed like any other.
+// for what is held still, so static programs are followed like any other.
 #pragma once
 
 #include "process/holder.hpp"

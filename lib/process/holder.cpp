@@ -30,11 +30,6 @@ bool is_date(std::uint64_t clock) {
 /// The dates start with 2020.
 std::int64_t start_of(std::uint64_t clock) { return (is_date(clock) ? 1'577'836'800 : 10) * kSecond; }
 
-/// A millisecond passes with each read. Later it is more, so that a long time limit is reached in good time.
-std::int64_t read_clock(Holder::Thread& thread) {
-  return thread.now += kSecond / 1000 * (1 + std::min<std::int64_t>(thread.reads++ / 4096, 99));
-}
-
 timespec as_timespec(std::int64_t time) { return {time / kSecond, time % kSecond}; }
 timeval as_timeval(std::int64_t time) { return {time / kSecond, time % kSecond / 1000}; }
 
@@ -49,18 +44,44 @@ std::int64_t real_time(std::uint64_t clock) {
   return nanoseconds_of(time);
 }
 
-struct Wait {
-  std::uint64_t clock;
-  std::uint64_t deadline;  ///< Its address.
+enum class Unit { milliseconds, timespec, timeval };
+
+/// A system call that waits, and the argument that says for how long.
+struct Waiter {
+  std::uint32_t number;
+  std::size_t place;
+  Unit unit;
 };
 
-/// For a call that waits until a time.
-std::optional<Wait> wait_of(const Holder::Call& call) {
+constexpr std::array kWaiters{
+#ifdef SYS_poll
+    Waiter{SYS_poll, 2, Unit::milliseconds},        Waiter{SYS_epoll_wait, 3, Unit::milliseconds},
+    Waiter{SYS_select, 4, Unit::timeval},
+#endif
+    Waiter{SYS_epoll_pwait, 3, Unit::milliseconds}, Waiter{SYS_ppoll, 2, Unit::timespec},
+    Waiter{SYS_pselect6, 4, Unit::timespec},        Waiter{SYS_nanosleep, 0, Unit::timespec},
+    Waiter{SYS_clock_nanosleep, 2, Unit::timespec}, Waiter{SYS_futex, 3, Unit::timespec}};
+
+const Waiter* waiter_of(const Holder::Call& call) {
+  const auto* found = std::ranges::find(kWaiters, call.number, &Waiter::number);
+  return found == kWaiters.end() ? nullptr : found;
+}
+
+/// In nanoseconds; negative if it has no limit.
+std::int64_t time_given(pid_t id, Unit unit, std::uint64_t argument) {
+  if (unit == Unit::milliseconds) return static_cast<int>(argument) * (kSecond / 1000);
+  if (argument == 0) return -1;
+  auto time = tracee::get<timespec>(id, argument);
+  if (unit == Unit::timeval) time.tv_nsec *= 1000;
+  return nanoseconds_of(time);
+}
+
+/// For a wait that is given its end, and not its length.
+std::optional<std::uint64_t> clock_of_deadline(const Holder::Call& call) {
   const auto& given = call.arguments;
-  if (call.number == SYS_clock_nanosleep && (given[1] & TIMER_ABSTIME) != 0) return Wait{given[0], given[2]};
-  if (call.number != SYS_futex || given[3] == 0) return std::nullopt;
-  return Wait{static_cast<std::uint64_t>((given[1] & FUTEX_CLOCK_REALTIME) != 0 ? CLOCK_REALTIME : CLOCK_MONOTONIC),
-              given[3]};
+  if (call.number == SYS_clock_nanosleep && (given[1] & TIMER_ABSTIME) != 0) return given[0];
+  if (call.number != SYS_futex || (given[1] & FUTEX_CMD_MASK) != FUTEX_WAIT_BITSET) return std::nullopt;
+  return (given[1] & FUTEX_CLOCK_REALTIME) != 0 ? CLOCK_REALTIME : CLOCK_MONOTONIC;
 }
 
 }  // namespace
@@ -68,9 +89,10 @@ std::optional<Wait> wait_of(const Holder::Call& call) {
 std::vector<std::uint32_t> Holder::calls_for(const Held& held) {
   std::vector<std::uint32_t> calls;
   if (held.seed || !held.meminfo.empty()) calls = {SYS_read, SYS_getrandom, SYS_sysinfo};
-  if (held.timers || held.date)
-    calls.insert(calls.end(), {SYS_clock_gettime, SYS_gettimeofday, kTimeCall, SYS_getrusage, SYS_times,
-                               SYS_clock_nanosleep, SYS_futex});
+  if (held.timers || held.date) {
+    calls.insert(calls.end(), {SYS_clock_gettime, SYS_gettimeofday, kTimeCall, SYS_getrusage, SYS_times});
+    for (const Waiter& waiter : kWaiters) calls.push_back(waiter.number);
+  }
   return calls;
 }
 
@@ -79,6 +101,14 @@ bool Holder::submit(const Held& held) {
 }
 
 bool Holder::holds_clock(std::uint64_t clock) const { return is_date(clock) ? held_.date : held_.timers; }
+
+/// Reads alone take the clock to four times what a plain run takes. So a time limit that those runs reach is reached,
+/// and one that is there only for safety is not, which would end every run alike whatever makes them differ.
+std::int64_t Holder::read_clock(Thread& thread) const {
+  constexpr std::int64_t kLeast = 1000;
+  const auto step = static_cast<std::int64_t>(held_.plain_seconds * kSecond / 1024);
+  return thread.now += thread.reads++ < 4096 ? std::max(step, kLeast) : kLeast;
+}
 
 std::uint64_t Holder::draw(Thread& thread) const {
   return std::stoull(digest(bytes_of(std::array{held_.seed.value_or(0), thread.draws++})).substr(0, 16), nullptr, 16);
@@ -90,7 +120,9 @@ void Holder::fill(pid_t id, Thread& thread, std::uint64_t address, std::size_t b
   tracee::write(id, address, words.data(), bytes);
 }
 
-Holder::Thread Holder::child_of(Thread& parent) const { return {parent.is_chosen, draw(parent), parent.now}; }
+Holder::Thread Holder::child_of(Thread& parent) const {
+  return {parent.is_chosen, draw(parent), parent.now, 0, parent.cycles};
+}
 
 void Holder::start_program(pid_t id, Thread& thread) const {
   thread.call.reset();
@@ -104,8 +136,9 @@ void Holder::start_program(pid_t id, Thread& thread) const {
 
 void Holder::enter_call(pid_t id, Thread& thread) const {
   if (!holds(thread)) return;
-  const auto seen = tracee::call_of(id).seccomp;
-  Call call{seen.nr, {seen.args[0], seen.args[1], seen.args[2], seen.args[3]}};
+  const __ptrace_syscall_info info = tracee::call_of(id);
+  const auto& seen = info.seccomp;
+  Call call{seen.nr, std::to_array(seen.args)};
   if (call.number == SYS_read) {
     const auto descriptor = static_cast<int>(seen.args[0]);
     const std::string file = tracee::target_of(tracee::link_of(id, descriptor));
@@ -114,13 +147,17 @@ void Holder::enter_call(pid_t id, Thread& thread) const {
     } else if (!held_.seed || (file != "/dev/urandom" && file != "/dev/random")) {
       return;
     }
-  } else if (call.number == SYS_futex || call.number == SYS_clock_nanosleep) {
-    // The wait keeps its length.
-    const std::optional<Wait> wait = wait_of(call);
-    if (!wait || !holds_clock(wait->clock)) return;
-    call.deadline = tracee::get<timespec>(id, wait->deadline);
-    const std::int64_t length = nanoseconds_of(call.deadline) - start_of(wait->clock) - thread.now;
-    tracee::put(id, wait->deadline, as_timespec(real_time(wait->clock) + std::max<std::int64_t>(length, 0)));
+  } else if (const Waiter* waiter = waiter_of(call)) {
+    const std::int64_t time = time_given(id, waiter->unit, call.arguments[waiter->place]);
+    const std::optional<std::uint64_t> clock = clock_of_deadline(call);
+    if (time < 0 || (clock && !holds_clock(*clock))) return;
+    call.until = std::max(thread.now, time + (clock ? -start_of(*clock) : thread.now));
+    if (clock) {
+      // The wait keeps its length. Threads may share the program's deadline, so ours lies below the stack's red zone.
+      const std::uint64_t ours = info.stack_pointer - 128 - sizeof(timespec);
+      tracee::put(id, ours, as_timespec(real_time(*clock) + call.until - thread.now));
+      tracee::set_argument(id, waiter->place, ours);
+    }
   }
   thread.call = call;
 }
@@ -130,10 +167,11 @@ void Holder::leave_call(pid_t id, Thread& thread) const {
   if (!call) return;
   const std::int64_t result = tracee::call_of(id).exit.rval;
   const auto& given = call->arguments;
-  if (const std::optional<Wait> wait = wait_of(*call)) {
-    tracee::put(id, wait->deadline, call->deadline);
-    if (result == (call->number == SYS_futex ? -ETIMEDOUT : 0))
-      thread.now = std::max(thread.now, nanoseconds_of(call->deadline) - start_of(wait->clock));
+  if (const Waiter* waiter = waiter_of(*call)) {
+    if (clock_of_deadline(*call)) tracee::set_argument(id, waiter->place, given[waiter->place]);
+    // One that ends early takes up to a millisecond, so that a wait which is always cut short comes to an end too.
+    const bool ran_out = result == (call->number == SYS_futex ? -ETIMEDOUT : 0);
+    thread.now = ran_out ? call->until : std::min(call->until, thread.now + kSecond / 1000);
     return;
   }
   if (result < 0) return;
@@ -169,10 +207,10 @@ void Holder::leave_call(pid_t id, Thread& thread) const {
 }
 
 bool Holder::answer_fault(pid_t id, Thread& thread) const {
-  if (!held_.timers) return false;
-  Thread after = thread;
-  if (!tracee::answer_cycle_counter(id, holds(thread) ? read_clock(after) : real_time(CLOCK_MONOTONIC))) return false;
-  thread = after;
+  constexpr std::uint64_t kStep = 1'000'000;  // Enough for those who repeat a measure until it takes long.
+  const std::uint64_t cycles = holds(thread) ? thread.cycles + kStep : real_time(CLOCK_MONOTONIC);
+  if (!held_.timers || !tracee::answer_cycle_counter(id, cycles)) return false;
+  thread.cycles = cycles;
   return true;
 }
 

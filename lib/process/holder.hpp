@@ -2,7 +2,6 @@
 // Each thread has a clock and a stream of random bytes of its own, which start from its parent's.
 #pragma once
 
-#include <ctime>
 #include <optional>
 
 #include "process/conditions.hpp"
@@ -17,9 +16,9 @@ class Holder {
   /// A system call whose answer is to be changed.
   struct Call {
     std::uint64_t number;
-    std::array<std::uint64_t, 4> arguments;
+    std::array<std::uint64_t, 6> arguments;
     std::int64_t position = -1;  ///< In /proc/meminfo.
-    timespec deadline = {};      ///< As the program gave it.
+    std::int64_t until = -1;     ///< For a wait, by the thread's clock.
   };
 
   struct Thread {
@@ -27,6 +26,7 @@ class Holder {
     std::uint64_t draws = 0;  ///< With the seed, the state of its stream.
     std::int64_t now = 0;     ///< In nanoseconds from the start.
     std::int64_t reads = 0;
+    std::uint64_t cycles = 0;
     std::optional<Call> call = {};
   };
 
@@ -45,6 +45,7 @@ class Holder {
  private:
   [[nodiscard]] bool holds(const Thread& thread) const { return thread.is_chosen && !held_.is_idle; }
   [[nodiscard]] bool holds_clock(std::uint64_t clock) const;
+  [[nodiscard]] std::int64_t read_clock(Thread& thread) const;
   [[nodiscard]] std::uint64_t draw(Thread& thread) const;
   void fill(pid_t id, Thread& thread, std::uint64_t address, std::size_t bytes) const;
 

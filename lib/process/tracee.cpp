@@ -88,6 +88,12 @@ void set_result(pid_t thread, std::uint64_t value) {
   ptrace(PTRACE_SETREGS, thread, nullptr, &registers);
 }
 
+void set_argument(pid_t thread, std::size_t place, std::uint64_t value) {
+  user_regs_struct registers = registers_of(thread);
+  *std::array{&registers.rdi, &registers.rsi, &registers.rdx, &registers.r10}.at(place) = value;
+  ptrace(PTRACE_SETREGS, thread, nullptr, &registers);
+}
+
 bool answer_cycle_counter(pid_t thread, std::uint64_t cycles) {
   siginfo_t signal{};
   ptrace(PTRACE_GETSIGINFO, thread, nullptr, &signal);
@@ -120,6 +126,7 @@ void hide_ignored_signal(pid_t thread, int signal) {
 #else
 
 void set_result(pid_t /*thread*/, std::uint64_t /*value*/) {}
+void set_argument(pid_t /*thread*/, std::size_t /*place*/, std::uint64_t /*value*/) {}
 bool answer_cycle_counter(pid_t /*thread*/, std::uint64_t /*cycles*/) { return false; }
 void hide_ignored_signal(pid_t /*thread*/, int /*signal*/) {}
 

@@ -43,13 +43,16 @@ struct Place {
 /// For a process that has just loaded a program: the address of that entry of its auxiliary vector, or 0.
 [[nodiscard]] std::uint64_t auxiliary_entry(pid_t process, std::uint64_t type);
 
-// These three act on x86-64 alone.
+// These four act on x86-64 alone.
 
 /// For a thread that is leaving a system call.
 void set_result(pid_t thread, std::uint64_t value);
+/// For a thread in a system call. `place` counts from 0 to 3.
+void set_argument(pid_t thread, std::size_t place, std::uint64_t value);
 /// If the thread has faulted on an instruction that reads the cycle counter, it goes on as if that had given `cycles`.
 [[nodiscard]] bool answer_cycle_counter(pid_t thread, std::uint64_t cycles);
-/// Only a traced thread is woken by a signal that it ignores. A wait that this has cut short starts again.
+/// Only a traced thread is woken by a signal that it ignores. A wait that this has cut short starts again, at
+/// its full length.
 void hide_ignored_signal(pid_t thread, int signal);
 
 }  // namespace ordito::process::tracee

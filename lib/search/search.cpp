@@ -67,7 +67,12 @@ class Search {
     std::ranges::stable_sort(guesses, std::ranges::greater{}, likelihood);
     guesses.resize(std::min(guesses.size(), kMostGuesses));
     if (only_.empty()) only_ = evidence_.steps;
-    const auto cures = [&](const Control* one) { return passes({one}, to_trust()); };
+    const auto cures = [&](const Control* one) {
+      if (!passes({one}, to_trust())) return false;
+      presets::Situation then = now_;
+      then.tally = last_.tally;
+      return one->applies(then);
+    };
     const auto found = std::ranges::find_if(guesses, cures);
     if (found == guesses.end()) return false;
     now_.tally = finding_.tally = last_.tally;

@@ -91,6 +91,8 @@ void Inquirer::gather_clues() {
     clues.seeds_hashes = clues.seeds_hashes || seeds_hashes;
     // glibc takes 8 bytes for its heap, and Python 24 for its hashes.
     clues.draws = clues.draws || (step.largest_draw > 8 && !(seeds_hashes && step.largest_draw == 24));
+    for (const auto& [path, state] : step.files)
+      clues.loads_torch = clues.loads_torch || (seeds_hashes && path.find("/torch") != std::string::npos);
     clues.is_static = clues.is_static || step.is_static;
     clues.workers = std::max(clues.workers + 1, step.most_at_once) - 1;
   }
@@ -195,6 +197,7 @@ process::Conditions Inquirer::conditions_for(const search::Experiment& experimen
   for (const presets::Control* control : experiment.controls) {
     if (control->is_probe() || control->tried_with_secret_seed) conditions.add(control->conditions({{}, secret_}));
   }
+  conditions.held.plain_seconds = drift_.slowest_seconds;
   if (is_under(experiment, Preset::turns) && choice.regions.empty()) conditions.environment[protocol::kRegions] = "";
   return presets::confined(conditions, experiment.only);
 }

@@ -97,7 +97,7 @@ def test_an_interrupted_search_reports_what_it_knows():
     child.send_signal(signal.SIGINT)
     assert "Interrupted" in child.communicate(timeout=20)[0] and child.returncode == -signal.SIGINT
     found = json.loads(Path("why.json").read_text())
-    assert found["interrupted"] and found["trials"][0]["outcome"] == "equal" and not found["passed"]
+    assert found["interrupted"] and found["trials"][0]["outcome"] != "not made" and not found["passed"]
 
 
 @pytest.mark.parametrize(

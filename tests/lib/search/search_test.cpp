@@ -166,5 +166,24 @@ TEST_CASE_FIXTURE(Drifting, "an interrupted search keeps a cure that was certain
   CHECK(finding.end == End::cured);
 }
 
+TEST_CASE_FIXTURE(Drifting, "the likeliest cause is tried first, and a wrong guess is no cure") {
+  std::vector<std::string> tried;
+  const auto guesses = [&](const char* cause) {
+    tried.clear();
+    const auto trial = [&](const Experiment& it) {
+      tried.push_back(list_of(it.controls));
+      return needing({cause})(it);
+    };
+    return guess_cure(evidence, rows_of(presets::all_presets()), 1, trial, finding);
+  };
+  evidence.situation.clues.shows_date = true;
+  CHECK(guesses("clock"));
+  CHECK(tried[0] == "clock");
+  CHECK(guesses("addresses"));
+  CHECK(list_of(finding.cure.controls) == "addresses");
+  CHECK_FALSE(guesses("gpu-streams"));
+  CHECK(finding.end == End::unfinished);
+}
+
 }  // namespace
 }  // namespace ordito::search
