@@ -64,10 +64,30 @@ class DatasetAudit {
       result_.entries.push_back(entry);
     }
     if (options_.resume) result_.resumed = resumed_;
+    if (options_.pictures) draw_the_worst();
     return std::move(result_);
   }
 
  private:
+  /// Only the first inputs were drawn as they came, since the worst were not known yet.
+  void draw_the_worst() {
+    const render::Pictures first = std::exchange(result_.pictures, {});
+    for (const std::size_t i : rank(result_.entries).worst_first) {
+      if (result_.pictures.size() == render::kMostPreviews) break;
+      const Entry entry = result_.entries[i];
+      const auto drawn = std::ranges::find_if(first, [&](const Json& each) { return each["title"] == entry.path; });
+      try {
+        if (drawn != first.end()) {
+          result_.pictures.push_back(*drawn);
+        } else if (!entry.error && fs::is_regular_file(entry.path)) {
+          result_.pictures.push_back(picture_of(auditor_.load(entry.path)));
+        }
+      } catch (const Error& error) {
+        console_.warn(error.what());
+      }
+    }
+  }
+
   Entry entry_or_error(std::size_t i) {
     try {
       return entry_of(i);

@@ -131,14 +131,17 @@ Input Auditor::load(const std::string& path) const {
   return load_mesh_input(path, options_, any([](const Operation* op) { return op->needs_closed_mesh; }));
 }
 
+Json picture_of(const Input& input) {
+  Json picture{{"title", input.path}, {"series", Json::array()}};
+  if (input.on_arrays) return picture;
+  picture["mesh"] = render::mesh_preview(input.mesh);
+  for (const auto& [name, ends] : input.marks.lines) picture["marks"][name] = render::lines_preview(input.mesh, ends);
+  return picture;
+}
+
 Entry Auditor::audit(const Input& input, const Progress& progress, Json* picture) {
   Work work{input, progress, picture};
-  if (picture != nullptr) *picture = {{"title", input.path}, {"series", Json::array()}};
-  if (picture != nullptr && !input.on_arrays) {
-    (*picture)["mesh"] = render::mesh_preview(input.mesh);
-    for (const auto& [name, ends] : input.marks.lines)
-      (*picture)["marks"][name] = render::lines_preview(input.mesh, ends);
-  }
+  if (picture != nullptr) *picture = picture_of(input);
   for (auto& device : devices_) {
     // A new simulation for each input, so that its results do not depend on which inputs came before.
     if (device->info().simulated) device = kernels::open_sim();

@@ -7,6 +7,9 @@
 
 namespace ordito::audit {
 
+/// The mesh with its defects, for the HTML page.
+[[nodiscard]] Json picture_of(const Input& input);
+
 class Auditor {
  public:
   /// Checks the options against each other and opens the devices.

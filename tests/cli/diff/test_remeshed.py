@@ -195,7 +195,7 @@ def tilted_rim(n):
 
 
 def test_fans_from_other_corners_take_little_time():
-    write("a.obj", obj(*fan(tilted_rim(20_000), 0)))
-    write("b.obj", obj(*fan(tilted_rim(20_001), 5000)))
+    obj("a.obj", *fan(tilted_rim(20_000), 0))
+    obj("b.obj", *fan(tilted_rim(20_001), 5000))
     with_limit = ["sh", "-c", 'ulimit -t 30; exec "$@"', "-", BINARY]  # Face by face it takes an hour.
     subprocess.run([*with_limit, "diff", "a.obj", "b.obj", "--allow", "remeshed", "--abs", "1e-4"], check=True)

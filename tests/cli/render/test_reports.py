@@ -145,3 +145,26 @@ def test_the_page_has_a_switch_for_each_defect_and_each_picture_follows_its_tabl
     seen = in_browser("page.html")
     assert seen["switches"] == [["boundary edges", True], ["unused vertices", True]]
     assert seen["order"] == ["P", "TABLE", "SECTION", "TABLE", "SECTION"]
+
+
+@needs("chromium")
+def test_the_page_of_a_red_job_shows_its_mesh_before_and_after():
+    write("ordito.yaml", "jobs:\n  export: {command: [cp, ring.obj, '{out}/a.obj'], runs: 2}\n")
+    ordito("check", "--update")
+    write("ring.obj", re.sub(r"v 5\.8\d* ", "v 6 ", Path("ring.obj").read_text()))
+    ordito("check", "-o", "page.html", code=1)
+    seen = in_browser("page.html")
+    assert len(seen["drawn"]) == 2 and min(seen["drawn"]) > 20_000 and any(seen["red"])
+
+
+@needs("chromium")
+def test_the_page_of_a_folder_opens_with_its_worst_mesh_and_marks_its_crossings():
+    box = Path("box.obj").read_text()
+    for index in range(25):
+        write(f"parts/a{index}.obj", box)
+    blade = "v 0.5 0.5 -9\nv 0.9 0.5 9\nv 0.5 0.9 9\nf -3 -2 -1\n"
+    write("parts/z.obj", box + blade)
+    ordito("audit", "parts", "--ops", "none", "--require", "solid", "-o", "page.html", code=1)
+    seen = in_browser("page.html")
+    assert "a0.obj" not in seen["text"].split("z.obj")[0]
+    assert any("cross" in name and hides for name, hides in seen["switches"])
