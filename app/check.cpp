@@ -98,7 +98,11 @@ class Check final : public Command {
       const std::string before = state();
       Report report = command->run_as_job(
           {folder.empty() ? "" : saved, options_.update && !folder.empty(), wants_pictures()}, console);
-      return check::Outcome{std::move(report), state() != before};
+      const bool is_updated = state() != before;
+      // A job is often named after its program, which Git is told to ignore.
+      if (const fs::path rules = folder.parent_path() / ".gitignore"; is_updated && !is_present(rules))
+        write_file(rules, "!*\n");
+      return check::Outcome{std::move(report), is_updated};
     };
     const auto has = [&](const char* key) { return runs && !own.find(key)->values.empty(); };
     return {spec.name, work, options_.file.parent_path() / (runs ? own.find("directory")->values[0] : "."),

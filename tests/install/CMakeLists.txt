@@ -21,3 +21,8 @@ if(EXAMPLE_CUDA AND TARGET ordito::atomics)
   add_executable(deposit deposit.cu)
   target_link_libraries(deposit PRIVATE ordito::atomics)
 endif()
+
+if(NOT ORDITO_GIT_URL)
+  enable_testing()
+  ordito_add_tests()
+endif()

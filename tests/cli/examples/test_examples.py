@@ -41,6 +41,13 @@ def test_make_pipeline():
     assert re.search(r"ordito exec --preset hash-seed --only '\S* /]smooth", said) and "match the baseline" in said
 
 
+@needs("git")
+def test_five_jobs():
+    said = run("five-jobs")
+    assert "4 of 5 jobs passed. Failed: terrain." in said and "The first bad commit: Raise the hills" in said
+    assert said.endswith("PASSED: 5 of 5 jobs passed.\n")
+
+
 def test_exact_sum():
     rows = [line.split() for line in run("exact-sum").splitlines()]
     assert {float(row[3]) for row in rows} == {math.fsum((-1) ** i / (i + 1) for i in range(1_000_000))}
