@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(ordito VERSION 0.2.0 LANGUAGES CXX
+project(ordito VERSION 0.3.0 LANGUAGES CXX
   DESCRIPTION "Finds, explains and removes run-to-run differences in geometry, simulation and training results")
 
 option(ORDITO_CUDA "Build the CUDA back end if the CUDA Toolkit is found" ON)
