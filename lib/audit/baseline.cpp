@@ -108,13 +108,19 @@ SavedAudit::SavedAudit(const Options& options, const Result& now, const std::vec
   if (!hardware_change_.empty()) hardware_change_ += ", which must not matter with the mode on";
 }
 
-/// The entry of the same file; else of the same geometry, for one that was renamed; else the only one of each.
+/// The entry of the same file; else of the same geometry, for one that was renamed; else the only one of each. Counts
+/// of defects fit many meshes, so they are never lent to another file.
 std::optional<Entry> SavedAudit::saved_entry(const Entry& entry) const {
-  if (const auto found = pairing_.saved_as.find(normal_path(entry.path)); found != pairing_.saved_as.end())
+  const auto is_another = [&](const std::string& path) {
+    std::error_code ignored;
+    return fs::exists(path, ignored) && !fs::equivalent(path, entry.path, ignored);
+  };
+  if (const auto found = pairing_.saved_as.find(normal_path(entry.path));
+      found != pairing_.saved_as.end() && !(of_defects_ && is_another(found->second)))
     return saved_.entries[by_path_.at(found->second)];
   if (const auto found = by_digest_.find(entry.input.digest); found != by_digest_.end())
     return saved_.entries[found->second];
-  if (only_input_ && by_path_.size() == 1) return saved_.entries[by_path_.begin()->second];
+  if (!of_defects_ && only_input_ && by_path_.size() == 1) return saved_.entries[by_path_.begin()->second];
   return std::nullopt;
 }
 

@@ -49,7 +49,7 @@ static void map_json(JsonForm& form, MeshFacts& mesh) {
   form("format", mesh.format);
   form("vertices", mesh.vertices);
   form("faces", mesh.faces);
-  form.derived("closed", mesh.open_edges == 0);
+  form.derived("closed", mesh.open_edges == 0 && (!mesh.defects || mesh.defects->boundary_edges == 0));
   form("open_edges", mesh.open_edges);
   form("inconsistent_edges", mesh.inconsistent_edges);
   form("defects", mesh.defects);

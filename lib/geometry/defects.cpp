@@ -17,30 +17,40 @@ namespace {
 
 using Point = kernels::Vec3<double>;
 
-/// A polygon with a corner on a straight side may have been split into a triangle without area. The neighbours on that
-/// side would then touch the next triangle in the middle of an edge. So the two swap their diagonal.
-void unflatten(std::span<const Point> points, std::span<std::int32_t> corners, std::span<std::uint8_t> is_flat) {
+/// A polygon with a corner on a straight side may have been split into a triangle whose area is nothing, or only
+/// rounding. That would touch the neighbours on that side, or lie at any angle to them. So it swaps its diagonal with
+/// the next triangle.
+void unflatten(std::span<const Point> points, std::span<std::int32_t> corners) {
+  constexpr double kNearlyStraight = 1e-2;
+  const auto normal_of = [&](std::size_t a, std::size_t b, std::size_t c) {
+    return cross(points[b] - points[a], points[c] - points[a]);
+  };
   std::map<Link, std::pair<std::size_t, std::int32_t>> waiting;  // By its long side, a flat one and its middle corner.
   std::vector<std::size_t> sound;
-  for (std::size_t face = 0; face < is_flat.size(); ++face) {
-    std::array ends{corners[3 * face], corners[3 * face + 1], corners[3 * face + 2]};
-    std::ranges::sort(ends, {}, [&](std::size_t i) { return std::tie(points[i].x, points[i].y, points[i].z); });
-    if (is_flat[face] == 0) sound.push_back(face);
-    if (is_flat[face] != 0 && !repeats_a_corner(ends.data()))
-      waiting[{std::min(ends[0], ends[2]), std::max(ends[0], ends[2])}] = {face, ends[1]};
+  for (std::size_t face = 0; face < corners.size() / 3; ++face) {
+    bool is_sound = !repeats_a_corner(&corners[3 * face]);
+    for (std::size_t k = 0; k < 3 && is_sound; ++k) {
+      const auto at = [&](std::size_t ahead) { return corners[3 * face + (k + ahead) % 3]; };
+      const double straight = -dot(points[at(1)] - points[at(0)], points[at(2)] - points[at(0)]);
+      is_sound = straight <= 0 || length(normal_of(at(0), at(1), at(2))) > kNearlyStraight * straight;
+      if (!is_sound) waiting[{std::min(at(1), at(2)), std::max(at(1), at(2))}] = {face, at(0)};
+    }
+    if (is_sound) sound.push_back(face);
   }
-  while (!sound.empty()) {
+  while (!sound.empty() && !waiting.empty()) {
     const std::size_t face = sound.back();
     sound.pop_back();
     for (std::size_t k = 0; k < 3; ++k) {
       std::int32_t& from = corners[3 * face + k];
       const std::int32_t to = corners[3 * face + (k + 1) % 3];
-      const auto found = waiting.extract({std::min(from, to), std::max(from, to)});
-      if (!found) continue;
-      const auto [flat, middle] = found.mapped();
-      std::ranges::copy(std::array{from, middle, corners[3 * face + (k + 2) % 3]}, &corners[3 * flat]);
+      const auto found = waiting.find({std::min(from, to), std::max(from, to)});
+      if (found == waiting.end()) continue;
+      const auto [flat, middle] = found->second;
+      const std::int32_t tip = corners[3 * face + (k + 2) % 3];
+      if (!(dot(normal_of(from, middle, tip), normal_of(middle, to, tip)) > 0)) continue;
+      waiting.erase(found);
+      std::ranges::copy(std::array{from, middle, tip}, &corners[3 * flat]);
       from = middle;
-      is_flat[flat] = 0;
       sound.insert(sound.end(), {face, flat});
       break;
     }
@@ -114,14 +124,13 @@ class Inspector {
 
   /// A polygon is degenerate only if all its triangles are flat.
   void find_degenerate() {
-    for (std::size_t face = 0; face < is_flat_.size(); ++face)
-      is_flat_[face] = repeats_a_corner(&faces_[3 * face]) || exact::shadow_of(corners_of(face)).turn == 0 ? 1 : 0;
     for (std::size_t first = 0, end = 0; first < degenerate_.size(); first = end) {
       end = end_of_polygon(first);
-      const std::span flat(&is_flat_[first], end - first);
-      const auto count = static_cast<std::size_t>(std::ranges::count(flat, 1));
-      for (std::size_t face = first; face < end; ++face) degenerate_[face] = count == flat.size();
-      if (count > 0 && count < flat.size()) unflatten(points_, {&faces_[3 * first], 3 * flat.size()}, flat);
+      if (end > first + 1) unflatten(points_, {&faces_[3 * first], 3 * (end - first)});
+      for (std::size_t face = first; face < end; ++face)
+        is_flat_[face] = repeats_a_corner(&faces_[3 * face]) || exact::shadow_of(corners_of(face)).turn == 0 ? 1 : 0;
+      const bool is_degenerate = std::ranges::count(std::span(&is_flat_[first], end - first), 0) == 0;
+      for (std::size_t face = first; face < end; ++face) degenerate_[face] = is_degenerate;
     }
   }
 
@@ -130,6 +139,12 @@ class Inspector {
     std::ranges::sort(corners);
     corners.erase(std::unique(corners.begin(), corners.end()), corners.end());
     return corners;
+  }
+
+  /// The first polygon that has the corners of this face's.
+  [[nodiscard]] std::uint32_t original_of(std::size_t face) const {
+    const auto found = originals_.find(origins_.polygons[face]);
+    return found == originals_.end() ? origins_.polygons[face] : found->second;
   }
 
   /// Two with the same corners may be split in two ways.
@@ -146,6 +161,7 @@ class Inspector {
       const auto [digest, first] = digests[i];
       if (digest != digests[i - 1].first || corners_of_polygon(first) != corners_of_polygon(digests[i - 1].second))
         continue;
+      originals_[origins_.polygons[first]] = original_of(digests[i - 1].second);
       for (std::size_t face = first, end = end_of_polygon(first); face < end; ++face)
         count_face(found_.defects.duplicate_faces, "duplicate faces", &faces_[3 * face]);
     }
@@ -238,8 +254,10 @@ class Inspector {
       return exact::Triangle{points_[low], points_[high], points_[corners[0] ^ corners[1] ^ corners[2] ^ low ^ high]};
     };
     return std::ranges::none_of(sides_, [&](Edges::Use use) { return is_flat_[use.face()] != 0; }) &&
-           std::all_of(sides_.begin() + 1, sides_.end(),
-                       [&](Edges::Use use) { return exact::meet(from_edge(sides_[0]), from_edge(use), 2); });
+           std::all_of(sides_.begin() + 1, sides_.end(), [&](Edges::Use use) {
+             return (!originals_.empty() && original_of(use.face()) == original_of(sides_[0].face())) ||
+                    exact::meet(from_edge(sides_[0]), from_edge(use), 2);
+           });
   }
 
   void judge_edge(std::int32_t low, std::int32_t high, Edges::Uses uses) {
@@ -344,7 +362,8 @@ class Inspector {
   std::vector<std::int32_t> faces_;
   std::vector<std::uint8_t> is_flat_;
   std::vector<bool> degenerate_;
-  Sets fans_;  ///< Of corners.
+  std::map<std::uint32_t, std::uint32_t> originals_;  ///< Of duplicate polygons.
+  Sets fans_;                                         ///< Of corners.
   Sets shells_;
   Marks* marks_;
   std::vector<std::pair<std::int32_t, bool>> tips_;

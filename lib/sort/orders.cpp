@@ -17,7 +17,7 @@ namespace ordito::sort {
 namespace {
 
 /// For each record, the place of the first that is equal to it.
-Numbers ranks_of(const Pool& pool) {
+Numbers ranks_of(const Records& file, const Pool& pool) {
   struct Ranked {
     std::array<std::uint64_t, 3> position;
     std::uint32_t record;
@@ -31,8 +31,12 @@ Numbers ranks_of(const Pool& pool) {
     }
   }
   const auto precedes = [&](const Ranked& a, const Ranked& b) {
-    const auto order = a.position <=> b.position;
-    return order != 0 ? order < 0 : pool.records[a.record] < pool.records[b.record];
+    if (const auto order = a.position <=> b.position; order != 0) return order < 0;
+    for (const Pool& each : file.pools) {
+      if (&each != &pool && (!each.follows_vertices || pool.positions.empty())) continue;
+      if (const auto order = each.records[a.record] <=> each.records[b.record]; order != 0) return order < 0;
+    }
+    return false;
   };
   tbb::parallel_sort(all, precedes);
   Numbers ranks(all.size());
@@ -252,7 +256,7 @@ void write_all(std::ostream& out, std::size_t count, const Append& append) {
 
 Order canonical_order(const Records& file) {
   Order order;
-  for (const Pool& pool : file.pools) order.numbers.push_back(ranks_of(pool));
+  for (const Pool& pool : file.pools) order.numbers.push_back(ranks_of(file, pool));
   Untier(file, order.numbers).run();
   Ranking ranking(file, order.numbers);
   order.faces = ranking.sorted();
@@ -303,8 +307,9 @@ void write_records(std::ostream& out, const Records& file, const Order& order) {
     if (piece.has_faces) write_all(out, order.faces.size(), append_face);
     if (!piece.pool) continue;
     const std::vector<std::string_view>& records = file.pools[*piece.pool].records;
+    const Numbers& numbers = order.numbers[file.pools[*piece.pool].follows_vertices ? 0 : *piece.pool];
     std::vector<std::string_view> moved(records.size());
-    for (std::size_t i = 0; i < records.size(); ++i) moved[order.numbers[*piece.pool][i]] = records[i];
+    for (std::size_t i = 0; i < records.size(); ++i) moved[numbers[i]] = records[i];
     write_all(out, moved.size(), [&](std::string& text, std::size_t i) { text.append(moved[i]).append(file.ending); });
   }
 }

@@ -86,6 +86,7 @@ class ObjReader {
     }
     file_.pieces = {{top, 0}, {"", 1}, {"", 2}, {"", {}, true}};
     order_sections();
+    for (const std::size_t pool : {1, 2}) place_if_unnamed(pool);
     return std::move(file_);
   }
 
@@ -117,6 +118,18 @@ class ObjReader {
     const Key key{-std::ranges::count(state_, ""), state_, kind};
     if (last_ == sections_.end() || last_->first != key) last_ = sections_.try_emplace(key, sections_.size()).first;
     file_.add_face(finish_record(scanner, start), first, last_->second);
+  }
+
+  /// Normals or texture coordinates that no face names can belong to something only by their place, as in a cloud.
+  void place_if_unnamed(std::size_t pool) {
+    for (std::size_t i = pool; i < file_.slots.size(); i += 3) {
+      if (file_.slots[i].size > 0) return;
+    }
+    const std::size_t count = file_.pools[pool].records.size();
+    file_.pools[pool].follows_vertices = count == file_.pools[0].records.size();
+    if (!file_.pools[pool].follows_vertices && count > 1 && count == file_.faces.size())
+      fail("it has a {} for each face, which no face names, so they cannot be carried over to another order",
+           pool == 1 ? "vt" : "vn");
   }
 
   void order_sections() {
@@ -231,8 +244,7 @@ Records read_stl(Text bytes, Triples triples) {
     } else if (keyword == "normal" && triples != nullptr) {
       read_triple(scanner, triples, false);
     } else if (keyword == "vertex") {
-      scanner.has_word();
-      const char* numbers = scanner.position();
+      const char* numbers = scanner.position();  // With the space before them, which may stand for a sign.
       const std::array position = read_triple(scanner, triples);
       add_corner({numbers, scanner.position()}, position, start);
     } else if (keyword == "endfacet") {
@@ -275,6 +287,11 @@ class PlyReader {
  private:
   enum Role { kX, kY, kZ, kNormalX, kNormalY, kNormalZ, kCorners, kTexture, kOther };
 
+  [[nodiscard]] bool is_cloud() const {
+    return std::ranges::none_of(header_.elements,
+                                [](const auto& each) { return lower_case(each.name) == "face" && each.count > 0; });
+  }
+
   /// As PCL writes an organised cloud.
   static void refuse_grid(double rows) {
     if (rows > 1) fail("its points are a grid of {} rows, which cannot be carried over to another order", rows);
@@ -285,7 +302,8 @@ class PlyReader {
     for (const formats::PlyProperty& property : element.properties) {
       const std::string name = lower_case(property.name);
       constexpr std::array<Text, 6> kAxes{"x", "y", "z", "nx", "ny", "nz"};
-      const auto axis = std::ranges::find(kAxes, name) - kAxes.begin();
+      const auto axis =
+          std::ranges::find(kAxes, name.starts_with("normal_") ? "n" + name.substr(7) : name) - kAxes.begin();
       const bool is_list = property.count_type.has_value();
       const bool is_of_face = owner == "face" && is_list;
       roles.push_back(axis < 6 && !is_list && (owner == "vertex" || (owner == "face" && axis > kZ))
@@ -342,7 +360,7 @@ class PlyReader {
       if (!property.count_type) {
         const auto [value, bytes] = read_value(property.type);
         if (roles[k] <= kZ) place[roles[k]] = value;
-        if (roles[k] == kOther && property.name == "viewporty" && file_.faces.empty()) refuse_grid(value);
+        if (roles[k] == kOther && property.name == "viewporty" && is_cloud()) refuse_grid(value);
         if (roles[k] > kNormalZ || triples_ == nullptr) continue;
         Triple& triple = vectors[roles[k] / 3];
         if (triple.binary && triple.binary->type != property.type)

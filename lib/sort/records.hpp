@@ -13,6 +13,7 @@ struct Pool {
   std::vector<std::string_view> records;
   std::vector<std::array<double, 3>> positions;  ///< Of each, if they are vertices.
   bool is_inline = false;                        ///< They stand in the faces themselves, and have no numbers.
+  bool follows_vertices = false;                 ///< Each belongs to the vertex of its number.
 };
 
 /// Where a face refers to a record of a pool.

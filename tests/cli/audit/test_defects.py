@@ -264,3 +264,32 @@ def test_a_converter_makes_the_mesh_that_is_audited():
     gate = ["audit", "set", "--ops", "none", "--require", "closed", "--convert"]
     assert report(*gate, "*.own=cp {in} {out}/b.obj", code=1)["worst"] == ["set/b.own"]
     assert "one mesh" in ordito(*gate, "*.own=cp {in} {out}/b.txt", code=2).stderr
+
+
+def test_a_new_mesh_does_not_pass_on_the_defects_of_another():
+    ordito("audit", obj("legacy/part.obj", CORNERS, FACES[1:]), "--ops", "none", "-o", "saved.json")
+    gate = ["--ops", "none", "--baseline", "saved.json"]
+    for name in "new/part.obj", "other.obj":
+        ordito("audit", obj(name, np.array(CORNERS) * 2, FACES[1:]), *gate, code=1)
+    Path("legacy/part.obj").unlink()
+    ordito("audit", "new/part.obj", *gate)
+
+
+def test_a_bent_polygon_with_two_sides_is_not_closed():
+    bent = [(0, 0, 0), (1, 0, 0), (1, 1, 0.3), (0, 1, 0)]
+    for back in starts((3, 2, 1, 0)):
+        (entry,) = report("audit", obj("a.obj", bent, [(0, 1, 2, 3), back]), "--ops", "none")["inputs"]
+        assert (entry["defects"]["boundary_edges"], entry["closed"]) == (4, False)
+
+
+def test_a_turned_prism_with_corners_on_its_straight_sides_is_a_solid():
+    outline = [(0, 0), (1, 0), (2, 0), (3, 0), (3, 1), (2, 1), (1, 1), (1, 2), (1, 3), (0, 3), (0, 2), (0, 1)]
+    n = len(outline)
+    points = np.array([(x, y, z) for z in (0, 1) for x, y in outline])
+    walls = [(i, (i + 1) % n, n + (i + 1) % n, n + i) for i in range(n)]
+    draw = np.random.default_rng(5)
+    for k in range(5 * n):
+        tilt = np.linalg.qr(draw.normal(size=(3, 3)))[0]
+        caps = [starts(tuple(range(n))[::-1])[k % n], starts(tuple(range(n, 2 * n)))[k % n]]
+        obj(f"set/{k}.obj", (points @ (tilt * np.linalg.det(tilt)) + draw.normal(size=3)).round(6), caps + walls)
+    ordito("audit", "set", "--ops", "none", "--require", "solid")

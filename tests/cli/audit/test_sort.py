@@ -109,3 +109,39 @@ def test_what_cannot_be_carried_over_is_refused_and_the_file_stays(name, text, c
     Path(name).write_text(text)
     assert cause in refusal("sort", name, name)
     assert Path(name).read_text() == text
+
+
+def test_normals_that_no_face_names_stay_with_their_vertices():
+    pairs = [(f"v {i % 3} 0 0", f"vn 0 {(7 * i) % 11} 1") for i in range(9)]
+    results = set()
+    for seed in range(3):
+        Path("a.obj").write_text("".join(f"{vn}\n{v}\n" for v, vn in random.Random(seed).sample(pairs, 9)))
+        ordito("sort", "a.obj", "b.obj")
+        lines = Path("b.obj").read_text().splitlines()
+        assert sorted(zip(lines[:9], lines[9:], strict=True)) == sorted(pairs)
+        results.add(tuple(lines))
+    assert len(results) == 1
+    paired = "grep '^v ' $0 > v; grep '^vn' $0 | paste v - | sort"
+    ordito("run", "--runs", 3, "--input", "a.obj", "--vary", "input-order", "--", "sh", "-c", paired, "{in}")
+
+
+def test_the_padding_of_a_corner_in_stl_goes_with_it():
+    corners = ["vertex  1.0 0 0\n", "vertex -1.0 0 0\n", "vertex  0.0 1 0\n"]
+    for k in range(2):
+        loop = "".join(corners[k:] + corners[:k])
+        Path(f"{k}.stl").write_text(f"solid\nfacet normal 0 0 1\nouter loop\n{loop}endloop\nendfacet\nendsolid\n")
+        ordito("sort", f"{k}.stl", f"{k}.stl")
+    assert Path("0.stl").read_text() == Path("1.stl").read_text()
+
+
+def test_a_mesh_with_a_camera_is_no_grid_and_the_normals_of_pcl_turn():
+    fields = "".join(f"property float {name}\n" for name in ("x", "y", "z", "normal_x", "normal_y", "normal_z"))
+    Path("a.ply").write_text(
+        f"ply\nformat ascii 1.0\nelement camera 1\nproperty int viewporty\nelement vertex 3\n{fields}"
+        "element face 1\nproperty list uchar int vertex_indices\nend_header\n"
+        "480\n0 0 0 0 0 1\n1 0 0 0 0 1\n0 1 0 0 0 1\n3 0 1 2\n"
+    )
+    ordito("sort", "a.ply", "b.ply")
+    # The normal stays perpendicular to an edge of each direction.
+    slopes = "NF == 6 && !n++ {x = $1; y = $2; z = $3} NF == 6 {print (($1-x)*$4 + ($2-y)*$5 + ($3-z)*$6) ^ 2}"
+    ordito("run", "--runs", 6, "--input", "a.ply", "--vary", "input-pose", "--", "awk", slopes, "{in}")
