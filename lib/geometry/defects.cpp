@@ -19,9 +19,8 @@ using Point = kernels::Vec3<double>;
 
 /// A polygon with a corner on a straight side may have been split into a triangle whose area is nothing, or only
 /// rounding. That would touch the neighbours on that side, or lie at any angle to them. So it swaps its diagonal with
-/// the next triangle.
-void unflatten(std::span<const Point> points, std::span<std::int32_t> corners) {
-  constexpr double kNearlyStraight = 1e-2;
+/// the next triangle. Flat are those with a corner that bends by at most `bend`. Gives whether none of them is left.
+bool unflatten(std::span<const Point> points, std::span<std::int32_t> corners, double bend) {
   const auto normal_of = [&](std::size_t a, std::size_t b, std::size_t c) {
     return cross(points[b] - points[a], points[c] - points[a]);
   };
@@ -32,7 +31,7 @@ void unflatten(std::span<const Point> points, std::span<std::int32_t> corners) {
     for (std::size_t k = 0; k < 3 && is_sound; ++k) {
       const auto at = [&](std::size_t ahead) { return corners[3 * face + (k + ahead) % 3]; };
       const double straight = -dot(points[at(1)] - points[at(0)], points[at(2)] - points[at(0)]);
-      is_sound = straight <= 0 || length(normal_of(at(0), at(1), at(2))) > kNearlyStraight * straight;
+      is_sound = straight <= 0 || length(normal_of(at(0), at(1), at(2))) > bend * straight;
       if (!is_sound) waiting[{std::min(at(1), at(2)), std::max(at(1), at(2))}] = {face, at(0)};
     }
     if (is_sound) sound.push_back(face);
@@ -55,6 +54,7 @@ void unflatten(std::span<const Point> points, std::span<std::int32_t> corners) {
       break;
     }
   }
+  return waiting.empty();
 }
 
 class Inspector {
@@ -126,7 +126,10 @@ class Inspector {
   void find_degenerate() {
     for (std::size_t first = 0, end = 0; first < degenerate_.size(); first = end) {
       end = end_of_polygon(first);
-      if (end > first + 1) unflatten(points_, {&faces_[3 * first], 3 * (end - first)});
+      // A thin triangle that cannot swap may still serve a flatter one.
+      for (const double bend : {1e-2, 1e-5, 1e-12}) {
+        if (end == first + 1 || unflatten(points_, {&faces_[3 * first], 3 * (end - first)}, bend)) break;
+      }
       for (std::size_t face = first; face < end; ++face)
         is_flat_[face] = repeats_a_corner(&faces_[3 * face]) || exact::shadow_of(corners_of(face)).turn == 0 ? 1 : 0;
       const bool is_degenerate = std::ranges::count(std::span(&is_flat_[first], end - first), 0) == 0;

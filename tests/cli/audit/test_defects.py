@@ -293,3 +293,11 @@ def test_a_turned_prism_with_corners_on_its_straight_sides_is_a_solid():
         caps = [starts(tuple(range(n))[::-1])[k % n], starts(tuple(range(n, 2 * n)))[k % n]]
         obj(f"set/{k}.obj", (points @ (tilt * np.linalg.det(tilt)) + draw.normal(size=3)).round(6), caps + walls)
     ordito("audit", "set", "--ops", "none", "--require", "solid")
+
+
+def test_a_gear_whose_caps_have_flat_and_thin_triangles_is_a_solid():
+    n = 64000
+    radii, angles = 1 + 0.02 * (np.arange(n) // 2 % 2), 2 * np.pi * np.arange(n) / n
+    points = [(x, y, z) for z in (0, 1) for x, y in zip(radii * np.cos(angles), radii * np.sin(angles), strict=True)]
+    walls = [(i, (i + 1) % n, n + (i + 1) % n, n + i) for i in range(n)]
+    assert defects_of(points, [range(n)[::-1], range(n, 2 * n), *walls])["intersecting_faces"] == 0
