@@ -8,8 +8,7 @@
   always_run: true
 - id: ordito-meshes
   name: ordito audit
-  description: Fails a staged mesh that is no solid. Give other requirements as `args`.
-  entry: ordito audit --ops none
-  args: [--require, solid]
+  description: Fails a staged mesh that is no solid. For other requirements, give another `entry`.
+  entry: ordito audit --ops none --require solid
   language: system
   files: (?i)\.(obj|ply|stl|off|glb|gltf|3mf)$

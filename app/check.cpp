@@ -48,12 +48,24 @@ class Check final : public Command {
       if (std::ranges::count(known, wanted) == 0)
         fail("there is no job {}; did you mean '{}'?", excerpt(wanted), nearest_word(wanted, known));
     }
+    warn_of_orphans(known, console);
     std::erase_if(
         jobs, [&](const check::Job& job) { return !operands.empty() && std::ranges::count(operands, job.name) == 0; });
     if (!lists_) return report_of(check::perform(std::move(jobs), options_, console));
     render::Document page;
     for (const check::Job& job : jobs) page.paragraph(job.name);
     return {name, Status::passed, {{"names", operands.empty() ? known : operands}}, page};
+  }
+
+  void warn_of_orphans(const Values& known, Console& console) const {
+    std::set<std::string> orphans;
+    std::error_code none_yet;
+    for (const fs::path& folder : fs::directory_iterator(options_.file.parent_path() / check::kBaselines, none_yet)) {
+      if (is_present(folder / "baseline.json")) orphans.insert(folder.filename());
+    }
+    for (const std::string& job : known) orphans.erase(job);
+    if (!orphans.empty())
+      console.warn(fmt::format("{} has baselines of no job: {}", check::kBaselines, fmt::join(orphans, ", ")));
   }
 
   /// One that only the other kind of job has is passed over, so one that neither has must be caught here.
@@ -94,7 +106,13 @@ class Check final : public Command {
       if (!folder.empty() && !options_.update && !is_present(saved))
         fail("it has no baseline; make one with 'ordito check --update {}', or give it 'baseline: false'",
              shell_line(std::span(&job, 1)));
-      const auto state = [&] { return !folder.empty() && is_present(saved) ? file_digest(saved) : ""; };
+      if (!folder.empty() && is_present(saved) && !Json::accept(Bytes(saved).view()))
+        fail("{} is damaged, as by a conflict in Git; restore it, or remove {} and update", saved.string(),
+             folder.string());
+      const auto state = [&] {
+        return !folder.empty() && is_present(saved) ? file_digest(saved) + std::to_string(files_under(folder).size())
+                                                    : "";
+      };
       const std::string before = state();
       Report report = command->run_as_job(
           {folder.empty() ? "" : saved, options_.update && !folder.empty(), wants_pictures()}, console);

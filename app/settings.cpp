@@ -74,11 +74,14 @@ void Settings::fill(const std::vector<Assignment>& assignments) {
            in_section != keys.end() ? *in_section : nearest_word(assignment.key, keys));
     }
     if (const auto [earlier, is_new] = seen.try_emplace(setting, assignment.origin); !is_new) {
+      if (setting->is_named) fail("{}: '{}' takes one name", assignment.origin, setting->key);
       fail("{}: '{}' is set twice; it was also set by {}", assignment.origin, setting->key, earlier->second);
     }
+    const bool has_name = setting->is_named && assignment.key != setting->key;
+    if (has_name && assignment.values.empty()) fail("{}: {} has no values", assignment.origin, excerpt(assignment.key));
     if (!setting->origin.empty() || assignment.values.empty()) continue;
     setting->values = assignment.values;
-    if (setting->is_named && assignment.key != setting->key)
+    if (has_name)
       setting->values = {assignment.key.substr(setting->key.size() + 1) + "=" + joined(assignment.values, ",")};
     setting->origin = fmt::format("{}: {}", assignment.origin, assignment.key);
   }

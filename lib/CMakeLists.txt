@@ -146,7 +146,7 @@ ordito_part(run GLUE USES ordito_diff ordito_hardware ordito_outputs ordito_sear
   SOURCES baseline.cpp document.cpp each.cpp input.cpp json.cpp kept.cpp machine.cpp run.cpp runner.cpp update.cpp
           variation.cpp why/clues.cpp why/document.cpp why/elsewhere.cpp why/inquirer.cpp why/kernels.cpp why/pairing.cpp
           why/regions.cpp why/steps.cpp why/trials.cpp why/wording.cpp)
-ordito_part(check GLUE USES ordito_render ordito_process
+ordito_part(check GLUE USES ordito_render ordito_outputs
   SOURCES check.cpp report.cpp)
 ordito_part(math GLUE USES ordito_compare ordito_render ordito_formats ordito_hardware PkgConfig::MPFR
   SOURCES arguments.cpp document.cpp functions.cpp json.cpp math.cpp)

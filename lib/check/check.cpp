@@ -15,6 +15,8 @@
 
 #include "base/digest.hpp"
 #include "base/text.hpp"
+#include "outputs/leftovers.hpp"
+#include "process/child.hpp"
 #include "process/interrupt.hpp"
 #include "render/writers.hpp"
 
@@ -104,9 +106,19 @@ class Scheduler {
     pid_t process = 0;
     Clock::time_point start = {};
     bool had_company = false;
+    std::shared_ptr<outputs::Leftovers> suspects = {};  ///< In a second turn, the files that spoilt the first.
   };
 
   [[nodiscard]] fs::path answer_of(const Turn& turn) const { return answers_.path() / std::to_string(turn.job); }
+
+  [[nodiscard]] std::shared_ptr<outputs::Leftovers> suspects_of(std::size_t job) const {
+    std::map<fs::path, outputs::Stamp> files;
+    for (const Json& name : results_[job].report.at("/left_out/reused"_json_pointer)) {
+      const fs::path path = jobs_[job].folder / name.get<std::string>();
+      if (const auto stamp = outputs::stamp_of(path)) files.emplace(path, *stamp);
+    }
+    return std::make_shared<outputs::Leftovers>(files);
+  }
 
   bool try_start(Turn turn) {
     const auto is_near = [&](const Turn& other) {
@@ -121,6 +133,7 @@ class Scheduler {
     for (Turn& other : running_) {
       if (is_near(other)) other.had_company = turn.had_company = true;
     }
+    if (!results_[turn.job].name.empty()) turn.suspects = suspects_of(turn.job);
     turn.start = Clock::now();
     turn.process = fork();
     if (turn.process < 0) fail("cannot make a process for the job {}: {}", jobs_[turn.job].name, std::strerror(errno));
@@ -134,12 +147,14 @@ class Scheduler {
     if (waitpid(turn.process, &status, WNOHANG) == 0 || process::is_interrupted()) return false;
     const std::string& name = jobs_[turn.job].name;
     JobResult& result = results_[turn.job];
-    result = status == 0 ? from_json<JobResult>(Json::parse(Bytes(answer_of(turn)).view()))
-                         : not_checked(name,
-                                       WIFSIGNALED(status)
-                                           ? fmt::format("its process was killed by signal {}", WTERMSIG(status))
-                                           : "its process was stopped",
-                                       console_);
+    // If it reads them while it is alone, they were its own, and have now passed for input.
+    if (!turn.suspects || turn.suspects->used().empty())
+      result = status == 0 ? from_json<JobResult>(Json::parse(Bytes(answer_of(turn)).view()))
+                           : not_checked(name,
+                                         WIFSIGNALED(status)
+                                             ? fmt::format("its process was killed by signal {}", WTERMSIG(status))
+                                             : "its process was stopped",
+                                         console_);
     result.seconds = std::chrono::duration<double>(Clock::now() - turn.start).count();
     // What seemed to be left over from its first run may have been another job's.
     if (turn.had_company && result.status == Status::error && result.report.contains("/left_out/reused"_json_pointer)) {
@@ -161,6 +176,13 @@ class Scheduler {
   std::vector<JobResult> results_;
   std::size_t ended_ = 0;
 };
+
+/// Empty outside a repository.
+std::string commit_of(const fs::path& folder) {
+  const TemporaryFolder streams;
+  const process::Launch git{{"sh", "-c", "git rev-parse HEAD"}, folder, streams.path() / "out", streams.path() / "err"};
+  return process::run_child(git).exit_code == 0 ? std::string(Bytes(git.standard_output).view()) : "";
+}
 
 uid_t owner_of(const fs::path& path) {
   struct stat status {};
@@ -186,7 +208,7 @@ fs::path find_file() {
 Result perform(std::vector<Job> jobs, const Options& options, Console& console) {
   Result result{options.update, {}, {}};
   if (const std::optional<Share> share = options.shard) {
-    std::string plan = file_digest(options.file) + render::this_version();
+    std::string plan = file_digest(options.file) + commit_of(options.file.parent_path()) + render::this_version();
     for (const Job& job : jobs) plan += "/" + job.name;
     result.shard = {*share, jobs.size(), digest(plan)};
     std::vector<Job> own;

@@ -40,7 +40,7 @@ struct JobResult {
 
 struct Shard : Share {
   std::size_t jobs = 0;  ///< Of all the shards.
-  std::string plan;      ///< A digest of the file, the names of those jobs, and our version.
+  std::string plan;      ///< A digest of the file, the commit, the names of those jobs, and our version.
 };
 
 struct Result {

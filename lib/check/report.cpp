@@ -109,7 +109,8 @@ Result merge(const std::vector<std::string>& reports) {
       if (parts.empty()) std::tie(first, whole.update) = std::pair(shard, part.update);
       if (shard.plan != first.plan || shard.count != first.count || shard.jobs != first.jobs ||
           part.update != whole.update)
-        fail("it and {} are not shards of one check: ordito.yaml, the arguments or the version differ", reports[0]);
+        fail("it and {} are not shards of one check: the commit, ordito.yaml, the arguments or the version differ",
+             reports[0]);
       if (shard.index < 1 || shard.index > shard.count ||
           part.jobs.size() != (shard.jobs + shard.count - shard.index) / shard.count)
         fail("it does not have the jobs of shard {} of {}", shard.index, shard.count);

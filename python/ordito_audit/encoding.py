@@ -40,7 +40,11 @@ def npy(array: Any, type_name: str = "") -> bytes:
         )
         file.write(array.tobytes())
     else:
-        numpy.save(file, array.copy(order="C"), allow_pickle=False)
+        array = array.copy(order="C")
+        # x87's numbers fill 10 of their 16 bytes, and the rest is whatever memory held.
+        if array.dtype.char in "gG" and array.dtype.isnative and numpy.finfo(array.dtype).nmant == 63:
+            array.reshape(-1).view("u1").reshape(-1, 16)[:, 10:] = 0
+        numpy.save(file, array, allow_pickle=False)
     return file.getvalue()
 
 

@@ -29,6 +29,17 @@ class Baseline:
         names = [node.name for node in request.node.listchain() if isinstance(node, pytest.Class | pytest.Function)]
         self._test, self._updates, self._calls = ".".join(names), request.config.getoption("ordito_update"), 0
 
+    def _next_file(self) -> Path:
+        self._calls += 1
+        return self._folder / f"{_file_name(self._test)}{f'.{self._calls}' * (self._calls > 1)}.npz"
+
+    def finish(self) -> None:
+        """A result that is stored, and that the test no longer gives, was not compared."""
+        while (file := self._next_file()).exists():
+            if not self._updates:
+                pytest.fail(f"the test gave no result for {file}; drop it with: pytest --ordito-update", pytrace=False)
+            file.unlink()
+
     def __call__(
         self,
         result: object,
@@ -42,8 +53,7 @@ class Baseline:
     ) -> None:
         """The keywords are those of `compare`. Each call in a test has a file of its own."""
         __tracebackhide__ = True
-        self._calls += 1
-        file: Path = self._folder / f"{_file_name(self._test)}{f'.{self._calls}' * (self._calls > 1)}.npz"
+        file = self._next_file()
         globs = [ignore] if isinstance(ignore, str) else list(ignore)
         if self._updates:
             store(result, file, globs)
@@ -55,6 +65,13 @@ class Baseline:
                 f"the result differs from {file.name}: {found.kind}\n\n{found.text}\n"
                 "If that is wanted, store it with: pytest --ordito-update"
             )
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_runtest_call(item: pytest.Item) -> None:
+    """It follows pytest's own, and so is called only if the test has passed."""
+    if isinstance(baseline := getattr(item, "funcargs", {}).get("ordito_baseline"), Baseline):
+        baseline.finish()
 
 
 @pytest.fixture

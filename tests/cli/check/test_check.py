@@ -90,6 +90,7 @@ def test_the_file_is_found_from_below_and_paths_start_at_it():
         ("{runs: 2}", "either 'command'"),
         ("{command: [echo], keep: kept}", "a job cannot have"),
         ("{command: [echo], runs: many}", "many"),
+        ("{command: [echo, '{step}'], each: {step: []}}", "each.step"),
     ],
 )
 def test_a_fault_in_the_file_gives_its_line_and_no_job_runs(job, words):
@@ -134,3 +135,31 @@ def test_a_moved_repository_keeps_its_baselines(tmp_path_factory):
     shutil.rmtree("ordito-baselines")
     write(clone / "box.obj", "# a comment\n" + Path("box.obj").read_text())
     ordito("check", cwd=clone)
+
+
+def test_a_job_that_reads_its_own_leftover_does_not_pass_beside_another():
+    jobs(build="test -f part || date +%N > part; cat part", other="echo hi")
+    assert passed("-j", 2, "--update", code=2) == {"build": False, "other": True}
+
+
+def test_shards_of_two_commits_do_not_merge():
+    jobs(a="echo a", b="echo b")
+    ordito("check", "--update")
+    subprocess.run(["git", "init", "-q"], check=True)
+    for shard in 1, 2:
+        commit = ["git", "-c", "user.name=a", "-c", "user.email=", "commit", "--allow-empty", "-qm", "a"]
+        subprocess.run(commit, check=True)
+        ordito("check", "--shard", f"{shard}/2", "-o", f"{shard}.json")
+    assert "the commit" in refusal("merge", "1.json", "2.json")
+
+
+def test_an_update_restores_kept_files_and_what_it_cannot_mend_is_named():
+    jobs(a="echo a", b="echo b")
+    ordito("check", "--update")
+    before = set(stored())
+    shutil.rmtree("ordito-baselines/a/files")
+    assert "Updated: a." in ordito("check", "--update").stdout and set(stored()) == before
+    jobs(a="echo a")
+    assert "no job: b" in ordito("check").stderr
+    write("ordito-baselines/a/baseline.json", "<<<<<<< HEAD\n")
+    assert "remove ordito-baselines/a" in refusal("check", "--update")
