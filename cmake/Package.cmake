@@ -3,8 +3,8 @@ install(TARGETS ordito EXPORT ordito-targets)
 
 if(ORDITO_TOOL)
   install(TARGETS ordito_command EXPORT ordito-targets)
-  install(FILES README.md CHANGELOG.md CONTRIBUTING.md TYPE DOC)
-  install(DIRECTORY docs examples TYPE DOC USE_SOURCE_PERMISSIONS PATTERN out EXCLUDE)
+  install(FILES README.md GUIDE.md CHANGELOG.md CONTRIBUTING.md TYPE DOC)
+  install(DIRECTORY docs examples meshes TYPE DOC USE_SOURCE_PERMISSIONS PATTERN out EXCLUDE)
 endif()
 
 if(PROJECT_IS_TOP_LEVEL)

@@ -181,6 +181,8 @@ constexpr const char* kOfRandom =
     "the program draws on the system's random source, as for a missing seed or a generated identifier";
 constexpr const char* kOfKeyedTables =
     "a random seed only reorders the output, as when a hash table is walked, or a list shuffled";
+constexpr const char* kOfTimedTables =
+    "a seed from the clock only reorders the output, as when a hash table is walked, or a list shuffled";
 constexpr const char* kMaySumTable =
     "The runs differ only by noise, as when numbers are summed in the order of a hash table.";
 
@@ -202,6 +204,18 @@ constexpr Control kKernelDate{
     .likelihood = [](const Clues& clues) { return clues.is_static && clues.shows_date ? 10 : 0; },
     .caveat = "It asks the kernel itself, so the preset clock does not reach it. Take the time out of its output."};
 
+constexpr const char* kAvoidTiming =
+    "No preset can fix that safely. Give a search a limit of steps in place of a time limit, and a generator a seed. "
+    "Where code is chosen by timing, have it estimated or stored, as with FFTW_ESTIMATE or FFTW's wisdom.";
+
+constexpr Control kSteadyDurations{
+    .name = "steady-durations",
+    .cause = "elapsed-time",
+    .summary = "the output depends on a measured time, from the differences of the time of day",
+    // With the library of `clock`, since runs that differ here count as differing without that cure.
+    .conditions = [](const Choice&) { return with_library({.held = {.date = true, .any_day = true}}); },
+    .caveat = kAvoidTiming};
+
 constexpr Control kSteadyTimers{
     .name = "steady-timers",
     .cause = "elapsed-time",
@@ -211,13 +225,8 @@ constexpr Control kSteadyTimers{
         [](const Clues& clues) { return clues.shows_duration                   ? 8
                                         : clues.is_noise && clues.workers == 0 ? 4
                                                                                : 1; },
-    .caveat =
-        "No preset can fix that safely. Give a search a limit of steps in place of a time limit, and a generator a "
-        "seed. Where "
-        "code is chosen by timing, have it estimated or stored, as with FFTW_ESTIMATE or FFTW's wisdom.",
-    .of_tables =
-        "a seed from the clock only reorders the output, as that of Java's Set.of and Map.of, or of another hash "
-        "table"};
+    .caveat = kAvoidTiming,
+    .of_tables = kOfTimedTables};
 
 process::Conditions steady_memory(const Choice& /*choice*/) {
   static const std::string kOnce(Bytes("/proc/meminfo").view());
@@ -296,7 +305,9 @@ constexpr std::array kPresets{
             .likelihood = [](const Clues& clues) { return clues.shows_date       ? 9
                                                           : clues.shows_duration ? 7
                                                                                  : 2; },
-            .stand_in = &kTickingClock},
+            .hides = &kSteadyDurations,  // A time limit would never be reached.
+            .stand_in = &kTickingClock,
+            .of_tables = kOfTimedTables},
     Control{.name = "timezone",
             .effect = "Sets the time zone to UTC",
             .cause = "timezone",

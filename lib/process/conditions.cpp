@@ -143,7 +143,8 @@ void Conditions::add(const Conditions& more) {
           more.held.meminfo.empty() ? held.meminfo : more.held.meminfo,
           more.held.only,
           more.held.is_idle,
-          more.held.plain_seconds};
+          more.held.plain_seconds,
+          held.any_day || more.held.any_day};
 }
 
 const char* become(std::span<const std::string> command, const Conditions& conditions) {

@@ -20,6 +20,7 @@ struct Held {
   std::string only = {};     ///< Chooses programs by their command lines.
   bool is_idle = false;      ///< The command stops at the same places, and gets the true answers.
   double plain_seconds = 1;  ///< What a run takes otherwise. It sets the pace of the clocks.
+  bool any_day = false;      ///< The date starts elsewhere in each run, so that only its differences repeat.
 
   [[nodiscard]] bool is_any() const { return seed || timers || date || !meminfo.empty(); }
 };

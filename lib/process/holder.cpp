@@ -9,6 +9,7 @@
 #include <sys/times.h>
 
 #include <algorithm>
+#include <random>
 
 #include "base/digest.hpp"
 
@@ -26,9 +27,6 @@ bool is_date(std::uint64_t clock) {
   const auto id = static_cast<clockid_t>(clock);
   return id == CLOCK_REALTIME || id == CLOCK_REALTIME_COARSE || id == CLOCK_TAI;
 }
-
-/// The dates start with 2020.
-std::int64_t start_of(std::uint64_t clock) { return (is_date(clock) ? 1'577'836'800 : 10) * kSecond; }
 
 timespec as_timespec(std::int64_t time) { return {time / kSecond, time % kSecond}; }
 timeval as_timeval(std::int64_t time) { return {time / kSecond, time % kSecond / 1000}; }
@@ -99,6 +97,14 @@ std::vector<std::uint32_t> Holder::calls_for(const Held& held) {
 bool Holder::submit(const Held& held) {
   return !held.timers || prctl(PR_SET_TSC, PR_TSC_SIGSEGV) == 0 || errno == EINVAL;  // Other processors lack it.
 }
+
+/// The dates start with 2020.
+std::int64_t Holder::start_of(std::uint64_t clock) const {
+  return is_date(clock) ? 1'577'836'800 * kSecond + delay_ : 10 * kSecond;
+}
+
+/// Up to two years, in 64ths of a second, so that times as float64 round alike.
+std::int64_t Holder::draw_delay() { return std::random_device("/dev/urandom")() * (kSecond / 64); }
 
 bool Holder::holds_clock(std::uint64_t clock) const { return is_date(clock) ? held_.date : held_.timers; }
 

@@ -49,7 +49,11 @@ class Holder {
   [[nodiscard]] std::uint64_t draw(Thread& thread) const;
   void fill(pid_t id, Thread& thread, std::uint64_t address, std::size_t bytes) const;
 
+  [[nodiscard]] std::int64_t start_of(std::uint64_t clock) const;
+  [[nodiscard]] static std::int64_t draw_delay();
+
   const Held& held_;
+  std::int64_t delay_ = held_.any_day ? draw_delay() : 0;
 };
 
 }  // namespace ordito::process

@@ -31,9 +31,11 @@ std::string pattern_of(std::string_view marked) {
     if (c == kVaryingEnd) --depth;
   }
   pattern = squeezed(pattern);
-  // Varying lines may be none at all.
-  for (std::size_t at = 0; (at = pattern.find(std::string{kVaryingLines, '\n'}, at)) != std::string::npos;)
-    pattern.erase(++at, 1);
+  // Varying lines may be none at all, and the next one loses its indent.
+  for (std::size_t at = 0; (at = pattern.find(kVaryingLines, at)) != std::string::npos;) {
+    ++at;
+    pattern.erase(at, pattern.find_first_not_of(" \n", at) - at);
+  }
   return pattern;
 }
 

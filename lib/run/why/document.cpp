@@ -7,9 +7,9 @@ namespace {
 using namespace render;
 
 std::string outcome_of(const Trial& trial) {
-  if (trial.reason) return "not made: " + shown(*trial.reason);
+  if (trial.reason) return "not made";
   if (trial.runs == 1) return "ran once";
-  const std::string runs = varying(with_commas(trial.runs.value_or(0)));
+  const std::string runs = with_commas(trial.runs.value_or(0));
   return trial.outcome == Trial::Outcome::equal ? runs + " passed" : "run " + runs + " differs";
 }
 
@@ -90,8 +90,11 @@ void describe_inquiry(const Result& result, Document& page) {
   for (const std::string& note : inquiry.notes) page.paragraph(printable(note));
   std::vector<Row> rows{{"Runs", "Kind left", "Trial"}};
   for (const Trial& trial : inquiry.trials)
-    rows.push_back({outcome_of(trial), trial.kind ? name_of(*trial.kind) : "-", shown(trial.change)});
+    rows.push_back({outcome_of(trial), trial.kind ? name_of(*trial.kind) : "-",
+                    shown(trial.change + (trial.reason ? ": " + *trial.reason : ""))});
+  const std::size_t first_block = page.blocks.size();
   if (rows.size() > 1) page.table(std::move(rows), "lll");
+  page.mark_varying_from(first_block);
 }
 
 }  // namespace ordito::run

@@ -25,7 +25,10 @@ void Inquirer::word_finding() {
     word_what_is_open();
   }
   const auto is_of_time = [](const Cause& cause) { return cause.id == "elapsed-time" || cause.id == "clock"; };
-  if (found_.causes.empty() ? evidence_.situation.clues.shows_duration
+  // With the timers held, one thread's durations are equal. So what differed then is more than those.
+  const bool may_be_times = !finding_.all_was_held || evidence_.situation.clues.workers > 0 ||
+                            std::ranges::any_of(culprits_.seen, &process::Step::has_hidden_inputs);
+  if (found_.causes.empty() ? evidence_.situation.clues.shows_duration && may_be_times
                             : std::ranges::all_of(found_.causes, is_of_time)) {
     if (const std::optional<std::string> advice = lines_.advice(gate_))
       found_.notes.insert(found_.notes.begin(), *advice);
@@ -45,11 +48,13 @@ void Inquirer::word_finding() {
 
 void Inquirer::word_cure() {
   using diff::Kind;
-  const bool only_reorders = evidence_.situation.clues.only_reorders;
+  const presets::Clues& clues = evidence_.situation.clues;
+  const bool only_reorders = clues.only_reorders;
   const search::Experiment& cure = finding_.cure;
   for (const presets::Control* row : cure.controls) {
     const char* summary = row->summary_in != nullptr ? row->summary_in(evidence_.situation) : row->summary;
-    const bool is_of_tables = only_reorders && row->of_tables != nullptr;
+    const bool is_of_tables =
+        only_reorders && row->of_tables != nullptr && !(clues.shows_date && row == &info_of(presets::Preset::clock));
     const std::string id = is_of_tables ? info_of(presets::Preset::hash_seed).cause : row->cause;
     const bool may_be_table = is_of_tables || (only_reorders && row == &info_of(presets::Preset::addresses));
     std::erase_if(found_.causes, [&](const Cause& same) { return same.id == id; });
@@ -61,6 +66,11 @@ void Inquirer::word_cure() {
       if (text != nullptr && std::ranges::count(found_.notes, text) == 0) note(text);
     }
   }
+  if (std::ranges::count(cure.controls, &info_of(presets::Preset::threads)) > 0 &&
+      (finding_.tally.threads > 0 || (clues.is_static && clues.workers > 0)))
+    note(
+        "It still has several threads on that one CPU. They may take turns otherwise in a rare run, so try the cure "
+        "with more --runs.");
   if (const std::optional<Kind> left = cure.tolerated; left && !finding_.failing.empty()) {
     found_.left = fmt::format(
         "The cure takes the difference from {} down to {}, which is left in {}. No preset removes that; --allow {} "
@@ -114,19 +124,23 @@ void Inquirer::word_what_is_open() {
   if (finding_.all_was_held && files.empty() && open.empty() && !has_sockets && clues.workers > 1) {
     found_.causes.push_back(
         {"threads",
-         fmt::format("it runs {} workers whatever the number of CPUs, and differs with all else held still",
+         fmt::format("most likely the timing of its {} threads or workers, which it starts on any number of CPUs",
                      clues.workers),
          ""});
-    note("Give it one worker, or make each task independent of the worker that takes it, as with a seed of its own.");
+    note(
+        "It differs with all else held still. Give it one worker, take the results in the order of the tasks, or make "
+        "each task independent of the worker that takes it, as with a seed of its own.");
   } else if (tally.threads > 0 || tally.processes > 1) {
     note(fmt::format("Threads are not ruled out: seeing one CPU, the command still started {} and {}.",
                      counted(tally.threads, "thread"),
                      counted(std::max<std::size_t>(tally.processes, 1) - 1, "process", "processes")));
   }
-  if (clues.only_reorders) note(std::string("Only the order differs. ") + presets::kSortTables);
-  if (found_.causes.empty() && files.empty() && !has_sockets)
+  if (clues.only_reorders && found_.causes.empty())
+    note(std::string("Only the order differs. ") + presets::kSortTables);
+  if (files.empty() && !has_sockets)
     note(
-        "No file that it read has changed. What no trial holds still is the times and inodes of files, the CPU's own "
+        "No file that it read has changed. What no trial holds still is the times and inodes of files, free disk "
+        "space, alarms, the CPU's own "
         "RDRAND, and devices.");
   if (result_.machine && result_.machine->libraries.contains("libmpi"))
     note("It uses MPI, where a receive from MPI_ANY_SOURCE takes messages in the order in which the ranks send them.");

@@ -1,5 +1,8 @@
+import os
 import re
+import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -79,6 +82,15 @@ def test_our_own_pages_are_current_and_their_gpu_blocks_are_skipped_without_one(
     blocks = report("docs", "--check", *pages, env=NO_GPU)["blocks"]
     assert {block["state"] for block in blocks} == {"current", "skipped"}
     assert all(("cuda" in block["arguments"]) == (block["state"] == "skipped") for block in blocks)
+
+
+def test_the_guides_transcripts_are_current():
+    for folder in "examples", "meshes":
+        shutil.copytree(ROOT / folder, folder, ignore=shutil.ignore_patterns("out"))
+    shutil.copy(ROOT / "GUIDE.md", ".")
+    path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
+    blocks = report("docs", "--check", "--allow-run", "GUIDE.md", env={"PATH": path})["blocks"]
+    assert {block["state"] for block in blocks} == {"current"}
 
 
 BLOCK = "<!-- ordito: volume box.obj --runs 1 --device cpu -->\n```text\nSTALE\n```\n"

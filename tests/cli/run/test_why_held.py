@@ -38,6 +38,14 @@ def causes(found):
             'timespec t; clock_gettime(CLOCK_MONOTONIC, &t); printf("%ld", t.tv_nsec * 7919 % 100003);',
             [],
         ),
+        (
+            "elapsed-time",
+            "timespec a, b; long steps = 0; timespec_get(&a, TIME_UTC);"
+            "do timespec_get(&b, TIME_UTC);"
+            "while ((b.tv_sec - a.tv_sec) * 1e9 + (b.tv_nsec - a.tv_nsec) < 2e6 && ++steps < 90000);"
+            'printf("%ld", steps);',
+            [],
+        ),
         pytest.param("elapsed-time", 'printf("%llu", __builtin_ia32_rdtsc() % 100003);', [], marks=on_x86),
     ],
 )
@@ -68,6 +76,12 @@ def test_a_printed_duration_gets_the_flag_that_leaves_only_it_out():
     ordito("run", *flag, "-o", "baseline.json", "--keep", "kept", *python(source))
     write("energy", "4.7")
     ordito("run", *flag, "--baseline", "baseline.json", *python(source), code=1)
+
+
+def test_no_flag_is_offered_for_a_line_that_differs_by_more_than_its_duration():
+    source = "import os, time; open('a', 'w').write('a')\n"
+    source += "print('done'); print('score', os.stat('a').st_mtime_ns % 997, 'in', time.process_time(), 's')"
+    assert "--ignore-lines" not in ordito("run", "--why", *python(source), code=1).stdout
 
 
 def test_waits_keep_their_length_while_timers_are_held():
