@@ -314,5 +314,6 @@ def test_the_gradient_of_a_volume_keeps_its_digits_far_from_the_origin(device):
     faces = torch.tensor(FACES, device=device)
     oa.volume(far, faces).backward()
     near = (far.detach().double() - far[0].detach()).requires_grad_()
-    (torch.linalg.det(near[faces]).sum() / 6).backward()
+    a, b, c = near[faces].unbind(1)  # Not linalg.det, whose gradient is 0 for a singular matrix.
+    ((a * torch.linalg.cross(b, c)).sum() / 6).backward()
     assert (far.grad - near.grad).abs().max() < 1e-7 * near.grad.abs().max()
