@@ -21,7 +21,7 @@ template <class T, class Parse>
 }
 
 template <class T, class Parse>
-[[nodiscard]] Binding parsed_into(std::vector<T>& place, Parse parse) {
+[[nodiscard]] Binding parsed_into(std::vector<T>& place, const Parse& parse) {
   return {[&place, parse](const std::string& text) { place.emplace_back(parse(text)); }};
 }
 
