@@ -56,7 +56,10 @@ Faults faults_between(const Entry& before, const Entry& now) {
 Faults defects_between(const std::optional<Entry>& before, const Entry& now) {
   if (before && !before->defects().shape)
     return {{}, {"the baseline is of a release that did not count all of these defects; save it anew"}};
-  return {growth_between(before ? before->defects() : Defects{}, now.defects()), {}, 1};
+  if (before) return {growth_between(before->defects(), now.defects()), {}, 1};
+  std::vector<std::string> sentences = phrases_of(now.defects());
+  for (std::string& sentence : sentences) sentence.insert(0, "it is not in the baseline, and has ");
+  return {sentences, {}, 1};
 }
 
 }  // namespace

@@ -30,7 +30,7 @@ std::vector<Finding> counts_in(const Defects& defects) {
   add(defects.non_manifold_edges, "non-manifold edge", "non-manifold edges", Requirement::manifold);
   add(defects.flipped_edges, "flipped edge", "flipped edges", Requirement::oriented);
   add(shape.intersecting_faces, "face that crosses another", "faces that cross", Requirement::solid);
-  add(shape.nested_parts, "shell that lies within another", "shells that lie within others", Requirement::solid);
+  add(shape.nested_parts, "shell that reaches into another", "shells that reach into others", Requirement::solid);
   all.push_back(
       {"no area", "no face with area", Requirement::solid, defects.parts == 0 ? defects.degenerate_faces : 0});
   add(shape.pinched_vertices, "pinched vertex", "pinched vertices", Requirement::manifold);

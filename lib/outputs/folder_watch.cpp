@@ -52,7 +52,7 @@ std::vector<fs::path> paths_named(const std::vector<std::string>& command, const
 
 FolderWatch::FolderWatch(const fs::path& directory, const std::vector<std::string>& command,
                          std::vector<fs::path> ignored)
-    : roots_{resolved(directory)}, ignored_(std::move(ignored)) {
+    : command_(command), roots_{resolved(directory)}, ignored_(std::move(ignored)) {
   list(roots_[0], start_);
   const bool is_partial = start_.is_partial;
   for (const fs::path& path : paths_named(command, roots_[0])) {
@@ -128,6 +128,13 @@ std::map<fs::path, Stamp> FolderWatch::written() const {
       if (was_seen ? before->second.files.at(name) != stamp : !may_lack_some_ || stamp.changed >= started_)
         files[path / name] = stamp;
     }
+  }
+  for (const fs::path& path : paths_named(command_, roots_[0])) {
+    const Stamp stamp = stamp_of(path).value_or(Stamp{});
+    const bool is_as_it_was = named_.contains(path) && named_.at(path) == stamp;
+    if (!is_as_it_was && stamp.size > 0 && stamp.changed >= started_ && !covers(path) && !is_our_stream(path) &&
+        fs::is_regular_file(fs::symlink_status(path)) && std::ranges::count(ignored_, path) == 0)
+      files[path] = stamp;
   }
   return files;
 }

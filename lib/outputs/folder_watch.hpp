@@ -34,7 +34,7 @@ class FolderWatch {
   /// The files from the start that have been removed or cut shorter since the last call.
   [[nodiscard]] std::vector<fs::path> consumed();
 
-  /// The files in the watched folders that are new or changed since the start.
+  /// The watched files that are new or changed since the start.
   [[nodiscard]] std::map<fs::path, Stamp> written() const;
 
   [[nodiscard]] bool covers(const fs::path& path) const;
@@ -52,6 +52,7 @@ class FolderWatch {
 
   void list(const fs::path& root, Listing& listing) const;
 
+  std::vector<std::string> command_;
   std::vector<fs::path> roots_;
   std::vector<fs::path> ignored_;
   std::int64_t started_ = next_file_time();

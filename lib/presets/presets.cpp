@@ -279,7 +279,8 @@ constexpr std::array kPresets{
             "uninitialised",
         .conditions = [](const Choice&) { return process::Conditions{.fixed_addresses = true}; },
         .likelihood = [](const Clues& clues) { return clues.shows_pointer ? 9 : 3; },
-        .hides = &kFilledHeap},  // Memory that was never set mostly holds old pointers.
+        .hides = &kFilledHeap,  // Memory that was never set mostly holds old pointers.
+        .caveat = kAddressesMove},
     Control{.name = "threads",
             .effect = "Shows the program one CPU, and runs it on one",
             .cause = "threads",

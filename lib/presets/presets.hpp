@@ -108,6 +108,9 @@ using Controls = std::vector<const Control*>;
 [[nodiscard]] Controls probes();
 /// What authors do about the order of a hash table.
 extern const char* const kSortTables;
+constexpr const char* kAddressesMove =
+    "Fixed addresses still move with the program's libraries, its paths and what it reads of its environment, so a "
+    "baseline under them may hold in one place only.";
 /// The library of `turns` is built for x86-64 alone.
 [[nodiscard]] bool can_take_turns();
 [[nodiscard]] process::Conditions conditions_of(const Choice& choice);

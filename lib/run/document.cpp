@@ -41,8 +41,8 @@ void describe_scope(const Result& result, Document& page) {
   const LeftOut& left_out = result.left_out;
   diff::describe_ignored(left_out.ignored, page);
   if (left_out.written_count > 0) {
-    page.paragraph("Not compared, though written in the working folder: " +
-                   some_of(left_out.written, left_out.written_count) + ". Name outputs with --output.");
+    page.paragraph("Not compared, though written: " + some_of(left_out.written, left_out.written_count) +
+                   ". Name outputs with --output.");
   }
   if (left_out.folder_too_large)
     page.paragraph("The working folder is too large to search whole for other files that were written.");
@@ -74,7 +74,7 @@ void describe_groups(const Result& result, Document& page) {
       page.checks.push_back({suite_of(result), run + ": " + shown(file.path), file.status, diff::message_of(file)});
   }
   if (const std::size_t others = groups.size() - 1 - kinds.size(); others > 0) {
-    page.paragraph(fmt::format("The JSON report has {} of the same {}.", counted(others, "more output"),
+    page.paragraph(fmt::format("Not shown: {} of the same {}. -o report.json has all.", counted(others, "more output"),
                                kinds.size() == 1 ? "kind" : "kinds"));
   }
   if (!kept.empty()) page.paragraph("Kept: " + shown(joined(kept, ", ")));
@@ -103,8 +103,8 @@ std::string limits_of(const Result& result) {
   if (!left_out.inputs.empty())
     limits.push_back("No run wrote " + some_of(left_out.inputs) + ", so that was taken as input and not compared.");
   if (!left_out.cached.empty())
-    limits.push_back(
-        varying("Some work ran only once, if run 1 made what was read later in " + some_of(left_out.cached) + "."));
+    limits.push_back(varying("Some program made " + some_of(left_out.cached) +
+                             " during run 1, and read that later. If it was yours, some work ran only once."));
   return limits.empty() ? "" : " " + joined(limits, " ");
 }
 

@@ -160,7 +160,14 @@ class Repeater {
     reused_ = runner_.reused();
     const std::string names = render::some_of(reused_);
     reused_.resize(std::min(reused_.size(), LeftOut::kMostNames));
-    if (reused_.empty() || result_.repeats != Status::passed) return;
+    if (result_.repeats != Status::passed) return;
+    if (reused_.empty() && options_.prepare.empty() && !runner_.skipped().empty()) {
+      fail(
+          "the command skips its work when it finds {}, so it may also skip earlier steps whose files are there. "
+          "Remove those before each run, as with --prepare 'make clean'; if there are none, --prepare true says so",
+          runner_.skipped());
+    }
+    if (reused_.empty()) return;
     fail(
         "later runs read what run 1 left, so what makes that ran only once and was not checked: {}. Remove it before "
         "each run, as with --prepare 'make clean', or give --ignore for a download or a cache that you trust",
@@ -268,7 +275,9 @@ Result perform(const Options& given, Console& console) {
     std::ranges::copy(update->files(), std::back_inserter(options.baseline_files));
   }
   std::optional<Baseline> baseline;
-  if (!options.baseline.empty() && (!update || is_present(options.baseline))) baseline.emplace(options);
+  if (!options.baseline.empty() && is_present(options.baseline)) baseline.emplace(options);
+  if (!options.baseline.empty() && !baseline && !update)
+    fail("there is no baseline {}; save it with --update-baseline", options.baseline);
   // One spec serves to update a baseline, and to check against it.
   if (baseline && !update && baseline->keeps_files_in(options.keep)) options.keep.clear();
   check_options(options);

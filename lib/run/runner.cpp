@@ -248,6 +248,7 @@ Runner::Outcome Runner::run(std::size_t number, const process::Conditions& condi
   room.check();
   input.check();
   if (is_trying_first_) first_seconds_ = ending.seconds;
+  has_succeeded_ = ending.exit_code == 0;
   if (is_guarded && ending.seconds >= launch.timeout) {
     fail("the command {} under an earlier date, as when it waits for a file to age; give --timeout if it needs longer",
          ending.description);
@@ -380,6 +381,7 @@ Runner::Outcome Runner::run_first() {
   is_trying_first_ = true;
   std::variant<Outcome, Error> first = attempt_first();
   std::map<fs::path, outputs::Stamp> untouched = outputs_->untouched();
+  const auto passed_over = has_succeeded_ ? untouched : decltype(untouched){};
   const std::set<fs::path> unchanged = outputs_->unchanged();
   diff::IgnoreFilter filter(options_.diff.ignore);
   for (const bool were_read : {false, true}) {
@@ -400,6 +402,7 @@ Runner::Outcome Runner::run_first() {
             "--ignore {1} if it is an input, and else remove it",
             from_directory(path), shell_line(std::array{from_directory(path)}));
       }
+      if (is_made && !were_read && passed_over.contains(path)) skipped_ = from_directory(path);
       made += is_made ? 1 : 0;
       if (!is_made) withheld_.erase(path);
     }

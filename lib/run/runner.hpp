@@ -61,6 +61,9 @@ class Runner {
   [[nodiscard]] fs::path retain(const Outcome& outcome, const std::string& name);
   [[nodiscard]] fs::path retained(const std::string& name) const;
 
+  /// An old result that the command took for done without reading it, as `make` does; or nothing.
+  [[nodiscard]] const std::string& skipped() const { return skipped_; }
+
   /// The files that run 1 left and that the runs since have read, by their paths from the working folder.
   [[nodiscard]] std::vector<std::string> reused();
 
@@ -114,6 +117,8 @@ class Runner {
   std::int64_t started_ = outputs::next_file_time();
   std::set<fs::path> withheld_;     ///< Old results at the outputs' places, which keep the command from its work.
   std::set<fs::path> read_by_run_;  ///< Of the user's files there, while run 1 is tried.
+  std::string skipped_;
+  bool has_succeeded_ = false;  ///< The command, in the last run.
   std::size_t attempts_ = 0;
   bool is_trying_first_ = false;
   std::set<std::string> torch_warnings_;

@@ -140,7 +140,9 @@ class RegionSearch {
     if (std::exchange(has_timed_, true) || evidence_.situation.choice.presets.contains(presets::Preset::threads))
       return;
     const Observation seen = observe(on_one_core(1), 1);
-    if (seen.outcome == Outcome::equal && seen.seconds < seconds_in_turns) one_core_seconds_ = seen.seconds;
+    // Threads that share the one core still race, though so seldom that a trial would pass.
+    if (seen.outcome == Outcome::equal && seen.tally.threads == 0 && seen.seconds < seconds_in_turns)
+      one_core_seconds_ = seen.seconds;
   }
 
   bool holds(const Remedies& cure) {

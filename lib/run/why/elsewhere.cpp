@@ -178,6 +178,9 @@ class MachineInquirer {
   }
 
   void try_what_is_not_recorded(const std::vector<Difference>& differences) {
+    // Each trial moves those too, and so would seem to matter.
+    const bool has_addresses = result_.options.presets.contains(Preset::addresses);
+    if (has_addresses) found_.notes.emplace_back(presets::kAddressesMove);
     for (const Variable& variable : variables()) {
       if (!variable.preset) continue;
       const Preset preset = *variable.preset;
@@ -187,7 +190,7 @@ class MachineInquirer {
       if (!is_unknown || result_.options.presets.contains(preset)) continue;
       const auto [digest, passes] = trial(fmt::format("other {}", variable.plural), variable.conditions(2));
       if (passes) return blame({preset});
-      if (result_.groups.size() == 1 && digest != result_.groups[0].digest) {
+      if (!has_addresses && result_.groups.size() == 1 && digest != result_.groups[0].digest) {
         found_.notes.push_back(
             fmt::format("The output changes with other {}, so that may be the cause. The preset {} holds them still.",
                         variable.plural, name_of(preset)));

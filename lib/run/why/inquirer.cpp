@@ -142,6 +142,9 @@ void Inquirer::search_host() {
     closer.misses_steps = finding_.misses_steps;
     finding_ = closer;
   }
+  // Where the threads cannot be brought down to one, addresses are the other cause that most often hides their cure.
+  if (tries_turns && finding_.end == search::Finding::End::nothing_helps && suspects.contains(Preset::addresses))
+    static_cast<void>(find_regions(evidence_, {{&info_of(Preset::addresses)}, 0, options_.only}, observe, finding_));
 }
 
 Trial Inquirer::trial_of(const search::Experiment& experiment) {

@@ -53,8 +53,9 @@ void Inquirer::word_cure() {
   const search::Experiment& cure = finding_.cure;
   for (const presets::Control* row : cure.controls) {
     const char* summary = row->summary_in != nullptr ? row->summary_in(evidence_.situation) : row->summary;
-    const bool is_of_tables =
-        only_reorders && row->of_tables != nullptr && !(clues.shows_date && row == &info_of(presets::Preset::clock));
+    // Beside another cause that reorders, a date may not have shown in the first runs.
+    const bool is_date = row == &info_of(presets::Preset::clock) && (clues.shows_date || cure.controls.size() > 1);
+    const bool is_of_tables = only_reorders && row->of_tables != nullptr && !is_date;
     const std::string id = is_of_tables ? info_of(presets::Preset::hash_seed).cause : row->cause;
     const bool may_be_table = is_of_tables || (only_reorders && row == &info_of(presets::Preset::addresses));
     std::erase_if(found_.causes, [&](const Cause& same) { return same.id == id; });

@@ -48,7 +48,7 @@ def test_empty_json_is_no_result():
     assert "is empty" in refusal("run", "--output", "result.json", *shell(": > result.json; echo done"))
 
 
-@pytest.mark.parametrize("place", ["~/.cache/tool", "~/.tool", "$TMPDIR/tool", "../tool"])
+@pytest.mark.parametrize("place", ["~/.cache/tool", "~/.tool", "$TMPDIR/tool", "$PWD/../tool"])
 def test_the_verdict_names_a_cache_outside_the_working_folder(place):
     for folder in "home", "work":
         os.mkdir(folder)

@@ -31,6 +31,36 @@ def test_runs_that_use_what_the_first_left_do_not_pass(script):
     ordito(arguments[0], "--ignore", "made", *arguments[1:])
 
 
+def test_a_tree_that_is_built_already_does_not_pass():
+    script = f"[ -e made ] || {DRIFT} > made; [ -e result ] || cat made > result"
+    subprocess.run(script, shell=True, check=True)
+    arguments = ["--runs", 2, "--output", "result", *shell(script)]
+    assert "skips its work when it finds result" in report("run", *arguments, code=2)["error"]
+    ordito("run", "--prepare", "rm -f made", *arguments, code=1)
+    ordito("run", "--prepare", "true", *arguments)
+
+
+@pytest.mark.parametrize(
+    "script",
+    ["seq 99 > result", "set -C; seq 99 > result", "seq 99 > new; cmp -s new result || mv new result"],
+    ids=["overwrites", "refuses", "compares"],
+)
+def test_an_old_result_needs_no_preparation_where_no_work_is_skipped(script):
+    subprocess.run("seq 99 > result", shell=True, check=True)
+    ordito("run", "--runs", 2, "--output", "result", *shell(script))
+
+
+def test_a_file_that_the_command_names_elsewhere_is_watched():
+    os.mkdir("work")
+    write("input", "steady")
+    found = report("run", "--runs", 2, "--directory", "work", *shell(f"{DRIFT} > ../result; cat ../input"))
+    assert found["left_out"]["written"] == ["../result"]
+    script = f"[ -e ../made ] || {DRIFT} > ../made; cat ../made"
+    assert report("run", "--runs", 2, "--directory", "work", *shell(script), code=2)["left_out"]["reused"] == [
+        "../made"
+    ]
+
+
 def test_what_runs_make_anew_or_never_read_is_no_reuse():
     write("helper.py", "x = 1")
     script = (

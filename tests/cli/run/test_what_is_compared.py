@@ -47,4 +47,4 @@ def test_a_run_names_what_it_compared_and_what_else_was_written():
     write("log/old.txt", "a")
     script = "echo Done; echo a > out.txt; echo {run} > forgotten.txt; echo b >> log/old.txt"
     said = ordito("run", "--runs", 2, "--output", "out.txt", *shell(script)).stdout
-    assert "Compared: out.txt, standard output." in said and "folder: forgotten.txt, log/old.txt." in said
+    assert "Compared: out.txt, standard output." in said and "written: forgotten.txt, log/old.txt." in said

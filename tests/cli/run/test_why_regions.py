@@ -84,6 +84,13 @@ def test_regions_are_named_beside_another_cause():
     assert [region["where"] for region in found["regions"]] == [f"program.cpp:{LINE}"]
 
 
+def test_regions_are_named_beside_addresses_where_one_thread_will_not_do():
+    insists = PARALLEL + "if (omp_get_num_threads() < 8) _exit(1);"
+    found = why(insists + LOCKED + 'printf("%p\\n", squares);', "-g")
+    assert {cause["id"] for cause in found["causes"]} == {"addresses", "threads"}
+    assert "--preset addresses,turns " in found["advice"]
+
+
 def test_turns_keeps_the_cpus_and_counts_unless_it_is_given_a_number(monkeypatch):
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
     monkeypatch.setenv("MKL_DYNAMIC", "true")

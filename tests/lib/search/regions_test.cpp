@@ -28,6 +28,7 @@ struct Threaded {
   Observation observe(const Experiment& it) {
     const bool has_one_core = it.controls.back() == &info_of(presets::Preset::threads);
     Observation seen{.outcome = Outcome::equal, .runs = 1, .seconds = has_one_core ? one_core_seconds : 1};
+    if (has_one_core) seen.tally.threads = threads_on_one_core;
     bool varies = has_other_cause;
     for (auto [id, region] : has_one_core ? presets::Regions{} : regions) {
       const auto is_in = [&](const Ids& list) {
@@ -67,6 +68,7 @@ struct Threaded {
   std::map<std::string, Fault> faults;
   bool has_other_cause = false;
   double one_core_seconds = 4;
+  std::size_t threads_on_one_core = 0;
   unsigned percent_differing = 100;
   std::mt19937 random{1};  // NOLINT(*-random-generator-seed,cert-msc*)
   Evidence evidence;
@@ -142,6 +144,14 @@ TEST_CASE_FIXTURE(Threaded, "one core is advised only if it was faster") {
     CHECK(search() == Ids{"sum"});
     CHECK(list_of(finding.cure.controls) == (seconds < 1 ? "threads" : "turns"));
   }
+}
+
+TEST_CASE_FIXTURE(Threaded, "one core is not advised for threads that share it") {
+  add("sum", Fault::order);
+  one_core_seconds = 0.5;
+  threads_on_one_core = 3;
+  CHECK(search() == Ids{"sum"});
+  CHECK(list_of(finding.cure.controls) == "turns");
 }
 
 TEST_CASE_FIXTURE(Threaded, "a race that seldom shows is not laid on another region") {
