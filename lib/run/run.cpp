@@ -161,17 +161,18 @@ class Repeater {
     const std::string names = render::some_of(reused_);
     reused_.resize(std::min(reused_.size(), LeftOut::kMostNames));
     if (result_.repeats != Status::passed) return;
-    if (reused_.empty() && options_.prepare.empty() && !runner_.skipped().empty()) {
+    if (!reused_.empty()) {
+      fail(
+          "later runs read what run 1 left, so what makes that ran only once and was not checked: {}. Remove it before "
+          "each run, as with --prepare 'make clean', or give --ignore for a download or a cache that you trust",
+          names);
+    }
+    if (options_.prepare.empty() && !runner_.skipped().empty()) {
       fail(
           "the command skips its work when it finds {}, so it may also skip earlier steps whose files are there. "
           "Remove those before each run, as with --prepare 'make clean'; if there are none, --prepare true says so",
           runner_.skipped());
     }
-    if (reused_.empty()) return;
-    fail(
-        "later runs read what run 1 left, so what makes that ran only once and was not checked: {}. Remove it before "
-        "each run, as with --prepare 'make clean', or give --ignore for a download or a cache that you trust",
-        names);
   }
 
   /// For bytes that no earlier run wrote.
