@@ -14,18 +14,26 @@ struct SparseProduct {
     const void* on_device;  ///< Null if `parts` has the value.
     double parts[2];
   };
+  /// A vector has one column.
+  struct Dense {
+    void* values;
+    std::int64_t rows, columns, row_stride, column_stride;
+  };
 
   const void* lines;  ///< Where each begins, if it is compressed. Otherwise the line of each entry.
   const void* indices;
   const void* values;
-  const void* x;
-  void* y;
-  std::int64_t line_count, entries, y_size;
+  Dense x, y;
+  std::int64_t line_count, entries;
   Factor alpha, beta;
   int base;
   bool is_compressed, are_lines_wide, are_indices_wide;
-  bool gathers;  ///< A line makes one element of y.
+  bool gathers;  ///< A line makes one row of y.
   bool conjugates;
+  /// A line is summed by so many lanes for its columns, times so many for its entries. Both are powers of two.
+  unsigned width, depth;
+  unsigned each;   ///< The columns of a lane: 1 or 4.
+  unsigned piece;  ///< A line with more entries is summed in pieces. It is 0 unless compressed lines gather.
 };
 
 }  // namespace ordito::atomics

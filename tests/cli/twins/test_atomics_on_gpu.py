@@ -184,7 +184,7 @@ def test_thrusts_scans_repeat():
     assert "miscured" not in ordito("trace", "--json", "--preset", "atomics", "--", "./scans", code=None).stdout
 
 
-def test_cusparses_products_with_a_vector_repeat():
+def test_cusparses_products_repeat():
     subprocess.run(["nvcc", "-std=c++17", "-O2", HERE / "sparse.cu", "-lcusparse", "-o", "sparse"], check=True)
     assert run("./sparse").returncode == 1
     assert ordito(*PRESET, "./sparse").stderr == ""

@@ -69,13 +69,16 @@ assert deep.find(b"cuLaunchKernel") == ctypes.cast(ctypes.CDLL(None).cuLaunchKer
 
 
 def test_cusparses_product_is_ours_also_when_it_is_found_by_dlsym():
-    stand_in = write("sparse.c", "int cusparseSpMV() { return 0; } int cusparseCreate() { return 0; }")
+    stand_in = write(
+        "sparse.c", "".join(f"int cusparse{name}() {{ return 0; }}" for name in ("SpMV", "SpMM", "Create"))
+    )
     subprocess.run(["cc", "-shared", stand_in, "-Wl,-soname,libcusparse.so.12", "-o", "sparse.so"], check=True)
     finder = """
 from ctypes import *
 library, ours = CDLL("./sparse.so"), CDLL(None)
 assert library.cusparseCreate() == 0
-assert cast(library.cusparseSpMV, c_void_p).value == cast(ours.cusparseSpMV, c_void_p).value
+for name in "cusparseSpMV", "cusparseSpMM":
+    assert cast(library[name], c_void_p).value == cast(ours[name], c_void_p).value
 """
     ordito(*PRESET, *python(finder)[1:])
 
