@@ -7,9 +7,6 @@
 namespace ordito::pytorch {
 namespace {
 
-/// For a call that PyTorch's own kernel repeats.
-Object left_alone() { return Object::borrowed(&_Py_NotImplementedStruct); }
-
 bool is_left_alone(const Tensor& target) { return !target.has_floats() && !target.may_overlap(); }
 
 struct Reduction {
@@ -189,24 +186,6 @@ Object index_put(const Arguments& arguments) {
   for (int axis = 0; before > 0 && axis < index.rank(); ++axis) values = values.moved(before + axis, axis);
   add(target.with_axes(order), named, index, values);
   return target.object;
-}
-
-/// Padding the pixels' numbers says where each came from.
-Object pad_backward(const Arguments& arguments) {
-  const Tensor upstream(arguments[2]);
-  const Tensor input(arguments[3]);
-  if (input.count() == 0 || upstream.count() == 0) return left_alone();
-  require_alike(upstream, input);
-  const int planes = input.rank() - arguments[4].size() / 2;
-  require(planes > 0, "its axes do not fit");
-  const Object space(joined({}, input.sizes, planes));
-  const Tensor places(helpers().call("padded_places", arguments[0], input.object, space, arguments[4]));
-  require(upstream.sizes == joined({input.sizes.begin(), input.sizes.begin() + planes}, places.sizes, 1),
-          "its shapes do not fit");
-  const Tensor out(input.object.call("new_zeros", input.sizes));
-  add(out.matrix(planes).moved(1, 0), 1, places.matrix(places.rank()).with_axes({0}),
-      upstream.matrix(planes).moved(1, 0));
-  return out.object;
 }
 
 }  // namespace ordito::pytorch

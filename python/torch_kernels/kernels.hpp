@@ -6,6 +6,9 @@
 
 namespace ordito::pytorch {
 
+/// For a call that PyTorch's own kernel repeats.
+inline Object left_alone() { return Object::borrowed(&_Py_NotImplementedStruct); }
+
 /// (out, index, rows, accumulates): the rows, summed by group, into `out`. A bad index fails an assertion on the GPU.
 Object scatter_into(const Arguments& arguments);
 /// (values, out): the sum of contiguous values.
@@ -18,12 +21,11 @@ Object add_rows(const Arguments& arguments);
 Object index_add(const Arguments& arguments);
 Object scatter_add(const Arguments& arguments);
 Object index_put(const Arguments& arguments);
-/// Bound to PyTorch's forward operator.
-Object pad_backward(const Arguments& arguments);
 
 Object grid_backward(const Arguments& arguments);
-/// Bound to an ordito_filter.
+/// These two are bound to an ordito_filter.
 Object upsample_backward(const Arguments& arguments);
+Object pad_backward(const Arguments& arguments);
 /// Bound to the number of axes of space.
 Object adaptive_backward(const Arguments& arguments);
 Object mean_pool_backward(const Arguments& arguments);

@@ -1,4 +1,4 @@
-// Backward passes of sampling, interpolation and pooling.
+// Backward passes of sampling, interpolation, pooling and padding.
 #include <ordito/layers.h>
 
 #include <algorithm>
@@ -61,7 +61,7 @@ Object resample(const Tensor& upstream, const Integers& sizes, int axes, Filters
     require(indices.device == upstream.device && indices.is_index(), "its indices do not fit");
     picks = image_of(indices, axes);
   }
-  std::fill_n(filters.begin(), 3 - axes, kUnchanged);
+  if (filters[2].filter < ORDITO_REFLECTED) std::fill_n(filters.begin(), 3 - axes, kUnchanged);
   const Tensor out(upstream.object.call("new_empty_strided", sizes, dense_strides(sizes, channels_last)));
   const ordito_image into = image_of(out, axes);
   run(out, 0, [&](const ordito_call* call) {
@@ -135,6 +135,31 @@ Object upsample_backward(const Arguments& arguments) {
     filters[3 - axes + axis] = is_copy ? kUnchanged : ordito_axis{scale, filter, aligns ? 1 : 0, 0, 0, 0};
   }
   return resample(upstream, sizes, axes, filters, has_channels_last(upstream, axes));
+}
+
+Object pad_backward(const Arguments& arguments) {
+  const auto filter = static_cast<std::int32_t>(arguments[0].integer());
+  const Tensor upstream(arguments[2]);
+  const Tensor input(arguments[3]);
+  if (input.count() == 0 || upstream.count() == 0) return left_alone();
+  require_alike(upstream, input);
+  const Integers padding = arguments[4].integers();
+  const auto axes = static_cast<int>(padding.size() / 2);
+  require(axes <= 3 && axes < input.rank(), "its axes do not fit");
+  Integers padded = input.sizes;
+  Filters filters;
+  filters.fill({1, filter, 0, 0, 0, 0});
+  for (std::ptrdiff_t k = 0; k < axes; ++k) {
+    padded.rbegin()[k] += padding[2 * k] + padding[2 * k + 1];
+    filters.rbegin()[k].padding = static_cast<std::int32_t>(padding[2 * k]);
+  }
+  require(upstream.sizes == padded, "its shapes do not fit");
+  if (!upstream.is_complex()) return resample(upstream, input.sizes, axes, filters, false);
+  const Object resolved = upstream.object.call("resolve_conj");
+  const auto part = [&](const char* name) {
+    return resample(Tensor(resolved.member(name)), input.sizes, axes, filters, false);
+  };
+  return helpers().member("torch").call("complex", part("real"), part("imag"));
 }
 
 Object adaptive_backward(const Arguments& arguments) {

@@ -30,7 +30,10 @@ typedef enum ordito_filter {
   ORDITO_PADDED_MEAN = 6, /* The padding counts in the divisor. */
   ORDITO_WINDOW_SUM = 7,  /* Times `scale`. */
   ORDITO_ADAPTIVE_MEAN = 8,
-  ORDITO_ADAPTIVE_SUM = 9 /* Times `scale`. */
+  ORDITO_ADAPTIVE_SUM = 9, /* Times `scale`. */
+  /* With `padding` outputs before the first input, or a crop if that is negative. These two mix with no others. */
+  ORDITO_REFLECTED = 10,
+  ORDITO_REPLICATED = 11
 } ordito_filter;
 
 /* How the forward pass went along one axis. */
@@ -43,8 +46,8 @@ typedef struct ordito_axis {
   int32_t padding;
 } ordito_axis;
 
-/* Interpolation and pooling. `axes` are depth, height and width. `chosen` is null, or for the largest of each window an
- * int64 image of the size of `upstream`: the number of the pixel that was taken, within its channel. */
+/* Interpolation, pooling and padding. `axes` are depth, height and width. `chosen` is null, or for the largest of each
+ * window an int64 image of the size of `upstream`: the number of the pixel that was taken, within its channel. */
 ORDITO_API ordito_status ordito_resample_backward(const ordito_image* upstream, const ordito_axis* axes,
                                                   const ordito_image* chosen, const ordito_image* gradient,
                                                   const ordito_call* call);

@@ -50,13 +50,20 @@ kernels::ResampleJob resample_job(const ordito_image* upstream, const ordito_axi
   if (axes == nullptr) throw kernels::BadInput("the axes are a null pointer");
   std::copy_n(axes, 3, job.axes.begin());
   for (const ordito_axis& axis : job.axes) {
-    require(axis.filter >= ORDITO_LINEAR && axis.filter <= ORDITO_ADAPTIVE_SUM && axis.filter != ORDITO_NEAREST,
+    require(axis.filter >= ORDITO_LINEAR && axis.filter <= ORDITO_REPLICATED && axis.filter != ORDITO_NEAREST,
             "an axis has no such filter");
     require(std::abs(axis.scale) <= kMost && (axis.scale >= 0 || axis.filter >= ORDITO_WINDOW_MEAN),
             "a scale is negative, or past 2 billion");
     require(axis.filter < ORDITO_WINDOW_MEAN || axis.filter > ORDITO_WINDOW_SUM ||
                 (axis.window > 0 && axis.stride > 0 && axis.padding >= 0),
             "a window and its stride must be positive, and its padding not negative");
+    const bool pads = axis.filter >= ORDITO_REFLECTED;
+    require(pads == (axes->filter >= ORDITO_REFLECTED) && !(pads && chosen != nullptr),
+            "padding mixes with no other filter");
+    const std::int64_t inputs = gradient->sizes[2 + (&axis - job.axes.data())];
+    const std::int64_t after = upstream->sizes[2 + (&axis - job.axes.data())] - inputs - axis.padding;
+    require(axis.filter != ORDITO_REFLECTED || std::max<std::int64_t>(axis.padding, after) < inputs,
+            "a reflection must be narrower than its input");
   }
   return job;
 }

@@ -1,10 +1,10 @@
-// The backward pass of interpolation and pooling. The outputs that took an input form a box, so each input gathers its
-// own terms, and nothing is scattered.
+// The backward pass of interpolation, pooling and padding. Each input gathers its terms from the outputs that took it,
+// and nothing is scattered.
 #pragma once
 
 #include <utility>
 
-#include "layers/filter.hpp"
+#include "layers/padding.hpp"
 
 namespace ordito::kernels {
 
@@ -54,20 +54,18 @@ struct FillTables {
   }
 };
 
-/// An item is a run of channels of a pixel. Items follow the gradient's order in memory.
+/// The outputs that took an input form a box.
 template <class T, bool kPicks>
-struct GatherTerms {
+struct WeightedTerms {
   using Real = WorkingType<T>;
 
   FillTables<Real> tables;
   Image<const T> upstream;
   Image<const i64> chosen;
-  Image<T> gradient;
 
   /// Calls `use(k, term)` with the terms of `kWidth` channels.
   template <int kWidth, class Use>
-  ORDITO_HD void for_terms(u32 image, u32 channel, u32 number, const Use& use) const {
-    const Pixel p = gradient.pixel(number);
+  ORDITO_HD void for_each(u32 image, u32 channel, Pixel p, u32 number, const Use& use) const {
     const Span zs = tables.z.takers[p.z];
     const Span ys = tables.y.takers[p.y];
     const Span xs = tables.x.takers[p.x];
@@ -85,7 +83,7 @@ struct GatherTerms {
           Real terms[kWidth];
           ORDITO_UNROLL
           for (int k = 0; k < kWidth; ++k) {
-            const bool is_there = channel + k < gradient.channels;
+            const bool is_there = channel + k < upstream.channels;
             terms[k] = is_there ? outer * *inner * working(values[k * upstream.strides[1]]) : 0;
             if (kPicks && is_there && picks[k * chosen.strides[1]] != number) terms[k] = 0;
           }
@@ -96,6 +94,15 @@ struct GatherTerms {
       }
     }
   }
+};
+
+/// An item is a run of channels of a pixel. Items follow the gradient's order in memory.
+template <class T, class Terms>
+struct GatherTerms {
+  using Real = WorkingType<T>;
+
+  Terms terms;
+  Image<T> gradient;
 
   ORDITO_HD void operator()(std::size_t item) const {
     const u32 each = gradient.pixels() * gradient.runs();
@@ -106,8 +113,10 @@ struct GatherTerms {
     const u32 number = is_channels_last ? within / inner : within % inner;
     const u32 channel = (is_channels_last ? within % inner : within / inner) * kChannelRun;
     PairSum sums[kChannelRun] = {};
-    for_terms<kChannelRun>(image, channel, number, [&](int k, Real term) { sums[k].add(widened(term)); });
-    const i64 offset = gradient.offset(gradient.pixel(number));
+    const Pixel pixel = gradient.pixel(number);
+    terms.template for_each<kChannelRun>(image, channel, pixel, number,
+                                         [&](int k, Real term) { sums[k].add(widened(term)); });
+    const i64 offset = gradient.offset(pixel);
     u32 undecided = 0;
     ORDITO_UNROLL
     for (int k = 0; k < kChannelRun; ++k) {
@@ -118,7 +127,7 @@ struct GatherTerms {
     for (u32 k = channel; undecided != 0; ++k, undecided >>= 1) {
       if ((undecided & 1) == 0) continue;
       LongSum<T> sum{};
-      for_terms<1>(image, k, number, [&](int /*k*/, Real term) { sum.add(term); });
+      terms.template for_each<1>(image, k, pixel, number, [&](int /*k*/, Real term) { sum.add(term); });
       gradient.plane(image, k)[offset] = sum.round();
     }
   }
@@ -130,12 +139,22 @@ void run_layer(Backend& backend, const ResampleJob& job) {
   const Image<T> gradient(job.gradient);
   const std::size_t items = std::size_t{gradient.batch} * gradient.runs() * gradient.pixels();
   if (items == 0) return;
+  const auto gather = [&]<class Terms>(const Terms& terms) {
+    backend.for_each(items, GatherTerms<T, Terms>{terms, gradient});
+  };
+  const auto filter_of = [&](int a) {
+    return Filter{job.axes[a], static_cast<i32>(job.gradient.sizes[2 + a]),
+                  static_cast<i32>(job.upstream.sizes[2 + a])};
+  };
+  const Image<const T> upstream(job.upstream);
+  if (job.axes[0].filter >= ORDITO_REFLECTED)
+    return gather(PaddedTerms<T>{filter_of(0), filter_of(1), filter_of(2), upstream});
+
   std::array<AxisTable<Real>, 3> axes{};
   std::size_t weights = 0;
   std::size_t inputs = 0;
   for (int a = 0; a < 3; ++a) {
-    const Filter filter{job.axes[a], static_cast<i32>(job.gradient.sizes[2 + a]),
-                        static_cast<i32>(job.upstream.sizes[2 + a])};
+    const Filter filter = filter_of(a);
     axes[a] = {filter, static_cast<u32>(filter.longest_span()), nullptr, nullptr};
     weights += std::size_t{axes[a].ring} * filter.outputs;
     inputs += filter.inputs;
@@ -150,10 +169,9 @@ void run_layer(Backend& backend, const ResampleJob& job) {
   }
   const FillTables<Real> tables{axes[0], axes[1], axes[2]};
   backend.for_each(entries, tables);
-  const Image<const T> upstream(job.upstream);
   const Image<const i64> chosen(job.chosen);
-  chosen.data != nullptr ? backend.for_each(items, GatherTerms<T, true>{tables, upstream, chosen, gradient})
-                         : backend.for_each(items, GatherTerms<T, false>{tables, upstream, chosen, gradient});
+  chosen.data != nullptr ? gather(WeightedTerms<T, true>{tables, upstream, chosen})
+                         : gather(WeightedTerms<T, false>{tables, upstream, chosen});
 }
 
 }  // namespace ordito::kernels

@@ -5,7 +5,6 @@ import math
 import sys
 from pathlib import Path
 from types import SimpleNamespace
-from typing import Any
 
 import torch
 from torch import Tensor
@@ -58,10 +57,6 @@ def in_batches(index: Tensor, groups: int) -> Tensor:
     numbers = torch.arange(max(groups, math.prod(rows)), device=index.device)
     checked = numbers.as_strided((*rows, groups), (0,) * len(rows) + (1,)).gather(-1, index)
     return checked.add_(numbers[: math.prod(rows)].view(*rows, 1), alpha=groups)
-
-
-def padded_places(pad: Any, like: Tensor, space: tuple[int, ...], padding: list[int]) -> Any:
-    return pad(torch.arange(math.prod(space), device=like.device).view(1, *space), padding)
 
 
 def add_into_few(sums: Tensor, index: Tensor, rows: Tensor) -> None:

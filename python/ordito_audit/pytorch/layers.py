@@ -3,13 +3,13 @@
 from functools import partial
 from typing import Any
 
-import torch
 from torch import Tensor
 
 from .groups import compiled
 from .registry import switch
 
 LINEAR, _, CUBIC, SMOOTH_LINEAR, SMOOTH_CUBIC = range(5)  # By ordito_filter.
+REFLECTED, REPLICATED = 10, 11
 
 grid_sample = switch("grid_sample", "The backward pass of `grid_sample`, in every mode and padding")
 grid_sample.kernel("grid_sampler_2d_backward", "grid_sampler_3d_backward")(compiled.grid_backward)
@@ -41,7 +41,6 @@ pool3d = switch("pool3d", "The backward passes of `avg_pool3d` and `max_pool3d`"
 pool3d.kernel("avg_pool3d_backward")(compiled.mean_pool_backward)
 pool3d.kernel("max_pool3d_with_indices_backward")(compiled.max_pool_backward)
 
-# Reflection in two axes comes here as that in three, unless PyTorch's deterministic kernel is right for it.
 pad = switch("pad", "The backward pass of `pad` by reflection and replication")
-for name in "reflection_pad1d", "reflection_pad3d", "replication_pad1d", "replication_pad2d", "replication_pad3d":
-    pad.kernel(f"{name}_backward")(partial(compiled.pad_backward, getattr(torch._C._nn, name)))
+for name, kind in ("reflection", REFLECTED), ("replication", REPLICATED):
+    pad.kernel(*(f"{name}_pad{count}d_backward" for count in (1, 2, 3)))(partial(compiled.pad_backward, kind))

@@ -53,10 +53,11 @@ class Backend {
     return slots * SharedSlot::kWords * sizeof(i32) <= properties_.sharedMemPerBlockOptin;
   }
 
-  /// Sorting the index pays for wide rows, unless their sums fit in shared memory. And a caller's scratch must be
-  /// cleared for each call, which pays only if the sums have several terms each.
+  /// Sorting the index pays for wide rows, unless their sums fit in shared memory or are too few for its many launches.
+  /// And a caller's scratch must be cleared for each call, which pays only if the sums have several terms each.
   [[nodiscard]] bool prefers_sorting(std::size_t terms, std::size_t columns, std::size_t slots) const {
-    return (columns >= 8 && !fits_shared_memory(slots)) || (!keeps_zeros_ && terms < 2 * slots);
+    const bool is_small = keeps_zeros_ && terms + slots <= 1 << 19;
+    return (columns >= 8 && !fits_shared_memory(slots) && !is_small) || (!keeps_zeros_ && terms < 2 * slots);
   }
 
   [[nodiscard]] DeviceInfo info() const {
