@@ -1,7 +1,7 @@
 // A block of a scan of CUB's publishes the sum of its tile, adds up what the earlier blocks have published until it
 // meets one that is done, and then publishes its running sum. Which block it meets depends on timing. In the twin every
-// 32nd block publishes only its running sum, and the others only their tile's. Any block could have seen just that, had
-// the stores or its loads come late, so the result is one that the kernel itself might give.
+// 128th block publishes only its running sum, and the others only their tile's. Any block could have seen just that,
+// had the stores or its loads come late, so the result is one that the kernel itself might give.
 #include <algorithm>
 #include <array>
 
@@ -85,13 +85,14 @@ void fix_look_back(Draft& draft) {
   draft.is_cured = true;
   if (draft.options.purpose != Purpose::twin) return;
 
-  // The first block has no other to look at, and publishes all.
+  // Those blocks wait for each other in a chain, and the others read further back the fewer they are. The first block
+  // has no other to look at, and publishes all.
   std::string text = R"(
 .reg .b32 %o_block;
 .reg .pred %o_first, %o_skips_tile, %o_skips_running;
 mov.u32 %o_block, %ctaid.x;
 setp.eq.u32 %o_first, %o_block, 0;
-and.b32 %o_block, %o_block, 31;
+and.b32 %o_block, %o_block, 127;
 setp.ne.u32 %o_skips_running, %o_block, 0;
 setp.eq.and.u32 %o_skips_tile, %o_block, 0, !%o_first;
 )";
