@@ -39,17 +39,20 @@ __device__ __forceinline__ bool round_page(u64 cells, u64 key) {
 #pragma unroll
   for (u32 k = 0; k < kEach; ++k) high[k] = __ldcg(highs + k * kRounderThreads);
   const u64 lows = __ldcg(&header.low);
-  const bool is_plain = __ldcg(&header.rests) == 0 && key < kSharedKeys;
+  const u64 rests = __ldcg(&header.rests);
+  const bool is_global = key < kSharedKeys;
 #pragma unroll
   for (u32 k = 0; k < kEach; ++k) {
     low[k] = lows == 0 ? kUnused : __ldcg(at<u64>(lows) + k * kRounderThreads + threadIdx.x);
-    old[k] = is_plain && high[k] != kUnused ? __ldcg(words + k * kRounderThreads) : 0;
+    if (rests != 0 && (__ldcg(at<u64>(rests) + k * kRounderThreads + threadIdx.x) & Shadow::kFilled) != 0)
+      left |= 1U << k;
+    old[k] = is_global && high[k] != kUnused ? __ldcg(words + k * kRounderThreads) : 0;
     used |= high[k] != kUnused ? 1U << k : 0;
   }
 #pragma unroll
   for (u32 k = 0; k < kEach; ++k) {
     found[k] = old[k];
-    if (!is_plain || (high[k] == kUnused && low[k] != kUnused)) left |= 1U << k;
+    if (!is_global || (high[k] == kUnused && low[k] != kUnused)) left |= 1U << k;
     if (((used & ~left) >> k & 1) == 0) continue;
     PairSum sum{bit_cast<double>(high[k]), 0};
     if (low[k] != kUnused) sum.add(bit_cast<double>(low[k]));

@@ -93,6 +93,7 @@ struct Shadow {
   static constexpr u32 kSlots = 1 << 14;
   static constexpr u32 kOffsetBits = 30;
   static constexpr u64 kComing = 1;  ///< In place of the address of a long sum that a thread is making.
+  static constexpr u64 kFilled = 2;  ///< Beside that address, if it has been added to since the last rounding.
 
   // All zero at first, and when the pages are forgotten.
   Page table[kEntries];
@@ -215,8 +216,10 @@ struct Shadow {
   template <class T>
   static ORDITO_HD void round(const Header& header, u32 slot, u64 high) {
     const u64 low = header.low == 0 ? kUnused : at<u64>(header.low)[slot];
-    const u64 rest = header.rests == 0 ? 0 : at<u64>(header.rests)[slot];
-    const bool has_rest = rest != 0 && !is_empty(*at<LongSum<T>>(rest));
+    const u64 entry = header.rests == 0 ? 0 : at<u64>(header.rests)[slot];
+    const u64 rest = entry & ~kFilled;
+    const bool has_rest = rest != entry;
+    if (has_rest) at<u64>(header.rests)[slot] = rest;
     if (high == kUnused && low == kUnused && !has_rest) return;
     const LongSum<T>* sum = has_rest ? at<LongSum<T>>(rest) : nullptr;
     if (header.key < kSharedKeys)
@@ -368,7 +371,7 @@ struct Shadow {
     if (load_volatile(place) == 0 && swap_if(place, u64{0}, kComing) == 0) publish(place, new_long_sum(bytes));
     u64 sum = kComing;
     while ((sum = load_volatile(place)) == kComing) pause(200);
-    return sum;
+    return sum & ~kFilled;
   }
 
   ORDITO_HD u64 long_sum_of(u64 cell, u32 type) {
@@ -384,6 +387,7 @@ struct Shadow {
     const u64 rest = long_sum_of(cell, type);
     if (rest == 0)
       return add_to_word(to_key, load_volatile(&header.key) + (cell % kBlockBytes / 8 << size_bits(type)), type, x);
+    store_volatile(at<u64>(load_volatile(&header.rests) + cell % kBlockBytes), rest | kFilled);
     if (type == kDouble) at<LongSum<double>>(rest)->add_shared(x);
     if (type != kDouble) at<LongSum<float>>(rest)->add_shared(x);
     fence();
@@ -414,7 +418,7 @@ struct Shadow {
     const u64 low_block = load_volatile(&header.low);
     const u64 rests = load_volatile(&header.rests);
     u64* const low = low_block == 0 ? nullptr : at<u64>(low_block + cell % kBlockBytes);
-    u64 rest = rests == 0 ? 0 : load_volatile(at<u64>(rests + cell % kBlockBytes));
+    u64 rest = rests == 0 ? 0 : load_volatile(at<u64>(rests + cell % kBlockBytes)) & ~kFilled;
     if (rest == kComing || (rest != 0 && is_empty(*at<LongSum<T>>(rest)))) rest = 0;
     u32& gate = gates[cell / 8 % kGates];
     const bool has_low = low != nullptr && load_volatile(low) != kUnused;
