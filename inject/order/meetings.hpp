@@ -31,8 +31,12 @@ struct Block {
   u32 is_held;      ///< It has asked, and takes no next block while its wave is the open one.
   u32 deep_rounds;  ///< So many more rounds expect crowded lists.
   u32 expects_counter;
-  u32 next;
-  u32 lot;  ///< The same in all blocks.
+  u32 next;                                   ///< The program's block that it has taken last.
+  enum : u32 { kWhole, kTrial, kBatch } run;  ///< What its threads are at.
+  u32 trials;                                 ///< For this batch,
+  u32 queued;                                 ///< and the threads that they have filled.
+  u32 is_sparse;                              ///< The last of them was.
+  u32 lot;                                    ///< The same in all blocks.
   struct {
     u64 key;
     u64 total;

@@ -6,13 +6,13 @@
 // race between rounds. It ends, since every wait is a stop and the oldest request wins.
 #pragma once
 
-#include "order/lists.hpp"
+#include "order/batches.hpp"
 
 namespace ordito::order {
 
 template <class Machine>
-class Scheduler : Lists<Machine> {
-  using Base = Lists<Machine>;
+class Scheduler : Batches<Machine> {
+  using Base = Batches<Machine>;
   using Base::block;
   using Base::has;
   using Base::lanes;
@@ -28,6 +28,8 @@ class Scheduler : Lists<Machine> {
     block.blocks = blocks;
     block.slot = block.news = block.findings = block.turns = block.deep_rounds = block.lot = 0;
     block.wave = block.open_wave = block.rounds = block.next_waves = block.is_held = 0;
+    block.next = Machine::block();
+    block.run = Block::kWhole;
     block.expects_counter = has(kHasCounter) ? 1 : 0;
     return lanes;
   }
@@ -58,8 +60,9 @@ class Scheduler : Lists<Machine> {
                                             : Machine::count_apart(stop == kBarrier);
     if (at_barrier == Machine::threads()) return {kWholeBlock, live, kGo};
     const bool is_shared = Base::is_shared(address);
-    const u32 in_grid = has(kNeverGlobal) ? 0 : Machine::count(stop == kRequest && !is_shared);
-    const u32 others = Machine::count(stop == kCollective || (stop == kRequest && is_shared));
+    const u32 waiting = Machine::count(stop == kCollective || stop == kRequest);
+    const u32 in_grid = has(kNeverGlobal) || waiting == 0 ? 0 : Machine::count(stop == kRequest && !is_shared);
+    const u32 others = waiting - in_grid;
     Request request{stop == kRequest, Key(address, call, Base::traits), Base::cut(a), Base::cut(b), call >> kAgeShift};
     const u32 in_block = !has(kNeverShared) && others != 0 ? Base::serve_in_block(request) : 0;
     if (in_grid + others == 0 && at_barrier != 0) {
@@ -72,9 +75,11 @@ class Scheduler : Lists<Machine> {
 
     const bool has_ended = in_grid + others == 0;
     const bool draws = has(kDrawsBlocks) && has_ended && block.blocks > Machine::blocks();
+    if (has_ended && has(kSkipsIdle) && block.run == Block::kTrial) return {Base::after_trial(b != 0), lanes, kGo};
     if (has_ended && !draws) {
-      const bool has_next = block.work != nullptr && a + Machine::blocks() < block.blocks;
-      if (!has_next || block.is_held == 0) return take(has_next ? a + Machine::blocks() : kNoBlock);
+      const u64 next = (has(kSkipsIdle) ? block.next : a) + Machine::blocks();
+      const bool has_next = block.work != nullptr && next < block.blocks;
+      if (!has_next || block.is_held == 0) return take(has_next ? next : kNoBlock, b != 0);
     }
     if (draws)
       request = {Machine::thread() == 0, Key(Machine::address_of(&block.work->drawn), kDraw, Base::traits), 1, 0, 0};
@@ -94,9 +99,10 @@ class Scheduler : Lists<Machine> {
  private:
   static constexpr u32 kDraw = kAdd << kOperationShift | 2 << kSizeShift;
 
-  [[nodiscard]] ORDITO_HD Reply take(u64 next) const {
+  [[nodiscard]] ORDITO_HD Reply take(u64 next, bool has_acted = true) const {
     if (Machine::thread() == 0) ++block.wave;
-    if (next < block.blocks) return {next, lanes, kGo};
+    if (next < block.blocks)
+      return {has(kSkipsIdle) ? Base::start_at(static_cast<u32>(next), has_acted) : next, lanes, kGo};
     if (block.work != nullptr) Base::leave();
     return {kNoBlock, lanes, kGo};
   }

@@ -11,7 +11,8 @@ using kernels::u64;
 /// Why a thread calls. With `kGo` the scheduler lets it go on.
 enum Stop : u32 {
   kGo,
-  kEnd,         ///< `a` is its block's number. It gets the next, or kNoBlock.
+  kEnd,  ///< `a` is its block's number. It gets the next, or kNoBlock. With kSkipsIdle, `b` says whether it came to an
+         ///< effect.
   kBarrier,     ///< `a` is 1 or 0. It gets the sum of those, or kWholeBlock if no thread has ended.
   kCounted,     ///< The same, after its warp has counted the threads that are there, in `b`.
   kCollective,  ///< `a` is the mask.
@@ -47,6 +48,10 @@ constexpr u32 kSizeShift = 8;
 constexpr u32 kAgeShift = 10;
 
 constexpr u64 kNoBlock = 0xffffffff;
+/// With kSkipsIdle, the next block comes with the thread to be in it, and perhaps with one of these two.
+constexpr u32 kThreadShift = 32;
+constexpr u64 kTries = u64{1} << 42;  ///< It is to end before its first effect.
+constexpr u64 kIdle = u64{1} << 43;   ///< It is to end at once.
 constexpr u64 kWholeBlock = 0xffffffff;
 
 struct Reply {
@@ -56,7 +61,7 @@ struct Reply {
 };
 
 /// What is known of a twin, above a bit for each Operation that it never asks for. The traits are a constant in its
-/// code, so that the assembler drops what it does not need. Only the first two change the order.
+/// code, so that the assembler drops what it does not need. Only the first two and the last change the order.
 enum Trait : u32 {
   kAllOperations = (2U << kLoad) - 1,
   kDrawsBlocks = 1U << 15,  ///< A block may wait for later ones, so those go to whichever resident block is free.
@@ -70,6 +75,7 @@ enum Trait : u32 {
   kNoBarriers = 1U << 23,
   kNeverByte = 1U << 24,  ///< This and the next three are for words of 1, 2, 4 and 8 bytes.
   kAllSizes = 15 * kNeverByte,
+  kSkipsIdle = 1U << 28,  ///< Its threads know nothing of each other, so any may run in another's place.
 };
 /// Stands for them in the scheduler's PTX.
 #define ORDITO_TRAITS "ordito_traits"
@@ -109,6 +115,7 @@ struct Work {
   struct Lane {
     Pair nodes[2][2];
     Pair place[2];
+    u64 item;  ///< What it is to run in its block's next batch.
   };
 
   Tally tallies[3];

@@ -22,6 +22,7 @@ struct Analysis {
   bool depends_on_order = false;     ///< Of its other atomics.
   Places pointers;                   ///< That the adds go through, as far as they are known.
   Marks is_read_in_step;             ///< Adds in shared memory that another lane may read with no barrier between.
+  Marks is_read_by_warp;             ///< Those that may be read before the block's next barrier.
   /// Those that have all the sums in shared memory, if their words can be kept as in sums/wide_word.hpp.
   std::map<std::string, Layout> wide_variables;
   std::vector<std::string> wide;  ///< For each statement the one of those that it uses, or nothing.

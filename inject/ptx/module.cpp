@@ -175,6 +175,19 @@ std::optional<Place> argument_read_by(const Statement& s, const Function& kernel
                base == address ? 0 : std::strtoull(&address[base.size() + 1], nullptr, 0));
 }
 
+namespace {
+
+void note_accumulator(std::vector<Statement>& statements) {
+  const Statement& move = statements.back();
+  if (!move.is("mov") || move.operands.size() != 2 || !move.operands[0].starts_with(kAnyOrder)) return;
+  const auto maker = std::find_if(statements.rbegin(), statements.rend(), [&](const Statement& s) {
+    return std::ranges::count(s.written(), move.operands[1]) > 0;
+  });
+  if (maker != statements.rend() && maker->is("atom")) maker->is_accumulators = true;
+}
+
+}  // namespace
+
 std::vector<Statement> read_statements(std::string_view text) {
   std::vector<Statement> statements;
   for (std::size_t at = 0; (at = text.find_first_not_of(kSpace, at)) != kNone;) {
@@ -190,6 +203,7 @@ std::vector<Statement> read_statements(std::string_view text) {
       const std::size_t last = rest[0] == '{' || rest[0] == '}' ? at : place_of(text, ";", at);
       statements.emplace_back(std::string(text.substr(at, last + 1 - at)));
       at = last + 1;
+      note_accumulator(statements);
     }
   }
   return statements;

@@ -25,6 +25,12 @@ bool is_partial_barrier(const Statement& s) {
   return s.has_any({"mbarrier", "wgmma", "bulk"});
 }
 
+/// By it a thread may know of the others of its warp or block.
+bool has_neighbours(const Statement& s) {
+  return s.has("shared") || s.is_collective() || s.effect == Effect::barrier || s.is_any({"activemask", "ldu"}) ||
+         mentions(s, "%lane") || mentions(s, "%warp");
+}
+
 constexpr std::array kOperations{"add", "inc", "dec", "min", "max", "and", "or", "xor"};
 
 bool is_atomic_access(const Statement& s) {
@@ -80,11 +86,29 @@ class RequestFinder {
                      (addresses_.size() == 1 && !addresses_.contains("") ? order::kOnlyCounts : 0U);
     const Marks later = blocks_.after(found_.asks);
     for (std::size_t i = 0; i < body_.size(); ++i) found_.traits |= found_.asks[i] && later[i] ? order::kAsksAgain : 0U;
+    if (std::ranges::none_of(body_, has_neighbours) && !callee_knows_thread_ && found_.rounds.is_in_grid &&
+        std::ranges::count(found_.polls, true) == 0)
+      find_first_effects();
     return found_;
   }
 
  private:
   [[nodiscard]] std::size_t place_of(const Statement& s) const { return &s - body_.data(); }
+
+  void find_first_effects() {
+    Marks ends;
+    for (const Statement& s : body_) {
+      // Nothing may come between a call and the stores of its arguments.
+      const bool is_free = (s.effect == Effect::none && !(s.is("st") && s.has("param"))) || s.effect == Effect::label ||
+                           s.effect == Effect::branch || s.effect == Effect::leave ||
+                           (s.effect == Effect::load && !s.is_strong());
+      found_.acts.push_back(!is_free || found_.asks[place_of(s)]);
+      ends.push_back(found_.acts.back() && s.guard.empty());
+    }
+    const Marks is_reached = blocks_.after(0, ends);
+    for (std::size_t i = 1; i < body_.size(); ++i) found_.acts[i] = found_.acts[i] && is_reached[i];
+    found_.traits |= order::kSkipsIdle;
+  }
 
   void refuse(Reason reason, const std::string& detail = "") {
     if (found_.obstacle.reason == Reason::none) found_.obstacle = {reason, detail};
@@ -115,8 +139,28 @@ class RequestFinder {
   [[nodiscard]] bool clashes(const Statement& s) const {
     return s.effect == Effect::atomic && !s.is_float_add() && can_ask(s) && any_atomic([&](const Statement& other) {
              return other.address() == s.address() &&
-                    std::ranges::any_of(kOperations, [&](const char* word) { return s.has(word) != other.has(word); });
+                    std::ranges::any_of(kOperations,
+                                        [&](const char* word) { return s.has(word) != other.has(word); }) &&
+                    !is_warps_own(s) && !is_warps_own(other);
            });
+  }
+
+  /// Its thread has stored to that word of shared memory, and has told no other warp since. An atomic of theirs that
+  /// could meet this one would race with the store.
+  [[nodiscard]] bool is_warps_own(const Statement& atomic) const {
+    if (!is_shared(atomic)) return false;
+    const std::vector<std::string> names = names_in(atomic.address());
+    Marks starts;
+    Marks stores;
+    for (const Statement& s : body_) {
+      const std::vector<std::string> written = s.written();
+      starts.push_back(starts.empty() || (s.effect == Effect::barrier && !s.has("warp")) || s.effect == Effect::fence ||
+                       s.effect == Effect::call || s.releases() ||
+                       std::ranges::find_first_of(written, names) != written.end());
+      stores.push_back(s.is("st") && s.is_access() && s.guard.empty() && !is_atomic_access(s) &&
+                       s.address() == atomic.address());
+    }
+    return !blocks_.after(starts, stores)[place_of(atomic)];
   }
 
   [[nodiscard]] bool moves_one_way(const Statement& s) const {
@@ -222,6 +266,7 @@ class RequestFinder {
       const Values values(body);
       for (const Statement& s : body) {
         has_order = has_order || is_ordered(s, values);
+        callee_knows_thread_ = callee_knows_thread_ || has_neighbours(s) || mentions(s, "%tid");
         const bool meets = s.is_collective() || s.is_any({"bar", "barrier", "activemask", "exit", "fence", "membar"});
         const bool is_virtual = mentions(s, "%ctaid") || mentions(s, "%nctaid") || is_of_cluster(s);
         if (meets || is_virtual || s.effect == Effect::unknown || is_ordered(s, values) ||
@@ -255,13 +300,14 @@ class RequestFinder {
   std::vector<const Statement*> locks_;
   std::set<std::string> addresses_;  ///< Of its counters, and an empty one for any other request in global memory.
   bool asks_in_block_ = false;
+  bool callee_knows_thread_ = false;
   Requests found_;
 };
 
 }  // namespace
 
 bool is_ordered(const Statement& s, const Values& values) {
-  return s.effect == Effect::atomic && (values.is_result_used(s) || s.has_any({"cas", "exch"}));
+  return s.effect == Effect::atomic && !s.is_accumulators && (values.is_result_used(s) || s.has_any({"cas", "exch"}));
 }
 
 Requests find_requests(const Module& module, const Function& kernel, const Marks& put_off) {

@@ -15,6 +15,7 @@ struct Rounds {
 struct Requests {
   Marks asks;        ///< Empty if no result depends on the order of atomics.
   Marks polls;       ///< A thread may wait here. If it does not ask, it must let the others go on now and then.
+  Marks acts;        ///< If idle threads may be skipped: the effects that can be a thread's first.
   Marks ends_alone;  ///< A counter that only moves one way, so a loop on it waits for no other thread.
   Rounds rounds;
   unsigned traits = 0;       ///< Of order::Trait, but for the operations and their sizes.
@@ -27,6 +28,7 @@ struct Requests {
 constexpr std::string_view kAsksAndPolls = R"(.pragma "asks and polls";)";
 constexpr std::string_view kAsks = R"(.pragma "asks";)";
 constexpr std::string_view kPolls = R"(.pragma "polls";)";
+constexpr std::string_view kActs = R"(.pragma "acts";)";
 
 /// An atomic whose effect, or whose thread, depends on those that came before.
 [[nodiscard]] bool is_ordered(const Statement& s, const Values& values);

@@ -28,6 +28,9 @@ enum class Space { generic, global, shared, cluster };
 
 constexpr std::string_view kSpace = " \t\r\n";
 
+/// The register that `in_any_order` of the public headers moves an atomic's result into.
+constexpr std::string_view kAnyOrder = "ordito_any_order";
+
 using Words = std::initializer_list<std::string_view>;
 
 struct Statement {
@@ -40,6 +43,7 @@ struct Statement {
   std::vector<std::string> operands;  ///< Without spaces. A label's is its name.
   Effect effect = Effect::none;
   Space space = Space::generic;  ///< Of a load, a store or an atomic.
+  bool is_accumulators = false;  ///< An atomic of our own accumulators, whose sums are the same in any order.
 
   /// After its words or operands have been changed.
   [[nodiscard]] Statement rewritten() const;
@@ -61,7 +65,9 @@ struct Statement {
   [[nodiscard]] bool writes_memory() const { return effect == Effect::store || effect == Effect::atomic; }
   [[nodiscard]] bool releases() const { return is_access() && has_any({"release", "acq_rel"}); }
   [[nodiscard]] bool has_float_type() const;
-  [[nodiscard]] bool is_float_add() const { return effect == Effect::atomic && has("add") && has_float_type(); }
+  [[nodiscard]] bool is_float_add() const {
+    return effect == Effect::atomic && has("add") && has_float_type() && !is_accumulators;
+  }
 
   /// What an access has in brackets.
   [[nodiscard]] std::string address() const;

@@ -194,7 +194,7 @@ Plan Sources::plan_as_asked(const Request& request, const Assembler& assemble) c
     }
   };
   try {
-    if (adds && !draft.is_cured &&
+    if (adds && !draft.is_cured && !mentions(ptx::kAnyOrder) &&
         std::ranges::count(plan.notes, Reason::counter, &Note::reason) == std::ssize(plan.notes))
       throw Refusal(plan.is_borrowed ? Reason::stub : Reason::unknown_adds);
     if (!draft.is_cured) return plan;

@@ -61,6 +61,7 @@ class TwinWriter {
         text += (s.guard.empty() ? "" : "@" + s.guard + " ") + turn;
       if (role == Role::meeting)
         text += emitter_.unless_skipped(s.guard, s.effect == Effect::leave ? leave() : finish());
+      is_gathered_ = analysis_.is_read_by_warp[i];
       if (role == Role::add) text += take_add(s, analysis_.wide[i], places[i]);
       if (role == Role::none || role == Role::meeting) text += steps.itself[i];
       if (places[i].ends && analysis_.is_read_in_step[i]) text += finish();
@@ -296,7 +297,8 @@ class TwinWriter {
   std::string add_group() {
     std::string text;
     for (unsigned k = 0; k < terms_ && !variable_.empty(); ++k)
-      text += load_key("%o_mine", k) + as_double("%o_term", k) + wide_.add(variable_, "%o_mine", "%o_term");
+      text +=
+          load_key("%o_mine", k) + as_double("%o_term", k) + wide_.add(variable_, "%o_mine", "%o_term", is_gathered_);
     if (!variable_.empty()) return text;
     const std::string end = emitter_.new_label();
     if (can_merge_ && !lanes_differ_ && type_ != atomics::kDouble) text = merge(end);
@@ -488,6 +490,8 @@ class TwinWriter {
   unsigned terms_ = 0;
   bool is_guarded_ = false;
   bool lanes_differ_ = false;
+  bool is_gathered_ =
+      false;  ///< By a warp, so many of its lanes have one word. Elsewhere merging costs more than it saves.
 };
 
 }  // namespace
@@ -506,6 +510,8 @@ void put_off_adds(Draft& draft) {
   for (std::size_t i = 0; i < requests.asks.size(); ++i) {
     if (requests.asks[i] || requests.polls[i])
       steps.itself[i].insert(0, !requests.asks[i] ? kPolls : requests.polls[i] ? kAsksAndPolls : kAsks);
+    if (!requests.acts.empty() && requests.acts[i])
+      steps.before[i] += draft.emitter.unless_skipped(body[i].guard, std::string(kActs));
   }
   const WideWords wide(analysis, draft.emitter);
   std::string text;

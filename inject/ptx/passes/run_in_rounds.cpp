@@ -17,8 +17,9 @@ constexpr std::string_view kBegin = R"(
 .reg .b64 %o_at, %o_a, %o_b, %o_work, %o_finished, %o_number;
 .reg .b32 %o_call, %o_lanes, %o_live, %o_block, %o_blocks, %o_threads, %o_t, %o_u, %o_mask, %o_polls;
 .reg .b32 %o_ctaid_x, %o_ctaid_y, %o_ctaid_z, %o_nctaid_x, %o_nctaid_y, %o_nctaid_z;
+.reg .b32 %o_item, %o_tid_x, %o_tid_y, %o_tid_z;
 .reg .b16 %o_h;
-.reg .pred %o_p;
+.reg .pred %o_p, %o_tries, %o_acted;
 .local .align 8 .b8 ordito_word[8];
 #EARLIER
 ld.param.u64 %o_work, [ordito_argument+#WORK];
@@ -46,8 +47,17 @@ ld.param.b32 %o_lanes, [ordito_lanes_param];
 }
 barrier.sync 0;
 mov.u32 %o_block, %ctaid.x;
+mov.u32 %o_item, %tid.z;
+mov.u32 %o_t, %ntid.y;
+mov.u32 %o_u, %tid.y;
+mad.lo.u32 %o_item, %o_item, %o_t, %o_u;
+mov.u32 %o_t, %ntid.x;
+mov.u32 %o_u, %tid.x;
+mad.lo.u32 %o_item, %o_item, %o_t, %o_u;
 #NEXT:
 mov.b32 %o_live, %o_lanes;
+mov.pred %o_acted, 0;
+#ITEM
 mov.u32 %o_polls, 0;
 mov.u32 %o_ctaid_x, %o_block;
 mov.u32 %o_ctaid_y, 0;
@@ -61,12 +71,32 @@ rem.u32 %o_ctaid_y, %o_t, %o_nctaid_y;
 $Lplaced:
 )";
 
+/// %o_item has the upper half of the scheduler's answer.
+constexpr std::string_view kTakeItem = R"(
+setp.ge.u32 %o_p, %o_item, #IDLE;
+@%o_p bra #END;
+setp.ge.u32 %o_tries, %o_item, #TRIES;
+and.b32 %o_tid_x, %o_item, #TRIES-1;
+mov.u32 %o_tid_y, 0;
+mov.u32 %o_tid_z, 0;
+mov.u32 %o_u, %ntid.x;
+setp.lt.u32 %o_p, %o_tid_x, %o_u;
+@%o_p bra $Lplaced;
+div.u32 %o_t, %o_tid_x, %o_u;
+rem.u32 %o_tid_x, %o_tid_x, %o_u;
+mov.u32 %o_u, %ntid.y;
+div.u32 %o_tid_z, %o_t, %o_u;
+rem.u32 %o_tid_y, %o_t, %o_u;
+$Lplaced:
+)";
+
 constexpr std::string_view kEnd = R"(
 #END:
 #COPIES
 cvt.u64.u32 %o_a, %o_block;
+selp.b64 %o_b, 1, 0, %o_acted;
 #STOP
-cvt.u32.u64 %o_block, %o_a;
+mov.b64 {%o_block, %o_item}, %o_a;
 setp.ne.u32 %o_p, %o_block, -1;
 @%o_p bra #NEXT;
 ret;
@@ -191,7 +221,8 @@ class RoundsWriter {
                                {"FINISHED", std::to_string(offsetof(TwinArgument, finished))},
                                {"NUMBER", std::to_string(offsetof(TwinArgument, number))},
                                {"BLOCKS", std::to_string(offsetof(TwinArgument, blocks))},
-                               {"NEXT", next}});
+                               {"NEXT", next},
+                               {"ITEM", skips_idle() ? take_item() : ""}});
     const Marks carries = carrying(body_);
     for (std::size_t i = 0; i < body_.size(); ++i) {
       if (body_[i].text == kAsks || body_[i].text == kAsksAndPolls || body_[i].text == kJoins) continue;
@@ -207,16 +238,25 @@ class RoundsWriter {
     const bool copies = std::ranges::any_of(body_, [](const Statement& s) { return s.is("cp"); });
     return text + emitter_.fill(kEnd, {{"END", end_},
                                        {"COPIES", copies ? "cp.async.wait_all;" : ""},
-                                       {"STOP", stop(std::to_string(order::kEnd))},
+                                       {"STOP", stop(std::to_string(order::kEnd), "0", "%o_b")},
                                        {"NEXT", next}});
   }
 
  private:
-  /// For the program's block, and for lanes that may come without others that they had with them.
+  [[nodiscard]] bool skips_idle() const { return !draft_.requests.acts.empty(); }
+
+  std::string take_item() {
+    return emitter_.fill(kTakeItem, {{"IDLE", std::to_string(order::kIdle >> order::kThreadShift)},
+                                     {"TRIES", std::to_string(order::kTries >> order::kThreadShift)},
+                                     {"END", end_}});
+  }
+
+  /// For the program's block and thread, and for lanes that may come without others that they had with them.
   [[nodiscard]] Statement adapted(Statement s) const {
     if (s.is_any({"bra", "brx", "call"}) && std::erase(s.words, "uni") > 0) s = s.rewritten();
-    for (const std::string_view name : {"%ctaid.", "%nctaid."}) {
-      for (std::size_t at = 0; draft_.requests.rounds.is_in_grid && (at = s.text.find(name)) != std::string::npos;)
+    for (const std::string_view name : {"%ctaid.", "%nctaid.", "%tid."}) {
+      const bool is_virtual = name == "%tid." ? skips_idle() : draft_.requests.rounds.is_in_grid;
+      for (std::size_t at = 0; is_virtual && (at = s.text.find(name)) != std::string::npos;)
         s = Statement(s.text.replace(at, name.size(), "%o_" + std::string(name.substr(1, name.size() - 2)) + "_"));
     }
     return s;
@@ -225,6 +265,7 @@ class RoundsWriter {
   std::string in_place_of(const Statement& s) {
     if (s.words.empty()) gathered_.clear();
     if (s.text == kPolls) return poll();
+    if (s.text == kActs) return "mov.pred %o_acted, 1;\n@%o_tries bra " + end_ + ";\n";
     if (s.effect == Effect::leave) return (s.guard.empty() ? "" : "@" + s.guard) + " bra " + end_ + ";\n";
     if (s.is("activemask") && is_own(s.operands[0]) && is_step_mask(s.operands[0]))
       return "mov.b32 " + s.operands[0] + ", %o_live;\n";

@@ -10,7 +10,9 @@ namespace ordito::ptx {
 namespace {
 
 constexpr std::string_view kDeclareWide = R"(
-.reg .b32 %o_word;
+.reg .b32 %o_word, %o_later;
+.reg .f64 %o_total, %o_other;
+.reg .pred %o_leads, %o_exact;
 .reg .b64 %o_bits, %o_found;
 .local .align 32 .b8 ordito_words[32];
 )";
@@ -37,6 +39,58 @@ cvt.u32.u64 %o_word, %o_bits;
 mov.u32 %o_t, #VARIABLE;
 add.u32 %o_word, %o_word, %o_word;
 sub.u32 %o_word, %o_word, %o_t;
+)";
+
+/// The lanes of one word would take a turn each. So they first sum their terms, in pairs by their ranks, and unless a
+/// sum was rounded only the first adds. The 0 in the mask is as in snippets::kMerge.
+constexpr std::string_view kMergeWide = R"(
+activemask.b32 %o_lanes;
+mov.u32 %o_t, %laneid;
+mad.lo.u32 %o_lanes, %o_t, %o_zero, %o_lanes;
+match.any.sync.b32 %o_later, %o_word, %o_lanes;
+mov.u32 %o_t, %lanemask_lt;
+and.b32 %o_t, %o_t, %o_later;
+popc.b32 %o_place, %o_t;
+mov.u32 %o_t, %lanemask_gt;
+and.b32 %o_later, %o_later, %o_t;
+mov.f64 %o_total, #TERM;
+mov.pred %o_leads, 1;
+mov.pred %o_exact, 1;
+$Lpair:
+.pragma "nounroll";
+setp.ne.u32 %o_p, %o_later, 0;
+vote.sync.any.pred %o_q, %o_p, %o_lanes;
+@!%o_q bra $Lmerged;
+brev.b32 %o_t, %o_later;
+clz.b32 %o_t, %o_t;
+mov.b64 {%o_low, %o_high}, %o_total;
+shfl.sync.idx.b32 %o_low, %o_low, %o_t, 31, %o_lanes;
+shfl.sync.idx.b32 %o_high, %o_high, %o_t, 31, %o_lanes;
+mov.b64 %o_other, {%o_low, %o_high};
+and.b32 %o_t, %o_place, 1;
+setp.eq.and.u32 %o_leads, %o_t, 0, %o_leads;
+and.pred %o_p, %o_p, %o_leads;
+selp.f64 %o_other, %o_other, 0d0000000000000000, %o_p;
+add.rn.f64 %o_sum, %o_total, %o_other;
+sub.rn.f64 %o_part, %o_sum, %o_total;
+setp.eq.and.f64 %o_exact, %o_part, %o_other, %o_exact;
+sub.rn.f64 %o_part, %o_sum, %o_other;
+setp.eq.and.f64 %o_exact, %o_part, %o_total, %o_exact;
+mov.f64 %o_total, %o_sum;
+vote.sync.ballot.b32 %o_t, %o_leads, %o_lanes;
+and.b32 %o_later, %o_later, %o_t;
+selp.b32 %o_later, %o_later, 0, %o_leads;
+shr.u32 %o_place, %o_place, 1;
+bra $Lpair;
+$Lmerged:
+vote.sync.all.pred %o_exact, %o_exact, %o_lanes;
+selp.f64 #TERM, %o_total, #TERM, %o_exact;
+not.pred %o_p, %o_leads;
+and.pred %o_p, %o_p, %o_exact;
+@%o_p bra $Lled;
+#ADD
+$Lled:
+bar.warp.sync %o_lanes;
 )";
 
 /// The hardware's own add is such a loop too. The tests fail for a long sum's address, and for all that is not finite.
@@ -129,10 +183,12 @@ std::string WideWords::find(const std::string& variable, const std::string& key)
   return emitter_.fill(kFindWide, {{"KEY", key}, {"VARIABLE", name_of(variable)}});
 }
 
-std::string WideWords::add(const std::string& variable, const std::string& key, const std::string& term) const {
-  return find(variable, key) + emitter_.fill(kAddWide, {{"TERM", term},
-                                                        {"STORED_HALF", std::to_string(atomics::kStored >> 32)},
-                                                        {"ROOM", std::string(snippets::kRoom)}});
+std::string WideWords::add(const std::string& variable, const std::string& key, const std::string& term,
+                           bool merges) const {
+  const std::string alone = emitter_.fill(kAddWide, {{"TERM", term},
+                                                     {"STORED_HALF", std::to_string(atomics::kStored >> 32)},
+                                                     {"ROOM", std::string(snippets::kRoom)}});
+  return find(variable, key) + (merges ? emitter_.fill(kMergeWide, {{"TERM", term}, {"ADD", alone}}) : alone);
 }
 
 std::string WideWords::access(const std::string& variable, const Statement& s) const {

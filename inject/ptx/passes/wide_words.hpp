@@ -16,7 +16,8 @@ class WideWords {
   /// For snippets::kMoveIn. What another block has left could look like the address of a long sum.
   [[nodiscard]] std::string clear() const;
   /// Of a double to the word whose generic address is in `key`.
-  [[nodiscard]] std::string add(const std::string& variable, const std::string& key, const std::string& term) const;
+  [[nodiscard]] std::string add(const std::string& variable, const std::string& key, const std::string& term,
+                                bool merges) const;
   /// In place of a load or a store, whose generic address is in %o_key.
   [[nodiscard]] std::string access(const std::string& variable, const Statement& s) const;
   /// Has the kernel's own addresses lie in the new variables.

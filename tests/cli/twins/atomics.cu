@@ -29,11 +29,16 @@ __global__ void add_triples(const float* values, const int* words, float* sums) 
   for (int k = 0; k < 3; ++k) atomicAdd(sums + 3 * (kReadsBetween ? words[i] : word) + k, x);
 }
 
+/// Lanes that look at their words afterwards merge their terms.
+template <bool kLooks>
 __global__ void add_in_shared_memory(const float* values, const int* words, float* sums) {
   __shared__ float own[kWords];
   for (int k = threadIdx.x; k < kWords; k += blockDim.x) own[k] = 1;
   __syncthreads();
-  for (int i = threadIdx.x; i < kItems; i += blockDim.x) atomicAdd(&own[words[i]], values[i]);
+  for (int i = threadIdx.x; i < kItems; i += blockDim.x) {
+    atomicAdd(&own[words[i]], values[i]);
+    if (kLooks) sums[blockIdx.x * kWords + words[i]] = own[words[i]];
+  }
   __syncthreads();
   for (int k = threadIdx.x; k < kWords; k += blockDim.x) sums[blockIdx.x * kWords + k] = own[k];
 }
@@ -244,8 +249,10 @@ int main(int, char** argv) {
          std::vector<float> right;
          for (int block = 0; block < 300; ++block) right.insert(right.end(), floats.right.begin(), floats.right.end());
          float* sums = filled(right.size(), 0);
-         for (int k = 0; k < 2; ++k) add_in_shared_memory<<<300, 256>>>(values, words, sums);
+         for (int k = 0; k < 2; ++k) add_in_shared_memory<false><<<300, 256>>>(values, words, sums);
          expect(sums, right, "sums in shared memory");
+         add_in_shared_memory<true><<<300, 256>>>(values, words, sums);
+         expect(sums, right, "merged sums in shared memory");
          sums = filled(right.size(), 0);
          add_in_dynamic_memory<<<300, 256, 4 * kWords>>>(values, words, sums);
          expect(sums, right, "sums in dynamic shared memory");

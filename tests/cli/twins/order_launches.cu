@@ -373,6 +373,40 @@ void all_items(void (*kernel)(List)) {
   list.verify();
 }
 
+/// Stretches of items have none, few or many that do anything.
+__host__ __device__ bool is_rare(u32 item) {
+  const u32 stretch = item >> 19 & 3;
+  return (item * 2654435761U >> 8) % (stretch == 0 ? 200 : stretch == 1 ? 1 << 24 : stretch == 2 ? 6 : 2) == 1;
+}
+
+__global__ void append_few(WeighedList list, u32* visits) {
+  const u32 thread = (threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x;
+  const u32 first = (blockIdx.y * gridDim.x + blockIdx.x) * blockDim.x * blockDim.y * blockDim.z + thread;
+  for (u32 item = first; item < list.size; item += gridDim.x * gridDim.y * blockDim.x * blockDim.y * blockDim.z) {
+    if (!is_rare(item)) continue;
+    if (item % 5 == 0) ++visits[item];
+    if (item % 5 == 1) atomicAdd(&list.sums[item % kSums], 0.25F);
+    for (u32 k = 1; k < item % 5; ++k) list.items[atomicAdd(list.length, 1)] = item;
+  }
+}
+
+void few() {
+  constexpr u32 kItems = 8 << 20;
+  for (const auto& [blocks, threads] : {std::pair{dim3(kItems / 256), dim3(256)}, {dim3(300, 200), dim3(7, 5, 2)}}) {
+    const WeighedList list(kItems);
+    u32* visits = zeros(kItems);
+    append_few<<<blocks, threads>>>(list, visits);
+    std::vector<u32> counts = download(visits, kItems);
+    std::vector<float> sums = download(list.sums, kSums);
+    for (const u32 item : download(list.items, download(list.length, 1)[0])) ++counts.at(item);
+    for (u32 item = 0; item < kItems; ++item) {
+      require(counts[item] == (!is_rare(item) ? 0 : item % 5 == 0 ? 1 : item % 5 - 1), "an item ran twice, or never");
+      if (is_rare(item) && item % 5 == 1) sums[item % kSums] -= 0.25F;
+    }
+    require(sums == std::vector<float>(kSums), "a sum is wrong");
+  }
+}
+
 /// The first block waits for the host, and the host for the last block.
 __global__ void append_when_told(List list, volatile u32* has_come, const volatile u32* may_go) {
   ITEM;
@@ -405,6 +439,7 @@ int main(int count, char** words) {
       {"last_block", last_block},
       {"look_back", look_back},
       {"registers", registers},
+      {"few", few},
       {"shared", [] { through_shared(48 << 10), through_shared(most_shared() - (16 << 10)); }},
       {"all_shared", [] { through_shared(most_shared()); }},
       {"clusters", [] { all_items(append_in_clusters); }},

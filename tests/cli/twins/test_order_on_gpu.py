@@ -12,7 +12,7 @@ from conftest import needs, needs_gpu, ordito
 HERE = Path(__file__).parent
 pytestmark = [needs_gpu, needs("nvcc")]
 
-TAKEN = ["loop", "updates", "streams", "cooperative", "last_block", "look_back", "registers", "shared"]
+TAKEN = ["loop", "updates", "streams", "cooperative", "last_block", "look_back", "registers", "few", "shared"]
 LEFT = {
     "clusters": "append_in_clusters",
     "system": "append_in_system",

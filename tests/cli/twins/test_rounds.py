@@ -1,14 +1,20 @@
 """The preset `order` without a GPU: which kernels run in rounds, and their twins as far as ptxas."""
 
+import subprocess
 from pathlib import Path
 
 import generated_atomics
 import pytest
-from conftest import ordito, write
-from test_atomics import HERE, lines_of_twins, pytestmark  # noqa: F401
+from conftest import ROOT, ordito, write
+from test_atomics import HERE, TOOLS, lines_of_twins, pytestmark  # noqa: F401
 
-HEADERS = "".join(f"#include <{name}>\n" for name in ["cuda_fp16.h", "cuda/atomic", "cooperative_groups.h"])
+HEADERS = "".join(
+    f"#include <{name}>\n"
+    for name in ["cuda_fp16.h", "cuda/atomic", "cooperative_groups.h", "ordito/exact/accumulator.hpp"]
+)
 APPEND = "b[atomicAdd(a, 1)] = threadIdx.x;"
+OWN = "__shared__ int s[64]; int* w = s + *b; atomicMin(w, *a); __syncwarp(); %s atomicMax(w, *c); *b = s[*c];"
+SUMS = "using namespace ordito::exact; const Accumulator<%s> sums(a, 9);"
 BODIES = {
     "appends": (APPEND, "rounds"),
     "counts": ("atomicAdd(a, 1); atomicMax(b, *a);", "plain"),
@@ -19,6 +25,17 @@ BODIES = {
     "locks": ("while (atomicCAS(a, 0, 1)); *b += 2; __threadfence(); atomicExch(a, 0);", "rounds"),
     "swaps_half": ("*b = atomicCAS((unsigned short*)a, 0, 1);", "rounds"),
     "sets_and_clears": ("atomicOr(a, b[threadIdx.x]); atomicAnd(a, *b);", "rounds"),
+    "clash_in_block": (OWN % "", "rounds"),
+    "clash_in_own_word": (OWN % "*(volatile int*)w = 0; __syncwarp();", "plain"),
+    "clash_after_barrier": (OWN % "*(volatile int*)w = 0; __syncthreads();", "rounds"),
+    "accumulates": (SUMS % "float" + "sums.add(b[threadIdx.x], *c);", "plain"),
+    "accumulates_doubles": (SUMS % "double" + "for (int k = 0; k < *c; ++k) sums.add(b[k], k);", "plain"),
+    "accumulates_in_block": (
+        SUMS % "float" + "__shared__ int s[99]; BlockAccumulator<float> own(s, 9); own.add(*b, *c); own.flush(sums);",
+        "plain",
+    ),
+    "rounds_sums": (SUMS % "float" + "sums.round((float*)b);", "plain"),
+    "accumulates_and_appends": (SUMS % "float" + "sums.add(*c, 1);" + APPEND, "rounds"),
     "loads_count": ("cuda::atomic_ref<int, cuda::thread_scope_device> r(*a); ++r; b[threadIdx.x] = r;", "rounds"),
     "votes": ("if (*b > threadIdx.x) return;" + APPEND + "*a = __syncthreads_and(*b) + __any_sync(~0, *b);", "rounds"),
     "coalesces": ("b[atomicAdd(a, cooperative_groups::coalesced_threads().size())] = 1;", "rounds"),
@@ -45,7 +62,8 @@ def test_what_runs_in_rounds_and_what_is_named():
     write(
         "k.cu", HEADERS + "__device__ __noinline__ int take(int* a) { return atomicAdd(a, 1); }\n" + "\n".join(kernels)
     )
-    said = ordito("exec", "--preset", "order", "--", "nvcc", "-arch=sm_90", "-fatbin", "k.cu").stderr
+    flags = "-arch=sm_90", "-std=c++17", f"-I{ROOT}/kernels/include", "-fatbin"
+    said = ordito("exec", "--preset", "order", "--", "nvcc", *flags, "k.cu").stderr
     found = {name: rest for name, *rest in lines_of_twins("k.fatbin")}
     for name, (_, expected) in BODIES.items():
         if expected in ("rounds", "plain", "twin"):
@@ -53,6 +71,25 @@ def test_what_runs_in_rounds_and_what_is_named():
         else:
             assert found[name][0] == "plain" and found[name][-1].startswith("its atomics keep their own order"), name
             assert expected in found[name][-1] and f": {name}: {found[name][-1]}" in said, name
+
+
+@pytest.mark.parametrize(
+    ("body", "skips"),
+    [
+        ("if (c[threadIdx.x])" + APPEND, True),
+        ('if (c[threadIdx.x]) printf("%d", atomicAdd(a, 1));', True),
+        ("if (__any_sync(~0, c[threadIdx.x]))" + APPEND, False),
+        ("__syncthreads();" + APPEND, False),
+        ("if (own())" + APPEND, False),
+    ],
+)
+def test_only_threads_that_know_of_no_others_are_tried(body, skips):
+    own = "__device__ __noinline__ int own() { return threadIdx.x; }"
+    write("k.cu", f"#include <cstdio>\n{own} __global__ void k(int* a, int* b, int* c) {{ {body} }}")
+    ordito("exec", "--preset", "order", "--", "nvcc", "-arch=sm_90", "-fatbin", "k.cu")
+    assert lines_of_twins("k.fatbin")[0][1:] == ["rounds"]
+    subprocess.run([TOOLS / "twins", "k.fatbin", "90", "."], check=True)
+    assert ("_tries bra" in Path("0.ptx").read_text()) == skips
 
 
 @pytest.mark.parametrize("gpu", [75, 120])

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "twin.hpp"
 
@@ -172,6 +173,28 @@ TEST_CASE("a list comes in the order of the blocks, however few of them ask") {
       if (!accesses.empty()) CHECK(accesses[0].answer == next++);
     }
     CHECK(next > 8);
+  }
+}
+
+TEST_CASE("threads that act are gathered from many blocks, and each runs once, beside those of its warp") {
+  for (const Shape shape : {Shape{90, 3, 70}, {400, 2, 5}, {40, 1, 128}}) {
+    // Blocks are empty, sparse or dense, in stretches.
+    const auto turns_of = [&](u32 id) {
+      constexpr std::array<u64, 5> kOneIn{40, 1000000, 7, 5, 2};
+      return draw(id) % kOneIn.at(id / shape.threads * kOneIn.size() / shape.blocks) == 0 ? 1 + id % 3 : 0;
+    };
+    std::map<u32, std::set<u32>> hosts;
+    u32 moved = 0;
+    const auto body = [&](Thread& thread) {
+      if (turns_of(thread.id()) == 0 || !thread.may_act()) return;
+      hosts[thread.block * 32 + thread.index / 32].insert(Machine::thread() / 32);
+      moved += thread.index != Machine::thread() ? 1 : 0;
+      for (u32 turn = turns_of(thread.id()); turn > 0; --turn) thread.atomic(kAdd, {kGlobal, 0}, 1);
+    };
+    const Outcome outcome = check(shape, body, kAsksAgain | kSkipsIdle);
+    for (u32 id = 0; id < outcome.accesses.size(); ++id) REQUIRE(outcome.accesses[id].size() == turns_of(id));
+    CHECK(std::ranges::all_of(hosts, [](const auto& warp) { return warp.second.size() == 1; }));
+    CHECK(moved > 0);
   }
 }
 

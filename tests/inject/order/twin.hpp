@@ -51,12 +51,20 @@ class Thread {
   Thread(const Chance& chance, Outcome& outcome) : chance_(chance), outcome_(outcome) {}
 
   u32 block = Machine::block();
-  const u32 index = Machine::thread();
+  u32 index = Machine::thread();
   const u32 lane = index % 32;
+  bool has_acted = false;
+  bool tries = false;
   [[nodiscard]] u32 id() const { return block * Machine::threads() + index; }
 
   static void expect(bool holds, const char* fault) {
     if (!holds) Machine::grid().fail(fault);
+  }
+
+  /// A body with kSkipsIdle asks this before its first effect.
+  bool may_act() {
+    has_acted = true;
+    return !tries;
   }
 
   u64 atomic(Operation operation, Word word, u64 a = 0, u64 b = 0, u32 marks = 0) {
@@ -92,9 +100,13 @@ class Thread {
   void run(const std::function<void(Thread&)>& body, Work* work, u32 blocks, u64* finished, u64 number) {
     lanes_ = Scheduler<Machine>().begin(work, blocks, finished, number);
     Machine::count(false);
-    for (; block != kNoBlock; block = static_cast<u32>(stop(kEnd, 0, block, 0).value)) {
-      body(*this);
+    for (u64 item = 0; block != kNoBlock; block = static_cast<u32>(item)) {
+      has_acted = false;
+      if ((item & kIdle) == 0) body(*this);
       expect(*finished == 0, "the host was told too early");
+      item = stop(kEnd, 0, block, has_acted ? 1 : 0).value;
+      tries = (item & kTries) != 0;
+      if ((chance_.traits & kSkipsIdle) != 0) index = item % kTries >> kThreadShift;
     }
   }
 

@@ -104,7 +104,8 @@ class Accumulator {
     for (Size i = Size{blockIdx.x} * blockDim.x + threadIdx.x; i < count_; i += Size{gridDim.x} * blockDim.x)
       out[i] = take(i, accumulate ? out[i] : T());
     __syncthreads();
-    if (threadIdx.x == 0 && atomicInc(&head_->finished_blocks, gridDim.x - 1) == gridDim.x - 1) {
+    const int last = static_cast<int>(gridDim.x - 1);
+    if (threadIdx.x == 0 && kernels::in_any_order(static_cast<int>(atomicInc(&head_->finished_blocks, last))) == last) {
       head_->exponent = head_->next_exponent;
       head_->next_exponent = 0;
     }
@@ -119,7 +120,7 @@ class Accumulator {
 #ifdef __CUDACC__
   /// Adds, and gives the rounding error.
   static __device__ double lost_in(double* word, double x) {
-    const double old = atomicAdd(word, x);
+    const double old = kernels::in_any_order(atomicAdd(word, x));
     return kernels::rounding_error(old, x, old + x);
   }
 #endif

@@ -182,6 +182,25 @@ ORDITO_HD i64 fetch_add(i64* cell, i64 x) {
 #endif
 }
 
+/// Takes what an atomic has returned, and tells the presets that the sum does not depend on it. It costs nothing.
+ORDITO_HD i32 in_any_order(i32 old) {
+#ifdef __CUDA_ARCH__
+  asm("{ .reg .b32 ordito_any_order; mov.b32 ordito_any_order, %1; mov.b32 %0, ordito_any_order; }"
+      : "=r"(old)
+      : "r"(old));
+#endif
+  return old;
+}
+
+ORDITO_HD double in_any_order(double old) {
+#ifdef __CUDA_ARCH__
+  asm("{ .reg .b64 ordito_any_order; mov.b64 ordito_any_order, %1; mov.b64 %0, ordito_any_order; }"
+      : "=d"(old)
+      : "d"(old));
+#endif
+  return old;
+}
+
 ORDITO_HD void set_bits(i32* cell, i32 bits) {
 #ifdef __CUDA_ARCH__
   atomicOr(cell, bits);

@@ -215,7 +215,7 @@ struct NarrowSum {
   /// Returns the carry: -1, 0 or 1.
   [[nodiscard]] ORDITO_HD i32 add_word(int k, i32 digit) const {
     if (digit == 0) return 0;
-    const i32 old = fetch_add(&words[k * Stride], digit);
+    const i32 old = in_any_order(fetch_add(&words[k * Stride], digit));
     const auto now = static_cast<i32>(static_cast<u32>(old) + static_cast<u32>(digit));
     if (((old ^ now) & (digit ^ now)) >= 0) return 0;
     return digit < 0 ? -1 : 1;
