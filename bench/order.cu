@@ -125,18 +125,20 @@ struct Lists {
   }
 };
 
+template <u32 kOneIn>
 __global__ void compact(const u32* inputs, u32* length, u32* kept) {
   ITEM;
-  if (inputs[i] % 2 == 0) kept[atomicAdd(length, 1)] = i;
+  if (inputs[i] % kOneIn == 0) kept[atomicAdd(length, 1)] = i;
 }
 
+template <u32 kOneIn = 2>
 void measure_compaction(const std::string& size, u32 items) {
   measure(
       "compaction, " + size, 1, items,
-      [&](u32* length, u32* kept) { compact<<<items / kBlock, kBlock, 0, stream>>>(inputs, length, kept); },
+      [&](u32* length, u32* kept) { compact<kOneIn><<<items / kBlock, kBlock, 0, stream>>>(inputs, length, kept); },
       [&](const Words& length, const Words& kept) {
         return Lists{1, items}.hold(
-            items, [](u32 i) { return input_of(i) % 2; }, length, kept);
+            items, [](u32 i) { return input_of(i) % kOneIn != 0; }, length, kept);
       });
 }
 
@@ -279,6 +281,7 @@ int main(int count, char** arguments) {
   measure_compaction("16k", 1 << 14);
   measure_compaction("1M", kMillion);
   measure_compaction("16M", 16 * kMillion);
+  measure_compaction<256>("one in 256 of 16M", 16 * kMillion);
   measure_contacts<false>("one counter", kMillion, {1, 3 * kMillion, 8});
   measure_contacts<true>("8,192 worlds", 8192 * kPairsInWorld, {8192, 480, 8});
   measure_cells("64", 64);

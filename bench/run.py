@@ -15,6 +15,7 @@ import diff_formats
 import diff_shapes
 import order
 import programs
+import real
 import steps
 import table
 import trace_cost
@@ -29,6 +30,7 @@ PARTS = {
     "layers": ["torch"],
     "fit": ["torch"],
     "steps": ["torch"],
+    "real": [],
     "atomics": [],
     "order": [],
     "turns": [],
@@ -48,7 +50,10 @@ def choose_parts(asked: list[str], has_gpu: bool) -> list[str]:
     chosen = []
     for part in asked or PARTS:
         lacking = [name for name in PARTS[part] if importlib.util.find_spec(name) is None]
-        if part in ("gpu", "torch", "rows", "layers", "fit", "steps", "atomics", "order", "trace") and not has_gpu:
+        if (
+            part in ("gpu", "torch", "rows", "layers", "fit", "steps", "real", "atomics", "order", "trace")
+            and not has_gpu
+        ):
             lacking.append("a GPU")
         if part == "formats" and shutil.which("h5diff") is None:
             lacking.append("h5diff")
@@ -96,6 +101,8 @@ def main() -> None:
             measurements += trace_cost.measure(ordito, folder, arguments.trace)
         if "steps" in parts:
             measurements += steps.measure(ordito)
+        if "real" in parts:
+            measurements += real.measure(ordito, folder, notes)
         if "atomics" in parts:
             measurements += atomics.measure(ordito, folder)
         if "order" in parts:
