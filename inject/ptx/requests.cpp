@@ -5,6 +5,7 @@
 
 #include "order/stops.hpp"
 #include "ptx/analysis.hpp"
+#include "ptx/in_step.hpp"
 
 namespace ordito::ptx {
 namespace {
@@ -29,6 +30,16 @@ bool is_partial_barrier(const Statement& s) {
 bool has_neighbours(const Statement& s) {
   return s.has("shared") || s.is_collective() || s.effect == Effect::barrier || s.is_any({"activemask", "ldu"}) ||
          mentions(s, "%lane") || mentions(s, "%warp");
+}
+
+bool overlap(const Origin& a, const Origin& b) {
+  const auto share = [](const auto& x, const auto& y) { return std::ranges::find_first_of(x, y) != x.end(); };
+  return share(a.arguments, b.arguments) || share(a.variables, b.variables) || share(a.shared, b.shared);
+}
+
+/// As a vector or in 16 bits, where no register of ours can stand for it.
+bool reads_oddly(const Statement& s, std::string_view special) {
+  return s.is("mov") && mentions(s, special) && s.has_any({"v4", "u16", "s16", "b16"});
 }
 
 constexpr std::array kOperations{"add", "inc", "dec", "min", "max", "and", "or", "xor"};
@@ -86,7 +97,8 @@ class RequestFinder {
                      (addresses_.size() == 1 && !addresses_.contains("") ? order::kOnlyCounts : 0U);
     const Marks later = blocks_.after(found_.asks);
     for (std::size_t i = 0; i < body_.size(); ++i) found_.traits |= found_.asks[i] && later[i] ? order::kAsksAgain : 0U;
-    if (std::ranges::none_of(body_, has_neighbours) && !callee_knows_thread_ && found_.rounds.is_in_grid &&
+    const auto must_stay = [](const Statement& s) { return has_neighbours(s) || reads_oddly(s, "%tid"); };
+    if (std::ranges::none_of(body_, must_stay) && !callee_knows_thread_ && found_.rounds.is_in_grid &&
         std::ranges::count(found_.polls, true) == 0)
       find_first_effects();
     return found_;
@@ -95,13 +107,24 @@ class RequestFinder {
  private:
   [[nodiscard]] std::size_t place_of(const Statement& s) const { return &s - body_.data(); }
 
+  /// Which threads act decides the order of their requests, so not even a harmless race may have a say in it.
+  [[nodiscard]] bool is_steady(const Statement& load) const {
+    const Origin read = origins_.origin_of(load);
+    return !load.is_strong() && !callee_writes_ && std::ranges::none_of(writers_, [&](const Origin& written) {
+      return read.may_be_anything || written.may_be_anything || overlap(read, written);
+    });
+  }
+
   void find_first_effects() {
+    for (const Statement& s : body_) {
+      if (s.writes_memory()) writers_.push_back(origins_.origin_of(s));
+    }
     Marks ends;
     for (const Statement& s : body_) {
       // Nothing may come between a call and the stores of its arguments.
       const bool is_free = (s.effect == Effect::none && !(s.is("st") && s.has("param"))) || s.effect == Effect::label ||
                            s.effect == Effect::branch || s.effect == Effect::leave ||
-                           (s.effect == Effect::load && !s.is_strong());
+                           (s.effect == Effect::load && is_steady(s));
       found_.acts.push_back(!is_free || found_.asks[place_of(s)]);
       ends.push_back(found_.acts.back() && s.guard.empty());
     }
@@ -141,8 +164,20 @@ class RequestFinder {
              return other.address() == s.address() &&
                     std::ranges::any_of(kOperations,
                                         [&](const char* word) { return s.has(word) != other.has(word); }) &&
-                    !is_warps_own(s) && !is_warps_own(other);
+                    !((is_warps_own(s) || is_warps_own(other)) && are_apart_in_warp(s, other));
            });
+  }
+
+  /// From nowhere can lanes come to both without waiting for each other.
+  [[nodiscard]] bool are_apart_in_warp(const Statement& a, const Statement& b) const {
+    const auto leading_to = [&](const Statement& s) {
+      Marks one(body_.size());
+      one[place_of(s)] = true;
+      Marks all = blocks_.before(one, syncs_in(body_));
+      all[place_of(s)] = true;
+      return all;
+    };
+    return std::ranges::equal(leading_to(a), leading_to(b), [](bool x, bool y) { return !x || !y; });
   }
 
   /// Its thread has stored to that word of shared memory, and has told no other warp since. An atomic of theirs that
@@ -198,10 +233,7 @@ class RequestFinder {
   [[nodiscard]] bool may_meet(const Statement& a, const Statement& b) const {
     const Origin first = origins_.origin_of(a);
     const Origin second = origins_.origin_of(b);
-    const auto overlap = [](const auto& x, const auto& y) { return std::ranges::find_first_of(x, y) != x.end(); };
-    if (first.may_be_anything && second.may_be_anything) return true;
-    return overlap(first.arguments, second.arguments) || overlap(first.variables, second.variables) ||
-           overlap(first.shared, second.shared);
+    return (first.may_be_anything && second.may_be_anything) || overlap(first, second);
   }
 
   /// A volatile load is no atomic, and most of those in shared memory only read what another lane has just written.
@@ -247,7 +279,7 @@ class RequestFinder {
   }
 
   void check(const Statement& s) {
-    if (s.effect == Effect::unknown || s.is("alloca"))
+    if (s.effect == Effect::unknown || s.is("alloca") || reads_oddly(s, "%ctaid") || reads_oddly(s, "%nctaid"))
       refuse(Reason::unknown_instruction, s.words.empty() ? s.text : s.words[0]);
     if (is_of_cluster(s)) refuse(Reason::in_cluster);
     if (is_partial_barrier(s)) refuse(Reason::partial_barrier);
@@ -266,6 +298,7 @@ class RequestFinder {
       const Values values(body);
       for (const Statement& s : body) {
         has_order = has_order || is_ordered(s, values);
+        callee_writes_ = callee_writes_ || s.writes_memory();
         callee_knows_thread_ = callee_knows_thread_ || has_neighbours(s) || mentions(s, "%tid");
         const bool meets = s.is_collective() || s.is_any({"bar", "barrier", "activemask", "exit", "fence", "membar"});
         const bool is_virtual = mentions(s, "%ctaid") || mentions(s, "%nctaid") || is_of_cluster(s);
@@ -301,6 +334,8 @@ class RequestFinder {
   std::set<std::string> addresses_;  ///< Of its counters, and an empty one for any other request in global memory.
   bool asks_in_block_ = false;
   bool callee_knows_thread_ = false;
+  bool callee_writes_ = false;
+  std::vector<Origin> writers_;
   Requests found_;
 };
 

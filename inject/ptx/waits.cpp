@@ -38,6 +38,7 @@ bool Waits::only_updates(const Statement& s) const {
 }
 
 bool Waits::listens(const Statement& s) const {
+  if (s.is_accumulators) return false;
   return s.reads_memory() && (s.is_strong() || (s.has("cg") && tries_again(s))) && values_.is_result_used(s);
 }
 

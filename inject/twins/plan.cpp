@@ -39,6 +39,14 @@ std::string module_of(const ptx::Draft& draft) {
   return ptx::module_of(draft, kHelpers, kScheduler);
 }
 
+/// Its adds are in the machine code, and need no twin.
+bool has_accumulator(const ptx::Module& module, const ptx::Function& kernel, const ptx::Item& own) {
+  std::vector<const ptx::Item*> items = ptx::used_items(module, kernel.body);
+  items.push_back(&own);
+  return std::ranges::any_of(
+      items, [](const ptx::Item* item) { return item->body.find(ptx::kAnyOrder) != std::string_view::npos; });
+}
+
 /// A sort of CUB's takes its tiles from a counter, and gives the same result whichever block has which.
 bool has_no_order(const std::string& symbol) { return symbol.find("DeviceRadixSort") != std::string::npos; }
 
@@ -194,7 +202,7 @@ Plan Sources::plan_as_asked(const Request& request, const Assembler& assemble) c
     }
   };
   try {
-    if (adds && !draft.is_cured && !mentions(ptx::kAnyOrder) &&
+    if (adds && !draft.is_cured && !has_accumulator(module, draft.kernel, item) &&
         std::ranges::count(plan.notes, Reason::counter, &Note::reason) == std::ssize(plan.notes))
       throw Refusal(plan.is_borrowed ? Reason::stub : Reason::unknown_adds);
     if (!draft.is_cured) return plan;

@@ -28,6 +28,15 @@ BODIES = {
     "clash_in_block": (OWN % "", "rounds"),
     "clash_in_own_word": (OWN % "*(volatile int*)w = 0; __syncwarp();", "plain"),
     "clash_after_barrier": (OWN % "*(volatile int*)w = 0; __syncthreads();", "rounds"),
+    "clash_of_lanes": (
+        "__shared__ int s[9]; int* w = s + *b; *w = 0; __syncwarp(); *a ? atomicAdd(w, *b) : atomicMax(w, 9); *b = *s;",
+        "rounds",
+    ),
+    "reads_block_as_vector": (
+        'int x; asm("{ .reg .b32 t<3>; mov.v4.u32 {%0, t0, t1, t2}, %ctaid; }" : "=r"(x)); b[atomicAdd(a, 1)] = x;',
+        "'mov'",
+    ),
+    "accumulates_by_call": (SUMS % "float" + "add_to(sums, *c);", "plain"),
     "accumulates": (SUMS % "float" + "sums.add(b[threadIdx.x], *c);", "plain"),
     "accumulates_doubles": (SUMS % "double" + "for (int k = 0; k < *c; ++k) sums.add(b[k], k);", "plain"),
     "accumulates_in_block": (
@@ -59,9 +68,11 @@ def test_what_runs_in_rounds_and_what_is_named():
     kernels = [
         f'extern "C" __global__ void {k}(int* a, int* b, int* c) {{ {body} }}' for k, (body, _) in BODIES.items()
     ]
-    write(
-        "k.cu", HEADERS + "__device__ __noinline__ int take(int* a) { return atomicAdd(a, 1); }\n" + "\n".join(kernels)
-    )
+    callees = [
+        "int take(int* a) { return atomicAdd(a, 1); }",
+        "void add_to(ordito::exact::Accumulator<float> s, int k) { s.add(k, k); }",
+    ]
+    write("k.cu", HEADERS + "\n".join([*(f"__device__ __noinline__ {each}" for each in callees), *kernels]))
     flags = "-arch=sm_90", "-std=c++17", f"-I{ROOT}/kernels/include", "-fatbin"
     said = ordito("exec", "--preset", "order", "--", "nvcc", *flags, "k.cu").stderr
     found = {name: rest for name, *rest in lines_of_twins("k.fatbin")}
@@ -81,15 +92,30 @@ def test_what_runs_in_rounds_and_what_is_named():
         ("if (__any_sync(~0, c[threadIdx.x]))" + APPEND, False),
         ("__syncthreads();" + APPEND, False),
         ("if (own())" + APPEND, False),
+        (
+            'int x; asm("{ .reg .b32 t<3>; mov.v4.u32 {%0, t0, t1, t2}, %tid; }" : "=r"(x)); b[atomicAdd(a, 1)] = x;',
+            False,
+        ),
     ],
 )
 def test_only_threads_that_know_of_no_others_are_tried(body, skips):
+    assert ("_tries bra" in twin_of(body)) == skips
+
+
+def twin_of(body):
     own = "__device__ __noinline__ int own() { return threadIdx.x; }"
     write("k.cu", f"#include <cstdio>\n{own} __global__ void k(int* a, int* b, int* c) {{ {body} }}")
     ordito("exec", "--preset", "order", "--", "nvcc", "-arch=sm_90", "-fatbin", "k.cu")
     assert lines_of_twins("k.fatbin")[0][1:] == ["rounds"]
     subprocess.run([TOOLS / "twins", "k.fatbin", "90", "."], check=True)
-    assert ("_tries bra" in Path("0.ptx").read_text()) == skips
+    return Path("0.ptx").read_text()
+
+
+@pytest.mark.parametrize(("word", "is_tried"), [("b", True), ("c", False)])
+def test_a_trial_ends_before_a_load_that_may_race(word, is_tried):
+    twin = twin_of(f"if (threadIdx.x > *{word}) atomicMax(c, threadIdx.x); if (threadIdx.x % 9 == 0) atomicExch(a, 1);")
+    kernel = twin[twin.index(".entry") :]
+    assert (kernel.index("ld.global.u32") < kernel.index("_tries bra")) == is_tried
 
 
 @pytest.mark.parametrize("gpu", [75, 120])
