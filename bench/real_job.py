@@ -35,7 +35,8 @@ def humanoid(worlds: int) -> Program:
     data.qvel.assign(data.qvel.numpy() + np.random.normal(0, 0.05, data.qvel.shape).astype("f4"))
     with warp.ScopedCapture() as capture:
         simulator.step(model, data)
-    return Program(partial(warp.capture_launch, capture.graph), warp.synchronize, data.qpos.numpy, 100)
+    held = capture.graph, model, data  # The graph does not keep their memory.
+    return Program(lambda: warp.capture_launch(held[0]), warp.synchronize, data.qpos.numpy, 100)
 
 
 def newton(name: str, result: Callable[[Any], Any], steps: int, *flags: str) -> Program:
@@ -49,6 +50,7 @@ def newton(name: str, result: Callable[[Any], Any], steps: int, *flags: str) -> 
 
 
 def particles(name: str, steps: int) -> Program:
+    import_module("warp").init()
     example = import_module(f"warp.examples.core.example_{name}").Example(stage_path=None)
     return Program(example.step, import_module("warp").synchronize, lambda: example.x.numpy(), steps)
 

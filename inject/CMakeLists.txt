@@ -77,6 +77,19 @@ if(NOT ORDITO_HAS_CUDA OR CUDAToolkit_VERSION VERSION_LESS 12.5 OR ORDITO_SANITI
   return()
 endif()
 
+# Gives a target what nvcc makes of a source, as `extern "C" const char symbol[]`. That is an object of its own, since a
+# compiler's cache does not see the files that an assembler includes.
+function(ordito_gpu_code target symbol source)
+  set(code ${CMAKE_CURRENT_BINARY_DIR}/${symbol})
+  set(root ${PROJECT_SOURCE_DIR})
+  add_custom_command(OUTPUT ${code}.o DEPENDS ${source} DEPFILE ${code}.d VERBATIM COMMAND_EXPAND_LISTS
+    COMMAND ${CMAKE_CUDA_COMPILER} -std=c++20 --fmad=false -Wno-deprecated-gpu-targets ${ARGN}
+            $<$<BOOL:${ORDITO_WERROR}>:--Werror=all-warnings> -I${root}/inject -I${root}/kernels/include -I${root}/kernels/plain
+            ${CMAKE_CURRENT_SOURCE_DIR}/${source} -o ${code} -MD -MF ${code}.d -MT ${code}.o
+    COMMAND ${CMAKE_CXX_COMPILER} -c -DSYMBOL=${symbol} "-DPATH=\"${code}\"" ${root}/inject/embed.S -o ${code}.o)
+  target_sources(${target} PRIVATE ${code}.o)
+endfunction()
+
 # The driver, as both the tracer and the exact adds see it.
 add_library(ordito_cuda STATIC cuda/driver.cpp cuda/graph.cpp cuda/helpers.cpp cuda/launch.cpp cuda/modules.cpp interpose/rebind.cpp)
 ordito_settings(ordito_cuda)
@@ -91,18 +104,12 @@ if(NOT ORDITO_CUPTI_INCLUDE_DIR)
   message(STATUS "ordito: building without trace, which needs CUPTI's headers")
   return()
 endif()
-set(page_kernels ${CMAKE_CURRENT_BINARY_DIR}/pages.fatbin)
-add_custom_command(OUTPUT ${page_kernels} DEPENDS trace/pages.cu replay/pages.hpp
-  COMMAND ${CMAKE_CUDA_COMPILER} -std=c++20 -fatbin -arch=all-major -Wno-deprecated-gpu-targets
-          $<$<BOOL:${ORDITO_WERROR}>:--Werror=all-warnings> -I. -I../kernels/include -I../kernels/plain trace/pages.cu -o ${page_kernels}
-  WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR} COMMAND_EXPAND_LISTS)
-ordito_injected(ordito_tracer ${page_kernels}
+ordito_injected(ordito_tracer
   trace/arrays.cpp trace/caller.cpp trace/calls.cpp trace/conditions.cpp trace/gpu.cpp trace/graph.cpp trace/inject.cpp
   trace/kernels.cpp trace/launch.cpp trace/original.cpp trace/stepper.cpp trace/tracer.cpp trace/workspace.cpp twins/request.cpp)
 ordito_embed(ordito_tracer caller_script trace/caller.py)
-set_source_files_properties(trace/gpu.cpp PROPERTIES OBJECT_DEPENDS ${page_kernels})
+ordito_gpu_code(ordito_tracer ordito_page_kernels trace/pages.cu -fatbin -arch=all-major)
 set_target_properties(ordito_replay PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_link_libraries(ordito_tracer PRIVATE ordito_cuda ordito_plan ordito_replay)
 target_include_directories(ordito_tracer SYSTEM PRIVATE ${ORDITO_CUPTI_INCLUDE_DIR})
-target_compile_definitions(ordito_tracer PRIVATE
-  ORDITO_PAGE_KERNELS="${page_kernels}" ORDITO_CUPTI_FOLDER="${CUDAToolkit_LIBRARY_DIR}")
+target_compile_definitions(ordito_tracer PRIVATE ORDITO_CUPTI_FOLDER="${CUDAToolkit_LIBRARY_DIR}")

@@ -10,12 +10,11 @@
 #include <thread>
 #include <utility>
 
-#include "embed.hpp"
 #include "order/stops.hpp"
 #include "protocol.hpp"
 #include "sums/memory.hpp"
 
-ORDITO_EMBED(ordito_rounding, ORDITO_ROUNDING);
+extern "C" const char ordito_rounding[];
 
 namespace ordito::atomics {
 namespace {

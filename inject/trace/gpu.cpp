@@ -6,10 +6,9 @@
 #include <cstdio>
 #include <cstring>
 
-#include "embed.hpp"
 #include "replay/replay.hpp"
 
-ORDITO_EMBED(ordito_page_kernels, ORDITO_PAGE_KERNELS);
+extern "C" const char ordito_page_kernels[];
 
 namespace ordito::inject {
 namespace {

@@ -1,11 +1,3 @@
-file(GLOB arithmetic ../../kernels/include/ordito/exact/detail/*.hpp ../order/*.hpp)
-function(compile_for_gpu output source)
-  add_custom_command(OUTPUT ${output} DEPENDS ${source} ../basics.hpp ../protocol.hpp ../sums/atomic.hpp ../sums/shadow.hpp ../sums/wide_word.hpp sparse_product.hpp ${arithmetic}
-    COMMAND ${CMAKE_CUDA_COMPILER} -std=c++20 --fmad=false -Wno-deprecated-gpu-targets ${ARGN}
-            $<$<BOOL:${ORDITO_WERROR}>:--Werror=all-warnings> -I.. -I../../kernels/include ${source} -o ${output}
-    WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR} COMMAND_EXPAND_LISTS)
-endfunction()
-
 add_executable(ordito_atomics_compiler compile.cpp)
 ordito_settings(ordito_atomics_compiler GLUE)
 set_target_properties(ordito_atomics_compiler PROPERTIES OUTPUT_NAME ordito-atomics RUNTIME_OUTPUT_DIRECTORY ${support})
@@ -22,29 +14,20 @@ foreach(gpu IN LISTS CMAKE_CUDA_ARCHITECTURES)
     list(APPEND gpus -gencode=arch=compute_${CMAKE_MATCH_1},code=sm_${CMAKE_MATCH_1})
   endif()
 endforeach()
-set(rounding ${CMAKE_CURRENT_BINARY_DIR}/rounding.fatbin)
-set(helpers ${CMAKE_CURRENT_BINARY_DIR}/helpers.ptx)
-compile_for_gpu(${rounding} ../sums/rounding.cu -fatbin ${gpus})
-set(sparse_product ${CMAKE_CURRENT_BINARY_DIR}/sparse_product.ptx)
-compile_for_gpu(${sparse_product} sparse_product.cu -ptx -arch=compute_75)
-compile_for_gpu(${helpers} ../sums/helpers.cu -ptx -arch=compute_75 --keep-device-functions)
-set(scheduler ${CMAKE_CURRENT_BINARY_DIR}/scheduler.ptx)
-compile_for_gpu(${scheduler} ../order/scheduler.cu -ptx -arch=compute_75 --keep-device-functions)
 
 # What becomes of each kernel. Tests use it without a GPU.
-add_library(ordito_plan STATIC plan.cpp ${helpers} ${scheduler})
+add_library(ordito_plan STATIC plan.cpp)
 ordito_settings(ordito_plan)
 set_target_properties(ordito_plan PROPERTIES POSITION_INDEPENDENT_CODE ON)
-set_source_files_properties(plan.cpp PROPERTIES OBJECT_DEPENDS "${helpers};${scheduler}"
-  COMPILE_DEFINITIONS "ORDITO_HELPERS=\"${helpers}\";ORDITO_SCHEDULER=\"${scheduler}\"")
+ordito_gpu_code(ordito_plan ordito_helpers ../sums/helpers.cu -ptx -arch=compute_75 --keep-device-functions)
+ordito_gpu_code(ordito_plan ordito_scheduler ../order/scheduler.cu -ptx -arch=compute_75 --keep-device-functions)
 target_link_libraries(ordito_plan PUBLIC ordito_ptx)
 
-ordito_injected(ordito_atomics ${rounding} ${sparse_product}
+ordito_injected(ordito_atomics
   cache.cpp calls.cpp graph_view.cpp graphs.cpp idle.cpp kernels.cpp ../sums/memory.cpp notes.cpp ../sums/pool.cpp request.cpp residence.cpp sparse.cpp
   ../cuda/hooks.cpp ../interpose/lookup.cpp)
-set_source_files_properties(../sums/pool.cpp PROPERTIES OBJECT_DEPENDS ${rounding} COMPILE_DEFINITIONS ORDITO_ROUNDING="${rounding}")
-set_source_files_properties(sparse.cpp PROPERTIES
-  OBJECT_DEPENDS ${sparse_product} COMPILE_DEFINITIONS ORDITO_SPARSE_PRODUCT="${sparse_product}")
+ordito_gpu_code(ordito_atomics ordito_rounding ../sums/rounding.cu -fatbin ${gpus})
+ordito_gpu_code(ordito_atomics ordito_sparse_product sparse_product.cu -ptx -arch=compute_75)
 # Our dlopen and dlsym must end in a jump.
 set_source_files_properties(../interpose/lookup.cpp PROPERTIES COMPILE_OPTIONS "-O2;-foptimize-sibling-calls")
 target_include_directories(ordito_atomics SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})

@@ -5,12 +5,11 @@
 #include <iomanip>
 #include <sstream>
 
-#include "embed.hpp"
 #include "ptx/analysis.hpp"
 #include "ptx/terms.hpp"
 
-ORDITO_EMBED(ordito_helpers, ORDITO_HELPERS);
-ORDITO_EMBED(ordito_scheduler, ORDITO_SCHEDULER);
+extern "C" const char ordito_helpers[];
+extern "C" const char ordito_scheduler[];
 
 namespace ordito::atomics {
 namespace {

@@ -11,13 +11,12 @@
 #include <optional>
 
 #include "cuda/launch.hpp"
-#include "embed.hpp"
 #include "interpose/lookup.hpp"
 #include "interpose/originals.hpp"
 #include "twins/idle.hpp"
 #include "twins/sparse_product.hpp"
 
-ORDITO_EMBED(ordito_sparse_product, ORDITO_SPARSE_PRODUCT);
+extern "C" const char ordito_sparse_product[];
 
 namespace ordito::atomics {
 namespace {
