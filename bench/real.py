@@ -62,6 +62,7 @@ def measure(ordito: Path, folder: Path, notes: list[str]) -> Iterator[Measuremen
     for _, _, job in jobs.values():
         job.wait_for_start()
     for name in names:
+        print(f"Timing {name}", file=sys.stderr)
         plain, ours, again = (job.finish() for job in jobs[name])
         if not all("bits" in each for each in (plain, ours, again)):
             notes.append(f"**{name} failed.**")
