@@ -1,4 +1,4 @@
-"""A module that imports these fixtures has its tests run side by side, each in a process and a folder of its own.
+"""A module that imports these fixtures has its tests run side by side, each in a folder of its own.
 
 A trial of `--why` sleeps until the clock's second has changed, so a search mostly waits.
 Tests that take a fixture run as usual.
@@ -20,7 +20,8 @@ def run_in(folder, temporary, test, parameters):
 @pytest.fixture(scope="module")
 def started(request, tmp_path_factory):
     results = {}
-    with multiprocessing.get_context("fork").Pool(8, maxtasksperchild=1) as pool:
+    # All fork now. A later worker would inherit the pipes of a command that this process is waiting for.
+    with multiprocessing.get_context("fork").Pool(8) as pool:
         for item in request.session.items:
             parameters = item.callspec.params if hasattr(item, "callspec") else {}
             if item.module is not request.module or any(mark.args[0] for mark in item.iter_markers("skipif")):
