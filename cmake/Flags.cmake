@@ -54,4 +54,6 @@ function(ordito_embed target symbol file)
   file(CONFIGURE OUTPUT ${source} @ONLY CONTENT
     "namespace ordito::embedded {\nextern const char* const @symbol@ = R\"embedded(@text@)embedded\";\n}\n")
   target_sources(${target} PRIVATE ${source})
+  # Its path would keep a compiler's cache from serving the whole target in another build folder.
+  set_source_files_properties(${source} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 endfunction()

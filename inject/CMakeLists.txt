@@ -56,6 +56,7 @@ add_library(ordito_replay STATIC
 file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/replay ${CMAKE_CURRENT_BINARY_DIR}/view/replay SYMBOLIC)
 target_include_directories(ordito_replay PUBLIC ${CMAKE_CURRENT_BINARY_DIR}/view ../kernels/plain ../kernels/include)
 ordito_settings(ordito_replay)
+set_target_properties(ordito_replay PROPERTIES POSITION_INDEPENDENT_CODE ON)
 
 # The reading of modules, and the making of twins, which need no CUDA.
 add_library(ordito_ptx STATIC
@@ -109,7 +110,6 @@ ordito_injected(ordito_tracer
   trace/kernels.cpp trace/launch.cpp trace/original.cpp trace/stepper.cpp trace/tracer.cpp trace/workspace.cpp twins/request.cpp)
 ordito_embed(ordito_tracer caller_script trace/caller.py)
 ordito_gpu_code(ordito_tracer ordito_page_kernels trace/pages.cu -fatbin -arch=all-major)
-set_target_properties(ordito_replay PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_link_libraries(ordito_tracer PRIVATE ordito_cuda ordito_plan ordito_replay)
 target_include_directories(ordito_tracer SYSTEM PRIVATE ${ORDITO_CUPTI_INCLUDE_DIR})
 target_compile_definitions(ordito_tracer PRIVATE ORDITO_CUPTI_FOLDER="${CUDAToolkit_LIBRARY_DIR}")

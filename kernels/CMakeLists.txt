@@ -40,7 +40,7 @@ if(ORDITO_HAS_CUDA)
     src/backends/cuda/cuda.cu src/backends/cuda/library_jobs.cu
     src/math/cuda.cu $<TARGET_OBJECTS:ordito_intrinsics>)
   # The static runtime loads the driver when first called, so the binary starts without one.
-  target_link_libraries(ordito_kernels PRIVATE CUDA::cudart_static ${CMAKE_DL_LIBS})
+  target_link_libraries(ordito_kernels PRIVATE $<LINK_ONLY:CUDA::cudart_static> ${CMAKE_DL_LIBS})
 else()
   target_sources(ordito_kernels PRIVATE src/backends/no_cuda.cpp)
 endif()
