@@ -368,8 +368,7 @@ class Analyser {
     const Marks reads =
         marks([&](const Statement& s) { return s.reads_memory() && role_is(s, Role::access) && may_be_shared(s); });
     const Marks is_read = blocks_.before(reads, syncs_in(body_));
-    result_.is_read_by_warp =
-        blocks_.before(reads, marks([](const Statement& s) { return s.effect == Effect::barrier && !s.has("warp"); }));
+    result_.is_read_by_warp = blocks_.before(reads, marks([](const Statement& s) { return s.is_block_barrier(); }));
     result_.is_read_in_step = marks([&](const Statement& s) {
       return role_is(s, Role::add) && may_be_shared(s) && is_read[place_of(s)] && result_.wide_variables.empty();
     });

@@ -189,7 +189,7 @@ class RequestFinder {
     Marks stores;
     for (const Statement& s : body_) {
       const std::vector<std::string> written = s.written();
-      starts.push_back(starts.empty() || (s.effect == Effect::barrier && !s.has("warp")) || s.effect == Effect::fence ||
+      starts.push_back(starts.empty() || s.is_block_barrier() || s.effect == Effect::fence ||
                        s.effect == Effect::call || s.releases() ||
                        std::ranges::find_first_of(written, names) != written.end());
       stores.push_back(s.is("st") && s.is_access() && s.guard.empty() && !is_atomic_access(s) &&
@@ -217,8 +217,7 @@ class RequestFinder {
   /// A loop that does nothing but wait.
   [[nodiscard]] bool spins(const Statement& s) const {
     Marks works;
-    for (const Statement& each : body_)
-      works.push_back(each.writes_memory() || (each.effect == Effect::barrier && !each.has("warp")));
+    for (const Statement& each : body_) works.push_back(each.writes_memory() || each.is_block_barrier());
     return waits_.tries_again(s) && blocks_.is_in_loop(place_of(s), works);
   }
 

@@ -61,6 +61,7 @@ struct Statement {
   [[nodiscard]] bool is_strong() const;
   /// The lanes of a warp carry it out together.
   [[nodiscard]] bool is_collective() const { return has("sync") || is_any({"shfl", "vote"}); }
+  [[nodiscard]] bool is_block_barrier() const { return effect == Effect::barrier && !has("warp"); }
   [[nodiscard]] bool reads_memory() const { return effect == Effect::load || (effect == Effect::atomic && !is("red")); }
   [[nodiscard]] bool writes_memory() const { return effect == Effect::store || effect == Effect::atomic; }
   [[nodiscard]] bool releases() const { return is_access() && has_any({"release", "acq_rel"}); }

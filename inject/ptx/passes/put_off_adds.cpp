@@ -61,8 +61,7 @@ class TwinWriter {
         text += (s.guard.empty() ? "" : "@" + s.guard + " ") + turn;
       if (role == Role::meeting)
         text += emitter_.unless_skipped(s.guard, s.effect == Effect::leave ? leave() : finish());
-      is_gathered_ = analysis_.is_read_by_warp[i];
-      if (role == Role::add) text += take_add(s, analysis_.wide[i], places[i]);
+      if (role == Role::add) text += take_add(s, analysis_.wide[i], places[i], analysis_.is_read_by_warp[i]);
       if (role == Role::none || role == Role::meeting) text += steps.itself[i];
       if (places[i].ends && analysis_.is_read_in_step[i]) text += finish();
       text += steps.after[i] + (analysis_.turns.falls_back[i] ? turn : "");
@@ -95,7 +94,8 @@ class TwinWriter {
   std::string move_in() {
     const std::string slot =
         has_shared_keys_ ? std::string(kTakeSlot) : "mov.u32 %o_t, " + to_string(atomics::kNoSlot) + ";\n";
-    const std::string text = fill(kMoveIn, {{"CLEAR", wide_.clear()}, {"SLOT", slot}});
+    const std::string text = fill(
+        kMoveIn, {{"NUMBER", fill(kThreadNumber, {{"TO", "%o_place"}})}, {"CLEAR", wide_.clear()}, {"SLOT", slot}});
     return has_shared_keys_
                ? text +
                      fill(kFindKeys, {{"ROOM", std::string(kRoom)}, {"SHARED_KEYS", to_string(atomics::kSharedKeys)}})
@@ -255,7 +255,7 @@ class TwinWriter {
   }
 
   /// Copies an add's terms and addresses, and after the last of its group adds them all.
-  std::string take_add(const Statement& s, const std::string& variable, const Grouping& place) {
+  std::string take_add(const Statement& s, const std::string& variable, const Grouping& place, bool is_read_by_warp) {
     std::string text;
     if (place.begins) {
       runs_.clear();
@@ -284,7 +284,7 @@ class TwinWriter {
                                                    "], 1;\nmov.pred %o_on, 0;\n");
       is_guarded_ = true;
     }
-    return place.ends ? text + emitter_.unless_skipped(is_guarded_ ? "%o_on" : "", add_group()) : text;
+    return place.ends ? text + emitter_.unless_skipped(is_guarded_ ? "%o_on" : "", add_group(is_read_by_warp)) : text;
   }
 
   [[nodiscard]] unsigned size() const { return 1U << atomics::size_bits(type_); }
@@ -294,11 +294,12 @@ class TwinWriter {
            to_string((term - anchors_[term]) * size()) + ";\n";
   }
 
-  std::string add_group() {
+  /// A warp that reads its sums has many lanes at one word. Elsewhere merging wide words costs more than it saves.
+  std::string add_group(bool is_read_by_warp) {
     std::string text;
     for (unsigned k = 0; k < terms_ && !variable_.empty(); ++k)
-      text +=
-          load_key("%o_mine", k) + as_double("%o_term", k) + wide_.add(variable_, "%o_mine", "%o_term", is_gathered_);
+      text += load_key("%o_mine", k) + as_double("%o_term", k) +
+              wide_.add(variable_, "%o_mine", "%o_term", is_read_by_warp);
     if (!variable_.empty()) return text;
     const std::string end = emitter_.new_label();
     if (can_merge_ && !lanes_differ_ && type_ != atomics::kDouble) text = merge(end);
@@ -490,8 +491,6 @@ class TwinWriter {
   unsigned terms_ = 0;
   bool is_guarded_ = false;
   bool lanes_differ_ = false;
-  bool is_gathered_ =
-      false;  ///< By a warp, so many of its lanes have one word. Elsewhere merging costs more than it saves.
 };
 
 }  // namespace

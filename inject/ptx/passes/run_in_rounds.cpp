@@ -8,6 +8,7 @@
 #include "protocol.hpp"
 #include "ptx/in_step.hpp"
 #include "ptx/passes/passes.hpp"
+#include "ptx/passes/snippets.hpp"
 #include "ptx/terms.hpp"
 
 namespace ordito::ptx {
@@ -17,7 +18,7 @@ constexpr std::string_view kBegin = R"(
 .reg .b64 %o_at, %o_a, %o_b, %o_work, %o_finished, %o_number;
 .reg .b32 %o_call, %o_lanes, %o_live, %o_block, %o_blocks, %o_threads, %o_t, %o_u, %o_mask, %o_polls;
 .reg .b32 %o_ctaid_x, %o_ctaid_y, %o_ctaid_z, %o_nctaid_x, %o_nctaid_y, %o_nctaid_z;
-.reg .b32 %o_item, %o_tid_x, %o_tid_y, %o_tid_z;
+.reg .b32 %o_count, %o_item, %o_tid_x, %o_tid_y, %o_tid_z;
 .reg .b16 %o_h;
 .reg .pred %o_p, %o_tries, %o_acted;
 .local .align 8 .b8 ordito_word[8];
@@ -47,13 +48,7 @@ ld.param.b32 %o_lanes, [ordito_lanes_param];
 }
 barrier.sync 0;
 mov.u32 %o_block, %ctaid.x;
-mov.u32 %o_item, %tid.z;
-mov.u32 %o_t, %ntid.y;
-mov.u32 %o_u, %tid.y;
-mad.lo.u32 %o_item, %o_item, %o_t, %o_u;
-mov.u32 %o_t, %ntid.x;
-mov.u32 %o_u, %tid.x;
-mad.lo.u32 %o_item, %o_item, %o_t, %o_u;
+#THREAD
 #NEXT:
 mov.b32 %o_live, %o_lanes;
 mov.pred %o_acted, 0;
@@ -221,6 +216,7 @@ class RoundsWriter {
                                {"FINISHED", std::to_string(offsetof(TwinArgument, finished))},
                                {"NUMBER", std::to_string(offsetof(TwinArgument, number))},
                                {"BLOCKS", std::to_string(offsetof(TwinArgument, blocks))},
+                               {"THREAD", emitter_.fill(snippets::kThreadNumber, {{"TO", "%o_item"}})},
                                {"NEXT", next},
                                {"ITEM", skips_idle() ? take_item() : ""}});
     const Marks carries = carrying(body_);

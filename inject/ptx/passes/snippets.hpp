@@ -27,17 +27,22 @@ mov.f64 %o_held_old, 0d0000000000000000;
 mov.f64 %o_held_term, 0d0000000000000000;
 )";
 
+/// Leaves in #TO the thread's number in its block, and in %o_t and %o_count the block's width and height.
+constexpr std::string_view kThreadNumber = R"(
+mov.u32 %o_count, %ntid.y;
+mov.u32 %o_t, %tid.z;
+mov.u32 %o_u, %tid.y;
+mad.lo.u32 #TO, %o_t, %o_count, %o_u;
+mov.u32 %o_t, %ntid.x;
+mov.u32 %o_u, %tid.x;
+mad.lo.u32 #TO, #TO, %o_t, %o_u;
+)";
+
 /// Makes the block's atomics::Tenant, with the slot that #SLOT leaves in %o_t. #CLEAR has the thread's number in
 /// %o_place, and their count in %o_count.
 constexpr std::string_view kMoveIn = R"(
 .shared .align 8 .b8 ordito_tenant[8];
-mov.u32 %o_count, %ntid.y;
-mov.u32 %o_t, %tid.z;
-mov.u32 %o_u, %tid.y;
-mad.lo.u32 %o_place, %o_t, %o_count, %o_u;
-mov.u32 %o_t, %ntid.x;
-mov.u32 %o_u, %tid.x;
-mad.lo.u32 %o_place, %o_place, %o_t, %o_u;
+#NUMBER
 mov.u32 %o_u, %ntid.z;
 mul.lo.u32 %o_count, %o_count, %o_t;
 mul.lo.u32 %o_count, %o_count, %o_u;
