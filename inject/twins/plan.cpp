@@ -200,8 +200,11 @@ Plan Sources::plan_as_asked(const Request& request, const Assembler& assemble) c
       return false;
     }
   };
+  const auto only_accumulates = [&] {
+    return has_accumulator(module, draft.kernel, item) && (!plan.is_borrowed || is_same_code());
+  };
   try {
-    if (adds && !draft.is_cured && !has_accumulator(module, draft.kernel, item) &&
+    if (adds && !draft.is_cured && !only_accumulates() &&
         std::ranges::count(plan.notes, Reason::counter, &Note::reason) == std::ssize(plan.notes))
       throw Refusal(plan.is_borrowed ? Reason::stub : Reason::unknown_adds);
     if (!draft.is_cured) return plan;

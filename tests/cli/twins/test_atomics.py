@@ -2,9 +2,10 @@
 
 import subprocess
 from pathlib import Path
+from unittest.mock import ANY
 
 import pytest
-from conftest import BINARY, needs, ordito, write
+from conftest import BINARY, ROOT, needs, ordito, write
 from generated_kernels import Kernel
 
 HERE = Path(__file__).parent
@@ -174,6 +175,15 @@ def test_ptx_for_another_gpu_serves_only_if_it_assembles_to_the_code_that_runs(b
     assert (kind, notes) == ("twin", []) if note is None else kind == "plain" and note in notes[0]
     monkeypatch.setenv("ORDITO_BORROW_PTX", "other,1k")
     assert twins_of("k.fatbin")[0][0] == ("plain" if note == "lacks them" else "twin")
+
+
+@pytest.mark.parametrize(("beside", "notes"), [("", 0), ("if (__CUDA_ARCH__ >= 900) atomicAdd(a, 1.f);", 1)])
+def test_an_accumulator_hides_no_add_that_borrowed_ptx_lacks(beside, notes):
+    kernel = "__global__ void k(float* a, ordito::exact::Accumulator<float> sums) { sums.add(0, *a);"
+    write("k.cu", f"#include <ordito/exact/accumulator.hpp>\n{kernel}\n#ifdef __CUDA_ARCH__\n{beside}\n#endif\n}}")
+    targets = ["-gencode=arch=compute_80,code=compute_80", "-gencode=arch=compute_90,code=sm_90"]
+    subprocess.run(["nvcc", *targets, f"-I{ROOT}/kernels/include", "-fatbin", "k.cu"], check=True)
+    assert twins_of("k.fatbin") == [["plain", *[ANY] * notes]]
 
 
 OLD = """.version 5.0
