@@ -1,7 +1,7 @@
 # Settings for every target of ours. They follow a parent project's flags on the command line, and so override them.
-# GLUE marks code with no hot loop, which is optimised less so that it builds sooner. COLD code, whose time nobody can
-# notice, is not optimised at all. FAST_MATH leaves CUDA's flags be.
-# APART compiles each source by itself.
+# A release is optimised as far as it pays, so that it builds sooner: HOT marks arithmetic that gains from unrolling, GLUE
+# code with no hot loop, and COLD code whose time nobody can notice.
+# FAST_MATH leaves CUDA's flags be. APART compiles each source by itself.
 function(ordito_settings target)
   set_target_properties(${target} PROPERTIES
     CXX_STANDARD 20 CXX_STANDARD_REQUIRED ON CXX_EXTENSIONS OFF
@@ -34,13 +34,17 @@ function(ordito_settings target)
   endif()
 
   if("GLUE" IN_LIST ARGN)
-    target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O1>)
+    target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-Og>)
   elseif("COLD" IN_LIST ARGN)
     target_compile_options(${target} PRIVATE -O0)
+  elseif(NOT "HOT" IN_LIST ARGN)
+    target_compile_options(${target} PRIVATE $<$<AND:$<COMPILE_LANGUAGE:CXX>,$<CONFIG:Release>>:-O2>)
   endif()
+  # GCC would collect its garbage from 128 MB on, though little of it is garbage.
+  target_compile_options(${target} PRIVATE $<$<COMPILE_LANG_AND_ID:CXX,GNU>:--param=ggc-min-heapsize=786432>)
 
   if(ORDITO_SANITIZE)
-    set(sanitize -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all)
+    set(sanitize -fsanitize=address,undefined,float-cast-overflow -fno-sanitize=vptr,object-size -fno-sanitize-recover=all)
     target_compile_options(${target} PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:${sanitize};-D_GLIBCXX_ASSERTIONS>")
     target_link_options(${target} PRIVATE ${sanitize})
   endif()

@@ -12,7 +12,7 @@ add_library(ordito_kernels STATIC
   src/backends/cpu/simd_doubles.cpp
   src/backends/sim/sim.cpp
   src/math/host.cpp)
-ordito_settings(ordito_kernels APART)
+ordito_settings(ordito_kernels HOT APART)
 set_target_properties(ordito_kernels PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_include_directories(ordito_kernels PUBLIC include plain engine PRIVATE src)
 # The host's two devices share most of their templates, so they are compiled as one.
@@ -40,7 +40,7 @@ if(ORDITO_HAS_CUDA)
     src/backends/cuda/cuda.cu src/backends/cuda/library_jobs.cu
     src/math/cuda.cu $<TARGET_OBJECTS:ordito_intrinsics>)
   # The static runtime loads the driver when first called, so the binary starts without one.
-  target_link_libraries(ordito_kernels PRIVATE $<LINK_ONLY:CUDA::cudart_static> ${CMAKE_DL_LIBS})
+  target_link_libraries(ordito_kernels INTERFACE $<LINK_ONLY:CUDA::cudart_static> ${CMAKE_DL_LIBS})
 else()
   target_sources(ordito_kernels PRIVATE src/backends/no_cuda.cpp)
 endif()

@@ -40,7 +40,7 @@ find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 # The library ordito_NAME, of the folder NAME. Its include path has a link to that folder alone, so a file that
 # includes a part which it does not use fails to compile.
 function(ordito_part name)
-  cmake_parse_arguments(PARSE_ARGV 1 part GLUE "" "USES;SOURCES")
+  cmake_parse_arguments(PARSE_ARGV 1 part "GLUE;HOT" "" "USES;SOURCES")
   list(TRANSFORM part_SOURCES PREPEND ${name}/)
   add_library(ordito_${name} STATIC ${part_SOURCES})
   ordito_settings(ordito_${name} ${ARGN})
@@ -52,7 +52,7 @@ function(ordito_part name)
 endfunction()
 
 ordito_part(base USES fmt::fmt nlohmann_json::nlohmann_json
-  SOURCES digest.cpp files.cpp json.cpp json_form.cpp numbered.cpp project.cpp spelling.cpp text.cpp)
+  SOURCES digest.cpp error.cpp files.cpp json.cpp json_form.cpp numbered.cpp project.cpp spelling.cpp text.cpp)
 target_link_libraries(ordito_base PRIVATE FastFloat::fast_float PkgConfig::RE2)
 target_include_directories(ordito_base PUBLIC ../kernels/include PRIVATE ${XXHASH_INCLUDE_DIR})
 # xxHash's forced inlining fails at -Og.
@@ -63,7 +63,7 @@ ordito_part(data USES ordito_base
 # Only the limits and the arithmetic, so that the sanitized build of the parsers stays small.
 target_include_directories(ordito_data PUBLIC ../kernels/plain ../kernels/include)
 
-ordito_part(geometry USES ordito_data TBB::tbb
+ordito_part(geometry HOT USES ordito_data TBB::tbb
   SOURCES boundary.cpp crossings.cpp defects.cpp distance.cpp edges.cpp flats.cpp predicates.cpp same_shape.cpp
           seams.cpp triangulate.cpp)
 
@@ -119,7 +119,7 @@ ordito_embed(ordito_render page_style render/page/style.css)
 ordito_embed(ordito_render page_viewer render/page/viewer.js)
 ordito_embed(ordito_render page_pictures render/page/pictures.js)
 target_compile_definitions(ordito_render PRIVATE ORDITO_VERSION="${PROJECT_VERSION}")
-set_source_files_properties(render/preview.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
+set_source_files_properties(render/preview.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
 
 ordito_part(hardware GLUE USES ordito_base ordito_kernels
   SOURCES devices.cpp)
@@ -136,7 +136,7 @@ ordito_part(audit GLUE USES ordito_diff ordito_hardware
   SOURCES audit.cpp auditor.cpp baseline.cpp document.cpp entries.cpp findings.cpp fragility.cpp input.cpp journal.cpp
           json.cpp listing.cpp merge.cpp pairing.cpp series.cpp)
 set_source_files_properties(audit/fragility.cpp audit/input.cpp
-  PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
+  PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
 ordito_part(diff GLUE USES ordito_compare ordito_render ordito_formats ordito_process PkgConfig::RE2
   SOURCES compare_files.cpp convert.cpp diff.cpp document.cpp ignore_filter.cpp json.cpp listing.cpp neighbours.cpp
           series.cpp unmatched.cpp walk.cpp)

@@ -10,7 +10,7 @@ endforeach()
 add_library(ordito_torch MODULE
   torch_kernels/indexing.cpp torch_kernels/layers.cpp torch_kernels/module.cpp torch_kernels/run.cpp
   torch_kernels/tensor.cpp)
-ordito_settings(ordito_torch GLUE)
+ordito_settings(ordito_torch)
 target_link_libraries(ordito_torch PRIVATE ordito ${CMAKE_DL_LIBS})
 set_target_properties(ordito_torch PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${built}/ordito_audit/pytorch)
 add_dependencies(ordito_command ordito ordito_torch)

@@ -27,12 +27,12 @@ void Entries::push_back(const Entry& entry) {
 Entry Entries::operator[](std::size_t i) const {
   const std::size_t start = i == 0 ? 0 : ends_[i - 1];
   if (start >= stored_)
-    return from_json<Entry>(Json::parse(std::string_view(recent_).substr(start - stored_, ends_[i] - start)));
+    return from_json<Entry>(parse_json(std::string_view(recent_).substr(start - stored_, ends_[i] - start)));
   std::string text(ends_[i] - start, '\0');
   if (pread(fileno(file_.get()), text.data(), text.size(), static_cast<off_t>(start)) != std::ssize(text)) {
     fail("cannot read a temporary file: {}", std::strerror(errno));
   }
-  return from_json<Entry>(Json::parse(text));
+  return from_json<Entry>(parse_json(text));
 }
 
 }  // namespace ordito::audit

@@ -19,8 +19,12 @@ Journal::Journal(const fs::path& path, const Plan& plan, bool resume)
   std::ifstream in(path, std::ios::binary);
   std::streamoff offset = 0;
   for (std::string line; resume && std::getline(in, line); offset += std::ssize(line) + 1) {
-    // The line that an interrupt cut short does not parse, and its file is done again.
-    const Json note = Json::parse(line, nullptr, false);
+    Json note;
+    try {
+      note = parse_json(line);
+    } catch (const Error&) {
+      continue;  // An interrupt cut the line short, so its file is done again.
+    }
     if (note.contains("key") && note["key"].is_string() && note.contains("entry")) offsets_[note["key"]] = offset;
   }
   out_.open(path, std::ios::binary | (resume ? std::ios::app : std::ios::trunc));

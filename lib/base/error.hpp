@@ -8,10 +8,12 @@
 
 namespace ordito {
 
+[[noreturn]] void fail_with(fmt::string_view message, fmt::format_args arguments);
+
 /// Throws an Error, which the command prints before it exits with 2.
 template <class... Arguments>
 [[noreturn]] void fail(fmt::format_string<Arguments...> message, Arguments&&... arguments) {
-  throw Error(fmt::format(message, std::forward<Arguments>(arguments)...));
+  fail_with(message, fmt::make_format_args(arguments...));
 }
 
 /// A sound file that holds what its reader does not understand. It is compared as lines in order, or as bytes.

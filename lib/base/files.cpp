@@ -105,6 +105,13 @@ Bytes::Bytes(const Descriptor& file) {
     *this = owning(read_stream(file.number()));
     return;
   }
+  if (size <= kSmallFile) {
+    std::string contents(size, '\0');
+    if (pread(file.number(), contents.data(), size, 0) == status.st_size) {
+      *this = owning(std::move(contents));
+      return;
+    }
+  }
   void* memory = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.number(), 0);
   if (memory == MAP_FAILED) fail("cannot read: {}", std::strerror(errno));
   owner_ = std::shared_ptr<void>(memory, [size](void* start) { munmap(start, size); });

@@ -32,7 +32,10 @@ class Descriptor {
   int number_ = -1;
 };
 
-/// The contents of a file, mapped if it is a regular one. Errors give the cause, and leave naming the file to callers.
+/// Up to this size a file is read sooner than it is mapped, or handed to another thread.
+constexpr std::size_t kSmallFile = 16 << 10;
+
+/// The contents of a file, mapped if it is a large one. Errors give the cause, and leave naming the file to callers.
 class Bytes {
  public:
   Bytes() = default;

@@ -62,6 +62,18 @@ std::string json_text(const Json& value, int indent) {
   return value.dump(indent, ' ', false, Json::error_handler_t::replace);
 }
 
-std::string valid_utf8(const std::string& text) { return Json::parse(json_text(text)); }
+std::string tree_text(const nlohmann::json& tree) {
+  return tree.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+}
+
+std::string valid_utf8(const std::string& text) { return parse_json(json_text(text)); }
+
+std::string to_cbor(const Json& value) {
+  std::string bytes;
+  Json::to_cbor(value, bytes);
+  return bytes;
+}
+
+Json from_cbor(std::string_view bytes) { return Json::from_cbor(bytes); }
 
 }  // namespace ordito

@@ -5,7 +5,8 @@
 
 namespace ordito {
 
-/// Keeps keys in the order written, for people to read.
+/// Keeps keys in the order written, for people to read. Parse and write it by the functions below, since each of the
+/// library's own costs a second of the build wherever it is used.
 using Json = nlohmann::ordered_json;
 
 /// The message of one of the JSON library's exceptions, without its number.
@@ -27,6 +28,11 @@ template <class Value = Json>
 
 /// Bytes that are not UTF-8, as a file name may have, become U+FFFD.
 [[nodiscard]] std::string json_text(const Json& value, int indent = -1);
+[[nodiscard]] std::string tree_text(const nlohmann::json& tree);
 [[nodiscard]] std::string valid_utf8(const std::string& text);
+
+/// For what our own processes tell each other, whose texts need not be UTF-8.
+[[nodiscard]] std::string to_cbor(const Json& value);
+[[nodiscard]] Json from_cbor(std::string_view bytes);
 
 }  // namespace ordito

@@ -44,7 +44,7 @@ JobResult result_of(const std::string& name, Outcome outcome) {
   std::ostringstream json;
   render::write_json(outcome.report, json);
   return {name, outcome.report.document.status, outcome.updated,
-          0,    Json::parse(json.str()),        std::move(outcome.report.document)};
+          0,    parse_json(json.str()),         std::move(outcome.report.document)};
 }
 
 JobResult not_checked(const std::string& name, const std::string& error, Console& console) {
@@ -149,7 +149,7 @@ class Scheduler {
     JobResult& result = results_[turn.job];
     // If it reads them while it is alone, they were its own, and have now passed for input.
     if (!turn.suspects || turn.suspects->used().empty())
-      result = status == 0 ? from_json<JobResult>(Json::parse(Bytes(answer_of(turn)).view()))
+      result = status == 0 ? from_json<JobResult>(parse_json(Bytes(answer_of(turn)).view()))
                            : not_checked(name,
                                          WIFSIGNALED(status)
                                              ? fmt::format("its process was killed by signal {}", WTERMSIG(status))

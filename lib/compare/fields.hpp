@@ -60,7 +60,9 @@ void compare_facts(Facts a, Facts b, Comparison& result);
 }
 
 /// Asks for the partner of a row that comes soon, which may lie anywhere in memory. Each row has `width` values.
-inline void prefetch_partner(const Fields& fields, std::span<const Row> in_b, std::size_t a, std::size_t width = 1) {
+/// GCC drops a call that does nothing but prefetch, so it must be inlined.
+[[gnu::always_inline]] inline void prefetch_partner(const Fields& fields, std::span<const Row> in_b, std::size_t a,
+                                                    std::size_t width = 1) {
   constexpr std::size_t kAhead = 24;
   if (a + kAhead >= in_b.size() || in_b[a + kAhead] == kNoRow) return;
   for (const Field& field : fields) __builtin_prefetch(&field.b[width * in_b[a + kAhead]]);

@@ -183,7 +183,8 @@ class FileComparer final : public Visitor {
     Content theirs;
     const auto read_ours = [&] { ours = first.read_beside(second); };
     const auto read_theirs = [&] { theirs = second.read_beside(first); };
-    if (formats::is_read_alone(first.source) || formats::is_read_alone(second.source)) {
+    if (first.source.view().size() <= kSmallFile || formats::is_read_alone(first.source) ||
+        formats::is_read_alone(second.source)) {
       read_ours();
       read_theirs();
     } else {

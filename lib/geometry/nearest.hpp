@@ -99,8 +99,9 @@ class Surface {
       const Triangle c = corners_of(face.number);
       for (passed += area_of(c); taken + 0.5 < passed / total * kSamples; ++taken) {
         // Roberts's R2 sequence, folded into the triangle.
-        const double u = std::fmod(0.5 + taken * 0.7548776662466927, 1);
-        const double v = std::fmod(0.5 + taken * 0.5698402909980532, 1);
+        const auto fraction = [](double x) { return x - std::floor(x); };
+        const double u = fraction(0.5 + taken * 0.7548776662466927);
+        const double v = fraction(0.5 + taken * 0.5698402909980532);
         visit(u + v < 1 ? moved(moved(c[0], u, c[1] - c[0]), v, c[2] - c[0])
                         : moved(moved(c[0], 1 - u, c[1] - c[0]), 1 - v, c[2] - c[0]));
       }

@@ -30,7 +30,9 @@ class Welder {
   }
 
   /// For a position that is added soon.
-  void prefetch(const Position& p) const { __builtin_prefetch(&slots_[hash_of(p) & (slots_.size() - 1)]); }
+  [[gnu::always_inline]] void prefetch(const Position& p) const {
+    __builtin_prefetch(&slots_[hash_of(p) & (slots_.size() - 1)]);
+  }
 
   [[nodiscard]] std::vector<T> take_positions() { return std::move(positions_); }
 

@@ -1,31 +1,43 @@
 #include "outputs/caches.hpp"
 
+#include <dirent.h>
+
 #include <deque>
+#include <memory>
 
 #include "process/child.hpp"
 
 namespace ordito::outputs {
 namespace {
 
-/// A new file changes its folder's time, so only such a folder's files are looked at.
-void search(const fs::path& root, bool only_hidden, std::int64_t since, std::map<fs::path, Stamp>& found) {
+/// A new file changes its folder's time, so only such a folder's files are looked at. Of the home only the hidden
+/// entries count, and not the `cache`. Every run pays for this walk, which by `fs::path` takes twice as long.
+void search(const fs::path& root, std::int64_t since, std::map<fs::path, Stamp>& found,
+            const std::optional<std::string>& cache = {}) {
   constexpr std::size_t kMostEntries = 50'000;
   std::size_t entries = 0;
-  for (std::deque<fs::path> queue{resolved(root)}; !queue.empty(); only_hidden = false) {
-    const fs::path folder = std::move(queue.front());
+  bool only_hidden = cache.has_value();
+  for (std::deque<std::string> queue{resolved(root)}; !queue.empty(); only_hidden = false) {
+    const std::string folder = std::move(queue.front());
     queue.pop_front();
+    const std::unique_ptr<DIR, int (*)(DIR*)> listing(folder == cache ? nullptr : opendir(folder.c_str()), closedir);
+    if (!listing) continue;
     const bool has_changed = stamp_of(folder).value_or(Stamp{}).changed >= since;
-    std::error_code error;
-    for (fs::directory_iterator entry(folder, error), end; entry != end; entry.increment(error)) {
+    while (const dirent* entry = readdir(listing.get())) {
+      const std::string_view name = entry->d_name;
+      if (name == "." || name == "..") continue;
       if (++entries > kMostEntries) return;
-      const std::string name = entry->path().filename();
+      if (!has_changed && entry->d_type != DT_DIR && entry->d_type != DT_UNKNOWN) continue;
       if ((only_hidden && !name.starts_with('.')) || name.starts_with("ordito") || is_our_own(name)) continue;
-      const std::optional<Stamp> stamp = has_changed ? stamp_of(entry->path()) : std::nullopt;
+      const fs::path path = fs::path(folder) / name;
+      const std::optional<Stamp> stamp = has_changed ? stamp_of(path) : std::nullopt;
       const bool is_new = stamp && stamp->changed >= since;
-      if (!entry->is_symlink(error) && entry->is_directory(error)) {
-        queue.insert(is_new ? queue.begin() : queue.end(), entry->path());
+      std::error_code error;
+      if (entry->d_type == DT_DIR ||
+          (entry->d_type == DT_UNKNOWN && fs::is_directory(fs::symlink_status(path, error)))) {
+        queue.insert(is_new ? queue.begin() : queue.end(), path);
       } else if (is_new) {
-        found[entry->path()] = *stamp;
+        found[path] = *stamp;
       }
     }
   }
@@ -35,14 +47,15 @@ void search(const fs::path& root, bool only_hidden, std::int64_t since, std::map
 
 std::map<fs::path, Stamp> new_in_caches(const fs::path& directory, std::int64_t since) {
   const fs::path home = process::environment_value("HOME");
-  const fs::path cache = process::environment_value("XDG_CACHE_HOME");
+  fs::path cache = process::environment_value("XDG_CACHE_HOME");
+  if (cache.empty() && !home.empty()) cache = home / ".cache";
   std::map<fs::path, Stamp> found;
-  if (!cache.empty() || !home.empty()) search(cache.empty() ? home / ".cache" : cache, false, since, found);
-  if (!home.empty()) search(home, true, since, found);
+  if (!cache.empty()) search(cache, since, found);
+  if (!home.empty()) search(home, since, found, resolved(cache));
   const fs::path temporary = resolved(fs::temp_directory_path());
-  search(temporary, false, since, found);
+  search(temporary, since, found);
   if (const fs::path beside = directory.parent_path(); beside.has_relative_path() && beside != temporary)
-    search(beside, false, since, found);
+    search(beside, since, found);
   return found;
 }
 

@@ -56,16 +56,13 @@ std::string state_of(const std::string& path) {
   return digest(start) + std::to_string(lseek(file.number(), 0, SEEK_END));
 }
 
-// CBOR, because names need not be UTF-8.
 void write_record(Record& record, const fs::path& folder) {
-  std::string bytes;
-  Json::to_cbor(JsonForm::encode(record, JsonForm::Way::write), bytes);
-  write_file(folder / "record", bytes);
+  write_file(folder / "record", to_cbor(JsonForm::encode(record, JsonForm::Way::write)));
 }
 
 Record read_record(const fs::path& folder) {
   if (!fs::exists(folder / "record")) fail("the record of the run could not be written");
-  return from_json<Record>(Json::from_cbor(Bytes(folder / "record").view()));
+  return from_json<Record>(from_cbor(Bytes(folder / "record").view()));
 }
 
 }  // namespace ordito::process

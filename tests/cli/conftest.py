@@ -3,8 +3,10 @@
 import json
 import os
 import shutil
+import site
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -74,6 +76,16 @@ def needs(program):
 
 
 needs_gpu = pytest.mark.skipif("no_cuda" in report("devices"), reason="skipped: there is no GPU")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def own_home():
+    """`run` searches the home for caches, and the programs of the tests write theirs there."""
+    with tempfile.TemporaryDirectory() as home, pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PYTHONUSERBASE", site.getuserbase())
+        patch.setenv("HOME", home)
+        patch.delenv("XDG_CACHE_HOME", raising=False)
+        yield
 
 
 @pytest.fixture(autouse=True)

@@ -144,7 +144,7 @@ class SceneReader {
       const std::size_t faces = primitive.value("mode", kTriangles) > kTriangles ? corners : corners / 3;
       check_limit(vertices, "vertices");
       check_limit(faces, "faces");
-      if (counted_vertices.insert(attributes.dump()).second)
+      if (counted_vertices.insert(tree_text(attributes)).second)
         check_limit(planned_vertices_ += vertices * copies.size(), "vertices");
       check_limit(planned_faces_ += faces * copies.size(), "faces");
     }
@@ -179,10 +179,10 @@ class SceneReader {
     if (mode < 0 || mode > kFan) fail("{} is not a primitive mode", mode);
     if (!attributes.contains("POSITION")) {
       warnings_.insert("a primitive without POSITION is skipped");
-      model_.facts["primitives without positions"] += primitive.dump();
+      model_.facts["primitives without positions"] += tree_text(primitive);
       return;
     }
-    const auto [range, is_new] = added.try_emplace(attributes.dump());
+    const auto [range, is_new] = added.try_emplace(tree_text(attributes));
     if (is_new) range->second = add_vertices(primitive, placement);
     if (mode < kTriangles) {
       if (details_ && primitive.contains("material")) {

@@ -20,7 +20,7 @@ constexpr const char* kMeshopt = "EXT_meshopt_compression";
 std::size_t size_from(const json& value, const char* name) {
   const double size = value.is_number() ? value.get<double>() : -1;
   if (size < 0 || size > kLargestSize || size != std::floor(size)) {
-    fail("{} is {}, which is not a size or an index", name, excerpt(value.dump()));
+    fail("{} is {}, which is not a size or an index", name, excerpt(tree_text(value)));
   }
   return static_cast<std::size_t>(size);
 }
@@ -57,7 +57,7 @@ std::pair<std::string_view, std::string_view> split_glb(std::string_view bytes, 
 void check_version_and_extensions(const json& root) {
   const json& version = optional_member(optional_member(root, "asset"), "version");
   if (version.is_null()) fail("it is JSON but not glTF 2.0: it has no asset.version");
-  const std::string number = version.is_string() ? version.get<std::string>() : version.dump();
+  const std::string number = version.is_string() ? version.get<std::string>() : tree_text(version);
   if (!number.starts_with("2")) fail("glTF version {} is not read, only 2.0", excerpt(number));
   for (const std::string name : optional_member(root, "extensionsRequired")) {
     const auto has = [&](const char* part) { return name.find(part) != std::string::npos; };
@@ -196,7 +196,7 @@ std::string_view GltfFile::stretch_of(const json& view) {
   const std::size_t offset = size_member(view, "byteOffset", 0);
   const std::size_t length = size_from(view.at("byteLength"), "byteLength");
   if (offset + length > bytes.size()) {
-    fail("buffer {} is truncated: it has {} bytes, and a view ends at {}", view["buffer"].dump(), bytes.size(),
+    fail("buffer {} is truncated: it has {} bytes, and a view ends at {}", tree_text(view["buffer"]), bytes.size(),
          offset + length);
   }
   return bytes.substr(offset, length);
@@ -279,7 +279,7 @@ Accessor GltfFile::accessor(const json& index) {
   const json& description = entry("accessors", index);
   const auto number = index.get<std::size_t>();
   read_.insert(number);
-  return at_place("accessor " + index.dump(), [&] { return read_accessor(number, description); });
+  return at_place("accessor " + tree_text(index), [&] { return read_accessor(number, description); });
 }
 
 }  // namespace ordito::formats

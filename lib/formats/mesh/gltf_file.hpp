@@ -1,10 +1,10 @@
 // The container of a glTF 2.0 asset: its JSON, its buffers and the accessors into them.
 #pragma once
 
-#include <nlohmann/json.hpp>
 #include <optional>
 #include <set>
 
+#include "base/json.hpp"
 #include "data/scalar.hpp"
 #include "formats/source.hpp"
 

@@ -79,7 +79,7 @@ Content read_hdf5(Source& source) {
   RawFiles raw(source);
   Parts parts;
   for (std::string message; !(message = library.receive()).empty();) {
-    const auto part = from_json<Hdf5Part>(Json::from_cbor(message));
+    const auto part = from_json<Hdf5Part>(from_cbor(message));
     Content& content =
         parts.contents.emplace_back(Content{part.name, receive_bytes(part, library, source, raw), Opaque{}});
     if (part.fields.empty()) continue;

@@ -85,7 +85,7 @@ void fail_hdf5() {
 
 void send_part(const Hdf5Part& part, std::string_view bytes, const Send& send) {
   constexpr std::size_t kPiece = std::size_t{1} << 22;
-  send_tree(send, json_of(part));
+  send(to_cbor(json_of(part)));
   for (std::size_t at = 0; at < bytes.size(); at += kPiece) send(bytes.substr(at, kPiece));
   send("");
 }
@@ -100,7 +100,7 @@ int send_dataset(hid_t dataset, Hdf5Part part, const Source& source, const Send&
     part.stored = Hdf5Part::Stored::in_file;
     part.offset = std::min<std::size_t>(H5Dget_offset(dataset), source.view().size());
     check_fits(size, source.view().size() - part.offset, "bytes for the dataset");
-    send_tree(send, json_of(part));
+    send(to_cbor(json_of(part)));
     return 0;
   }
   source.allowance().check(size);
@@ -112,7 +112,7 @@ int send_dataset(hid_t dataset, Hdf5Part part, const Source& source, const Send&
       std::string fill(part.item, '\0');
       H5Pget_fill_value(creation, type, fill.data());  // It fails where there is none.
       part.stored = Hdf5Part::Stored::chunks;
-      send_tree(send, json_of(part));
+      send(to_cbor(json_of(part)));
       send(fill);
       send_chunks(dataset, part, source, send);
       return 0;
@@ -120,7 +120,7 @@ int send_dataset(hid_t dataset, Hdf5Part part, const Source& source, const Send&
     for (const Hdf5Filter& filter : part.filters) {
       if (H5Zfilter_avail(filter.id) > 0) continue;
       part.fields.clear();
-      send_tree(send, json_of(part));
+      send(to_cbor(json_of(part)));
       send_chunks(dataset, part, source, send);
       send("");
       return filter.id;

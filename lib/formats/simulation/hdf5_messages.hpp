@@ -81,14 +81,6 @@ inline void map_json(JsonForm& form, Hdf5Part& part) {
   form("stretches", part.stretches);
 }
 
-/// In CBOR, which takes names that are not UTF-8.
-template <class Value>
-void send_tree(const Send& send, const Value& tree) {
-  std::string bytes;
-  Value::to_cbor(tree, bytes);
-  send(bytes);
-}
-
 /// Steps through a box with the last of its first `axes` axes fastest. False after its last place.
 template <class Place>
 bool advance(Place& place, const Shape& steps, const Shape& ends, std::size_t axes) {

@@ -213,7 +213,9 @@ class FileReader {
     for (const auto& each : links) at_place(excerpt(each.first, 200), [&] { add_link(each.first, each.second); });
     add_margins();
     send_("");
-    send_tree(send_, Tree::array({std::move(rest_), notes_}));
+    std::string end;
+    Tree::to_cbor(Tree::array({std::move(rest_), notes_}), end);
+    send_(end);
   }
 
  private:
@@ -279,10 +281,10 @@ class FileReader {
     }
     if (!is_whole) {
       part.fields.clear();
-      meaning += Tree(shape).dump() + encoded_digest(type, H5Tencode);
+      meaning += tree_text(Tree(shape)) + encoded_digest(type, H5Tencode);
     }
     if (!meaning.empty()) rest_[path]["(data)"] = meaning;
-    send_tree(send_, json_of(part));
+    send_(to_cbor(json_of(part)));
   }
 
   void add_dataset(hid_t dataset, const std::string& path) {
@@ -349,7 +351,7 @@ class FileReader {
       send_part(part, read_all(type, shape, read), send_);
     } else if (const int filter = send_dataset(dataset, part, source_, send_); filter != 0) {
       notes_.push_back(fmt::format("{} needs filter {}, so it was compared as stored", excerpt(path), filter));
-      meaning = fmt::format("filter {}, {} {}", filter, Tree(shape).dump(), encoded_digest(type, H5Tencode));
+      meaning = fmt::format("filter {}, {} {}", filter, tree_text(Tree(shape)), encoded_digest(type, H5Tencode));
     }
     if (!meaning.empty()) rest_[path][key] = meaning;
   }

@@ -9,8 +9,6 @@
 namespace ordito::formats {
 namespace {
 
-std::string text_of(const Tree& tree) { return tree.dump(-1, ' ', false, Tree::error_handler_t::replace); }
-
 /// A Content has room for a whole mesh, so the parts are kept like this until the pickle's objects are gone.
 struct Flattened {
   std::deque<std::pair<std::string, std::variant<Tensor, Parts, Bytes>>> parts;
@@ -146,10 +144,10 @@ class Flattener {
     ++keys_open_;
     const Tree tree = convert(key);
     --keys_open_;
-    if (found_.parts.size() > parts) return fmt::format("({} {})", text_of(tree), place);
+    if (found_.parts.size() > parts) return fmt::format("({} {})", tree_text(tree), place);
     if (is_word) return tree;
     if (key.kind == Pickled::Kind::text) return '"' + std::string(key.text) + '"';
-    return key.kind == Pickled::Kind::whole ? text_of(tree) : "(" + text_of(tree) + ")";
+    return key.kind == Pickled::Kind::whole ? tree_text(tree) : "(" + tree_text(tree) + ")";
   }
 
   /// The order of a state dict's tensors says nothing, and that of a module's layers does.

@@ -114,7 +114,7 @@ const char* for_each_row(std::string_view text, char delimiter, const Visit& vis
   const auto end = [](int /*ending*/, void* into) { static_cast<Row*>(into)->open = nullptr; };
   while (!text.empty()) {
     std::string_view line = take_line(text);
-    line = line.substr(0, line.find_first_of("\r\n"));
+    line = line.substr(0, line.find_last_not_of("\r\n") + 1);
     const bool is_blank = line.find_first_not_of(delimiter == '\t' ? " " : " \t") == std::string_view::npos;
     if (row.open == nullptr && !is_blank) row.open = line.data();
     // Every line gets the same ending, also inside a cell.

@@ -1,6 +1,7 @@
 // Damage done at random to a file's bytes.
 #pragma once
 
+#include "compare/comparison.hpp"
 #include "writers.hpp"
 
 namespace writers {
@@ -18,6 +19,13 @@ inline std::string mutated(std::string bytes, Random& random) {
     if (kind == 4) bytes.insert(at, bytes.substr(random() % bytes.size(), random() % 30));
   }
   return bytes;
+}
+
+/// The distance between two surfaces takes a hundred times as long as reading them, so only some tries measure it.
+inline ordito::compare::Tolerance tolerance_of_try(std::size_t number) {
+  ordito::compare::Tolerance tolerance;
+  tolerance.kind_only = number % 32 != 0;
+  return tolerance;
 }
 
 template <class Work>

@@ -63,7 +63,7 @@ TEST_CASE("a mutated mesh is valid or refused") {
         };
         const Model model = details(bytes);
         REQUIRE(compare::compare_models(model, model, {}).kind == compare::Kind::metadata);
-        static_cast<void>(compare::compare_models(model, details(file.second), {}, true));
+        static_cast<void>(compare::compare_models(model, details(file.second), tolerance_of_try(i), true));
       });
     }
     CHECK(accepted > 0);

@@ -25,10 +25,10 @@ std::map<fs::path, std::string> written_files() {
 
 }  // namespace
 
-compare::Kind kind_between(const fs::path& name, const std::string& a, const std::string& b) {
+compare::Kind kind_between(const fs::path& name, const std::string& a, const std::string& b, std::size_t number) {
   Content first = content_of(name, a);
   Content second = content_of(name, b);
-  return compare::compare_contents(first, second, {}, true).kind;
+  return compare::compare_contents(first, second, tolerance_of_try(number), true).kind;
 }
 
 TEST_CASE("a mutated result is compared or refused") {
@@ -43,8 +43,8 @@ TEST_CASE("a mutated result is compared or refused") {
       const std::string bytes = mutated(file.second, random);
       accepted += static_cast<int>(succeeds([&] {
         if (!std::holds_alternative<Opaque>(content_of(file.first, bytes).value))
-          REQUIRE(kind_between(file.first, bytes, bytes) == compare::Kind::metadata);
-        static_cast<void>(kind_between(file.first, bytes, file.second));
+          REQUIRE(kind_between(file.first, bytes, bytes, i) == compare::Kind::metadata);
+        static_cast<void>(kind_between(file.first, bytes, file.second, i));
       }));
       if (!formats::may_hold_surface(file.first)) continue;
       succeeds([&] {
@@ -65,7 +65,7 @@ TEST_CASE("a result that is cut anywhere is refused or changed") {
     for (std::size_t size = 0; size + 12 < end; size += 1 + file.second.size() / 300) {
       INFO(file.first.string(), " cut to ", size);
       compare::Kind kind = compare::Kind::changed;
-      succeeds([&] { kind = kind_between(file.first, file.second, file.second.substr(0, size)); });
+      succeeds([&] { kind = kind_between(file.first, file.second, file.second.substr(0, size), size); });
       CHECK(kind == compare::Kind::changed);
     }
   }

@@ -30,8 +30,9 @@ class Cpu : public HostBackend {
   static constexpr bool kAddsAnyType = true;
 
   static DeviceInfo info() {
+    static const std::string kName = processor_name();
     return {.id = "cpu",
-            .name = processor_name(),
+            .name = kName,
             .ordinary_repeats = true,
             .details = {{"threads", std::to_string(thread_count())}, {"instruction_set", simd::instruction_set()}}};
   }
