@@ -135,11 +135,11 @@ ORDITO_HD bool try_lock(u32& lock) {
 
 ORDITO_HD void unlock(u32& lock) { publish(&lock, 0U); }
 
-ORDITO_HD void pause([[maybe_unused]] u32 nanoseconds) {
+ORDITO_HD void pause(u32 nanoseconds) {
 #ifdef __CUDA_ARCH__
   __nanosleep(nanoseconds);
 #else
-  std::this_thread::yield();
+  std::this_thread::sleep_for(std::chrono::nanoseconds(nanoseconds));
 #endif
 }
 

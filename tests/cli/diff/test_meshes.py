@@ -263,11 +263,11 @@ def test_a_changed_byte_is_metadata_only_where_the_docs_say_so(extension):
     data, parts = rich_files()[extension]
     free = {at for part in parts for at in range(data.index(part), data.index(part) + len(part))}
     chance = random.Random(12)
-    original = write(f"original.{extension}", data)
-    passed = []
+    around = {}
     for at in sorted(set(range(len(data))) - free):
-        byte = chance.choice([c for c in b"123456789kqz" if c != data[at]])
-        other = write(f"other.{extension}", data[:at] + bytes([byte]) + data[at + 1 :])
-        if ordito("diff", original, other, "--allow", "metadata", code=None).returncode not in (1, 2):
-            passed.append(other.read_bytes()[max(at - 12, 0) : at + 4])
-    assert not passed, str(passed)
+        other = data[:at] + bytes([chance.choice([c for c in b"123456789kqz" if c != data[at]])]) + data[at + 1 :]
+        write(f"original/{at}.{extension}", data), write(f"other/{at}.{extension}", other)
+        around[f"{at}.{extension}"] = other[max(at - 12, 0) : at + 4]
+    files = report("diff", "original", "other", "--allow", "metadata", code=None)["files"]
+    refused = {file["path"] for file in files if not file["passed"]}
+    assert [text for name, text in around.items() if name not in refused] == []

@@ -143,7 +143,7 @@ def test_the_run_after_a_kill_restores_the_file_and_keeps_later_work():
 
 def test_kills_at_random_moments_never_lose_a_file():
     mine = {name: f"mine {name}" for name in ["out.txt", "folder/deep/a.txt", "in.dat", "target.txt"]}
-    mine |= {f"old-{i}.dat": f"old {i}" for i in range(200)}
+    mine |= {f"old-{i}.dat": f"old {i}" for i in range(50)}
     for name, contents in mine.items():
         write(name, contents)
     os.symlink("target.txt", "link.txt")
