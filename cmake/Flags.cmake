@@ -44,7 +44,7 @@ function(ordito_settings target)
   target_compile_options(${target} PRIVATE $<$<COMPILE_LANG_AND_ID:CXX,GNU>:--param=ggc-min-heapsize=786432>)
 
   if(ORDITO_SANITIZE)
-    set(sanitize -fsanitize=address,undefined,float-cast-overflow -fno-sanitize=vptr,object-size -fno-sanitize-recover=all)
+    set(sanitize -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all)
     target_compile_options(${target} PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:${sanitize};-D_GLIBCXX_ASSERTIONS>")
     target_link_options(${target} PRIVATE ${sanitize})
   endif()

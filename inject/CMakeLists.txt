@@ -91,6 +91,13 @@ function(ordito_gpu_code target symbol source)
   target_sources(${target} PRIVATE ${code}.o)
 endfunction()
 
+set(gpus -gencode=arch=compute_75,code=compute_75)
+foreach(gpu IN LISTS CMAKE_CUDA_ARCHITECTURES)
+  if(gpu MATCHES "^([0-9]+)(-real)?$")
+    list(APPEND gpus -gencode=arch=compute_${CMAKE_MATCH_1},code=sm_${CMAKE_MATCH_1})
+  endif()
+endforeach()
+
 # The driver, as both the tracer and the exact adds see it.
 add_library(ordito_cuda STATIC cuda/driver.cpp cuda/graph.cpp cuda/helpers.cpp cuda/launch.cpp cuda/modules.cpp interpose/rebind.cpp)
 ordito_settings(ordito_cuda)
@@ -109,7 +116,7 @@ ordito_injected(ordito_tracer
   trace/arrays.cpp trace/caller.cpp trace/calls.cpp trace/conditions.cpp trace/gpu.cpp trace/graph.cpp trace/inject.cpp
   trace/kernels.cpp trace/launch.cpp trace/original.cpp trace/stepper.cpp trace/tracer.cpp trace/workspace.cpp twins/request.cpp)
 ordito_embed(ordito_tracer caller_script trace/caller.py)
-ordito_gpu_code(ordito_tracer ordito_page_kernels trace/pages.cu -fatbin -arch=all-major)
+ordito_gpu_code(ordito_tracer ordito_page_kernels trace/pages.cu -fatbin ${gpus})
 target_link_libraries(ordito_tracer PRIVATE ordito_cuda ordito_plan ordito_replay)
 target_include_directories(ordito_tracer SYSTEM PRIVATE ${ORDITO_CUPTI_INCLUDE_DIR})
 target_compile_definitions(ordito_tracer PRIVATE ORDITO_CUPTI_FOLDER="${CUDAToolkit_LIBRARY_DIR}")

@@ -8,13 +8,6 @@ ordito_embed(ordito_atomics_compiler loader loader.inc)
 add_dependencies(ordito_command ordito_atomics_compiler)
 install(TARGETS ordito_atomics_compiler DESTINATION ${CMAKE_INSTALL_LIBDIR}/ordito)
 
-set(gpus -gencode=arch=compute_75,code=compute_75)
-foreach(gpu IN LISTS CMAKE_CUDA_ARCHITECTURES)
-  if(gpu MATCHES "^([0-9]+)(-real)?$")
-    list(APPEND gpus -gencode=arch=compute_${CMAKE_MATCH_1},code=sm_${CMAKE_MATCH_1})
-  endif()
-endforeach()
-
 # What becomes of each kernel. Tests use it without a GPU.
 add_library(ordito_plan STATIC plan.cpp)
 ordito_settings(ordito_plan)

@@ -18,7 +18,8 @@ ADD = "__global__ void k(float* a) { atomicAdd(a, 1.f); }"
 
 def built(kernel, *flags):
     """Builds k.fatbin under the preset, and gives what the build says."""
-    write("k.cu", "#include <cuda_bf16.h>\n#include <cuda_fp16.h>\n" + kernel)
+    headers = {"bfloat": "#include <cuda_bf16.h>\n", "half": "#include <cuda_fp16.h>\n"}
+    write("k.cu", "".join(line for word, line in headers.items() if word in kernel) + kernel)
     return ordito(*PRESET, "nvcc", *(flags or ["-arch=sm_90"]), "-fatbin", "k.cu").stderr
 
 

@@ -79,7 +79,9 @@ struct Sheet {
 constexpr double kTolerance = 1e-3;
 
 compare::Comparison between(const Sheet& a, const Sheet& b) {
-  return compare::compare_models(a.model(), b.model(), {{kTolerance, {}, {}}});
+  compare::Tolerance tolerance{{kTolerance, {}, {}}};
+  tolerance.kind_only = true;
+  return compare::compare_models(a.model(), b.model(), tolerance);
 }
 
 std::map<std::string, Sheet> awkward_shapes() {
