@@ -2,6 +2,8 @@
 
 #include <oneapi/tbb/parallel_invoke.h>
 
+#include <future>
+
 #include "base/names.hpp"
 #include "base/text.hpp"
 #include "compare/bytes.hpp"
@@ -188,7 +190,10 @@ class FileComparer final : public Visitor {
       read_ours();
       read_theirs();
     } else {
-      tbb::parallel_invoke(read_ours, read_theirs);
+      // If both are damaged, the first is named.
+      std::packaged_task<void()> later(read_theirs);
+      tbb::parallel_invoke(read_ours, [&] { later(); });
+      later.get_future().get();
     }
     note_names(a, ours);
     note_names(b, theirs);

@@ -146,3 +146,9 @@ def test_what_was_not_compared_never_passes():
     assert "nothing was compared" in refusal("diff", "a", "b")
     assert "none.obj: cannot open" in refusal("diff", "box.obj", "none.obj")
     assert "folder" in refusal("diff", "box.obj", "a")
+
+
+def test_of_two_damaged_files_the_first_is_named_though_the_second_fails_sooner():
+    write("a.obj", "v 0 0 0\n" * 100_000 + "f 1 2 x\n"), write("b.obj", "f 1 2 x\n")
+    for _ in range(5):
+        assert "a.obj: line 100001" in refusal("diff", "a.obj", "b.obj")

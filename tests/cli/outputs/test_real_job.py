@@ -48,13 +48,16 @@ def test_empty_json_is_no_result():
     assert "is empty" in refusal("run", "--output", "result.json", *shell(": > result.json; echo done"))
 
 
-@pytest.mark.parametrize("place", ["~/.cache/tool", "~/.tool", "$TMPDIR/tool", "$PWD/../tool"])
+@pytest.mark.parametrize("place", ["~/.cache/tool", "~/.tool", "$TMPDIR/tool", "$PWD/../tool", "~/.far/tool"])
 def test_the_verdict_names_a_cache_outside_the_working_folder(place):
-    for folder in "home", "work":
-        os.mkdir(folder)
+    for folder in "home", "jobs/work", "disk":
+        os.makedirs(folder)
+    os.symlink("../disk", "home/.far")
     script = f"mkdir -p {place}; cat {place}/result || seq 99 | tee {place}/result"
     environment = {"HOME": os.path.abspath("home"), "XDG_CACHE_HOME": ""}
-    first, second = (ordito("run", "--runs", 2, *shell(script), env=environment, cwd="work").stdout for _ in range(2))
+    first, second = (
+        ordito("run", "--runs", 2, *shell(script), env=environment, cwd="jobs/work").stdout for _ in range(2)
+    )
     assert "ran only once" in first.splitlines()[-1] and "tool/result" in first and "once" not in second
 
 
