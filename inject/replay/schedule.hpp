@@ -54,7 +54,6 @@ class Schedule {
 
   /// Nothing more is to be learnt.
   void settle() { is_settled_ = true; }
-  [[nodiscard]] bool is_settled() const { return is_settled_; }
 
  private:
   static constexpr std::size_t kMostShapes = 256;

@@ -28,8 +28,7 @@ namespace ordito::presets {
 [[nodiscard]] process::Conditions filling_heap(std::uint8_t byte);
 
 constexpr std::size_t kSorted = 1;
-constexpr std::size_t kReversed = 2;
-/// Any higher number is a shuffle of its own.
+/// The order 2 is the reverse of that, and any higher one a shuffle of its own.
 [[nodiscard]] process::Conditions listing_folders(std::size_t order);
 
 /// The levels of the x86-64 psABI.
