@@ -9,7 +9,7 @@ set_source_files_properties(plain_loops.cpp PROPERTIES COMPILE_OPTIONS "-O3;-ffa
 
 if(ORDITO_HAS_CUDA)
   add_library(ordito_peers STATIC gpu_peers.cu)
-  ordito_settings(ordito_peers HOT FAST_MATH)
+  ordito_settings(ordito_peers FAST_MATH)
   target_include_directories(ordito_peers PRIVATE ${ORDITO_CCCL_DIR} ../kernels/include ../kernels/plain ../kernels/engine ../kernels/src)
   target_link_libraries(ordito_peers PRIVATE ordito)
   target_sources(ordito-bench PRIVATE gpu.cpp)

@@ -185,8 +185,10 @@ class FileComparer final : public Visitor {
     Content theirs;
     const auto read_ours = [&] { ours = first.read_beside(second); };
     const auto read_theirs = [&] { theirs = second.read_beside(first); };
-    if (first.source.view().size() <= kSmallFile || formats::is_read_alone(first.source) ||
-        formats::is_read_alone(second.source)) {
+    const auto gains_from_a_thread = [](const File& file) {
+      return file.source.view().size() > kSmallFile && !formats::is_read_alone(file.source);
+    };
+    if (!gains_from_a_thread(first) || !gains_from_a_thread(second)) {
       read_ours();
       read_theirs();
     } else {

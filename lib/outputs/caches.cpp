@@ -1,43 +1,39 @@
 #include "outputs/caches.hpp"
 
-#include <dirent.h>
-
 #include <deque>
-#include <memory>
 
 #include "process/child.hpp"
 
 namespace ordito::outputs {
 namespace {
 
-/// A new file changes its folder's time, so only such a folder's files are looked at. Of the home only the hidden
-/// entries count, and not the `cache`. Links are followed in the root, where people move a cache to another disk. Every
-/// run pays for this walk, which by `fs::path` takes twice as long.
-void search(const fs::path& root, std::int64_t since, std::map<fs::path, Stamp>& found,
-            const std::optional<std::string>& cache = {}) {
-  constexpr std::size_t kMostEntries = 50'000;
-  std::size_t entries = 0;
+struct Root {
+  fs::path path;
+  bool only_hidden = false;  ///< Of its own entries.
+  fs::path skipped{};
+};
+
+/// A new file changes its folder's time, so only such a folder's files are looked at. Links are followed in the root,
+/// where people move a cache to another disk.
+void search(const Root& root, std::int64_t since, std::map<fs::path, Stamp>& found) {
+  std::size_t left = 50'000;
   bool is_root = true;
-  for (std::deque<std::string> queue{resolved(root)}; !queue.empty(); is_root = false) {
-    const std::string folder = std::move(queue.front());
+  for (std::deque<fs::path> queue{resolved(root.path)}; !queue.empty() && left > 0; is_root = false) {
+    const fs::path folder = std::move(queue.front());
     queue.pop_front();
-    const std::unique_ptr<DIR, int (*)(DIR*)> listing(folder == cache ? nullptr : opendir(folder.c_str()), closedir);
-    if (!listing) continue;
+    if (folder == root.skipped) continue;
     const bool has_changed = stamp_of(folder).value_or(Stamp{}).changed >= since;
-    while (const dirent* entry = readdir(listing.get())) {
-      const std::string_view name = entry->d_name;
-      if (name == "." || name == "..") continue;
-      if (++entries > kMostEntries) return;
-      if (!has_changed && entry->d_type == DT_REG) continue;
-      if ((is_root && cache && !name.starts_with('.')) || name.starts_with("ordito") || is_our_own(name)) continue;
-      const fs::path path = fs::path(folder) / name;
+    for (const auto& [name, is_folder, is_link] : entries_of(folder, left)) {
+      --left;
+      const bool is_followed = is_root && is_link;
+      if (!has_changed && !is_folder && !is_followed) continue;
+      if ((is_root && root.only_hidden && !name.starts_with('.')) || name.starts_with("ordito") || is_our_own(name))
+        continue;
+      const fs::path path = folder / name;
       const std::optional<Stamp> stamp = has_changed ? stamp_of(path) : std::nullopt;
       const bool is_new = stamp && stamp->changed >= since;
-      std::error_code error;
-      if (entry->d_type == DT_DIR ||
-          (entry->d_type != DT_REG &&
-           fs::is_directory(is_root ? fs::status(path, error) : fs::symlink_status(path, error)))) {
-        queue.insert(is_new ? queue.begin() : queue.end(), is_root ? resolved(path) : path);
+      if (std::error_code error; is_folder || (is_followed && fs::is_directory(path, error))) {
+        queue.insert(is_new ? queue.begin() : queue.end(), is_followed ? resolved(path) : path);
       } else if (is_new) {
         found[path] = *stamp;
       }
@@ -52,12 +48,12 @@ std::map<fs::path, Stamp> new_in_caches(const fs::path& directory, std::int64_t 
   fs::path cache = process::environment_value("XDG_CACHE_HOME");
   if (cache.empty() && !home.empty()) cache = home / ".cache";
   std::map<fs::path, Stamp> found;
-  if (!cache.empty()) search(cache, since, found);
-  if (!home.empty()) search(home, since, found, resolved(cache));
+  if (!cache.empty()) search({cache}, since, found);
+  if (!home.empty()) search({.path = home, .only_hidden = true, .skipped = resolved(cache)}, since, found);
   const fs::path temporary = resolved(fs::temp_directory_path());
-  search(temporary, since, found);
+  search({temporary}, since, found);
   if (const fs::path beside = directory.parent_path(); beside.has_relative_path() && beside != temporary)
-    search(beside, since, found);
+    search({beside}, since, found);
   return found;
 }
 

@@ -1,9 +1,11 @@
 #include "outputs/folder_watch.hpp"
 
+#include <dirent.h>
 #include <sys/stat.h>
 
 #include <algorithm>
 #include <deque>
+#include <memory>
 #include <set>
 #include <thread>
 
@@ -75,22 +77,35 @@ std::optional<Stamp> stamp_of(const fs::path& path) {
   return Stamp{status.st_size, status.st_mtim.tv_sec * 1'000'000'000 + status.st_mtim.tv_nsec, status.st_ino};
 }
 
+std::vector<FolderEntry> entries_of(const fs::path& folder, std::size_t most) {
+  std::vector<FolderEntry> entries;
+  const std::unique_ptr<DIR, int (*)(DIR*)> listing(opendir(folder.c_str()), closedir);
+  while (const dirent* entry = listing && entries.size() < most ? readdir(listing.get()) : nullptr) {
+    const std::string_view name = entry->d_name;
+    if (name == "." || name == "..") continue;
+    struct stat status {};
+    status.st_mode = DTTOIF(entry->d_type);
+    if (entry->d_type == DT_UNKNOWN) lstat((folder / name).c_str(), &status);  // Some file systems do not tell.
+    entries.push_back({std::string(name), S_ISDIR(status.st_mode), S_ISLNK(status.st_mode)});
+  }
+  return entries;
+}
+
 void FolderWatch::list(const fs::path& root, Listing& listing) const {
-  std::size_t entries = 0;
+  std::size_t left = kMostEntries + 1;
   for (std::deque<fs::path> queue{root}; !queue.empty(); queue.pop_front()) {
     const fs::path& path = queue.front();
     const auto [folder, is_new] = listing.folders.try_emplace(path, Folder{stamp_of(path), {}});
-    std::error_code error;
-    for (fs::directory_iterator entry(path, error), end; is_new && entry != end; entry.increment(error)) {
-      listing.is_partial = ++entries > kMostEntries;
+    if (!is_new) continue;
+    for (const FolderEntry& entry : entries_of(path, left)) {
+      listing.is_partial = --left == 0;
       if (listing.is_partial) return;
-      const fs::path name = entry->path().filename();
-      if (name == ".git" || is_our_own(name) || std::count(ignored_.begin(), ignored_.end(), entry->path()) > 0)
-        continue;
-      if (!entry->is_symlink(error) && entry->is_directory(error)) {
-        queue.push_back(entry->path());
-      } else if (const std::optional<Stamp> stamp = stamp_of(entry->path())) {
-        folder->second.files[name] = *stamp;
+      fs::path whole = path / entry.name;
+      if (entry.name == ".git" || is_our_own(entry.name) || std::ranges::count(ignored_, whole) > 0) continue;
+      if (entry.is_folder) {
+        queue.push_back(std::move(whole));
+      } else if (const std::optional<Stamp> stamp = stamp_of(whole)) {
+        folder->second.files[entry.name] = *stamp;
       }
     }
   }

@@ -23,6 +23,16 @@ struct Stamp {
 
 [[nodiscard]] std::optional<Stamp> stamp_of(const fs::path& path);
 
+struct FolderEntry {
+  std::string name;
+  bool is_folder;  ///< Not so for a link to one.
+  bool is_link;
+};
+
+/// Up to `most` entries, or none if the folder cannot be read. Every run walks many folders, which by
+/// `fs::directory_iterator` takes twice as long.
+[[nodiscard]] std::vector<FolderEntry> entries_of(const fs::path& folder, std::size_t most);
+
 class FolderWatch {
  public:
   /// A folder with more entries is watched only in part, nearest first.

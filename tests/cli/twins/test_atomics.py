@@ -2,7 +2,6 @@
 
 import subprocess
 from pathlib import Path
-from unittest.mock import ANY
 
 import pytest
 from conftest import BINARY, ROOT, needs, ordito, write
@@ -160,6 +159,12 @@ def test_the_twin_is_made_from_the_narrow_ptx_that_the_machine_code_came_from():
     assert "a fence follows" in twins_of("k.fatbin")[0][1]
 
 
+def build_with_ptx_for_another_gpu(head, body):
+    write("k.cu", f"{head} {{\n#ifdef __CUDA_ARCH__\n{body}\n#endif\n}}")
+    targets = ["-gencode=arch=compute_80,code=compute_80", "-gencode=arch=compute_90,code=sm_90"]
+    subprocess.run(["nvcc", *targets, f"-I{ROOT}/kernels/include", "-fatbin", "k.cu"], check=True)
+
+
 @pytest.mark.parametrize(
     ("body", "note"),
     [
@@ -169,22 +174,21 @@ def test_the_twin_is_made_from_the_narrow_ptx_that_the_machine_code_came_from():
     ],
 )
 def test_ptx_for_another_gpu_serves_only_if_it_assembles_to_the_code_that_runs(body, note, monkeypatch):
-    write("k.cu", "__global__ void k(float* a) {\n#ifdef __CUDA_ARCH__\n" + body + "\n#endif\n}")
-    targets = ["-gencode=arch=compute_80,code=compute_80", "-gencode=arch=compute_90,code=sm_90"]
-    subprocess.run(["nvcc", *targets, "-fatbin", "k.cu"], check=True)
+    build_with_ptx_for_another_gpu("__global__ void k(float* a)", body)
     ((kind, *notes),) = twins_of("k.fatbin")
     assert (kind, notes) == ("twin", []) if note is None else kind == "plain" and note in notes[0]
     monkeypatch.setenv("ORDITO_BORROW_PTX", "other,1k")
     assert twins_of("k.fatbin")[0][0] == ("plain" if note == "lacks them" else "twin")
 
 
-@pytest.mark.parametrize(("beside", "notes"), [("", 0), ("if (__CUDA_ARCH__ >= 900) atomicAdd(a, 1.f);", 1)])
-def test_an_accumulator_hides_no_add_that_borrowed_ptx_lacks(beside, notes):
-    kernel = "__global__ void k(float* a, ordito::exact::Accumulator<float> sums) { sums.add(0, *a);"
-    write("k.cu", f"#include <ordito/exact/accumulator.hpp>\n{kernel}\n#ifdef __CUDA_ARCH__\n{beside}\n#endif\n}}")
-    targets = ["-gencode=arch=compute_80,code=compute_80", "-gencode=arch=compute_90,code=sm_90"]
-    subprocess.run(["nvcc", *targets, f"-I{ROOT}/kernels/include", "-fatbin", "k.cu"], check=True)
-    assert twins_of("k.fatbin") == [["plain", *[ANY] * notes]]
+@pytest.mark.parametrize("beside", ["", "if (__CUDA_ARCH__ >= 900) atomicAdd(a, 1.f);"])
+def test_an_accumulator_hides_no_add_that_borrowed_ptx_lacks(beside):
+    head = (
+        "#include <ordito/exact/accumulator.hpp>\n__global__ void k(float* a, ordito::exact::Accumulator<float> sums)"
+    )
+    build_with_ptx_for_another_gpu(head, "sums.add(0, *a);" + beside)
+    ((kind, *notes),) = twins_of("k.fatbin")
+    assert (kind, ["lacks them" in note for note in notes]) == ("plain", [True] if beside else [])
 
 
 OLD = """.version 5.0
