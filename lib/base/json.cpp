@@ -58,22 +58,30 @@ Json json_float(float x) {
   return json_double(static_cast<float>(shortest) == x ? shortest : x);
 }
 
-std::string json_text(const Json& value, int indent) {
-  return value.dump(indent, ' ', false, Json::error_handler_t::replace);
-}
+std::string json_text(const Json& value) { return value.dump(-1, ' ', false, Json::error_handler_t::replace); }
 
-std::string tree_text(const nlohmann::json& tree) {
-  return tree.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+template <std::same_as<nlohmann::json> Value>
+std::string json_text(const Value& value) {
+  return value.dump(-1, ' ', false, Value::error_handler_t::replace);
 }
+template std::string json_text(const nlohmann::json&);
 
 std::string valid_utf8(const std::string& text) { return parse_json(json_text(text)); }
 
-std::string to_cbor(const Json& value) {
+template <class Value>
+std::string to_cbor(const Value& value) {
   std::string bytes;
-  Json::to_cbor(value, bytes);
+  Value::to_cbor(value, bytes);
   return bytes;
 }
+template std::string to_cbor(const Json&);
+template std::string to_cbor(const nlohmann::json&);
 
-Json from_cbor(std::string_view bytes) { return Json::from_cbor(bytes); }
+template <class Value>
+Value from_cbor(std::string_view bytes) {
+  return Value::from_cbor(bytes);
+}
+template Json from_cbor(std::string_view);
+template nlohmann::json from_cbor(std::string_view);
 
 }  // namespace ordito

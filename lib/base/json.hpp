@@ -27,12 +27,16 @@ template <class Value = Json>
 [[nodiscard]] double double_in(const Json& number);
 
 /// Bytes that are not UTF-8, as a file name may have, become U+FFFD.
-[[nodiscard]] std::string json_text(const Json& value, int indent = -1);
-[[nodiscard]] std::string tree_text(const nlohmann::json& tree);
+[[nodiscard]] std::string json_text(const Json& value);
+/// A template, so that what converts to either kind of JSON takes the function above.
+template <std::same_as<nlohmann::json> Value>
+[[nodiscard]] std::string json_text(const Value& value);
 [[nodiscard]] std::string valid_utf8(const std::string& text);
 
 /// For what our own processes tell each other, whose texts need not be UTF-8.
-[[nodiscard]] std::string to_cbor(const Json& value);
-[[nodiscard]] Json from_cbor(std::string_view bytes);
+template <class Value>
+[[nodiscard]] std::string to_cbor(const Value& value);
+template <class Value = Json>
+[[nodiscard]] Value from_cbor(std::string_view bytes);
 
 }  // namespace ordito

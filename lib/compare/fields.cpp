@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
-#include <set>
 
 #include "arith/random.hpp"
 #include "base/text.hpp"

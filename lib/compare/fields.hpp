@@ -38,6 +38,18 @@ template <class Index>
   return result;
 }
 
+/// Owns the columns of fields that have been cut down to some rows.
+class Copies {
+ public:
+  /// Points one side of `fields` at copies of those rows.
+  void gather(Fields& fields, Side side, const std::vector<Row>& rows) {
+    for (Field& field : fields) field.*side = columns_.emplace_back(gathered(field.*side, rows));
+  }
+
+ private:
+  std::vector<std::vector<double>> columns_;
+};
+
 /// Pairs the columns, and rounds those to float32 in place that both sides hold in no more than that.
 /// A column that one table lacks is a change of structure, which is noted in `result` as one of `things`.
 /// Positions are judged by their diagonal, or by `least_diagonal` where they are part of something larger.

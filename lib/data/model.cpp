@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "base/error.hpp"
 #include "sizes.hpp"
@@ -42,8 +43,18 @@ void Table::finish(std::size_t count) {
   for (Column& each : columns) each.values.resize(count, kAbsent);
 }
 
+void Table::number_rows(const std::string& name) {
+  std::vector<double>& numbers = column(name, Precision::integer).values;
+  numbers.resize(rows);
+  std::iota(numbers.begin(), numbers.end(), 0);
+}
+
 void Table::remove(const std::string& name) {
-  std::erase_if(columns, [&](const Column& each) { return each.name == name; });
+  keep_columns([&](const std::string& other) { return other != name; });
+}
+
+void Table::keep_columns(const std::function<bool(const std::string&)>& keep) {
+  std::erase_if(columns, [&](const Column& each) { return !keep(each.name); });
   places_.clear();
   for (std::size_t i = 0; i < columns.size(); ++i) places_[columns[i].name] = i;
 }
@@ -93,6 +104,23 @@ void add_positions_of(const Table& vertex_data, std::span<const std::int32_t> ve
 
 bool Model::add_coordinate(double x, bool wide) {
   return std::isfinite(wide ? wide_positions.emplace_back(x) : positions.emplace_back(rounding.round(x)));
+}
+
+void Model::finish_tables() {
+  vertex_data.finish(vertex_data.rows);
+  face_data.finish(faces.size());
+  corner_data.finish(faces.corners.size());
+  for (auto& [name, table] : other_data) table.finish(table.rows);
+}
+
+std::vector<std::int32_t> Model::unused_vertices() const {
+  std::vector<bool> is_used(vertex_data.rows);
+  for (const std::int32_t vertex : faces.corners) is_used[vertex] = true;
+  std::vector<std::int32_t> unused;
+  for (std::int32_t vertex = 0; vertex < std::ssize(is_used); ++vertex) {
+    if (!is_used[vertex]) unused.push_back(vertex);
+  }
+  return unused;
 }
 
 Frame::Frame(std::span<const double> positions) {

@@ -4,6 +4,7 @@
 #include <array>
 #include <cstdint>
 #include <deque>
+#include <functional>
 #include <limits>
 #include <map>
 #include <optional>
@@ -44,7 +45,10 @@ class Table {
   void set(const std::string& name, Precision precision, std::size_t row, double value);
   /// Fixes the number of rows, and fills the columns up to it with absent values.
   void finish(std::size_t count);
+  /// Adds a column that counts the rows from 0, which makes their order data.
+  void number_rows(const std::string& name = "row number");
   void remove(const std::string& name);
+  void keep_columns(const std::function<bool(const std::string& name)>& keep);
 
  private:
   std::map<std::string, std::size_t> places_;
@@ -62,6 +66,10 @@ class Polygons {
     } else {
       end_face_at(corners.size());
     }
+  }
+  void add(std::span<const std::int32_t> face) {
+    corners.insert(corners.end(), face.begin(), face.end());
+    end_face();
   }
   /// Takes `corners` as triangles.
   void set_triangles(std::vector<std::int32_t> triangles);
@@ -154,6 +162,10 @@ struct Model {
 
   /// Adds to `wide_positions` or else to `positions`, and says whether it is finite there.
   [[nodiscard]] bool add_coordinate(double x, bool wide);
+  /// Gives the tables of faces and corners a row for each, and fills out the columns of all tables.
+  void finish_tables();
+  /// Those of the details that no face uses.
+  [[nodiscard]] std::vector<std::int32_t> unused_vertices() const;
 };
 
 /// Adds x, y and z to a model's details, so that they come first.

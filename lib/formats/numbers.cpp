@@ -80,4 +80,9 @@ void check_fits(std::uint64_t count, std::size_t bytes_left, std::string_view th
          counted(bytes_left, "byte is", "bytes are"));
 }
 
+std::string_view take_bytes(std::string_view& rest, std::uint64_t size, std::string_view things) {
+  check_fits(size, rest.size(), things);
+  return std::exchange(rest, rest.substr(size)).substr(0, size);
+}
+
 }  // namespace ordito::formats

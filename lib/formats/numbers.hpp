@@ -37,5 +37,7 @@ void append_number(Scanner& scanner, Scalar type, const char* what, std::string&
 
 /// Refuses a count of things that each take a byte at least, before memory is taken for them.
 void check_fits(std::uint64_t count, std::size_t bytes_left, std::string_view things);
+/// Removes so many bytes from the start of `rest`, and gives them. Refuses more than there are.
+std::string_view take_bytes(std::string_view& rest, std::uint64_t size, std::string_view things);
 
 }  // namespace ordito::formats

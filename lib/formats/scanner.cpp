@@ -50,7 +50,7 @@ void expect_no_more_data(Scanner& scanner, Model& model) {
   if (std::int64_t ignored = 0; scanner.take_integer(ignored)) {
     scanner.fail("there is more data here than the header's counts declare");
   }
-  const std::string_view rest(scanner.position(), scanner.remaining());
+  const std::string_view rest = scanner.rest();
   model.warnings.push_back("text after the last face is ignored: " + excerpt(scanner.rest_of_line()));
   model.facts["text after the last face"] = trimmed(rest);
 }

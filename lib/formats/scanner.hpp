@@ -18,11 +18,10 @@ class Scanner {
 
   [[nodiscard]] const char* position() const { return at_; }
   [[nodiscard]] std::size_t remaining() const { return static_cast<std::size_t>(end_ - at_); }
+  [[nodiscard]] std::string_view rest() const { return {at_, end_}; }
   [[nodiscard]] bool at_end() const { return at_ == end_; }
   /// Whether only zero bytes are left, as in a file that was padded to a block.
-  [[nodiscard]] bool at_padding() const {
-    return std::string_view(at_, end_).find_first_not_of('\0') == std::string_view::npos;
-  }
+  [[nodiscard]] bool at_padding() const { return rest().find_first_not_of('\0') == std::string_view::npos; }
   /// The next character. The text ends as a line does.
   [[nodiscard]] char peek() const { return at_ == end_ ? '\n' : *at_; }
 
@@ -164,9 +163,9 @@ class Scanner {
   /// Microsoft's C library printed 1.#INF, -1.#IND and 1.#QNAN, which must not be read as 1 and a comment.
   template <class Real>
   bool skip_microsoft_special(Real& value) {
-    const std::string_view rest(at_, end_);
-    if (!rest.starts_with("#IN") && !rest.starts_with("#QN") && !rest.starts_with("#SN")) return false;
-    value *= rest.starts_with("#INF") ? std::numeric_limits<Real>::infinity() : std::numeric_limits<Real>::quiet_NaN();
+    if (!rest().starts_with("#IN") && !rest().starts_with("#QN") && !rest().starts_with("#SN")) return false;
+    value *=
+        rest().starts_with("#INF") ? std::numeric_limits<Real>::infinity() : std::numeric_limits<Real>::quiet_NaN();
     for (++at_; !at_word_end();) ++at_;
     return true;
   }

@@ -27,19 +27,17 @@ void refuse_stubs(std::string_view bytes) {
 
 void refuse_wrong_content(std::string_view bytes) {
   refuse_placeholders(bytes);
+  if (bytes.starts_with("PK\x03\x04")) fail("it is a zip archive; unpack it first");
   const std::string start = start_of(bytes);
-  if (start.starts_with("<") && start.find("<vtkfile") != std::string::npos) fail("it is VTK; name it .vtu or .vtp");
+  if (!start.starts_with('<')) return;
+  const auto has = [&](const char* tag) { return start.find(tag) != std::string::npos; };
+  if (has("<vtkfile")) fail("it is VTK; name it .vtu or .vtp");
   for (const auto& [element, name] :
        {std::pair{"<collada", "COLLADA"}, {"<x3d", "X3D"}, {"<amf", "AMF"}, {"<svg", "SVG"}}) {
-    if (start.starts_with("<") && start.find(element) != std::string::npos && start.find("<html") == std::string::npos)
-      fail("it is {}, which is not read; export it as OBJ, PLY, STL or glTF", name);
+    if (has(element) && !has("<html")) fail("it is {}, which is not read; export it as OBJ, PLY, STL or glTF", name);
   }
-  if (start.starts_with("<") &&
-      (start.find("<html") != std::string::npos || start.find("<!doctype html") != std::string::npos ||
-       start.find("<head") != std::string::npos || start.starts_with("<?xml"))) {
+  if (has("<html") || has("<!doctype html") || has("<head") || start.starts_with("<?xml"))
     fail("it is a web page (HTML or XML), not a mesh; download the raw file");
-  }
-  if (bytes.starts_with("PK\x03\x04")) fail("it is a zip archive; unpack it first");
 }
 
 }  // namespace ordito::formats

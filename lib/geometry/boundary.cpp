@@ -5,7 +5,8 @@
 #include <algorithm>
 #include <array>
 
-#include "arith/triangle.hpp"
+#include "geometry/points.hpp"
+#include "geometry/triangulate.hpp"
 
 namespace ordito {
 namespace {
@@ -30,12 +31,8 @@ std::span<const Quad> sides_of(Form form) {
 
 /// Writers do not agree on which way a wedge's first triangle faces.
 bool is_mirrored_wedge(Corners corners, std::span<const float> positions) {
-  const auto from_first = [&](std::size_t k) {
-    const float* p = &positions[3 * static_cast<std::size_t>(corners[k])];
-    const float* origin = &positions[3 * static_cast<std::size_t>(corners[0])];
-    return kernels::Vec3<double>{double{p[0]} - origin[0], double{p[1]} - origin[1], double{p[2]} - origin[2]};
-  };
-  return dot(cross(from_first(1), from_first(2)), from_first(3)) < 0;
+  const Triangle base = triangle_at(positions, corners.data());
+  return dot(normal_of(base), point_at(positions, corners[3]) - base[0]) < 0;
 }
 
 struct Side {
@@ -44,11 +41,6 @@ struct Side {
   std::uint8_t place;  ///< Among the cell's sides.
   bool of_solid;
 };
-
-void add_face(Corners corners, Polygons& faces) {
-  faces.corners.insert(faces.corners.end(), corners.begin(), corners.end());
-  faces.end_face();
-}
 
 Quad side_at(Corners corners, Quad places) {
   for (std::int32_t& each : places) each = each < 0 ? -1 : corners[static_cast<std::size_t>(each)];
@@ -85,11 +77,9 @@ std::vector<std::uint8_t> outer_sides(const Model& model) {
 
 /// Twelve times the volume of the cone from the origin to a side, which may be twisted.
 double cone_of(const Quad& side, std::span<const float> positions) {
-  const auto at = [&](std::size_t k) {
-    return kernels::convert<double>(kernels::load_row(positions.data(), side[side[k] < 0 ? 0 : k]));
-  };
+  const auto at = [&](std::size_t k) { return point_at(positions, side[side[k] < 0 ? 0 : k]); };
   const auto cone = [&](std::size_t a, std::size_t b, std::size_t c) {
-    return dot(at(a), cross(at(b) - at(a), at(c) - at(a)));
+    return dot(at(a), normal_of({at(a), at(b), at(c)}));
   };
   return cone(0, 1, 2) + cone(0, 2, 3) + cone(1, 2, 3) + cone(1, 3, 0);
 }
@@ -126,18 +116,23 @@ Polygons surface_of(const Model& model, std::span<const float> positions) {
   for (std::size_t cell = 0; cell < model.faces.size(); ++cell) {
     const Corners corners = model.faces[cell];
     const Form form = form_of(model, cell);
-    if (form == Form::polygon) add_face(corners, faces);
+    if (form == Form::polygon) faces.add(corners);
     for (std::size_t i = 0; form == Form::strip && i + 2 < corners.size(); ++i)
-      add_face(std::array{corners[i + i % 2], corners[i + 1 - i % 2], corners[i + 2]}, faces);
+      faces.add(std::array{corners[i + i % 2], corners[i + 1 - i % 2], corners[i + 2]});
     for (std::size_t place = 0; outer[cell] >> place != 0; ++place) {
       if ((outer[cell] >> place & 1) == 0) continue;
       Quad side = side_at(corners, sides_of(form)[place]);
       const std::size_t count = side[3] < 0 ? 3 : 4;
       if (form == Form::wedge && is_mirrored_wedge(corners, positions)) std::swap(side[1], side[count - 1]);
-      add_face(Corners(side).first(count), faces);
+      faces.add(Corners(side).first(count));
     }
   }
   return faces;
+}
+
+TriangleMesh surface_mesh(const Model& model, std::vector<float> positions) {
+  std::vector<std::int32_t> triangles = triangulate(surface_of(model, positions), positions);
+  return {std::move(positions), std::move(triangles)};
 }
 
 }  // namespace ordito

@@ -11,8 +11,6 @@
 namespace ordito::crossings {
 
 using exact::along;
-using exact::Point;
-using exact::Triangle;
 
 /// Rounding keeps the order of numbers, so boxes that meet still do in float.
 struct Bounds {
@@ -181,8 +179,8 @@ class Builder {
   [[nodiscard]] std::unique_ptr<Slant> slant_of(const Node& node) const {
     if (4 * node.longest->bounds.longest_size() < node.bounds.longest_size()) return nullptr;
     const Triangle c = faces_[node.longest->face];
-    const Point edge = std::ranges::max({c[1] - c[0], c[2] - c[1], c[0] - c[2]}, {}, [](Point e) { return dot(e, e); });
-    const Point normal = cross(c[1] - c[0], c[2] - c[0]);
+    const Point edge = longest_side(c);
+    const Point normal = normal_of(c);
     if (!(16 * length(normal) < dot(edge, edge))) return nullptr;
     auto slant = std::make_unique<Slant>();
     const Point across = unit(cross(unit(normal), unit(edge)));

@@ -11,11 +11,11 @@
 namespace ordito::crossings {
 
 struct Faces {
-  std::span<const exact::Point> points;
+  std::span<const Point> points;
   std::span<const std::int32_t> corners;    ///< Of the vertices at one position, only one may be used.
   std::span<const std::uint32_t> polygons;  ///< Of each triangle, or empty.
 
-  [[nodiscard]] exact::Triangle operator[](std::size_t face) const {
+  [[nodiscard]] Triangle operator[](std::size_t face) const {
     return {points[corners[3 * face]], points[corners[3 * face + 1]], points[corners[3 * face + 2]]};
   }
 };
@@ -34,12 +34,11 @@ class Tree {
   /// For each face, whether it meets one of another polygon anywhere but in their shared corners and edges.
   [[nodiscard]] std::vector<std::uint8_t> find_crossing();
   /// How often the faces wind round a point, of those whose label is not `left_out`. It is 1 within a solid.
-  [[nodiscard]] int winding(const exact::Point& point, std::span<const std::uint32_t> labels,
-                            std::uint32_t left_out) const;
+  [[nodiscard]] int winding(const Point& point, std::span<const std::uint32_t> labels, std::uint32_t left_out) const;
 
  private:
   Faces faces_;
-  exact::Point origin_{};
+  Point origin_{};
   std::vector<Item> items_;
   std::unique_ptr<Node> root_;
 };

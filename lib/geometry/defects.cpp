@@ -15,14 +15,12 @@
 namespace ordito {
 namespace {
 
-using Point = kernels::Vec3<double>;
-
 /// A polygon with a corner on a straight side may have been split into a triangle whose area is nothing, or only
 /// rounding. That would touch the neighbours on that side, or lie at any angle to them. So it swaps its diagonal with
 /// the next triangle. Flat are those with a corner that bends by at most `bend`. Gives whether none of them is left.
 bool unflatten(std::span<const Point> points, std::span<std::int32_t> corners, double bend) {
-  const auto normal_of = [&](std::size_t a, std::size_t b, std::size_t c) {
-    return cross(points[b] - points[a], points[c] - points[a]);
+  const auto normal = [&](std::size_t a, std::size_t b, std::size_t c) {
+    return normal_of({points[a], points[b], points[c]});
   };
   std::map<Link, std::pair<std::size_t, std::int32_t>> waiting;  // By its long side, a flat one and its middle corner.
   std::vector<std::size_t> sound;
@@ -31,7 +29,7 @@ bool unflatten(std::span<const Point> points, std::span<std::int32_t> corners, d
     for (std::size_t k = 0; k < 3 && is_sound; ++k) {
       const auto at = [&](std::size_t ahead) { return corners[3 * face + (k + ahead) % 3]; };
       const double straight = -dot(points[at(1)] - points[at(0)], points[at(2)] - points[at(0)]);
-      is_sound = straight <= 0 || length(normal_of(at(0), at(1), at(2))) > bend * straight;
+      is_sound = straight <= 0 || length(normal(at(0), at(1), at(2))) > bend * straight;
       if (!is_sound) waiting[{std::min(at(1), at(2)), std::max(at(1), at(2))}] = {face, at(0)};
     }
     if (is_sound) sound.push_back(face);
@@ -46,7 +44,7 @@ bool unflatten(std::span<const Point> points, std::span<std::int32_t> corners, d
       if (found == waiting.end()) continue;
       const auto [flat, middle] = found->second;
       const std::int32_t tip = corners[3 * face + (k + 2) % 3];
-      if (!(dot(normal_of(from, middle, tip), normal_of(middle, to, tip)) > 0)) continue;
+      if (!(dot(normal(from, middle, tip), normal(middle, to, tip)) > 0)) continue;
       waiting.erase(found);
       std::ranges::copy(std::array{from, middle, tip}, &corners[3 * flat]);
       from = middle;
@@ -56,6 +54,19 @@ bool unflatten(std::span<const Point> points, std::span<std::int32_t> corners, d
   }
   return waiting.empty();
 }
+
+/// Six times that of the cones from one point to some faces.
+struct Volume {
+  long double sum = 0;
+  long double magnitude = 0;
+
+  void add(const Point& arm, const Point& normal) {
+    sum += dot(arm, normal);
+    magnitude += std::abs(arm.x * normal.x) + std::abs(arm.y * normal.y) + std::abs(arm.z * normal.z);
+  }
+  /// A sheet with two sides has no volume, whatever the rounding.
+  [[nodiscard]] int sign() const { return sum > 1e-15 * magnitude ? 1 : sum < -1e-15 * magnitude ? -1 : 0; }
+};
 
 class Inspector {
  public:
@@ -109,7 +120,7 @@ class Inspector {
     if (marks_ != nullptr) marks_->face(name, corners);
   }
 
-  [[nodiscard]] std::array<Point, 3> corners_of(std::size_t face) const {
+  [[nodiscard]] Triangle corners_of(std::size_t face) const {
     return {point(3 * face), point(3 * face + 1), point(3 * face + 2)};
   }
 
@@ -174,11 +185,10 @@ class Inspector {
     return are_of_one_polygon(face, face + 1) || are_of_one_polygon(face, face - 1);
   }
 
-  void note_if_sliver(std::size_t face, const exact::Triangle& c, double twice_area) {
+  void note_if_sliver(std::size_t face, const Triangle& c, double twice_area) {
     constexpr double kThin = 1e-3;
     constexpr std::size_t kMostNumbers = 100;
-    const auto squared = [](const Point& side) { return dot(side, side); };
-    if (twice_area >= kThin * std::max({squared(c[1] - c[0]), squared(c[2] - c[1]), squared(c[0] - c[2])})) return;
+    if (const Point side = longest_side(c); twice_area >= kThin * dot(side, side)) return;
     count_face(shape_.sliver_faces, "slivers", &faces_[3 * face]);
     if (shape_.first_slivers.size() < kMostNumbers)
       shape_.first_slivers.push_back(origins_.polygons.empty() ? face : origins_.polygons[face]);
@@ -186,8 +196,7 @@ class Inspector {
 
   void judge_faces() {
     std::vector<std::array<std::int32_t, 3>> without_edges;
-    long double volume = 0;
-    long double magnitude = 0;
+    Volume volume;
     for (std::size_t i = 0; i < faces_.size(); i += 3) {
       if (degenerate_[i / 3]) {
         count_face(found_.defects.degenerate_faces, "degenerate faces", &faces_[i]);
@@ -195,14 +204,12 @@ class Inspector {
           std::ranges::sort(without_edges.emplace_back(std::array{faces_[i], faces_[i + 1], faces_[i + 2]}));
         continue;
       }
-      const std::array corners = corners_of(i / 3);
-      const Point normal = cross(corners[1] - corners[0], corners[2] - corners[0]);
+      const Triangle corners = corners_of(i / 3);
+      const Point normal = normal_of(corners);
       if (!is_split_off(i / 3)) note_if_sliver(i / 3, corners, length(normal));
-      const Point arm = corners[0] - point(0);
-      volume += dot(arm, normal);
-      magnitude += std::abs(arm.x * normal.x) + std::abs(arm.y * normal.y) + std::abs(arm.z * normal.z);
+      volume.add(corners[0] - point(0), normal);
     }
-    is_negative_ = volume < -1e-15 * magnitude;  // A sheet with two sides has no volume, whatever the rounding.
+    is_negative_ = volume.sign() < 0;
     std::ranges::sort(without_edges);
     for (std::size_t i = 1; i < without_edges.size(); ++i) {
       if (without_edges[i] == without_edges[i - 1])
@@ -254,7 +261,7 @@ class Inspector {
   [[nodiscard]] bool are_one_sheet(std::int32_t low, std::int32_t high) const {
     const auto from_edge = [&](Edges::Use use) {
       const std::int32_t* corners = &faces_[std::size_t{3} * use.face()];
-      return exact::Triangle{points_[low], points_[high], points_[corners[0] ^ corners[1] ^ corners[2] ^ low ^ high]};
+      return Triangle{points_[low], points_[high], points_[corners[0] ^ corners[1] ^ corners[2] ^ low ^ high]};
     };
     return std::ranges::none_of(sides_, [&](Edges::Use use) { return is_flat_[use.face()] != 0; }) &&
            std::all_of(sides_.begin() + 1, sides_.end(), [&](Edges::Use use) {
@@ -293,8 +300,7 @@ class Inspector {
   /// A shell hangs together by edges that have two faces. It is closed if its other edges pair up as well.
   void judge_shells(const crossings::Tree& tree) {
     struct Shell {
-      long double volume = 0;
-      long double magnitude = 0;
+      Volume volume;
       double largest = 0;
       Point centre{};  ///< Of its largest face.
       Point normal{};
@@ -308,10 +314,8 @@ class Inspector {
       labels[face] = first == face ? static_cast<std::uint32_t>(shells.size()) : labels[first];
       Shell& shell = first == face ? shells.emplace_back() : shells[labels[face]];
       const auto [a, b, c] = corners_of(face);
-      const Point normal = cross(b - a, c - a);
-      const Point arm = a - point(3 * std::size_t{first});
-      shell.volume += dot(arm, normal);
-      shell.magnitude += std::abs(arm.x * normal.x) + std::abs(arm.y * normal.y) + std::abs(arm.z * normal.z);
+      const Point normal = normal_of({a, b, c});
+      shell.volume.add(a - point(3 * std::size_t{first}), normal);
       if (length(normal) <= shell.largest) continue;
       shell.largest = length(normal);
       shell.centre = {(a.x + b.x + c.x) / 3, (a.y + b.y + c.y) / 3, (a.z + b.z + c.z) / 3};
@@ -329,11 +333,11 @@ class Inspector {
     }
     for (std::uint32_t label = 0; label < shells.size(); ++label) {
       Shell& shell = shells[label];
-      if (!shell.is_closed || !(std::abs(shell.volume) > 1e-15 * shell.magnitude)) continue;
-      const bool is_inward = shell.volume < 0;
+      if (!shell.is_closed || shell.volume.sign() == 0) continue;
+      const bool is_inward = shell.volume.sign() < 0;
       // A little way in, since the face may lie on another part.
       const double depth = (is_inward ? -1e-6 : 1e-6) / std::sqrt(shell.largest);
-      const Point within = shell.centre - Point{depth * shell.normal.x, depth * shell.normal.y, depth * shell.normal.z};
+      const Point within = shell.centre - times(shell.normal, depth);
       if ((tree.winding(within, labels, label) > 0) == is_inward) continue;
       shell.fault = is_inward ? "inward parts" : "nested parts";
       ++(is_inward ? shape_.inward_parts : shape_.nested_parts);

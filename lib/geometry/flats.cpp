@@ -79,7 +79,7 @@ std::vector<std::uint32_t> Flats::grow(std::uint32_t seed, const Neighbours& nei
   }
   double thickness = faces.size() < kLeastFaces ? HUGE_VAL : 0;
   for (const std::uint32_t face : faces) thickness = std::max(thickness, farthest(corners_in(mesh_, face)));
-  flats_.push_back({{plane.origin, times(plane.normal, 1 / length(plane.normal))}, thickness});
+  flats_.push_back({{plane.origin, normalised(plane.normal)}, thickness});
   if (!(thickness < limit_)) faces.clear();
   return faces;
 }

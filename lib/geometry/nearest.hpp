@@ -7,24 +7,16 @@
 #include <cmath>
 #include <span>
 
-#include "arith/triangle.hpp"
 #include "data/model.hpp"
+#include "geometry/points.hpp"
 
 namespace ordito::nearest {
-
-using Point = kernels::Vec3<double>;
-using Triangle = std::array<Point, 3>;
 
 inline Point moved(const Point& p, double share, const Point& step) { return p + times(step, share); }
 
 inline Triangle corners_in(const TriangleMesh& mesh, std::size_t face) {
-  const auto point = [&](std::size_t k) {
-    return kernels::convert<double>(kernels::load_row(mesh.vertices.data(), mesh.faces[3 * face + k]));
-  };
-  return {point(0), point(1), point(2)};
+  return triangle_at(mesh.vertices, &mesh.faces[3 * face]);
 }
-
-inline Point normal_of(const Triangle& c) { return cross(c[1] - c[0], c[2] - c[0]); }
 
 /// All distances are squared until the end.
 inline double to_segment(const Point& p, const Point& from, const Point& to) {
@@ -191,11 +183,10 @@ class Surface {
 
   void bound_across(Box& box, std::span<const Face> faces) const {
     const Triangle c = corners_of(faces[faces.size() / 2].number);
-    const Point along =
-        std::ranges::max({c[1] - c[0], c[2] - c[1], c[0] - c[2]}, {}, [](const Point& p) { return dot(p, p); });
+    const Point along = longest_side(c);
     const Point across = cross(along, normal_of(c));
     if (!(length(across) > 0 && 8 * length(normal_of(c)) < dot(along, along))) return;
-    box.across = times(across, 1 / length(across));
+    box.across = normalised(across);
     box.least = box.most = dot(c[0], box.across);
     for (const Face& face : faces) {
       for (const Point& p : corners_of(face.number))

@@ -137,7 +137,7 @@ int side(const Point& a, const Point& b, const Point& c, const Point& p) {
 }
 
 Shadow shadow_of(const Triangle& corners) {
-  const Point normal = cross(corners[1] - corners[0], corners[2] - corners[0]);
+  const Point normal = normal_of(corners);
   const std::array sizes{std::abs(normal.x), std::abs(normal.y), std::abs(normal.z)};
   const auto best = static_cast<int>(std::ranges::max_element(sizes) - sizes.begin());
   for (int axis = best; axis < best + 3; ++axis) {

@@ -1,14 +1,9 @@
 // Where points and triangles lie to each other, decided exactly for any finite doubles.
 #pragma once
 
-#include <array>
-
-#include "arith/triangle.hpp"
+#include "geometry/points.hpp"
 
 namespace ordito::exact {
-
-using Point = kernels::Vec3<double>;
-using Triangle = std::array<Point, 3>;
 
 [[nodiscard]] inline double along(const Point& p, int axis) { return axis == 0 ? p.x : axis == 1 ? p.y : p.z; }
 

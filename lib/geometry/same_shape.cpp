@@ -5,10 +5,10 @@
 
 #include <algorithm>
 
-#include "arith/triangle.hpp"
 #include "base/text.hpp"
 #include "geometry/distance.hpp"
 #include "geometry/edges.hpp"
+#include "geometry/points.hpp"
 #include "geometry/sets.hpp"
 
 namespace ordito {
@@ -91,11 +91,10 @@ struct Build {
       if (rims.root(vertex) == vertex) ++part.holes;
       by_rim[rims.root(vertex)].add(&vertices[std::size_t{3} * vertex]);
     }
-    const auto point = [&](std::size_t i) { return kernels::convert<double>(kernels::load_row(vertices.data(), i)); };
     for (std::size_t i = 0; i < faces.size(); i += 3) {
       if (repeats_a_corner(&faces[i])) continue;
       const std::uint32_t root = joined.root(faces[i]);
-      const auto arm = [&](std::size_t k) { return point(faces[i + k]) - point(root); };
+      const auto arm = [&](std::size_t k) { return point_at(vertices, faces[i + k]) - point_at(vertices, root); };
       Part& part = by_root[root];
       ++part.euler;
       part.volume += dot(arm(0), cross(arm(1), arm(2)));
@@ -164,14 +163,11 @@ bool has_turned_patch(Build& build, const std::vector<float>& facing) {
 /// `limit` has no direction to speak of.
 TriangleMesh sharp_edges(const std::vector<float>& vertices, const std::vector<std::int32_t>& faces, double cosine,
                          double limit) {
-  std::vector<kernels::Vec3<double>> normals(faces.size() / 3);
+  std::vector<Point> normals(faces.size() / 3);
   for (std::size_t face = 0; face < normals.size(); ++face) {
-    const auto point = [&](std::size_t k) {
-      return kernels::convert<double>(kernels::load_row(vertices.data(), faces[3 * face + k % 3]));
-    };
-    const auto side = [&](std::size_t k) { return length(point(k + 1) - point(k)); };
-    const auto normal = cross(point(1) - point(0), point(2) - point(0));
-    if (length(normal) > limit * std::max({side(0), side(1), side(2)})) normals[face] = normal;
+    const Triangle corners = triangle_at(vertices, &faces[3 * face]);
+    const Point normal = normal_of(corners);
+    if (length(normal) > limit * length(longest_side(corners))) normals[face] = normal;
   }
   TriangleMesh sharp;
   Edges(faces, vertices.size() / 3).for_each([&](std::int32_t low, std::int32_t high, Edges::Uses uses) {

@@ -8,7 +8,7 @@
 
 namespace ordito {
 
-std::vector<Link> find_seams(std::span<const exact::Point> points, std::span<const Link> boundary, double gap) {
+std::vector<Link> find_seams(std::span<const Point> points, std::span<const Link> boundary, double gap) {
   if (boundary.empty() || gap == 0) return {};
   std::vector<bool> is_open(points.size());
   for (const auto& [from, to] : boundary) is_open[from] = is_open[to] = true;

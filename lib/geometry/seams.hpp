@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "geometry/predicates.hpp"
+#include "geometry/points.hpp"
 
 namespace ordito {
 
@@ -13,7 +13,6 @@ using Link = std::array<std::int32_t, 2>;
 
 /// Those that would meet another, or vanish, in a weld. That joins all vertices within `gap` of each other on each
 /// axis, and may join those within four times as much.
-[[nodiscard]] std::vector<Link> find_seams(std::span<const exact::Point> points, std::span<const Link> boundary,
-                                           double gap);
+[[nodiscard]] std::vector<Link> find_seams(std::span<const Point> points, std::span<const Link> boundary, double gap);
 
 }  // namespace ordito

@@ -6,8 +6,8 @@
 #include <numeric>
 #include <utility>
 
-#include "arith/triangle.hpp"
 #include "base/error.hpp"
+#include "geometry/points.hpp"
 #include "sizes.hpp"
 
 namespace ordito {
@@ -15,7 +15,6 @@ namespace {
 
 using kernels::i32;
 using FlatPoint = std::array<double, 2>;
-using Vector = kernels::Vec3<double>;
 
 /// Positive if a, b, c turn left.
 double turn(const FlatPoint& a, const FlatPoint& b, const FlatPoint& c) {
@@ -154,10 +153,7 @@ class EarClipper {
 class Face {
  public:
   Face(std::span<const i32> corners, std::span<const float> positions) : corners_(corners), positions_(positions) {
-    for (std::size_t i = 1; i + 1 < corners.size(); ++i) {
-      const Vector part = fan_normal(i);
-      normal_ = {normal_.x + part.x, normal_.y + part.y, normal_.z + part.z};
-    }
+    for (std::size_t i = 1; i + 1 < corners.size(); ++i) normal_ = normal_ + fan_normal(i);
   }
 
   /// A fan covers the face once exactly when none of its triangles faces backwards.
@@ -184,14 +180,12 @@ class Face {
   }
 
  private:
-  [[nodiscard]] Vector at(std::size_t i) const {
-    return kernels::convert<double>(kernels::load_row(positions_.data(), static_cast<std::size_t>(corners_[i])));
-  }
-  [[nodiscard]] Vector fan_normal(std::size_t i) const { return cross(at(i) - at(0), at(i + 1) - at(0)); }
+  [[nodiscard]] Point at(std::size_t i) const { return point_at(positions_, corners_[i]); }
+  [[nodiscard]] Point fan_normal(std::size_t i) const { return normal_of({at(0), at(i), at(i + 1)}); }
 
   std::span<const i32> corners_;
   std::span<const float> positions_;
-  Vector normal_{};
+  Point normal_{};
 };
 
 }  // namespace

@@ -132,6 +132,12 @@ Pairing Pairing::in_order(std::size_t rows) {
   return pairing;
 }
 
+void Pairing::pair_as(const Pairing& part, std::span<const Row> rows_a, std::span<const Row> rows_b) {
+  for (std::size_t i = 0; i < part.in_b.size(); ++i) {
+    if (part.in_b[i] != kNoRow) pair(rows_a[i], rows_b[part.in_b[i]]);
+  }
+}
+
 std::optional<Row> Pairing::first_displaced() const {
   for (Row a = 0; a < in_b.size(); ++a) {
     if (in_b[a] != a && in_b[a] != kNoRow) return a;

@@ -21,6 +21,8 @@ struct Pairing {
     in_a[b] = a;
   }
 
+  /// Adds the pairs of `part`, whose rows stand for those that are listed.
+  void pair_as(const Pairing& part, std::span<const Row> rows_a, std::span<const Row> rows_b);
   /// The first row of A that is paired with a row of another number.
   [[nodiscard]] std::optional<Row> first_displaced() const;
 };

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 #include <oneapi/tbb/parallel_invoke.h>
 
-#include <functional>
 #include <numeric>
 
 #include "base/text.hpp"
@@ -14,7 +13,7 @@
 namespace ordito::compare {
 namespace {
 
-void gather(Table& table, const std::vector<std::int32_t>& rows) {
+void gather(Table& table, const auto& rows) {
   for (Column& column : table.columns) column.values = gathered(column.values, rows);
   table.rows = rows.size();
 }
@@ -22,21 +21,11 @@ void gather(Table& table, const std::vector<std::int32_t>& rows) {
 void split_into_triangles(Model& model) {
   if (model.faces.all_triangles()) return;
   std::vector<std::int32_t> corners = triangle_corners(model.faces, rounded_positions(model.vertex_data));
-  std::vector<std::int32_t> owners;
-  for (std::size_t face = 0; face < model.faces.size(); ++face) {
-    owners.insert(owners.end(), model.faces[face].size() - 2, static_cast<std::int32_t>(face));
-  }
-  gather(model.face_data, owners);
+  gather(model.face_data, polygons_of_triangles(model.faces));
   model.groups.clear();
   gather(model.corner_data, corners);
   for (std::int32_t& corner : corners) corner = model.faces.corners[static_cast<std::size_t>(corner)];
   model.faces.set_triangles(std::move(corners));
-}
-
-std::size_t unused_vertices(const Model& model) {
-  std::vector<bool> used(model.vertex_data.rows);
-  for (const std::int32_t vertex : model.faces.corners) used[static_cast<std::size_t>(vertex)] = true;
-  return static_cast<std::size_t>(std::count(used.begin(), used.end(), false));
 }
 
 void give_each_corner_a_vertex(Model& model) {
@@ -82,24 +71,15 @@ void count_v_from_bottom(Model& model) {
   for (double& v : model.vertex_data.column("v", Precision::float32).values) v = 1 - v;
 }
 
-void keep_columns(Table& table, const std::function<bool(const std::string&)>& keep) {
-  std::vector<std::string> names;
-  names.reserve(table.columns.size());
-  for (const Column& column : table.columns) names.push_back(column.name);
-  for (const std::string& name : names) {
-    if (!keep(name)) table.remove(name);
-  }
-}
-
 }  // namespace
 
 void keep_only_geometry(Model& model) {
   const auto is_position = [](const std::string& name) {
     return name == "x" || name == "y" || name == "z" || name.starts_with("end ");
   };
-  keep_columns(model.vertex_data, is_position);
+  model.vertex_data.keep_columns(is_position);
   std::erase_if(model.other_data, [](const auto& table) { return table.first.starts_with("field "); });
-  keep_columns(model.face_data, [](const std::string& name) { return name == "sizes of the faces"; });
+  model.face_data.keep_columns([](const std::string& name) { return name == "sizes of the faces"; });
   model.corner_data = {};
   model.groups.clear();
   model.storage_order.clear();
@@ -108,7 +88,7 @@ void keep_only_geometry(Model& model) {
     model.facts.erase(name);
   }
   for (auto& [name, table] : model.other_data) {
-    if (table.find("x") != nullptr && table.find("row number") == nullptr) keep_columns(table, is_position);
+    if (table.find("x") != nullptr && table.find("row number") == nullptr) table.keep_columns(is_position);
   }
   if (model.not_geometry.contains(model.numbered_by)) model.numbered_by.clear();
 }
@@ -122,8 +102,7 @@ void align_formats(Model& a, Model& b, Comparison& result) {
   if (a.format == b.format && a.omits.has_value() != b.omits.has_value()) {
     const Omission omitted = a.omits.value_or(b.omits.value_or(Omission{}));
     Model& fuller = a.omits ? b : a;
-    keep_columns(fuller.vertex_data,
-                 [&](const std::string& name) { return !name.starts_with(omitted.vertex_columns); });
+    fuller.vertex_data.keep_columns([&](const std::string& name) { return !name.starts_with(omitted.vertex_columns); });
     fuller.other_data.erase(omitted.table);
     result.notes.push_back(omitted.note);
   }
@@ -137,11 +116,11 @@ void align_formats(Model& a, Model& b, Comparison& result) {
   if (a.unindexed != b.unindexed) {
     Model& facets = a.unindexed ? a : b;
     Model& indexed = a.unindexed ? b : a;
-    if (const std::size_t unused = unused_vertices(indexed))
+    if (const std::size_t unused = indexed.unused_vertices().size())
       result.restructure(fmt::format("the {} has {} that no face uses, which {} cannot hold",
                                      a.unindexed ? "second" : "first", counted(unused, "point"), facets.format_name));
     give_each_corner_a_vertex(indexed);
-    keep_columns(facets.face_data, [&](const std::string& name) { return !facets.is_derived(name); });
+    facets.face_data.keep_columns([&](const std::string& name) { return !facets.is_derived(name); });
     result.notes.push_back(facets.format_name +
                            " shares no vertices, so corners were compared; its facet normals were not");
   }

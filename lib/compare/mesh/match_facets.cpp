@@ -73,17 +73,17 @@ void confirm_pairs(const MeshFields& m, MeshPairing& result) {
 struct Remainder {
   std::vector<Row> rows;
   Polygons faces = {};
-  std::vector<std::vector<double>> columns = {};
+  Copies copies = {};
 
   /// Points one side of `fields` at the copies.
   void gather(Side side, MeshFields& fields) {
-    std::vector<std::int32_t> corners(3 * rows.size());
+    std::vector<Row> corners(3 * rows.size());
     std::iota(corners.begin(), corners.end(), 0);
-    faces.set_triangles(corners);
-    for (std::int32_t& corner : corners) corner = static_cast<std::int32_t>(3 * rows[corner / 3]) + corner % 3;
-    for (Field& field : fields.vertex) field.*side = columns.emplace_back(gathered(field.*side, corners));
-    for (Field& field : fields.corner) field.*side = columns.emplace_back(gathered(field.*side, corners));
-    for (Field& field : fields.face) field.*side = columns.emplace_back(gathered(field.*side, rows));
+    faces.set_triangles({corners.begin(), corners.end()});
+    for (Row& corner : corners) corner = 3 * rows[corner / 3] + corner % 3;
+    copies.gather(fields.vertex, side, corners);
+    copies.gather(fields.corner, side, corners);
+    copies.gather(fields.face, side, rows);
   }
 };
 

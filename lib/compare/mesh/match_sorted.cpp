@@ -46,7 +46,7 @@ struct SortedMesh {
   std::vector<Row> old_vertices;
   std::vector<Row> old_faces;
   Polygons faces;
-  std::vector<std::vector<double>> columns;
+  Copies copies;
 
   /// Points one side of `fields` at sorted copies of what it holds.
   void sort(const Polygons& unsorted, std::size_t vertices, Side side, MeshFields& fields) {
@@ -72,23 +72,11 @@ struct SortedMesh {
     for (std::size_t i = 0; i < old_corners.size(); ++i) faces.corners[i] = unsorted.corners[old_corners[i]];
     for (std::int32_t& vertex : faces.corners) vertex = static_cast<std::int32_t>(new_vertices[vertex]);
 
-    gather(fields.vertex, side, old_vertices);
-    gather(fields.face, side, old_faces);
-    gather(fields.corner, side, old_corners);
-  }
-
-  void gather(Fields& fields, Side side, const std::vector<Row>& rows) {
-    for (Field& field : fields) field.*side = columns.emplace_back(gathered(field.*side, rows));
+    copies.gather(fields.vertex, side, old_vertices);
+    copies.gather(fields.face, side, old_faces);
+    copies.gather(fields.corner, side, old_corners);
   }
 };
-
-Pairing unsorted(const Pairing& sorted, const std::vector<Row>& old_a, const std::vector<Row>& old_b) {
-  Pairing pairing(old_a.size(), old_b.size());
-  for (Row a = 0; a < old_a.size(); ++a) {
-    if (sorted.in_b[a] != kNoRow) pairing.pair(old_a[a], old_b[sorted.in_b[a]]);
-  }
-  return pairing;
-}
 
 }  // namespace
 
@@ -100,10 +88,12 @@ MeshPairing match_faces_sorted(const MeshFields& fields) {
   tbb::parallel_invoke([&] { a.sort(fields.faces_a, fields.vertices_a, &Field::a, sorted); },
                        [&] { b.sort(fields.faces_b, fields.vertices_b, &Field::b, sorted); });
   const MeshPairing found = match_faces(sorted);
-  std::vector<Row> turns(found.turns.size());
-  for (Row face = 0; face < turns.size(); ++face) turns[a.old_faces[face]] = found.turns[face];
-  return {unsorted(found.vertices, a.old_vertices, b.old_vertices), unsorted(found.faces, a.old_faces, b.old_faces),
-          std::move(turns)};
+  MeshPairing result{
+      {fields.vertices_a, fields.vertices_b}, {a.faces.size(), b.faces.size()}, std::vector<Row>(a.faces.size())};
+  result.vertices.pair_as(found.vertices, a.old_vertices, b.old_vertices);
+  result.faces.pair_as(found.faces, a.old_faces, b.old_faces);
+  for (Row face = 0; face < a.faces.size(); ++face) result.turns[a.old_faces[face]] = found.turns[face];
+  return result;
 }
 
 }  // namespace ordito::compare

@@ -14,7 +14,6 @@
 #include "compare/mesh/surface.hpp"
 #include "compare/tables.hpp"
 #include "geometry/boundary.hpp"
-#include "geometry/triangulate.hpp"
 
 namespace ordito::compare {
 namespace {
@@ -272,10 +271,6 @@ std::variant<Comparison, std::string> try_remeshed(Model& a, Model& b, const Tol
   return result;
 }
 
-std::vector<std::int32_t> triangles_of(const Model& model, std::span<const float> positions) {
-  return triangulate(surface_of(model, positions), positions);
-}
-
 /// A mesher may start a solid at any corner.
 std::vector<float> compare_faces(const MeshFields& fields, Model& a, Model& b, Comparison& result) {
   Comparison turned = result;
@@ -302,8 +297,7 @@ std::optional<SurfaceDistance> distance_between(const Model& a, const Model& b) 
         positions[std::exchange(i, i + 3)] = std::abs(offset) < 1e30 ? static_cast<float>(offset) : 0;
       }
     }
-    std::vector<std::int32_t> triangles = triangles_of(model, positions);
-    return TriangleMesh{std::move(positions), std::move(triangles)};
+    return surface_mesh(model, std::move(positions));
   };
   const TriangleMesh first = mesh_of(a);
   const TriangleMesh second = mesh_of(b);
@@ -365,11 +359,7 @@ Comparison compare_models(Model a, Model b, const Tolerance& tolerance, bool wan
   if (result.kind == Kind::changed && !tolerance.kind_only && may_be_apart && a.faces.size() > 0 && b.faces.size() > 0)
     result.distance = distance_between(a, b);
   if (want_heat && result.kind > Kind::metadata) {
-    const auto mesh_of = [](const Model& model) {
-      TriangleMesh mesh{rounded_positions(model.vertex_data), {}};
-      mesh.faces = triangles_of(model, mesh.vertices);
-      return mesh;
-    };
+    const auto mesh_of = [](const Model& model) { return surface_mesh(model, rounded_positions(model.vertex_data)); };
     result.heat = Heat{mesh_of(a), std::move(heat), mesh_of(b)};
   }
   return result;

@@ -4,7 +4,6 @@
 
 #include <bit>
 
-#include "arith/triangle.hpp"
 #include "base/text.hpp"
 #include "compare/fields.hpp"
 #include "geometry/boundary.hpp"
@@ -166,25 +165,18 @@ std::vector<float> positions_from(const Model& model, const Origin& origin) {
 
 /// Its vertices that no cell uses, each as a face.
 std::vector<std::int32_t> loose_points_of(const Model& model) {
-  std::vector<bool> is_used(model.vertex_data.rows);
-  for (const std::int32_t vertex : model.faces.corners) is_used[vertex] = true;
   std::vector<std::int32_t> faces;
-  for (std::int32_t vertex = 0; vertex < std::ssize(is_used); ++vertex) {
-    if (!is_used[vertex]) faces.insert(faces.end(), 3, vertex);
-  }
+  for (const std::int32_t vertex : model.unused_vertices()) faces.insert(faces.end(), 3, vertex);
   return faces;
 }
 
 void drop_enclosed(TriangleMesh& loose, const TriangleMesh& surface) {
-  const auto point_of = [](const TriangleMesh& mesh, std::size_t i) {
-    return kernels::convert<double>(kernels::load_row(mesh.vertices.data(), i));
-  };
-  std::vector<exact::Point> points(surface.vertex_count());
-  for (std::size_t i = 0; i < points.size(); ++i) points[i] = point_of(surface, i);
+  std::vector<Point> points(surface.vertex_count());
+  for (std::size_t i = 0; i < points.size(); ++i) points[i] = point_at(surface.vertices, i);
   const crossings::Tree tree({points, surface.faces, {}}, std::vector<std::uint8_t>(surface.face_count()));
   const std::vector<std::uint32_t> labels(surface.face_count());
   std::erase_if(loose.faces,
-                [&](std::int32_t vertex) { return tree.winding(point_of(loose, vertex), labels, 1) != 0; });
+                [&](std::int32_t vertex) { return tree.winding(point_at(loose.vertices, vertex), labels, 1) != 0; });
 }
 
 /// One that a mesher has left behind on the surface, or among solid cells, does not count.
@@ -193,8 +185,7 @@ bool has_stray_point(const Model& ours, const Model& theirs, double limit) {
   if (loose.faces.empty()) return false;
   const Origin origin = corner_of(ours, 0);
   loose.vertices = positions_from(ours, origin);
-  TriangleMesh other{positions_from(theirs, origin), {}};
-  other.faces = triangulate(surface_of(theirs, other.vertices), other.vertices);
+  TriangleMesh other = surface_mesh(theirs, positions_from(theirs, origin));
   if (std::ranges::any_of(theirs.cell_types, [](CellType type) { return type.form >= Form::tetrahedron; }))
     drop_enclosed(loose, other);
   std::ranges::copy(loose_points_of(theirs), std::back_inserter(other.faces));
@@ -204,17 +195,14 @@ bool has_stray_point(const Model& ours, const Model& theirs, double limit) {
 }  // namespace
 
 std::string size_in_words(const Model& model) {
-  const std::vector<float> positions = positions_from(model, corner_of(model, 0));
-  const std::vector<std::int32_t> faces = triangulate(surface_of(model, positions), positions);
+  const auto [positions, faces] = surface_mesh(model, positions_from(model, corner_of(model, 0)));
   double area = 0;
   double volume = 0;
   for (std::size_t i = 0; i < faces.size(); i += 3) {
-    const auto point = [&](std::size_t k) {
-      return kernels::convert<double>(kernels::load_row(positions.data(), faces[i + k]));
-    };
-    const auto normal = cross(point(1) - point(0), point(2) - point(0));
+    const Triangle corners = triangle_at(positions, &faces[i]);
+    const Point normal = normal_of(corners);
     area += length(normal) / 2;
-    volume += dot(point(0), normal) / 6;
+    volume += dot(corners[0], normal) / 6;
   }
   bool is_closed = !faces.empty();
   Edges(welded<float>(positions, faces), model.vertex_data.rows)

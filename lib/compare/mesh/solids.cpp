@@ -25,7 +25,7 @@ std::vector<Turn> closure(const Turn& one, const Turn& other) {
 
 /// Null for a cell that has no turns, or more corners than they move.
 const std::vector<Turn>* turns_of(CellType type, std::size_t corners) {
-  static const std::map<Form, std::vector<Turn>> kTurns{
+  static const std::map<CellType::Form, std::vector<Turn>> kTurns{
       {CellType::Form::tetrahedron, closure({1, 2, 0, 3}, {1, 0, 3, 2})},
       {CellType::Form::pyramid, closure({1, 2, 3, 0, 4}, {1, 2, 3, 0, 4})},
       {CellType::Form::wedge, closure({1, 2, 0, 4, 5, 3}, {3, 5, 4, 0, 2, 1})},

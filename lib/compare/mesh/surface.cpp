@@ -6,14 +6,12 @@
 #include <unordered_map>
 
 #include "arith/random.hpp"
-#include "arith/triangle.hpp"
+#include "geometry/points.hpp"
 #include "geometry/sets.hpp"
 #include "geometry/triangulate.hpp"
 
 namespace ordito::compare {
 namespace {
-
-using Point = kernels::Vec3<double>;
 
 constexpr std::array<Side, 2> kSides{&Field::a, &Field::b};
 
@@ -29,7 +27,7 @@ bool agree(const Fields& fields, At x, At y) {
   });
 }
 
-struct Triangle {
+struct MeshTriangle {
   At face;
   std::array<std::int32_t, 3> corners;  ///< Rows of its mesh's corners.
   std::array<Row, 3> points;
@@ -59,20 +57,20 @@ class Surfaces {
     slide_points_along_creases();
     std::size_t count = 0;
     const std::vector<std::pair<Row, Row>> members = patches();
-    std::vector<const Triangle*> patch;
+    std::vector<const MeshTriangle*> patch;
     for (std::size_t i = 0; i < members.size(); ++i) {
       patch.push_back(&triangles_[members[i].second]);
       if (i + 1 < members.size() && members[i + 1].first == members[i].first) continue;
       const bool twins = patch.size() == 2;
       if (!has_one_outline(patch) || !has_one_look(patch) || (!twins && !is_flat(patch))) return std::nullopt;
-      for (const Triangle* triangle : patch) count += !twins && triangle->face.side == 0 ? 1 : 0;
+      for (const MeshTriangle* triangle : patch) count += !twins && triangle->face.side == 0 ? 1 : 0;
       patch.clear();
     }
     return count;
   }
 
  private:
-  using Patch = std::span<const Triangle* const>;
+  using Patch = std::span<const MeshTriangle* const>;
 
   /// Equal vertices of a mesh are one point, and so are those of the two that pair up.
   std::array<std::vector<Row>, 2> number_points() {
@@ -86,12 +84,9 @@ class Surfaces {
         points[side].push_back(place->second);
       }
     }
-    std::deque<std::vector<double>> columns;
     Fields fields = m_.vertex;
-    for (Field& field : fields) {
-      field.a = columns.emplace_back(gathered(field.a, distinct[0]));
-      field.b = columns.emplace_back(gathered(field.b, distinct[1]));
-    }
+    Copies copies;
+    for (const std::size_t side : {0, 1}) copies.gather(fields, kSides[side], distinct[side]);
     Pairing pairing(distinct[0].size(), distinct[1].size());
     match_rows(fields, pairing);
     for (const Row vertex : distinct[0]) vertices_.push_back({0, vertex});
@@ -111,7 +106,7 @@ class Surfaces {
     if (!faces.all_triangles()) corners = triangle_corners(faces, rounded_positions(models_[side]->vertex_data));
     for (std::size_t face = 0, next = 0; face < faces.size(); ++face) {
       for (std::size_t left = faces[face].size() - 2; left > 0; --left, next += 3) {
-        Triangle& triangle = triangles_.emplace_back(Triangle{{side, face}, {}, {}});
+        MeshTriangle& triangle = triangles_.emplace_back(MeshTriangle{{side, face}, {}, {}});
         for (std::size_t k = 0; k < 3; ++k) {
           triangle.corners[k] = corners[next + k];
           triangle.points[k] = points[faces.corners[corners[next + k]]];
@@ -126,7 +121,7 @@ class Surfaces {
       for (const Row point : points[side]) sides[point] |= 1 << side;
     }
     for (const int both : sides) is_extra_.push_back(both != 3);
-    for (const Triangle& triangle : triangles_) {
+    for (const MeshTriangle& triangle : triangles_) {
       for (const Row point : triangle.points) sides[point] = 3;
     }
     return std::ranges::count(sides, 3) == std::ssize(sides);
@@ -184,8 +179,7 @@ class Surfaces {
     const Point along = position(ends[1]) - position(ends[0]);
     const Point offset = position(point) - position(ends[0]);
     const double share = dot(offset, along) / dot(along, along);
-    return share >= 0 && share <= 1 &&
-           is_near(position(point), offset - Point{share * along.x, share * along.y, share * along.z}, 1);
+    return share >= 0 && share <= 1 && is_near(position(point), offset - times(along, share), 1);
   }
 
   /// Each triangle under the number of its patch, sorted. An edge that both meshes have joins the triangles on one side
@@ -207,7 +201,7 @@ class Surfaces {
   /// Inner edges cancel, as each is walked both ways, and the two outlines must cancel each other.
   [[nodiscard]] bool has_one_outline(Patch patch) const {
     std::uint64_t balance = 0;
-    for (const Triangle* triangle : patch) {
+    for (const MeshTriangle* triangle : patch) {
       for (std::size_t k = 0; k < 3; ++k) {
         const std::uint64_t from = slid_[triangle->points[k]];
         const std::uint64_t to = slid_[triangle->points[(k + 1) % 3]];
@@ -221,7 +215,7 @@ class Surfaces {
   bool has_one_look(Patch patch) {
     std::map<Row, At> corners;
     if (m_.vertex.size() > 3 && !extra_points_blend_in(patch)) return false;
-    for (const Triangle* triangle : patch) {
+    for (const MeshTriangle* triangle : patch) {
       if (!agree(m_.face, patch.front()->face, triangle->face)) return false;
       for (std::size_t k = 0; k < 3 && !m_.corner.empty(); ++k) {
         const At corner{triangle->face.side, static_cast<std::size_t>(triangle->corners[k])};
@@ -240,7 +234,7 @@ class Surfaces {
     const Fields looks(m_.vertex.begin() + 3, m_.vertex.end());
     bool has_extra = false;
     bool is_plain = true;
-    for (const Triangle* triangle : patch) {
+    for (const MeshTriangle* triangle : patch) {
       for (const Row point : triangle->points) {
         has_extra = has_extra || is_extra_[point];
         is_plain = is_plain && agree(looks, vertices_[patch.front()->points[0]], vertices_[point]);
@@ -258,9 +252,9 @@ class Surfaces {
     return {axis(0), axis(1), axis(2)};
   }
 
-  [[nodiscard]] Point normal_of(const Triangle& triangle) const {
-    const Point first = position(triangle.points[0]);
-    return cross(position(triangle.points[1]) - first, position(triangle.points[2]) - first);
+  [[nodiscard]] Point normal_of(const MeshTriangle& triangle) const {
+    const auto [a, b, c] = triangle.points;
+    return ordito::normal_of({position(a), position(b), position(c)});
   }
 
   /// Whether going back by `times` the vector `step` stays within the tolerance.
@@ -274,10 +268,10 @@ class Surfaces {
   /// It must not fold over either: the area that faces backwards is nothing beside the rest.
   [[nodiscard]] bool is_flat(Patch patch) const {
     Point normal{};
-    for (const Triangle* triangle : patch) normal = normal - (Point{} - normal_of(*triangle));
+    for (const MeshTriangle* triangle : patch) normal = normal + normal_of(*triangle);
     const double square = dot(normal, normal);
     const Point origin = position(patch.front()->points[0]);
-    for (const Triangle* triangle : patch) {
+    for (const MeshTriangle* triangle : patch) {
       if (!(square > 0 && dot(normal_of(*triangle), normal) >= -1e-6 * square)) return false;
       for (const Row point : triangle->points) {
         const Point p = position(point);
@@ -292,7 +286,7 @@ class Surfaces {
   std::vector<At> vertices_;    ///< One for each point.
   std::vector<bool> is_extra_;  ///< For each point, whether only one mesh has it.
   std::vector<Row> slid_;       ///< For each point, the one that stands for it in outlines.
-  std::vector<Triangle> triangles_;
+  std::vector<MeshTriangle> triangles_;
   Sets sets_;  ///< Of triangles.
   std::array<std::map<std::uint32_t, std::uint32_t>, 2> renamed_;
 };

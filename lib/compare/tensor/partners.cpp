@@ -220,7 +220,7 @@ bool add_whole_numbers(const Tree& tree, std::vector<std::int64_t>& numbers) {
 std::vector<std::int64_t> labels_of(const Tree& list) {
   std::vector<std::int64_t> labels;
   for (const Tree& item : list) {
-    const std::string text = tree_text(item);
+    const std::string text = json_text(item);
     const bool is_elsewhere =
         text.find("\"(a tensor") != std::string::npos || text.find("\"(bytes)") != std::string::npos;
     labels.push_back(static_cast<std::int64_t>(std::hash<std::string>{}(text) + (is_elsewhere ? labels.size() : 0)));

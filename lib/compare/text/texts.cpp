@@ -47,8 +47,8 @@ class LineReader {
 
 class TextComparer {
  public:
-  TextComparer(const LineReader& a, const LineReader& b, const Tolerance& tolerance) : texts_{a, b} {
-    collect_differing_lines();
+  TextComparer(const LineReader& a, const LineReader& b, const Tolerance& tolerance) {
+    collect_differing_lines(a, b);
     find_rules(tolerance);
   }
 
@@ -94,8 +94,7 @@ class TextComparer {
   };
 
   /// Those that are the same in their places need no other partner.
-  void collect_differing_lines() {
-    auto [a, b] = texts_;
+  void collect_differing_lines(LineReader a, LineReader b) {
     std::vector<Line> same;
     for (auto x = a.next(), y = b.next(); x || y; x = a.next(), y = b.next()) {
       if (x && y && x->text == y->text) {
@@ -105,23 +104,24 @@ class TextComparer {
       if (x) a_.push_back(*x);
       if (y) b_.push_back(*y);
     }
+    TextLine parsed;
     for (const std::size_t side : {0, 1}) {
       for (const Line& line : side == 0 ? a_ : b_) {
-        x_.read(line.text);
-        Group& group = groups_[x_.skeleton];
+        parsed.read(line.text);
+        Group& group = groups_[parsed.skeleton];
         places_[side].emplace_back(&group, group.lines[side].size());
         group.lines[side].push_back(static_cast<Row>(places_[side].size() - 1));
-        group.add(side, x_);
-        for (const TextLine::Number& number : x_.numbers) are_whole_[side].push_back(number.whole);
-        starts_[side].push_back(are_whole_[side].size() - x_.numbers.size());
+        group.add(side, parsed);
+        for (const TextLine::Number& number : parsed.numbers) are_whole_[side].push_back(number.whole);
+        starts_[side].push_back(are_whole_[side].size() - parsed.numbers.size());
       }
     }
     for (const Line& line : same) {
-      x_.read(line.text);
-      for (const TextLine::Number& number : x_.numbers) same_.note_same(number.whole ? 0 : number.value);
-      const auto group = groups_.find(x_.skeleton);
+      parsed.read(line.text);
+      for (const TextLine::Number& number : parsed.numbers) same_.note_same(number.whole ? 0 : number.value);
+      const auto group = groups_.find(parsed.skeleton);
       stayed_.emplace_back(group == groups_.end() ? nullptr : &group->second, line.place);
-      for (std::size_t side = 0; group != groups_.end() && side < 2; ++side) group->second.add(side, x_);
+      for (std::size_t side = 0; group != groups_.end() && side < 2; ++side) group->second.add(side, parsed);
     }
   }
 
@@ -214,14 +214,11 @@ class TextComparer {
       }
       Pairing within(group.lines[0].size(), group.lines[1].size());
       match_rows(fields, within);
-      for (std::size_t i = 0; i < within.in_b.size(); ++i) {
-        if (within.in_b[i] != kNoRow) pairing.pair(group.lines[0][i], group.lines[1][within.in_b[i]]);
-      }
+      pairing.pair_as(within, group.lines[0], group.lines[1]);
     }
     return pairing;
   }
 
-  std::array<LineReader, 2> texts_;
   std::vector<Line> a_;
   std::vector<Line> b_;
   Spread same_;
@@ -230,7 +227,6 @@ class TextComparer {
   std::array<std::vector<std::pair<const Group*, std::size_t>>, 2> places_;  ///< Of each line that differs.
   std::array<std::vector<bool>, 2> are_whole_;                               ///< For all their numbers,
   std::array<std::vector<std::size_t>, 2> starts_;                           ///< with where each line's begin.
-  TextLine x_;
   Rule exact_ = Rule::exact();
 };
 

@@ -92,7 +92,7 @@ class TreeComparer {
     if (a.is_number() && b.is_number() && !both_whole) return measure(a.get<double>(), b.get<double>(), element, *path);
     if (a == b && (!both_whole || a.get<double>() == b.get<double>())) return;  // The library takes -1 for 2^64 - 1.
     const auto shown = [](const Tree& tree) {
-      return tree.is_structured() ? std::string("an ") + tree.type_name() : printable(tree_text(tree).substr(0, 100));
+      return tree.is_structured() ? std::string("an ") + tree.type_name() : printable(json_text(tree).substr(0, 100));
     };
     differ(fmt::format("{}: {} against {}", place(), shown(a), shown(b)));
   }

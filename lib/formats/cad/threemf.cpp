@@ -96,10 +96,7 @@ class PackageReader {
     for (const auto& [name, member] : rest_) {
       if (lower_case(name).ends_with("model.config")) model_.numbered_by = "the slicer's settings";
     }
-    for (auto& [name, table] : model_.other_data) table.finish(table.rows);
-    model_.vertex_data.finish(vertices_);
-    model_.face_data.finish(model_.faces.size());
-    model_.corner_data.finish(model_.faces.corners.size());
+    model_.finish_tables();
     return {"", {}, std::move(model_), std::move(rest_)};
   }
 
@@ -283,8 +280,8 @@ class PackageReader {
       }
     }
     if (const std::string others = source_.details() ? other_attributes(vertex, {"x", "y", "z"}) : ""; !others.empty())
-      model_.vertex_data.set("other attributes", Precision::label, vertices_, label_of(others));
-    check_limit(++vertices_, "vertices");
+      model_.vertex_data.set("other attributes", Precision::label, model_.vertex_data.rows, label_of(others));
+    check_limit(++model_.vertex_data.rows, "vertices");
   }
 
   /// A corner without a property has the first one's, and a triangle without any has the object's.
@@ -303,10 +300,11 @@ class PackageReader {
 
   void add_mesh(const ModelPart& home, Node object, const Transform& transform) {
     const Node mesh = child_of(object, "mesh");
-    const std::size_t first = vertices_;
+    const std::size_t first = model_.vertex_data.rows;
     for (const Node vertex : child_of(mesh, "vertices").children()) {
       if (is_named(vertex, "vertex")) add_vertex(vertex, transform);
     }
+    const std::size_t count = model_.vertex_data.rows - first;
     // A mirror image must not be inside out.
     const std::array<std::size_t, 3> order{0, transform.mirrors() ? 2U : 1U, transform.mirrors() ? 1U : 2U};
     std::vector<std::int32_t>& corners = model_.faces.corners;
@@ -319,9 +317,9 @@ class PackageReader {
         model_.corner_data.set("other attributes", Precision::label, corners.size(), label_of(paint));
       for (const std::size_t k : order) {
         const auto index = static_cast<std::size_t>(index_of(triangle, std::array{"v1", "v2", "v3"}[k]));
-        if (index >= vertices_ - first)
+        if (index >= count)
           fail("vertex {} is out of range: it has {}", static_cast<std::int64_t>(index),
-               counted(vertices_ - first, "vertex", "vertices"));
+               counted(count, "vertex", "vertices"));
         if (const double label = source_.details() ? property_of(home, object, triangle, k) : kAbsent;
             !std::isnan(label))
           model_.corner_data.set("material", Precision::label, corners.size(), label);
@@ -337,7 +335,6 @@ class PackageReader {
   std::map<std::string, ModelPart> parts_;
   std::map<Node, std::size_t> costs_;
   Model model_;
-  std::size_t vertices_ = 0;
   std::size_t numbered_properties_ = 0;
 };
 

@@ -33,9 +33,8 @@ class SceneReader {
       }
     }
     if (details_) {
-      model_.vertex_data.finish(vertex_count_);
+      model_.finish_tables();
       settle_precision();
-      model_.face_data.finish(model_.faces.size());
       add_gltf_remainder(file_, placed_meshes_, model_);
     }
     model_.warnings.assign(warnings_.begin(), warnings_.end());
@@ -144,7 +143,7 @@ class SceneReader {
       const std::size_t faces = primitive.value("mode", kTriangles) > kTriangles ? corners : corners / 3;
       check_limit(vertices, "vertices");
       check_limit(faces, "faces");
-      if (counted_vertices.insert(tree_text(attributes)).second)
+      if (counted_vertices.insert(json_text(attributes)).second)
         check_limit(planned_vertices_ += vertices * copies.size(), "vertices");
       check_limit(planned_faces_ += faces * copies.size(), "faces");
     }
@@ -179,10 +178,10 @@ class SceneReader {
     if (mode < 0 || mode > kFan) fail("{} is not a primitive mode", mode);
     if (!attributes.contains("POSITION")) {
       warnings_.insert("a primitive without POSITION is skipped");
-      model_.facts["primitives without positions"] += tree_text(primitive);
+      model_.facts["primitives without positions"] += json_text(primitive);
       return;
     }
-    const auto [range, is_new] = added.try_emplace(tree_text(attributes));
+    const auto [range, is_new] = added.try_emplace(json_text(attributes));
     if (is_new) range->second = add_vertices(primitive, placement);
     if (mode < kTriangles) {
       if (details_ && primitive.contains("material")) {
@@ -227,7 +226,9 @@ class SceneReader {
     for (const auto& [name, index] : attributes.items()) {
       if (details_ && name != "POSITION") add_attribute(name, file_.accessor(index), positions.rows, transforms);
     }
-    return {std::exchange(vertex_count_, vertex_count_ + positions.rows), positions.rows, transforms[0].mirrors()};
+    const Range range{model_.vertex_data.rows, positions.rows, transforms[0].mirrors()};
+    model_.vertex_data.rows += range.count;
+    return range;
   }
 
   void add_attribute(const std::string& name, Accessor attribute, std::size_t rows,
@@ -242,7 +243,7 @@ class SceneReader {
     }
     for (std::size_t k = 0; k < attribute.width; ++k) {
       std::vector<double>& values = model_.vertex_data.column(column_name(name, k), attribute.precision).values;
-      values.resize(vertex_count_, kAbsent);
+      values.resize(model_.vertex_data.rows, kAbsent);
       for (std::size_t i = 0; i < rows; ++i) values.push_back(attribute.values[i * attribute.width + k]);
     }
   }
@@ -272,8 +273,7 @@ class SceneReader {
       std::array triangle{p[i], p[i + 1], p[i + 2]};
       if (mode == kFan) triangle = {p[i + 1], p[i + 2], p[0]};
       if (mirrored != (mode == kStrip && i % 2 == 1)) std::swap(triangle[1], triangle[2]);
-      model_.faces.corners.insert(model_.faces.corners.end(), triangle.begin(), triangle.end());
-      model_.faces.end_face();
+      model_.faces.add(triangle);
     }
   }
 
@@ -281,7 +281,6 @@ class SceneReader {
   bool details_;
   bool wide_;
   Model model_;
-  std::size_t vertex_count_ = 0;
   std::size_t planned_vertices_ = 0;
   std::size_t planned_faces_ = 0;
   std::set<std::size_t> placed_meshes_;

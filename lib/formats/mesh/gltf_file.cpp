@@ -20,13 +20,14 @@ constexpr const char* kMeshopt = "EXT_meshopt_compression";
 std::size_t size_from(const json& value, const char* name) {
   const double size = value.is_number() ? value.get<double>() : -1;
   if (size < 0 || size > kLargestSize || size != std::floor(size)) {
-    fail("{} is {}, which is not a size or an index", name, excerpt(tree_text(value)));
+    fail("{} is {}, which is not a size or an index", name, excerpt(json_text(value)));
   }
   return static_cast<std::size_t>(size);
 }
 
-std::size_t size_member(const json& object, const char* name, std::size_t otherwise) {
-  return object.contains(name) ? size_from(object[name], name) : otherwise;
+std::size_t size_at(const json& object, const char* name) { return size_from(object.at(name), name); }
+std::size_t size_or_zero(const json& object, const char* name) {
+  return object.contains(name) ? size_at(object, name) : 0;
 }
 
 /// Gives the JSON chunk of a GLB, and its binary chunk if it has one. Any other bytes are added to `rest`.
@@ -57,7 +58,7 @@ std::pair<std::string_view, std::string_view> split_glb(std::string_view bytes, 
 void check_version_and_extensions(const json& root) {
   const json& version = optional_member(optional_member(root, "asset"), "version");
   if (version.is_null()) fail("it is JSON but not glTF 2.0: it has no asset.version");
-  const std::string number = version.is_string() ? version.get<std::string>() : tree_text(version);
+  const std::string number = version.is_string() ? version.get<std::string>() : json_text(version);
   if (!number.starts_with("2")) fail("glTF version {} is not read, only 2.0", excerpt(number));
   for (const std::string name : optional_member(root, "extensionsRequired")) {
     const auto has = [&](const char* part) { return name.find(part) != std::string::npos; };
@@ -72,7 +73,7 @@ void check_version_and_extensions(const json& root) {
 Scalar component_type(const json& description) {
   static const std::map<std::size_t, Scalar> kTypes{{5120, Scalar::i8},  {5121, Scalar::u8},  {5122, Scalar::i16},
                                                     {5123, Scalar::u16}, {5125, Scalar::u32}, {5126, Scalar::f32}};
-  const std::size_t code = size_from(description.at("componentType"), "componentType");
+  const std::size_t code = size_at(description, "componentType");
   if (!kTypes.contains(code)) fail("{} is not a component type", code);
   return kTypes.at(code);
 }
@@ -120,7 +121,7 @@ void GltfFile::take_out_compressions() {
       json& primitive = root_["meshes"][i]["primitives"].at(k);
       const json packing = take_extension(primitive, kDraco);
       if (packing.is_null()) continue;
-      const std::size_t view = size_from(packing.at("bufferView"), "bufferView");
+      const std::size_t view = size_at(packing, "bufferView");
       for (const auto& [name, id] : packing.at("attributes").items())
         draco_places_[size_from(primitive.at("attributes").at(name), "an index")] = {view, size_from(id, "an id")};
       if (!primitive.contains("indices")) {
@@ -184,8 +185,8 @@ std::string_view GltfFile::buffer_view(const json& index) {
   if (!meshopt_views_.contains(number)) return stretch_of(view);
   if (!decoded_views_.contains(number)) {
     const json& packing = meshopt_views_[number];
-    const MeshoptView layout{size_from(packing.at("count"), "count"), size_from(packing.at("byteStride"), "byteStride"),
-                             packing.at("mode"), packing.value("filter", "NONE")};
+    const MeshoptView layout{size_at(packing, "count"), size_at(packing, "byteStride"), packing.at("mode"),
+                             packing.value("filter", "NONE")};
     decoded_views_.emplace(number, decode_meshopt(stretch_of(packing), layout, source_.allowance()));
   }
   return decoded_views_[number];
@@ -193,18 +194,16 @@ std::string_view GltfFile::buffer_view(const json& index) {
 
 std::string_view GltfFile::stretch_of(const json& view) {
   const std::string_view bytes = buffer(view.at("buffer"));
-  const std::size_t offset = size_member(view, "byteOffset", 0);
-  const std::size_t length = size_from(view.at("byteLength"), "byteLength");
+  const std::size_t offset = size_or_zero(view, "byteOffset");
+  const std::size_t length = size_at(view, "byteLength");
   if (offset + length > bytes.size()) {
-    fail("buffer {} is truncated: it has {} bytes, and a view ends at {}", tree_text(view["buffer"]), bytes.size(),
+    fail("buffer {} is truncated: it has {} bytes, and a view ends at {}", json_text(view["buffer"]), bytes.size(),
          offset + length);
   }
   return bytes.substr(offset, length);
 }
 
-std::size_t GltfFile::rows(const json& index) const {
-  return size_from(entry("accessors", index).at("count"), "count");
-}
+std::size_t GltfFile::rows(const json& index) const { return size_at(entry("accessors", index), "count"); }
 
 bool GltfFile::has_data(const json& index) const {
   const json& description = entry("accessors", index);
@@ -216,10 +215,10 @@ bool GltfFile::has_data(const json& index) const {
 void GltfFile::read_rows(const json& place, Scalar type, Accessor& into) {
   const std::string_view bytes = buffer_view(place.at("bufferView"));
   const std::size_t row_bytes = into.width * size_of(type);
-  std::size_t stride = size_member(entry("bufferViews", place["bufferView"]), "byteStride", 0);
+  std::size_t stride = size_or_zero(entry("bufferViews", place["bufferView"]), "byteStride");
   if (stride == 0) stride = row_bytes;
   if (stride < row_bytes || stride > 4096) fail("a byteStride of {} does not suit rows of {} bytes", stride, row_bytes);
-  const std::size_t offset = size_member(place, "byteOffset", 0);
+  const std::size_t offset = size_or_zero(place, "byteOffset");
   if (into.rows > 0 && offset + (into.rows - 1) * stride + row_bytes > bytes.size()) {
     fail("its {} rows run past the end of its view of {} bytes: the data is truncated", into.rows, bytes.size());
   }
@@ -244,8 +243,7 @@ Accessor GltfFile::read_draco(const DracoPlace& place) {
 Accessor GltfFile::read_accessor(std::size_t number, const json& description) {
   constexpr std::size_t kMostImpliedZeros = std::size_t{1} << 26;
   const Scalar type = component_type(description);
-  Accessor result{
-      size_from(description.at("count"), "count"), width_of(description.at("type")), precision_of(type), {}};
+  Accessor result{size_at(description, "count"), width_of(description.at("type")), precision_of(type), {}};
   if (const auto place = draco_places_.find(number); place != draco_places_.end()) {
     result = read_draco(place->second);
   } else if (description.contains("bufferView")) {
@@ -255,7 +253,7 @@ Accessor GltfFile::read_accessor(std::size_t number, const json& description) {
     result.values.resize(result.rows * result.width);
   }
   if (const json& sparse = optional_member(description, "sparse"); !sparse.is_null()) {
-    Accessor places{size_from(sparse.at("count"), "count"), 1, Precision::integer, {}};
+    Accessor places{size_at(sparse, "count"), 1, Precision::integer, {}};
     Accessor changes{places.rows, result.width, result.precision, {}};
     read_rows(sparse.at("indices"), component_type(sparse["indices"]), places);
     read_rows(sparse.at("values"), type, changes);
@@ -279,7 +277,7 @@ Accessor GltfFile::accessor(const json& index) {
   const json& description = entry("accessors", index);
   const auto number = index.get<std::size_t>();
   read_.insert(number);
-  return at_place("accessor " + tree_text(index), [&] { return read_accessor(number, description); });
+  return at_place("accessor " + json_text(index), [&] { return read_accessor(number, description); });
 }
 
 }  // namespace ordito::formats

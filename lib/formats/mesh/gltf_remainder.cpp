@@ -34,7 +34,7 @@ std::string resource_digest(const GltfFile& file, const std::string& uri) {
 }
 
 void add_fact(Model& model, const std::string& name, const json& value) {
-  if (!value.empty()) model.facts[name] += tree_text(without_metadata(value));
+  if (!value.empty()) model.facts[name] += json_text(without_metadata(value));
 }
 
 /// Adds the members of an object that are not among those that we read.
@@ -96,7 +96,7 @@ void add_scene_facts(const json& root, const std::set<std::size_t>& placed_meshe
 }  // namespace
 
 double gltf_material_label(const GltfFile& file, const json& index) {
-  return label_of(tree_text(without_metadata(file.entry("materials", index))));
+  return label_of(json_text(without_metadata(file.entry("materials", index))));
 }
 
 void add_gltf_remainder(GltfFile& file, const std::set<std::size_t>& placed_meshes, Model& model) {
@@ -110,7 +110,7 @@ void add_gltf_remainder(GltfFile& file, const std::set<std::size_t>& placed_mesh
 
   std::multiset<std::string> materials;
   for (const json& material : optional_member(root, "materials"))
-    materials.insert(tree_text(without_metadata(material)));
+    materials.insert(json_text(without_metadata(material)));
   add_fact(model, "materials", materials);
   model.not_geometry = {"materials", "materials of lines", "textures", "samplers", "images"};
   for (const json& image : optional_member(root, "images")) {

@@ -18,11 +18,8 @@ Transform from_matrix(const double* m) {
 }
 
 void add_weighted(Transform& sum, const Transform& term, double weight) {
-  for (const auto part : {&Transform::x, &Transform::y, &Transform::z, &Transform::shift}) {
-    const Vector& v = term.*part;
-    Vector& total = sum.*part;
-    total = {total.x + weight * v.x, total.y + weight * v.y, total.z + weight * v.z};
-  }
+  for (const auto part : {&Transform::x, &Transform::y, &Transform::z, &Transform::shift})
+    sum.*part = sum.*part + times(term.*part, weight);
 }
 
 }  // namespace

@@ -94,18 +94,16 @@ class LasReader {
 
   /// A record's description is for people.
   void add_records(std::string_view bytes, std::size_t count, bool extended) {
-    const std::size_t head = extended ? 60 : 54;
     for (; count > 0; --count) {
-      check_fits(head, bytes.size(), "bytes for a record");
-      const std::size_t size = extended ? load<std::uint64_t>(&bytes[20]) : load<std::uint16_t>(&bytes[20]);
-      check_fits(size, bytes.size() - head, "bytes for a record");
-      const std::string name = fmt::format("{} {}", until_zero(bytes.substr(2, 16)), load<std::uint16_t>(&bytes[18]));
+      const std::string_view head = take_bytes(bytes, extended ? 60 : 54, "bytes for a record");
+      const std::size_t size = extended ? load<std::uint64_t>(&head[20]) : load<std::uint16_t>(&head[20]);
+      const std::string_view body = take_bytes(bytes, size, "bytes for a record");
+      const std::string name = fmt::format("{} {}", until_zero(head.substr(2, 16)), load<std::uint16_t>(&head[18]));
       if (name == "LASF_Spec 4" && descriptions_.empty()) {
-        descriptions_ = bytes.substr(head, size);
+        descriptions_ = body;
       } else {
-        records_.insert(name + digest(bytes.substr(head, size)));
+        records_.insert(name + digest(body));
       }
-      bytes.remove_prefix(head + size);
     }
     add_bytes(extended ? "bytes after the points" : "bytes before the points", bytes);
   }

@@ -118,10 +118,7 @@ class DetailSink {
     normals_.spread(model_);
     spread_marks("points", points_, 1);
     spread_marks("line segments", segments_, 2);
-    model_.vertex_data.finish(model_.vertex_data.rows);
-    model_.face_data.finish(model_.faces.size());
-    model_.corner_data.finish(model_.faces.corners.size());
-    for (auto& [name, table] : model_.other_data) table.finish(table.rows);
+    model_.finish_tables();
     return std::move(model_);
   }
 

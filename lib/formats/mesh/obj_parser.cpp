@@ -1,7 +1,6 @@
 #include "formats/mesh/obj_parser.hpp"
 
 #include <algorithm>
-#include <array>
 
 namespace ordito::formats {
 

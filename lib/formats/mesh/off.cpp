@@ -136,14 +136,11 @@ Model read_model(Source& source, bool is_wrapped) {
   }
   if (is_wrapped && (scanner.find_word() || model.faces.size() == 0)) fail("its numbers are not those of a mesh");
   expect_no_more_data(scanner, model);
-  model.vertex_data.finish(details ? header.vertices : 0);
-  model.face_data.finish(model.faces.size());
+  model.vertex_data.rows = details ? header.vertices : 0;
   for (std::size_t k = 0; details && k < marks.size(); ++k) {
-    if (marks[k].empty()) continue;
-    Table& table = model.other_data[kMarks[k]];
-    add_positions_of(model.vertex_data, marks[k], k + 1, table);
-    table.finish(table.rows);
+    if (!marks[k].empty()) add_positions_of(model.vertex_data, marks[k], k + 1, model.other_data[kMarks[k]]);
   }
+  model.finish_tables();
   return model;
 }
 

@@ -1,6 +1,4 @@
 // The Point Cloud Library's files: in text, in binary records, or in compressed columns.
-#include <numeric>
-
 #include "base/digest.hpp"
 #include "formats/archive/codecs.hpp"
 #include "formats/numbers.hpp"
@@ -139,9 +137,8 @@ Value read_pcd(Source& source) {
   const bool in_columns = encoding == "binary_compressed";
   if (encoding != "ascii" && encoding != "binary" && !in_columns)
     fail("DATA is {}, not ascii, binary or binary_compressed", excerpt(encoding));
-  const Bytes data = encoding == "ascii"
-                         ? records_from_text(scanner, fields, points)
-                         : binary_data({scanner.position(), scanner.remaining()}, points * record, in_columns, source);
+  const Bytes data = encoding == "ascii" ? records_from_text(scanner, fields, points)
+                                         : binary_data(scanner.rest(), points * record, in_columns, source);
 
   Model model;
   Table& table = model.vertex_data;
@@ -159,12 +156,7 @@ Value read_pcd(Source& source) {
   const bool has_positions = table.columns.size() == 3 && table.find("x") != nullptr && table.find("y") != nullptr &&
                              table.find("z") != nullptr;
   add_all([](const std::string& name) { return name != "x" && name != "y" && name != "z" && name != "_"; });
-  if (height > 1) {
-    std::vector<double>& pixels =
-        table.column(fmt::format("place in an image of {} rows", height), Precision::integer).values;
-    pixels.resize(points);
-    std::iota(pixels.begin(), pixels.end(), 0);
-  }
+  if (height > 1) table.number_rows(fmt::format("place in an image of {} rows", height));
   table.finish(points);
   std::string view;
   for (const std::string_view word : header["viewpoint"]) {

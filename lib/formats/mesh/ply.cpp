@@ -1,6 +1,5 @@
 // The body of a PLY file, in text or in either byte order.
 #include <charconv>
-#include <numeric>
 
 #include "base/digest.hpp"
 #include "formats/mesh/ply_header.hpp"
@@ -278,9 +277,7 @@ class BodyReader {
                !column.name.starts_with("viewport");
       };
       if (std::ranges::any_of(table.columns, may_refer)) model_.numbered_by = "the rows of " + excerpt(name);
-      std::vector<double>& numbers = table.column("row number", Precision::integer).values;
-      numbers.resize(table.rows);
-      std::iota(numbers.begin(), numbers.end(), 0);
+      table.number_rows();
     }
   }
 
@@ -347,8 +344,7 @@ class BodyReader {
       if (index != -1) last = {last[1], last[2], vertex(index)};
       if (length < 3) continue;
       const std::size_t odd = length % 2 == 0 ? 1 : 0;
-      model_.faces.corners.insert(model_.faces.corners.end(), {last[odd], last[1 - odd], last[2]});
-      model_.faces.end_face();
+      model_.faces.add(std::array{last[odd], last[1 - odd], last[2]});
       check_limit(model_.faces.size(), "faces");
     }
   }

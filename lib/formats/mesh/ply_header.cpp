@@ -94,7 +94,7 @@ PlyHeader read_ply_header(std::string_view bytes) {
   // A binary body may start with any byte, so exactly one line ending is passed.
   scanner.rest_of_line();
   if (!scanner.take('\r') || !lone_cr) scanner.take('\n');
-  header.body = {scanner.position(), scanner.remaining()};
+  header.body = scanner.rest();
   check_counts(header);
   return header;
 }

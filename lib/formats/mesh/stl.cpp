@@ -3,6 +3,7 @@
 #include "data/scalar.hpp"
 #include "formats/readers.hpp"
 #include "formats/scanner.hpp"
+#include "geometry/points.hpp"
 #include "geometry/weld.hpp"
 
 namespace ordito::formats {
@@ -85,17 +86,12 @@ std::size_t likeness(const char* record, std::size_t count) {
     for (const Triple& row : rows)
       score +=
           std::ranges::count_if(row, [](double x) { return x == 0 || (std::abs(x) > 1e-20 && std::abs(x) < 1e12); });
-    const auto& [normal, a, b, c] = rows;
-    Triple own{};
-    for (std::size_t k = 0; k < 3; ++k) {
-      const std::size_t i = (k + 1) % 3;
-      const std::size_t j = (k + 2) % 3;
-      own[k] = (b[i] - a[i]) * (c[j] - a[j]) - (b[j] - a[j]) * (c[i] - a[i]);
-    }
-    const double along = own[0] * normal[0] + own[1] * normal[1] + own[2] * normal[2];
+    const auto point = [&](std::size_t i) { return kernels::load_row(rows[i].data(), 0); };
+    const Point stated = point(0);
+    const Point own = normal_of({point(1), point(2), point(3)});
     const bool agrees =
-        std::abs(along) > 0.99 * std::hypot(own[0], own[1], own[2]) * std::hypot(normal[0], normal[1], normal[2]);
-    score += agrees || normal == Triple{} ? 3 : 0;
+        std::abs(dot(own, stated)) > 0.99 * std::hypot(own.x, own.y, own.z) * std::hypot(stated.x, stated.y, stated.z);
+    score += agrees || rows[0] == Triple{} ? 3 : 0;
   }
   return score;
 }

@@ -18,15 +18,12 @@ struct Transform {
   [[nodiscard]] Vector direction(const Vector& v) const {
     return {dot({x.x, y.x, z.x}, v), dot({x.y, y.y, z.y}, v), dot({x.z, y.z, z.z}, v)};
   }
-  [[nodiscard]] Vector point(const Vector& v) const {
-    const Vector d = direction(v);
-    return {d.x + shift.x, d.y + shift.y, d.z + shift.z};
-  }
+  [[nodiscard]] Vector point(const Vector& v) const { return direction(v) + shift; }
   /// Normals turn by the inverse transpose, which is the matrix of cofactors up to a factor.
   [[nodiscard]] Vector normal(const Vector& n) const {
     const Vector turned = Transform{cross(y, z), cross(z, x), cross(x, y)}.direction(n);
     const double scale = (mirrors() ? -1 : 1) * length(n) / length(turned);
-    return std::isfinite(scale) ? Vector{turned.x * scale, turned.y * scale, turned.z * scale} : n;
+    return std::isfinite(scale) ? times(turned, scale) : n;
   }
   [[nodiscard]] Transform after(const Transform& inner) const {
     return {direction(inner.x), direction(inner.y), direction(inner.z), point(inner.shift)};

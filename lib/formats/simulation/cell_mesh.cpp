@@ -1,7 +1,5 @@
 #include "formats/simulation/cell_mesh.hpp"
 
-#include <numeric>
-
 #include "base/text.hpp"
 #include "geometry/boundary.hpp"
 
@@ -60,9 +58,7 @@ void add_ordered_table(const Tensor& values, const std::string& name, Model& mod
   if (model.other_data.contains(name)) throw Unsupported("it has two arrays named " + excerpt(name));
   Table& table = model.other_data[name];
   table.rows = values.size();
-  std::vector<double>& numbers = table.column("row number", Precision::integer).values;
-  numbers.resize(table.rows);
-  std::iota(numbers.begin(), numbers.end(), 0);
+  table.number_rows();
   for (std::size_t i = 0; i < table.rows; ++i) {
     table.set(name, precision_of(values.type), i, values[i]);
     if (values.lacks(i) != 0)
@@ -71,16 +67,17 @@ void add_ordered_table(const Tensor& values, const std::string& name, Model& mod
   table.finish(table.rows);
 }
 
+void fill_out_fields(Model& model, Allowance& allowance) {
+  allowance.take(model.vertex_data.rows * model.vertex_data.columns.size() +
+                 model.faces.size() * model.face_data.columns.size());
+  model.finish_tables();
+}
+
 Model finish_cells(Model model, const Source& source) {
   add_position_columns(model, Precision::float64);
   if (std::ranges::count(model.cell_types, CellType{}) == std::ssize(model.cell_types)) model.cell_types.clear();
   if (source.details()) {
-    // Fields that only a few rows have are filled out here.
-    source.allowance().take(model.vertex_data.rows * model.vertex_data.columns.size() +
-                            model.faces.size() * model.face_data.columns.size());
-    model.vertex_data.finish(model.vertex_data.rows);
-    model.face_data.finish(model.faces.size());
-    model.corner_data.finish(model.faces.corners.size());
+    fill_out_fields(model, source.allowance());
     return model;
   }
   Model surface;

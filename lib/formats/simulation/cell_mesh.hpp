@@ -13,6 +13,9 @@ constexpr int kVtkPolyhedron = 42;
 /// Adds rows of x, y and z.
 void add_points(const Tensor& points, Model& model);
 
+/// Gives all rows the fields that only a few have.
+void fill_out_fields(Model& model, Allowance& allowance);
+
 /// Completes the tables, or gives the surface where the operations are to have it.
 [[nodiscard]] Model finish_cells(Model model, const Source& source);
 

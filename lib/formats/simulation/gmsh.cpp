@@ -33,7 +33,6 @@ class GmshReader {
     model_.storage_order = digest(bytes_of(nodes_.all())) + digest(bytes_of(elements_.all()));
     model_.stored_things = "nodes or elements are numbered";
     if (!model_.numbered_by.empty()) model_.facts["numbering, which other sections depend on"] = model_.storage_order;
-    for (auto& [name, table] : model_.other_data) table.finish(table.rows);
     if (in_.is_version_2())
       model_.omits = {"entity", "entities", "version 2 has no entities for its nodes, so those were not compared"};
     model_.derived = {"entity", "parameter["};

@@ -44,7 +44,7 @@ void GmshInput::end_section(const std::string& name) {
 }
 
 std::string_view GmshInput::skip_section(const std::string& name) {
-  const std::string_view rest(scanner_.position(), scanner_.remaining());
+  const std::string_view rest = scanner_.rest();
   const std::size_t end = std::min(rest.find("$End" + name), rest.size());
   scanner_ = Scanner(rest.substr(end));
   end_section(name);
@@ -76,7 +76,7 @@ T GmshInput::take(const char* what) {
   }
   if (scanner_.remaining() < sizeof(T)) fail_here(fmt::format("the file is truncated: {} is missing", what));
   const char* at = scanner_.position();
-  scanner_ = Scanner({at + sizeof(T), scanner_.remaining() - sizeof(T)});
+  scanner_ = Scanner(scanner_.rest().substr(sizeof(T)));
   return load<T>(at, order_);
 }
 

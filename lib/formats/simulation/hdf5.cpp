@@ -89,7 +89,7 @@ Content read_hdf5(Source& source) {
     if (auto* tensor = std::get_if<Tensor>(&content.value)) tensor->rows_in_order = part.rows_in_order;
   }
   raw.add_rest(parts);
-  Tree end = Tree::from_cbor(library.receive());
+  Tree end = from_cbor<Tree>(library.receive());
   parts.contents.push_back({"", {}, std::make_shared<Tree>(std::move(end[0]))});
   return {"", {}, std::move(parts), {}, end[1].get<std::vector<std::string>>()};
 }

@@ -1,7 +1,5 @@
 #include "formats/simulation/hdf5_library.hpp"
 
-#include "base/digest.hpp"
-
 namespace ordito::formats {
 namespace {
 

@@ -213,9 +213,7 @@ class FileReader {
     for (const auto& each : links) at_place(excerpt(each.first, 200), [&] { add_link(each.first, each.second); });
     add_margins();
     send_("");
-    std::string end;
-    Tree::to_cbor(Tree::array({std::move(rest_), notes_}), end);
-    send_(end);
+    send_(to_cbor(Tree::array({std::move(rest_), notes_})));
   }
 
  private:
@@ -281,7 +279,7 @@ class FileReader {
     }
     if (!is_whole) {
       part.fields.clear();
-      meaning += tree_text(Tree(shape)) + encoded_digest(type, H5Tencode);
+      meaning += json_text(Tree(shape)) + encoded_digest(type, H5Tencode);
     }
     if (!meaning.empty()) rest_[path]["(data)"] = meaning;
     send_(to_cbor(json_of(part)));
@@ -351,7 +349,7 @@ class FileReader {
       send_part(part, read_all(type, shape, read), send_);
     } else if (const int filter = send_dataset(dataset, part, source_, send_); filter != 0) {
       notes_.push_back(fmt::format("{} needs filter {}, so it was compared as stored", excerpt(path), filter));
-      meaning = fmt::format("filter {}, {} {}", filter, tree_text(Tree(shape)), encoded_digest(type, H5Tencode));
+      meaning = fmt::format("filter {}, {} {}", filter, json_text(Tree(shape)), encoded_digest(type, H5Tencode));
     }
     if (!meaning.empty()) rest_[path][key] = meaning;
   }

@@ -49,8 +49,7 @@ class NetcdfReader {
   static std::string_view unpadded(std::string_view text) { return text.substr(0, text.find_last_not_of('\0') + 1); }
 
   std::string_view take(std::size_t size) {
-    check_fits(padded(size), rest_.size(), "bytes in its header");
-    return std::exchange(rest_, rest_.substr(padded(size))).substr(0, size);
+    return take_bytes(rest_, padded(size), "bytes in its header").substr(0, size);
   }
 
   std::size_t number(bool is_wide) {
@@ -147,9 +146,8 @@ class NetcdfReader {
       variable.shape.insert(variable.shape.begin(), records);
       strides.insert(strides.begin(), record_size_);
     }
-    const RecordField field{"", 0, {*variable.type, std::endian::big}};
-    parts_.contents.push_back(
-        {variable.path, {}, fields_of(source_.bytes().slice(from), variable.shape, strides, {field})});
+    const ElementType element{*variable.type, std::endian::big};
+    parts_.contents.push_back({variable.path, {}, element.over(source_.bytes().slice(from), variable.shape, strides)});
   }
 
   /// Characters run along the last dimension. The strings are keyed by their places, since their order is data.

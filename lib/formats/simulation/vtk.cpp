@@ -192,10 +192,7 @@ Value value_of(VtkFile file, const Source& source) {
   }
   if (file.is_parallel) {
     add_position_columns(model, Precision::float32);
-    source.allowance().take(model.vertex_data.rows * model.vertex_data.columns.size() +
-                            model.faces.size() * model.face_data.columns.size());
-    model.vertex_data.finish(model.vertex_data.rows);
-    model.face_data.finish(model.faces.size());
+    fill_out_fields(model, source.allowance());
     join_pieces(model, first_points);
   }
   for (const auto& [name, values] : file.on_whole) {

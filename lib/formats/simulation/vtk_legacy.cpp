@@ -74,7 +74,7 @@ class LegacyReader {
     Scanner scanner(rest_);
     const std::string_view text = scanner.rest_of_line();
     scanner.next_line();
-    rest_ = {scanner.position(), scanner.remaining()};
+    rest_ = scanner.rest();
     return text;
   }
 
@@ -82,7 +82,7 @@ class LegacyReader {
     if (!binary_ || always_text) {
       Scanner scanner(rest_);
       Tensor tensor = read_numbers(scanner, type, shape, "a value");
-      rest_ = {scanner.position(), scanner.remaining()};
+      rest_ = scanner.rest();
       return tensor;
     }
     line();
@@ -96,11 +96,10 @@ class LegacyReader {
     check_fits(1, rest_.size(), "more string");
     if (!binary_) return percent_decoded(line());
     const std::size_t width = 8 >> (static_cast<unsigned char>(rest_[0]) >> 6);
-    check_fits(width, rest_.size(), "bytes for a length");
-    std::size_t size = rest_[0] & 0x3f;
-    for (std::size_t i = 1; i < width; ++i) size = size << 8 | static_cast<unsigned char>(rest_[i]);
-    check_fits(size, rest_.size() - width, "bytes for a string");
-    return std::string(std::exchange(rest_, rest_.substr(width + size)).substr(width, size));
+    const std::string_view length = take_bytes(rest_, width, "bytes for a length");
+    std::size_t size = length[0] & 0x3f;
+    for (const unsigned char byte : length.substr(1)) size = size << 8 | byte;
+    return std::string(take_bytes(rest_, size, "bytes for a string"));
   }
 
   Tensor array(const std::string& type, std::size_t rows, std::size_t components) {

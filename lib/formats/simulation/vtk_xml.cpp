@@ -53,17 +53,11 @@ class XmlReader {
   explicit XmlReader(const Source& source) : source_(source), arrays_(source) {}
 
   VtkFile read() {
-    const pugi::xml_node root = arrays_.root();
-    const std::string type = root.attribute("type").value();
+    const std::string type = arrays_.root().attribute("type").value();
     file_.is_grid = type == "ImageData" || type == "RectilinearGrid" || type == "StructuredGrid";
     if (!file_.is_grid && type != "UnstructuredGrid" && type != "PolyData")
       throw Unsupported(fmt::format("it is a {}, which is not read", excerpt(type)));
-    note_others(root, {"type", "version", "byte_order", "header_type", "compressor"});
-    const pugi::xml_node dataset = root.child(type.c_str());
-    if (!dataset) fail("it has no <{}>", type);
-    for (const pugi::xml_node child : root.children()) {
-      if (child != dataset && child != root.child("AppendedData")) refuse(child);
-    }
+    const pugi::xml_node dataset = find_dataset(type);
     add_numbers_of(dataset, {"WholeExtent", "Origin", "Spacing", "Direction"});
     note_others(dataset, {"WholeExtent", "Origin", "Spacing", "Direction"});
     for (const pugi::xml_node child : dataset.children()) {
@@ -76,18 +70,12 @@ class XmlReader {
   }
 
   VtkFile read_parallel() {
-    const pugi::xml_node root = arrays_.root();
-    const std::string type = root.attribute("type").value();
-    const pugi::xml_node dataset = root.child(type.c_str());
+    const std::string type = arrays_.root().attribute("type").value();
     if (type != "PUnstructuredGrid" && type != "PPolyData")
       throw Unsupported(fmt::format("it is a {}, which is not read under this name", excerpt(type)));
-    if (!dataset) fail("it has no <{}>", type);
+    const pugi::xml_node dataset = find_dataset(type);
     file_.is_parallel = true;
-    note_others(root, {"type", "version", "byte_order", "header_type", "compressor"});
     note_others(dataset, {"GhostLevel"});
-    for (const pugi::xml_node child : root.children()) {
-      if (child != dataset && child != root.child("AppendedData")) refuse(child);
-    }
     std::set<std::string> names;
     for (const pugi::xml_node child : dataset.children()) {
       const std::string name = child.name();
@@ -113,6 +101,17 @@ class XmlReader {
   }
 
  private:
+  pugi::xml_node find_dataset(const std::string& type) {
+    const pugi::xml_node root = arrays_.root();
+    note_others(root, {"type", "version", "byte_order", "header_type", "compressor"});
+    const pugi::xml_node dataset = root.child(type.c_str());
+    if (!dataset) fail("it has no <{}>", type);
+    for (const pugi::xml_node child : root.children()) {
+      if (child != dataset && child != root.child("AppendedData")) refuse(child);
+    }
+    return dataset;
+  }
+
   static VtkFile read_piece_file(const Source& source) try {
     VtkFile file = XmlReader(source).read();
     if (file.is_grid) fail("it is a structured grid, which cannot be a piece of this file");
@@ -200,10 +199,9 @@ class XmlReader {
     if (kind == VtkCells::typed && (arrays.contains("faces") || arrays.contains("face_offsets"))) {
       const Polygons streams = polyhedra_in(arrays, cells.size(), source_.allowance());
       const Polygons plain = std::exchange(cells, {});
-      for (std::size_t i = 0; i < plain.size(); ++i, cells.end_face()) {
+      for (std::size_t i = 0; i < plain.size(); ++i) {
         const bool is_polyhedron = i < piece.types->size() && (*piece.types)[i] == kVtkPolyhedron;
-        const auto corners = is_polyhedron ? streams[i] : plain[i];
-        cells.corners.insert(cells.corners.end(), corners.begin(), corners.end());
+        cells.add(is_polyhedron ? streams[i] : plain[i]);
       }
     }
     if (!arrays.empty()) throw Unsupported("its cells have the array " + excerpt(arrays.begin()->first));

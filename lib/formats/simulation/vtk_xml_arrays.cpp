@@ -61,16 +61,12 @@ VtkXmlArrays::VtkXmlArrays(const Source& source) : source_(source) {
 }
 
 std::size_t VtkXmlArrays::take_size(std::string_view& rest) const {
-  check_fits(header_width_, rest.size(), "bytes for a size");
-  const char* at = std::exchange(rest, rest.substr(header_width_)).data();
+  const char* at = take_bytes(rest, header_width_, "bytes for a size").data();
   return header_width_ == 4 ? load<std::uint32_t>(at, order_) : load<std::uint64_t>(at, order_);
 }
 
 Bytes VtkXmlArrays::take_payload(const Bytes& owner, std::string_view& rest) const {
-  const auto take = [&](std::size_t size) {
-    check_fits(size, rest.size(), "bytes of data");
-    return std::exchange(rest, rest.substr(size)).substr(0, size);
-  };
+  const auto take = [&](std::size_t size) { return take_bytes(rest, size, "bytes of data"); };
   if (!codec_) {
     const std::string_view bytes = take(take_size(rest));
     source_.allowance().take(bytes.size());

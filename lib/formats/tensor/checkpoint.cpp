@@ -144,10 +144,10 @@ class Flattener {
     ++keys_open_;
     const Tree tree = convert(key);
     --keys_open_;
-    if (found_.parts.size() > parts) return fmt::format("({} {})", tree_text(tree), place);
+    if (found_.parts.size() > parts) return fmt::format("({} {})", json_text(tree), place);
     if (is_word) return tree;
     if (key.kind == Pickled::Kind::text) return '"' + std::string(key.text) + '"';
-    return key.kind == Pickled::Kind::whole ? tree_text(tree) : "(" + tree_text(tree) + ")";
+    return key.kind == Pickled::Kind::whole ? json_text(tree) : "(" + json_text(tree) + ")";
   }
 
   /// The order of a state dict's tensors says nothing, and that of a module's layers does.
@@ -174,7 +174,7 @@ class Flattener {
     const std::string callee = object.full_name();
     const Pickled& arguments = *object.items[1];
     const Pickled* state = object.state;
-    const bool is_bare = state == nullptr && object.items.size() == 2 && object.entries.empty();
+    const bool is_bare = object.is_bare_call();
     if (is_bare && arguments.items.size() == 3 && callee == "torch._utils._rebuild_parameter")
       return {{arguments.items[1]->whole != 0 ? "(parameter)" : "(frozen parameter)", convert(*arguments.items[0])}};
     if (is_bare && arguments.items.size() == 1 && arguments.items[0]->kind == Pickled::Kind::list &&

@@ -26,9 +26,8 @@ void take_joblib_array(Pickled& object, std::string_view& rest, Unpickler& unpic
   const bool is_padded = alignment != nullptr && alignment->kind == Pickled::Kind::whole && !rest.empty();
   const std::size_t start = is_padded ? 1U + static_cast<unsigned char>(rest[0]) : 0;
   const std::size_t size = count_of({count_of(sizes_in(*state["shape"])), item_size(*state["dtype"])});
-  check_fits(start + size, rest.size(), "bytes for an array");
-  Pickled* data = unpickler.add({.kind = Pickled::Kind::bytes, .text = rest.substr(start, size)});
-  rest.remove_prefix(start + size);
+  const std::string_view bytes = take_bytes(rest, start + size, "bytes for an array").substr(start);
+  Pickled* data = unpickler.add({.kind = Pickled::Kind::bytes, .text = bytes});
   Pickled* module = unpickler.add({.kind = Pickled::Kind::text, .text = "numpy.core.numeric"});
   object = {.kind = Pickled::Kind::call,
             .items = {unpickler.add({.kind = Pickled::Kind::global, .text = "_frombuffer", .state = module}),

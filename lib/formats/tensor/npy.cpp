@@ -4,7 +4,6 @@
 
 #include <ostream>
 
-#include "base/digest.hpp"
 #include "base/names.hpp"
 #include "formats/readers.hpp"
 

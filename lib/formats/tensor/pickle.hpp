@@ -34,6 +34,10 @@ struct Pickled {
 
   /// "module.name" of a global, or of the one that a call calls; else empty.
   [[nodiscard]] std::string full_name() const;
+  /// A call whose result was given no items, entries or state.
+  [[nodiscard]] bool is_bare_call() const {
+    return kind == Kind::call && items.size() == 2 && entries.empty() && state == nullptr;
+  }
 };
 
 /// Owns the objects of any number of pickles.

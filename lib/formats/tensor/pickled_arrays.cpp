@@ -124,11 +124,9 @@ const Pickled& load_legacy(Unpickler& unpickler, const Bytes& owner, std::string
   for (const Pickled* key : unpickler.load(rest).items) {
     const std::optional<ElementType> type = types[key->text];
     if (!type) throw Unsupported("a storage has a type that is not known");
-    check_fits(8, rest.size(), "bytes for a storage's size");
-    const std::size_t size = count_of({load<std::uint64_t>(rest.data()), type->size()});
-    check_fits(size, rest.size() - 8, "bytes for a storage");
-    storages.bytes.emplace(key->text, owner.slice(rest.substr(8, size)));
-    rest.remove_prefix(8 + size);
+    const auto count = load<std::uint64_t>(take_bytes(rest, 8, "bytes for a storage's size").data());
+    const std::string_view bytes = take_bytes(rest, count_of({count, type->size()}), "bytes for a storage");
+    storages.bytes.emplace(key->text, owner.slice(bytes));
   }
   return saved;
 }
@@ -158,9 +156,7 @@ std::optional<PickledArrays::Storage> PickledArrays::storage_of(const Pickled& o
 
 std::optional<Bytes> PickledArrays::plain_bytes_of(const Pickled& object) {
   if (object.kind == Pickled::Kind::bytes) return pickle_.slice(object.text);
-  if (object.kind != Pickled::Kind::call || object.items.size() != 2 || !object.entries.empty() ||
-      object.state != nullptr)
-    return std::nullopt;
+  if (!object.is_bare_call()) return std::nullopt;
   const std::vector<Pickled*>& arguments = object.items[1]->items;
   if (object.full_name() == "builtins.bytes" && arguments.empty()) return Bytes();
   if (object.full_name() != "_codecs.encode" || arguments.size() != 2 || arguments[1]->text != "latin1")
@@ -229,9 +225,7 @@ std::optional<Tensor> PickledArrays::tensor_of(const Pickled& object) {
     const std::optional<ElementType> element = numpy_type(code_of(array->type));
     return element ? std::optional(element->over(array->bytes, array->shape, array->strides)) : std::nullopt;
   }
-  if (object.kind != Pickled::Kind::call || object.items.size() != 2 || !object.entries.empty() ||
-      object.state != nullptr)
-    return std::nullopt;
+  if (!object.is_bare_call()) return std::nullopt;
   const std::string callee = object.full_name();
   const std::vector<Pickled*>& with = object.items[1]->items;
   if (callee == "torch._utils._rebuild_tensor" || callee == "torch._utils._rebuild_tensor_v2")

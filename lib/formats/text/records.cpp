@@ -51,7 +51,7 @@ class RecordTable {
       return set("column " + path, tree.is_number_float() ? Precision::decimal : Precision::integer, x);
     // NaN is a label, since as a number it would equal a missing key.
     if (!is_root || !tree.is_object() || tree.empty()) {
-      const std::string text = tree.is_structured() || tree.is_number_float() ? tree.type_name() : tree_text(tree);
+      const std::string text = tree.is_structured() || tree.is_number_float() ? tree.type_name() : json_text(tree);
       if (!set("column " + path + ", as text", Precision::label, label_of(text))) return false;
     }
     if (!tree.is_structured()) return true;
