@@ -29,14 +29,8 @@ ordito_status status_of(const Work& work) noexcept {
 }
 
 template <class Describe>
-ordito_status status_of(const ordito_call* given, const Describe& describe) noexcept {
-  return status_of([&] {
-    const ordito_call call = given != nullptr ? *given : ordito_call{};
-    api::Place place{call.flags, static_cast<cuda::Stream>(call.stream)};
-    if (call.allocate != nullptr)
-      place.allocator = [&call](std::size_t bytes) { return call.allocate(bytes, call.user); };
-    api::run(describe(), place);
-  });
+ordito_status status_of(const ordito_call* call, const Describe& describe) noexcept {
+  return status_of([&] { api::run(describe(), call != nullptr ? *call : ordito_call{}); });
 }
 
 }  // namespace

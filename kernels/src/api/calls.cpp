@@ -6,19 +6,19 @@
 namespace ordito::api {
 namespace {
 
-kernels::ScratchAllocator refusing_null(const kernels::ScratchAllocator& allocator) {
-  if (!allocator) return {};
-  return [&allocator](std::size_t bytes) {
-    void* memory = allocator(bytes);
+kernels::ScratchAllocator allocator_of(const ordito_call& how) {
+  if (how.allocate == nullptr) return {};
+  return [&how](std::size_t bytes) {
+    void* memory = how.allocate(bytes, how.user);
     if (memory == nullptr)
       throw kernels::OutOfMemory("the caller's allocator refused " + std::to_string(bytes) + " bytes");
     return memory;
   };
 }
 
-bool has(const Place& place, std::uint32_t flag) {
-  require(place.flags < 2 * ORDITO_KEEP_ZEROS, "a flag is unknown");
-  return (place.flags & flag) != 0;
+bool has(const ordito_call& how, std::uint32_t flag) {
+  require(how.flags < 2 * ORDITO_KEEP_ZEROS, "a flag is unknown");
+  return (how.flags & flag) != 0;
 }
 
 std::string named(const char* operation, const char* message) {
@@ -45,9 +45,9 @@ kernels::Job::Mesh checked_faces(const char* operation, const ordito_mesh* mesh)
 }
 
 /// The flags say what the faces point to.
-void resolve_faces(const char* operation, kernels::Job::Mesh& mesh, const Place& place) {
-  if (has(place, ORDITO_INT64_FACES)) mesh.wide_faces = reinterpret_cast<const std::int64_t*>(mesh.faces);
-  if (!has(place, ORDITO_TOPOLOGY)) return;
+void resolve_faces(const char* operation, kernels::Job::Mesh& mesh, const ordito_call& how) {
+  if (has(how, ORDITO_INT64_FACES)) mesh.wide_faces = reinterpret_cast<const std::int64_t*>(mesh.faces);
+  if (!has(how, ORDITO_TOPOLOGY)) return;
   mesh.topology = reinterpret_cast<const ordito_topology*>(mesh.faces);
   if (mesh.topology == nullptr || mesh.wide_faces != nullptr) throw kernels::BadInput("the faces are no topology");
   require(std::cmp_equal(mesh.topology->vertex_count, mesh.vertex_count) &&
@@ -56,13 +56,13 @@ void resolve_faces(const char* operation, kernels::Job::Mesh& mesh, const Place&
   mesh.faces = mesh.topology->words;
 }
 
-void dispatch(const kernels::Task& task, const Place& place) {
-  if (!has(place, ORDITO_ON_CUDA)) return kernels::open_cpu()->start(task);
-  kernels::start_on_stream(task, place.stream, refusing_null(place.allocator));
+void dispatch(const kernels::Task& task, const ordito_call& how) {
+  if (!has(how, ORDITO_ON_CUDA)) return kernels::open_cpu()->start(task);
+  kernels::start_on_stream(task, static_cast<cuda::Stream>(how.stream), allocator_of(how));
 }
 
-kernels::Mode mode_of(const Place& place) {
-  return has(place, ORDITO_ORDINARY) ? kernels::Mode::ordinary : kernels::Mode::exact;
+kernels::Mode mode_of(const ordito_call& how) {
+  return has(how, ORDITO_ORDINARY) ? kernels::Mode::ordinary : kernels::Mode::exact;
 }
 
 }  // namespace
@@ -158,40 +158,40 @@ kernels::TopologyJob topology_job(const ordito_mesh* mesh, std::int32_t* words, 
   return job;
 }
 
-void run(const kernels::LibraryJob& layer, const Place& place) {
-  require(!has(place, ORDITO_ACCUMULATE), "a backward pass cannot add into its output");
-  dispatch(layer, place);
+void run(const kernels::LibraryJob& layer, const ordito_call& how) {
+  require(!has(how, ORDITO_ACCUMULATE), "a backward pass cannot add into its output");
+  dispatch(layer, how);
 }
 
-void run(kernels::ScanJob job, const Place& place) {
-  require(!has(place, ORDITO_ACCUMULATE), "cumsum", "it cannot add into its output");
-  job.mode = mode_of(place);
-  dispatch(job, place);
+void run(kernels::ScanJob job, const ordito_call& how) {
+  require(!has(how, ORDITO_ACCUMULATE), "cumsum", "it cannot add into its output");
+  job.mode = mode_of(how);
+  dispatch(job, how);
 }
 
-void run(kernels::TopologyJob job, const Place& place) {
-  resolve_faces("Topology", job.mesh, place);
-  dispatch(job, place);
+void run(kernels::TopologyJob job, const ordito_call& how) {
+  resolve_faces("Topology", job.mesh, how);
+  dispatch(job, how);
 }
 
-void run(Call call, const Place& place) {
+void run(Call call, const ordito_call& how) {
   using Kind = kernels::GatherJob::Kind;
   const kernels::Operation& operation = kernels::operation_named(call.operation);
   kernels::Job& job = call.job;
-  require(job.on_arrays || !has(place, ORDITO_ACCUMULATE), call.operation, "it cannot add into its output");
-  job.arrays.accumulate = has(place, ORDITO_ACCUMULATE);
-  job.keeps_zeros = has(place, ORDITO_KEEP_ZEROS);
-  job.mode = mode_of(place);
-  if (!job.on_arrays) resolve_faces(call.operation, job.mesh, place);
-  if (!has(place, ORDITO_UNCHECKED) && (!job.on_arrays || job.arrays.index)) job.checking = kernels::Checking::waits;
-  if (has(place, ORDITO_ASSERT) && job.arrays.index) job.checking = kernels::Checking::asserts;
+  require(job.on_arrays || !has(how, ORDITO_ACCUMULATE), call.operation, "it cannot add into its output");
+  job.arrays.accumulate = has(how, ORDITO_ACCUMULATE);
+  job.keeps_zeros = has(how, ORDITO_KEEP_ZEROS);
+  job.mode = mode_of(how);
+  if (!job.on_arrays) resolve_faces(call.operation, job.mesh, how);
+  if (!has(how, ORDITO_UNCHECKED) && (!job.on_arrays || job.arrays.index)) job.checking = kernels::Checking::waits;
+  if (has(how, ORDITO_ASSERT) && job.arrays.index) job.checking = kernels::Checking::asserts;
   if (call.gathered && *call.gathered >= Kind::volume_backward)
-    return dispatch(kernels::GatherJob{*call.gathered, job}, place);
+    return dispatch(kernels::GatherJob{*call.gathered, job}, how);
 
   require(job.out != nullptr || operation.shape(job).size() == 0, call.operation, "the output is a null pointer");
   if (call.gathered && job.mesh.topology != nullptr && job.mode == kernels::Mode::exact)
-    return dispatch(kernels::GatherJob{*call.gathered, job}, place);
-  dispatch(kernels::OperationJob{&operation, job}, place);
+    return dispatch(kernels::GatherJob{*call.gathered, job}, how);
+  dispatch(kernels::OperationJob{&operation, job}, how);
 }
 
 }  // namespace ordito::api

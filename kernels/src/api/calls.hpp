@@ -33,16 +33,9 @@ struct Call {
 [[nodiscard]] kernels::ScanJob scan_job(const ordito_array* values, void* sums);
 [[nodiscard]] kernels::TopologyJob topology_job(const ordito_mesh* mesh, std::int32_t* words, ordito_topology* made);
 
-/// Where and how a call runs.
-struct Place {
-  std::uint32_t flags;
-  cuda::Stream stream = nullptr;
-  kernels::ScratchAllocator allocator = {};
-};
-
-void run(const kernels::LibraryJob& layer, const Place& place);
-void run(kernels::ScanJob job, const Place& place);
-void run(kernels::TopologyJob job, const Place& place);
-void run(Call call, const Place& place);
+void run(const kernels::LibraryJob& layer, const ordito_call& how);
+void run(kernels::ScanJob job, const ordito_call& how);
+void run(kernels::TopologyJob job, const ordito_call& how);
+void run(Call call, const ordito_call& how);
 
 }  // namespace ordito::api

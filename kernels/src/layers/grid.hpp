@@ -10,7 +10,7 @@ namespace ordito::kernels {
 template <class T>
 struct TapRows {
   using Element = T;
-  using Term = WorkingType<T>;
+  using Term = TermOf<T>;
   static constexpr bool kMayDrop = true;
   static constexpr u32 kAbreast = 8;
 
@@ -55,7 +55,7 @@ struct TapRows {
 /// Writes a point's rows, and the gradient of its coordinates. It has `kSide` taps along each of `kAxes` axes.
 template <class T, int kAxes, int kSide>
 struct VisitPoint {
-  using Real = WorkingType<T>;
+  using Real = TermOf<T>;
   static constexpr int kTaps = kSide * kSide * (kAxes == 3 ? kSide : 1);
 
   Image<const T> upstream;
@@ -163,7 +163,7 @@ void run_layer(Backend& backend, const GridJob& job) {
                   input.channels, input.pixels(), tap_bits};
   if (job.input_gradient != nullptr && input.batch * input.channels > 0) {
     rows.groups = backend.template scratch<i32>(taps);
-    rows.weights = backend.template scratch<WorkingType<T>>(taps);
+    rows.weights = backend.template scratch<TermOf<T>>(taps);
     rows.values = backend.template scratch<T>(points * rows.columns);
     rows.gradient = static_cast<T*>(job.input_gradient);
   }

@@ -9,9 +9,6 @@ namespace ordito::kernels {
 /// The channels that one thread takes at once.
 constexpr int kChannelRun = 4;
 
-template <class T>
-using WorkingType = decltype(working(T{}));
-
 struct Pixel {
   u32 z, y, x;
 };

@@ -57,7 +57,7 @@ struct FillTables {
 /// The outputs that took an input form a box.
 template <class T, bool kPicks>
 struct WeightedTerms {
-  using Real = WorkingType<T>;
+  using Real = TermOf<T>;
 
   FillTables<Real> tables;
   Image<const T> upstream;
@@ -99,7 +99,7 @@ struct WeightedTerms {
 /// An item is a run of channels of a pixel. Items follow the gradient's order in memory.
 template <class T, class Terms>
 struct GatherTerms {
-  using Real = WorkingType<T>;
+  using Real = TermOf<T>;
 
   Terms terms;
   Image<T> gradient;
@@ -135,7 +135,7 @@ struct GatherTerms {
 
 template <class T, class Backend>
 void run_layer(Backend& backend, const ResampleJob& job) {
-  using Real = WorkingType<T>;
+  using Real = TermOf<T>;
   const Image<T> gradient(job.gradient);
   const std::size_t items = std::size_t{gradient.batch} * gradient.runs() * gradient.pixels();
   if (items == 0) return;

@@ -1,6 +1,5 @@
 #pragma once
 
-#include "mesh/working.hpp"
 #include "primitives/terms.hpp"
 
 namespace ordito::kernels {

@@ -5,20 +5,6 @@
 
 namespace ordito::kernels {
 
-template <class Backend, class T>
-T fetch(Backend& backend, const T* from) {
-  T value{};
-  backend.download(from, std::as_writable_bytes(std::span(&value, 1)));
-  return value;
-}
-
-template <class Backend, class F, class Join>
-auto reduce_to_host(Backend& backend, std::size_t count, F f, Join join) -> decltype(f(0)) {
-  auto* result = backend.template scratch<decltype(f(0))>(1);
-  backend.reduce(count, f, join, result);
-  return fetch(backend, result);
-}
-
 /// Gives ~i for the first bad element, or 0.
 template <class Backend, class Fault>
 u64 first_fault(Backend& backend, std::size_t count, const Fault& fault) {

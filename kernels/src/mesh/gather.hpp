@@ -9,15 +9,6 @@
 
 namespace ordito::kernels {
 
-/// `F` gives one run of terms for a face's three corners alike, or one for each.
-template <class F>
-struct StoreFaceTerms {
-  F f;
-  decltype(std::declval<F>()(0))* terms;
-
-  ORDITO_HD void operator()(std::size_t face) const { terms[face] = f(face); }
-};
-
 /// Rows for `sum_groups`, one for each corner. `kShared` of them have the same terms.
 template <class T, int kColumns, u32 kShared, bool kNormalises>
 struct CornerRows {
@@ -81,12 +72,13 @@ Grouping corners_by_vertex(Backend& backend, const Job::Mesh& mesh) {
   return {corners_of(mesh), ends, ends + mesh.vertex_count, corners, static_cast<u32>(mesh.topology->most_faces)};
 }
 
+/// `F` gives one run of terms for a face's three corners alike, or one for each.
 template <int kColumns, bool kNormalises = false, class Backend, class F, class T>
 void gather(Backend& backend, const Grouping& corners, const F& f, T* out) {
   using Stored = decltype(f(0));
   constexpr u32 kShared = 3 * kColumns * sizeof(T) / sizeof(Stored);
   auto* const terms = backend.template scratch<Stored>(corners.rows / 3 + 3);  // The host reads four terms at a time.
-  backend.for_each(corners.rows / 3, StoreFaceTerms<F>{f, terms});
+  backend.for_each(corners.rows / 3, StoreEach<F>{f, terms});
   // A processor is quicker with two short loops, of which it can overlap more turns.
   const CornerRows<T, kColumns, kShared, kNormalises && Backend::kIsGpu> rows{reinterpret_cast<const T*>(terms), out};
   sum_groups<kColumns>(backend, rows, corners, kColumns);
@@ -128,13 +120,6 @@ void run_gather(Backend& backend, GatherJob given) {
   with_dtype(given.job.dtype, [&]<class T>(T /*type*/) { gather_as<T>(backend, given.kind, given.job); });
 }
 
-struct CopyWords {
-  const i32* from;
-  i32* to;
-
-  ORDITO_HD void operator()(std::size_t i) const { to[i] = from[i]; }
-};
-
 struct CornersOfVertex {
   const i32* ends;
 
@@ -150,10 +135,11 @@ void make_topology(Backend& backend, const TopologyJob& job) {
   const std::size_t corners = 3 * mesh.face_count;
   u64 most = 0;
   if (mesh.vertex_count > 0) {
+    using Copy = StoreEach<Stored<i32>>;
     const Grouping grouping = corners_by_vertex(backend, mesh);
-    backend.for_each(corners, CopyWords{mesh.faces, job.words});
-    backend.for_each(mesh.vertex_count, CopyWords{grouping.ends, job.words + corners});
-    backend.for_each(corners, CopyWords{grouping.order, job.words + corners + mesh.vertex_count});
+    backend.for_each(corners, Copy{{mesh.faces}, job.words});
+    backend.for_each(mesh.vertex_count, Copy{{grouping.ends}, job.words + corners});
+    backend.for_each(corners, Copy{{grouping.order}, job.words + corners + mesh.vertex_count});
     most = reduce_to_host(backend, mesh.vertex_count, CornersOfVertex{grouping.ends}, Larger{});
   }
   *job.made = {job.words, static_cast<i64>(mesh.vertex_count), static_cast<i64>(mesh.face_count),

@@ -30,12 +30,6 @@ struct CountRow {
   }
 };
 
-struct GroupSize {
-  const i32* sizes;
-
-  ORDITO_HD i32 operator()(std::size_t group) const { return sizes[group]; }
-};
-
 struct PlaceRow {
   Index index;
   const i32* ends;
@@ -55,7 +49,7 @@ Grouping group_rows(Backend& backend, const Index& index, u32 rows, i32* fault) 
   i32* order = ranks + rows;
   i32* ends = order + rows;
   backend.for_each(rows, CountRow{index, sizes, ranks, fault});
-  backend.scan(index.groups, GroupSize{sizes}, ends);
+  backend.scan(index.groups, Stored<i32>{sizes}, ends);
   backend.for_each(rows, PlaceRow{index, ends, ranks, order});
   return {index, ends, order, rows, rows};
 }

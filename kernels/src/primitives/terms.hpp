@@ -7,22 +7,18 @@
 
 namespace ordito::kernels {
 
+/// The type in which the terms of a result are computed, before each is rounded to the element type.
+template <class Element, Mode kMode>
+using Working = Either<kMode == Mode::exact, double, Element>;
+
 template <class Element, Mode kMode, class Backend>
 constexpr bool kStoresTerms = (kSame<Element, double> && kMode == Mode::exact && !Backend::kAddsAnyType);
-
-template <class F>
-struct StoreValue {
-  F f;
-  double* values;
-
-  ORDITO_HD void operator()(std::size_t i) const { values[i] = f(i); }
-};
 
 template <Mode kMode, class Backend, class F, class Element>
 void sum_values(Backend& backend, std::size_t count, const F& f, Element* out) {
   if constexpr (kStoresTerms<Element, kMode, Backend>) {
     auto* values = backend.template scratch<double>(count);
-    backend.for_each(count, StoreValue<F>{f, values});
+    backend.for_each(count, StoreEach<F>{f, values});
     sum_in_pairs<double>(backend, {matrix_of(values, count, 1), std::nullopt, matrix_of(out, 1, 1)});
   } else {
     backend.template sum<kMode>(count, f, out);

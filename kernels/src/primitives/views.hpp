@@ -78,6 +78,14 @@ void with_element_type(i32 type, const Use& use) {
 template <class T>
 using TermOf = decltype(working(T{}));
 
+template <class F>
+struct StoreEach {
+  F f;
+  decltype(std::declval<F>()(0))* out;
+
+  ORDITO_HD void operator()(std::size_t i) const { out[i] = f(i); }
+};
+
 /// Writes ordinary sums into an output of any type and layout.
 template <class T>
 struct StoreSums {
@@ -105,6 +113,20 @@ void with_ordinary_output(Backend& backend, const Arrays& arrays, const Work& wo
                                                 static_cast<std::size_t>(arrays.out.columns), arrays.accumulate});
 }
 
+template <class Backend, class T>
+T fetch(Backend& backend, const T* from) {
+  T value{};
+  backend.download(from, std::as_writable_bytes(std::span(&value, 1)));
+  return value;
+}
+
+template <class Backend, class F, class Join>
+auto reduce_to_host(Backend& backend, std::size_t count, F f, Join join) -> decltype(f(0)) {
+  auto* result = backend.template scratch<decltype(f(0))>(1);
+  backend.reduce(count, f, join, result);
+  return fetch(backend, result);
+}
+
 /// The first row with a bad index, as ~row so that the largest is the first, and that index.
 struct IndexCheck {
   struct Fault {
@@ -122,10 +144,7 @@ struct IndexCheck {
 template <class Backend>
 void check_index(Backend& backend, const Arrays& arrays) {
   const IndexCheck check{Index(arrays)};
-  auto* found = backend.template scratch<IndexCheck::Fault>(1);
-  backend.reduce(arrays.values.rows, check, check, found);
-  IndexCheck::Fault fault{};
-  backend.download(found, std::as_writable_bytes(std::span(&fault, 1)));
+  const IndexCheck::Fault fault = reduce_to_host(backend, arrays.values.rows, check, check);
   if (fault.place == 0) return;
   throw BadIndex("index " + std::to_string(~fault.place) + " is " + std::to_string(fault.group) + ", but there are " +
                  std::to_string(arrays.out.rows) + " groups");

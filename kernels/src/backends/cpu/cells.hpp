@@ -137,10 +137,10 @@ class ExactCells {
     out = least;
   }
 
-  /// `again` calls its argument with the cell and the value of every term.
+  /// `again` calls its argument with the cell and the value of every term. Gives the bytes of memory that it took.
   template <class T, class Again>
-  void settle(std::size_t count, T* out, const Again& again) {
-    if (has_doubts_ == 0) return;
+  std::size_t settle(std::size_t count, T* out, const Again& again) {
+    if (has_doubts_ == 0) return 0;
     std::vector<u32> places(count);
     u32 doubts = 0;
     for (std::size_t cell = 0; cell < count; ++cell) places[cell] = states_[cell] == State::in_doubt ? ++doubts : 0;
@@ -151,10 +151,8 @@ class ExactCells {
     for (std::size_t cell = 0; cell < count; ++cell) {
       if (places[cell] != 0) out[cell] = sums[places[cell] - 1].round();
     }
-    transient_bytes_ = count * sizeof(u32) + doubts * sizeof(LongSum<T>);
+    return count * sizeof(u32) + doubts * sizeof(LongSum<T>);
   }
-
-  [[nodiscard]] std::size_t transient_bytes() const { return transient_bytes_; }
 
  private:
   enum class State : u8 { in_head, with_tail, in_doubt };
@@ -179,7 +177,6 @@ class ExactCells {
   State* states_;
   Tail* tails_;
   i32 has_doubts_ = 0;
-  std::size_t transient_bytes_ = 0;
 };
 
 }  // namespace ordito::kernels

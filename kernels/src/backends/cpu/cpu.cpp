@@ -95,11 +95,8 @@ class Cpu : public HostBackend {
 
   template <Mode kMode, class F, class T>
   void scatter_add(std::size_t count, const F& f, std::size_t slots, T* out) {
-    if constexpr (kMode == Mode::exact) {
-      scatter_into<ExactCells<Either<kSame<T, double>, DoubleHead, FloatHead>>>(count, f, slots, out);
-    } else {
-      scatter_into<OrdinaryCells<T>>(count, f, slots, out);
-    }
+    using Head = Either<kSame<T, double>, DoubleHead, FloatHead>;
+    scatter_into<Either<kMode == Mode::exact, ExactCells<Head>, OrdinaryCells<T>>>(count, f, slots, out);
   }
 
  private:
@@ -184,10 +181,8 @@ class Cpu : public HostBackend {
         cells.round(slot, out[slot]);
       }
     });
-    if constexpr (Cells::kIsExact) {
-      cells.settle(slots, out, [&](const auto& add) { for_terms<OrdinaryCells<T>>(f, 0, count, add); });
-      note_transient(cells.transient_bytes());
-    }
+    if constexpr (Cells::kIsExact)
+      note_transient(cells.settle(slots, out, [&](const auto& add) { for_terms<OrdinaryCells<T>>(f, 0, count, add); }));
   }
 
   /// An exact add has so many instructions that the processor would wait for few cells at a time. So each is asked for
