@@ -1,7 +1,6 @@
 """`diff` on what pipelines write, beside cmp, h5diff and fieldcompare. All are whole processes on cached files."""
 
 import importlib
-import json
 import shutil
 import sys
 import zipfile
@@ -16,12 +15,8 @@ from measurement import Measurement
 PEER = "import sys; from fieldcompare._cli import main; sys.exit(main(sys.argv[1:]))"
 
 
-def ours(ordito: Path, work: str, kind: str, a: Path, b: Path) -> tuple[Measurement, str]:
-    code = int(kind == "changed")
-    done = programs.median_run(3, ordito, "diff", a, b, "--allow", "metadata,reordered,noise", "--json", exit_code=code)
-    if json.loads(done.output)["kind"] != kind:
-        raise RuntimeError(f"ordito diff gave the wrong kind for {work}")
-    return Measurement(work, "ordito", done.seconds), f"`{work}`: {done.cost()}."
+def ours(ordito: Path, work: str, kind: str, a: Path, b: Path) -> programs.Finished:
+    return programs.diff_of_kind(ordito, work, kind, a, b, "--allow", "metadata,reordered,noise")
 
 
 def write_checkpoint(path: Path, year: int, factor: float) -> None:
@@ -40,9 +35,11 @@ def checkpoints(ordito: Path, folder: Path, notes: list[str]) -> Iterator[Measur
     peer = programs.median_run(3, "cmp", a, b).seconds
     for kind, year, factor in [("identical", 2000, 1), ("metadata", 2001, 1), ("noise", 2000, 1 + 2e-7)]:
         write_checkpoint(b, year, factor)
-        measured, note = ours(ordito, f"diff, 4 GiB checkpoints, {kind}", kind, a, b)
-        notes.append(note)
-        yield from [measured, Measurement(measured.work, "cmp, on an equal pair", peer)]
+        work = f"diff, 4 GiB checkpoints, {kind}"
+        done = ours(ordito, work, kind, a, b)
+        notes.append(f"`{work}`: {done.cost()}.")
+        yield Measurement(work, "ordito", done.seconds)
+        yield Measurement(work, "cmp, on an equal pair", peer)
     a.unlink()
     b.unlink()
 
@@ -58,7 +55,7 @@ def datasets(ordito: Path, folder: Path) -> Iterator[Measurement]:
                     for step in range(16):
                         file.create_dataset(f"step{step}", data=values, **options)
             work = f"diff, 512 MB of {storage} HDF5, {kind}"
-            yield ours(ordito, work, kind, a, b)[0]
+            yield Measurement(work, "ordito", ours(ordito, work, kind, a, b).seconds)
             limit = ["-d", "1e-5"] if error else []
             yield Measurement(work, "h5diff", programs.median_run(3, "h5diff", "-q", *limit, a, b).seconds)
 
@@ -83,7 +80,7 @@ def grids(ordito: Path, folder: Path) -> Iterator[Measurement]:
     for kind, seed in [("noise", None), ("reordered+noise", 1)]:
         write_grid(b, 101, seed, 1e-9)
         work = f"diff, VTU of 1M cells, {kind}"
-        yield ours(ordito, work, kind, a, b)[0]
+        yield Measurement(work, "ordito", ours(ordito, work, kind, a, b).seconds)
         peer = programs.median_run(3, sys.executable, "-c", PEER, "file", a, b, "-atol", "1e-5")
         yield Measurement(work, "fieldcompare", peer.seconds)
 

@@ -1,12 +1,12 @@
 """Pairs of files that are hard to match, each at two sizes, to show how the time of `diff` grows."""
 
-import json
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
+import meshes
 import programs
 from measurement import Measurement
 
@@ -19,18 +19,12 @@ def noisy(rows: Floats, seed: int, noise: float) -> Floats:
     return np.asarray(rng.permutation(rows) + rng.uniform(-noise, noise, rows.shape))
 
 
-def write_cloud(path: Path, points: Floats) -> None:
-    header = f"ply\nformat binary_little_endian 1.0\nelement vertex {len(points)}\n"
-    header += "".join(f"property float {axis}\n" for axis in "xyz") + "end_header\n"
-    path.write_bytes(header.encode() + points.astype("<f4").tobytes())
-
-
 def coincident_points(path: Path, size: int, seed: int) -> None:
-    write_cloud(path, noisy(np.eye(3)[np.arange(size) % 3], seed, 1e-6))
+    meshes.write_ply(path, noisy(np.eye(3)[np.arange(size) % 3], seed, 1e-6))
 
 
 def unrelated_clouds(path: Path, size: int, seed: int) -> None:
-    write_cloud(path, np.random.default_rng(seed).random((size, 3)))
+    meshes.write_ply(path, np.random.default_rng(seed).random((size, 3)))
 
 
 def wide_arrays(path: Path, size: int, seed: int) -> None:
@@ -42,11 +36,11 @@ def unrelated_tables(path: Path, size: int, seed: int) -> None:
 
 
 def coincident_vertices(path: Path, size: int, seed: int) -> None:
-    programs.write_shuffled_torus(path, round((size / 2) ** 0.5), seed, 0, scale=0)
+    meshes.write_shuffled_torus(path, round((size / 2) ** 0.5), seed, 0, scale=0)
 
 
 def facets(path: Path, size: int, seed: int) -> None:
-    points, faces = programs.torus(round(size**0.5))
+    points, faces = meshes.torus(round(size**0.5))
     records = np.zeros(len(faces), dtype=[("normal", "<f4", 3), ("corners", "<f4", 9), ("attribute", "<u2")])
     records["corners"] = noisy(points[faces].reshape(-1, 9), seed, 2e-7)
     path.write_bytes(bytes(80) + len(faces).to_bytes(4, "little") + records.tobytes())
@@ -68,7 +62,5 @@ def measure(ordito: Path, folder: Path) -> Iterator[Measurement]:
         for method, size in [("ordito", 1_000_000), ("ordito, a tenth of the size", 100_000)]:
             for seed, path in enumerate(paths, 1):
                 write(path, size, seed)
-            done = programs.median_run(3, ordito, "diff", *paths, "--json", exit_code=1)
-            if json.loads(done.output)["kind"] != kind:
-                raise RuntimeError(f"ordito diff gave the wrong kind for {name}")
+            done = programs.diff_of_kind(ordito, name, kind, *paths, exit_code=1)
             yield Measurement(f"diff, {name}", method, done.seconds)

@@ -69,28 +69,21 @@ void bench_sum(kernels::Device& gpu) {
   Case("sum, 2^28", "sum", input, gpu, device_seconds).time_exact(kRuns, "hard: every exponent");
 }
 
-void bench_typed_sums() {
-  for (const auto& [type, name] :
-       {std::pair{ORDITO_FLOAT16, "float16"}, {ORDITO_BFLOAT16, "bfloat16"}, {ORDITO_FLOAT64, "float64"}}) {
-    constexpr std::size_t kBytes = std::size_t{1} << 30;
-    const TypedSums sums = typed_sums(type, kBytes);
-    const std::string work = fmt::format("sum of 1 GB, {}", name);
-    print(work, "ordito", median_seconds(kRuns, sums.ours), kBytes);
-    const float exact = sums.result();
-    print(work, "CUB", median_seconds(kRuns, sums.cub), kBytes);
-    check_near(work, std::array{sums.result()}, std::array{exact});
-  }
+void time_beside_cub(const std::string& work, const TypedSums& sums, std::size_t bytes) {
+  print(work, "ordito", median_seconds(kRuns, sums.ours), bytes);
+  const float exact = sums.result();
+  print(work, "CUB", median_seconds(kRuns, sums.cub), bytes);
+  check_near(work, std::array{sums.result()}, std::array{exact});
 }
 
-void bench_scans() {
-  for (const auto& [type, name] : {std::pair{ORDITO_FLOAT32, "float32"}, {ORDITO_FLOAT64, "float64"}}) {
-    const TypedSums scans = typed_scans(type, std::size_t{1} << 26);
-    const std::string work = fmt::format("cumsum of 2^26, {}", name);
-    print(work, "ordito", median_seconds(kRuns, scans.ours), 0);
-    const float exact = scans.result();
-    print(work, "CUB", median_seconds(kRuns, scans.cub), 0);
-    check_near(work, std::array{scans.result()}, std::array{exact});
-  }
+void bench_types() {
+  constexpr std::size_t kBytes = std::size_t{1} << 30;
+  constexpr std::size_t kScanned = std::size_t{1} << 26;
+  time_beside_cub("sum of 1 GB, float16", typed_sums(ORDITO_FLOAT16, kBytes), kBytes);
+  time_beside_cub("sum of 1 GB, bfloat16", typed_sums(ORDITO_BFLOAT16, kBytes), kBytes);
+  time_beside_cub("sum of 1 GB, float64", typed_sums(ORDITO_FLOAT64, kBytes), kBytes);
+  time_beside_cub("cumsum of 2^26, float32", typed_scans(ORDITO_FLOAT32, kScanned), 0);
+  time_beside_cub("cumsum of 2^26, float64", typed_scans(ORDITO_FLOAT64, kScanned), 0);
 }
 
 void bench_groups(kernels::Device& gpu, const std::string& work, std::size_t count, std::size_t groups) {
@@ -120,8 +113,7 @@ void bench_gpu(const Input& small, const Input& large) {
   bench_mesh(*gpu, "small", small);
   bench_mesh(*gpu, "large", large);
   bench_sum(*gpu);
-  bench_typed_sums();
-  bench_scans();
+  bench_types();
   bench_groups(*gpu, "200k into 16", 200'000, 16);
   bench_groups(*gpu, "10M into 1,000", 10'000'000, 1000);
   bench_groups(*gpu, "10M into 1M", 10'000'000, 1'000'000);

@@ -149,6 +149,13 @@ struct AddWidened {
 };
 
 template <class T>
+float download(const T* from) {
+  T value{};
+  check(cudaMemcpy(&value, from, sizeof value, cudaMemcpyDefault), "copying");
+  return static_cast<float>(value);
+}
+
+template <class T>
 TypedSums typed_sums_of(std::size_t bytes) {
   constexpr std::size_t kScratch = 1 << 20;
   const std::size_t count = bytes / sizeof(T);
@@ -162,11 +169,7 @@ TypedSums typed_sums_of(std::size_t bytes) {
                                             AddWidened{}, 0.0F),
                   "reducing");
           }),
-          [=] {
-            T result{};
-            check(cudaMemcpy(&result, out.get(), sizeof result, cudaMemcpyDefault), "copying");
-            return static_cast<float>(result);
-          }};
+          [=] { return download(out.get()); }};
 }
 
 template <class T>
@@ -181,11 +184,7 @@ TypedSums typed_scans_of(std::size_t count) {
             check(cub::DeviceScan::InclusiveSum(memory.get(), size, values.get(), out.get(), static_cast<int>(count)),
                   "scanning");
           }),
-          [=] {
-            T result{};
-            check(cudaMemcpy(&result, out.get() + count - 1, sizeof result, cudaMemcpyDefault), "copying");
-            return static_cast<float>(result);
-          }};
+          [=] { return download(out.get() + count - 1); }};
 }
 
 }  // namespace

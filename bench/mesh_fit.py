@@ -11,9 +11,9 @@ import torch
 
 import ordito_audit
 from measurement import Measurement
-from obj_rows import rows_of
+from meshes import read_obj
 from ordito_audit import native
-from rows import seconds_of
+from rows import seconds_between_events, seconds_of
 
 SAMPLES = 100_000
 
@@ -41,22 +41,16 @@ def step(parts: Callable[..., tuple[torch.Tensor, ...]], vertices: torch.Tensor,
 
 def device_seconds(work: Callable[[], object]) -> float:
     """The GPU is kept busy while the host queues the work."""
-    times: list[float] = []
+    times = []
     for _ in range(21):
-        start, stop = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)
         torch.cuda._sleep(10_000_000)
-        start.record()
-        work()
-        stop.record()
-        stop.synchronize()
-        times.append(start.elapsed_time(stop) / 1e3)
+        times.append(seconds_between_events(work))
     return statistics.median(times)
 
 
 def measure(mesh: Path) -> Iterator[Measurement]:
-    lines = mesh.read_text().splitlines()
-    vertices = torch.tensor(rows_of(lines, "v ", "float32"), device="cuda")
-    faces = torch.tensor(rows_of(lines, "f ", "int32") - 1, device="cuda")
+    points, corners = read_obj(mesh)
+    vertices, faces = torch.from_numpy(points).float().cuda(), torch.from_numpy(corners).int().cuda()
     plain, out = native.Mesh(vertices.data_ptr(), faces.data_ptr(), len(vertices), len(faces), 2), vertices.clone()
     for name in "volume", "area", "vertex_areas", "normals":
         from_python = partial(getattr(ordito_audit, name), vertices, faces, check=False)

@@ -12,10 +12,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-from numpy.typing import NDArray
-
 from measurement import Measurement
+from meshes import write_shuffled_torus
 
 TRIMESH = """
 import sys, time, trimesh
@@ -79,28 +77,11 @@ def volume(ordito: Path, mesh: Path) -> Iterator[Measurement]:
         yield Measurement(f"ordito volume, {form}", "trimesh", statistics.median(float(each[1]) for each in peer))
 
 
-def torus(side: int) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
-    """The vertices, and 2 * side^2 faces."""
-    i, j = (each.ravel() for each in np.mgrid[:side, :side])
-    u, v = 2 * np.pi * i / side, 2 * np.pi * j / side
-    points = np.stack([(2 + np.cos(v)) * np.cos(u), (2 + np.cos(v)) * np.sin(u), np.sin(v)], 1)
-    a, b, c, d = (((i + di) % side) * side + (j + dj) % side for di, dj in [(0, 0), (1, 0), (1, 1), (0, 1)])
-    return points, np.concatenate([np.stack([a, b, c], 1), np.stack([a, c, d], 1)])
-
-
-def write_shuffled_torus(path: Path, side: int, seed: int, noise: float, scale: float = 1) -> None:
-    """In random order, each coordinate moved by up to `noise`."""
-    rng = np.random.default_rng(seed)
-    points, triangles = torus(side)
-    order = rng.permutation(len(points))
-    faces = np.zeros(len(triangles), dtype=[("count", "u1"), ("corners", "<i4", 3)])
-    faces["count"] = 3
-    faces["corners"] = rng.permutation(np.argsort(order)[triangles])
-    header = f"ply\nformat binary_little_endian 1.0\nelement vertex {len(points)}\n"
-    header += "".join(f"property float {axis}\n" for axis in "xyz")
-    header += f"element face {len(faces)}\nproperty list uchar int vertex_indices\nend_header\n"
-    noisy = (scale * points[order] + rng.uniform(-noise, noise, points.shape)).astype("<f4")
-    path.write_bytes(header.encode() + noisy.tobytes() + faces.tobytes())
+def diff_of_kind(ordito: Path, work: str, kind: str, *arguments: object, exit_code: int = 0) -> Finished:
+    done = median_run(3, ordito, "diff", *arguments, "--json", exit_code=exit_code)
+    if json.loads(done.output)["kind"] != kind:
+        raise RuntimeError(f"ordito diff gave the wrong kind for {work}")
+    return done
 
 
 def diff(ordito: Path, folder: Path) -> Iterator[Measurement]:
@@ -110,9 +91,7 @@ def diff(ordito: Path, folder: Path) -> Iterator[Measurement]:
         work = f"diff, {size} faces, {kind}"
         write_shuffled_torus(a, side, 1, noise)
         write_shuffled_torus(b, side, 2, noise)
-        ours = median_run(3, ordito, "diff", a, b, "--allow", "reordered,noise", "--json")
-        if json.loads(ours.output)["kind"] != kind:
-            raise RuntimeError("ordito diff gave the wrong kind")
+        ours = diff_of_kind(ordito, work, kind, a, b, "--allow", "reordered,noise")
         yield Measurement(work, "ordito", ours.seconds)
         if size == "1M":
             equal, seconds = run(sys.executable, "-c", FIELDCOMPARE, a, b).output.split()[-2:]

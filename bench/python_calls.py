@@ -14,7 +14,7 @@ import numpy as np
 import ordito_audit
 import programs
 from measurement import Measurement
-from obj_rows import rows_of
+from meshes import read_obj
 
 
 def cpu_seconds(work: Callable[[], object]) -> float:
@@ -53,22 +53,14 @@ def measure(mesh: Path) -> Iterator[Measurement]:
     index = random.integers(0, 1000, 10_000_000)
     for dtype in "float32", "float64":
         values = random.standard_normal(len(index)).astype(dtype)
-        pairs: list[tuple[str, Callable[[], object], str, Callable[[], object]]] = [
-            ("sum", partial(ordito_audit.sum, values), "np.sum", values.sum),
-            (
-                "scatter",
-                partial(ordito_audit.scatter, values, index, 1000),
-                "np.bincount",
-                partial(np.bincount, index, values),
-            ),
-        ]
-        for work, ours, peer, theirs in pairs:
-            yield Measurement(f"Python {work}, {dtype}", "ordito", cpu_seconds(ours))
-            yield Measurement(f"Python {work}, {dtype}", peer, cpu_seconds(theirs))
+        total, groups = f"Python sum, {dtype}", f"Python scatter, {dtype}"
+        yield Measurement(total, "ordito", cpu_seconds(partial(ordito_audit.sum, values)))
+        yield Measurement(total, "np.sum", cpu_seconds(values.sum))
+        yield Measurement(groups, "ordito", cpu_seconds(partial(ordito_audit.scatter, values, index, 1000)))
+        yield Measurement(groups, "np.bincount", cpu_seconds(partial(np.bincount, index, values)))
     yield from other_sizes(random)
     yield from openmp_sums(mesh.parent)
-    lines = mesh.read_text().splitlines()
-    wide = rows_of(lines, "v ", "float64"), rows_of(lines, "f ", "int64") - 1
+    wide = read_obj(mesh)
     narrow = wide[0].astype("float32"), wide[1].astype("int32")
     for operation in ordito_audit.volume, ordito_audit.normals:
         work = f"Python {operation.__name__}, float64 and int64"

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from programs import torus
+from meshes import torus
 
 
 class Program(NamedTuple):

@@ -8,6 +8,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import atomics
@@ -22,41 +23,36 @@ import trace_cost
 import turns
 from measurement import Measurement
 
-# Each part, and the Python modules that it needs.
+GPU = "a GPU"
+# Each part, and the Python modules and other things that it needs.
 PARTS = {
-    "gpu": [],
-    "torch": ["torch"],
-    "rows": ["torch"],
-    "layers": ["torch"],
-    "fit": ["torch"],
-    "steps": ["torch"],
-    "real": [],
-    "atomics": [],
-    "order": [],
+    "gpu": [GPU],
+    "torch": ["torch", GPU],
+    "rows": ["torch", GPU],
+    "layers": ["torch", GPU],
+    "fit": ["torch", GPU],
+    "steps": ["torch", GPU],
+    "real": [GPU],
+    "atomics": [GPU],
+    "order": [GPU],
     "turns": [],
     "cpu": [],
     "python": ["igl", "numpy"],
     "read": [],
     "volume": ["trimesh"],
     "diff": ["fieldcompare", "meshio"],
-    "formats": ["fieldcompare", "h5py", "meshio"],
+    "formats": ["fieldcompare", "h5py", "meshio", "h5diff"],
     "growth": [],
-    "trace": ["torch"],
+    "trace": ["torch", GPU],
     "memory": [],
 }
 
 
 def choose_parts(asked: list[str], has_gpu: bool) -> list[str]:
+    is_there = {GPU: has_gpu, "h5diff": shutil.which("h5diff") is not None}
     chosen = []
     for part in asked or PARTS:
-        lacking = [name for name in PARTS[part] if importlib.util.find_spec(name) is None]
-        if (
-            part in ("gpu", "torch", "rows", "layers", "fit", "steps", "real", "atomics", "order", "trace")
-            and not has_gpu
-        ):
-            lacking.append("a GPU")
-        if part == "formats" and shutil.which("h5diff") is None:
-            lacking.append("h5diff")
+        lacking = [need for need in PARTS[part] if not is_there.get(need, importlib.util.find_spec(need))]
         if lacking:
             print(f"Skipped {part}: it needs {' and '.join(lacking)}.")
         else:
@@ -89,37 +85,28 @@ def main() -> None:
         measurements = [Measurement(**json.loads(line)) for line in lines]
         # Before this process grows: a child's peak memory counts from its parent's.
         notes = list(programs.whole_audits(ordito, folder)) if "memory" in parts else []
-        if "formats" in parts:
-            measurements += diff_formats.measure(ordito, folder, notes)
-        if "volume" in parts:
-            measurements += programs.volume(ordito, folder / "small.obj")
-        if "diff" in parts:
-            measurements += programs.diff(ordito, folder)
-        if "growth" in parts:
-            measurements += diff_shapes.measure(ordito, folder)
-        if "trace" in parts:
-            measurements += trace_cost.measure(ordito, folder, arguments.trace)
-        if "steps" in parts:
-            measurements += steps.measure(ordito)
-        if "real" in parts:
-            measurements += real.measure(ordito, folder, notes)
-        if "atomics" in parts:
-            measurements += atomics.measure(ordito, folder)
-        if "order" in parts:
-            measurements += order.measure(ordito, folder)
-        if "turns" in parts:
-            measurements += turns.measure(ordito, folder)
-        if "rows" in parts:
-            measurements += importlib.import_module("rows").measure(arguments.build / "kernels/libordito.so")
         sys.path.append(str(arguments.build / "support/python"))
-        if "python" in parts:
-            measurements += importlib.import_module("python_calls").measure(folder / "small.obj")
-        if "layers" in parts:
-            measurements += importlib.import_module("layers").measure(notes)
-        if "fit" in parts:
-            measurements += importlib.import_module("mesh_fit").measure(folder / "small.obj")
-        if "torch" in parts:
-            measurements += importlib.import_module("torch_peer").measure(folder / "small.obj")
+        small = folder / "small.obj"
+        in_order: dict[str, Callable[[], Iterable[Measurement]]] = {
+            "formats": lambda: diff_formats.measure(ordito, folder, notes),
+            "volume": lambda: programs.volume(ordito, small),
+            "diff": lambda: programs.diff(ordito, folder),
+            "growth": lambda: diff_shapes.measure(ordito, folder),
+            "trace": lambda: trace_cost.measure(ordito, folder, arguments.trace),
+            "steps": lambda: steps.measure(ordito),
+            "real": lambda: real.measure(ordito, folder, notes),
+            "atomics": lambda: atomics.measure(ordito, folder),
+            "order": lambda: order.measure(ordito, folder),
+            "turns": lambda: turns.measure(ordito, folder),
+            "rows": lambda: importlib.import_module("rows").measure(),
+            "python": lambda: importlib.import_module("python_calls").measure(small),
+            "layers": lambda: importlib.import_module("layers").measure(notes),
+            "fit": lambda: importlib.import_module("mesh_fit").measure(small),
+            "torch": lambda: importlib.import_module("torch_peer").measure(small),
+        }
+        for part, measure in in_order.items():
+            if part in parts:
+                measurements += measure()
     print("", table.markdown(measurements), "", *(f"- {note}" for note in notes), sep="\n")
 
 

@@ -1,6 +1,5 @@
 """PyTorch's deterministic index_add_, on group sums of the same sizes as ordito-bench's."""
 
-import statistics
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -8,21 +7,19 @@ import numpy as np
 import torch
 
 from measurement import Measurement
+from meshes import read_obj
+from rows import seconds_of
 
 
 def time_index_add(work: str, values: torch.Tensor, index: torch.Tensor, groups: int) -> Measurement:
-    times = []
-    for _ in range(13):
-        start, stop = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)
-        start.record()
-        sums = torch.zeros(groups, device="cuda").index_add_(0, index, values)
-        stop.record()
-        stop.synchronize()
-        times.append(start.elapsed_time(stop) / 1e3)
+    def sums() -> torch.Tensor:
+        return torch.zeros(groups, device="cuda").index_add_(0, index, values)
+
+    seconds = seconds_of(sums)
     expected = np.bincount(index.cpu().numpy(), values.cpu().numpy(), groups)
-    if np.linalg.norm(sums.cpu().numpy() - expected) > 1e-3 * np.linalg.norm(expected):
+    if np.linalg.norm(sums().cpu().numpy() - expected) > 1e-3 * np.linalg.norm(expected):
         raise RuntimeError(f"PyTorch's result for {work} is wrong")
-    return Measurement(work, "PyTorch", statistics.median(times[2:]))
+    return Measurement(work, "PyTorch", seconds)
 
 
 def measure(small_obj: Path) -> Iterator[Measurement]:
@@ -36,6 +33,5 @@ def measure(small_obj: Path) -> Iterator[Measurement]:
             work, torch.randn(count, device="cuda"), torch.randint(groups, (count,), device="cuda"), groups
         )
     # PyTorch is given the corners' values ready-made, where ours computes them in the time measured.
-    faces = [line.split()[1:] for line in small_obj.read_text().splitlines() if line.startswith("f ")]
-    corners = torch.from_numpy(np.array(faces, dtype=np.int64).ravel() - 1).cuda()
+    corners = torch.from_numpy(read_obj(small_obj)[1].ravel()).cuda()
     yield time_index_add("corners, small", torch.rand(len(corners), device="cuda"), corners, int(corners.max()) + 1)
