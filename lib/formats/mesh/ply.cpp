@@ -283,7 +283,10 @@ class BodyReader {
 
   bool resolve_edges(Table& table) const {
     const std::array ends{table.find("vertex1"), table.find("vertex2")};
-    if (ends[0] == nullptr || ends[1] == nullptr || table.find("x") != nullptr) return false;
+    // The positions of its ends would take those columns' names.
+    const bool has_own_position =
+        table.find("x") != nullptr || table.find("y") != nullptr || table.find("z") != nullptr;
+    if (ends[0] == nullptr || ends[1] == nullptr || has_own_position) return false;
     std::vector<std::int32_t> vertices;
     for (std::size_t i = 0; i < 2 * table.rows; ++i) {
       const double vertex = ends[i % 2]->values[i / 2];

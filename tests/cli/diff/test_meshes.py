@@ -21,6 +21,14 @@ def volume(path):
     return entry["results"][1]["value"] * 6
 
 
+@pytest.mark.parametrize("axis", range(3))
+def test_an_edge_with_a_coordinate_of_its_own_keeps_both_ends(axis):
+    corners = [(0, 0, 0), *np.eye(3, dtype=int).tolist()]
+    edge = f"element edge 1\nproperty int vertex1\nproperty int vertex2\nproperty float {'xyz'[axis]}\n"
+    a, b = (ply(f"{end}.ply", corners, elements=edge, more=f"{end} {1 + (axis + 1) % 3} 7\n") for end in (0, 1 + axis))
+    assert kind(a, b) == "changed"
+
+
 def test_vertices_may_not_move_under_what_refers_to_them_by_number():
     edge = {"elements": "element edge 1\nproperty int vertex1\nproperty int vertex2\n"}
     a = ply("a.ply", **edge, more="0 2\n")
