@@ -28,7 +28,7 @@ def unrelated_clouds(path: Path, size: int, seed: int) -> None:
 
 
 def wide_arrays(path: Path, size: int, seed: int) -> None:
-    np.save(path, noisy(np.random.default_rng(0).random((size // 4, 64)), seed, 4e-6).astype("f4"))
+    np.save(path, noisy(np.random.default_rng(0).random((size // 4, 64)), seed, 1e-6).astype("f4"))
 
 
 def unrelated_tables(path: Path, size: int, seed: int) -> None:
