@@ -1,8 +1,8 @@
-"""Calls to libordito, with the structures of <ordito/ordito.h> and <ordito/layers.h>. ctypes releases the GIL."""
+"""Calls to libordito, with the structures of <ordito/ordito.h>. ctypes releases the GIL."""
 
 import ctypes
 from collections.abc import Callable
-from ctypes import c_double, c_int32, c_int64, c_uint32, c_void_p
+from ctypes import c_int32, c_int64, c_uint32, c_void_p
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -35,25 +35,6 @@ class Mesh(ctypes.Structure):
 
 class Topology(ctypes.Structure):
     _fields_ = (("words", c_void_p), ("vertex_count", c_int64), ("face_count", c_int64), ("most_faces", c_int64))
-
-
-class Image(ctypes.Structure):
-    _fields_ = (("data", c_void_p), ("sizes", c_int64 * 5), ("strides", c_int64 * 5), ("type", c_int32))
-
-
-class Axis(ctypes.Structure):
-    _fields_ = (
-        ("scale", c_double),
-        ("filter", c_int32),
-        ("align_corners", c_int32),
-        ("window", c_int32),
-        ("stride", c_int32),
-        ("padding", c_int32),
-    )
-
-
-class Sampling(ctypes.Structure):
-    _fields_ = (("filter", c_int32), ("padding", c_int32), ("align_corners", c_int32))
 
 
 class Call(ctypes.Structure):

@@ -239,7 +239,7 @@ def test_a_call_takes_the_callers_stream_and_can_be_captured():
         oa.scatter(values, index.cpu(), 100)
 
 
-@pytest.mark.parametrize("name", ["Array", "Mesh", "Topology", "Image", "Axis", "Sampling", "Call"])
+@pytest.mark.parametrize("name", ["Array", "Mesh", "Topology", "Call"])
 def test_the_structures_are_laid_out_as_the_headers_say(name, tmp_path):
     structure, own = getattr(native, name), f"ordito_{name.lower()}"
     checks = [f"sizeof({own}) == {ctypes.sizeof(structure)}"]
@@ -250,7 +250,7 @@ def test_the_structures_are_laid_out_as_the_headers_say(name, tmp_path):
     checks += [f"ORDITO_{flag} == {getattr(native, flag)}" for flag in flags]
     checks += [f"ORDITO_{dtype.upper()} == {code}" for dtype, code in native.TYPES.items()]
     (tmp_path / "a.cpp").write_text(
-        "#include <ordito/layers.h>\n" + "".join(f"static_assert({each});\n" for each in checks)
+        "#include <ordito/ordito.h>\n" + "".join(f"static_assert({each});\n" for each in checks)
     )
     include = Path(__file__).parents[2] / "kernels/include"
     subprocess.run(["c++", "-std=c++17", "-fsyntax-only", "-I", include, tmp_path / "a.cpp"], check=True)
