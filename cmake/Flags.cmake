@@ -45,7 +45,8 @@ function(ordito_settings target)
 
   if(ORDITO_SANITIZE)
     set(sanitize -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all)
-    target_compile_options(${target} PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:${sanitize};-D_GLIBCXX_ASSERTIONS>")
+    target_compile_options(${target} PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:${sanitize};-D_GLIBCXX_ASSERTIONS>"
+      $<$<COMPILE_LANG_AND_ID:CXX,Clang>:-fsanitize-ignorelist=${PROJECT_SOURCE_DIR}/cmake/sanitize.ignore>)
     target_link_options(${target} PRIVATE ${sanitize})
   endif()
 endfunction()

@@ -159,6 +159,8 @@ std::map<std::string, std::string> in_every_format(const TriangleMesh& mesh, Ran
           {"a.glb", writer.glb()}};
 }
 
+std::string as_obj(const TriangleMesh& mesh, Random& random) { return Writer(mesh, random).obj(); }
+
 std::string gzipped(const std::string& bytes) {
   z_stream stream{};
   deflateInit2(&stream, 9, Z_DEFLATED, 16 + MAX_WBITS, 8, Z_DEFAULT_STRATEGY);

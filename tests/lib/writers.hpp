@@ -19,6 +19,8 @@ using Random = std::mt19937_64;
 /// The mesh in every format and encoding, by file name. `random` picks spellings, blanks and line endings.
 [[nodiscard]] std::map<std::string, std::string> in_every_format(const TriangleMesh& mesh, Random& random);
 
+[[nodiscard]] std::string as_obj(const TriangleMesh& mesh, Random& random);
+
 [[nodiscard]] std::string gzipped(const std::string& bytes);
 
 [[nodiscard]] inline ordito::Model parse(const std::string& name, const std::string& bytes,

@@ -23,13 +23,13 @@ std::map<fs::path, std::string> written_files() {
   return files;
 }
 
-}  // namespace
-
-compare::Kind kind_between(const fs::path& name, const std::string& a, const std::string& b, std::size_t number) {
-  Content first = content_of(name, a);
-  Content second = content_of(name, b);
-  return compare::compare_contents(first, second, tolerance_of_try(number), true).kind;
+/// A comparison uses its contents up. The damaged file is read first, so that a refusal costs one reading.
+compare::Kind kind_between(const fs::path& name, Content damaged, const std::string& other, std::size_t number) {
+  Content second = content_of(name, other);
+  return compare::compare_contents(damaged, second, tolerance_of_try(number), true).kind;
 }
+
+}  // namespace
 
 TEST_CASE("a mutated result is compared or refused") {
   constexpr int kTries = 400;
@@ -42,9 +42,9 @@ TEST_CASE("a mutated result is compared or refused") {
     for (int i = 0; i < kTries; ++i) {
       const std::string bytes = mutated(file.second, random);
       accepted += static_cast<int>(succeeds([&] {
-        if (!std::holds_alternative<Opaque>(content_of(file.first, bytes).value))
-          REQUIRE(kind_between(file.first, bytes, bytes, i) == compare::Kind::metadata);
-        static_cast<void>(kind_between(file.first, bytes, file.second, i));
+        if (Content read = content_of(file.first, bytes); !std::holds_alternative<Opaque>(read.value))
+          REQUIRE(kind_between(file.first, std::move(read), bytes, i) == compare::Kind::metadata);
+        static_cast<void>(kind_between(file.first, content_of(file.first, bytes), file.second, i));
       }));
       if (!formats::may_hold_surface(file.first)) continue;
       succeeds([&] {
@@ -65,7 +65,9 @@ TEST_CASE("a result that is cut anywhere is refused or changed") {
     for (std::size_t size = 0; size + 12 < end; size += 1 + file.second.size() / 300) {
       INFO(file.first.string(), " cut to ", size);
       compare::Kind kind = compare::Kind::changed;
-      succeeds([&] { kind = kind_between(file.first, file.second, file.second.substr(0, size), size); });
+      succeeds([&] {
+        kind = kind_between(file.first, content_of(file.first, file.second.substr(0, size)), file.second, size);
+      });
       CHECK(kind == compare::Kind::changed);
     }
   }

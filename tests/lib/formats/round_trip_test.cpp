@@ -28,7 +28,7 @@ TEST_CASE("an OBJ of many pieces reads as one, and an error in it has its true l
   for (std::uint64_t seed = 0; seed < 4; ++seed) {
     Random random(seed);
     const TriangleMesh mesh = random_mesh(random, 30'000);
-    const std::string text = in_every_format(mesh, random).at("a.obj");
+    const std::string text = as_obj(mesh, random);
     REQUIRE(text.size() > 1'500'000);
     const TriangleMesh back = read("a.obj", text);
     CHECK((back.faces == mesh.faces));
