@@ -25,22 +25,16 @@ void map_json(JsonForm& form, PresetEntry& entry) {
   form.unless_empty("fixed_addresses", entry.conditions.fixed_addresses);
 }
 
-struct PresetList {
-  std::vector<PresetEntry> entries;
-};
-
-void map_json(JsonForm& form, PresetList& result) { form("presets", result.entries); }
-
 }  // namespace
 
 Report presets() {
-  PresetList result;
+  std::vector<PresetEntry> entries;
   Document page;
   for (const presets::Preset preset : presets::all_presets()) {
     const bool needs_cuda = preset == presets::Preset::atomics || preset == presets::Preset::order;
     if (needs_cuda && !presets::has_support_file("ordito-atomics")) continue;
     const presets::Control& info = presets::info_of(preset);
-    PresetEntry& entry = result.entries.emplace_back(PresetEntry{preset, info.effect, info.cause, info.conditions({})});
+    PresetEntry& entry = entries.emplace_back(PresetEntry{preset, info.effect, info.cause, info.conditions({})});
     for (const auto& [name, value] : process::variables_to_preload(entry.conditions.preloads))
       entry.conditions.environment[name] = value;
     Row settings;
@@ -50,7 +44,7 @@ Report presets() {
     page.list(settings);
   }
   page.heading(fmt::format("{}: all of {}", presets::kGpu, presets::list_of(presets::gpu_presets())));
-  return {"presets", Status::passed, members_of(result), page};
+  return {"presets", Status::passed, {{"presets", members_of(entries)}}, page};
 }
 
 }  // namespace ordito::listing

@@ -1,5 +1,7 @@
 #include "math/arguments.hpp"
 
+#include <numbers>
+
 #include "formats/scanner.hpp"
 #include "ordito/exact/detail/float_bits.hpp"
 
@@ -21,6 +23,19 @@ MathArguments sweep(float low, float high, std::size_t points) {
   }
   std::sort(arguments.x.begin(), arguments.x.end());
   return arguments;
+}
+
+/// Beside zeros, infinities, NaN, a negative and a subnormal.
+std::vector<std::pair<float, float>> awkward_arguments(kernels::math::Function function) {
+  using kernels::math::Function;
+  if (function == Function::pow) return {{-2, 3}, {0, 0}, {1, NAN}, {1e-20F, 2}};
+  if (function == Function::div) return {{1, 0}, {0, 0}, {1e38F, 2e38F}};
+  if (function == Function::exp) return {{-100, 0}, {88.7F, 0}};
+  if (function == Function::exp10) return {{-40, 0}, {38.5F, 0}};
+  if (function == Function::log || function == Function::log2 || function == Function::log10) return {{1, 0}};
+  if (function == Function::sin || function == Function::cos) return {{1e10F, 0}};
+  if (function == Function::tan) return {{std::numbers::pi_v<float> / 2, 0}};
+  return {};
 }
 
 }  // namespace
@@ -62,7 +77,7 @@ MathArguments chosen_arguments(const Options& options) {
 MathArguments special_arguments(const MathFunction& function, float second) {
   MathArguments arguments{{0.0F, -0.0F, -2, 1e-40F, INFINITY, -INFINITY, NAN}, {}};
   arguments.y.assign(arguments.x.size(), second);
-  for (const auto& [x, y] : function.awkward) {
+  for (const auto& [x, y] : awkward_arguments(function.function)) {
     arguments.x.push_back(x);
     arguments.y.push_back(y);
   }

@@ -1,4 +1,4 @@
-// What `ordito math` knows of each function: its right answers, its documented errors, its awkward arguments.
+// What `ordito math` knows of each function: its right answers and its documented errors.
 #pragma once
 
 #include <string>
@@ -15,9 +15,8 @@ struct MathFunction {
   const char* intrinsic_name;
   const char* standard_bound;  ///< From the CUDA 13.0 programming guide.
   const char* intrinsic_bound;
-  float low, high;                                    ///< The range when none is given.
-  float second = 0;                                   ///< The second argument when none is given; 0 if there is none.
-  std::vector<std::pair<float, float>> awkward = {};  ///< Beside zeros, infinities, NaN, a negative and a subnormal.
+  float low, high;   ///< The range when none is given.
+  float second = 0;  ///< The second argument when none is given; 0 if there is none.
 };
 
 [[nodiscard]] const std::vector<MathFunction>& math_functions();

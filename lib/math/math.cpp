@@ -1,6 +1,5 @@
 #include "math/math.hpp"
 
-#include "base/text.hpp"
 #include "compare/rule.hpp"
 #include "hardware/devices.hpp"
 #include "math/arguments.hpp"
