@@ -70,10 +70,9 @@ class Audit final : public Command {
         .is_written = true;
     settings.add({"ignore", "--ignore", Type::list, "GLOB", "Leave out these files of a folder; repeatable",
                   into(options_.ignore)});
-    const auto converter = [](const std::string& text) { return diff::check_converter(text), text; };
     settings.add({"convert", "--convert", Type::list, "GLOB=COMMAND",
                   "Audit the mesh that COMMAND makes of {in} in {out}; repeatable",
-                  parsed_into(options_.convert, converter)});
+                  checked_into(options_.convert, diff::check_converter)});
     take_shard(options_.shard, "inputs");
     settings.add({"resume", "--resume", Type::flag, "", "Take the files that the results folder notes as finished",
                   into(options_.resume)});

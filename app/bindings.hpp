@@ -1,8 +1,6 @@
 // Ties a setting to its place in a feature's options. The value that the place starts with is the default.
 #pragma once
 
-#include <algorithm>
-
 #include "base/names.hpp"
 #include "base/seed.hpp"
 #include "settings.hpp"
@@ -30,6 +28,14 @@ template <class T, class Parse>
 }
 
 [[nodiscard]] inline Binding into(Values& place) { return parsed_into(place, std::identity{}); }
+
+/// `check` throws on a bad one.
+[[nodiscard]] inline Binding checked_into(Values& place, void (*check)(const std::string&)) {
+  return {[&place, check](const std::string& text) {
+    check(text);
+    place.push_back(text);
+  }};
+}
 
 [[nodiscard]] inline Binding into(bool& place) {
   return {[&place](const std::string& text) { place = to_truth(text); }};

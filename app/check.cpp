@@ -35,7 +35,7 @@ class Check final : public Command {
 
  private:
   Report run(Console& console) override {
-    options_.file = file_.empty() ? check::find_file() : location_of(file_);
+    options_.file = file();
     const JobSpecs specs = read_jobs(fs::proximate(options_.file));
     check_defaults(specs.defaults);
     std::vector<check::Job> jobs;
@@ -100,22 +100,20 @@ class Check final : public Command {
     if (why_ && runs) own.fill({{"why", {"true"}, "--why"}});
     own.apply();
 
-    const fs::path folder = has_baseline ? fs::path(check::kBaselines) / spec.name : "";
-    const auto work = [this, command, folder, job = spec.name](Console& console) {
-      const fs::path saved = folder / "baseline.json";
-      if (!folder.empty() && !options_.update && !is_present(saved))
+    const fs::path folder = fs::path(check::kBaselines) / spec.name;
+    const fs::path saved = has_baseline ? folder / "baseline.json" : "";
+    const auto work = [this, command, has_baseline, folder, saved, job = spec.name](Console& console) {
+      if (has_baseline && !options_.update && !is_present(saved))
         fail("it has no baseline; make one with 'ordito check --update {}', or give it 'baseline: false'",
              shell_line(std::span(&job, 1)));
-      if (!folder.empty() && is_present(saved) && !Json::accept(Bytes(saved).view()))
+      if (is_present(saved) && !Json::accept(Bytes(saved).view()))
         fail("{} is damaged, as by a conflict in Git; restore it, or remove {} and update", saved.string(),
              folder.string());
       const auto state = [&] {
-        return !folder.empty() && is_present(saved) ? file_digest(saved) + std::to_string(files_under(folder).size())
-                                                    : "";
+        return is_present(saved) ? file_digest(saved) + std::to_string(files_under(folder).size()) : "";
       };
       const std::string before = state();
-      Report report = command->run_as_job(
-          {folder.empty() ? "" : saved, options_.update && !folder.empty(), wants_pictures()}, console);
+      Report report = command->run_as_job({saved, options_.update && has_baseline, wants_pictures()}, console);
       const bool is_updated = state() != before;
       // A job is often named after its program, which Git is told to ignore.
       if (const fs::path rules = folder.parent_path() / ".gitignore"; is_updated && !is_present(rules))
@@ -128,10 +126,10 @@ class Check final : public Command {
   }
 
   [[nodiscard]] Values own_files() const override {
-    const fs::path baselines =
-        (file_.empty() ? check::find_file() : location_of(file_)).parent_path() / check::kBaselines;
-    return with_files_under({file_, baselines});
+    return with_files_under({file_, file().parent_path() / check::kBaselines});
   }
+
+  [[nodiscard]] fs::path file() const { return file_.empty() ? check::find_file() : location_of(file_); }
 
   check::Options options_;
   std::string file_;

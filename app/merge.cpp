@@ -21,9 +21,9 @@ class Merge final : public Command {
   Report run(Console& console) override {
     if (operands.empty()) fail("merge needs the shards' reports, or their results folder");
     const Values reports = audit::shard_reports(operands);
-    if (at_place(reports[0], [&] { return render::read_report(reports[0], [](const Json&) {}).command; }) == "check")
+    if (at_place(reports[0], [&] { return render::read_report(reports[0]).command; }) == "check")
       return report_of(check::merge(reports));
-    return report_of(audit::merge(operands, console));
+    return report_of(audit::merge(reports, console));
   }
 };
 

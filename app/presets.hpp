@@ -3,7 +3,6 @@
 
 #include "base/console.hpp"
 #include "base/error.hpp"
-#include "base/text.hpp"
 #include "bindings.hpp"
 #include "presets/presets.hpp"
 

@@ -15,6 +15,8 @@ namespace {
 constexpr std::size_t kLargestSpec = std::size_t{16} << 20;
 constexpr int kDeepestKey = 3;
 
+int line_of(const YAML::Node& node) { return node.Mark().line + 1; }
+
 std::vector<YAML::Node> parse(const std::string& text) {
   try {
     return YAML::LoadAll(text);
@@ -30,8 +32,7 @@ Values values_of(const YAML::Node& node) {
   if (node.IsScalar()) return {node.Scalar()};
   Values values;
   for (const YAML::Node& item : node) {
-    if (!item.IsScalar())
-      fail("line {}: a list may hold only plain values; put this one in quotes", item.Mark().line + 1);
+    if (!item.IsScalar()) fail("line {}: a list may hold only plain values; put this one in quotes", line_of(item));
     values.push_back(item.Scalar());
   }
   return values;
@@ -57,7 +58,7 @@ std::vector<std::pair<YAML::Node, YAML::Node>> members_in(const YAML::Node& map,
 void flatten(const YAML::Node& map, const std::string& prefix, int depth, const std::string& path,
              std::vector<Assignment>& out) {
   for (const auto& member : members_in(map)) {
-    const int line = member.first.Mark().line + 1;
+    const int line = line_of(member.first);
     const std::string key = prefix + member.first.Scalar();
     if (depth == kDeepestKey || out.size() > 1000)
       fail("line {}: the spec is past the limit of 3 levels and 1,000 keys", line);
@@ -81,14 +82,14 @@ YAML::Node map_in(const std::string& path) {
   }
   if (documents.empty()) fail("the spec is empty");
   if (documents.size() > 1)
-    fail("line {}: a spec is one YAML document, and a second starts here", documents[1].Mark().line + 1);
+    fail("line {}: a spec is one YAML document, and a second starts here", line_of(documents[1]));
   if (!documents[0].IsMap())
-    fail("line {}: a spec is a map of keys to values, such as 'runs: 64'", documents[0].Mark().line + 1);
+    fail("line {}: a spec is a map of keys to values, such as 'runs: 64'", line_of(documents[0]));
   return documents[0];
 }
 
 std::vector<Assignment> assignments_in(const YAML::Node& map, const std::string& path) {
-  if (!map.IsMap() && !map.IsNull()) fail("line {}: expected keys and values, such as 'runs: 4'", map.Mark().line + 1);
+  if (!map.IsMap() && !map.IsNull()) fail("line {}: expected keys and values, such as 'runs: 4'", line_of(map));
   std::vector<Assignment> assignments;
   flatten(map, "", 0, path, assignments);
   return assignments;
@@ -96,13 +97,12 @@ std::vector<Assignment> assignments_in(const YAML::Node& map, const std::string&
 
 std::vector<JobSpec> jobs_in(const YAML::Node& map, const std::string& path) {
   if (!map.IsMap())
-    fail("line {}: 'jobs' has a name and a spec for each job, as in 'export: {{command: [./export]}}'",
-         map.Mark().line + 1);
+    fail("line {}: 'jobs' has a name and a spec for each job, as in 'export: {{command: [./export]}}'", line_of(map));
   std::vector<JobSpec> jobs;
   std::set<std::string> seen;
   for (const auto& member : map) {
     const std::string& name = member.first.Scalar();
-    const int line = member.first.Mark().line + 1;
+    const int line = line_of(member.first);
     if (name.empty() || name.find_first_of(".-") == 0 || name.find_first_of("/\\") != std::string::npos ||
         printable(name) != name)
       fail("line {}: a job's name is that of a folder, so it cannot be {}", line, excerpt(name));
@@ -124,7 +124,7 @@ JobSpecs read_jobs(const std::string& path) {
     std::set<std::string> seen;
     for (const auto& member : map_in(path)) {
       const std::string& key = member.first.Scalar();
-      const int line = member.first.Mark().line + 1;
+      const int line = line_of(member.first);
       if (!seen.insert(key).second) fail("line {}: {} is given twice", line, excerpt(key));
       if (key == "defaults") {
         specs.defaults = assignments_in(member.second, path);

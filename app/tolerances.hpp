@@ -29,20 +29,19 @@ inline void add_tolerances(Settings& settings, diff::Options& options) {
                 offering(kinds, parsed_into(options.allow, allowed))});
   settings.add({"geometry_only", "--geometry-only", Type::flag, "", "Of meshes, compare only positions and connections",
                 into(options.tolerance.geometry_only)});
-  const auto pattern = [](const std::string& text) { return diff::check_pattern(text), text; };
   settings.add({"ignore", "--ignore", Type::list, "GLOB", "Leave out these files of a folder or archive; repeatable",
                 into(options.ignore.files)});
   settings.add({"ignore_field", "--ignore-field", Type::list, "REGEX",
                 "Leave out keys, columns, properties and tensors by name; repeatable",
-                parsed_into(options.ignore.fields, pattern)});
+                checked_into(options.ignore.fields, diff::check_pattern)});
   settings.add({"ignore_lines", "--ignore-lines", Type::list, "REGEX", "Leave out lines of plain text; repeatable",
-                parsed_into(options.ignore.lines, pattern)});
+                checked_into(options.ignore.lines, diff::check_pattern)});
   settings.add({"apart", "--apart", Type::list, "GLOB",
                 "Files or arrays that have nothing to do with the order of others' rows; repeatable",
                 into(options.tolerance.apart)});
-  const auto converter = [](const std::string& text) { return diff::check_converter(text), text; };
   settings.add({"convert", "--convert", Type::list, "GLOB=COMMAND",
-                "Compare what COMMAND makes of {in} in {out}; repeatable", parsed_into(options.convert, converter)});
+                "Compare what COMMAND makes of {in} in {out}; repeatable",
+                checked_into(options.convert, diff::check_converter)});
   settings.add({"abs", "--abs", Type::list, "[GLOB=]X",
                 "Absolute tolerance (default: 1e-5 of its column's scale); with GLOB, for those files or fields",
                 limit_into(options.tolerance, &compare::Limits::absolute, to_size)});

@@ -17,9 +17,8 @@ class Trace final : public Command {
     take_specs("command");
     settings.add({"command", "", Type::list, "", "", into(options_.command)});
     add_presets(settings, options_);
-    settings.add(
-        {"ignore_kernel", "--ignore-kernel", Type::list, "REGEX", "Leave out kernels by name; repeatable",
-         parsed_into(options_.ignored, [](const std::string& text) { return trace::check_pattern(text), text; })});
+    settings.add({"ignore_kernel", "--ignore-kernel", Type::list, "REGEX", "Leave out kernels by name; repeatable",
+                  checked_into(options_.ignored, trace::check_pattern)});
     settings.add({"patience", "--patience", Type::value, "SECONDS",
                   "A kernel that runs longer is not replayed (default: 10)", size_into(options_.patience)});
   }
@@ -31,9 +30,8 @@ class Trace final : public Command {
   }
 
   [[nodiscard]] Values own_files() const override {
-    Values files;
-    for (const fs::path& path : outputs::paths_named(options_.command, ".")) files.push_back(path);
-    return files;
+    const std::vector<fs::path> paths = outputs::paths_named(options_.command, ".");
+    return {paths.begin(), paths.end()};
   }
 
   trace::Options options_;

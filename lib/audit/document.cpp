@@ -264,15 +264,14 @@ void describe_missing(const Result& result, Document& page) {
 }  // namespace
 
 Ranking rank(const Entries& entries) {
-  std::vector<std::tuple<int, std::pair<int, std::uint64_t>>> gravities;
+  std::vector<std::pair<Status, std::pair<int, std::uint64_t>>> gravities;
   Ranking ranking;
   for (std::size_t i = 0; i < entries.size(); ++i) {
     const Entry entry = entries[i];
-    const int status = entry.status == Status::error ? 2 : entry.status == Status::failed ? 1 : 0;
     const auto gravity = gravity_of(entry.defects());
-    gravities.emplace_back(status, gravity);
+    gravities.emplace_back(entry.status, gravity);
     ranking.worst_first.push_back(i);
-    ranking.flawed += status > 0 || gravity.first > 0 ? 1 : 0;
+    ranking.flawed += entry.status != Status::passed || gravity.first > 0 ? 1 : 0;
   }
   std::ranges::stable_sort(ranking.worst_first, std::greater{}, [&](std::size_t i) { return gravities[i]; });
   return ranking;

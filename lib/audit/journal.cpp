@@ -40,9 +40,9 @@ std::optional<Entry> Journal::find(const std::string& path, const std::string& c
   const auto found = offsets_.find(key(path, contents_digest));
   if (found == offsets_.end()) return std::nullopt;
   std::ifstream in(path_, std::ios::binary);
-  Json note;
-  in.seekg(found->second) >> note;
-  return at_place(path_, [&] { return from_json<Entry>(std::move(note["entry"])); });
+  std::string line;
+  std::getline(in.seekg(found->second), line);
+  return at_place(path_, [&] { return from_json<Entry>(std::move(parse_json(line)["entry"])); });
 }
 
 void Journal::add(const std::string& path, const std::string& contents_digest, const Entry& entry) {

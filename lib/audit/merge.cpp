@@ -131,9 +131,9 @@ std::string with_contents(const std::string& so_far, const fs::path& path) {
   }
 }
 
-Result merge(const std::vector<std::string>& paths, Console& console) {
+Result merge(const std::vector<std::string>& reports, Console& console) {
   Merger merger;
-  for (const std::string& path : shard_reports(paths)) merger.add(path);
+  for (const std::string& path : reports) merger.add(path);
   return merger.finish(console);
 }
 

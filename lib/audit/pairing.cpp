@@ -8,10 +8,10 @@
 namespace ordito::audit {
 namespace {
 
-/// Empty if `path` is not under `folder`.
-fs::path name_in(const fs::path& folder, const fs::path& path) {
+/// By their spelling alone, since a baseline's folder may be gone.
+bool lies_under(const fs::path& path, const fs::path& folder) {
   const fs::path inside = path.lexically_relative(folder);
-  return inside.empty() || *inside.begin() == ".." ? fs::path() : inside;
+  return !inside.empty() && *inside.begin() != "..";
 }
 
 /// The baseline's name for the folder that has `names` today: its own if the baseline knows that, else one that leads
@@ -80,7 +80,7 @@ Pairing pair_inputs(const std::set<std::string>& saved, const std::vector<std::s
     }
   }
   for (const std::string& path : saved) {
-    const auto holds_it = [&](const fs::path& folder) { return !name_in(folder, path).empty(); };
+    const auto holds_it = [&](const fs::path& folder) { return lies_under(path, folder); };
     if (!taken.contains(path) && std::any_of(audited.begin(), audited.end(), holds_it)) pairing.missing.push_back(path);
   }
   return pairing;

@@ -47,31 +47,25 @@ Json sample_picture(const HostOutput& first, const HostOutput& other, const Fram
 
 class SeriesRunner {
  public:
-  SeriesRunner(const SeriesPlan& plan, const kernels::Job& job)
-      : plan_(plan),
-        device_(plan.device),
-        shape_(plan.operation.shape(job)),
-        is_scalar_(plan.operation.is_scalar()),
-        first_(device_, plan.operation, job),
-        later_(device_, plan.operation, job) {}
+  explicit SeriesRunner(const SeriesPlan& plan) : plan_(plan) {}
 
-  Series run(const kernels::Job& first_job) {
+  Series run() {
     device_.release_scratch();
     // A GPU's first call loads code and allocates. Elsewhere the median of a few runs leaves that out for nothing.
-    if (device_.info().id.starts_with("cuda")) device_.run(plan_.operation, later_.receive(first_job));
+    if (device_.info().id.starts_with("cuda")) device_.run(plan_.operation, later_.receive(first_job_));
     std::size_t scratch = 0;
     for (std::size_t run = 0; run < plan_.runs; ++run) {
       const DeviceOutput& output = run == 0 ? first_ : later_;
-      seconds_.push_back(device_.run(plan_.operation, output.receive(run == 0 ? first_job : plan_.job_for(run))));
+      seconds_.push_back(device_.run(plan_.operation, output.receive(run == 0 ? first_job_ : plan_.job_for(run))));
       if (run == 0) scratch = device_.scratch_bytes();
       fold_in(output, run);
     }
 
     Series series{{}, {}, first_.download()};
-    series.result = describe(series.first, first_job.mode == kernels::Mode::exact);
+    series.result = describe(series.first, first_job_.mode == kernels::Mode::exact);
     series.result.seconds = median(seconds_);
     series.result.peak_bytes = plan_.input_bytes + first_.bytes() + scratch;
-    if (plan_.operation.gives_points) series.result.unreachable_faces = device_.unreachable_faces(plan_.job_for(0));
+    if (plan_.operation.gives_points) series.result.unreachable_faces = device_.unreachable_faces(first_job_);
     if (plan_.picture != nullptr && !is_scalar_) {
       series.picture =
           plan_.operation.gives_points ? sample_picture(series.first, most_moved_, *plan_.picture) : spread_picture();
@@ -158,11 +152,12 @@ class SeriesRunner {
   }
 
   const SeriesPlan& plan_;
-  kernels::Device& device_;
-  kernels::Shape shape_;
-  bool is_scalar_;
-  DeviceOutput first_;
-  DeviceOutput later_;
+  kernels::Device& device_ = plan_.device;
+  kernels::Job first_job_ = plan_.job_for(0);
+  kernels::Shape shape_ = plan_.operation.shape(first_job_);
+  bool is_scalar_ = plan_.operation.is_scalar();
+  DeviceOutput first_{device_, plan_.operation, first_job_};
+  DeviceOutput later_{device_, plan_.operation, first_job_};
   kernels::Memory ranges_;
   std::map<std::pair<u64, u64>, Distinct> distinct_;
   std::vector<double> seconds_;
@@ -210,9 +205,6 @@ HostOutput DeviceOutput::download() const {
   return host;
 }
 
-Series run_series(const SeriesPlan& plan) {
-  const kernels::Job job = plan.job_for(0);
-  return SeriesRunner(plan, job).run(job);
-}
+Series run_series(const SeriesPlan& plan) { return SeriesRunner(plan).run(); }
 
 }  // namespace ordito::audit

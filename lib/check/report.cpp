@@ -101,7 +101,7 @@ Result merge(const std::vector<std::string>& reports) {
   Shard first;
   for (const std::string& path : reports) {
     at_place(path, [&] {
-      SavedReport saved = read_report(path, [](const Json&) {});
+      SavedReport saved = read_report(path);
       if (saved.command != "check" || !saved.members.contains("shard"))
         fail("it is not the report of a shard of check");
       const auto part = from_json<Result>(std::move(saved.members));

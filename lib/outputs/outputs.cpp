@@ -85,7 +85,6 @@ void Outputs::set_aside() {
   for (const fs::path& path : found) {
     if (homes.empty() || !path.string().starts_with((homes.back() / "").string())) homes.push_back(path);
   }
-  if (!reservation_) return;
   for (const auto& [home, shelter] : reservation_->set_aside(homes)) {
     sheltered_[home] = shelter;
     if (!fs::is_directory(fs::symlink_status(shelter))) continue;

@@ -4,8 +4,6 @@
 // the run claims and where each file belongs, and reaches the disk before a file moves; and the files, by number.
 #pragma once
 
-#include <optional>
-
 #include "base/console.hpp"
 #include "outputs/place.hpp"
 #include "outputs/rescue.hpp"

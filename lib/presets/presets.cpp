@@ -174,8 +174,7 @@ constexpr Control kTickingClock{.name = "ticking-clock",
                                 .conditions = ticking_clock,
                                 .caveat =
                                     "The program fails under the preset clock, as when it divides by an elapsed time. "
-                                    "Take the time out of its output, "
-                                    "or give --ignore-lines."};
+                                    "Take the time out of its output, or give --ignore-lines."};
 
 constexpr const char* kOfRandom =
     "the program draws on the system's random source, as for a missing seed or a generated identifier";
@@ -382,8 +381,7 @@ constexpr std::array kPresets{
                                                           : clues.is_noise ? 2
                                                                            : kLikely; },
             .caveat = "Under the preset random, keys, tokens and identifiers become predictable, and the same in every "
-                      "job. If the "
-                      "program makes any, give it a seed of its own instead.",
+                      "job. If the program makes any, give it a seed of its own instead.",
             .if_noise = kMaySumTable,
             .tried_with_secret_seed = true,
             .of_tables = kOfKeyedTables},
@@ -417,9 +415,8 @@ Controls probes() {
 
 const char* const kSortTables =
     "If a hash table is walked, sort its keys first, or take a container with an order: BTreeMap or IndexMap in Rust, "
-    "TreeMap or "
-    "LinkedHashMap in Java, sorted keys in Go, maintain_order in Polars. A table that is keyed by addresses needs keys "
-    "of its own.";
+    "TreeMap or LinkedHashMap in Java, sorted keys in Go, maintain_order in Polars. A table that is keyed by addresses "
+    "needs keys of its own.";
 
 bool can_take_turns() { return has_support_file(protocol::kTurnsLibrary); }
 

@@ -7,7 +7,6 @@
 
 #include <algorithm>
 #include <random>
-#include <vector>
 
 #include "base/error.hpp"
 #include "base/files.hpp"

@@ -6,8 +6,6 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
-#include <set>
-
 #include "base/digest.hpp"
 #include "process/tracee.hpp"
 
@@ -40,12 +38,12 @@ Recorder::Recorder(const Launch& launch)
       room_(std::min<std::uintmax_t>(fs::space(folder_).available / 4, std::uintmax_t{16} << 30)) {}
 
 std::size_t Recorder::start_step(pid_t process, std::optional<std::size_t> parent) {
-  record_.steps.push_back({words_in(process, "cmdline"), parent, ++now_, environment_of(process)});
-  if (record_.steps.back().command.empty()) record_.steps.back().command.emplace_back("?");
-  record_.steps.back().program = fs::path(target_of(fmt::format("/proc/{}/exe", process))).filename();
-  record_.steps.back().is_static =
-      tracee::get<std::uint64_t>(process, tracee::auxiliary_entry(process, AT_BASE) + 8) == 0;
-  note_read(record_.steps.size() - 1, fmt::format("/proc/{}/exe", process));
+  const std::string program = fmt::format("/proc/{}/exe", process);
+  Step& step = record_.steps.emplace_back(Step{words_in(process, "cmdline"), parent, ++now_, environment_of(process)});
+  if (step.command.empty()) step.command.emplace_back("?");
+  step.program = fs::path(target_of(program)).filename();
+  step.is_static = tracee::get<std::uint64_t>(process, tracee::auxiliary_entry(process, AT_BASE) + 8) == 0;
+  note_read(record_.steps.size() - 1, program);
   return record_.steps.size() - 1;
 }
 

@@ -37,7 +37,7 @@ SavedReport read_report(const fs::path& path, const std::function<void(Json)>& t
     const bool in_inputs = key == "inputs";
     report.has_inputs = report.has_inputs || in_inputs;
     if (!in_inputs || depth != 2 || event != Json::parse_event_t::object_end) return true;
-    take_input(std::move(value));
+    if (take_input) take_input(std::move(value));
     return false;
   };
   Json& members = report.members = parse_json<Json>(Bytes(path).view(), divert_inputs);

@@ -31,8 +31,8 @@ struct SavedReport {
   Json members;  ///< All but the inputs.
 };
 
-/// Gives each of an audit's inputs to `take_input` as it is read. Errors do not name the file.
-[[nodiscard]] SavedReport read_report(const fs::path& path, const std::function<void(Json)>& take_input);
+/// Gives each of an audit's inputs to `take_input`, if there is one, as it is read. Errors do not name the file.
+[[nodiscard]] SavedReport read_report(const fs::path& path, const std::function<void(Json)>& take_input = {});
 
 [[nodiscard]] const char* this_version();
 

@@ -27,25 +27,24 @@ const std::string kTakesApart = R"((?:sshpass|mongo\w*|(?:docker|podman|helm reg
 /// The one group of each is the secret.
 const std::deque<RE2>& patterns() {
   static const std::deque<RE2> kPatterns = [] {
+    const std::vector<std::string> texts{
+        "(?is)^[-\\w.]*" + kName + R"(=([^\s"']\S*|[^="'][^=]*|"[^"]*"|'[^']*')$)",
+        R"(://[^\s/@:]*:([^\s/]+)@)",
+        R"(https?://([^\s/@:]{16,})@)",
+        R"((?i)\b(?:bearer|authorization: *(?:basic|token)) +([^\s"']+))",
+        R"((?i)(?:^|\s)(?:-u|--user)[ =]["']?[^\s:"']+:([^\s"']+))",
+        R"((?i)\bcookie: *([^"'\n]+))",
+        R"((?i)key[= ]([a-z0-9]{20,})\b)",
+        R"re((?i)(?:(?:^|\s)--?key[= ]|\.key=)("[^"]{6,}"|'[^']{6,}'|[^\s"'&;|()]{6,}))re",
+        fmt::format(R"(\b{}\b[^;&|\n]*?\s-p{})", kTakesJoined, kValue),
+        fmt::format(R"(\b{}\b[^;&|\n]*?\s-p +{})", kTakesApart, kValue),
+        R"((?i)://\S*[?&]key=([^\s"'&]+))",
+        R"(\b((?:gh[pousr]_|github_pat_|glpat-|xox[abps]-)[-\w]{20,}|hf_[A-Za-z]{30,}|sk-[-\w]{32,}))",
+        fmt::format(R"((?i){}(?:=|["']?: +|":){})", kName, kValue),
+        fmt::format(R"((?i)(?:^|\s)-[-\w.]*{} +{})", kName, kValue),
+    };
     std::deque<RE2> all;
-    for (const std::string& pattern : {
-             "(?is)^[-\\w.]*" + kName + R"(=([^\s"']\S*|[^="'][^=]*|"[^"]*"|'[^']*')$)",
-             std::string(R"(://[^\s/@:]*:([^\s/]+)@)"),
-             std::string(R"(https?://([^\s/@:]{16,})@)"),
-             std::string(R"((?i)\b(?:bearer|authorization: *(?:basic|token)) +([^\s"']+))"),
-             std::string(R"((?i)(?:^|\s)(?:-u|--user)[ =]["']?[^\s:"']+:([^\s"']+))"),
-             std::string(R"((?i)\bcookie: *([^"'\n]+))"),
-             std::string(R"((?i)key[= ]([a-z0-9]{20,})\b)"),
-             std::string(R"re((?i)(?:(?:^|\s)--?key[= ]|\.key=)("[^"]{6,}"|'[^']{6,}'|[^\s"'&;|()]{6,}))re"),
-             fmt::format(R"(\b{}\b[^;&|\n]*?\s-p{})", kTakesJoined, kValue),
-             fmt::format(R"(\b{}\b[^;&|\n]*?\s-p +{})", kTakesApart, kValue),
-             std::string(R"((?i)://\S*[?&]key=([^\s"'&]+))"),
-             std::string(
-                 R"(\b((?:gh[pousr]_|github_pat_|glpat-|xox[abps]-)[-\w]{20,}|hf_[A-Za-z]{30,}|sk-[-\w]{32,}))"),
-             fmt::format(R"((?i){}(?:=|["']?: +|":){})", kName, kValue),
-             fmt::format(R"((?i)(?:^|\s)-[-\w.]*{} +{})", kName, kValue),
-         })
-      all.emplace_back(pattern, RE2::Latin1);
+    for (const std::string& pattern : texts) all.emplace_back(pattern, RE2::Latin1);
     return all;
   }();
   return kPatterns;
