@@ -5,7 +5,6 @@
 #include <future>
 
 #include "base/names.hpp"
-#include "base/text.hpp"
 #include "compare/bytes.hpp"
 #include "compare/compare.hpp"
 #include "diff/convert.hpp"

@@ -69,6 +69,23 @@ fs::path on_disk(const formats::Source& stored, const fs::path& folder) {
   return path;
 }
 
+/// Links to files are followed, and any others are kept as text.
+Folder folder_at(const fs::path& path) {
+  Folder folder;
+  for (const fs::path& name : files_under(path)) {
+    const fs::path file = path / name;
+    std::error_code ignored;
+    if (fs::is_regular_file(file, ignored)) {
+      folder[name] = {at_place(file, [&] { return Bytes(file); })};
+    } else if (fs::is_symlink(file)) {
+      folder[name] = {Bytes::owning(fs::read_symlink(file)), true};
+    } else {
+      fail("{}: it is a pipe, socket or device, which cannot be compared", file.string());
+    }
+  }
+  return folder;
+}
+
 }  // namespace
 
 void check_converter(const std::string& converter) {
@@ -103,22 +120,6 @@ Folder convert(const std::string& converter, const formats::Source& stored) {
     fail("the converter {} {}, so nothing was compared", program,
          prints ? "printed nothing" : "wrote nothing into {out}");
   return made;
-}
-
-Folder folder_at(const fs::path& path) {
-  Folder folder;
-  for (const fs::path& name : files_under(path)) {
-    const fs::path file = path / name;
-    std::error_code ignored;
-    if (fs::is_regular_file(file, ignored)) {
-      folder[name] = {at_place(file, [&] { return Bytes(file); })};
-    } else if (fs::is_symlink(file)) {
-      folder[name] = {Bytes::owning(fs::read_symlink(file)), true};
-    } else {
-      fail("{}: it is a pipe, socket or device, which cannot be compared", file.string());
-    }
-  }
-  return folder;
 }
 
 }  // namespace ordito::diff

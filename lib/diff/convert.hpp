@@ -15,7 +15,4 @@ void check_converter(const std::string& converter);
 /// `stored` is the file as it is stored. Errors do not name it.
 [[nodiscard]] Folder convert(const std::string& converter, const formats::Source& stored);
 
-/// Links to files are followed, and any others are kept as text.
-[[nodiscard]] Folder folder_at(const fs::path& path);
-
 }  // namespace ordito::diff

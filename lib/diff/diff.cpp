@@ -45,7 +45,7 @@ std::optional<PassingTolerance> passing_tolerance(const compare::Spread& spread)
   return passing.absolute || passing.relative || !passing.named.empty() ? std::optional(passing) : std::nullopt;
 }
 
-FileDifference judge(const std::string& path, Found& found, const Options& options, render::Pictures& pictures) {
+FileDifference judge(const std::string& path, Found& found, const Options& options, render::Pictures* pictures) {
   constexpr std::size_t kMostNotes = 20;
   constexpr std::size_t kMostParts = 200;
   Comparison& comparison = found.comparison;
@@ -65,30 +65,30 @@ FileDifference judge(const std::string& path, Found& found, const Options& optio
   file.details->differing_parts = comparison.parts.size();
   comparison.parts.resize(std::min(comparison.parts.size(), kMostParts));
   file.details->parts = std::move(comparison.parts);
+  if (pictures == nullptr) return file;
   if (const auto& map = comparison.pixel_map) {
-    pictures.push_back({{"title", path},
-                        {"width", map->width},
-                        {"height", map->height},
-                        {"pixels", render::base64(bytes_of(map->pixels))}});
+    pictures->push_back({{"title", path},
+                         {"width", map->width},
+                         {"height", map->height},
+                         {"pixels", render::base64(bytes_of(map->pixels))}});
   }
   if (comparison.heat && !comparison.heat->values.empty()) {
-    pictures.push_back(
+    pictures->push_back(
         {{"title", path}, {"mesh", render::mesh_preview(comparison.heat->mesh, comparison.heat->values)}});
     if (comparison.heat->second.vertex_count() > 0)
-      pictures.back()["second"] = render::mesh_preview(comparison.heat->second);
+      pictures->back()["second"] = render::mesh_preview(comparison.heat->second);
   }
   return file;
 }
 
-[[noreturn]] void refuse_nothing_left() { fail("all that there was to compare is ignored, so nothing was compared"); }
-
-std::size_t room_in(const render::Pictures& pictures, const Options& options) {
-  return options.pictures ? render::kMostPreviews - std::min(pictures.size(), render::kMostPreviews) : 0;
+Ignored ignored_by(const IgnoreFilter& filter) {
+  Ignored ignored = filter.ignored();
+  if (ignored.is_everything) fail("all that there was to compare is ignored, so nothing was compared");
+  return ignored;
 }
 
-bool has_contents(const fs::path& path) {
-  std::error_code ignored;
-  return fs::is_regular_file(path, ignored);
+std::size_t room_in(const render::Pictures* pictures) {
+  return pictures == nullptr ? 0 : render::kMostPreviews - std::min(pictures->size(), render::kMostPreviews);
 }
 
 }  // namespace
@@ -110,19 +110,22 @@ void Options::mask_secrets() {
 }
 
 std::string entry_digest(const fs::path& path, IgnoreFilter& filter) {
-  if (has_contents(path) && filter.has_lines()) {
+  std::error_code ignored;
+  const bool has_contents = fs::is_regular_file(path, ignored);
+  if (has_contents && filter.has_lines()) {
     const Bytes whole = at_place(path, [&] { return formats::open_file(path, formats::Reading::details).bytes(); });
     if (const Bytes rest = filter.without_lines(whole, path); rest.view().size() != whole.view().size())
       return digest(rest.view());
   }
-  if (has_contents(path)) return formats::content_digest(path);
+  if (has_contents) return formats::content_digest(path);
   if (!fs::is_symlink(path)) fail("{}: it is a pipe, socket or device, which cannot be compared", path.string());
   return "link to " + fs::read_symlink(path).string();
 }
 
-Differences compare_folders(const fs::path& a, const fs::path& b, const Options& options, render::Pictures& pictures) {
+Differences compare_folders(const fs::path& a, const fs::path& b, const Options& options, render::Pictures* pictures) {
+  if (!options.pictures) pictures = nullptr;
   IgnoreFilter filter(options.ignore);
-  Walk walked = walk_folders(a, b, options, filter, room_in(pictures, options));
+  Walk walked = walk_folders(a, b, options, filter, room_in(pictures));
   Differences found;
   found.compared = walked.count;
   found.bare_links = walked.bare_links;
@@ -135,10 +138,9 @@ Differences compare_folders(const fs::path& a, const fs::path& b, const Options&
     found.status = std::max(found.status, file.status);
     for (Series& series : each.series) found.series.push_back(within(name, std::move(series)));
   }
-  const std::vector<Series> own = find_series(walked, options.pictures ? &pictures : nullptr);
+  const std::vector<Series> own = find_series(walked, pictures);
   found.series.insert(found.series.begin(), own.begin(), own.end());
-  found.ignored = filter.ignored(2);
-  if (found.ignored.is_everything) refuse_nothing_left();
+  found.ignored = ignored_by(filter);
   return found;
 }
 
@@ -146,9 +148,10 @@ Result perform(const std::string& a, const std::string& b, const Options& option
   Result result{a, b, fs::is_directory(a) && fs::is_directory(b), options};
   result.options.mask_secrets();
   Differences& found = result.found;
+  render::Pictures* pictures = options.pictures ? &result.pictures : nullptr;
   if (result.folders) {
     for (const std::string& folder : {a, b}) note_named_folder(folder);
-    found = compare_folders(a, b, options, result.pictures);
+    found = compare_folders(a, b, options, pictures);
     if (found.unmatched) throw Error(*found.unmatched);
     if (found.compared == found.bare_links.size() && found.status == Status::passed)
       fail("{} and {} have no files, so nothing was compared", a, b);
@@ -156,16 +159,15 @@ Result perform(const std::string& a, const std::string& b, const Options& option
     IgnoreFilter filter(options.ignore);
     Found compared;
     try {
-      compared = compare_files(a, b, options, filter, room_in(result.pictures, options));
+      compared = compare_files(a, b, options, filter, room_in(pictures));
     } catch (const Error& error) {
       filter.note_kept();
       compared.error = error.what();
     }
     if (compared.unmatched) throw Error(*compared.unmatched);
     if (compared.error) console.error(*compared.error);
-    const FileDifference file = judge(a, compared, options, result.pictures);
-    found = {file.kind, file.status, 1, {file}, {}, filter.ignored(2), std::move(compared.series)};
-    if (found.ignored.is_everything) refuse_nothing_left();
+    const FileDifference file = judge(a, compared, options, pictures);
+    found = {file.kind, file.status, 1, {file}, {}, ignored_by(filter), std::move(compared.series)};
   }
   return result;
 }

@@ -82,9 +82,10 @@ struct Result {
   render::Pictures pictures = {};
 };
 
-/// Compares two folders file by file. A file that cannot be read is an entry with an error. Adds to `pictures`.
+/// Compares two folders file by file. A file that cannot be read is an entry with an error. Adds to `pictures`,
+/// if that is given and the options ask for them.
 [[nodiscard]] Differences compare_folders(const fs::path& a, const fs::path& b, const Options& options,
-                                          render::Pictures& pictures);
+                                          render::Pictures* pictures = nullptr);
 
 /// What stands for an entry of a folder: a digest of what is compared of a file, or where a link to no file leads.
 /// Fields that are ignored do count in it.

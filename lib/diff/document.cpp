@@ -20,25 +20,24 @@ std::string meaning_of(Kind kind) {
 }
 
 /// A single part is the first difference already.
-Row lines_of_parts(const Details& details) {
+void add_parts(const Details& details, Row& lines) {
   constexpr std::size_t kMost = 5;
-  if (details.differing_parts < 2) return {};
-  Row lines{fmt::format("{} parts differ; worst first:", with_commas(details.differing_parts))};
+  if (details.differing_parts < 2) return;
+  lines.push_back(fmt::format("{} parts differ; worst first:", with_commas(details.differing_parts)));
   for (const compare::PartDifference& part : std::span(details.parts).first(std::min(details.parts.size(), kMost))) {
     lines.push_back(fmt::format("{}: {}, {}", excerpt(part.name, 200), name_of(part.kind),
                                 part.absolute > 0 ? "by up to " + shown_size(part.absolute) : shown(part.first)));
   }
-  return lines;
 }
 
 Row lines_of(const FileDifference& file) {
-  if (!file.details) return file.error ? Row{"cannot be read: " + shown(*file.error)} : Row{};
+  Row lines;
+  if (file.error) lines.push_back("cannot be read: " + shown(*file.error));
+  if (!file.details) return lines;
   const Details& details = *file.details;
-  Row lines = shown(details.notes);
-  lines.insert(lines.begin(), "first difference: " + shown(details.first));
-  if (file.error) lines.insert(lines.begin(), "cannot be read: " + shown(*file.error));
-  const Row parts = lines_of_parts(details);
-  lines.insert(lines.end(), parts.begin(), parts.end());
+  lines.push_back("first difference: " + shown(details.first));
+  for (const std::string& note : details.notes) lines.push_back(shown(note));
+  add_parts(details, lines);
   Row counts;
   for (const auto& [key, count] : details.counts) {
     std::string name = shown(key);

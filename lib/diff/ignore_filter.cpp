@@ -137,9 +137,8 @@ std::uint64_t IgnoreFilter::drop_fields(Content& content) {
   return taken;
 }
 
-Ignored IgnoreFilter::ignored(std::size_t sides) const {
-  Ignored ignored{
-      {skipped_.begin(), skipped_.end()}, {dropped_.begin(), dropped_.end()}, (dropped_lines_ + sides - 1) / sides};
+Ignored IgnoreFilter::ignored() const {
+  Ignored ignored{{skipped_.begin(), skipped_.end()}, {dropped_.begin(), dropped_.end()}, (dropped_lines_ + 1) / 2};
   ignored.is_everything = !ignored.empty() && !kept_something_;
   return ignored;
 }

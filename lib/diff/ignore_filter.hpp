@@ -53,8 +53,8 @@ class IgnoreFilter {
   /// To be told of each file that has something left to compare.
   void note_kept() { kept_something_ = true; }
 
-  /// Lines are counted over all the calls, so `sides` says how many files stood for one.
-  [[nodiscard]] Ignored ignored(std::size_t sides) const;
+  /// Lines are counted over all the calls, in which two files stood for one.
+  [[nodiscard]] Ignored ignored() const;
 
  private:
   using Patterns = std::vector<std::shared_ptr<const re2::RE2>>;

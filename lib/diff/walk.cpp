@@ -2,7 +2,6 @@
 
 #include <cstring>
 
-#include "base/text.hpp"
 #include "diff/neighbours.hpp"
 #include "diff/series.hpp"
 #include "formats/table.hpp"

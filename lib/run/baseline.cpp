@@ -18,12 +18,10 @@ const std::vector<fs::path>& Baseline::kept_stores() {
 static auto gravity(const diff::Differences& found) { return std::pair(found.status, found.kind); }
 
 bool Baseline::has_digest_of(const Runner::Outcome& outcome) const {
-  return std::ranges::any_of(saved_.groups, [&](const Group& group) {
-    return group.digest == outcome.digest || group.digest == outcome.lossy_digest;
-  });
+  return std::ranges::any_of(saved_.groups, [&](const Group& group) { return outcome.has_digest(group.digest); });
 }
 
-std::optional<diff::Differences> Baseline::nearest(const Runner::Outcome& outcome, render::Pictures& pictures) {
+std::optional<diff::Differences> Baseline::nearest(const Runner::Outcome& outcome, render::Pictures* pictures) {
   std::optional<diff::Differences> best;
   for (const fs::path& store : kept_stores()) {
     diff::Differences found = diff::compare_folders(store, outcome.store, options_.diff, pictures);
@@ -35,22 +33,22 @@ std::optional<diff::Differences> Baseline::nearest(const Runner::Outcome& outcom
 
 bool Baseline::passes(const Runner::Outcome& outcome) {
   if (has_digest_of(outcome)) return true;
-  render::Pictures none;
-  const std::optional<diff::Differences> best = nearest(outcome, none);
+  const std::optional<diff::Differences> best = nearest(outcome, nullptr);
   return best && best->status == Status::passed;
 }
 
 void Baseline::add(const Runner::Outcome& outcome, render::Pictures& pictures) {
   if (has_digest_of(outcome)) return;
   const std::size_t first_picture = pictures.size();
-  std::optional<diff::Differences> best = nearest(outcome, pictures);
+  std::optional<diff::Differences> best = nearest(outcome, &pictures);
   for (Json& picture : std::span(pictures).subspan(first_picture)) picture["baseline"] = true;
   matches_ = matches_ && best && best->status == Status::passed;
-  for (const diff::FileDifference& file : best ? best->files : std::vector<diff::FileDifference>{}) {
+  if (!best) return;
+  for (const diff::FileDifference& file : best->files) {
     if (file.details && file.status == Status::passed)
       gaps_[file.path] = std::max(gaps_[file.path], file.details->spread.absolute);
   }
-  if (best && (!worst_ || gravity(*best) > gravity(*worst_))) worst_ = std::move(best);
+  if (!worst_ || gravity(*best) > gravity(*worst_)) worst_ = std::move(best);
 }
 
 bool Baseline::is_same_as(const Result& now) const {
@@ -104,7 +102,7 @@ std::vector<std::string> Baseline::notes_on_spread() const {
   constexpr std::size_t kMostNotes = 10;
   std::map<std::string, double> spreads;
   for (const Group& group : saved_.groups) {
-    for (const diff::FileDifference& file : group.files.value_or(std::vector<diff::FileDifference>{})) {
+    for (const diff::FileDifference& file : group.files) {
       if (file.details) spreads[file.path] = std::max(spreads[file.path], file.details->spread.absolute);
     }
   }
@@ -136,17 +134,16 @@ std::vector<std::string> Baseline::changed_options(const Options& now) const {
 }
 
 BaselineCheck Baseline::conclude(const Result& now) const {
-  const Result& saved = saved_;
   BaselineCheck check;
   check.matches = matches_;
   if (worst_) std::tie(check.kind, check.files) = std::pair(worst_->kind, worst_->files);
-  if (saved.options.runs > 1) check.notes = notes_on_spread();
+  if (saved_.options.runs > 1) check.notes = notes_on_spread();
   if (const std::vector<std::string> inputs = changed_inputs(now); !inputs.empty())
     check.changed.emplace_back("input",
                                render::some_of(inputs) + (inputs.size() == 1 ? " has changed" : " have changed"));
   const std::vector<std::string> changes = changed_options(now.options);
   if (!changes.empty()) check.changed.emplace_back("options", "the options changed: " + joined(changes, "; "));
-  if (const std::string change = hardware::change_between(saved.devices, now.devices); !change.empty())
+  if (const std::string change = hardware::change_between(saved_.devices, now.devices); !change.empty())
     check.changed.emplace_back("hardware", change);
   if (!check.matches) check.changed.emplace_back("result", "the result changed: " + result_change(now));
   return check;

@@ -35,7 +35,7 @@ class Baseline {
 
  private:
   [[nodiscard]] bool has_digest_of(const Runner::Outcome& outcome) const;
-  [[nodiscard]] std::optional<diff::Differences> nearest(const Runner::Outcome& outcome, render::Pictures& pictures);
+  [[nodiscard]] std::optional<diff::Differences> nearest(const Runner::Outcome& outcome, render::Pictures* pictures);
   [[nodiscard]] const std::vector<fs::path>& kept_stores();
   [[nodiscard]] std::vector<std::string> notes_on_spread() const;
   [[nodiscard]] std::string result_change(const Result& now) const;

@@ -35,7 +35,7 @@ void describe_variation(const Result& result, Document& page) {
 
 void describe_scope(const Result& result, Document& page) {
   Row compared;
-  for (const auto& [name, digest] : result.outputs) compared.push_back(name == "{stdout}" ? "standard output" : name);
+  for (const auto& [name, digest] : result.outputs) compared.push_back(output_in_words(name));
   const std::size_t first_block = page.blocks.size();
   page.paragraph("Compared: " + some_of(compared) + ".");
   const LeftOut& left_out = result.left_out;
@@ -65,12 +65,12 @@ void describe_groups(const Result& result, Document& page) {
   for (const Group& group : groups) {
     const std::string run = run_name(result.options, group.runs[0]);
     if (group.kept) kept.push_back(*group.kept);
-    if (!group.kind || !group.files) continue;
+    if (!group.kind) continue;
     if (kinds.insert(*group.kind).second) {
       diff::describe_series(group.series, "R" + run.substr(1) + ": ", page);
-      diff::describe_files(*group.files, run + " against run 1, ", kMostFiles, page);
+      diff::describe_files(group.files, run + " against run 1, ", kMostFiles, page);
     }
-    for (const diff::FileDifference& file : *group.files)
+    for (const diff::FileDifference& file : group.files)
       page.checks.push_back({suite_of(result), run + ": " + shown(file.path), file.status, diff::message_of(file)});
   }
   if (const std::size_t others = groups.size() - 1 - kinds.size(); others > 0) {

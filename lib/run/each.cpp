@@ -25,7 +25,7 @@ void check_each(const Options& options) {
   if (!options.each) return;
   const std::string mark = options.each->mark();
   const auto has_mark = [&](const std::string& word) { return word.find(mark) != std::string::npos; };
-  if (std::ranges::none_of(options.command, has_mark) && !has_mark(options.prepare))
+  if (!options.command_has(mark) && !has_mark(options.prepare))
     fail("--each would vary nothing: neither the command nor --prepare has {}", mark);
   if (std::ranges::any_of(options.outputs, has_mark) || has_mark(options.directory))
     fail("{} stands only in the command and in --prepare, since outputs are paired by their names", mark);
@@ -64,12 +64,11 @@ void describe_values(const Result& result, render::Document& page) {
   page.table(std::move(rows), "lrll");
   const std::vector<std::string> drifting = drifting_values(result);
   if (!drifting.empty()) {
-    page.paragraph(fmt::format(
-        depends_on_value(result)
-            ? fmt::runtime("The runs drift under one value of {} ({}), and the values differ by more than that.")
-            : fmt::runtime("The runs drift under one value of {} ({}), so whether the result depends on it cannot be "
-                           "told until that is cured."),
-        name, render::some_of(drifting)));
+    const char* sequel = depends_on_value(result)
+                             ? "and the values differ by more than that"
+                             : "so whether the result depends on it cannot be told until that is cured";
+    page.paragraph(
+        fmt::format("The runs drift under one value of {} ({}), {}.", name, render::some_of(drifting), sequel));
   } else if (depends_on_value(result)) {
     page.paragraph(result.options.runs == 1
                        ? "One run for each value cannot tell a dependence on " + name + " from drift."

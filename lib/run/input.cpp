@@ -14,9 +14,7 @@ Input::Input(const Options& options) : path_(options.input) {
     varied.insert(what);
   }
   if (path_.empty()) return;
-  if (std::ranges::none_of(options.command,
-                           [](const std::string& word) { return word.find(kIn) != std::string::npos; }))
-    fail("no argument has {{in}}, so the command would not be given --input");
+  if (!options.command_has(kIn)) fail("no argument has {{in}}, so the command would not be given --input");
   at_place(path_, [&] {
     bytes_ = Bytes::owning(std::string(Bytes(path_).view()));
     if (varied.empty()) return;

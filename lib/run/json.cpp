@@ -42,7 +42,7 @@ static void map_json(JsonForm& form, Group& group) {
   form("runs", group.runs);
   form.required("digest", group.digest);
   form("kind", group.kind);
-  form("files", group.files);
+  form.unless_empty("files", group.files);
   form.unless_empty("series", group.series);
   form("kept", group.kept);
   form("kept_out", group.kept_out);
@@ -159,7 +159,7 @@ render::Report report_of(const Result& result) {
 
 Result read_result(const fs::path& path) {
   return at_place(path, [&] {
-    render::SavedReport saved = render::read_report(path, [](const Json&) {});
+    render::SavedReport saved = render::read_report(path);
     if (saved.command != "run") fail("it is a report of {}, not of run", json_text(saved.command));
     auto result = from_json<Result>(std::move(saved.members));
     if (result.error) fail("it is the report of runs that could not be finished");

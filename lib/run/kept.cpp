@@ -15,8 +15,7 @@ bool view_matches(const fs::path& folder, const Group& group, const diff::Ignore
     if (!group.kept_out || name != kOut) fs::create_symlink(entry, view / (name == group.kept_out ? kOut : name));
   }
   try {
-    const Runner::Outcome outcome = outcome_of(view, ignore);
-    return outcome.digest == group.digest || outcome.lossy_digest == group.digest;
+    return outcome_of(view, ignore).has_digest(group.digest);
   } catch (const Error&) {
     return false;
   }

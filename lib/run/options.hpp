@@ -21,6 +21,10 @@ struct Each {
   /// From NAME=A,B,C.
   [[nodiscard]] static Each parse(const std::string& text);
   [[nodiscard]] std::string mark() const { return "{" + name + "}"; }
+  /// The name may show that a value is a secret.
+  [[nodiscard]] std::string masked(const std::string& value) const {
+    return render::masked(name + "=" + value).substr(name.size() + 1);
+  }
 };
 
 struct Options : presets::Choice {
@@ -49,6 +53,9 @@ struct Options : presets::Choice {
   /// `runs` for each value of `each`.
   [[nodiscard]] std::size_t all_runs() const { return runs * (each ? each->values.size() : 1); }
 
+  [[nodiscard]] bool command_has(std::string_view mark) const {
+    return std::ranges::any_of(command, [&](const std::string& word) { return word.find(mark) != std::string::npos; });
+  }
   /// Of the machine's conditions.
   [[nodiscard]] bool varies(Vary what) const {
     return std::ranges::count(vary, what) + std::ranges::count(vary, Vary::all) > 0;
@@ -62,8 +69,7 @@ inline void mask_secrets(Options& options) {
   options.command = render::masked(options.command);
   options.prepare = render::masked(options.prepare);
   if (options.each) {
-    for (std::string& value : options.each->values)
-      value = render::masked(options.each->name + "=" + value).substr(options.each->name.size() + 1);
+    for (std::string& value : options.each->values) value = options.each->masked(value);
   }
   options.diff.mask_secrets();
 }

@@ -15,9 +15,8 @@ namespace ordito::run {
 struct Group {
   std::vector<std::size_t> runs;
   std::string digest;
-  std::string lossy_digest;             ///< See Runner::Outcome. It is not saved.
   std::optional<diff::Kind> kind = {};  ///< Against the first group.
-  std::optional<std::vector<diff::FileDifference>> files = {};
+  std::vector<diff::FileDifference> files = {};
   std::optional<std::string> kept = {};
   std::optional<std::string> kept_out = {};  ///< The name that {out} has in the kept folder.
   Status status = Status::passed;            ///< Against the first group. It is not saved.
@@ -143,6 +142,13 @@ struct Result {
   }
 };
 
+/// Standard output's name among the outputs.
+constexpr const char* kStdout = "{stdout}";
+[[nodiscard]] inline std::string output_in_words(const std::string& name) {
+  return name == kStdout ? "standard output" : name;
+}
+
+/// For a result that has one.
 void describe_inquiry(const Result& result, render::Document& page);
 [[nodiscard]] render::Document describe(const Result& result);
 [[nodiscard]] render::Report report_of(const Result& result);

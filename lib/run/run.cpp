@@ -60,7 +60,7 @@ class Repeater {
       seen_.add_programs(outcome.tally);
       if (!options_.only.empty() && !outcome.tally.chose_a_program)
         fail("--only {} matches no program that run {} started", excerpt(options_.only), number);
-      if (!outcome.tally.clock_runner.empty()) seen_.clock_runner = outcome.tally.clock_runner;
+      if (!outcome.tally.clock_runner.empty()) left_out_.clock_runner = outcome.tally.clock_runner;
       if (!places.contains(outcome.digest)) places[outcome.digest] = place_for(number, outcome);
       Group& group = groups[places[outcome.digest]];
       group.runs.push_back(number);
@@ -84,45 +84,31 @@ class Repeater {
   [[nodiscard]] const std::vector<fs::path>& stores() const { return stores_; }
   [[nodiscard]] const std::set<std::string>& kept_digests() const { return kept_digests_; }
 
-  void add_to(LeftOut& left_out) const {
-    left_out.ignored = ignored_;
-    left_out.reused = reused_;
-    left_out.cached = cached_;
-    left_out.unreached = unreached_;
-    left_out.clock_runner = seen_.clock_runner;
-  }
-
-  [[nodiscard]] bool imported_torch() const { return imported_torch_; }
-
  private:
   void check_first(const Runner::Outcome& outcome, Console& console) {
-    imported_torch_ = outcome.tally.imported_torch;
+    if (outcome.tally.imported_torch) result_.torch_warnings.emplace();
     const bool is_for_any_framework = options_.presets.contains(presets::Preset::gpu_libraries) &&
                                       options_.presets.contains(presets::Preset::atomics);
-    if (options_.presets.contains(presets::Preset::torch) && !imported_torch_ && !is_for_any_framework)
+    if (options_.presets.contains(presets::Preset::torch) && !outcome.tally.imported_torch && !is_for_any_framework)
       console.warn(
           "the command never imported torch under the preset; python -I, -E and -S keep the preset from loading");
     if (options_.diff.ignore.empty() && options_.diff.tolerance.named.empty()) return;
-    render::Pictures none;
-    const diff::Differences found = diff::compare_folders(outcome.store, outcome.store, options_.diff, none);
+    const diff::Differences found = diff::compare_folders(outcome.store, outcome.store, options_.diff);
     if (found.unmatched) throw Error(*found.unmatched);
-    ignored_ = found.ignored;
+    left_out_.ignored = found.ignored;
   }
 
   void hold_against_value(std::size_t turn, const Runner::Outcome& outcome) {
     const fs::path first = runner_.retained("value");
     if (turn == 1) {
-      result_.each.push_back({render::masked(options_.each->name + "=" + options_.each->values[result_.each.size()])
-                                  .substr(options_.each->name.size() + 1)});
+      result_.each.push_back({options_.each->masked(options_.each->values[result_.each.size()])});
       digests_of_value_.clear();
       remove_tree(first);
       fs::copy(outcome.store, first, fs::copy_options::recursive | fs::copy_options::copy_symlinks);
     }
     Value& value = result_.each.back();
     if (!digests_of_value_.insert(outcome.digest).second || ++value.distinct == 1) return;
-    diff::Options gate = options_.diff;
-    gate.pictures = false;
-    const diff::Differences found = diff::compare_folders(first, outcome.store, gate, result_.pictures);
+    const diff::Differences found = diff::compare_folders(first, outcome.store, options_.diff);
     value.drift = graver(value.drift, found.kind);
     value.repeats = std::max(value.repeats, found.status);
     result_.kind = graver(result_.kind, found.kind);
@@ -132,7 +118,8 @@ class Repeater {
   void check_reach(Console& console) {
     if (!seen_.unordered.empty()) console.warn(render::some_of({seen_.unordered.begin(), seen_.unordered.end()}));
     const bool loads_library = presets::conditions_of(options_).preloads_library(protocol::kLibrary);
-    const bool varies = std::ranges::any_of(varied_by(options_), &Variable::needs_library);
+    const std::vector<Variable> varied = varied_by(options_);
+    const bool varies = std::ranges::any_of(varied, &Variable::needs_library);
     if (const std::vector<std::string> alone(seen_.listing_alone.begin(), seen_.listing_alone.end()); !alone.empty()) {
       const std::string cause = render::some_of(alone) + ": it reads folders by nftw, fts, scandir or glob, unsorted";
       if (options_.varies(Vary::listing) && result_.repeats == Status::passed)
@@ -140,32 +127,35 @@ class Repeater {
       if (options_.presets.contains(presets::Preset::listing))
         console.warn("the preset listing does not reach " + cause);
     }
-    if (varies || loads_library) unreached_ = seen_.unreached();
-    if (!varies && !loads_library && !varied_by(options_).empty())
-      unreached_.assign(seen_.cleared.begin(), seen_.cleared.end());
-    if (unreached_.empty()) return;
+    std::vector<std::string>& unreached = left_out_.unreached;
+    if (varies || loads_library) {
+      unreached = seen_.unreached();
+    } else if (!varied.empty()) {
+      unreached.assign(seen_.cleared.begin(), seen_.cleared.end());
+    }
+    if (unreached.empty()) return;
     const std::string cause = fmt::format(
         "{}: a program that is linked statically, has privileges, is written in Go or is given a cleared environment "
         "goes past our library",
-        render::some_of(unreached_));
-    const bool is_missed = varies || (!varied_by(options_).empty() && !seen_.cleared.empty());
+        render::some_of(unreached));
+    const bool is_missed = varies || (!varied.empty() && !seen_.cleared.empty());
     if (is_missed && result_.repeats == Status::passed) fail("--vary cannot reach {}", cause);
     if (loads_library) console.warn("the presets do not reach " + cause);
   }
 
   /// A difference is one whatever the runs shared.
   void check_independence() {
-    cached_ = runner_.cached();
-    cached_.resize(std::min(cached_.size(), LeftOut::kMostNames));
-    reused_ = runner_.reused();
-    const std::string names = render::some_of(reused_);
-    reused_.resize(std::min(reused_.size(), LeftOut::kMostNames));
+    const std::vector<std::string> reused = runner_.reused();
+    left_out_.reused = reused;
+    left_out_.cached = runner_.cached();
+    for (auto* names : {&left_out_.reused, &left_out_.cached})
+      names->resize(std::min(names->size(), LeftOut::kMostNames));
     if (result_.repeats != Status::passed) return;
-    if (!reused_.empty()) {
+    if (!reused.empty()) {
       fail(
           "later runs read what run 1 left, so what makes that ran only once and was not checked: {}. Remove it before "
           "each run, as with --prepare 'make clean', or give --ignore for a download or a cache that you trust",
-          names);
+          render::some_of(reused));
     }
     if (options_.prepare.empty() && !runner_.skipped().empty()) {
       fail(
@@ -177,7 +167,7 @@ class Repeater {
 
   /// For bytes that no earlier run wrote.
   std::size_t place_for(std::size_t number, const Runner::Outcome& outcome) {
-    Group group{{}, outcome.digest, outcome.lossy_digest};
+    Group group{{}, outcome.digest};
     if (number == 1) {
       for (const auto& [name, contents] : outcome.files)
         result_.outputs.emplace_back(valid_utf8(name) == name ? name : printable(name), contents);
@@ -198,7 +188,7 @@ class Repeater {
 
   void compare_with_first(std::size_t number, const fs::path& store, Group& group) {
     const std::size_t pictures = result_.pictures.size();
-    diff::Differences found = diff::compare_folders(stores_.front(), store, options_.diff, result_.pictures);
+    diff::Differences found = diff::compare_folders(stores_.front(), store, options_.diff, &result_.pictures);
     // The digests say that the runs differ, and only ignored fields may overrule them.
     if (found.kind == diff::Kind::identical && options_.diff.ignore.fields.empty())
       fail("run {} wrote other bytes than run 1, in a file that the outputs refer to and that has changed since",
@@ -216,22 +206,18 @@ class Repeater {
   Baseline* baseline_;
   const Options& options_;
   Result& result_;
+  LeftOut& left_out_ = result_.left_out;
   std::vector<fs::path> stores_;
-  diff::Ignored ignored_;
   presets::Tally seen_;
-  std::vector<std::string> unreached_;
-  std::vector<std::string> reused_;
-  std::vector<std::string> cached_;
   std::set<std::string> kept_digests_;
   std::set<std::string> digests_of_value_;
-  bool imported_torch_ = false;
 };
 
 Result run_and_keep(const Options& options, Baseline* baseline, Console& console) {
   const process::InterruptScope interrupts;
   Result result;
   result.options = options;
-  Runner runner(options, console);
+  Runner runner(options, result.left_out, console);
   Repeater repeater(runner, baseline, result);
   try {
     const Drift drift = repeater.run_all(console);
@@ -248,13 +234,12 @@ Result run_and_keep(const Options& options, Baseline* baseline, Console& console
   } catch (const Error& error) {
     console.error(result.error.emplace(error.what()));
   }
-  if (repeater.imported_torch() || !runner.torch_warnings().empty())
+  if (!runner.torch_warnings().empty())
     result.torch_warnings.emplace(runner.torch_warnings().begin(), runner.torch_warnings().end());
   std::set<std::string> spare;
   if (!result.error && !process::is_interrupted()) spare = repeater.kept_digests();
   if (baseline != nullptr) spare.merge(baseline->digests());
-  result.left_out = runner.finish(spare);
-  repeater.add_to(result.left_out);
+  runner.finish(spare);
   if (!result.inquiry || !result.inquiry->interrupted) process::check_interrupt();
   if (result.error) {
     for (Group& group : result.groups) group.kept.reset();
@@ -289,17 +274,15 @@ Result perform(const Options& given, Console& console) {
   std::optional<BaselineCheck> check;
   if (baseline && !result.error) check = baseline->conclude(result);
   if (update && result.status() == Status::passed) {
-    const bool is_needed = !baseline || !baseline->is_same_as(result) || update->adds_files();
     if (!check) check.emplace();
-    check->updated = is_needed;
-    if (is_needed) {
-      update->commit(result);
-    } else {
-      for (Group& group : result.groups) group.kept.reset();
-    }
+    check->updated = !baseline || !baseline->is_same_as(result) || update->adds_files();
+  } else if (update) {
+    console.warn(given.baseline + " was left as it was, since the runs did not pass among themselves");
+  }
+  if (check && check->updated) {
+    update->commit(result);
   } else if (update) {
     for (Group& group : result.groups) group.kept.reset();
-    console.warn(given.baseline + " was left as it was, since the runs did not pass among themselves");
   }
   result.baseline = std::move(check);
   return result;

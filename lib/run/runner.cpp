@@ -8,8 +8,9 @@
 #include "diff/compare_files.hpp"
 #include "formats/table.hpp"
 #include "outputs/caches.hpp"
+#include "outputs/room.hpp"
 #include "presets/settings.hpp"
-#include "process/interrupt.hpp"
+#include "process/standard_input.hpp"
 #include "run/variation.hpp"
 
 namespace ordito::run {
@@ -85,13 +86,8 @@ Runner::Outcome outcome_of(const fs::path& store, const diff::Ignore& ignore) {
   return outcome;
 }
 
-Runner::Runner(const Options& options, Console& console)
-    : options_(options),
-      console_(console),
-      uses_out_folder_(std::any_of(options.command.begin(), options.command.end(),
-                                   [](const std::string& word) { return word.find(kOut) != std::string::npos; })),
-      input_(options),
-      taken_(folder_, resolved(options.directory), console) {
+Runner::Runner(const Options& options, LeftOut& left_out, Console& console)
+    : options_(options), left_out_(left_out), console_(console), taken_(folder_, resolved(options.directory), console) {
   if (options.no_stdout && options.outputs.empty() && !uses_out_folder_) {
     fail("with --no-stdout there is nothing to compare; give --output, or {{out}} in an argument");
   }
@@ -281,7 +277,7 @@ fs::path Runner::original_of(const Outcome& outcome, const fs::path& name) const
 }
 
 std::string Runner::name_of(const fs::path& path) const {
-  if (path == resolved(folder_.path() / "stdout")) return "{stdout}";
+  if (path == resolved(folder_.path() / "stdout")) return kStdout;
   if (is_within(path, out())) return kOut / path.lexically_relative(resolved(out()));
   return is_within(path, options_.directory) ? from_directory(path) : path.string();
 }
@@ -337,7 +333,7 @@ void Runner::collect(const outputs::Snapshot& before, const fs::path& store) {
   if (options_.no_stdout) {
     fs::remove(folder_.path() / "stdout");
   } else {
-    fs::copy_file(folder_.path() / "stdout", copies_[folder_.path() / "stdout"] = store / "{stdout}");
+    fs::copy_file(folder_.path() / "stdout", copies_[folder_.path() / "stdout"] = store / kStdout);
   }
   for (const fs::path& name : files_under(store)) {
     diff::refuse_empty_data(store / name, name);
@@ -452,7 +448,7 @@ std::map<std::string, std::string> Runner::named_files() const {
   return digests;
 }
 
-LeftOut Runner::finish(const std::set<std::string>& spare) {
+void Runner::finish(const std::set<std::string>& spare) {
   clear();
   for (const std::string& digest : spare) taken_.note_spare(digest);
   for (const auto& [path, stamp] : watch_->written()) {
@@ -462,7 +458,6 @@ LeftOut Runner::finish(const std::set<std::string>& spare) {
   left_out_.written.resize(std::min(left_out_.written_count, LeftOut::kMostNames));
   left_out_.folder_too_large = watch_->is_partial();
   outputs_.reset();
-  return left_out_;
 }
 
 void SecondGuard::after_first_run() {

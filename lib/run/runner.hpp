@@ -9,10 +9,8 @@
 #include "outputs/folder_watch.hpp"
 #include "outputs/leftovers.hpp"
 #include "outputs/outputs.hpp"
-#include "outputs/room.hpp"
 #include "presets/tally.hpp"
 #include "process/child.hpp"
-#include "process/standard_input.hpp"
 #include "run/input.hpp"
 #include "run/run.hpp"
 
@@ -22,7 +20,8 @@ constexpr std::string_view kOut = "{out}";
 
 class Runner {
  public:
-  Runner(const Options& options, Console& console);
+  /// `left_out` is told what the runs leave out of the comparison.
+  Runner(const Options& options, LeftOut& left_out, Console& console);
   ~Runner();
   Runner(const Runner&) = delete;
   Runner& operator=(const Runner&) = delete;
@@ -34,6 +33,8 @@ class Runner {
     std::string lossy_digest;  ///< What the first release stores: blind to bytes of names that are not UTF-8.
     double seconds = 0;
     presets::Tally tally = {};
+
+    [[nodiscard]] bool has_digest(const std::string& saved) const { return saved == digest || saved == lossy_digest; }
   };
 
   /// Throws if the command fails or an output is missing. `timeout` applies where the user gave none.
@@ -72,9 +73,8 @@ class Runner {
   /// With --why: the files that --prepare did not write alike before each run.
   [[nodiscard]] const std::set<std::string>& prepared_otherwise() const { return prepared_otherwise_; }
 
-  /// Puts the user's files back, and says what the runs left out of the comparison. `spare` has the digests of files
-  /// that are stored elsewhere.
-  [[nodiscard]] LeftOut finish(const std::set<std::string>& spare);
+  /// Puts the user's files back. `spare` has the digests of files that are stored elsewhere.
+  void finish(const std::set<std::string>& spare);
 
   [[nodiscard]] const std::set<std::string>& torch_warnings() const { return torch_warnings_; }
 
@@ -101,9 +101,10 @@ class Runner {
   [[nodiscard]] std::variant<Outcome, Error> attempt_first();
 
   const Options& options_;
+  LeftOut& left_out_;
   Console& console_;
-  bool uses_out_folder_;
-  Input input_;
+  bool uses_out_folder_ = options_.command_has(kOut);
+  Input input_{options_};
   TemporaryFolder folder_;
   std::optional<TemporaryFolder> link_;
   outputs::Taken taken_;
@@ -127,7 +128,6 @@ class Runner {
   fs::path record_;                      ///< Only while a run is followed.
   std::size_t value_ = 0;
   LibraryWatch libraries_;
-  LeftOut left_out_;
   bool wrote_something_ = false;
   double first_seconds_ = 0;
 };

@@ -37,9 +37,9 @@ std::string shape_of(std::string_view line) {
 UnsteadyLines::UnsteadyLines(const Runner& runner, const Result& result) : first_(runner.retained("run-1")) {
   for (const Group& group : result.groups) {
     const fs::path store = runner.retained(fmt::format("run-{}", group.runs[0]));
-    if (group.status == Status::passed || !group.files || !fs::exists(store)) continue;
+    if (group.status == Status::passed || !fs::exists(store)) continue;
     others_.push_back(store);
-    for (const diff::FileDifference& file : *group.files) {
+    for (const diff::FileDifference& file : group.files) {
       if (file.status == Status::passed) continue;
       const auto text_in = [&](const fs::path& folder) {
         const fs::path path = folder / file.path;
@@ -88,8 +88,7 @@ std::optional<std::string> UnsteadyLines::advice(const diff::Options& gate) cons
   diff::Options wider = gate;
   wider.ignore.lines.push_back(pattern);
   for (const fs::path& other : others_) {
-    render::Pictures none;
-    if (diff::compare_folders(first_, other, wider, none).status != Status::passed) return std::nullopt;
+    if (diff::compare_folders(first_, other, wider).status != Status::passed) return std::nullopt;
   }
   return fmt::format("Only {} like {} {}. If {} no result, add: --ignore-lines {}",
                      lines_.size() == 1 ? "a line" : counted(lines_.size(), "line"), excerpt(lines_[0], 120),

@@ -20,8 +20,7 @@ void describe_steps(const Result& result, const std::vector<Step>& steps, Docume
   for (const Step& step : std::span(steps).first(std::min(steps.size(), kMost))) {
     Row outputs;
     for (std::size_t i = 0; i < step.outputs.size(); ++i)
-      outputs.push_back(fmt::format("{} ({})", step.outputs[i] == "{stdout}" ? "standard output" : step.outputs[i],
-                                    name_of(step.kinds.at(i))));
+      outputs.push_back(fmt::format("{} ({})", output_in_words(step.outputs[i]), name_of(step.kinds.at(i))));
     page.paragraph((result.inquiry->prepared.empty() ? "From equal inputs, this" : "This") +
                    (" step wrote other bytes to " + some_of(outputs)) + ":");
     page.list({shown(shell_line(step.command))}, Block::Type::code);
@@ -56,7 +55,6 @@ void describe_regions(const std::vector<Region>& regions, Document& page) {
 }  // namespace
 
 void describe_inquiry(const Result& result, Document& page) {
-  if (!result.inquiry) return;
   const Inquiry& inquiry = *result.inquiry;
   page.heading("Why");
   if (result.repeats != Status::failed && (!result.baseline || result.baseline->matches))

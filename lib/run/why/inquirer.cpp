@@ -20,7 +20,6 @@ static bool is_under(const search::Experiment& experiment, Preset preset) {
 
 Inquirer::Inquirer(Runner& runner, Result& result, const Drift& drift, Console& console)
     : runner_(runner), result_(result), drift_(drift), console_(console) {
-  gate_.pictures = false;
   gate_.tolerance.kind_only = true;
   std::random_device source("/dev/urandom");
   secret_ = {std::uint64_t{source()} << 32 | source()};

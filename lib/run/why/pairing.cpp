@@ -9,7 +9,6 @@ namespace ordito::run {
 namespace {
 
 using process::Record;
-using Tokens = std::set<std::string, std::less<>>;
 
 /// Runs of letters, digits and underscores, and each byte between them.
 std::vector<std::string_view> tokens_of(std::string_view text) {

@@ -7,6 +7,8 @@
 
 namespace ordito::run {
 
+using Tokens = std::set<std::string, std::less<>>;
+
 class Pairing {
  public:
   Pairing(const process::Record& first, const process::Record& second);
@@ -21,8 +23,6 @@ class Pairing {
   [[nodiscard]] bool alike_words(std::string_view first, std::string_view second) const;
 
  private:
-  using Tokens = std::set<std::string, std::less<>>;
-
   void pair_steps(const process::Record& first, const process::Record& second);
   void pair_products(const process::Record& first, const process::Record& second);
 

@@ -1,7 +1,6 @@
 // Names the parallel regions that the search has found.
 #include <re2/re2.h>
 
-#include "base/text.hpp"
 #include "demangled.hpp"
 #include "run/why/inquirer.hpp"
 #include "trace/callers.hpp"

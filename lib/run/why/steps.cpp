@@ -32,7 +32,7 @@ Followed take_record(const Runner& runner, const Runner::Outcome& outcome, const
         stat(original.c_str(), &status) == 0 ? latest.find({status.st_dev, status.st_ino}) : latest.end();
     if (medium == latest.end() || run.record.media[medium->second].products.empty()) continue;
     run.outputs[name] = medium->second;
-    if (name != "{stdout}") run.record.media[medium->second].path = resolved(original);
+    if (name != kStdout) run.record.media[medium->second].path = resolved(original);
   }
   return run;
 }
@@ -214,8 +214,7 @@ class Walk {
       fs::create_directories((both.path() / std::to_string(side) / name).parent_path());
       fs::create_hard_link(copies[side], both.path() / std::to_string(side) / name);
     }
-    render::Pictures none;
-    const diff::Differences found = diff::compare_folders(both.path() / "0", both.path() / "1", gate_, none);
+    const diff::Differences found = diff::compare_folders(both.path() / "0", both.path() / "1", gate_);
     if (found.status == Status::failed) return found.kind;
     if (found.status == Status::error && !found.ignored.is_everything) return Kind::changed;
     if (found.kind != Kind::metadata) tolerated_.insert(number);
@@ -312,7 +311,7 @@ class Walk {
 Step whole_command(const Result& result) {
   Step step{render::masked(result.options.command)};
   const auto failed = std::ranges::find(result.groups, Status::failed, &Group::status);
-  for (const diff::FileDifference& file : failed->files.value_or(std::vector<diff::FileDifference>{})) {
+  for (const diff::FileDifference& file : failed->files) {
     if (file.status == Status::passed) continue;
     step.outputs.push_back(file.path);
     step.kinds.push_back(file.kind);
@@ -343,8 +342,7 @@ Culprits find_steps(Runner& runner, const Result& result, const diff::Options& g
       guard.before_last_run();  // So that every step's timestamps differ, or none.
       const Runner::Outcome next = runner.follow(number, records.path() / "second", timeout);
       if (next.digest == outcome.digest) continue;
-      render::Pictures none;
-      const diff::Differences differences = diff::compare_folders(store, next.store, gate, none);
+      const diff::Differences differences = diff::compare_folders(store, next.store, gate);
       if (differences.status == Status::passed) continue;
       const Followed second = take_record(runner, next, records.path() / "second");
       Walk walk(runner, gate, first, second);

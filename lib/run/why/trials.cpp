@@ -15,14 +15,6 @@ std::string one_line(const Error& error) {
   return line;
 }
 
-std::string advice_for(const Options& options, const std::string& setting) {
-  const std::vector<std::string> command = command_for(options, 1, "ordito-out", options.input);
-  std::string line;
-  if (options.directory != ".") line += "cd " + shell_line(std::span(&options.directory, 1)) + " && ";
-  if (command != command_for(options, 1, "", options.input)) line += "mkdir -p ordito-out && ";
-  return line + setting + " " + shell_line(render::masked(command));
-}
-
 Trial Trials::make(Trial trial, const process::Conditions& conditions, std::size_t runs) {
   const auto earlier = std::ranges::find(made_, trial.id, &Trial::id);
   if (earlier != made_.end() && stale_.erase(trial.id) == 0 &&
@@ -62,8 +54,7 @@ void Trials::run(Trial& trial, const process::Conditions& conditions, std::size_
     const Runner::Outcome next = runner_.run(done, conditions, timeout_);
     seconds += next.seconds;
     if (next.digest == first.digest) continue;
-    render::Pictures none;
-    const diff::Differences found = diff::compare_folders(store, next.store, gate_, none);
+    const diff::Differences found = diff::compare_folders(store, next.store, gate_);
     kind = graver(kind, found.kind);
     for (const diff::FileDifference& file : found.files) {
       if (file.status == Status::passed) continue;
@@ -75,8 +66,7 @@ void Trials::run(Trial& trial, const process::Conditions& conditions, std::size_
   trial.runs = done;
   trial.seconds = seconds / static_cast<double>(done);
   if (trial.outcome != Outcome::equal || !fs::exists(runner_.retained("run-1"))) return;
-  render::Pictures none;
-  against_plain_[trial.id] = diff::compare_folders(runner_.retained("run-1"), store, gate_, none).files;
+  against_plain_[trial.id] = diff::compare_folders(runner_.retained("run-1"), store, gate_).files;
   remove_tree(texts_.path() / digest(trial.id));
   for (const diff::FileDifference& file : against_plain_[trial.id]) {
     if (file.kind == diff::Kind::changed && fs::is_regular_file(store / file.path) &&
@@ -107,10 +97,9 @@ std::optional<std::string> Trials::change_in_steady_lines(const fs::path& store,
   const TemporaryFolder both(texts_.path() / "pair");
   for (const int side : {0, 1}) {
     fs::create_directory(both.path() / std::to_string(side));
-    write_file(both.path() / std::to_string(side) / "{stdout}", steady[side]);
+    write_file(both.path() / std::to_string(side) / kStdout, steady[side]);
   }
-  render::Pictures none;
-  const diff::Differences found = diff::compare_folders(both.path() / "0", both.path() / "1", gate_, none);
+  const diff::Differences found = diff::compare_folders(both.path() / "0", both.path() / "1", gate_);
   if (found.kind != diff::Kind::changed || found.status == Status::passed || !found.files[0].details)
     return std::nullopt;
   return found.files[0].details->first;
@@ -124,7 +113,7 @@ std::optional<std::string> Trials::change_by(const Trial& trial, const std::vect
   };
   for (const diff::FileDifference& cured : against_plain_.at(trial.id)) {
     if (cured.kind != diff::Kind::changed || !cured.details) continue;
-    const std::string name = cured.path == "{stdout}" ? "standard output" : cured.path;
+    const std::string name = output_in_words(cured.path);
     if (const auto line = change_in_steady_lines(texts_.path() / digest(trial.id), cured.path, plain))
       return fmt::format("{} changes where the plain runs agree ({})", name, *line);
     const auto is_as_far = [&](const diff::FileDifference& file) {
@@ -133,8 +122,7 @@ std::optional<std::string> Trials::change_by(const Trial& trial, const std::vect
              kMuchFurther * file.details->spread.absolute >= cured.details->spread.absolute &&
              (lines_of(*cured.details) == 0 || 2 * lines_of(*file.details) > lines_of(*cured.details));
     };
-    if (std::ranges::any_of(
-            plain, [&](const Group& group) { return group.files && std::ranges::any_of(*group.files, is_as_far); }))
+    if (std::ranges::any_of(plain, [&](const Group& group) { return std::ranges::any_of(group.files, is_as_far); }))
       continue;
     return fmt::format("{} differs from the plain runs far more than they do from each other ({})", name,
                        cured.details->first);

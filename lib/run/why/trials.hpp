@@ -8,9 +8,6 @@ namespace ordito::run {
 /// The first line of an error, and the last that the program printed.
 [[nodiscard]] std::string one_line(const Error& error);
 
-/// The line to paste: `setting`, and the user's command.
-[[nodiscard]] std::string advice_for(const Options& options, const std::string& setting);
-
 class Trials {
  public:
   Trials(Runner& runner, const diff::Options& gate, double timeout, std::vector<Trial>& made, Console& console)

@@ -4,6 +4,15 @@
 
 namespace ordito::run {
 
+/// The line to paste: `setting`, and the user's command.
+static std::string advice_for(const Options& options, const std::string& setting) {
+  const std::vector<std::string> command = command_for(options, 1, "ordito-out", options.input);
+  std::string line;
+  if (options.directory != ".") line += "cd " + shell_line(std::span(&options.directory, 1)) + " && ";
+  if (command != command_for(options, 1, "", options.input)) line += "mkdir -p ordito-out && ";
+  return line + setting + " " + shell_line(render::masked(command));
+}
+
 void Inquirer::word_finding() {
   using End = search::Finding::End;
   const std::string passed = "The runs passed with " + list_of(finding_.cure.controls);
@@ -37,7 +46,7 @@ void Inquirer::word_finding() {
     return file.kind == diff::Kind::reordered && sort::has_records(file.path);
   };
   if (result_.kind == diff::Kind::reordered && std::ranges::any_of(result_.groups, [&](const Group& group) {
-        return group.files && std::ranges::any_of(*group.files, is_shuffled_mesh);
+        return std::ranges::any_of(group.files, is_shuffled_mesh);
       }))
     note("Only the order differs. 'ordito sort IN OUT' after the tool gives such a mesh the same bytes in every run.");
   if (found_.interrupted && !smallest_cure_.empty())
@@ -141,8 +150,7 @@ void Inquirer::word_what_is_open() {
   if (files.empty() && !has_sockets)
     note(
         "No file that it read has changed. What no trial holds still is the times and inodes of files, free disk "
-        "space, alarms, the CPU's own "
-        "RDRAND, and devices.");
+        "space, alarms, the CPU's own RDRAND, and devices.");
   if (result_.machine && result_.machine->libraries.contains("libmpi"))
     note("It uses MPI, where a receive from MPI_ANY_SOURCE takes messages in the order in which the ranks send them.");
 }
