@@ -81,10 +81,9 @@ FileDifference judge(const std::string& path, Found& found, const Options& optio
   return file;
 }
 
-Ignored ignored_by(const IgnoreFilter& filter) {
-  Ignored ignored = filter.ignored();
-  if (ignored.is_everything) fail("all that there was to compare is ignored, so nothing was compared");
-  return ignored;
+Differences unless_all_is_ignored(Differences found) {
+  if (found.ignored.is_everything) fail("all that there was to compare is ignored, so nothing was compared");
+  return found;
 }
 
 std::size_t room_in(const render::Pictures* pictures) {
@@ -122,7 +121,7 @@ std::string entry_digest(const fs::path& path, IgnoreFilter& filter) {
   return "link to " + fs::read_symlink(path).string();
 }
 
-Differences compare_folders(const fs::path& a, const fs::path& b, const Options& options, render::Pictures* pictures) {
+Differences compare_parts(const fs::path& a, const fs::path& b, const Options& options, render::Pictures* pictures) {
   if (!options.pictures) pictures = nullptr;
   IgnoreFilter filter(options.ignore);
   Walk walked = walk_folders(a, b, options, filter, room_in(pictures));
@@ -140,8 +139,12 @@ Differences compare_folders(const fs::path& a, const fs::path& b, const Options&
   }
   const std::vector<Series> own = find_series(walked, pictures);
   found.series.insert(found.series.begin(), own.begin(), own.end());
-  found.ignored = ignored_by(filter);
+  found.ignored = filter.ignored();
   return found;
+}
+
+Differences compare_folders(const fs::path& a, const fs::path& b, const Options& options, render::Pictures* pictures) {
+  return unless_all_is_ignored(compare_parts(a, b, options, pictures));
 }
 
 Result perform(const std::string& a, const std::string& b, const Options& options, Console& console) {
@@ -167,7 +170,8 @@ Result perform(const std::string& a, const std::string& b, const Options& option
     if (compared.unmatched) throw Error(*compared.unmatched);
     if (compared.error) console.error(*compared.error);
     const FileDifference file = judge(a, compared, options, pictures);
-    found = {file.kind, file.status, 1, {file}, {}, ignored_by(filter), std::move(compared.series)};
+    found =
+        unless_all_is_ignored({file.kind, file.status, 1, {file}, {}, filter.ignored(), std::move(compared.series)});
   }
   return result;
 }

@@ -86,6 +86,9 @@ struct Result {
 /// if that is given and the options ask for them.
 [[nodiscard]] Differences compare_folders(const fs::path& a, const fs::path& b, const Options& options,
                                           render::Pictures* pictures = nullptr);
+/// The same for a part of some outputs, where it is no error if all is ignored.
+[[nodiscard]] Differences compare_parts(const fs::path& a, const fs::path& b, const Options& options,
+                                        render::Pictures* pictures = nullptr);
 
 /// What stands for an entry of a folder: a digest of what is compared of a file, or where a link to no file leads.
 /// Fields that are ignored do count in it.

@@ -201,7 +201,8 @@ process::Launch Runner::launch_of(std::size_t number, std::optional<double> time
   return launch;
 }
 
-Runner::Outcome Runner::run(std::size_t number, const process::Conditions& conditions, std::optional<double> timeout) {
+Runner::Outcome Runner::run(std::size_t number, const process::Conditions& conditions, std::optional<double> timeout,
+                            const fs::path& record) {
   const fs::path store = folder_.path() / "latest";
   remove_tree(store);
   fs::create_directory(store);
@@ -212,7 +213,10 @@ Runner::Outcome Runner::run(std::size_t number, const process::Conditions& condi
   outputs::Leftovers users(is_trying_first_ ? outputs_->untouched() : std::map<fs::path, outputs::Stamp>{});
   process::Launch launch = launch_of(number, timeout);
   launch.conditions.add(conditions);
-  launch.record = std::exchange(record_, {});
+  if (!record.empty()) {
+    remove_tree(record);
+    fs::create_directory(launch.record = record);
+  }
   // A plain run gets the user's environment as it is.
   if (!launch.conditions.environment.empty() || !launch.conditions.preloads.empty())
     launch.conditions.add(presets::tallied_in(folder_.path() / "tally"));
@@ -258,12 +262,6 @@ Runner::Outcome Runner::run(std::size_t number, const process::Conditions& condi
   outcome.tally.chose_a_program =
       outcome.tally.chose_a_program || process::is_chosen(launch.conditions.only, launch.command);
   return outcome;
-}
-
-Runner::Outcome Runner::follow(std::size_t number, const fs::path& record, double timeout) {
-  remove_tree(record);
-  fs::create_directory(record_ = record);
-  return run(number, {}, timeout);
 }
 
 fs::path Runner::original_of(const Outcome& outcome, const fs::path& name) const {

@@ -37,12 +37,11 @@ class Runner {
     [[nodiscard]] bool has_digest(const std::string& saved) const { return saved == digest || saved == lossy_digest; }
   };
 
-  /// Throws if the command fails or an output is missing. `timeout` applies where the user gave none.
+  /// Throws if the command fails or an output is missing. `timeout` applies where the user gave none. A Record
+  /// of the steps is left in the new folder `record`, if that is given.
   [[nodiscard]] Outcome run(std::size_t number, const process::Conditions& conditions,
-                            std::optional<double> timeout = {});
+                            std::optional<double> timeout = {}, const fs::path& record = {});
 
-  /// As `run`, and leaves a Record of the steps in the new folder `record`.
-  [[nodiscard]] Outcome follow(std::size_t number, const fs::path& record, double timeout);
   /// Where the last run left a file of its store.
   [[nodiscard]] fs::path original_of(const Outcome& outcome, const fs::path& name) const;
   /// For a report: from the working folder, or from {out}.
@@ -125,7 +124,6 @@ class Runner {
   std::set<std::string> torch_warnings_;
   std::set<fs::path> side_files_;
   std::map<fs::path, fs::path> copies_;  ///< Of the last run's outputs.
-  fs::path record_;                      ///< Only while a run is followed.
   std::size_t value_ = 0;
   LibraryWatch libraries_;
   bool wrote_something_ = false;

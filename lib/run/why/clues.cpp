@@ -88,7 +88,8 @@ std::optional<std::string> UnsteadyLines::advice(const diff::Options& gate) cons
   diff::Options wider = gate;
   wider.ignore.lines.push_back(pattern);
   for (const fs::path& other : others_) {
-    if (diff::compare_folders(first_, other, wider).status != Status::passed) return std::nullopt;
+    const diff::Differences found = diff::compare_parts(first_, other, wider);
+    if (found.status != Status::passed || found.ignored.is_everything) return std::nullopt;
   }
   return fmt::format("Only {} like {} {}. If {} no result, add: --ignore-lines {}",
                      lines_.size() == 1 ? "a line" : counted(lines_.size(), "line"), excerpt(lines_[0], 120),

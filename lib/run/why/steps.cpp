@@ -214,9 +214,8 @@ class Walk {
       fs::create_directories((both.path() / std::to_string(side) / name).parent_path());
       fs::create_hard_link(copies[side], both.path() / std::to_string(side) / name);
     }
-    const diff::Differences found = diff::compare_folders(both.path() / "0", both.path() / "1", gate_);
-    if (found.status == Status::failed) return found.kind;
-    if (found.status == Status::error && !found.ignored.is_everything) return Kind::changed;
+    const diff::Differences found = diff::compare_parts(both.path() / "0", both.path() / "1", gate_);
+    if (found.status != Status::passed) return found.status == Status::failed ? found.kind : Kind::changed;
     if (found.kind != Kind::metadata) tolerated_.insert(number);
     return std::nullopt;
   }
@@ -328,7 +327,7 @@ Culprits find_steps(Runner& runner, const Result& result, const diff::Options& g
   Culprits found;
   try {
     SecondGuard guard;
-    const Runner::Outcome outcome = runner.follow(1, records.path() / "first", timeout);
+    const Runner::Outcome outcome = runner.run(1, {}, timeout, records.path() / "first");
     guard.after_first_run();
     const Followed first = take_record(runner, outcome, records.path() / "first");
     found.may_have_threads = first.record.has_threads;
@@ -340,7 +339,7 @@ Culprits find_steps(Runner& runner, const Result& result, const diff::Options& g
     const fs::path store = runner.retain(outcome, "trial");
     for (std::size_t number = 2; number <= most_runs; ++number) {
       guard.before_last_run();  // So that every step's timestamps differ, or none.
-      const Runner::Outcome next = runner.follow(number, records.path() / "second", timeout);
+      const Runner::Outcome next = runner.run(number, {}, timeout, records.path() / "second");
       if (next.digest == outcome.digest) continue;
       const diff::Differences differences = diff::compare_folders(store, next.store, gate);
       if (differences.status == Status::passed) continue;

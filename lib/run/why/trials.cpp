@@ -99,7 +99,7 @@ std::optional<std::string> Trials::change_in_steady_lines(const fs::path& store,
     fs::create_directory(both.path() / std::to_string(side));
     write_file(both.path() / std::to_string(side) / kStdout, steady[side]);
   }
-  const diff::Differences found = diff::compare_folders(both.path() / "0", both.path() / "1", gate_);
+  const diff::Differences found = diff::compare_parts(both.path() / "0", both.path() / "1", gate_);
   if (found.kind != diff::Kind::changed || found.status == Status::passed || !found.files[0].details)
     return std::nullopt;
   return found.files[0].details->first;

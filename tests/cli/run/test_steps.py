@@ -50,6 +50,15 @@ def test_a_timestamp_that_the_gate_allows_makes_no_culprit():
     assert [command for command, _ in steps(script, "--allow", "metadata")] == [SOLVE]
 
 
+def test_steps_are_followed_past_a_file_that_is_ignored():
+    found = steps("date +n%N > stamp; cat stamp", "--ignore", "stamp", "--prepare", "rm -f stamp")
+    assert found == [("cat stamp", ["{stdout}"])]
+
+
+def test_a_search_goes_on_where_the_standard_output_is_ignored():
+    assert steps("date +x%N; date +n%N > {out}/a", "--ignore", "{stdout}") == [("date +n%N", ["{out}/a"])]
+
+
 def test_a_driver_that_drifts_is_not_excused_by_what_comes_back():
     write("drive.py", "import subprocess as s\nprint(s.check_output('tac', text=True, input=str({*'abcdefghij'})))")
     assert [command for command, _ in steps(f"{sys.executable} drive.py")] == [f"{sys.executable} drive.py"]
