@@ -83,16 +83,8 @@ def test_a_loop_that_waits_for_the_clock_ends_and_not_early(command):
 
 
 def test_the_clock_runs_for_a_loop_that_only_works_and_the_report_says_so():
-    found = report(
-        "run",
-        "--runs",
-        2,
-        "--timeout",
-        60,
-        "--preset",
-        "clock",
-        *python(LOOP.format("os", "sum(range(10**6))") + "\nprint(1)"),
-    )
+    source = "import sys\nprint(1)\nif sys.argv[1] != '1': sys.exit()\n" + LOOP.format("os", "sum(range(10**6))")
+    found = report("run", "--runs", 2, "--timeout", 60, "--preset", "clock", *python(source, "{run}"))
     assert found["left_out"]["clock_runner"] == Path(sys.executable).name
 
 
