@@ -22,9 +22,8 @@ bool adds_by_swap(const Statement& s, const Values& values) {
   values.trace_back(s.operands.back(), [&](const Statement& maker) {
     const bool is_arithmetic = maker.is_any({"add", "sub", "fma", "mad", "mul", "div"}) && maker.has_float_type();
     found = found || (is_arithmetic && dependents.contains(&maker));
-    return maker.is_any({"mov", "cvt", "or", "and", "shl", "prmt", "selp", "bfi", "lop3"})
-               ? Operands(maker.operands).subspan(1)
-               : Operands();
+    return maker.is_any({"mov", "cvt", "or", "and", "shl", "prmt", "selp", "bfi", "lop3"}) ? maker.sources()
+                                                                                           : Operands();
   });
   return found;
 }
@@ -37,7 +36,7 @@ bool adds_in_place(const Statement& s, const Values& values) {
   values.trace_back(s.operands.at(1), [&](const Statement& maker) {
     adds = adds || (maker.is_any({"add", "sub", "fma"}) && maker.has_float_type());
     loads = loads || (maker.reads_memory() && maker.address() == s.address());
-    return maker.is_any({"mov", "cvt", "selp", "add", "sub", "fma"}) ? Operands(maker.operands).subspan(1) : Operands();
+    return maker.is_any({"mov", "cvt", "selp", "add", "sub", "fma"}) ? maker.sources() : Operands();
   });
   return adds && loads;
 }
@@ -51,7 +50,7 @@ bool hands_out_places(const Statement& s, const Values& values) {
     bool is_placed = false;
     values.trace_back(user->address(), [&](const Statement& maker) {
       is_placed = is_placed || &maker == &s;
-      return maker.is_any({"setp", "ld", "atom"}) ? Operands() : Operands(maker.operands).subspan(1);
+      return maker.is_any({"setp", "ld", "atom"}) ? Operands() : maker.sources();
     });
     if (is_placed && user->is("ld")) return false;
     stores = stores || is_placed;
@@ -138,8 +137,8 @@ class Analyser {
         std::ranges::any_of(body_, [&](const Statement& s) { return adds_[place_of(s)] && s.releases(); });
     for (const Statement& s : body_) refuse_obstacle(s, followers_[place_of(s)], has_ordered_adds);
     const Marks after_any = blocks_.after(adds_);
-    for (std::size_t i = 0; i < body_.size(); ++i) result_.roles.push_back(role_of(i, after_any[i]));
     for (std::size_t i = 0; i < body_.size(); ++i) {
+      result_.roles.push_back(role_of(i, after_any[i]));
       if (adds_[i]) result_.pointers.merge(origins_.origin_of(body_[i]).arguments);
     }
     find_early();
@@ -214,10 +213,6 @@ class Analyser {
     return origin.may_be_anything || !origin.shared.empty();
   }
 
-  [[nodiscard]] static bool may_be_global(const Statement& s) {
-    return s.space == Space::generic || s.space == Space::global;
-  }
-
   bool can_wait(const Statement& add) {
     if (add.space == Space::cluster) {
       note(Reason::cluster);
@@ -290,7 +285,7 @@ class Analyser {
   /// What a thread may do once an add to global memory is known to it. Nothing else can count on a sum. It knows of its
   /// own adds, and learns of the others' where it meets them or listens.
   void find_followers() {
-    const Marks adds = marks([&](const Statement& s) { return adds_[place_of(s)] && may_be_global(s); });
+    const Marks adds = marks([&](const Statement& s) { return adds_[place_of(s)] && s.may_be_global(); });
     followers_ = blocks_.after(adds);
     result_.turns = blocks_.turns_around(adds);
     const bool is_told = std::ranges::any_of(body_, [&](const Statement& s) {
@@ -320,13 +315,13 @@ class Analyser {
 
   void refuse_obstacle(const Statement& s, bool follows, bool has_ordered_adds) {
     if (s.effect == Effect::unknown) throw Refusal(Reason::unknown_instruction, s.words.empty() ? s.text : s.words[0]);
-    if (may_be_global(s) && waits_.may_wait_at(s)) throw Refusal(Reason::waits);
+    if (s.may_be_global() && waits_.may_wait_at(s)) throw Refusal(Reason::waits);
     const Reach reach = s.effect == Effect::call ? reach_of(s) : Reach{};
     if (reach.launches) throw Refusal(Reason::launches);
     if (reach.is_unknown) throw Refusal(Reason::unseen_call);
     if (reach.synchronises || (follows && reach.touches_memory)) throw Refusal(Reason::call);
     if (adds_[place_of(s)]) return;
-    if (has_ordered_adds && may_be_global(s) && waits_.listens(s)) throw Refusal(Reason::acquires);
+    if (has_ordered_adds && s.may_be_global() && waits_.listens(s)) throw Refusal(Reason::acquires);
     if (follows && (s.effect == Effect::fence || (s.releases() && !s.has("cta")))) throw Refusal(Reason::fence);
     if (follows && s.effect == Effect::bulk) throw Refusal(Reason::bulk, s.words[0]);
   }
@@ -336,7 +331,7 @@ class Analyser {
     if (adds_[i]) return Role::add;
     // A strong read may meet another block's add at any time.
     const bool is_exposed = followers_[i] || s.is_strong() || waits_.listens(s);
-    if (s.is_access() && ((may_be_global(s) && is_exposed) || may_touch_shared_sum(s))) return Role::access;
+    if (s.is_access() && ((s.may_be_global() && is_exposed) || may_touch_shared_sum(s))) return Role::access;
     if (s.effect == Effect::leave && result_.puts_off_shared) return Role::meeting;
     const bool meets =
         s.effect == Effect::barrier || s.effect == Effect::fence || s.effect == Effect::leave || s.releases();
@@ -348,7 +343,7 @@ class Analyser {
     const bool is_in_rounds = !asks.empty();
     // In rounds, the lanes start a block as the last one left them.
     const auto could_tell = [&](const Statement& s) {
-      return s.is("activemask") || (s.is_collective() && !s.has("sync")) || (s.is_access() && may_be_shared(s));
+      return s.is("activemask") || s.is_old_collective() || (s.is_access() && may_be_shared(s));
     };
     const Accesses accesses{
         marks([&](const Statement& s) {
@@ -356,7 +351,7 @@ class Analyser {
         }),
         result_.puts_off_shared || (is_in_rounds && std::ranges::any_of(body_, could_tell)),
         marks([&](const Statement& s) { return s.is_access() && (s.is("cp") || may_be_shared(s)); }),
-        marks([&](const Statement& s) { return s.is_access() && may_be_global(s); }),
+        marks([&](const Statement& s) { return s.is_access() && s.may_be_global(); }),
         marks([&](const Statement& s) { return s.effect == Effect::atomic && !is_ordered(s, values_); }),
         marks([&](const Statement& s) {
           return s.has("sync") || s.is_any({"bar", "barrier", "mbarrier"}) ||

@@ -54,10 +54,6 @@ Marks Blocks::spread(const Marks& marked, const Marks& stops, bool forward) cons
   return reached;
 }
 
-Marks Blocks::after(const Marks& marked, const Marks& stops) const { return spread(marked, stops, true); }
-
-Marks Blocks::before(const Marks& marked, const Marks& stops) const { return spread(marked, stops, false); }
-
 Marks Blocks::after(std::size_t statement, const Marks& stops) const {
   Marks one(blocks_.back().end);
   one[statement] = true;
@@ -102,9 +98,7 @@ Blocks::Turns Blocks::turns_around(const Marks& marked) const {
     return inside;
   };
   std::vector<Loop> all = loops();
-  std::erase_if(all, [&](const Loop& loop) {
-    return std::ranges::equal(marked, statements_of(loop), [](bool is, bool inside) { return !is || !inside; });
-  });
+  std::erase_if(all, [&](const Loop& loop) { return !overlap(marked, statements_of(loop)); });
   Turns turns{Marks(marked.size()), Marks(marked.size()), Marks(marked.size())};
   for (const Loop& loop : all) {
     for (const std::size_t end : loop.ends) {
@@ -171,8 +165,8 @@ std::set<const Statement*> Values::dependents_of(const Statement& statement) con
   return found;
 }
 
-std::set<std::string> Values::trace_back(
-    const std::string& operand, const std::function<std::span<const std::string>(const Statement&)>& visit) const {
+std::set<std::string> Values::trace_back(const std::string& operand,
+                                         const std::function<Operands(const Statement&)>& visit) const {
   std::set<std::string> seen;
   std::set<std::string> unwritten;
   for (std::vector<std::string> open = names_in(operand); !open.empty();) {

@@ -1,6 +1,7 @@
 // How control and values move through a function.
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <set>
 #include <span>
@@ -12,7 +13,11 @@ namespace ordito::ptx {
 
 /// One for each statement.
 using Marks = std::vector<bool>;
-using Operands = std::span<const std::string>;
+
+/// Whether any statement has both marks.
+[[nodiscard]] inline bool overlap(const Marks& some, const Marks& others) {
+  return !std::ranges::equal(some, others, [](bool a, bool b) { return !a || !b; });
+}
 
 class Blocks {
  public:
@@ -28,9 +33,11 @@ class Blocks {
   [[nodiscard]] std::span<const Block> all() const { return blocks_; }
 
   /// The statements that a thread can reach once it has been at a marked one, if it goes past none of the `stops`.
-  [[nodiscard]] Marks after(const Marks& marked, const Marks& stops = {}) const;
+  [[nodiscard]] Marks after(const Marks& marked, const Marks& stops = {}) const { return spread(marked, stops, true); }
   /// Those from which it can reach a marked one.
-  [[nodiscard]] Marks before(const Marks& marked, const Marks& stops = {}) const;
+  [[nodiscard]] Marks before(const Marks& marked, const Marks& stops = {}) const {
+    return spread(marked, stops, false);
+  }
   [[nodiscard]] Marks after(std::size_t statement, const Marks& stops = {}) const;
   [[nodiscard]] bool is_in_loop(std::size_t statement, const Marks& stops = {}) const {
     return after(statement, stops)[statement];
@@ -79,7 +86,7 @@ class Values {
   /// Visits the statements that make an operand, and goes on through those operands of each that `visit` gives. Returns
   /// the names that nothing writes, such as those of variables.
   std::set<std::string> trace_back(const std::string& operand,
-                                   const std::function<std::span<const std::string>(const Statement&)>& visit) const;
+                                   const std::function<Operands(const Statement&)>& visit) const;
 
  private:
   using Index = std::unordered_map<std::string, std::vector<const Statement*>>;

@@ -14,10 +14,6 @@ Marks marks(Body body, const Holds& holds) {
   return marked;
 }
 
-bool has_any_of(const Marks& some, const Marks& others) {
-  return !std::ranges::equal(some, others, [](bool a, bool b) { return !a || !b; });
-}
-
 /// Stores in a row are a thread's own.
 bool is_followed_by_store(Body body, std::size_t i, const Marks& touches) {
   while (++i < body.size() && !touches[i] && body[i].effect != Effect::label && body[i].effect != Effect::branch)
@@ -140,9 +136,8 @@ Steps plan_steps(Body body, const Blocks& blocks, const Accesses& accesses) {
   Steps steps{Marks(body.size()), Marks(body.size()), {}, Marks(body.size()), {}};
   for (const Marks* touches : {&accesses.shared, &accesses.global})
     order_writes(body, blocks, accesses, *touches, is_apart, steps);
-  steps.takes_lanes = marks(body, [&](std::size_t i) {
-    return is_apart[i] && (body[i].is("activemask") || (body[i].is_collective() && !body[i].has("sync")));
-  });
+  steps.takes_lanes = marks(
+      body, [&](std::size_t i) { return is_apart[i] && (body[i].is("activemask") || body[i].is_old_collective()); });
   const Marks needs =
       marks(body, [&](std::size_t i) { return steps.waits_before[i] || steps.waits_after[i] || steps.takes_lanes[i]; });
   if (std::ranges::count(needs, true) == 0) return {};
@@ -160,9 +155,9 @@ Steps plan_steps(Body body, const Blocks& blocks, const Accesses& accesses) {
   Marks has_wait = marks(body, [&](std::size_t i) { return needs[i] || accesses.waits[i]; });
   Marks open(body.size());
   const auto take = [&](const Stretch& stretch) {
-    if (!has_any_of(stretch.inside, has_wait)) return false;
+    if (!overlap(stretch.inside, has_wait)) return false;
     for (const std::size_t branch : stretch.branches) has_wait[branch] = steps.narrows[branch] = true;
-    if (!stretch.end || has_any_of(stretch.inside, accesses.waits) || stretch.inside[0] || *stretch.end == 0) {
+    if (!stretch.end || overlap(stretch.inside, accesses.waits) || stretch.inside[0] || *stretch.end == 0) {
       mark_open_ends(body, blocks, stretch, ends, open);
     } else if (matters[*stretch.end] || tells[*stretch.end]) {
       steps.joins.push_back(stretch);

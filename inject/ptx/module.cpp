@@ -80,9 +80,7 @@ Module::Module(std::string_view source) : text_(without_comments(source)) {
   for (std::size_t at = 0; (at = text.find_first_not_of(kSpace, at)) != kNone;) {
     const std::string_view line = text.substr(at, end_of_line(text, at) - at);
     const std::string_view word = line.substr(0, line.find_first_of(kSpace));
-    const std::string rest(trimmed(line.substr(word.size())));
-    if (word == ".version") version = 10 * std::atoi(rest.c_str()) + std::atoi(rest.c_str() + rest.find('.') + 1);
-    if (word == ".target") target = leading_name(rest);
+    if (word == ".target") target = leading_name(trimmed(line.substr(word.size())));
     if (word == ".section") {
       at = closing(text, place_of(text, "{", at)) + 1;
     } else if (word == ".version" || word == ".target" || word == ".address_size" || word == ".file" ||

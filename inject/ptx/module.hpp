@@ -44,7 +44,6 @@ class Module {
   Module(const Module&) = delete;
   Module& operator=(const Module&) = delete;
 
-  int version = 0;     ///< 90 for 9.0.
   std::string target;  ///< Such as "sm_90a".
 
   /// 90 for sm_90a.

@@ -8,9 +8,8 @@ namespace ordito::ptx {
 Origin Origins::origin_of(const Statement& access) const {
   Origin origin;
   const std::set<std::string> roots = values_.trace_back(access.address(), [&](const Statement& s) {
-    const Operands sources = Operands(s.operands).subspan(1);
-    if (s.is_any({"mov", "cvta", "cvt", "add", "sub", "and", "or", "xor", "selp"})) return sources;
-    if (s.is("mad")) return sources.last(1);
+    if (s.is_any({"mov", "cvta", "cvt", "add", "sub", "and", "or", "xor", "selp"})) return s.sources();
+    if (s.is("mad")) return s.sources().last(1);
     if (s.is_any({"mul", "shl", "shr", "setp", "div", "rem", "bfe"})) return Operands();
     if (const std::optional<Place> argument = argument_read_by(s, kernel_)) {
       if (bytes_of_type(s.words.back()) == 8) origin.arguments.insert(*argument);
@@ -53,9 +52,7 @@ bool Origins::always_has_variable(const Statement& access) const {
   std::vector<const Statement*> makers;
   std::set<std::string> others = values_.trace_back(access.address(), [&](const Statement& s) {
     makers.push_back(&s);
-    return s.is_any({"mov", "cvta", "cvt", "add", "sub", "and", "or", "xor", "selp", "mad"})
-               ? Operands(s.operands).subspan(1)
-               : Operands();
+    return s.is_any({"mov", "cvta", "cvt", "add", "sub", "and", "or", "xor", "selp", "mad"}) ? s.sources() : Operands();
   });
   std::erase_if(others, [&](const std::string& name) { return is_shared_variable(name); });
   const auto has_one = [&](const std::string& operand) {

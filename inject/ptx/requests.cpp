@@ -32,7 +32,7 @@ bool has_neighbours(const Statement& s) {
          mentions(s, "%lane") || mentions(s, "%warp");
 }
 
-bool overlap(const Origin& a, const Origin& b) {
+bool share_a_root(const Origin& a, const Origin& b) {
   const auto share = [](const auto& x, const auto& y) { return std::ranges::find_first_of(x, y) != x.end(); };
   return share(a.arguments, b.arguments) || share(a.variables, b.variables) || share(a.shared, b.shared);
 }
@@ -95,8 +95,7 @@ class RequestFinder {
     found_.traits |= (found_.rounds.may_wait ? order::kDrawsBlocks : 0U) | (asks_in_block_ ? 0U : order::kNeverShared) |
                      (found_.rounds.is_in_grid ? 0U : order::kNeverGlobal) |
                      (addresses_.size() == 1 && !addresses_.contains("") ? order::kOnlyCounts : 0U);
-    const Marks later = blocks_.after(found_.asks);
-    for (std::size_t i = 0; i < body_.size(); ++i) found_.traits |= found_.asks[i] && later[i] ? order::kAsksAgain : 0U;
+    if (overlap(found_.asks, blocks_.after(found_.asks))) found_.traits |= order::kAsksAgain;
     const auto must_stay = [](const Statement& s) { return has_neighbours(s) || reads_oddly(s, "%tid"); };
     if (std::ranges::none_of(body_, must_stay) && !callee_knows_thread_ && found_.rounds.is_in_grid &&
         std::ranges::count(found_.polls, true) == 0)
@@ -111,7 +110,7 @@ class RequestFinder {
   [[nodiscard]] bool is_steady(const Statement& load) const {
     const Origin read = origins_.origin_of(load);
     return !load.is_strong() && !callee_writes_ && std::ranges::none_of(writers_, [&](const Origin& written) {
-      return read.may_be_anything || written.may_be_anything || overlap(read, written);
+      return read.may_be_anything || written.may_be_anything || share_a_root(read, written);
     });
   }
 
@@ -177,7 +176,7 @@ class RequestFinder {
       all[place_of(s)] = true;
       return all;
     };
-    return std::ranges::equal(leading_to(a), leading_to(b), [](bool x, bool y) { return !x || !y; });
+    return !overlap(leading_to(a), leading_to(b));
   }
 
   /// Its thread has stored to that word of shared memory, and has told no other warp since. An atomic of theirs that
@@ -200,8 +199,7 @@ class RequestFinder {
 
   [[nodiscard]] bool moves_one_way(const Statement& s) const {
     return waits_.counts(s) && !any_atomic([&](const Statement& other) {
-             const bool is_alike =
-                 other.has("add") == s.has("add") && other.operands.at(other.is("atom") ? 2 : 1) == s.operands[2];
+             const bool is_alike = other.has("add") == s.has("add") && other.term() == s.operands[2];
              return !is_alike && (other.address() == s.address() || may_meet(s, other));
            });
   }
@@ -232,7 +230,7 @@ class RequestFinder {
   [[nodiscard]] bool may_meet(const Statement& a, const Statement& b) const {
     const Origin first = origins_.origin_of(a);
     const Origin second = origins_.origin_of(b);
-    return (first.may_be_anything && second.may_be_anything) || overlap(first, second);
+    return (first.may_be_anything && second.may_be_anything) || share_a_root(first, second);
   }
 
   /// A volatile load is no atomic, and most of those in shared memory only read what another lane has just written.
@@ -269,7 +267,7 @@ class RequestFinder {
       const bool computes =
           maker.is_any({"mov", "cvta", "cvt", "add", "mul", "mad", "shl"}) || (maker.is("ld") && maker.has("param"));
       is_plain = is_plain && computes && maker.guard.empty() && values_.writers_of(maker.written()[0]).size() == 1;
-      return Operands(maker.operands).subspan(1);
+      return maker.sources();
     });
     return is_plain && std::ranges::all_of(roots, [&](const std::string& name) {
              const auto declares_it = [&](const std::string& each) { return names_in(each).back() == name; };

@@ -33,6 +33,11 @@ constexpr std::string_view kActs = R"(.pragma "acts";)";
 /// An atomic whose effect, or whose thread, depends on those that came before.
 [[nodiscard]] bool is_ordered(const Statement& s, const Values& values);
 
+/// It says how the order of atomics shows in the results.
+[[nodiscard]] inline bool is_about_order(const Note& note) {
+  return note.reason == Reason::counter || note.reason == Reason::lock || note.reason == Reason::swaps;
+}
+
 /// `put_off` has the adds that go to a shadow.
 [[nodiscard]] Requests find_requests(const Module& module, const Function& kernel, const Marks& put_off);
 

@@ -10,111 +10,18 @@ bool is_digit(char c) { return c >= '0' && c <= '9'; }
 
 /// By the PTX manual, version 9.0. Textures are not coherent with a kernel's own writes.
 bool is_harmless(const std::string& opcode) {
-  static const std::set<std::string_view> kOpcodes{"abs",
-                                                   "activemask",
-                                                   "add",
-                                                   "addc",
-                                                   "alloca",
-                                                   "and",
-                                                   "applypriority",
-                                                   "bfe",
-                                                   "bfi",
-                                                   "bfind",
-                                                   "bmsk",
-                                                   "brev",
-                                                   "brkpt",
-                                                   "clz",
-                                                   "cnot",
-                                                   "copysign",
-                                                   "cos",
-                                                   "createpolicy",
-                                                   "cvt",
-                                                   "cvta",
-                                                   "div",
-                                                   "dp2a",
-                                                   "dp4a",
-                                                   "elect",
-                                                   "ex2",
-                                                   "fma",
-                                                   "fns",
-                                                   "getctarank",
-                                                   "griddepcontrol",
-                                                   "isspacep",
-                                                   "istypep",
-                                                   "lg2",
-                                                   "lop3",
-                                                   "mad",
-                                                   "mad24",
-                                                   "madc",
-                                                   "match",
-                                                   "max",
-                                                   "min",
-                                                   "mma",
-                                                   "mov",
-                                                   "movmatrix",
-                                                   "mul",
-                                                   "mul24",
-                                                   "nanosleep",
-                                                   "neg",
-                                                   "not",
-                                                   "or",
-                                                   "pmevent",
-                                                   "popc",
-                                                   "prefetch",
-                                                   "prefetchu",
-                                                   "prmt",
-                                                   "rcp",
-                                                   "redux",
-                                                   "rem",
-                                                   "rsqrt",
-                                                   "sad",
-                                                   "selp",
-                                                   "set",
-                                                   "setp",
-                                                   "shf",
-                                                   "shfl",
-                                                   "shl",
-                                                   "shr",
-                                                   "sin",
-                                                   "slct",
-                                                   "sqrt",
-                                                   "stackrestore",
-                                                   "stacksave",
-                                                   "sub",
-                                                   "subc",
-                                                   "suq",
-                                                   "szext",
-                                                   "tanh",
-                                                   "testp",
-                                                   "tex",
-                                                   "tld4",
-                                                   "trap",
-                                                   "txq",
-                                                   "vabsdiff",
-                                                   "vabsdiff2",
-                                                   "vabsdiff4",
-                                                   "vadd",
-                                                   "vadd2",
-                                                   "vadd4",
-                                                   "vavrg2",
-                                                   "vavrg4",
-                                                   "vmad",
-                                                   "vmax",
-                                                   "vmax2",
-                                                   "vmax4",
-                                                   "vmin",
-                                                   "vmin2",
-                                                   "vmin4",
-                                                   "vote",
-                                                   "vset",
-                                                   "vset2",
-                                                   "vset4",
-                                                   "vshl",
-                                                   "vshr",
-                                                   "vsub",
-                                                   "vsub2",
-                                                   "vsub4",
-                                                   "xor"};
+  // clang-format off
+  static const std::set<std::string_view> kOpcodes{
+      "abs", "activemask", "add", "addc", "alloca", "and", "applypriority", "bfe", "bfi", "bfind", "bmsk", "brev",
+      "brkpt", "clz", "cnot", "copysign", "cos", "createpolicy", "cvt", "cvta", "div", "dp2a", "dp4a", "elect",
+      "ex2", "fma", "fns", "getctarank", "griddepcontrol", "isspacep", "istypep", "lg2", "lop3", "mad", "mad24",
+      "madc", "match", "max", "min", "mma", "mov", "movmatrix", "mul", "mul24", "nanosleep", "neg", "not", "or",
+      "pmevent", "popc", "prefetch", "prefetchu", "prmt", "rcp", "redux", "rem", "rsqrt", "sad", "selp", "set",
+      "setp", "shf", "shfl", "shl", "shr", "sin", "slct", "sqrt", "stackrestore", "stacksave", "sub", "subc", "suq",
+      "szext", "tanh", "testp", "tex", "tld4", "trap", "txq", "vabsdiff", "vabsdiff2", "vabsdiff4", "vadd", "vadd2",
+      "vadd4", "vavrg2", "vavrg4", "vmad", "vmax", "vmax2", "vmax4", "vmin", "vmin2", "vmin4", "vote", "vset",
+      "vset2", "vset4", "vshl", "vshr", "vsub", "vsub2", "vsub4", "xor"};
+  // clang-format on
   return kOpcodes.contains(opcode);
 }
 
@@ -184,9 +91,7 @@ Statement::Statement(std::string whole) : text(std::move(whole)) {
     if (guard.empty() || guard == "!") guard += take_word();
   }
   words = split(take_word(), '.');
-  while (rest.starts_with('.')) {
-    for (std::string& word : split(take_word(), '.')) words.push_back(std::move(word));
-  }
+  while (rest.starts_with('.')) std::ranges::move(split(take_word(), '.'), std::back_inserter(words));
   operands = split(rest, ',');
   for (std::string& operand : operands)
     std::erase_if(operand, [](char c) { return kSpace.find(c) != std::string_view::npos; });
@@ -195,10 +100,10 @@ Statement::Statement(std::string whole) : text(std::move(whole)) {
 }
 
 Statement Statement::rewritten() const {
-  std::string whole = guard.empty() ? "" : "@" + guard + " ";
+  std::string whole;
   for (const std::string& word : words) whole += (&word == words.data() ? "" : ".") + word;
   for (const std::string& operand : operands) whole += (&operand == operands.data() ? " " : ", ") + operand;
-  return Statement(whole + ";");
+  return Statement(guarded(whole + ";"));
 }
 
 bool Statement::is_any(Words opcodes) const {
@@ -251,11 +156,10 @@ std::vector<std::string> Statement::read() const {
 }
 
 std::string with_lanes(const Statement& s, const std::string& lanes) {
-  const std::string guard = s.guard.empty() ? "" : "@" + s.guard + " ";
   const std::string start =
       "{ .reg .b32 %o_acting;\n" +
       (s.guard.empty() ? "mov.b32 %o_acting, " : "vote.sync.ballot.b32 %o_acting, " + s.guard + ", ") + lanes + ";\n";
-  if (s.is("activemask")) return start + guard + "mov.b32 " + s.operands.at(0) + ", %o_acting; }\n";
+  if (s.is("activemask")) return start + s.guarded("mov.b32 " + s.operands.at(0) + ", %o_acting; }\n");
   std::string text = s.text;
   text.insert(text.size() - 1, ", %o_acting").insert(text.find(s.words[0] + ".") + s.words[0].size(), ".sync");
   return start + text + " }\n";

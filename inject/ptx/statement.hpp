@@ -2,6 +2,7 @@
 #pragma once
 
 #include <initializer_list>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -32,6 +33,7 @@ constexpr std::string_view kSpace = " \t\r\n";
 constexpr std::string_view kAnyOrder = "ordito_any_order";
 
 using Words = std::initializer_list<std::string_view>;
+using Operands = std::span<const std::string>;
 
 struct Statement {
   /// It is an instruction or a declaration with its semicolon, a label with its colon, or a brace.
@@ -47,6 +49,10 @@ struct Statement {
 
   /// After its words or operands have been changed.
   [[nodiscard]] Statement rewritten() const;
+  /// Another instruction, under the guard of this one.
+  [[nodiscard]] std::string guarded(const std::string& other) const {
+    return guard.empty() ? other : "@" + guard + " " + other;
+  }
 
   [[nodiscard]] bool is(std::string_view opcode) const { return !words.empty() && words[0] == opcode; }
   [[nodiscard]] bool is_any(Words opcodes) const;
@@ -61,6 +67,9 @@ struct Statement {
   [[nodiscard]] bool is_strong() const;
   /// The lanes of a warp carry it out together.
   [[nodiscard]] bool is_collective() const { return has("sync") || is_any({"shfl", "vote"}); }
+  /// One from before Volta, which does not name its lanes.
+  [[nodiscard]] bool is_old_collective() const { return is_collective() && !has("sync"); }
+  [[nodiscard]] bool may_be_global() const { return space == Space::generic || space == Space::global; }
   [[nodiscard]] bool is_block_barrier() const { return effect == Effect::barrier && !has("warp"); }
   [[nodiscard]] bool reads_memory() const { return effect == Effect::load || (effect == Effect::atomic && !is("red")); }
   [[nodiscard]] bool writes_memory() const { return effect == Effect::store || effect == Effect::atomic; }
@@ -72,6 +81,10 @@ struct Statement {
 
   /// What an access has in brackets.
   [[nodiscard]] std::string address() const;
+  /// What an atomic adds to its word, or combines or compares with it.
+  [[nodiscard]] const std::string& term() const { return operands.at(is("atom") ? 2 : 1); }
+  /// All the operands but the first.
+  [[nodiscard]] Operands sources() const { return Operands(operands).subspan(1); }
   /// How many an access moves.
   [[nodiscard]] unsigned bytes() const;
   [[nodiscard]] std::string callee() const;

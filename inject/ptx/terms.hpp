@@ -17,7 +17,7 @@ inline unsigned count_terms(const Statement& add) { return add.bytes() >> atomic
 
 /// Its operand for each of them, or for each pair of halves.
 inline std::vector<std::string> operands_of_terms(const Statement& add) {
-  std::string list = add.operands.at(add.is("atom") ? 2 : 1);
+  std::string list = add.term();
   std::erase_if(list, [](char c) { return c == '{' || c == '}'; });
   return split(list, ',');
 }

@@ -58,9 +58,9 @@ std::string start_of_module(const TwinOptions& options) {
 std::string for_any_gpu(const std::vector<Statement>& body) {
   std::string text;
   for (const Statement& s : body) {
-    const bool is_old = s.is_collective() && !s.has("sync");
-    text += is_old ? "{ .reg .b32 %o_active;\nactivemask.b32 %o_active;\n" + with_lanes(s, "%o_active") + "}\n"
-                   : s.text + "\n";
+    text += s.is_old_collective()
+                ? "{ .reg .b32 %o_active;\nactivemask.b32 %o_active;\n" + with_lanes(s, "%o_active") + "}\n"
+                : s.text + "\n";
   }
   return text;
 }

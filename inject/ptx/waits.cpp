@@ -21,7 +21,7 @@ bool Waits::only_updates(const Statement& s) const {
     values_.trace_back(operand, [&](const Statement& maker) {
       if (!maker.is("mov")) return Operands();
       names.insert(maker.operands.at(1));
-      return Operands(maker.operands).subspan(1);
+      return maker.sources();
     });
     return names;
   };
@@ -60,7 +60,7 @@ bool Waits::counts(const Statement& s) const {
   const std::set<std::string> roots = values_.trace_back(s.operands[2], [&](const Statement& maker) {
     const bool copies = maker.is_any({"mov", "cvt"});
     may_be_zero = may_be_zero || !copies || is_zero(maker.operands.at(1));
-    return copies ? Operands(maker.operands).subspan(1) : Operands();
+    return copies ? maker.sources() : Operands();
   });
   return !may_be_zero && std::ranges::all_of(roots, [](const std::string& name) { return name == "%ntid"; });
 }

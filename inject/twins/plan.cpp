@@ -152,10 +152,7 @@ Plan Sources::plan_for(const Request& request, const Assembler& assemble) const 
   unordered.registers_in_rounds = 0;
   Plan plan = plan_as_asked(unordered, assemble);
   plan.waits_for_other_work = ordered.waits_for_other_work;
-  const auto of_order = [](const Note& note) {
-    return note.reason == Reason::counter || note.reason == Reason::lock || note.reason == Reason::swaps;
-  };
-  std::erase_if(plan.notes, of_order);
+  std::erase_if(plan.notes, ptx::is_about_order);
   plan.notes.push_back(ordered.notes.back().of_order());
   return plan;
 }

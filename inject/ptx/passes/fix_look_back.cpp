@@ -16,8 +16,8 @@ Places arguments_under(const Statement& access, const Function& kernel, const Va
   Places places;
   values.trace_back(access.address(), [&](const Statement& s) {
     if (const auto place = argument_read_by(s, kernel); place && s.bytes() >= 8) places.insert(*place);
-    if (s.is("mad")) return Operands(s.operands).last(1);
-    return s.is_any({"mov", "cvta", "add", "sub"}) ? Operands(s.operands).subspan(1) : Operands();
+    if (s.is("mad")) return s.sources().last(1);
+    return s.is_any({"mov", "cvta", "add", "sub"}) ? s.sources() : Operands();
   });
   return places;
 }
@@ -28,12 +28,10 @@ unsigned bytes_for_each_block(const Statement& store, const Values& values) {
   values.trace_back(store.address(), [&](const Statement& s) {
     const auto factor = s.is_any({"mul", "mad", "shl"}) ? std::strtoul(s.operands.at(2).c_str(), nullptr, 0) : 0;
     bytes = std::max<unsigned>(bytes, s.is("shl") ? 1U << factor % 16 : factor);
-    return s.is_any({"mov", "cvta", "add"}) ? Operands(s.operands).subspan(1) : Operands();
+    return s.is_any({"mov", "cvta", "add"}) ? s.sources() : Operands();
   });
   return bytes;
 }
-
-bool is_global(const Statement& s) { return s.space == Space::generic || s.space == Space::global; }
 
 }  // namespace
 
@@ -53,35 +51,34 @@ void fix_look_back(Draft& draft) {
   if (!is_float_scan(kernel.name)) return;
   // A block that takes its tiles from a counter, or has them copied in bulk, is of another design.
   const auto is_other = [](const Statement& s) {
-    return s.effect == Effect::unknown || s.effect == Effect::bulk || (s.effect == Effect::atomic && is_global(s));
+    return s.effect == Effect::unknown || s.effect == Effect::bulk || (s.effect == Effect::atomic && s.may_be_global());
   };
   const Blocks blocks(kernel.body);
   const Values values(kernel.body);
   Marks waits;
   Places states;
   for (const Statement& s : kernel.body) {
-    waits.push_back(s.effect == Effect::load && is_global(s) && (s.is_strong() || s.has("cg")) &&
+    waits.push_back(s.effect == Effect::load && s.may_be_global() && (s.is_strong() || s.has("cg")) &&
                     blocks.is_in_loop(waits.size()));
     if (waits.back()) states.merge(arguments_under(s, kernel, values));
   }
+  // A store before the wait publishes the tile's sum, and one after it the running sum.
   const Marks earlier = blocks.before(waits);
   const Marks later = blocks.after(waits);
-  std::vector<std::size_t> tile_stores;
-  std::vector<std::size_t> running_stores;
+  Marks stores(kernel.body.size());
   bool is_known =
       !states.empty() && states.begin()->first == states.rbegin()->first && std::ranges::none_of(kernel.body, is_other);
   for (std::size_t i = 0; is_known && i < kernel.body.size(); ++i) {
     const Statement& s = kernel.body[i];
-    if (s.effect != Effect::store || !is_global(s)) continue;
+    if (s.effect != Effect::store || !s.may_be_global()) continue;
     const Places places = arguments_under(s, kernel, values);
     if (std::ranges::count(places, states.begin()->first, &Places::value_type::first) == 0) continue;
     draft.states.insert(places.begin(), places.end());
     draft.state_bytes = std::max(draft.state_bytes, bytes_for_each_block(s, values));
     is_known = !earlier[i] || !later[i];
-    if (earlier[i]) tile_stores.push_back(i);
-    if (later[i]) running_stores.push_back(i);
+    stores[i] = true;
   }
-  if (!is_known || tile_stores.empty() || running_stores.empty()) throw Refusal(Reason::look_back);
+  if (!is_known || !overlap(stores, earlier) || !overlap(stores, later)) throw Refusal(Reason::look_back);
   draft.is_cured = true;
   if (draft.options.purpose != Purpose::twin) return;
 
@@ -97,12 +94,8 @@ setp.ne.u32 %o_skips_running, %o_block, 0;
 setp.eq.and.u32 %o_skips_tile, %o_block, 0, !%o_first;
 )";
   for (std::size_t i = 0; i < kernel.body.size(); ++i) {
-    const bool is_tiles = std::ranges::binary_search(tile_stores, i);
-    const bool is_guarded = is_tiles || std::ranges::binary_search(running_stores, i);
-    const std::string label = is_guarded ? draft.emitter.new_label() : "";
-    if (is_guarded) text += (is_tiles ? "@%o_skips_tile bra " : "@%o_skips_running bra ") + label + ";\n";
-    text += kernel.body[i].text + "\n";
-    if (is_guarded) text += label + ":\n";
+    const char* guard = !stores[i] ? "" : earlier[i] ? "!%o_skips_tile" : later[i] ? "!%o_skips_running" : "";
+    text += draft.emitter.unless_skipped(guard, kernel.body[i].text + "\n");
   }
   kernel.body = draft.emitter.body_of(text);
 }

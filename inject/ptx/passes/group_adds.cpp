@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <map>
 
-#include "ptx/flow.hpp"
 #include "ptx/terms.hpp"
 
 namespace ordito::ptx {

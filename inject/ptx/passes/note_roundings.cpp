@@ -63,8 +63,7 @@ std::string noted_add(const Statement& add, const std::string& term, bool magnif
   const std::string guard = add.guard.empty() ? "" : ", " + add.guard;
   const std::string both = add.guard.empty() ? "" : ".and";
   const std::string adding = std::string(add.space == Space::global ? ".global" : "") + ".add" + kTypes[type];
-  std::string text =
-      (add.guard.empty() ? "" : "@" + add.guard) + " atom" + adding + old + ", [%o_word], " + term + ";\n";
+  std::string text = add.guarded("atom" + adding + old + ", [%o_word], " + term + ";\n");
   text += widened("%o_old", old, type) + widened("%o_term", term, type) + std::string(kTwoSum) +
           narrowed(old, "%o_sum", type) + widened("%o_kept", old, type) + std::string(kError);
   if (magnifies && add.space != Space::global) {

@@ -57,8 +57,7 @@ class TwinWriter {
       const Statement& s = kernel_.body[i];
       const Role role = analysis_.roles[i];
       const std::string turn = "mov.pred %o_turned, 1;\n";
-      if (s.effect == Effect::branch && analysis_.turns.jumps_back[i])
-        text += (s.guard.empty() ? "" : "@" + s.guard + " ") + turn;
+      if (s.effect == Effect::branch && analysis_.turns.jumps_back[i]) text += s.guarded(turn);
       if (role == Role::meeting)
         text += emitter_.unless_skipped(s.guard, s.effect == Effect::leave ? leave() : finish());
       if (role == Role::add) text += take_add(s, analysis_.wide[i], places[i], analysis_.is_read_by_warp[i]);

@@ -262,7 +262,7 @@ class RoundsWriter {
     if (s.words.empty()) gathered_.clear();
     if (s.text == kPolls) return poll();
     if (s.text == kActs) return "mov.pred %o_acted, 1;\n@%o_tries bra " + end_ + ";\n";
-    if (s.effect == Effect::leave) return (s.guard.empty() ? "" : "@" + s.guard) + " bra " + end_ + ";\n";
+    if (s.effect == Effect::leave) return s.guarded("bra " + end_ + ";\n");
     if (s.is("activemask") && is_own(s.operands[0]) && is_step_mask(s.operands[0]))
       return "mov.b32 " + s.operands[0] + ", %o_live;\n";
     if (s.is_any({"bar", "barrier"}) && !s.has("warp")) return emitter_.unless_skipped(s.guard, meet(s));
@@ -304,7 +304,7 @@ class RoundsWriter {
     std::string text = generic_address("%o_at", s, values_);
     if (s.is("ld")) text += "mov.b64 %o_a, 0;\n";
     if (s.is("st")) text += in_local_memory(s, "ordito_word") + "ld.local.u" + bits + " %o_a, [ordito_word];\n";
-    if (s.effect == Effect::atomic) text += widened("%o_a", s.operands.at(s.is("atom") ? 2 : 1));
+    if (s.effect == Effect::atomic) text += widened("%o_a", s.term());
     if (s.has("cas")) text += widened("%o_b", s.operands.at(3));
     text += stop(request_for(operation_of(s, values_), s.bytes(), polls), "%o_at", s.has("cas") ? "%o_b" : "0");
     if (s.is("ld")) return text + "st.local.u" + bits + " [ordito_word], %o_a;\n" + in_local_memory(s, "ordito_word");
@@ -367,9 +367,8 @@ void run_in_rounds(Draft& draft) {
   if (requests.rounds.may_wait) requests.traits &= ~(1U << order::kAdd | order::kNeverByte * 4);
   draft.is_cured = true;
   std::erase_if(draft.notes, [&](const Note& note) {
-    const auto is_any = [&](auto... reasons) { return ((note.reason == reasons) || ...); };
-    return is_any(Reason::counter, Reason::lock, Reason::swaps) ||
-           (!requests.leaves_adds && !is_any(Reason::bulk_adds, Reason::called));
+    return is_about_order(note) ||
+           (!requests.leaves_adds && note.reason != Reason::bulk_adds && note.reason != Reason::called);
   });
 }
 
