@@ -1,35 +1,21 @@
 #include "cuda/modules.hpp"
 
-#include <link.h>
-
 #include <fstream>
 
 #include "cuda/image.hpp"
 #include "cuda/launch.hpp"
+#include "interpose/objects.hpp"
 
 namespace ordito::cuda {
 namespace {
 
-/// The name of the loaded file in whose read-only part they lie. Not dladdr, which searches all its symbols.
+/// The name of the loaded file in whose read-only part they lie.
 std::string file_with(const char* bytes) {
-  struct Search {
-    u64 address;
-    std::string file;
-  } search{reinterpret_cast<u64>(bytes), {}};
-  const auto look = [](dl_phdr_info* object, std::size_t /*size*/, void* given) {
-    Search& each = *static_cast<Search*>(given);
-    for (const auto& part : std::span(object->dlpi_phdr, object->dlpi_phnum)) {
-      if (part.p_type != PT_LOAD || (part.p_flags & PF_W) != 0 ||
-          each.address - object->dlpi_addr - part.p_vaddr >= part.p_memsz)
-        continue;
-      const std::string_view path = object->dlpi_name;
-      each.file = path.substr(path.rfind('/') + 1);
-      return 1;
-    }
-    return 0;
-  };
-  dl_iterate_phdr(look, &search);
-  return search.file;
+  std::string path;
+  interpose::with_segment_at(reinterpret_cast<u64>(bytes), [&](const dl_phdr_info& object, const auto& segment) {
+    if ((segment.p_flags & PF_W) == 0) path = object.dlpi_name;
+  });
+  return path.substr(path.rfind('/') + 1);
 }
 
 }  // namespace

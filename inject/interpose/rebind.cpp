@@ -1,13 +1,11 @@
 #include "interpose/rebind.hpp"
 
-#include <link.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <span>
 
-#include "basics.hpp"
+#include "interpose/objects.hpp"
 
 namespace ordito::interpose {
 namespace {
@@ -20,28 +18,17 @@ class Object {
   explicit Object(const dl_phdr_info& info) : base_(info.dlpi_addr), segments_(info.dlpi_phdr, info.dlpi_phnum) {}
 
   void rebind(const Replacements& replacements) const {
-    std::map<ElfW(Sxword), u64> tags;
-    for (const ElfW(Phdr) & segment : segments_) {
-      for (const auto* entry = at<ElfW(Dyn)>(base_ + segment.p_vaddr);
-           segment.p_type == PT_DYNAMIC && entry->d_tag != DT_NULL; ++entry)
-        tags[entry->d_tag] = entry->d_un.d_val;
-    }
-    for (const auto& [table, size] : {std::pair{DT_JMPREL, DT_PLTRELSZ}, {DT_RELA, DT_RELASZ}}) {
-      for (const ElfW(Rela) & slot : std::span(at<ElfW(Rela)>(tags[table]), tags[size] / sizeof(ElfW(Rela)))) {
-        if (ELF64_R_SYM(slot.r_info) == 0 || slot.r_addend != 0) continue;
-        const ElfW(Sym)& symbol = at<ElfW(Sym)>(tags[DT_SYMTAB])[ELF64_R_SYM(slot.r_info)];
-        const auto found = replacements.by_symbol.find(at<char>(tags[DT_STRTAB] + symbol.st_name));
-        if (found != replacements.by_symbol.end() && symbol.st_shndx == SHN_UNDEF)
-          store(base_ + slot.r_offset, found->second);
-      }
-    }
+    for_each_import(base_, segments_, [&](const char* symbol, const ElfW(Rela) & slot) {
+      const auto found = replacements.by_symbol.find(symbol);
+      if (found != replacements.by_symbol.end() && slot.r_addend == 0) store(base_ + slot.r_offset, found->second);
+    });
   }
 
   void replace_addresses(const Replacements& replacements) const {
     constexpr u64 kMostBytes = 64 << 20;
     const auto [least, most] =
         std::pair(replacements.by_address.begin()->first, replacements.by_address.rbegin()->first);
-    for (const ElfW(Phdr) & segment : segments_) {
+    for (const Segment& segment : segments_) {
       if (segment.p_type != PT_LOAD || (segment.p_flags & PF_W) == 0) continue;
       const u64 begin = base_ + segment.p_vaddr;
       for (u64 place = (begin + 7) / 8 * 8; place + 8 <= begin + std::min<u64>(segment.p_memsz, kMostBytes);
@@ -56,7 +43,7 @@ class Object {
  private:
   void store(u64 place, void* value) const {
     const auto size = static_cast<u64>(getpagesize());
-    const bool is_protected = std::ranges::any_of(segments_, [&](const ElfW(Phdr) & segment) {
+    const bool is_protected = std::ranges::any_of(segments_, [&](const Segment& segment) {
       const u64 begin = base_ + segment.p_vaddr;
       return segment.p_type == PT_GNU_RELRO && place >= begin && place < (begin + segment.p_memsz) / size * size;
     });
@@ -66,7 +53,7 @@ class Object {
   }
 
   u64 base_;
-  std::span<const ElfW(Phdr)> segments_;
+  Segments segments_;
 };
 
 int attach_to(dl_phdr_info* info, std::size_t /*size*/, void* given) {

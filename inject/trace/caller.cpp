@@ -2,15 +2,15 @@
 
 #include <dlfcn.h>
 #include <execinfo.h>
-#include <link.h>
 #include <pthread.h>
 
 #include <array>
 #include <filesystem>
 #include <future>
 #include <map>
-#include <span>
 #include <vector>
+
+#include "interpose/objects.hpp"
 
 namespace ordito::embedded {
 extern const char* const caller_script;
@@ -25,23 +25,14 @@ struct Frame {
   std::uintptr_t offset;
 };
 
-/// Not dladdr, which searches all the symbols of a library.
 Frame frame_at(void* address) {
   Frame frame{address, "", reinterpret_cast<std::uintptr_t>(address) - 1};
-  dl_iterate_phdr(
-      [](dl_phdr_info* object, std::size_t /*size*/, void* into) {
-        Frame& found = *static_cast<Frame*>(into);
-        for (const auto& part : std::span(object->dlpi_phdr, object->dlpi_phnum)) {
-          if (part.p_type != PT_LOAD || found.offset - object->dlpi_addr - part.p_vaddr >= part.p_memsz) continue;
-          std::error_code ignored;
-          found.object = *object->dlpi_name != 0 ? object->dlpi_name
-                                                 : std::filesystem::read_symlink("/proc/self/exe", ignored).string();
-          found.offset -= object->dlpi_addr;
-          return 1;
-        }
-        return 0;
-      },
-      &frame);
+  interpose::with_segment_at(frame.offset, [&](const dl_phdr_info& object, const auto& /*segment*/) {
+    std::error_code ignored;
+    frame.object =
+        *object.dlpi_name != 0 ? object.dlpi_name : std::filesystem::read_symlink("/proc/self/exe", ignored).string();
+    frame.offset -= object.dlpi_addr;
+  });
   return frame;
 }
 
@@ -83,12 +74,19 @@ std::string in_hexadecimal(std::string_view text) {
   return "bytes.fromhex('" + digits + "')";
 }
 
-void note_python_stack(const std::string& log, std::size_t id) {
+}  // namespace
+
+std::string calling_library() {
+  const std::vector<Frame> frames = frames_outside_cuda(1);
+  return frames.empty() ? "" : file_name(frames[0].object);
+}
+
+void note_python_callers(const replay::Journal& journal, std::size_t id) {
   const auto is_running = python<int()>("Py_IsInitialized");
   if (is_running == nullptr || is_running() == 0) return;
   const std::string source =
-      embedded::caller_script + ("try: note_stack(" + in_hexadecimal(log) + ", " + std::to_string(id) + ", " +
-                                 std::to_string(pthread_self()) + ")\nexcept Exception: pass\n");
+      embedded::caller_script + ("try: note_stack(" + in_hexadecimal(journal.path()) + ", " + std::to_string(id) +
+                                 ", " + std::to_string(pthread_self()) + ")\nexcept Exception: pass\n");
   const auto run = [line = "exec(compile(" + in_hexadecimal(source) + ", '<ordito>', 'exec'), {})"] {
     const int state = python<int()>("PyGILState_Ensure")();
     // A collection here could free the program's GPU memory unseen, or break a capture.
@@ -106,20 +104,11 @@ void note_python_stack(const std::string& log, std::size_t id) {
   done.wait_for(std::chrono::seconds(2));
 }
 
-}  // namespace
-
-std::string calling_library() {
-  const std::vector<Frame> frames = frames_outside_cuda(1);
-  return frames.empty() ? "" : file_name(frames[0].object);
-}
-
-void note_python_callers(const replay::Journal& journal, std::size_t id) { note_python_stack(journal.path(), id); }
-
 void note_callers(const replay::Journal& journal, std::size_t id) {
   for (const Frame& frame : frames_outside_cuda(48)) {
     journal.write("native", id, {frame.object, std::to_string(frame.offset), symbol_at(frame)});
   }
-  note_python_stack(journal.path(), id);
+  note_python_callers(journal, id);
 }
 
 }  // namespace ordito::inject

@@ -8,7 +8,6 @@
 #include <filesystem>
 #include <vector>
 
-#include "basics.hpp"
 #include "turns/system.hpp"
 
 namespace ordito::turns {
@@ -50,27 +49,16 @@ void Module::find_entries() {
 }
 
 std::unique_ptr<Module> Module::glimpse(const void* address) {
-  struct Search {
-    std::uintptr_t address;
-    Module* module = nullptr;
-  } search{reinterpret_cast<std::uintptr_t>(address)};
-  const auto visit = [](dl_phdr_info* loaded, std::size_t /*size*/, void* data) {
-    Search& wanted = *static_cast<Search*>(data);
-    for (const ElfW(Phdr) & segment : std::span(loaded->dlpi_phdr, loaded->dlpi_phnum)) {
-      if (segment.p_type != PT_LOAD || wanted.address - loaded->dlpi_addr - segment.p_vaddr >= segment.p_memsz)
-        continue;
-      Module& module = *(wanted.module = new Module);
-      module.path = loaded->dlpi_name;
-      module.base = loaded->dlpi_addr;
-      module.segments = {loaded->dlpi_phdr, loaded->dlpi_phnum};
-      module.begin_ = loaded->dlpi_addr + segment.p_vaddr;
-      module.size_ = segment.p_memsz;
-      return 1;
-    }
-    return 0;
+  std::unique_ptr<Module> module;
+  const auto note = [&](const dl_phdr_info& object, const interpose::Segment& segment) {
+    module = std::make_unique<Module>();
+    module->path = object.dlpi_name;
+    module->base = object.dlpi_addr;
+    module->segments = {object.dlpi_phdr, object.dlpi_phnum};
+    module->begin_ = object.dlpi_addr + segment.p_vaddr;
+    module->size_ = segment.p_memsz;
   };
-  dl_iterate_phdr(visit, &search);
-  std::unique_ptr<Module> module(search.module);
+  interpose::with_segment_at(reinterpret_cast<std::uintptr_t>(address), note);
   std::error_code ignored;
   if (module && module->path.empty()) {
     module->is_program_ = true;
@@ -90,24 +78,6 @@ Module& Module::of(const void* address) {
   for (module.next_ = modules; known(address) == nullptr && !modules.compare_exchange_strong(module.next_, &module);)
     continue;
   return *known(address);
-}
-
-void Module::for_each_import(const std::function<void(std::string_view)>& visit) const {
-  std::array<std::uintptr_t, DT_NUM> values{};
-  for (const ElfW(Phdr) & segment : segments) {
-    for (const auto* each = at<const ElfW(Dyn)>(base + segment.p_vaddr);
-         segment.p_type == PT_DYNAMIC && each->d_tag != DT_NULL; ++each) {
-      if (each->d_tag < DT_NUM) values[each->d_tag] = each->d_un.d_ptr;
-    }
-  }
-  for (const auto& [table, bytes] : {std::pair{DT_JMPREL, DT_PLTRELSZ}, {DT_RELA, DT_RELASZ}}) {
-    if (values[table] < base) continue;  // The loader has made addresses of those that it uses.
-    for (const ElfW(Rela) & use : std::span(at<const ElfW(Rela)>(values[table]), values[bytes] / sizeof(ElfW(Rela)))) {
-      const ElfW(Sym)& symbol = at<const ElfW(Sym)>(values[DT_SYMTAB])[ELF64_R_SYM(use.r_info)];
-      if (symbol.st_name != 0 && symbol.st_shndx == SHN_UNDEF)
-        visit(at<const char>(values[DT_STRTAB]) + symbol.st_name);
-    }
-  }
 }
 
 bool Module::has_text(std::string_view text) const {

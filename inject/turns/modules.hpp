@@ -1,16 +1,13 @@
 // The program and its libraries, as they are loaded.
 #pragma once
 
-#include <link.h>
-
 #include <array>
 #include <atomic>
-#include <functional>
 #include <memory>
-#include <span>
 #include <string>
 #include <string_view>
 
+#include "interpose/objects.hpp"
 #include "turns/entries.hpp"
 
 namespace ordito::turns {
@@ -27,7 +24,6 @@ class Module {
   /// A runtime's function, as the module's own reference would find it without us; else null. A wheel brings a runtime
   /// of its own, which is out of the sight of RTLD_NEXT.
   [[nodiscard]] void* entry(Entry which) const { return entries_[static_cast<std::size_t>(which)]; }
-  void for_each_import(const std::function<void(std::string_view)>& visit) const;
   /// Among its constants.
   [[nodiscard]] bool has_text(std::string_view text) const;
   [[nodiscard]] std::string_view name() const { return std::string_view(path).substr(path.rfind('/') + 1); }
@@ -37,7 +33,7 @@ class Module {
 
   std::string path = "generated code";
   std::uintptr_t base = 0;
-  std::span<const ElfW(Phdr)> segments;
+  interpose::Segments segments;
   std::atomic<bool> takes_turns = false;      ///< Its mutexes and atomics do, since one of its regions does.
   std::array<std::atomic<int>, 3> is_safe{};  ///< For each kind of region: 1 or -1, once its imports have been read.
 

@@ -1,6 +1,8 @@
 // What the fronts for GCC's and LLVM's OpenMP share: regions, loops that are dealt out, and locks.
 #pragma once
 
+#include <functional>
+
 #include "turns/team.hpp"
 
 namespace ordito::turns {

@@ -63,7 +63,7 @@ bool is_understood(Module& module, Kind kind) {
   std::atomic<int>& known = module.is_safe.at(static_cast<std::size_t>(kind));
   if (known != 0) return known > 0;
   bool is_safe = true;
-  module.for_each_import([&](std::string_view symbol) {
+  interpose::for_each_import(module.base, module.segments, [&](std::string_view symbol, const auto& /*relocation*/) {
     const Import use = judge_import(symbol, kind);
     if (use == Import::known) return;
     is_safe = is_safe && use != Import::forbids;
