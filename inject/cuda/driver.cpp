@@ -1,5 +1,7 @@
 #include "cuda/driver.hpp"
 
+#include <string>
+
 #include "interpose/originals.hpp"
 
 namespace ordito::cuda {
@@ -35,6 +37,18 @@ CUcontext current_context() {
   return context;
 }
 
+u64 current_context_id() {
+  unsigned long long id = 0;
+  CALL(cuCtxGetId, nullptr, &id);
+  return id;
+}
+
+CUdevice current_device() {
+  CUdevice device = 0;
+  CALL(cuCtxGetDevice, &device);
+  return device;
+}
+
 int attribute_of(CUfunction function, CUfunction_attribute attribute) {
   int value = 0;
   CALL(cuFuncGetAttribute, &value, attribute, function);
@@ -42,10 +56,8 @@ int attribute_of(CUfunction function, CUfunction_attribute attribute) {
 }
 
 int attribute_of_device(CUdevice_attribute attribute) {
-  CUdevice device = 0;
   int value = 0;
-  CALL(cuCtxGetDevice, &device);
-  CALL(cuDeviceGetAttribute, &value, attribute, device);
+  CALL(cuDeviceGetAttribute, &value, attribute, current_device());
   return value;
 }
 

@@ -3,8 +3,6 @@
 
 #include <cuda.h>
 
-#include <string>
-
 #include "basics.hpp"
 
 #define ORDITO_QUOTED(name) #name
@@ -56,6 +54,9 @@ class InContext {
 };
 
 [[nodiscard]] CUcontext current_context();
+/// Unlike its handle, no later context has it.
+[[nodiscard]] u64 current_context_id();
+[[nodiscard]] CUdevice current_device();
 [[nodiscard]] int attribute_of(CUfunction function, CUfunction_attribute attribute);
 [[nodiscard]] int attribute_of_device(CUdevice_attribute attribute);
 

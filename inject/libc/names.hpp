@@ -6,7 +6,6 @@
 // a child that we did not see goes on with its parent's counts, and cannot repeat them.
 #pragma once
 
-#include <atomic>
 #include <cstdint>
 #include <string_view>
 

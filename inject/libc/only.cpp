@@ -1,7 +1,5 @@
 #include "only.hpp"
 
-#include <cstring>
-
 #include "confine.hpp"
 #include "settings.hpp"
 

@@ -1,8 +1,6 @@
 // --only: the presets' conditions travel in the environment, unused, until a program that matches is started.
 #pragma once
 
-#include <cstddef>
-
 namespace ordito::inject {
 
 [[nodiscard]] bool is_chosen(char* const* arguments, char* const* environment);

@@ -44,9 +44,9 @@ std::size_t Journal::add_kernel(const std::string& name, const std::string& libr
   return kernels_++;
 }
 
-void Journal::count(std::size_t id, std::uint64_t launches, double time) {
+void Journal::count_launch(std::size_t id, double time) {
   Count& count = counts_[id];
-  count = {count.launches + launches, count.launches == 0 ? time : count.first, time};
+  count = {count.launches + 1, count.launches == 0 ? time : count.first, time};
 }
 
 void Journal::write(const char* event, std::size_t id, std::initializer_list<std::string> fields) const {

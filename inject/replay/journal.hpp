@@ -33,7 +33,7 @@ class Journal {
   Journal& operator=(const Journal&) = delete;
 
   [[nodiscard]] std::size_t add_kernel(const std::string& name, const std::string& library);
-  void count(std::size_t id, std::uint64_t launches, double time);
+  void count_launch(std::size_t id, double time);
   void write(const char* event, std::size_t id, std::initializer_list<std::string> fields = {}) const;
 
   [[nodiscard]] const std::string& path() const { return path_; }

@@ -26,10 +26,7 @@ class Replayer {
     if (!written_.empty() && snapshot_.is_on_host(written_.back())) find_who_writes_on_host();
     Pages varying = repeat_written(effort);
     now_ = snapshot_.digest_now();
-    for (std::size_t page = 0; page < first.size(); ++page) {
-      if (now_[page] != first[page] && (may_restore(page) || std::ranges::binary_search(written_, page)))
-        varying.push_back(page);
-    }
+    std::ranges::copy(results_unlike(first), std::back_inserter(varying));
     if (varying.empty()) return {replays_, {}};
     // A replay may have written other pages than the first launch, and the next have started from those.
     replay_whole();
@@ -47,10 +44,7 @@ class Replayer {
     try {
       run_whole(original.launch);
       std::vector<Span> pages;
-      for (std::size_t page = 0; page < twins.size(); ++page) {
-        if (now_[page] != twins[page] && (may_restore(page) || std::ranges::binary_search(written_, page)))
-          pages.push_back(snapshot_.pages()[page]);
-      }
+      for (const std::size_t page : results_unlike(twins)) pages.push_back(snapshot_.pages()[page]);
       for (std::span rest(pages); !rest.empty() && !gap; rest = rest.subspan(std::min(rest.size(), kPagesAtOnce))) {
         gap = find_gap(machine_, rest.first(std::min(rest.size(), kPagesAtOnce)), launch_, original,
                        [&](const Launch& launch) { run_whole(launch); });
@@ -69,6 +63,14 @@ class Replayer {
 
   [[nodiscard]] Pages restorable(Pages pages) const {
     std::erase_if(pages, [&](std::size_t page) { return !may_restore(page); });
+    return pages;
+  }
+
+  /// The pages that differ now, but for those that only the host may have written.
+  [[nodiscard]] Pages results_unlike(const Digests& earlier) const {
+    Pages pages = differing(earlier, now_);
+    std::erase_if(pages,
+                  [&](std::size_t page) { return !may_restore(page) && !std::ranges::binary_search(written_, page); });
     return pages;
   }
 
@@ -185,8 +187,7 @@ class Replayer {
       const Difference found = classify(bytes, read(pages));
       const bool are_sums = found.kind == Kind::noise && !found.are_counts;
       if (are_sums || found.words > kMostWords || results != read_results(pages)) return false;
-      for (std::size_t page = 0; page < one.size(); ++page) {
-        if (now_[page] == one[page]) continue;
+      for (const std::size_t page : differing(one, now_)) {
         if (!touches_workspace(page)) return false;
         pages.push_back(page);
       }
@@ -211,9 +212,7 @@ class Replayer {
       const auto seen = std::ranges::count_if(watched, [&](std::size_t page) { return now_[page] != one[page]; });
       if (seen == 0) continue;
       Difference difference = classify(bytes, read(watched));
-      std::ptrdiff_t all = 0;
-      for (std::size_t page = 0; page < one.size(); ++page) all += now_[page] != one[page] ? 1 : 0;
-      difference.is_partial = all > seen;
+      difference.is_partial = std::ssize(differing(one, now_)) > seen;
       return difference;
     }
     return {};

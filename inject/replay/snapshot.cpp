@@ -121,10 +121,10 @@ void Snapshot::release() {
   free_slots_ = {};
 }
 
-std::vector<std::size_t> Snapshot::changed(const Digests& now) const {
+std::vector<std::size_t> differing(const Digests& earlier, const Digests& now) {
   std::vector<std::size_t> pages;
   for (std::size_t i = 0; i < now.size(); ++i) {
-    if (now[i] != digests_[i]) pages.push_back(i);
+    if (now[i] != earlier[i]) pages.push_back(i);
   }
   return pages;
 }

@@ -8,6 +8,9 @@
 
 namespace ordito::replay {
 
+/// The pages whose digests differ, in order.
+[[nodiscard]] std::vector<std::size_t> differing(const Digests& earlier, const Digests& now);
+
 /// Copies outlast a launch, so the next one copies only the pages that have changed since. Zeros need no copy.
 class Snapshot {
  public:
@@ -27,7 +30,7 @@ class Snapshot {
 
   [[nodiscard]] Digests digest_now() const { return machine_.digest(pages_, {}); }
   /// The pages that are not as they were, in order.
-  [[nodiscard]] std::vector<std::size_t> changed(const Digests& now) const;
+  [[nodiscard]] std::vector<std::size_t> changed(const Digests& now) const { return differing(digests_, now); }
   [[nodiscard]] std::vector<Move> moves_back(std::span<const std::size_t> pages) const;
 
  private:

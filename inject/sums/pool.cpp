@@ -24,6 +24,13 @@ constexpr u64 kLeastGrowth = 16;
 
 thread_local int own_calls = 0;
 
+/// While one lives, a trace leaves this thread's allocations alone, and they break no capture.
+class OwnCalls : cuda::Relaxed {
+ public:
+  OwnCalls() { ++own_calls; }
+  ~OwnCalls() { --own_calls; }
+};
+
 struct Everything {
   std::mutex contexts_mutex;
   std::map<u64, Pools*> contexts;
@@ -34,6 +41,13 @@ struct Everything {
 Everything& everything() {
   static auto* const kAll = new Everything;
   return *kAll;
+}
+
+Pools* existing_pools() {
+  unsigned long long id = 0;
+  const std::scoped_lock lock(everything().contexts_mutex);
+  if (everything().contexts.empty() || DRIVER(cuCtxGetId)(nullptr, &id) != CUDA_SUCCESS) return nullptr;
+  return everything().contexts.contains(id) ? everything().contexts[id] : nullptr;
 }
 
 u64 most_chunks() {
@@ -59,10 +73,9 @@ Supply::Extent extent_in(u64 begin, u64 bytes, u64 first_block) {
 /// green.
 CUcontext context_under_green() {
   CUgreenCtx green = nullptr;
-  CUdevice device = 0;
   CUcontext primary = nullptr;
   if (DRIVER(cuStreamGetGreenCtx)(nullptr, &green) != CUDA_SUCCESS || green == nullptr) return nullptr;
-  CALL(cuCtxGetDevice, &device);
+  const CUdevice device = cuda::current_device();
   CALL(cuDevicePrimaryCtxRetain, &primary, device);
   CALL(cuDevicePrimaryCtxRelease, device);
   return primary;
@@ -85,9 +98,6 @@ void serve_for_ever() {
 
 }  // namespace
 
-OwnCalls::OwnCalls() { ++own_calls; }
-OwnCalls::~OwnCalls() { --own_calls; }
-
 Pool::Pool(Pools& owner, CUstream stream) : owner_(owner), supply_(owner.map<Supply>()) {
   const u64 bytes = (divide_up(sizeof(Shadow), kChunkBytes) + kFirstChunks) * kChunkBytes;
   static_cast<void>(most_chunks());
@@ -106,7 +116,6 @@ void Pool::start(CUstream stream) {
 u64 Pool::work() {
   if (work_ != 0) return work_;
   const OwnCalls own;
-  const cuda::Relaxed relaxed;
   CUdeviceptr memory = 0;
   const u64 lanes = u64{1} * cuda::attribute_of_device(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT) *
                     cuda::attribute_of_device(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR);
@@ -138,7 +147,6 @@ bool Pool::serve() {
   const u64 held = supply.blocks / kBlocksOfChunk;
   const u64 least = divide_up(wanted - supply.blocks, kBlocksOfChunk);
   const OwnCalls own;
-  const cuda::Relaxed relaxed;
   DRIVER(cuCtxSetCurrent)(owner_.context);
   for (const u64 chunks : {std::max({least, held / 4, kLeastGrowth}), least}) {
     if (extents_.size() == Supply::kMostExtents || held + chunks > most_chunks()) continue;
@@ -171,14 +179,12 @@ Pools::Pools(u64 context_id) : context(cuda::current_context()), id(context_id) 
 }
 
 Pools& Pools::of_current_context() {
-  unsigned long long id = 0;
-  CALL(cuCtxGetId, nullptr, &id);
+  const u64 id = cuda::current_context_id();
   thread_local Pools* last = nullptr;
   if (last != nullptr && last->id == id) return *last;
   const std::scoped_lock lock(everything().contexts_mutex);
   if (!everything().contexts.contains(id)) {
     const OwnCalls own;
-    const cuda::Relaxed relaxed;
     const cuda::InContext lasting(context_under_green());
     everything().contexts.emplace(id, new Pools(id));
   }
@@ -225,7 +231,6 @@ Mapped<char> Pools::map_bytes(std::size_t bytes) {
 
 Pool& Pools::make(CUstream stream) {
   const OwnCalls own;
-  const cuda::Relaxed relaxed;
   auto* pool = new Pool(*this, stream);
   const std::scoped_lock lock(everything().pools_mutex);
   if (everything().pools.empty()) std::thread(serve_for_ever).detach();
@@ -272,7 +277,6 @@ std::shared_ptr<Pool> Pools::for_graph() {
 template <class Wanted>
 bool Pools::shrink_if(const Wanted& wanted) {
   const OwnCalls own;
-  const cuda::Relaxed relaxed;
   std::vector<Pool*> pools;
   if (const std::scoped_lock lock(spare_mutex_); !spare_.empty()) pools.swap(spare_);
   const std::vector<Pool*> spare = pools;
@@ -290,17 +294,6 @@ bool Pools::shrink_if(const Wanted& wanted) {
   spare_.insert(spare_.end(), spare.begin(), spare.end());
   return freed;
 }
-
-namespace {
-
-Pools* existing_pools() {
-  unsigned long long id = 0;
-  const std::scoped_lock lock(everything().contexts_mutex);
-  if (everything().contexts.empty() || DRIVER(cuCtxGetId)(nullptr, &id) != CUDA_SUCCESS) return nullptr;
-  return everything().contexts.contains(id) ? everything().contexts[id] : nullptr;
-}
-
-}  // namespace
 
 void Pools::give_back(cuda::Span freed) {
   if (Pools* pools = existing_pools()) pools->shrink_if([&](const Pool& pool) { return pool.has_pages_in(freed); });

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <atomic>
-#include <deque>
 #include <memory>
 #include <mutex>
 #include <unordered_map>
@@ -12,15 +11,6 @@
 #include "sums/shadow.hpp"
 
 namespace ordito::atomics {
-
-/// While one lives, a trace leaves this thread's allocations alone.
-class OwnCalls {
- public:
-  OwnCalls();
-  ~OwnCalls();
-  OwnCalls(const OwnCalls&) = delete;
-  OwnCalls& operator=(const OwnCalls&) = delete;
-};
 
 /// Memory of the host that a context's kernels can reach, and that can still be read once the context is gone.
 template <class T>

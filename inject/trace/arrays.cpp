@@ -51,8 +51,8 @@ void Arrays::to_mirrors(CUstream stream) {
   for (auto& [array, mirror] : mirrors_) {
     if (mirror.context != cuda::current_context()) continue;
     CUDA_MEMCPY3D& copy = mirror.copy;
-    if (CUdevice device = 0; copy.dstDevice == 0) {
-      CALL(cuCtxGetDevice, &device);
+    if (copy.dstDevice == 0) {
+      const CUdevice device = cuda::current_device();
       copy = new_mirror(array);
       map_.add({{copy.dstDevice, copy.WidthInBytes * copy.Height * copy.Depth},
                 replay::Memory::device,

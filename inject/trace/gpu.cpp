@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <cstdio>
-#include <cstring>
 
 #include "replay/replay.hpp"
 
@@ -38,8 +37,6 @@ bool host_can_spare(u64 bytes) {
 }  // namespace
 
 Gpu::Gpu(MemoryMap& map, double patience) : map_(map), patience_(patience) {
-  CALL(cuCtxGetCurrent, &context_);
-  CALL(cuCtxGetDevice, &device_);
   CALL(cuEventCreate, &event_, CU_EVENT_DISABLE_TIMING);
 }
 

@@ -44,8 +44,8 @@ class Gpu final : public replay::Machine {
 
   replay::MemoryMap& map_;
   double patience_;
-  CUcontext context_ = nullptr;
-  CUdevice device_ = 0;
+  CUcontext context_ = cuda::current_context();
+  CUdevice device_ = cuda::current_device();
   CUstream stream_ = nullptr;
   CUevent event_ = nullptr;
   CUfunction digest_pages_ = nullptr;

@@ -56,12 +56,8 @@ Kernel* Kernels::of(CUfunction handle) {
 void Kernels::find_variables(CUfunction handle, Kernel& kernel) {
   handle = cuda::function_of(handle);
   CUmodule module = nullptr;
-  CUcontext context = nullptr;
-  CUdevice device = 0;
   CALL(cuFuncLoad, handle);
   CALL(cuFuncGetModule, &module, handle);
-  CALL(cuCtxGetCurrent, &context);
-  CALL(cuCtxGetDevice, &device);
   std::vector<std::shared_ptr<const cuda::Cubin>> candidates;
   {
     const std::lock_guard lock(cubins_mutex_);
@@ -83,7 +79,7 @@ void Kernels::find_variables(CUfunction handle, Kernel& kernel) {
         if (!missing.empty()) missing = "its module's variable " + demangled(cubin->variables[i]) + " was not found";
         has_all = false;
       } else if (map_.find(address) == nullptr) {
-        map_.add({{address, bytes}, replay::Memory::device, device, context, this});
+        map_.add({{address, bytes}, replay::Memory::device, cuda::current_device(), cuda::current_context(), this});
       }
     }
     if (has_all) mapped_.emplace(module, cubin.get());

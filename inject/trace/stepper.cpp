@@ -33,10 +33,8 @@ Stepper::~Stepper() {
 
 void Stepper::run(const Take& take) {
   if (const u64 bytes = conditions_.size() * sizeof(unsigned); bytes > 0) {
-    CUdevice device = 0;
-    CALL(cuCtxGetDevice, &device);
     values_ = gpu_.allocate(bytes, bytes);
-    map_.add({values_, replay::Memory::device, device});
+    map_.add({values_, replay::Memory::device, cuda::current_device()});
   }
   walk(graph_.steps, take);
 }

@@ -71,8 +71,6 @@ std::vector<u64> words_of(const KernelLaunch& launch) {
 
 }  // namespace
 
-Tracer::Tracer(const std::string& folder, double wait_seconds) : patience(wait_seconds), journal(folder) {}
-
 bool Tracer::is_captured(CUstream stream) const {
   CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
   if (captures > 0 && stream != nullptr && stream != CU_STREAM_LEGACY) DRIVER(cuStreamIsCapturing)(stream, &status);
@@ -88,7 +86,7 @@ std::optional<Sample> Tracer::note_launch(const cuda::LaunchCall& call, CUstream
     return std::nullopt;
   }
   const double now = seconds_now();
-  journal.count(kernel.id, 1, now);
+  journal.count_launch(kernel.id, now);
   const Turn turn = kernel.schedule.next(call.grid.shape(), budget_.allows(now));
   if (turn == Turn::none || kernel.is_ignored) return std::nullopt;
   return Sample{turn, stream, KernelLaunch(call, kernel)};
@@ -111,8 +109,8 @@ std::optional<Sample> Tracer::note_launch(CUgraphExec executable, CUstream strea
   const double now = seconds_now();
   // While a body has not been seen to run, each launch is as worth a look as a new shape.
   Sample sample{graph.schedule.next(graph.has_unreached ? 1 : 0, budget_.allows(now)), stream, {}, &graph, executable};
-  for_each_launch(sample, [&](const KernelLaunch& launch) { journal.count(launch.kernel->id, 1, now); });
-  if (graph.whole != nullptr) journal.count(graph.whole->id, 1, now);
+  for_each_launch(sample, [&](const KernelLaunch& launch) { journal.count_launch(launch.kernel->id, now); });
+  if (graph.whole != nullptr) journal.count_launch(graph.whole->id, now);
   return sample.turn == Turn::none ? std::nullopt : std::optional(std::move(sample));
 }
 
@@ -120,7 +118,7 @@ Kernel& Tracer::whole_of(Graph& graph) {
   if (graph.whole == nullptr) {
     graph.whole = &kernels.add("a CUDA graph of " + std::to_string(graph.steps.size()) + " steps, as a whole");
     journal.write("graph", graph.whole->id);
-    journal.count(graph.whole->id, 1, seconds_now());
+    journal.count_launch(graph.whole->id, seconds_now());
   }
   return *graph.whole;
 }

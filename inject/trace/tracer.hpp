@@ -23,7 +23,7 @@ struct Sample {
 /// Its callers see that no two threads are in it at once, and that no other thread uses CUDA during a sample.
 class Tracer {
  public:
-  Tracer(const std::string& folder, double wait_seconds);
+  Tracer(const std::string& folder, double wait_seconds) : patience(wait_seconds), journal(folder) {}
 
   /// These count a launch, and give a sample if it is its turn.
   [[nodiscard]] std::optional<Sample> note_launch(const cuda::LaunchCall& call, CUstream stream);

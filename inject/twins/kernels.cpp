@@ -46,17 +46,8 @@ void check_likeness(const Twin& twin, const Plan& plan) {
 std::shared_ptr<const Twin> loaded(const Plan& plan, CUfunction original, const std::string& symbol) {
   wait_until_idle();
   Pools& pools = Pools::of_current_context();
-  auto twin = std::make_shared<Twin>(Twin{nullptr,
-                                          nullptr,
-                                          original,
-                                          symbol,
-                                          cuda::parameters_of(original),
-                                          {},
-                                          plan.pointers,
-                                          pools.map<Findings>(),
-                                          plan.has_sums,
-                                          plan.has_order,
-                                          plan.rounds});
+  auto twin = std::make_shared<Twin>(Twin{original, cuda::parameters_of(original), plan.pointers, pools.map<Findings>(),
+                                          plan.has_sums, plan.has_order, plan.rounds});
   CUmodule home = nullptr;
   CALL(cuFuncGetModule, &home, original);
   for (const ptx::Variable& variable : plan.variables) {
@@ -245,8 +236,7 @@ Plan Kernels::plan_for(const Kernel& kernel, CUfunction original, Shape shape) {
 }
 
 std::shared_ptr<const Twin> Kernels::twin_of(Kernel& kernel, const cuda::LaunchCall& call, Form form) {
-  unsigned long long context = 0;
-  CALL(cuCtxGetId, nullptr, &context);
+  const u64 context = cuda::current_context_id();
   const int dynamic = static_cast<int>(call.grid.shared_bytes);
   const Shape shape{
       form, warps_of_quarter(call.grid.threads_of_block()),

@@ -1,6 +1,7 @@
 // The program's kernels, and their twins. A twin is made when its kernel is first launched.
 #pragma once
 
+#include <deque>
 #include <map>
 #include <shared_mutex>
 
@@ -13,17 +14,16 @@ namespace ordito::atomics {
 
 /// A twin in one context.
 struct Twin {
-  CUmodule module;
-  CUfunction function;
   CUfunction original;
-  std::string symbol;
   std::vector<cuda::Parameter> parameters;  ///< The original's.
-  std::vector<CUdeviceptr> variables;
   ptx::Places pointers;
   Mapped<Findings> findings;
   bool has_sums;
   bool has_order;
   ptx::Rounds rounds;
+  std::vector<CUdeviceptr> variables = {};
+  CUmodule module = nullptr;
+  CUfunction function = nullptr;
 };
 
 /// What runs in place of one of the program's launches: helpers, the twin, and helpers.

@@ -194,9 +194,7 @@ SparseProduct product_of(Library& library, const Call& call) {
 // The module is loaded, and its kernels launched, through our own hooks.
 
 CUfunction kernel_for(const std::string& name) {
-  unsigned long long context = 0;
-  CALL(cuCtxGetId, nullptr, &context);
-  CUmodule module = kept<unsigned long long, CUmodule>(context, [] {
+  CUmodule module = kept<cuda::u64, CUmodule>(cuda::current_context_id(), [] {
     const cuda::Relaxed relaxed;
     auto loaded = std::make_unique<CUmodule>();
     wait_until_idle();
