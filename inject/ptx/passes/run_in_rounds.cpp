@@ -36,16 +36,7 @@ mov.u32 %o_t, %ntid.y;
 mov.u32 %o_u, %ntid.z;
 mul.lo.u32 %o_threads, %o_threads, %o_t;
 mul.lo.u32 %o_threads, %o_threads, %o_u;
-{
-.param .b64 ordito_work_param, ordito_finished_param, ordito_number_param;
-.param .b32 ordito_blocks_param, ordito_lanes_param;
-st.param.b64 [ordito_work_param], %o_work;
-st.param.b32 [ordito_blocks_param], %o_blocks;
-st.param.b64 [ordito_finished_param], %o_finished;
-st.param.b64 [ordito_number_param], %o_number;
-call (ordito_lanes_param), ordito_begin, (ordito_work_param, ordito_blocks_param, ordito_finished_param, ordito_number_param);
-ld.param.b32 %o_lanes, [ordito_lanes_param];
-}
+call (%o_lanes), ordito_begin, (%o_work, %o_blocks, %o_finished, %o_number);
 barrier.sync 0;
 mov.u32 %o_block, %ctaid.x;
 #THREAD
@@ -103,14 +94,8 @@ mov.u32 %o_call, #CALL;
 $Lagain:
 .pragma "nounroll";
 {
-.param .b32 ordito_call_param;
-.param .b64 ordito_at_param, ordito_a_param, ordito_b_param;
 .param .align 8 .b8 ordito_reply_param[16];
-st.param.b32 [ordito_call_param], %o_call;
-st.param.b64 [ordito_at_param], #AT;
-st.param.b64 [ordito_a_param], %o_a;
-st.param.b64 [ordito_b_param], #B;
-call (ordito_reply_param), ordito_stop, (ordito_call_param, ordito_at_param, ordito_a_param, ordito_b_param);
+call (ordito_reply_param), ordito_stop, (%o_call, #AT, %o_a, #B);
 ld.param.b64 %o_a, [ordito_reply_param];
 ld.param.b32 %o_live, [ordito_reply_param+8];
 ld.param.b32 %o_call, [ordito_reply_param+12];

@@ -56,13 +56,7 @@ barrier.sync 0;
 )";
 
 constexpr std::string_view kTakeSlot = R"(
-{
-.param .b64 ordito_shadow_param;
-.param .b32 ordito_slot_param;
-st.param.b64 [ordito_shadow_param], %o_shadow;
-call (ordito_slot_param), ordito_take_slot, (ordito_shadow_param);
-ld.param.b32 %o_t, [ordito_slot_param];
-}
+call (%o_t), ordito_take_slot, (%o_shadow);
 )";
 
 /// Leaves in %o_u more than the size of the block's shared memory.
@@ -126,28 +120,11 @@ constexpr std::string_view kWatch = R"(
 mov.pred %o_clear, 1;
 #PROBE
 @%o_clear bra $Lclear;
-{
-.param .b64 ordito_shadow_param, ordito_key_param;
-.param .b32 ordito_bytes_param, ordito_strong_param, ordito_answer_param;
-st.param.b64 [ordito_shadow_param], %o_shadow;
-st.param.b64 [ordito_key_param], %o_key;
-st.param.b32 [ordito_bytes_param], #BYTES;
-st.param.b32 [ordito_strong_param], #STRONG;
-call (ordito_answer_param), ordito_may_have_sums_#TYPE, (ordito_shadow_param, ordito_key_param, ordito_bytes_param, ordito_strong_param);
-ld.param.b32 %o_t, [ordito_answer_param];
-}
+call (%o_t), ordito_may_have_sums_#TYPE, (%o_shadow, %o_key, #BYTES, #STRONG);
 setp.eq.u32 %o_p, %o_t, 0;
 @%o_p bra $Lclear;
 #FINISH
-{
-.param .b64 ordito_shadow_param, ordito_to_key_param, ordito_key_param;
-.param .b32 ordito_bytes_param;
-st.param.b64 [ordito_shadow_param], %o_shadow;
-st.param.b64 [ordito_to_key_param], %o_to_key;
-st.param.b64 [ordito_key_param], %o_key;
-st.param.b32 [ordito_bytes_param], #BYTES;
-call ordito_before_access_#TYPE, (ordito_shadow_param, ordito_to_key_param, ordito_key_param, ordito_bytes_param);
-}
+call ordito_before_access_#TYPE, (%o_shadow, %o_to_key, %o_key, #BYTES);
 $Lclear:
 )";
 
@@ -200,17 +177,7 @@ $Lfound:
 )";
 
 constexpr std::string_view kAddSlowly = R"(
-{
-.param .b64 ordito_shadow_param, ordito_to_key_param, ordito_key_param, ordito_term_param;
-.param .b32 ordito_site_param, ordito_type_param;
-st.param.b64 [ordito_shadow_param], %o_shadow;
-st.param.b64 [ordito_to_key_param], %o_to_key;
-st.param.b32 [ordito_site_param], %o_site;
-st.param.b64 [ordito_key_param], #KEY;
-st.param.b32 [ordito_type_param], #TYPE;
-st.param.f64 [ordito_term_param], #TERM;
-call ordito_add, (ordito_shadow_param, ordito_to_key_param, ordito_site_param, ordito_key_param, ordito_type_param, ordito_term_param);
-}
+call ordito_add, (%o_shadow, %o_to_key, %o_site, #KEY, #TYPE, #TERM);
 )";
 
 /// One call for several terms, which #SHIFT moves down in turn.
@@ -250,15 +217,7 @@ mov.pred %o_q, 0;
 )";
 
 constexpr std::string_view kCallToKeep = R"(
-{
-.param .b64 ordito_shadow_param, ordito_to_key_param, ordito_cell_param, ordito_old_param, ordito_term_param;
-st.param.b64 [ordito_shadow_param], %o_shadow;
-st.param.b64 [ordito_to_key_param], %o_to_key;
-st.param.b64 [ordito_cell_param], #CELL;
-st.param.f64 [ordito_old_param], #OLD;
-st.param.f64 [ordito_term_param], #TERM;
-call #FUNCTION, (ordito_shadow_param, ordito_to_key_param, ordito_cell_param, ordito_old_param, ordito_term_param);
-}
+call #FUNCTION, (%o_shadow, %o_to_key, #CELL, #OLD, #TERM);
 )";
 
 /// Nearly every add of a double is rounded. So if its page has second doubles, the error goes there without a call.

@@ -115,19 +115,10 @@ setp.ne.u64 %o_q, %o_found, %o_bits;
 bra $Ladded;
 $Lrare:
 #ROOM
-{
-.param .b64 ordito_shadow_param, ordito_tenant_param, ordito_word_param, ordito_term_param;
-.param .b32 ordito_room_param;
-st.param.b64 [ordito_shadow_param], %o_shadow;
-cvta.shared.u64 %o_bits, ordito_tenant;
-st.param.b64 [ordito_tenant_param], %o_bits;
-st.param.b32 [ordito_room_param], %o_u;
+cvta.shared.u64 %o_wide, ordito_tenant;
 cvt.u64.u32 %o_bits, %o_word;
 cvta.shared.u64 %o_bits, %o_bits;
-st.param.b64 [ordito_word_param], %o_bits;
-st.param.f64 [ordito_term_param], #TERM;
-call ordito_add_wide, (ordito_shadow_param, ordito_tenant_param, ordito_room_param, ordito_word_param, ordito_term_param);
-}
+call ordito_add_wide, (%o_shadow, %o_wide, %o_u, %o_bits, #TERM);
 $Ladded:
 )";
 
@@ -138,16 +129,10 @@ setp.ne.u32 %o_p, %o_t, #STORED_HALF;
 @%o_p cvt.rn.f32.f64 %o_f, %o_sum;
 setp.lt.u32 %o_p, %o_t, #LONG_HALF;
 @%o_p bra $Lread;
-{
-.param .b64 ordito_word_param;
-.param .b32 ordito_value_param;
 cvt.u64.u32 %o_bits, %o_word;
 add.s64 %o_bits, %o_bits, 2*#OFFSET;
 cvta.shared.u64 %o_bits, %o_bits;
-st.param.b64 [ordito_word_param], %o_bits;
-call (ordito_value_param), ordito_read_wide, (ordito_word_param);
-ld.param.f32 %o_f, [ordito_value_param];
-}
+call (%o_f), ordito_read_wide, (%o_bits);
 $Lread:
 st.local.f32 [ordito_words+#OFFSET], %o_f;
 )";
