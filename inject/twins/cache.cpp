@@ -15,7 +15,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-std::string contents_of(const fs::path& path) {
+std::string contents_or_nothing(const fs::path& path) {
   std::ostringstream all;
   all << std::ifstream(path, std::ios::binary).rdbuf();
   return all.str();
@@ -26,7 +26,7 @@ fs::path place_of(const std::string& key) {
   static const std::string kBuild = [] {
     Dl_info library{};
     dladdr(reinterpret_cast<void*>(&digest_of), &library);
-    return digest_of(contents_of(library.dli_fname));
+    return digest_of(contents_or_nothing(library.dli_fname));
   }();
   const char* cache = std::getenv("XDG_CACHE_HOME");
   const char* home = std::getenv("HOME");
@@ -54,7 +54,7 @@ std::string digest_of(std::string_view bytes) {
 
 std::optional<std::string> read_cached(const std::string& key) {
   constexpr std::size_t kDigits = 32;
-  const std::string stored = contents_of(place_of(key));
+  const std::string stored = contents_or_nothing(place_of(key));
   if (stored.size() < kDigits || !stored.starts_with(digest_of(std::string_view(stored).substr(kDigits))))
     return std::nullopt;
   return stored.substr(kDigits);
