@@ -7,7 +7,10 @@ namespace {
 
 using namespace render;
 
-std::string meaning_of(Kind kind) {
+constexpr const char* kNotCompared = "not compared";
+
+std::string meaning_of(const FileDifference& file) {
+  if (file.error) return kNotCompared;
   constexpr std::array kMeanings{"the same bytes",
                                  "the same data in the same order, written another way",
                                  "the same data in another order",
@@ -16,7 +19,7 @@ std::string meaning_of(Kind kind) {
                                  "the same surface, cut into other triangles",
                                  "the same shape, meshed again",
                                  "more than order and noise"};
-  return fmt::format("{} ({})", name_of(kind), kMeanings[static_cast<std::size_t>(kind)]);
+  return fmt::format("{} ({})", name_of(file.kind), kMeanings[static_cast<std::size_t>(file.kind)]);
 }
 
 /// A single part is the first difference already.
@@ -79,13 +82,13 @@ Row lines_of(const FileDifference& file) {
 }  // namespace
 
 std::string message_of(const FileDifference& file) {
-  return fmt::format("{}: {}", name_of(file.kind), joined(lines_of(file), "; "));
+  return fmt::format("{}: {}", file.error ? kNotCompared : name_of(file.kind), joined(lines_of(file), "; "));
 }
 
 void describe_files(const std::vector<FileDifference>& files, const std::string& prefix, std::size_t most,
                     Document& page) {
   for (const FileDifference& file : std::span(files).first(std::min(files.size(), most))) {
-    page.heading(prefix + shown(file.path) + ": " + meaning_of(file.kind));
+    page.heading(prefix + shown(file.path) + ": " + meaning_of(file));
     page.list(lines_of(file));
   }
   if (files.size() > most)
@@ -136,7 +139,7 @@ Document describe(const Result& result) {
     describe_series(found.series, "", page);
     describe_files(found.files, "", kMostFiles, page);
   } else {
-    page.heading(pair + ": " + meaning_of(found.kind));
+    page.heading(pair + ": " + meaning_of(found.files[0]));
     describe_series(found.series, "", page);
     page.list(lines_of(found.files[0]));
   }

@@ -149,11 +149,11 @@ Content read(Source source, const Source* partner) {
   const Source& other = partner != nullptr ? *partner : source;
   const bool mesh_expected = std::max(strictness_of(source.path()), strictness_of(other.path())) == Strictness::mesh;
   const Format* format = &recognise(source, mesh_expected);
-  if (const Format& theirs = recognise(other, false); !mesh_expected && format->strictness == Strictness::nothing &&
-                                                      format->holds == Holds::other &&
-                                                      theirs.strictness == Strictness::data) {
+  const Format& theirs = recognise(other, false);
+  const bool promises_nothing = format->strictness == Strictness::nothing && format->holds == Holds::other;
+  // A pipe has no extension to go by.
+  if (format == &other_format(false) || (!mesh_expected && promises_nothing && theirs.strictness == Strictness::data))
     format = &theirs;
-  }
   if (mesh_expected && format->holds == Holds::other && format->strictness != Strictness::data) {
     refuse_wrong_content(source.view());
     refuse_as_no_mesh();

@@ -56,3 +56,30 @@ def test_operands_in_brackets_are_names():
     for folder, text in [("old", "a"), ("new", "a"), ("[old]", "a"), ("[new]", "b")]:
         write(f"{folder}/file.txt", text)
     assert report("diff", "[old]", "[new]", code=1)["b"] == "[new]"
+
+
+TRIANGLE = "v 0 0 0\nv 1 0 0\nv 0 1 0\nf 1 2 3\n"
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "same", "other"),
+    [
+        ("b.obj", TRIANGLE, "# remark\n" + TRIANGLE, TRIANGLE.replace("v 1", "v 2")),
+        ("b.obj", TRIANGLE, "OFF\n3 1 0\n0 0 0\n1 0 0\n0 1 0\n3 0 1 2\n", "OFF\n3 1 0\n0 0 0\n2 0 0\n0 1 0\n3 0 1 2\n"),
+        ("b.json", '{"a": 1.5}', '{ "a": 1.50 }', '{"a": 2.5}'),
+        ("b.csv", "id,x\nk,1.5\n", '"id","x"\n"k",1.50\n', "id,x\nk,2.5\n"),
+    ],
+)
+def test_a_pipe_is_read_as_the_other_file_unless_its_start_tells(name, text, same, other):
+    for operands in ["/dev/stdin", write(name, text)], [name, "/dev/stdin"]:
+        assert report("diff", *operands, input=same, code=1)["kind"] == "metadata"
+        assert report("diff", *operands, input=other, code=1)["kind"] == "changed"
+        assert report("diff", *operands, input="", code=None)["kind"] == "changed"
+
+
+def test_a_file_that_cannot_be_read_is_not_headed_as_changed():
+    write("a/m.obj", TRIANGLE)
+    write("b/m.obj", TRIANGLE.replace("1 2 3", "1 2 9"))
+    for operands in ["a", "b"], ["a/m.obj", "b/m.obj"]:
+        text = ordito("diff", *operands, code=2).stdout
+        assert "m.obj: not compared" in text and "changed" not in text
