@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <memory_resource>
 #include <numeric>
-#include <set>
 #include <unordered_map>
 
 #include "base/digest.hpp"
@@ -35,7 +35,8 @@ struct Bounds {
 
 /// Numbers the occupied cells of a grid, and gives each vertex its cell. Empty if there are too many.
 std::vector<std::uint16_t> cells_of(const TriangleMesh& mesh, const Bounds& bounds, double resolution) {
-  std::unordered_map<std::uint64_t, std::uint16_t> numbers;
+  std::pmr::monotonic_buffer_resource memory;
+  std::pmr::unordered_map<std::uint64_t, std::uint16_t> numbers(2 * kMostVertices, &memory);
   std::vector<std::uint16_t> cells(mesh.vertex_count());
   for (std::size_t v = 0; v < cells.size(); ++v) {
     std::uint64_t cell = 0;
@@ -49,13 +50,18 @@ std::vector<std::uint16_t> cells_of(const TriangleMesh& mesh, const Bounds& boun
 
 /// The faces between three different cells, each once. Stops when there are too many.
 std::vector<Face> faces_between(const TriangleMesh& mesh, const std::vector<std::uint16_t>& cells) {
-  std::set<Face> faces;
-  for (std::size_t i = 0; i < mesh.faces.size() && faces.size() <= kMostFaces; i += 3) {
-    Face face{cells[mesh.faces[i]], cells[mesh.faces[i + 1]], cells[mesh.faces[i + 2]]};
-    std::sort(face.begin(), face.end());  // The page lights both sides.
-    if (face[0] != face[1] && face[1] != face[2]) faces.insert(face);
+  std::vector<Face> faces;
+  for (std::size_t i = 0; i < mesh.faces.size() && faces.size() <= kMostFaces;) {
+    for (; i < mesh.faces.size() && faces.size() < 2 * kMostFaces; i += 3) {
+      Face face{cells[mesh.faces[i]], cells[mesh.faces[i + 1]], cells[mesh.faces[i + 2]]};
+      std::sort(face.begin(), face.end());  // The page lights both sides.
+      if (face[0] != face[1] && face[1] != face[2]) faces.push_back(face);
+    }
+    std::ranges::sort(faces, {},
+                      [](Face face) { return std::uint64_t{face[0]} << 32 | std::uint32_t{face[1]} << 16 | face[2]; });
+    faces.erase(std::unique(faces.begin(), faces.end()), faces.end());
   }
-  return {faces.begin(), faces.end()};
+  return faces;
 }
 
 /// 0 for no difference, 1 within the tolerance, 2 beyond it.

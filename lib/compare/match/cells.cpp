@@ -1,7 +1,6 @@
 #include "compare/match/cells.hpp"
 
 #include <oneapi/tbb/parallel_for.h>
-#include <oneapi/tbb/parallel_sort.h>
 
 #include "arith/random.hpp"
 
@@ -16,18 +15,17 @@ Cells::Cells(std::size_t rows, std::size_t axes, const std::function<double(std:
       hash = kernels::mix(hash + std::bit_cast<std::uint64_t>(std::round(key(row, axis) / kCellWidth) + 0.0));
     entries_[row] = {static_cast<std::uint32_t>(hash), static_cast<Row>(row)};
   });
-  const auto rank = [](Entry entry) { return std::uint64_t{entry.cell} << 32 | entry.row; };
-  tbb::parallel_sort(entries_.begin(), entries_.end(), [&](Entry a, Entry b) { return rank(a) < rank(b); });
+  sort_by_key(entries_);
 }
 
 void Cells::for_each_shared(const Cells& other, const std::function<void(Rows, Rows)>& visit) const {
   constexpr int kSliceBits = 24;
   tbb::parallel_for(std::uint32_t{0}, std::uint32_t{1} << (32 - kSliceBits), [&](std::uint32_t slice) {
-    auto i = std::ranges::lower_bound(entries_, slice << kSliceBits, {}, &Entry::cell);
-    auto j = std::ranges::lower_bound(other.entries_, slice << kSliceBits, {}, &Entry::cell);
-    while (i != entries_.end() && i->cell >> kSliceBits == slice) {
-      const auto is_past = [cell = i->cell](Entry entry) { return entry.cell > cell; };
-      while (j != other.entries_.end() && j->cell < i->cell) ++j;
+    auto i = std::ranges::lower_bound(entries_, slice << kSliceBits, {}, &Keyed::key);
+    auto j = std::ranges::lower_bound(other.entries_, slice << kSliceBits, {}, &Keyed::key);
+    while (i != entries_.end() && i->key >> kSliceBits == slice) {
+      const auto is_past = [cell = i->key](Keyed entry) { return entry.key > cell; };
+      while (j != other.entries_.end() && j->key < i->key) ++j;
       const Rows ours(i, std::find_if(i, entries_.end(), is_past));
       const Rows theirs(j, std::find_if(j, other.entries_.end(), is_past));
       if (!theirs.empty()) visit(ours, theirs);

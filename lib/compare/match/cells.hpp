@@ -3,17 +3,14 @@
 
 #include <functional>
 
-#include "compare/fields.hpp"
+#include "compare/match/keyed.hpp"
 
 namespace ordito::compare {
 
 class Cells {
  public:
-  struct Entry {
-    std::uint32_t cell;  ///< A hash, so a few rows of other cells may come along.
-    Row row;
-  };
-  using Rows = std::span<const Entry>;
+  /// A key is a cell's hash, so a few rows of other cells may come along.
+  using Rows = std::span<const Keyed>;
 
   /// `key` gives a row's place on an axis, in tolerances.
   Cells(std::size_t rows, std::size_t axes, const std::function<double(std::size_t row, std::size_t axis)>& key);
@@ -22,7 +19,7 @@ class Cells {
   void for_each_shared(const Cells& other, const std::function<void(Rows ours, Rows theirs)>& visit) const;
 
  private:
-  std::vector<Entry> entries_;
+  std::vector<Keyed> entries_;
 };
 
 }  // namespace ordito::compare

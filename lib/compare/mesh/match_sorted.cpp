@@ -1,9 +1,10 @@
 #include "compare/mesh/match_sorted.hpp"
 
 #include <oneapi/tbb/parallel_invoke.h>
-#include <oneapi/tbb/parallel_sort.h>
 
 #include <algorithm>
+
+#include "compare/match/keyed.hpp"
 
 namespace ordito::compare {
 namespace {
@@ -17,11 +18,12 @@ std::uint32_t spaced_bits(std::uint32_t x) {
 }
 
 /// The rows in the order of their keys. Those with equal keys keep their order.
-std::vector<Row> rows_by_key(const std::vector<std::uint32_t>& keys) {
-  std::vector<std::uint64_t> both(keys.size());
-  for (Row row = 0; row < keys.size(); ++row) both[row] = std::uint64_t{keys[row]} << 32 | row;
-  tbb::parallel_sort(both.begin(), both.end());
-  return {both.begin(), both.end()};
+std::vector<Row> rows_by_key(std::vector<std::uint32_t> keys) {
+  std::vector<Keyed> both(keys.size());
+  for (Row row = 0; row < keys.size(); ++row) both[row] = {keys[row], row};
+  sort_by_key(both);
+  std::ranges::transform(both, keys.begin(), &Keyed::row);
+  return keys;
 }
 
 /// The vertices along a Z-order curve through their bounding box.
@@ -38,7 +40,7 @@ std::vector<Row> vertex_order(const Fields& vertex, Side side, std::size_t count
       keys[row] |= spaced_bits(static_cast<std::uint32_t>(cell > 0 ? std::min(cell, kLastCell) : 0)) << axis;
     }
   }
-  return rows_by_key(keys);
+  return rows_by_key(std::move(keys));
 }
 
 /// One of the two meshes, sorted. It owns the columns that it gives to the sorted fields.
@@ -56,7 +58,7 @@ struct SortedMesh {
 
     std::vector<std::uint32_t> keys(unsorted.size());
     for (Row face = 0; face < keys.size(); ++face) keys[face] = new_vertices[unsorted[face][0]];
-    old_faces = rows_by_key(keys);
+    old_faces = rows_by_key(std::move(keys));
 
     std::vector<Row> old_corners;
     old_corners.reserve(unsorted.corners.size());

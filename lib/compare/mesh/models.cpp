@@ -99,8 +99,10 @@ class MeshComparer {
     constexpr double kStepsOfRounding = 16;
     const auto axes = std::span(m_.vertex).first(3);
     std::vector<float> longest(m_.vertices_a);
+    const auto is_safe = [&](std::size_t u) { return kShareOfEdge * longest[u] >= measured.spread.absolute; };
     for (std::size_t face = 0; face < m_.faces_a.size(); ++face) {
       const auto corners = m_.faces_a[face];
+      if (std::ranges::all_of(corners, is_safe)) continue;
       for (std::size_t k = 0, last = corners.size() - 1; k < corners.size(); last = k++) {
         double length = 0;
         for (const Field& axis : axes) length = std::max(length, std::abs(axis.a[corners[k]] - axis.a[corners[last]]));
@@ -109,7 +111,7 @@ class MeshComparer {
       }
     }
     for (std::size_t u = 0; u < longest.size(); ++u) {
-      if (measured.heat[u] == 0 || longest[u] == 0 || vertices.in_b[u] == kNoRow) continue;
+      if (is_safe(u) || measured.heat[u] == 0 || longest[u] == 0 || vertices.in_b[u] == kNoRow) continue;
       for (const Field& axis : axes) {
         const double gap = std::abs(axis.a[u] - axis.b[vertices.in_b[u]]);
         if (!(gap > kShareOfEdge * longest[u]) || !axis.rule.is_default()) continue;

@@ -93,13 +93,12 @@ Cells TensorRows::cells_of(std::size_t side) const {
 
 /// Rows that are each other's nearest. In a crowd, where that takes too long, rows in turn.
 void TensorRows::pair_in_cell(Cells::Rows a, Cells::Rows b, std::vector<Row>& in_b) const {
-  using Entry = Cells::Entry;
   constexpr std::size_t kCrowdOfRows = 16;
   const bool in_turn = std::max(a.size(), b.size()) > kCrowdOfRows || a.size() + b.size() == 2;
   for (std::size_t i = 0; i < (in_turn ? std::min(a.size(), b.size()) : a.size()); ++i) {
     const Row x = a[i].row;
-    const Row y = in_turn ? b[i].row : std::ranges::min(b, {}, [&](Entry each) { return excess(x, each.row); }).row;
-    const bool mutual = in_turn || std::ranges::min(a, {}, [&](Entry each) { return excess(each.row, y); }).row == x;
+    const Row y = in_turn ? b[i].row : std::ranges::min(b, {}, [&](Keyed each) { return excess(x, each.row); }).row;
+    const bool mutual = in_turn || std::ranges::min(a, {}, [&](Keyed each) { return excess(each.row, y); }).row == x;
     if (mutual && excess(x, y) <= 1) in_b[x] = y;
   }
 }

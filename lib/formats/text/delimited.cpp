@@ -29,9 +29,10 @@ std::optional<Number> number_in(std::string_view cell) {
   if (cell.empty() || read_decimal(cell, value) != cell.size()) return std::nullopt;
   const std::string_view digits = cell.substr(cell[0] == '-' || cell[0] == '+' ? 1 : 0);
   if (!std::isfinite(value)) return std::isdigit(digits[0]) != 0 ? std::nullopt : std::optional(Number{value, false});
-  const bool whole = digits.find_first_of(".eE") == std::string_view::npos;
+  if (std::ranges::find(digits, '.') != digits.end()) return Number{value, false};
+  const bool whole = std::ranges::none_of(digits, [](char c) { return c == 'e' || c == 'E'; });
   if (whole && (digits.size() > kExactDigits || (digits.size() > 1 && digits[0] == '0'))) return std::nullopt;
-  if (!whole && digits.size() >= kShortestChecksum && digits.find_first_of(".+-") == std::string_view::npos)
+  if (!whole && digits.size() >= kShortestChecksum && digits.find_first_of("+-") == std::string_view::npos)
     return std::nullopt;
   return Number{value, whole};
 }
