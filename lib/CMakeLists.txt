@@ -85,10 +85,10 @@ ordito_part(formats USES ordito_geometry FastFloat::fast_float tinyobjloader::ti
           tensor/png.cpp tensor/safetensors.cpp
           text/delimited.cpp text/lines.cpp text/records.cpp text/times.cpp text/toml.cpp text/trees.cpp text/xml.cpp)
 target_link_libraries(ordito_formats PRIVATE PkgConfig::RE2 PkgConfig::TOML)
-# In the one large unit, GCC uses up its allowance before it has inlined the inner loops of OBJ and PLY.
+# In the one large unit, GCC uses up its allowance before it has inlined the inner loops of OBJ, PLY and STL.
 get_target_property(all_formats ordito_formats SOURCES)
 set_source_files_properties(${all_formats} PROPERTIES UNITY_GROUP most)
-set_source_files_properties(formats/mesh/obj.cpp formats/mesh/obj_details.cpp formats/mesh/ply.cpp
+set_source_files_properties(formats/mesh/obj.cpp formats/mesh/obj_details.cpp formats/mesh/ply.cpp formats/mesh/stl.cpp
   PROPERTIES UNITY_GROUP meshes)
 set_target_properties(ordito_formats PROPERTIES UNITY_BUILD_MODE GROUP)
 target_include_directories(ordito_formats SYSTEM PRIVATE ${HDF5_INCLUDE_DIRS} ${ARCHIVE_INCLUDE_DIRS})

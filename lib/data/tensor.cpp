@@ -55,6 +55,7 @@ void Tensor::read(std::size_t first, std::span<double> values) const {
     if (type == Scalar::f32) return read_dense<Scalar::f32>(element(first), values);
     if (type == Scalar::f64) return read_dense<Scalar::f64>(element(first), values);
     if (type == Scalar::bf16) return read_dense<Scalar::bf16>(element(first), values);
+    if (type == Scalar::u8) return read_dense<Scalar::u8>(element(first), values);
   }
   for (std::size_t i = 0; i < values.size(); ++i) values[i] = (*this)[first + i];
 }

@@ -2,6 +2,23 @@
 
 namespace ordito::formats {
 
+bool Scanner::take_long_integer(std::int64_t& value) {
+  constexpr std::uint64_t kHuge = 1'000'000'000'000'000'000;
+  const char* next = at_;
+  const bool negative = peek() == '-';
+  if (negative || peek() == '+') ++next;
+  const char* digits = next;
+  std::uint64_t size = 0;
+  for (; next != end_ && *next >= '0' && *next <= '9'; ++next) size = size * 10 + static_cast<unsigned>(*next - '0');
+  if (next == digits) return false;
+  if (next - digits > 18 && std::string_view(digits, next - 18).find_first_not_of('0') != std::string_view::npos) {
+    size = kHuge;
+  }
+  at_ = next;
+  value = negative ? -static_cast<std::int64_t>(size) : static_cast<std::int64_t>(size);
+  return true;
+}
+
 bool Scanner::join_lines() {
   Scanner after({at_ + 1, end_});
   while (is_blank(after.peek())) ++after.at_;

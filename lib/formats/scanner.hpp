@@ -100,23 +100,7 @@ class Scanner {
   }
 
   /// Reads a whole number if one starts here. Those past 10^18 are given as that, which is past every limit.
-  bool take_integer(std::int64_t& value) {
-    if (take_short_integer(value)) return true;
-    constexpr std::uint64_t kHuge = 1'000'000'000'000'000'000;
-    const char* next = at_;
-    const bool negative = peek() == '-';
-    if (negative || peek() == '+') ++next;
-    const char* digits = next;
-    std::uint64_t size = 0;
-    for (; next != end_ && *next >= '0' && *next <= '9'; ++next) size = size * 10 + static_cast<unsigned>(*next - '0');
-    if (next == digits) return false;
-    if (next - digits > 18 && std::string_view(digits, next - 18).find_first_not_of('0') != std::string_view::npos) {
-      size = kHuge;
-    }
-    at_ = next;
-    value = negative ? -static_cast<std::int64_t>(size) : static_cast<std::int64_t>(size);
-    return true;
-  }
+  bool take_integer(std::int64_t& value) { return take_short_integer(value) || take_long_integer(value); }
 
   /// The next word as a whole number. Programs that keep all numbers as floats write 3.0, which is accepted.
   std::int64_t integer(const char* what) {
@@ -156,6 +140,8 @@ class Scanner {
     at_ += digits;
     return true;
   }
+
+  bool take_long_integer(std::int64_t& value);
 
   /// At a backslash that ends its line, moves to the last character of the line ending.
   bool join_lines();

@@ -1,6 +1,7 @@
 #include "compare/tensor/tensor_rows.hpp"
 
 #include <fmt/format.h>
+#include <oneapi/tbb/parallel_for.h>
 
 #include "arith/random.hpp"
 #include "base/text.hpp"
@@ -91,7 +92,7 @@ Cells TensorRows::cells_of(std::size_t side) const {
           [&](std::size_t row, std::size_t k) { return lanes_[k].rule.key(lanes_[k].at(side, row)); }};
 }
 
-/// Rows that are each other's nearest. In a crowd, where that takes too long, rows in turn.
+/// Proposes rows that are each other's nearest. In a crowd, where that takes too long, rows in turn.
 void TensorRows::pair_in_cell(Cells::Rows a, Cells::Rows b, std::vector<Row>& in_b) const {
   constexpr std::size_t kCrowdOfRows = 16;
   const bool in_turn = std::max(a.size(), b.size()) > kCrowdOfRows || a.size() + b.size() == 2;
@@ -99,7 +100,7 @@ void TensorRows::pair_in_cell(Cells::Rows a, Cells::Rows b, std::vector<Row>& in
     const Row x = a[i].row;
     const Row y = in_turn ? b[i].row : std::ranges::min(b, {}, [&](Keyed each) { return excess(x, each.row); }).row;
     const bool mutual = in_turn || std::ranges::min(a, {}, [&](Keyed each) { return excess(each.row, y); }).row == x;
-    if (mutual && excess(x, y) <= 1) in_b[x] = y;
+    if (mutual) in_b[x] = y;
   }
 }
 
@@ -133,6 +134,10 @@ std::optional<std::vector<Row>> TensorRows::matched() const {
   if (has_stranded_row([&](Row row) { return excess(row, row) > 1; })) return std::nullopt;
   std::vector<Row> in_b(count_, kNoRow);
   cells_of(0).for_each_shared(cells_of(1), [&](Cells::Rows a, Cells::Rows b) { pair_in_cell(a, b, in_b); });
+  // In the order of A, which spares half the waiting for memory.
+  tbb::parallel_for(Row{0}, count_, [&](Row a) {
+    if (in_b[a] != kNoRow && excess(a, in_b[a]) > 1) in_b[a] = kNoRow;
+  });
   if (!pair_the_rest(in_b)) {
     if (has_stranded_row([&](Row row) { return in_b[row] == kNoRow; })) return std::nullopt;
     // A pair that was made in a cell may have taken the only partner of a row outside it.

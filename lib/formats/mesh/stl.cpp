@@ -174,7 +174,7 @@ class TextReader {
       const std::string_view first = without_bom(scanner_.word());
       if (!lower_case(first).starts_with("solid")) scanner_.fail("expected 'solid', found {}", excerpt(first));
       scanner_.next_line();
-      for (std::string word = next(); !word.starts_with("endsolid"); word = next()) {
+      for (std::string_view word = next(); !word.starts_with("endsolid"); word = next()) {
         if (word != "facet") scanner_.fail("expected 'facet' or 'endsolid', found {}", excerpt(word));
         read_facet();
       }
@@ -184,13 +184,14 @@ class TextReader {
   }
 
  private:
-  std::string next() {
+  /// It lasts until the next call.
+  std::string_view next() {
     const bool found = scanner_.find_word();
-    std::string word = lower_case(scanner_.word());
-    if (word == "end") word += lower_case(scanner_.word());
-    if (!found || (scanner_.at_end() && word != "endsolid"))
+    word_ = lower_case(scanner_.word());
+    if (word_ == std::string_view("end")) word_ += lower_case(scanner_.word());
+    if (!found || (scanner_.at_end() && word_ != "endsolid"))
       scanner_.fail("the file is truncated: it ends before 'endsolid'");
-    return word;
+    return word_;
   }
 
   void expect(std::string_view found, std::string_view wanted) {
@@ -199,7 +200,7 @@ class TextReader {
 
   void read_facet() {
     Triple normal{kAbsent, kAbsent, kAbsent};
-    std::string word = next();
+    std::string_view word = next();
     if (word == "normal") {
       for (std::size_t axis = 0; axis < 3 && scanner_.has_word(); ++axis) {
         if (source_.details()) {
@@ -238,6 +239,7 @@ class TextReader {
   Source& source_;
   Scanner scanner_;
   Builder builder_;
+  std::string word_;
 };
 
 /// A binary header may start with "solid" too. Text has no zero byte at its start, and a binary count almost surely
