@@ -46,6 +46,19 @@ void refuse_if_promised(const fs::path& path, const std::string& place) {
     fail("{}: the file is empty", place);
 }
 
+bool is_unread(const Content& content) {
+  return std::holds_alternative<Text>(content.value) || std::holds_alternative<Opaque>(content.value);
+}
+
+/// A pipe, or another file without an extension, counts as saved under the other's name, unless its first bytes tell.
+Stored operand(const fs::path& path, const fs::path& other) {
+  Stored file = stored_at(path, path);
+  if (path.has_extension() || !other.has_extension() ||
+      !formats::may_be_named(at_place(path, [&] { return formats::unpacked(file.source); }), other))
+    return file;
+  return {{file.source.bytes(), path.parent_path() / other.filename(), formats::Reading::details}, path, other};
+}
+
 class FileComparer final : public Visitor {
  public:
   FileComparer(const Options& options, IgnoreFilter& filter, std::size_t pictures)
@@ -211,6 +224,10 @@ class FileComparer final : public Visitor {
     if (!members[0].empty() && formats::has_extension(first.source.path(), ".npz"))
       holder.emplace(Holder{{ours, theirs}, own});
     own = compare::compare_contents(ours, theirs, tolerance_, pictures_left_ > 0);
+    if (is_unread(ours) != is_unread(theirs) && !(is_unread(ours) ? second : first).side_files(false).names.empty()) {
+      own.restructure("only one of them is read with the files that it refers to");
+      own.conclude();
+    }
     note_picture(own);
     if (first.lost_lines() || second.lost_lines()) own.read_as += ", counted without the ignored lines";
     Walk walked = walk_through({a, members[0]}, {b, members[1]}, holder ? &*holder : nullptr);
@@ -303,8 +320,8 @@ Found compare_files(const fs::path& a, const fs::path& b, const Options& options
   if (fs::is_directory(a, ignored) || fs::is_directory(b, ignored)) {
     found = compare_with_folder(a, b, comparer);
   } else {
-    const Stored first = stored_at(a, a);
-    found = comparer.compare(first, stored_at(b, b));
+    const Stored first = operand(a, b);
+    found = comparer.compare(first, operand(b, a));
   }
   found.unmatched = comparer.unmatched();
   return found;

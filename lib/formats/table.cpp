@@ -140,6 +140,12 @@ std::vector<Reference> references_in(const Source& source) {
   return format.references == nullptr || is_other ? std::vector<Reference>{} : format.references(source);
 }
 
+bool may_be_named(const Source& source, const fs::path& name) {
+  const Format& named = by_extension(name);
+  return (named.starts != nullptr && named.starts(source.view())) ||
+         &recognise(source, named.strictness == Strictness::mesh) == &other_format(false);
+}
+
 bool is_read_alone(const Source& source) {
   const Format& format = recognise(source, false);
   return format.references == hdf5_references || format.references == xml_index_references;
@@ -149,11 +155,11 @@ Content read(Source source, const Source* partner) {
   const Source& other = partner != nullptr ? *partner : source;
   const bool mesh_expected = std::max(strictness_of(source.path()), strictness_of(other.path())) == Strictness::mesh;
   const Format* format = &recognise(source, mesh_expected);
-  const Format& theirs = recognise(other, false);
-  const bool promises_nothing = format->strictness == Strictness::nothing && format->holds == Holds::other;
-  // A pipe has no extension to go by.
-  if (format == &other_format(false) || (!mesh_expected && promises_nothing && theirs.strictness == Strictness::data))
+  if (const Format& theirs = recognise(other, false); !mesh_expected && format->strictness == Strictness::nothing &&
+                                                      format->holds == Holds::other &&
+                                                      theirs.strictness == Strictness::data) {
     format = &theirs;
+  }
   if (mesh_expected && format->holds == Holds::other && format->strictness != Strictness::data) {
     refuse_wrong_content(source.view());
     refuse_as_no_mesh();

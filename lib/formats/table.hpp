@@ -25,6 +25,9 @@ namespace ordito::formats {
 [[nodiscard]] bool needs_side_files(const fs::path& path);
 [[nodiscard]] std::vector<Reference> references_in(const Source& source);
 
+/// For a file without an extension: whether its first bytes leave it free to be what a file of that name is.
+[[nodiscard]] bool may_be_named(const Source& source, const fs::path& name);
+
 /// Whether no other thread may be at work while it is read.
 [[nodiscard]] bool is_read_alone(const Source& source);
 

@@ -6,6 +6,7 @@ import shutil
 import numpy as np
 import pytest
 from conftest import QUICK, ordito, refusal, report, write
+from pairs import kind_both_ways
 
 RANDOM = np.random.default_rng(11)
 
@@ -74,7 +75,29 @@ def test_a_pipe_is_read_as_the_other_file_unless_its_start_tells(name, text, sam
     for operands in ["/dev/stdin", write(name, text)], [name, "/dev/stdin"]:
         assert report("diff", *operands, input=same, code=1)["kind"] == "metadata"
         assert report("diff", *operands, input=other, code=1)["kind"] == "changed"
-        assert report("diff", *operands, input="", code=None)["kind"] == "changed"
+        assert ordito("diff", *operands, input="", code=None).returncode != 0
+
+
+def test_a_pipe_falls_under_the_rules_for_the_other_files_name():
+    table = "k,v\nmass,1\n"
+    made = report("diff", write("b.csv", table), "/dev/stdin", "--ignore-lines", "time", input=table + "time,9\n", code=1)
+    assert made["kind"] == "changed"
+    converted = ["diff", "b.csv", "/dev/stdin", "--convert", "*.csv=head -1 {in}", "--allow", "metadata"]
+    ordito(*converted, input="k,v\nmass,2\n")
+    ordito(*converted, input="k,w\nmass,1\n", code=1)
+    np.savez("b.npz", x=POINTS)
+    np.savez("a.npz", x=POINTS * (1 + 1e-12))
+    os.rename("a.npz", "a")
+    assert report("diff", "a", "b.npz", code=1)["kind"] == "noise"
+
+
+@pytest.mark.parametrize(("copy", "if_same"), [("all", "identical"), ("all.old", "changed")])
+def test_a_list_of_files_never_passes_without_those_files(copy, if_same):
+    index = '<VTKFile type="Collection"><Collection><DataSet file="m.obj"/></Collection></VTKFile>'
+    write("a/m.obj", TRIANGLE)
+    for mesh, expected in [(TRIANGLE, if_same), (TRIANGLE.replace("v 1", "v 2"), "changed")]:
+        write("b/m.obj", mesh)
+        assert kind_both_ways(write("a/all.pvd", index), write(f"b/{copy}", index)) == expected
 
 
 def test_a_file_that_cannot_be_read_is_not_headed_as_changed():
