@@ -80,8 +80,8 @@ def test_a_pipe_is_read_as_the_other_file_unless_its_start_tells(name, text, sam
 
 def test_a_pipe_falls_under_the_rules_for_the_other_files_name():
     table = "k,v\nmass,1\n"
-    made = report("diff", write("b.csv", table), "/dev/stdin", "--ignore-lines", "time", input=table + "time,9\n", code=1)
-    assert made["kind"] == "changed"
+    ignoring = ["diff", write("b.csv", table), "/dev/stdin", "--ignore-lines", "time"]
+    assert report(*ignoring, input=table + "time,9\n", code=1)["kind"] == "changed"
     converted = ["diff", "b.csv", "/dev/stdin", "--convert", "*.csv=head -1 {in}", "--allow", "metadata"]
     ordito(*converted, input="k,v\nmass,2\n")
     ordito(*converted, input="k,w\nmass,1\n", code=1)
