@@ -99,6 +99,7 @@ class MeshComparer {
     constexpr double kStepsOfRounding = 16;
     const auto axes = std::span(m_.vertex).first(3);
     std::vector<float> longest(m_.vertices_a);
+    // Most vertices soon have an edge that would allow the largest move of all, and need no more measuring.
     const auto is_safe = [&](std::size_t u) { return kShareOfEdge * longest[u] >= measured.spread.absolute; };
     for (std::size_t face = 0; face < m_.faces_a.size(); ++face) {
       const auto corners = m_.faces_a[face];
