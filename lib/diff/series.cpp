@@ -16,6 +16,7 @@ std::vector<Series> find_series(const Walk& walked, render::Pictures* pictures) 
   if (walked.differing.empty()) return {};
   std::map<std::string, std::multimap<decltype(NumberedName::numbers), std::string>> families;
   for (const std::string& name : walked.names) {
+    if (walked.differing.contains(name) && walked.differing.at(name).error) continue;
     NumberedName numbered(name);
     families[numbered.pattern].emplace(std::move(numbered.numbers), name);
   }

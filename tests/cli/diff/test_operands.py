@@ -101,8 +101,9 @@ def test_a_list_of_files_never_passes_without_those_files(copy, if_same):
 
 
 def test_a_file_that_cannot_be_read_is_not_headed_as_changed():
-    write("a/m.obj", TRIANGLE)
-    write("b/m.obj", TRIANGLE.replace("1 2 3", "1 2 9"))
-    for operands in ["a", "b"], ["a/m.obj", "b/m.obj"]:
+    for name in "a/m1.obj", "b/m1.obj", "a/m2.obj":
+        write(name, TRIANGLE)
+    write("b/m2.obj", TRIANGLE.replace("1 2 3", "1 2 9"))
+    for operands in ["a", "b"], ["a/m2.obj", "b/m2.obj"]:
         text = ordito("diff", *operands, code=2).stdout
-        assert "m.obj: not compared" in text and "changed" not in text
+        assert "m2.obj: not compared" in text and "changed" not in text
