@@ -13,9 +13,9 @@ function(ordito_tests name)
 endfunction()
 
 ordito_tests(lib_tests
-  lib/compare/content_test.cpp lib/compare/keyed_test.cpp lib/compare/meshes_test.cpp lib/formats/mutation_test.cpp
-  lib/formats/results_mutation_test.cpp lib/formats/round_trip_test.cpp lib/geometry/defects_test.cpp
-  lib/geometry/distance_test.cpp lib/geometry/triangulate_test.cpp lib/writers.cpp)
+  lib/compare/content_test.cpp lib/compare/keyed_test.cpp lib/compare/meshes_test.cpp lib/compare/scale_test.cpp
+  lib/formats/mutation_test.cpp lib/formats/results_mutation_test.cpp lib/formats/round_trip_test.cpp
+  lib/geometry/defects_test.cpp lib/geometry/distance_test.cpp lib/geometry/triangulate_test.cpp lib/writers.cpp)
 target_include_directories(lib_tests PRIVATE lib)
 target_link_libraries(lib_tests PRIVATE ordito_compare ordito_formats)
 if(NOT ORDITO_SANITIZE)  # The search reads no file.

@@ -9,6 +9,14 @@ constexpr double kFewSteps = 4;
 /// The scale of a constant stops here unless it is a float32, since a large one may be an offset, such as a date.
 constexpr double kLargestConstant = 1000;
 
+/// To either side of 1. They span every gap that is_printed_float asks for.
+constexpr int kDecades = 64;
+const auto kPowersOfTen = [] {
+  std::array<double, 2 * kDecades + 1> powers{};
+  for (int exponent = -kDecades; double& power : powers) power = std::pow(10.0, exponent++);
+  return powers;
+}();
+
 /// The worth of the last of the fewest digits that give x.
 double last_place_of(double x) {
   const std::string text = fmt::format("{}", std::abs(x));
@@ -59,9 +67,11 @@ bool is_printed_float(double x) {
   if (gap == 0 || !std::isfinite(x)) return true;
   if (!(gap > 1e-14 * std::abs(x) && gap < std::abs(x))) return false;
   // Printing moves a number by at most half of its last place, so x has no digits below twice the gap.
-  const double place = std::ceil(std::log10(2 * gap) - 1e-6);
-  const double power = std::pow(10.0, std::abs(place));  // Exact up to 1e22.
-  const double printed = place < 0 ? std::round(x * power) / power : std::round(x / power) * power;
+  const double least = 2 * gap * (1 - 2.3e-6);  // The gap is itself rounded.
+  int place = static_cast<int>(std::ilogb(least) * std::log10(2.0) + kDecades + 1) - kDecades;
+  place += kPowersOfTen[kDecades + place] < least ? 1 : 0;
+  const double power = kPowersOfTen[kDecades + std::abs(place)];  // Exact up to 1e22.
+  const double printed = place < 0 ? std::rint(x * power) / power : std::rint(x / power) * power;
   return std::abs(printed - x) <= (power > 1e22 ? 1e-15 * std::abs(x) : 0);
 }
 
