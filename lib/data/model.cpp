@@ -26,16 +26,10 @@ const Column* Table::find(const std::string& name) const {
   return place == places_.end() ? nullptr : &columns[place->second];
 }
 
-Column& Table::column(const std::string& name, Precision precision) {
-  const auto [place, added] = places_.try_emplace(name, columns.size());
-  if (added) columns.push_back({name, precision, {}});
-  return columns[place->second];
-}
-
-void Table::set(const std::string& name, Precision precision, std::size_t row, double value) {
-  std::vector<double>& values = column(name, precision).values;
-  if (values.size() <= row) values.resize(row + 1, kAbsent);
-  values[row] = value;
+Column& Table::column(std::string_view name, Precision precision) {
+  if (const auto place = places_.find(name); place != places_.end()) return columns[place->second];
+  places_.emplace(name, columns.size());
+  return columns.emplace_back(Column{std::string(name), precision, {}});
 }
 
 void Table::finish(std::size_t count) {

@@ -29,6 +29,11 @@ struct Column {
   Precision precision;
   std::vector<double> values;
 
+  /// Rows before it that have no value become absent.
+  void set(std::size_t row, double value) {
+    if (values.size() < row) values.resize(row, kAbsent);
+    (values.size() == row ? values.emplace_back() : values[row]) = value;
+  }
   /// Readers put "column " or "field " before a name that users chose, and tell parts of one property by ", " or "[".
   [[nodiscard]] std::string name_in_file() const;
 };
@@ -40,9 +45,10 @@ class Table {
 
   [[nodiscard]] const Column* find(const std::string& name) const;
   /// The column of that name, which is added if it is new.
-  Column& column(const std::string& name, Precision precision);
-  /// Sets one value; rows before it that have none become absent.
-  void set(const std::string& name, Precision precision, std::size_t row, double value);
+  Column& column(std::string_view name, Precision precision);
+  void set(std::string_view name, Precision precision, std::size_t row, double value) {
+    column(name, precision).set(row, value);
+  }
   /// Fixes the number of rows, and fills the columns up to it with absent values.
   void finish(std::size_t count);
   /// Adds a column that counts the rows from 0, which makes their order data.
@@ -51,7 +57,7 @@ class Table {
   void keep_columns(const std::function<bool(const std::string& name)>& keep);
 
  private:
-  std::map<std::string, std::size_t> places_;
+  std::map<std::string, std::size_t, std::less<>> places_;
 };
 
 /// Faces with any number of corners.

@@ -66,10 +66,12 @@ class MeshComparer {
   /// Groups may be renamed, but faces that were together must stay so.
   void check_groups(const std::vector<Row>& partners) {
     std::array<std::map<std::uint32_t, std::uint32_t>, 2> renamed;
+    std::optional<std::array<std::uint32_t, 2>> last;
     for (std::size_t a = 0; a < groups_[0].size() && !groups_[1].empty(); ++a) {
       if (!partners.empty() && partners[a] == kNoRow) continue;
       const std::uint32_t ours = groups_[0][a];
       const std::uint32_t theirs = groups_[1][partners.empty() ? a : partners[a]];
+      if (const std::array pair{ours, theirs}; std::exchange(last, pair) == pair) continue;
       if (renamed[0].try_emplace(ours, theirs).first->second != theirs ||
           renamed[1].try_emplace(theirs, ours).first->second != ours)
         return result_.restructure(fmt::format("face {} is grouped with other faces in the second", a));

@@ -23,35 +23,41 @@ struct Pool {
 
   void use(std::size_t corner, std::int64_t written) {
     if (written == 0) return;
-    uses.resize(corner, -1);
+    if (uses.size() < corner) uses.resize(corner, -1);
     uses.push_back(written < 0 ? static_cast<std::int64_t>(entries.size()) + written : written - 1);
   }
 
-  void copy(std::size_t entry, Table& table, std::size_t row) const {
+  [[nodiscard]] bool has(std::int64_t entry) const { return static_cast<std::size_t>(entry) < entries.size(); }
+
+  /// Gives each row of a table the entry that it has chosen.
+  void copy(const std::vector<std::int64_t>& chosen, Table& table) const {
     for (std::size_t k = 0; k < 3; ++k) {
       // A third texture coordinate of 0 is the same as none.
-      if (k == 2 && entries[entry][k] == omitted) continue;
-      table.set(columns[k], Precision::decimal, row, entries[entry][k]);
+      const auto gives = [&](std::int64_t entry) { return has(entry) && (k < 2 || entries[entry][k] != omitted); };
+      if (std::ranges::none_of(chosen, gives)) continue;
+      std::vector<double>& values = table.column(columns[k], Precision::decimal).values;
+      values.reserve(chosen.size());
+      for (const std::int64_t entry : chosen) values.push_back(gives(entry) ? entries[entry][k] : kAbsent);
     }
   }
 
   /// Gives each corner its entry. In a point cloud the entries belong to the vertices of the same number.
   void spread(Model& model) const {
     std::vector<bool> used(entries.size());
-    for (std::size_t corner = 0; corner < uses.size(); ++corner) {
-      const auto entry = static_cast<std::size_t>(uses[corner]);
-      if (entry >= entries.size()) continue;
-      used[entry] = true;
-      copy(entry, model.corner_data, corner);
+    for (const std::int64_t entry : uses) {
+      if (has(entry)) used[entry] = true;
     }
-    for (std::size_t entry = 0; entry < entries.size(); ++entry) {
-      if (uses.empty() && entries.size() == model.vertex_data.rows) {
-        copy(entry, model.vertex_data, entry);
-      } else if (!used[entry]) {
-        Table& unused = model.other_data[std::string("unused ") + name];
-        model.not_geometry.insert(std::string("unused ") + name);
-        copy(entry, unused, unused.rows++);
-      }
+    std::vector<std::int64_t> unused;
+    for (std::int64_t entry = 0; has(entry); ++entry) {
+      if (!used[entry]) unused.push_back(entry);
+    }
+    copy(uses, model.corner_data);
+    if (uses.empty() && entries.size() == model.vertex_data.rows) {
+      copy(unused, model.vertex_data);
+    } else if (!unused.empty()) {
+      Table& table = model.other_data[*model.not_geometry.insert(std::string("unused ") + name).first];
+      table.rows = unused.size();
+      copy(unused, table);
     }
     if (!uses.empty()) model.storage_order += digest(bytes_of(uses));
   }
@@ -59,7 +65,13 @@ struct Pool {
 
 class DetailSink {
  public:
-  DetailSink() { add_position_columns(model_, Precision::decimal); }
+  /// Reserved pages take no memory until they are written.
+  explicit DetailSink(std::size_t bytes) {
+    add_position_columns(model_, Precision::decimal);
+    for (Column& axis : model_.vertex_data.columns) axis.values.reserve(bytes / 36);
+    model_.faces.corners.reserve(bytes / 7);
+    model_.groups.reserve(bytes / 21);
+  }
 
   void vertex(Scanner& scanner) {
     Table& vertices = model_.vertex_data;
@@ -171,7 +183,7 @@ class DetailSink {
 }  // namespace
 
 Model read_obj_details(std::string_view text) {
-  DetailSink sink;
+  DetailSink sink(text.size());
   parse_obj(text, sink);
   Model model = sink.finish();
   // ZBrush writes painted vertex colours, in the vertices' order, as comments.

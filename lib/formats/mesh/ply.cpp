@@ -324,9 +324,8 @@ class BodyReader {
     const Precision precision = Rows::precision(field.property.type);
     const std::string& name = field.property.name;
     if (field.role == Role::texture && list_.size() == 2 * (model_.faces.corners.size() - first_corner)) {
-      for (std::size_t k = 0; k < list_.size(); ++k) {
-        model_.corner_data.set(k % 2 == 0 ? "u" : "v", precision, first_corner + k / 2, list_[k]);
-      }
+      const std::array uv{&model_.corner_data.column("u", precision), &model_.corner_data.column("v", precision)};
+      for (std::size_t k = 0; k < list_.size(); ++k) uv[k % 2]->set(first_corner + k / 2, list_[k]);
       return;
     }
     table.set(name + " length", Precision::integer, row, static_cast<double>(list_.size()));

@@ -77,6 +77,7 @@ class TableBuilder {
     name = "column " + name;
     if (table_.find(name) != nullptr || name.ends_with(kText)) name += fmt::format(" #{}", numbers_.size());
     numbers_.push_back(&table_.column(name, Precision::integer));
+    labels_.push_back(nullptr);
     while (numbers_.back()->values.size() < rows_) store(numbers_.size() - 1, "");
   }
 
@@ -84,7 +85,8 @@ class TableBuilder {
     Column& column = *numbers_[k];
     const std::optional<Number> number = decimal_comma_ ? number_with_comma(cell) : number_in(cell);
     if (number && !number->whole) column.precision = Precision::decimal;
-    if (!number) table_.set(column.name + kText, Precision::label, column.values.size(), label_of(cell));
+    if (!number && labels_[k] == nullptr) labels_[k] = &table_.column(column.name + kText, Precision::label);
+    if (!number) labels_[k]->set(column.values.size(), label_of(cell));
     column.values.push_back(number ? number->value : kAbsent);
   }
 
@@ -92,6 +94,7 @@ class TableBuilder {
 
   Table table_;
   std::vector<Column*> numbers_;
+  std::vector<Column*> labels_;  ///< Null until the column has a word.
   std::size_t rows_ = 0;
   bool decimal_comma_;
 };
