@@ -62,7 +62,8 @@ void append_number(Scanner& scanner, Scalar type, const char* what, std::string&
   append(static_cast<std::uint64_t>(value), size_of(type), bytes);
 }
 
-Tensor read_numbers(Scanner& scanner, Scalar type, const Shape& shape, const char* what) {
+// Flattened, since a unity build spends its allowance for inlining before it comes to this loop.
+[[gnu::flatten]] Tensor read_numbers(Scanner& scanner, Scalar type, const Shape& shape, const char* what) {
   const std::size_t count = count_of(shape);
   check_fits(count, scanner.remaining(), "numbers");
   std::string bytes;

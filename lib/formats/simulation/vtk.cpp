@@ -148,7 +148,8 @@ std::int32_t vtk_index(double number) {
   return static_cast<std::int32_t>(number);
 }
 
-Polygons vtk_cells(const Tensor& connectivity, const Tensor& ends, bool from_zero) {
+// Flattened for the same reason as `read_numbers`.
+[[gnu::flatten]] Polygons vtk_cells(const Tensor& connectivity, const Tensor& ends, bool from_zero) {
   Polygons cells;
   const std::size_t size = connectivity.size();
   cells.corners.reserve(size);
