@@ -243,7 +243,9 @@ Runner::Outcome Runner::run(std::size_t number, const process::Conditions& condi
     throw;
   }
   note_loss();
-  taken_.note_end();
+  // A trial may fail by its own conditions. What it did not write then says nothing of who wrote it in other runs.
+  const bool is_trial = timeout.has_value();
+  if (!is_trial) taken_.note_end();
   for (const fs::path& path : users.used()) read_by_run_.insert(path);
   room.check();
   input.check();
@@ -254,6 +256,7 @@ Runner::Outcome Runner::run(std::size_t number, const process::Conditions& condi
          ending.description);
   }
   check(ending);
+  if (is_trial) taken_.note_end();
   collect(before, store);
   input_.restore(number, store);
   Outcome outcome = outcome_of(store, options_.diff.ignore);

@@ -37,8 +37,8 @@ class Runner {
     [[nodiscard]] bool has_digest(const std::string& saved) const { return saved == digest || saved == lossy_digest; }
   };
 
-  /// Throws if the command fails or an output is missing. `timeout` applies where the user gave none. A Record
-  /// of the steps is left in the new folder `record`, if that is given.
+  /// Throws if the command fails or an output is missing. Only a trial has a `timeout`, which applies where the user
+  /// gave none. A Record of the steps is left in the new folder `record`, if that is given.
   [[nodiscard]] Outcome run(std::size_t number, const process::Conditions& conditions,
                             std::optional<double> timeout = {}, const fs::path& record = {});
 
