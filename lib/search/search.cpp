@@ -38,8 +38,8 @@ std::size_t runs_for(double chance, const Evidence& evidence, std::optional<Kind
 
 class Search {
  public:
-  Search(const Evidence& evidence, const MakeTrial& trial, Finding& finding)
-      : evidence_(evidence), trial_(trial), finding_(finding) {}
+  Search(const Evidence& evidence, const MakeTrial& trial, Finding& finding, double chance_to_look = kChanceToLook)
+      : evidence_(evidence), trial_(trial), finding_(finding), chance_to_look_(chance_to_look) {}
 
   void run(const Controls& suspects, const Controls& probes) {
     suspects_ = suspects;
@@ -51,9 +51,7 @@ class Search {
       return;
     }
     if (tolerated_) confine();
-    std::optional<Controls> cure = narrow_down(to_look());
-    // A short trial may have passed by chance.
-    if (!cure && passes(suspects_, to_trust())) cure = narrow_down(to_trust());
+    const std::optional<Controls> cure = narrow_down();
     finding_.failing = last_.failing;
     finding_.end = cure ? confirm(*cure) : End::lead_lost;
     if (finding_.end == End::cured && only_.empty() && !evidence_.steps.empty()) look_past_steps();
@@ -85,7 +83,7 @@ class Search {
   }
 
  private:
-  [[nodiscard]] std::size_t to_look() const { return runs_for(kChanceToLook, evidence_, tolerated_, later_passes_); }
+  [[nodiscard]] std::size_t to_look() const { return runs_for(chance_to_look_, evidence_, tolerated_, later_passes_); }
   [[nodiscard]] std::size_t to_trust() const { return runs_for(kChanceToTrust, evidence_, tolerated_, later_passes_); }
 
   Outcome outcome_of(const Controls& controls, std::size_t runs) {
@@ -94,6 +92,9 @@ class Search {
   }
 
   bool passes(const Controls& controls, std::size_t runs) { return outcome_of(controls, runs) == Outcome::equal; }
+
+  /// Controls may together make a difference rarer than the plain runs have shown. So each must earn its own runs.
+  bool holds(const Controls& cure) { return passes(cure, cure.size() * to_trust()); }
 
   void keep_those_that_apply() {
     std::erase_if(suspects_, [&](const Control* suspect) { return !suspect->applies(now_); });
@@ -145,7 +146,7 @@ class Search {
   }
 
   /// Finds the last suspect that is needed by halving, and goes on among those before it until no more is.
-  std::optional<Controls> narrow_down(std::size_t runs) {
+  std::optional<Controls> narrow_down() {
     Controls needed;
     for (Some rest = suspects_; !rest.empty();) {
       std::size_t too_few = 0;
@@ -153,11 +154,11 @@ class Search {
       while (enough - too_few > 1) {
         const std::size_t middle = (too_few + enough) / 2;
         // If the first alone passes, it is the answer.
-        const bool is_enough = passes(together(rest.first(middle), needed), middle == 1 ? to_trust() : runs);
+        const bool is_enough = passes(together(rest.first(middle), needed), middle == 1 ? to_trust() : to_look());
         (is_enough ? enough : too_few) = middle;
       }
       needed.insert(needed.begin(), rest[too_few]);
-      if (passes(needed, to_trust())) return needed;
+      if (holds(needed)) return needed;
       rest = rest.first(too_few);
     }
     return std::nullopt;
@@ -170,7 +171,7 @@ class Search {
       Controls changed = cure;
       changed[i] = cure[i]->*other;
       if (changed[i] == nullptr || !changed[i]->applies(now_)) continue;
-      if (passes(changed, to_trust())) cure = changed;
+      if (holds(changed)) cure = changed;
       differs = differs || last_.outcome == Outcome::differs;
     }
     return differs;
@@ -190,7 +191,7 @@ class Search {
       return without.outcome == Outcome::equal ? End::passes_without : End::lead_lost;
     // If it took long to differ, the first runs have overstated how often they do.
     if (without.runs > to_look()) later_passes_ = without.runs - 2;
-    return passes(cure, to_trust()) ? End::cured : End::passed_briefly;
+    return holds(cure) ? End::cured : End::passed_briefly;
   }
 
   /// The cure works on the whole command, and not on the steps that were named.
@@ -212,6 +213,7 @@ class Search {
   const Evidence& evidence_;
   const MakeTrial& trial_;
   Finding& finding_;
+  double chance_to_look_;
   presets::Situation now_ = evidence_.situation;
   std::string only_ = now_.choice.only;
   Controls suspects_;
@@ -242,7 +244,12 @@ bool guess_cure(const Evidence& evidence, const Controls& candidates, int least,
 
 void find_cure(const Evidence& evidence, const Controls& suspects, const Controls& probes, const MakeTrial& trial,
                Finding& finding) {
-  Search(evidence, trial, finding).run(suspects, probes);
+  // Where a short trial has passed by chance, the search starts again with long ones.
+  for (const double chance : {kChanceToLook, kChanceToTrust}) {
+    finding = {};
+    Search(evidence, trial, finding, chance).run(suspects, probes);
+    if (finding.end != End::lead_lost) return;
+  }
 }
 
 }  // namespace ordito::search

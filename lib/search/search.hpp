@@ -73,7 +73,7 @@ struct Finding {
 };
 
 /// A trial stops at its first run that fails. It may be asked for again, and should then answer from memory unless it
-/// has to be longer, or more is tolerated.
+/// has to be longer, or another kind is tolerated.
 using MakeTrial = std::function<Observation(const Experiment&)>;
 
 /// So many runs would all pass by chance less than once in 10,000 trials.

@@ -114,8 +114,8 @@ void Inquirer::search_host() {
         trial.outcome,
         trial.runs.value_or(0),
         trial.kind,
-        trials_.tally(),
-        trials_.failing(),
+        trials_.seen_in(trial).tally,
+        trials_.seen_in(trial).failing,
         trial.seconds,
         experiment.runs > 1 && is_under(experiment, Preset::threads) && trials_.change_by(trial, result_.groups)};
   };
@@ -142,21 +142,22 @@ void Inquirer::search_host() {
     finding_ = closer;
   }
   // Where the threads cannot be brought down to one, addresses are the other cause that most often hides their cure.
-  if (tries_turns && finding_.end == search::Finding::End::nothing_helps && suspects.contains(Preset::addresses))
+  if (tries_turns && finding_.end != search::Finding::End::cured && suspects.contains(Preset::addresses))
     static_cast<void>(find_regions(evidence_, {{&info_of(Preset::addresses)}, 0, options_.only}, observe, finding_));
 }
 
 Trial Inquirer::trial_of(const search::Experiment& experiment) {
-  if (experiment.tolerated) trials_.tolerate(*experiment.tolerated);
+  const auto make = [&](const Trial& trial, const process::Conditions& conditions) {
+    return trials_.make(trial, conditions, experiment.runs, experiment.tolerated.value_or(diff::Kind::identical));
+  };
   if (experiment.is_placebo) {
     if (process::Held held = conditions_for(experiment).held; held.is_any()) {
       held.is_idle = true;
       const process::Conditions idle{.held = held};
-      return trials_.make({"followed", "only followed", ""},
-                          loads_library(experiment) ? presets::with_library(idle) : idle, experiment.runs);
+      return make({"followed", "only followed", ""}, loads_library(experiment) ? presets::with_library(idle) : idle);
     }
-    if (!loads_library(experiment)) return trials_.make({"none", "no preset", ""}, {}, experiment.runs);
-    return trials_.make({"none", "only our library, idle", ""}, presets::with_library(), experiment.runs);
+    if (!loads_library(experiment)) return make({"none", "no preset", ""}, {});
+    return make({"none", "only our library, idle", ""}, presets::with_library());
   }
   std::string id = list_of(experiment.controls);
   if (const std::size_t cpus = choice_of(experiment).cpus; cpus != options_.cpus) id += fmt::format(" --cpus {}", cpus);
@@ -164,7 +165,7 @@ Trial Inquirer::trial_of(const search::Experiment& experiment) {
     id += experiment.regions.empty() ? ", idle" : fmt::format(" --regions {}", fmt::join(experiment.regions, ","));
   if (!experiment.alone.empty()) id += fmt::format(" --alone {}", fmt::join(experiment.alone, ","));
   if (experiment.only != options_.only) id += " --only " + shell_line(std::span(&experiment.only, 1));
-  Trial trial = trials_.make({id, id, setting_for(experiment)}, conditions_for(experiment), experiment.runs);
+  Trial trial = make({id, id, setting_for(experiment)}, conditions_for(experiment));
   const bool is_smallest = smallest_cure_.empty() || experiment.controls.size() < smallest_cure_.size();
   if (trial.outcome == Trial::Outcome::equal && experiment.runs > 1 && is_smallest)
     smallest_cure_ = experiment.controls;

@@ -60,7 +60,7 @@ void Inquirer::word_regions() {
     note("The search ran out of runs, so some of the regions may not need the cure.");
   // The trial has passed, so this only looks it up.
   const Trial trial = trial_of(*finding_.in_turns);
-  if (finding_.cure.regions != finding_.in_turns->regions) {
+  if (finding_.cure.regions != finding_.in_turns->regions && !trial.setting.empty()) {
     note(fmt::format("The runs also pass under '{}', where one of them took {}.", trial.setting,
                      render::shown_seconds(trial.seconds)));
   }

@@ -15,14 +15,16 @@ std::string one_line(const Error& error) {
   return line;
 }
 
-Trial Trials::make(Trial trial, const process::Conditions& conditions, std::size_t runs) {
+Trial Trials::make(Trial trial, const process::Conditions& conditions, std::size_t runs, diff::Kind tolerated) {
   const auto earlier = std::ranges::find(made_, trial.id, &Trial::id);
-  if (earlier != made_.end() && stale_.erase(trial.id) == 0 &&
+  Seen& seen = seen_[trial.id];
+  if (earlier != made_.end() && (seen.tolerated == tolerated || seen.failing.empty()) &&
       (earlier->outcome != Outcome::equal || earlier->runs >= runs))
     return *earlier;
   console_.note(fmt::format("trial {}: up to {} with {}", ++count_, counted(runs, "run"), printable(trial.change)));
   try {
-    run(trial, conditions, runs);
+    seen = {tolerated};
+    run(trial, seen, conditions, runs);
   } catch (const Error& error) {
     trial = {trial.id, trial.change, trial.setting, Outcome::not_made, {}, {}, one_line(error)};
   }
@@ -30,7 +32,7 @@ Trial Trials::make(Trial trial, const process::Conditions& conditions, std::size
   return made_.emplace_back(std::move(trial));
 }
 
-void Trials::run(Trial& trial, const process::Conditions& conditions, std::size_t runs) {
+void Trials::run(Trial& trial, Seen& seen, const process::Conditions& conditions, std::size_t runs) {
   const auto is_seeded = [](const process::Conditions& some) {
     return some.environment.contains(protocol::kRandom) || (some.held.seed && !some.held.is_idle);
   };
@@ -42,8 +44,7 @@ void Trials::run(Trial& trial, const process::Conditions& conditions, std::size_
   guard.after_first_run();
   last_was_random_ = is_random;
   last_was_plain_ = trial.id == "none";
-  tally_ = first.tally;
-  failing_.clear();
+  seen.tally = first.tally;
   const fs::path store = runner_.retain(first, "trial");
   diff::Kind kind = diff::Kind::identical;
   std::size_t done = 1;
@@ -58,8 +59,9 @@ void Trials::run(Trial& trial, const process::Conditions& conditions, std::size_
     kind = graver(kind, found.kind);
     for (const diff::FileDifference& file : found.files) {
       if (file.status == Status::passed) continue;
-      failing_.insert(file.path);
-      if (file.status == Status::error || graver(file.kind, tolerated_) != tolerated_) trial.outcome = Outcome::differs;
+      seen.failing.insert(file.path);
+      if (file.status == Status::error || graver(file.kind, seen.tolerated) != seen.tolerated)
+        trial.outcome = Outcome::differs;
     }
   }
   if (done > 1) trial.kind = kind;
@@ -128,13 +130,6 @@ std::optional<std::string> Trials::change_by(const Trial& trial, const std::vect
                        cured.details->first);
   }
   return std::nullopt;
-}
-
-void Trials::tolerate(diff::Kind kind) {
-  if (std::exchange(tolerated_, kind) == kind) return;
-  for (const Trial& trial : made_) {
-    if (trial.outcome == Outcome::differs) stale_.insert(trial.id);
-  }
 }
 
 void Trials::end_plainly() {

@@ -13,11 +13,18 @@ class Trials {
   Trials(Runner& runner, const diff::Options& gate, double timeout, std::vector<Trial>& made, Console& console)
       : runner_(runner), gate_(gate), timeout_(timeout), made_(made), console_(console) {}
 
-  /// It stops at the first run that fails. A trial of the same id is made again only to be longer.
-  Trial make(Trial trial, const process::Conditions& conditions, std::size_t runs);
+  /// What a trial has shown besides its outcome.
+  struct Seen {
+    diff::Kind tolerated = diff::Kind::identical;
+    presets::Tally tally = {};           ///< Of its first run.
+    std::set<std::string> failing = {};  ///< The files that failed the user's gate.
+  };
 
-  /// From now on, a run passes also if it differs by no graver kind than this.
-  void tolerate(diff::Kind kind);
+  /// It stops at the first run that fails the gate by a graver kind than is `tolerated`. A trial of the same id is made
+  /// again only to be longer, or if another kind is tolerated and that could change its outcome.
+  Trial make(Trial trial, const process::Conditions& conditions, std::size_t runs,
+             diff::Kind tolerated = diff::Kind::identical);
+  [[nodiscard]] const Seen& seen_in(const Trial& trial) const { return seen_.at(trial.id); }
 
   /// What a trial that passed has changed in the result, if anything: a line on which the plain runs agree, or a file
   /// that is much further from them than they are from each other. A program may count on its threads, or on today's
@@ -28,13 +35,8 @@ class Trials {
   void end_plainly();
   [[nodiscard]] bool last_was_random() const { return last_was_random_; }
 
-  /// Of the last trial's first run.
-  [[nodiscard]] const presets::Tally& tally() const { return tally_; }
-  /// The files that failed the user's gate in the last trial.
-  [[nodiscard]] const std::set<std::string>& failing() const { return failing_; }
-
  private:
-  void run(Trial& trial, const process::Conditions& conditions, std::size_t runs);
+  void run(Trial& trial, Seen& seen, const process::Conditions& conditions, std::size_t runs);
   [[nodiscard]] std::optional<std::string> change_in_steady_lines(const fs::path& store, const fs::path& name,
                                                                   const std::vector<Group>& plain) const;
 
@@ -43,10 +45,7 @@ class Trials {
   double timeout_;
   std::vector<Trial>& made_;
   Console& console_;
-  diff::Kind tolerated_ = diff::Kind::identical;
-  std::set<std::string> stale_;  ///< Ids of trials that were judged more strictly.
-  presets::Tally tally_;
-  std::set<std::string> failing_;
+  std::map<std::string, Seen> seen_;                                        ///< By the ids of trials.
   std::map<std::string, std::vector<diff::FileDifference>> against_plain_;  ///< By the ids of trials that passed.
   TemporaryFolder texts_;  ///< A folder for each of those, by its id's digest, with the texts that it changed.
   bool last_was_random_ = false;

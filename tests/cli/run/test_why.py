@@ -76,6 +76,18 @@ def test_trials_are_judged_by_the_gate_and_show_what_is_left():
     assert (left["hash-seed"], left["none"]) == ("metadata", "reordered")
 
 
+def test_the_search_goes_on_after_runs_that_agreed_by_luck():
+    is_calm = '[ -n "$PYTHONHASHSEED" ] && [ -n "$CUBLAS_WORKSPACE_CONFIG" ]'
+    script = f"{is_calm} && [ $(echo >> calm; wc -l < calm) -le 3 ] || echo $$ $(date +%s%N)"
+    assert causes(*shell(script)) == ["clock", "process-id"]
+
+
+def test_a_trial_that_fails_casts_no_doubt_on_who_wrote_the_outputs():
+    script = '[ -z "$PYTHONHASHSEED" ] && cat /proc/sys/kernel/random/uuid > result.txt'
+    done = ordito("run", "--why", "--output", "result.txt", *shell(script), code=1)
+    assert "not made" in done.stdout and "another program" not in done.stderr and not os.listdir()
+
+
 def test_a_loaded_library_is_no_cause():
     done = ordito("run", "--why", "-o", "why.json", *shell('[ -n "$LD_PRELOAD" ] && echo 0 || echo $$'), code=1)
     assert "a library that does nothing" in done.stdout

@@ -84,6 +84,12 @@ def test_regions_are_named_beside_another_cause():
     assert [region["where"] for region in found["regions"]] == [f"program.cpp:{LINE}"]
 
 
+def test_regions_beside_a_cause_without_a_preset_give_no_line_to_paste():
+    found = why(LOCKED + 'printf("%d\\n", getpid());', "-g")
+    assert {cause["id"] for cause in found["causes"]} == {"process-id", "threads"} and len(found["regions"]) == 1
+    assert "advice" not in found and "also pass" not in str(found)
+
+
 def test_regions_are_named_beside_addresses_where_one_thread_will_not_do():
     insists = PARALLEL + "if (omp_get_num_threads() < 8) _exit(1);"
     found = why(insists + LOCKED + 'printf("%p\\n", squares);', "-g")

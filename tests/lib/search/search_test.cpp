@@ -123,6 +123,27 @@ TEST_CASE_FIXTURE(Drifting, "the search is not fooled by a coin") {
   CHECK(cure_of(lucky).empty());
 }
 
+TEST_CASE_FIXTURE(Drifting, "the search goes on where a short trial has passed by chance") {
+  const std::size_t trusted = runs_to_trust(evidence);
+  const auto rare_under = [&](const std::string& calming, const std::string& cure) {
+    return [=](const Experiment& it) {
+      return equal_if(is_under(it, cure) || (is_under(it, calming) && it.runs < trusted), it);
+    };
+  };
+  CHECK(cure_of(rare_under("threads", "fixed-ids")) == "fixed-ids");
+  CHECK(cure_of(rare_under("steady-timers", "nothing")).empty());
+  CHECK(finding.end == End::nothing_helps);
+  CHECK(finding.all_was_held);
+}
+
+TEST_CASE_FIXTURE(Drifting, "controls that together make a difference rare are not its causes") {
+  const std::size_t trusted = runs_to_trust(evidence);
+  const auto rare = [&](const Experiment& it) {
+    return equal_if(is_under(it, "addresses") && is_under(it, "steady-timers") && it.runs <= trusted, it);
+  };
+  CHECK(cure_of(rare).empty());
+}
+
 TEST_CASE_FIXTURE(Drifting, "a difference that is slow to return needs a longer trial") {
   const std::size_t usual = runs_to_trust(evidence);
   const auto rare = [&](const Experiment& it) {
