@@ -190,7 +190,7 @@ class Search {
     if (without.outcome != Outcome::differs)
       return without.outcome == Outcome::equal ? End::passes_without : End::lead_lost;
     // If it took long to differ, the first runs have overstated how often they do.
-    if (without.runs > to_look()) later_passes_ = without.runs - 2;
+    if (without.runs > runs_to_look(evidence_, tolerated_)) later_passes_ = without.runs - 2;
     return holds(cure) ? End::cured : End::passed_briefly;
   }
 

@@ -151,6 +151,15 @@ TEST_CASE_FIXTURE(Drifting, "a difference that is slow to return needs a longer 
   };
   CHECK(cure_of(rare).empty());
   CHECK(finding.end == End::passed_briefly);
+
+  // Likewise once the search has started again, here since any short trial of `threads` passes.
+  const auto late = [&](const Experiment& it) {
+    if (it.is_placebo) return Observation{Outcome::differs, usual};
+    return equal_if((is_under(it, "threads") && it.runs < usual) || (is_under(it, "fixed-ids") && it.runs <= usual),
+                    it);
+  };
+  CHECK(cure_of(late).empty());
+  CHECK(finding.end == End::passed_briefly);
 }
 
 TEST_CASE_FIXTURE(Drifting, "presets that only lessen a difference have found a cause") {
